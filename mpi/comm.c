@@ -1,0 +1,141 @@
+#include "mpi/comm.h"
+
+#include <hdf5.h>
+#include <mpi.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "core/base.h"
+#include "core/machine.h"
+
+enum { TAG = 1, MOST_BYTES_A_CALL = 1 << 30 };
+
+struct airy_comm {
+  bool launched;
+};
+
+static const airy_comm alone = {false}, world = {true};
+
+const airy_comm *airy_comm_alone(void) { return &alone; }
+
+int airy_comm_start(const airy_comm **comm, airy_err *err) {
+  int rc, provided;
+  *comm = &alone;
+  if (!getenv("OMPI_COMM_WORLD_SIZE") && !getenv("PMIX_RANK") && !getenv("PMI_RANK")) {
+    const char *tasks = getenv("SLURM_STEP_NUM_TASKS");
+    NEED(!tasks || strtol(tasks, NULL, 10) <= 1, AIRY_EINPUT,
+         "srun started %s tasks without MPI, and all would write one output; use srun --mpi=pmix",
+         tasks);
+    goto done;
+  }
+  // We use no shared file pointers. Open MPI's components for them abort on long paths, and leave
+  // lock files and semaphores behind when a job is killed.
+  setenv("OMPI_MCA_sharedfp", "^lockedfile,sm,individual", 0);
+  MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
+  *comm = &world;
+  NEED(provided >= MPI_THREAD_FUNNELED, AIRY_ERUN, "this MPI library does not allow threads");
+done:
+  return rc;
+}
+
+void airy_comm_finish(const airy_comm *comm) {
+  if (comm->launched) MPI_Finalize();
+}
+
+int airy_comm_rank(const airy_comm *comm) {
+  int rank = 0;
+  if (comm->launched) MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  return rank;
+}
+
+int airy_comm_size(const airy_comm *comm) {
+  int size = 1;
+  if (comm->launched) MPI_Comm_size(MPI_COMM_WORLD, &size);
+  return size;
+}
+
+// MPI_Wait alone spins, for as long as the slowest rank takes.
+static void await(MPI_Request *request) {
+  double sleep_after_s = airy_clock_s() + 1e-3;
+  for (int complete = 0; !complete;) {
+    MPI_Request_get_status(*request, &complete, MPI_STATUS_IGNORE);
+    if (!complete && airy_clock_s() > sleep_after_s)
+      nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+  }
+  MPI_Wait(request, MPI_STATUS_IGNORE);
+}
+
+static void reduce(const airy_comm *comm, void *values, int count, MPI_Datatype type, MPI_Op op) {
+  if (!comm->launched) return;
+  MPI_Request request;
+  MPI_Iallreduce(MPI_IN_PLACE, values, count, type, op, MPI_COMM_WORLD, &request);
+  await(&request);
+}
+
+static void broadcast(const airy_comm *comm, int root, char *data, int64_t bytes) {
+  for (int64_t at = 0; comm->launched && at < bytes; at += MOST_BYTES_A_CALL) {
+    MPI_Request request;
+    int count = (int)airy_min(bytes - at, MOST_BYTES_A_CALL);
+    MPI_Ibcast(data + at, count, MPI_BYTE, root, MPI_COMM_WORLD, &request);
+    await(&request);
+  }
+}
+
+int airy_agree(const airy_comm *comm, int rc, airy_err *err) {
+  struct {
+    int rc, rank;
+  } top = {rc, airy_comm_rank(comm)};
+  reduce(comm, &top, 1, MPI_2INT, MPI_MAXLOC);
+  if (top.rc) broadcast(comm, top.rank, err->text, sizeof err->text);
+  return top.rc;
+}
+
+void airy_comm_broadcast(const airy_comm *comm, void *data, int64_t bytes) {
+  broadcast(comm, 0, data, bytes);
+}
+
+void airy_comm_sum(const airy_comm *comm, double *values, int count) {
+  reduce(comm, values, count, MPI_DOUBLE, MPI_SUM);
+}
+
+void airy_comm_max(const airy_comm *comm, int64_t *value) {
+  reduce(comm, value, 1, MPI_INT64_T, MPI_MAX);
+}
+
+void airy_comm_or(const airy_comm *comm, uint8_t *bits, int64_t count) {
+  for (int64_t at = 0; at < count; at += MOST_BYTES_A_CALL)
+    reduce(comm, bits + at, (int)airy_min(count - at, MOST_BYTES_A_CALL), MPI_UINT8_T, MPI_BOR);
+}
+
+void airy_comm_sum_on_node(const airy_comm *comm, int *values, int count) {
+  if (!comm->launched) return;
+  MPI_Comm node;
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+  MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_INT, MPI_SUM, node);
+  MPI_Comm_free(&node);
+}
+
+void airy_comm_send(const airy_comm *comm, int rank, const int64_t *words, int count) {
+  if (!comm->launched) return;
+  MPI_Request request;
+  MPI_Isend(words, count, MPI_INT64_T, rank, TAG, MPI_COMM_WORLD, &request);
+  await(&request);
+}
+
+int airy_comm_poll(const airy_comm *comm, int *rank, int64_t *words, int capacity) {
+  int waiting = 0, count;
+  MPI_Status status;
+  // A probe may only fetch the message from the network, for the next one to find.
+  for (int probes = 0; comm->launched && !waiting && probes < 2; probes++)
+    MPI_Iprobe(MPI_ANY_SOURCE, TAG, MPI_COMM_WORLD, &waiting, &status);
+  if (!waiting) return 0;
+  *rank = status.MPI_SOURCE;
+  MPI_Recv(words, capacity, MPI_INT64_T, *rank, TAG, MPI_COMM_WORLD, &status);
+  MPI_Get_count(&status, MPI_INT64_T, &count);
+  return count;
+}
+
+bool airy_comm_share_hdf5(const airy_comm *comm, int64_t access_list) {
+  return airy_comm_size(comm) == 1 ||
+         H5Pset_fapl_mpio(access_list, MPI_COMM_WORLD, MPI_INFO_NULL) >= 0;
+}

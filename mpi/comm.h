@@ -1,0 +1,38 @@
+// The job's ranks. Without a launcher there is one rank, and MPI is never started.
+// Only the main thread may call these. Ranks that wait sleep, and leave their core to others.
+#pragma once
+
+#include <stddef.h>
+
+#include "core/error.h"
+
+typedef struct airy_comm airy_comm;
+
+// A job of one rank, for the library. It needs no freeing.
+const airy_comm *airy_comm_alone(void);
+
+// Starts MPI if a launcher started this process. Sets *comm even on failure.
+int airy_comm_start(const airy_comm **comm, airy_err *err);
+void airy_comm_finish(const airy_comm *comm);
+
+int airy_comm_rank(const airy_comm *comm);
+int airy_comm_size(const airy_comm *comm);
+
+// Collective. All get the highest code, and its first rank's message.
+int airy_agree(const airy_comm *comm, int rc, airy_err *err);
+
+// Collective, and in place.
+void airy_comm_broadcast(const airy_comm *comm, void *data, int64_t bytes); // from rank 0
+void airy_comm_sum(const airy_comm *comm, double *values, int count);
+void airy_comm_max(const airy_comm *comm, int64_t *value);
+void airy_comm_or(const airy_comm *comm, uint8_t *bits, int64_t count);
+void airy_comm_sum_on_node(const airy_comm *comm, int *values, int count);
+
+// Messages of whole numbers, which arrive in the order sent.
+void airy_comm_send(const airy_comm *comm, int rank, const int64_t *words, int count);
+
+// Takes a waiting message from any rank and returns its length, or returns 0 at once.
+int airy_comm_poll(const airy_comm *comm, int *rank, int64_t *words, int capacity);
+
+// Makes an HDF5 file access list use MPI-IO, if there are several ranks. False on failure.
+bool airy_comm_share_hdf5(const airy_comm *comm, int64_t access_list);

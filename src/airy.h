@@ -1,0 +1,127 @@
+// libairy: airy's computations on the caller's arrays.
+//
+// The library never prints or exits, and needs no MPI. Arguments are borrowed for the call only.
+// Arrays are in C order. Objects may be used from any thread, by one thread at a time.
+#ifndef AIRY_H
+#define AIRY_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define AIRY_API __attribute__((visibility("default")))
+
+// Return codes, which are also the program's exit codes.
+enum {
+  AIRY_OK = 0,
+  AIRY_ERUN = 1,     // failure at run time
+  AIRY_EINPUT = 2,   // bad usage or input
+  AIRY_ESTOPPED = 75 // stopped on request
+};
+
+// Filled with one line of text whenever a call returns other than AIRY_OK.
+typedef struct {
+  char text[1024];
+} airy_err;
+
+typedef enum { AIRY_DOUBLE, AIRY_SINGLE } airy_precision;
+
+// How to compute. All zeros gives the defaults.
+typedef struct {
+  airy_precision precision;
+  int threads;          // 0: OMP_NUM_THREADS, else the cores that the process may use
+  int64_t memory_bytes; // cap on working arrays; 0: the process's share of the machine
+  void (*warn)(void *user, const char *text);
+  void (*progress)(void *user, int64_t done, int64_t total);
+  bool (*stop)(void *user); // polled; true ends the call with AIRY_ESTOPPED
+  void *user;               // for the callbacks, which run on the calling thread
+} airy_settings;
+
+AIRY_API const char *airy_version(void);
+
+// Visibilities. docs/vis.md gives the sum and its conventions.
+
+typedef enum {
+  AIRY_BEAM_UNIFORM,
+  AIRY_BEAM_AIRY,
+  AIRY_BEAM_GAUSSIAN,
+  AIRY_BEAM_SHORT_DIPOLE,
+  AIRY_BEAM_GRID
+} airy_beam_kind;
+
+typedef enum { AIRY_CUBIC, AIRY_LINEAR, AIRY_NEAREST } airy_interpolation;
+
+// Samples at first + k * step, for k below count.
+typedef struct {
+  int64_t count;
+  double first, step;
+} airy_range;
+
+typedef struct {
+  airy_beam_kind kind;
+  double diameter_m; // Airy; Gaussian, in place of sigma_rad
+  // Gaussian: the field's width is sigma_rad * (frequency / reference_hz)^spectral_index.
+  double sigma_rad, reference_hz, spectral_index;
+  bool x_north; // short dipole: feed x points north and y east
+
+  // Grid: [frequency][zenith angle][azimuth][feed x, y][along zenith angle, azimuth][re, im].
+  // Azimuth runs from east through north. Each frequency is scaled to a peak of 1.
+  const double *efield;
+  airy_range frequency_hz, zenith_rad, azimuth_rad;
+  airy_interpolation across_frequency;
+  airy_interpolation across_sky; // cubic or linear
+} airy_vis_beam;
+
+typedef enum {
+  AIRY_SPECTRUM_FLAT,
+  AIRY_SPECTRUM_POWER_LAW, // stokes * (frequency / reference_hz)^spectral_index
+  AIRY_SPECTRUM_FULL,      // band_hz holds every channel
+  AIRY_SPECTRUM_SUBBAND    // a cubic spline through band_hz
+} airy_spectrum;
+
+typedef struct {
+  int64_t sources;
+  const double *ra_rad, *dec_rad; // [source], ICRS
+  airy_spectrum spectrum;
+  bool polarised;
+  const double *stokes_jy; // [I, or IQUV if polarised][band][source]
+  int64_t bands;           // full and subband spectra; the others have one band
+  const double *band_hz;
+  const double *reference_hz, *spectral_index; // [source], for a power law
+} airy_vis_sky;
+
+typedef struct {
+  double latitude_rad, longitude_rad, height_m; // WGS84
+  int64_t antennas;
+  const double *enu_m;    // [antenna][east, north, up]
+  const int32_t *beam_of; // [antenna], an index into beam; NULL: all 0
+  int64_t beams;
+  const airy_vis_beam *beam;
+  int64_t baselines;
+  const int32_t *pairs; // [baseline][ant1, ant2], indices into enu_m
+  int64_t channels;
+  const double *frequency_hz;
+  airy_vis_sky sky;
+  bool pyuvsim_pol_angle; // mirror polarisation angles as pyuvsim does
+  const char *eop_path;   // Earth orientation table; NULL: the built-in one
+} airy_vis_setup;
+
+typedef struct airy_vis airy_vis;
+
+// Checks and copies the set-up. `settings` may be NULL. On success the caller owns *vis.
+AIRY_API int airy_vis_create(const airy_vis_setup *setup, const airy_settings *settings,
+                             airy_vis **vis, airy_err *err);
+
+// Fills out_jy[time][baseline][channel][xx, yy, xy, yx][re, im] for UTC Julian dates.
+AIRY_API int airy_vis_simulate(airy_vis *vis, int64_t times, const double *utc_jd, double *out_jy,
+                               airy_err *err);
+
+AIRY_API void airy_vis_free(airy_vis *vis);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

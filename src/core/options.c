@@ -1,0 +1,88 @@
+#include "core/options.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+static const airy_unit byte_units[] = {
+    {"", 1},         {"B", 1},       {"K", 0x1p10},   {"KB", 0x1p10},  {"KiB", 0x1p10},
+    {"M", 0x1p20},   {"MB", 0x1p20}, {"MiB", 0x1p20}, {"G", 0x1p30},   {"GB", 0x1p30},
+    {"GiB", 0x1p30}, {"T", 0x1p40},  {"TB", 0x1p40},  {"TiB", 0x1p40}, {0}};
+// A bare number is refused: SLURM would read it as minutes, and others as seconds.
+static const airy_unit time_units[] = {{"s", 1},    {"m", 60},    {"min", 60},
+                                       {"h", 3600}, {"d", 86400}, {0}};
+
+const airy_opt *airy_opt_find(const airy_opt *table, const char *name) {
+  for (; table->name; table++)
+    if (!strcmp(table->name, name)) return table;
+  return NULL;
+}
+
+int airy_opt_set(const airy_opt *option, void *config, const char *text, airy_err *err) {
+  int rc = AIRY_OK;
+  void *field = (char *)config + option->offset;
+  const char *name = option->name;
+  double number;
+  switch (option->type) {
+    case AIRY_OPT_FLAG: *(bool *)field = true; break;
+    case AIRY_OPT_INTEGER:
+      NEED(airy_text_number(text, &number) && airy_is_whole(number) && number >= option->min &&
+               number <= option->max,
+           AIRY_EINPUT, "%s is '%s', expected a whole number from %.0f to %.0f", name, text,
+           option->min, option->max);
+      *(int64_t *)field = (int64_t)number;
+      break;
+    case AIRY_OPT_REAL:
+      NEED(airy_text_number(text, &number) && number >= option->min && number <= option->max,
+           AIRY_EINPUT, "%s is '%s', expected %g to %g", name, text, option->min, option->max);
+      *(double *)field = number;
+      break;
+    case AIRY_OPT_CHOICE:
+      *(int *)field = airy_words_find(option->choices, text);
+      NEED(*(int *)field >= 0, AIRY_EINPUT, "%s is '%s', expected %s", name, text,
+           airy_words_list(option->choices).text);
+      break;
+    case AIRY_OPT_TEXT:
+      NEED(*text, AIRY_EINPUT, "%s is empty, expected %s", name, option->value);
+      *(const char **)field = text;
+      break;
+    case AIRY_OPT_BYTES:
+      NEED(airy_text_quantity(text, byte_units, &number) && number >= 1 && number <= 0x1p56,
+           AIRY_EINPUT, "%s is '%s', expected a size such as 64M or 8G", name, text);
+      *(int64_t *)field = (int64_t)number;
+      break;
+    case AIRY_OPT_SECONDS:
+      NEED(airy_text_quantity(text, time_units, &number) && number > 0, AIRY_EINPUT,
+           "%s is '%s', expected a time such as 90s, 30m or 2h", name, text);
+      *(double *)field = number;
+      break;
+  }
+done:
+  return rc;
+}
+
+int airy_opt_set_presets(const airy_opt *table, void *config, airy_err *err) {
+  int rc = AIRY_OK;
+  for (; table->name && !rc; table++)
+    if (table->preset) rc = airy_opt_set(table, config, table->preset, err);
+  return rc;
+}
+
+airy_phrase airy_opt_show(const airy_opt *option, const void *config) {
+  const void *field = (const char *)config + option->offset;
+  airy_phrase value;
+  char *text = value.text;
+  size_t size = sizeof value.text;
+  switch (option->type) {
+    case AIRY_OPT_FLAG: snprintf(text, size, "%s", *(const bool *)field ? "yes" : "no"); break;
+    case AIRY_OPT_INTEGER:
+    case AIRY_OPT_BYTES: snprintf(text, size, "%" PRId64, *(const int64_t *)field); break;
+    case AIRY_OPT_REAL: snprintf(text, size, "%.15g", *(const double *)field); break;
+    case AIRY_OPT_SECONDS: snprintf(text, size, "%.15gs", *(const double *)field); break;
+    case AIRY_OPT_CHOICE: snprintf(text, size, "%s", option->choices[*(const int *)field]); break;
+    case AIRY_OPT_TEXT:
+      snprintf(text, size, "%s", *(char *const *)field ? *(char *const *)field : "");
+      break;
+  }
+  return value;
+}

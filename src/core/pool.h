@@ -1,0 +1,36 @@
+// Allocations that share a lifetime and are freed together.
+#pragma once
+
+#include <stddef.h>
+
+#include "core/error.h"
+
+// Starts zeroed. With `measuring` set it only counts bytes, and its blocks must not be touched.
+typedef struct {
+  struct airy_pool_block *newest;
+  int64_t bytes;
+  bool measuring;
+} airy_pool;
+
+// Zeroed and aligned to a cache line. NULL if the size overflows or memory is short.
+void *airy_pool_alloc(airy_pool *pool, int64_t count, size_t size);
+void *airy_pool_copy(airy_pool *pool, const void *items, int64_t count, size_t size);
+char *airy_pool_printf(airy_pool *pool, const char *format, ...) AIRY_PRINTF(2);
+void airy_pool_free(airy_pool *pool);
+
+#define HAVE_MEMORY(pointer) NEED(pointer, AIRY_ERUN, "out of memory")
+#define ALLOC(pool, pointer, count)                              \
+  do {                                                           \
+    (pointer) = airy_pool_alloc(pool, count, sizeof *(pointer)); \
+    HAVE_MEMORY(pointer);                                        \
+  } while (0)
+#define COPY(pool, pointer, items, count)                              \
+  do {                                                                 \
+    (pointer) = airy_pool_copy(pool, items, count, sizeof *(pointer)); \
+    HAVE_MEMORY(pointer);                                              \
+  } while (0)
+#define PRINT(pool, pointer, ...)                    \
+  do {                                               \
+    (pointer) = airy_pool_printf(pool, __VA_ARGS__); \
+    HAVE_MEMORY(pointer);                            \
+  } while (0)

@@ -1,0 +1,3 @@
+#include "airy.h"
+
+const char *airy_version(void) { return AIRY_VERSION; }

@@ -1,0 +1,39 @@
+// A sky model as its file states it: point sources or HEALPix pixels, and their spectra.
+#pragma once
+
+#include "io/h5.h"
+
+typedef enum { AIRY_ICRS, AIRY_FK5, AIRY_GALACTIC } airy_sky_frame;
+
+typedef struct {
+  const char *path;
+  const int64_t *line; // [source], for text
+  int64_t sources;
+  airy_sky_frame frame;
+  const double *longitude_rad, *latitude_rad; // [source], for points
+  int64_t nside;                              // 0 for points
+  bool nested;
+  const int64_t *pixel; // [source]
+
+  airy_spectrum spectrum;
+  int64_t bands;
+  const double *band_hz;                       // for full and subband spectra, else NULL
+  const double *reference_hz, *spectral_index; // [source], for a power law
+
+  int stokes;  // 1 for I, or 4
+  double unit; // takes values to Jy or K for each steradian of a pixel, or for a point
+  bool kelvin;
+  const double *values; // [stokes][band][source], or NULL if they stay in the file
+  hid_t dataset;
+  airy_h5_scope scope;
+} airy_catalog;
+
+// Arrays live in the pool, and `path` is borrowed. Close the catalogue even after a failure.
+int airy_catalog_read_text(const char *path, airy_pool *pool, airy_catalog *catalog, airy_err *err);
+int airy_catalog_read_skyh5(const char *path, airy_pool *pool, airy_catalog *catalog,
+                            airy_err *err);
+void airy_catalog_close(airy_catalog *catalog);
+
+// Fills values[band][source] for one Stokes parameter.
+int airy_catalog_read_bands(const airy_catalog *catalog, int stokes, int64_t first, int64_t count,
+                            double *values, airy_err *err);

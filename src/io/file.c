@@ -1,0 +1,136 @@
+#include "io/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/text.h"
+
+int airy_file_check(const char *path, int64_t *bytes, airy_err *err) {
+  int rc;
+  struct stat status;
+  NEED(!stat(path, &status) && !access(path, R_OK), AIRY_EINPUT, "%s: %s", path, strerror(errno));
+  NEED(S_ISREG(status.st_mode), AIRY_EINPUT, "%s is %s, expected a file", path,
+       S_ISDIR(status.st_mode) ? "a folder" : "a pipe or device");
+  if (bytes) *bytes = status.st_size;
+done:
+  return rc;
+}
+
+int airy_file_read_text(const char *path, int64_t most_bytes, airy_pool *pool, char **text,
+                        airy_err *err) {
+  int rc;
+  FILE *file = NULL;
+  int64_t bytes;
+  TRY(airy_file_check(path, &bytes, err));
+  NEED(bytes <= most_bytes, AIRY_EINPUT, "%s has %s, expected at most %s", path,
+       airy_text_bytes(bytes).text, airy_text_bytes(most_bytes).text);
+  ALLOC(pool, *text, bytes + 1);
+  file = fopen(path, "rb");
+  NEED(file && fread(*text, 1, bytes, file) == (size_t)bytes, AIRY_EINPUT, "%s: %s", path,
+       strerror(errno));
+  NEED(strlen(*text) == (size_t)bytes, AIRY_EINPUT,
+       "%s holds zero bytes, as binary and UTF-16 files do; expected UTF-8 text", path);
+  if (!strncmp(*text, "\xEF\xBB\xBF", 3)) *text += 3;
+done:
+  if (file) fclose(file);
+  return rc;
+}
+
+bool airy_file_exists(const char *path) {
+  struct stat status;
+  return !lstat(path, &status);
+}
+
+bool airy_file_same(const char *a, const char *b) {
+  struct stat first, second;
+  return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
+         first.st_ino == second.st_ino;
+}
+
+const char *airy_file_folder(const char *path, airy_pool *pool) {
+  const char *slash = strrchr(path, '/');
+  return slash ? airy_pool_printf(pool, "%.*s", (int)(slash - path) + 1, path) : "./";
+}
+
+int airy_file_locate(const char *name, const char *named_in, airy_pool *pool, const char **path,
+                     airy_err *err) {
+  int rc;
+  NEED(!strstr(name, "://"), AIRY_EINPUT, "'%s' is a URL; download it and give its path", name);
+  *path = name;
+  if (*name != '/' && !airy_file_exists(name)) {
+    const char *folder = airy_file_folder(named_in, pool);
+    HAVE_MEMORY(folder);
+    PRINT(pool, *path, "%s%s", folder, name);
+    NEED(airy_file_exists(*path), AIRY_EINPUT, "no file '%s', as given or beside %s", name,
+         named_in);
+  }
+  rc = airy_file_check(*path, NULL, err);
+done:
+  return rc;
+}
+
+int airy_file_write_new(const char *path, const void *data, int64_t bytes, int *fd, airy_err *err) {
+  int rc;
+  unlink(path);
+  *fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  NEED(*fd >= 0, AIRY_ERUN, "%s: %s", path, strerror(errno));
+  for (int64_t at = 0, count; at < bytes; at += count) {
+    count = write(*fd, (const char *)data + at, bytes - at);
+    NEED(count > 0, AIRY_ERUN, "%s: %s", path, strerror(errno));
+  }
+  NEED(!fsync(*fd), AIRY_ERUN, "%s: %s", path, strerror(errno));
+done:
+  if (rc && *fd >= 0) {
+    close(*fd);
+    unlink(path);
+    *fd = -1;
+  }
+  return rc;
+}
+
+int airy_file_publish(const char *from, const char *to, airy_err *err) {
+  int rc;
+  airy_pool pool = {0};
+  const char *folder = airy_file_folder(to, &pool);
+  HAVE_MEMORY(folder);
+  NEED(!rename(from, to), AIRY_ERUN, "%s: %s", to, strerror(errno));
+  // Some file systems cannot sync a folder. The file is whole either way.
+  int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (fd >= 0) {
+    fsync(fd);
+    close(fd);
+  }
+done:
+  airy_pool_free(&pool);
+  return rc;
+}
+
+int airy_file_save(const char *path, const void *data, int64_t bytes, airy_err *err) {
+  int rc, fd = -1;
+  airy_pool pool = {0};
+  const char *draft = NULL;
+  PRINT(&pool, draft, "%s.partial", path);
+  TRY(airy_file_write_new(draft, data, bytes, &fd, err));
+  NEED(!close(fd), AIRY_ERUN, "%s: %s", draft, strerror(errno));
+  TRY(airy_file_publish(draft, path, err));
+done:
+  if (rc && fd >= 0) unlink(draft);
+  airy_pool_free(&pool);
+  return rc;
+}
+
+int airy_file_reserve(const char *path, airy_err *err) {
+  int rc, fd = open(path, O_WRONLY | O_CLOEXEC);
+  struct stat status;
+  NEED(fd >= 0 && !fstat(fd, &status), AIRY_ERUN, "%s: %s", path, strerror(errno));
+  // Not posix_fallocate, which writes to every block where the file system lacks this call.
+  NEED(!fallocate(fd, 0, 0, status.st_size) || errno == EOPNOTSUPP || errno == ENOSYS, AIRY_ERUN,
+       "%s: cannot reserve %s: %s", path, airy_text_bytes(status.st_size).text, strerror(errno));
+done:
+  if (fd >= 0) close(fd);
+  return rc;
+}

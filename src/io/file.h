@@ -1,0 +1,33 @@
+// Plain files and their names.
+#pragma once
+
+#include "core/pool.h"
+
+// Checks that `path` is a regular file that we may read. `bytes` may be NULL.
+int airy_file_check(const char *path, int64_t *bytes, airy_err *err);
+
+// The whole file as a string without its byte-order mark.
+int airy_file_read_text(const char *path, int64_t most_bytes, airy_pool *pool, char **text,
+                        airy_err *err);
+
+// A file that another one names: as given if it exists, else beside `named_in`.
+int airy_file_locate(const char *name, const char *named_in, airy_pool *pool, const char **path,
+                     airy_err *err);
+
+bool airy_file_exists(const char *path); // a dangling link counts
+bool airy_file_same(const char *a, const char *b);
+
+// The folder that holds `path`, or NULL if memory is short.
+const char *airy_file_folder(const char *path, airy_pool *pool);
+
+// Writes and syncs a new file, and leaves it open in *fd, or -1 there on failure.
+int airy_file_write_new(const char *path, const void *data, int64_t bytes, int *fd, airy_err *err);
+
+// Renames, and makes the new name last through a power cut.
+int airy_file_publish(const char *from, const char *to, airy_err *err);
+
+// Replaces `path` with the whole of the data, or leaves it as it was.
+int airy_file_save(const char *path, const void *data, int64_t bytes, airy_err *err);
+
+// Claims disk space for the file's whole length, so that a full disk fails now.
+int airy_file_reserve(const char *path, airy_err *err);

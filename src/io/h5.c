@@ -1,0 +1,296 @@
+#include "io/h5.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "core/base.h"
+#include "io/file.h"
+
+// Deflate shrinks data about a thousand times at best.
+enum { MOST_VALUES_PER_BYTE = 1100 };
+
+hid_t airy_h5_keep(airy_h5_scope *scope, hid_t id) {
+  if (id >= 0 && scope->count < COUNT_OF(scope->ids)) scope->ids[scope->count++] = id;
+  return id;
+}
+
+void airy_h5_release(airy_h5_scope *scope) {
+  while (scope->count) H5Idec_ref(scope->ids[--scope->count]);
+}
+
+static herr_t take_innermost(unsigned depth, const H5E_error2_t *error, void *phrase) {
+  airy_phrase *reason = phrase;
+  if (depth || !error->desc) return 0;
+  // A failed system call comes with a page of details around its message.
+  const char *marker = "error message = '", *system = strstr(error->desc, marker);
+  const char *text = system ? system + strlen(marker) : error->desc;
+  snprintf(reason->text, sizeof reason->text, "%.*s", (int)strcspn(text, system ? "'" : "\n"),
+           text);
+  return 0;
+}
+
+airy_phrase airy_h5_reason(void) {
+  airy_phrase reason = {"HDF5 gave no reason"};
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, take_innermost, &reason);
+  return reason;
+}
+
+// "FILE: NAME". Without a name, the handle's own.
+static airy_err place(hid_t id, const char *name) {
+  airy_err path = {""}, own = {""}, both;
+  H5Fget_name(id, path.text, sizeof path.text);
+  if (!name) H5Iget_name(id, own.text, sizeof own.text);
+  airy_err_set(&both, "%s: %s", path.text, name ? name : own.text);
+  return both;
+}
+
+static int check(herr_t status, int code, hid_t id, const char *name, airy_err *err) {
+  if (status >= 0) return AIRY_OK;
+  airy_phrase reason = airy_h5_reason(); // first, as other calls clear it
+  return FAILURE(code, "%s: %s", place(id, name).text, reason.text);
+}
+
+// Before any other call.
+static void start_library(void) {
+  H5dont_atexit(); // its handler crashes after a failed close
+  H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+}
+
+bool airy_h5_is_hdf5(const char *path) {
+  start_library();
+  return H5Fis_hdf5(path) > 0;
+}
+
+static hid_t access_list(airy_h5_scope *scope) {
+  start_library();
+  hid_t list = airy_h5_keep(scope, H5Pcreate(H5P_FILE_ACCESS));
+  H5Pset_file_locking(list, false, true); // clusters often lack locks, and the state file has ours
+  return list;
+}
+
+int airy_h5_open(const char *path, airy_h5_scope *scope, hid_t *file, airy_err *err) {
+  int rc;
+  TRY(airy_file_check(path, NULL, err));
+  *file = airy_h5_keep(scope, H5Fopen(path, H5F_ACC_RDONLY, access_list(scope)));
+  NEED(*file >= 0, AIRY_EINPUT, "%s is not a whole HDF5 file: %s", path, airy_h5_reason().text);
+done:
+  return rc;
+}
+
+bool airy_h5_has(hid_t file, const char *name) { return H5Lexists(file, name, H5P_DEFAULT) > 0; }
+
+static int open_any_dataset(hid_t file, const char *name, airy_h5_scope *scope, hid_t *dataset,
+                            hid_t *space, airy_err *err) {
+  int rc;
+  NEED(airy_h5_has(file, name), AIRY_EINPUT, "%s is missing", place(file, name).text);
+  *dataset = airy_h5_keep(scope, H5Dopen2(file, name, H5P_DEFAULT));
+  TRY(check(*dataset < 0 ? -1 : 0, AIRY_EINPUT, file, name, err));
+  *space = airy_h5_keep(scope, H5Dget_space(*dataset));
+done:
+  return rc;
+}
+
+int airy_h5_open_dataset(hid_t file, const char *name, int rank, airy_h5_scope *scope,
+                         hid_t *dataset, int64_t *shape, airy_err *err) {
+  int rc;
+  hid_t space;
+  hsize_t extent[H5S_MAX_RANK], file_bytes = 0;
+  TRY(open_any_dataset(file, name, scope, dataset, &space, err));
+  int found = H5Sget_simple_extent_dims(space, extent, NULL);
+  NEED(found == rank, AIRY_EINPUT, "%s has %d axes, expected %d", place(file, name).text, found,
+       rank);
+  int64_t values = 1;
+  for (int axis = 0; axis < rank; axis++) {
+    shape[axis] = (int64_t)(extent[axis] & INT64_MAX);
+    values = airy_times(values, shape[axis]);
+  }
+  H5Fget_filesize(file, &file_bytes);
+  NEED(values / MOST_VALUES_PER_BYTE <= (int64_t)file_bytes, AIRY_EINPUT,
+       "%s claims %" PRId64 " values, more than the file can hold", place(file, name).text, values);
+done:
+  return rc;
+}
+
+int airy_h5_read(hid_t file, const char *name, hid_t type, int64_t count, void *values,
+                 airy_err *err) {
+  int rc;
+  airy_h5_scope scope = {0};
+  hid_t dataset, space;
+  TRY(open_any_dataset(file, name, &scope, &dataset, &space, err));
+  int64_t found = H5Sget_simple_extent_npoints(space);
+  NEED(found == count, AIRY_EINPUT, "%s has %" PRId64 " values, expected %" PRId64,
+       place(file, name).text, found, count);
+  rc = check(H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values), AIRY_EINPUT, file, name,
+             err);
+done:
+  airy_h5_release(&scope);
+  return rc;
+}
+
+// Reads one string, of fixed or variable length, from a dataset or an attribute.
+static bool read_string(hid_t id, airy_phrase *text) {
+  airy_h5_scope scope = {0};
+  bool attribute = H5Iget_type(id) == H5I_ATTR;
+  hid_t type = airy_h5_keep(&scope, attribute ? H5Aget_type(id) : H5Dget_type(id));
+  hid_t space = airy_h5_keep(&scope, attribute ? H5Aget_space(id) : H5Dget_space(id));
+  bool ok = H5Tget_class(type) == H5T_STRING && H5Sget_simple_extent_npoints(space) == 1;
+  bool variable = H5Tis_variable_str(type) > 0;
+  char *owned = NULL;
+  void *target = variable ? (void *)&owned : text->text;
+  *text = (airy_phrase){""};
+  hid_t wanted = airy_h5_keep(&scope, H5Tcopy(type));
+  if (!variable) H5Tset_size(wanted, sizeof text->text - 1);
+  if (!variable) H5Tset_strpad(wanted, H5T_STR_NULLPAD);
+  ok = ok && (attribute ? H5Aread(id, wanted, target)
+                        : H5Dread(id, wanted, H5S_ALL, H5S_ALL, H5P_DEFAULT, target)) >= 0;
+  if (owned) snprintf(text->text, sizeof text->text, "%s", owned);
+  H5free_memory(owned);
+  airy_h5_release(&scope);
+  return ok;
+}
+
+int airy_h5_read_text(hid_t file, const char *name, airy_phrase *text, airy_err *err) {
+  int rc;
+  airy_h5_scope scope = {0};
+  hid_t dataset, space;
+  TRY(open_any_dataset(file, name, &scope, &dataset, &space, err));
+  NEED(read_string(dataset, text), AIRY_EINPUT, "%s is not one string", place(file, name).text);
+done:
+  airy_h5_release(&scope);
+  return rc;
+}
+
+airy_phrase airy_h5_attribute(hid_t file, const char *object, const char *name) {
+  airy_h5_scope scope = {0};
+  airy_phrase text = {""};
+  hid_t id = airy_h5_keep(&scope, H5Aopen_by_name(file, object, name, H5P_DEFAULT, H5P_DEFAULT));
+  if (id >= 0) read_string(id, &text);
+  airy_h5_release(&scope);
+  return text;
+}
+
+// Selects the box in *in_file, and returns the space of its packed copy.
+static hid_t select_box(hid_t dataset, const int64_t *start, const int64_t *count,
+                        airy_h5_scope *scope, hid_t *in_file) {
+  *in_file = airy_h5_keep(scope, H5Dget_space(dataset));
+  int rank = H5Sget_simple_extent_ndims(*in_file);
+  hsize_t first[H5S_MAX_RANK], extent[H5S_MAX_RANK];
+  for (int axis = 0; axis < rank; axis++) first[axis] = start[axis], extent[axis] = count[axis];
+  if (H5Sselect_hyperslab(*in_file, H5S_SELECT_SET, first, NULL, extent, NULL) < 0) return -1;
+  return airy_h5_keep(scope, H5Screate_simple(rank, extent, NULL));
+}
+
+int airy_h5_read_box(hid_t dataset, hid_t type, const int64_t *start, const int64_t *count,
+                     void *values, airy_err *err) {
+  airy_h5_scope scope = {0};
+  hid_t in_file, packed = select_box(dataset, start, count, &scope, &in_file);
+  int rc = check(H5Dread(dataset, type, packed, in_file, H5P_DEFAULT, values), AIRY_EINPUT, dataset,
+                 NULL, err);
+  airy_h5_release(&scope);
+  return rc;
+}
+
+int airy_h5_write_box(hid_t dataset, hid_t type, const int64_t *start, const int64_t *count,
+                      const void *values, airy_err *err) {
+  airy_h5_scope scope = {0};
+  hid_t in_file, packed = select_box(dataset, start, count, &scope, &in_file);
+  int rc = check(H5Dwrite(dataset, type, packed, in_file, H5P_DEFAULT, values), AIRY_ERUN, dataset,
+                 NULL, err);
+  airy_h5_release(&scope);
+  return rc;
+}
+
+int airy_h5_create(const char *path, hid_t *file, airy_err *err) {
+  int rc;
+  airy_h5_scope scope = {0};
+  hid_t list = access_list(&scope);
+  H5Pset_alignment(list, 1 << 16, 1 << 12); // so that ranks' large writes share no page
+  *file = H5Fcreate(path, H5F_ACC_EXCL, H5P_DEFAULT, list);
+  NEED(*file >= 0, AIRY_ERUN, "%s: %s", path, airy_h5_reason().text);
+done:
+  airy_h5_release(&scope);
+  return rc;
+}
+
+int airy_h5_open_shared(const airy_comm *comm, const char *path, hid_t *file, airy_err *err) {
+  int rc;
+  airy_h5_scope scope = {0};
+  hid_t list = access_list(&scope);
+  // Either cache would hold back data that the state file calls finished.
+  H5Pset_sieve_buf_size(list, 0);
+  H5Pset_cache(list, 0, 0, 0, 0);
+  *file = airy_comm_share_hdf5(comm, list) ? H5Fopen(path, H5F_ACC_RDWR, list) : -1;
+  NEED(*file >= 0, AIRY_ERUN, "%s: %s", path, airy_h5_reason().text);
+done:
+  airy_h5_release(&scope);
+  return rc;
+}
+
+int airy_h5_close(hid_t file, const char *path, airy_err *err) {
+  return H5Fclose(file) >= 0 ? AIRY_OK : FAILURE(AIRY_ERUN, "%s: %s", path, airy_h5_reason().text);
+}
+
+int airy_h5_add(hid_t file, const char *name, hid_t type, airy_h5_dataset what, airy_err *err) {
+  int rc;
+  airy_h5_scope scope = {0};
+  hsize_t shape[3], chunk[3];
+  for (int axis = 0; axis < 3; axis++)
+    shape[axis] = what.shape[axis], chunk[axis] = what.chunk[axis];
+  hid_t space = airy_h5_keep(&scope, H5Screate_simple(what.rank, shape, NULL));
+  hid_t links = airy_h5_keep(&scope, H5Pcreate(H5P_LINK_CREATE));
+  hid_t layout = airy_h5_keep(&scope, H5Pcreate(H5P_DATASET_CREATE));
+  H5Pset_create_intermediate_group(links, 1);
+  if (chunk[0]) TRY(check(H5Pset_chunk(layout, what.rank, chunk), AIRY_ERUN, file, name, err));
+  if (what.fill) {
+    TRY(check(H5Pset_fill_value(layout, type, what.fill), AIRY_ERUN, file, name, err));
+  } else {
+    H5Pset_alloc_time(layout, H5D_ALLOC_TIME_EARLY);
+    H5Pset_fill_time(layout, H5D_FILL_TIME_NEVER);
+  }
+  hid_t dataset = H5Dcreate2(file, name, type, space, links, layout, H5P_DEFAULT);
+  TRY(check(airy_h5_keep(&scope, dataset) < 0 ? -1 : 0, AIRY_ERUN, file, name, err));
+  if (what.values)
+    TRY(check(H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, what.values), AIRY_ERUN, file,
+              name, err));
+  TRY(check(H5Dclose(scope.ids[--scope.count]), AIRY_ERUN, file, name, err)); // it may write
+done:
+  airy_h5_release(&scope);
+  return rc;
+}
+
+static hid_t string_type(size_t length, airy_h5_scope *scope) {
+  hid_t type = airy_h5_keep(scope, H5Tcopy(H5T_C_S1));
+  H5Tset_size(type, length ? length : 1);
+  H5Tset_strpad(type, H5T_STR_NULLPAD);
+  return type;
+}
+
+int airy_h5_add_texts(hid_t file, const char *name, const char *const *texts, airy_h5_dataset what,
+                      airy_err *err) {
+  int rc;
+  airy_pool pool = {0};
+  airy_h5_scope scope = {0};
+  int64_t count = 1, width = 1;
+  for (int axis = 0; axis < what.rank; axis++) count *= what.shape[axis];
+  for (int64_t i = 0; i < count; i++) width = airy_max(width, (int64_t)strlen(texts[i]));
+  char *packed;
+  ALLOC(&pool, packed, airy_times(count, width));
+  for (int64_t i = 0; i < count; i++) memcpy(packed + i * width, texts[i], strlen(texts[i]));
+  what.values = packed;
+  rc = airy_h5_add(file, name, string_type(width, &scope), what, err);
+done:
+  airy_h5_release(&scope);
+  airy_pool_free(&pool);
+  return rc;
+}
+
+int airy_h5_set_attribute(hid_t file, const char *name, const char *text, airy_err *err) {
+  airy_h5_scope scope = {0};
+  hid_t type = string_type(strlen(text), &scope);
+  hid_t space = airy_h5_keep(&scope, H5Screate(H5S_SCALAR));
+  hid_t id = airy_h5_keep(&scope, H5Acreate2(file, name, type, space, H5P_DEFAULT, H5P_DEFAULT));
+  int rc = check(id < 0 ? -1 : H5Awrite(id, type, text), AIRY_ERUN, file, name, err);
+  airy_h5_release(&scope);
+  return rc;
+}

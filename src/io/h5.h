@@ -1,0 +1,70 @@
+// HDF5 plumbing that all formats share. Only the main thread may call it.
+#pragma once
+
+#include <hdf5.h>
+
+#include "core/pool.h"
+#include "core/text.h"
+#include "mpi/comm.h"
+
+// Handles that close together, in reverse order. Starts zeroed.
+typedef struct {
+  hid_t ids[16];
+  int count;
+} airy_h5_scope;
+
+// Returns the handle. HDF5 passes a failed one on, so only the last call of a chain needs a check.
+hid_t airy_h5_keep(airy_h5_scope *scope, hid_t id);
+void airy_h5_release(airy_h5_scope *scope);
+
+// HDF5's reason for the last failure.
+airy_phrase airy_h5_reason(void);
+
+// Reading gives AIRY_EINPUT and writing AIRY_ERUN. Messages name the file and the object.
+int airy_h5_open(const char *path, airy_h5_scope *scope, hid_t *file, airy_err *err);
+bool airy_h5_is_hdf5(const char *path);
+bool airy_h5_has(hid_t file, const char *name);
+
+// A dataset of `rank` axes, whose size the file's length can account for.
+int airy_h5_open_dataset(hid_t file, const char *name, int rank, airy_h5_scope *scope,
+                         hid_t *dataset, int64_t *shape, airy_err *err);
+
+// Exactly `count` values, as H5T_NATIVE_DOUBLE or the like.
+int airy_h5_read(hid_t file, const char *name, hid_t type, int64_t count, void *values,
+                 airy_err *err);
+int airy_h5_read_text(hid_t file, const char *name, airy_phrase *text, airy_err *err);
+
+// A text attribute, or "" if there is none.
+airy_phrase airy_h5_attribute(hid_t file, const char *object, const char *name);
+
+// A box of a dataset, from or to a packed array.
+int airy_h5_read_box(hid_t dataset, hid_t type, const int64_t *start, const int64_t *count,
+                     void *values, airy_err *err);
+int airy_h5_write_box(hid_t dataset, hid_t type, const int64_t *start, const int64_t *count,
+                      const void *values, airy_err *err);
+
+// By one rank.
+int airy_h5_create(const char *path, hid_t *file, airy_err *err);
+
+// Collective. A write has reached the operating system when it returns.
+int airy_h5_open_shared(const airy_comm *comm, const char *path, hid_t *file, airy_err *err);
+
+// Of a created or shared file, after all its other handles.
+int airy_h5_close(hid_t file, const char *path, airy_err *err);
+
+typedef struct {
+  int rank; // 0 for a scalar
+  int64_t shape[3];
+  int64_t chunk[3];   // zeros: contiguous
+  const void *values; // the whole contents, or
+  const void *fill;   // the one value of a chunked dataset that stays empty; with neither, the
+                      // space is allocated now for ranks to write into
+} airy_h5_dataset;
+
+// Makes the groups on the way too.
+int airy_h5_add(hid_t file, const char *name, hid_t type, airy_h5_dataset what, airy_err *err);
+
+// Fixed-length strings. Rank 0 takes one.
+int airy_h5_add_texts(hid_t file, const char *name, const char *const *texts, airy_h5_dataset what,
+                      airy_err *err);
+int airy_h5_set_attribute(hid_t file, const char *name, const char *text, airy_err *err);

@@ -1,0 +1,36 @@
+// Interpolating cubic splines with not-a-knot ends, which need at least four samples.
+// Each call fits `width` splines at once: sample k of spline w is at [k * stride + w].
+#pragma once
+
+#include "core/error.h"
+
+// A value as the weighted sum of up to four stored samples or coefficients.
+typedef struct {
+  int count;
+  int64_t index[4];
+  double weight[4];
+} airy_taps;
+
+static inline airy_taps airy_taps_one(int64_t index) { return (airy_taps){1, {index}, {1}}; }
+
+// Second derivatives at the n increasing knots x. `curvature` is laid out like y.
+int airy_spline_curvatures(const double *x, int64_t n, const double *y, int64_t stride,
+                           int64_t width, double *curvature, airy_err *err);
+
+// The spline at `at`, over n samples followed by their n curvatures.
+airy_taps airy_spline_taps(const double *x, int64_t n, double at);
+
+// Turns n evenly spaced samples, held in places 1 to n, into n + 2 B-spline coefficients.
+int airy_bspline_fit(double *data, int64_t n, int64_t stride, int64_t width, airy_err *err);
+
+// Weights of coefficients k to k + 3, a fraction t of the way from sample k to the next.
+static inline void airy_bspline_weights(double t, double weight[4]) {
+  double u = 1 - t;
+  weight[0] = u * u * u * (1 / 6.);
+  weight[1] = 2 / 3. + t * t * (0.5 * t - 1);
+  weight[2] = 2 / 3. + u * u * (0.5 * u - 1);
+  weight[3] = t * t * t * (1 / 6.);
+}
+
+// A sample's pull on the spline falls 3.7 times with each knot, to under 1e-18 at this distance.
+enum { AIRY_SPLINE_REACH = 32 };

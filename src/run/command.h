@@ -1,0 +1,29 @@
+// All that the program needs to know of a command.
+#pragma once
+
+#include "core/options.h"
+#include "run/output.h"
+#include "run/report.h"
+
+typedef struct {
+  const char *name, *summary;
+  const char *input;   // its name in the usage line
+  const char *example; // arguments
+  const airy_opt *options, *bench_options;
+  size_t config_bytes; // of the struct that both tables set
+  const airy_work *work;
+  const airy_format *format;
+
+  // Both are collective, and agree on failure. Free *job even then. `read` lists every file that
+  // it uses in `inputs`. `invent` makes up a job for a benchmark.
+  int (*read)(airy_ctx *ctx, const void *config, const char *input, airy_inputs *inputs, void **job,
+              airy_err *err);
+  int (*invent)(airy_ctx *ctx, const void *config, void **job, airy_err *err);
+  void (*free)(void *job);
+
+  // Adds sizes and the plan, once that is adopted. `output_bytes` is among them.
+  void (*describe)(const void *job, airy_facts *facts);
+  airy_phrase (*summarise)(const void *job);
+  // By rank 0, from the finished output.
+  int (*plot)(const void *job, const char *output, const char *png, airy_err *err);
+} airy_command;

@@ -1,0 +1,51 @@
+#include "run/context.h"
+
+#include <math.h>
+#include <omp.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_THREADS = 4096 };
+
+const char *const airy_precision_names[] = {"double", "single", NULL};
+
+// Collective. A core that several ranks may use is split between them.
+static void share_node(airy_ctx *ctx, int *cores, double *own_cores) {
+  int allowed[AIRY_MOST_CORES], users[AIRY_MOST_CORES], ranks = 1;
+  airy_machine_cores(allowed);
+  memcpy(users, allowed, sizeof users);
+  airy_comm_sum_on_node(ctx->comm, users, AIRY_MOST_CORES);
+  airy_comm_sum_on_node(ctx->comm, &ranks, 1);
+  *cores = 0, *own_cores = 0;
+  for (int core = 0; core < AIRY_MOST_CORES; core++)
+    if (allowed[core]) ++*cores, *own_cores += 1. / users[core];
+  *own_cores = fmin(*own_cores, airy_machine_core_quota() / ranks);
+  ctx->memory_share_bytes = airy_machine_memory_bytes() / ranks;
+}
+
+static int check_settings(airy_ctx *ctx, airy_err *err) {
+  int rc;
+  const airy_settings *settings = &ctx->settings;
+  NEED(settings->threads >= 1 && settings->threads <= MOST_THREADS, AIRY_EINPUT,
+       "threads is %d, expected 1 to %d", settings->threads, MOST_THREADS);
+  NEED(settings->memory_bytes >= 0, AIRY_EINPUT, "memory_bytes is negative");
+  NEED((unsigned)settings->precision <= AIRY_SINGLE, AIRY_EINPUT, "unknown precision");
+  rc = airy_machine_cpu_level(&ctx->cpu_level, err);
+done:
+  return rc;
+}
+
+int airy_ctx_init(airy_ctx *ctx, const airy_comm *comm, const airy_settings *settings,
+                  airy_err *err) {
+  *ctx = (airy_ctx){.comm = comm, .settings = *settings};
+  if (airy_comm_rank(comm) == 0) ctx->log = (airy_log){settings->warn, settings->user};
+  int cores, *threads = &ctx->settings.threads;
+  double own_cores;
+  share_node(ctx, &cores, &own_cores);
+  if (!*threads)
+    *threads = getenv("OMP_NUM_THREADS") ? omp_get_max_threads() : (int)fmax(1, own_cores + 1e-6);
+  if (*threads > cores)
+    airy_warn(&ctx->log, "%d threads share %d core%s%s", *threads, cores, cores == 1 ? "" : "s",
+              comm == airy_comm_alone() ? "" : "; try mpirun --bind-to none, or srun -c");
+  return airy_agree(comm, check_settings(ctx, err), err);
+}

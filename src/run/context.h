@@ -1,0 +1,37 @@
+// What a run has to work with: ranks, threads, memory, callbacks and timers.
+#pragma once
+
+#include "core/log.h"
+#include "core/machine.h"
+#include "mpi/comm.h"
+
+// A workload numbers its own stages from AIRY_STAGE_OWN.
+enum { AIRY_STAGE_READ, AIRY_STAGE_WRITE, AIRY_STAGE_OWN, AIRY_MOST_STAGES = 16 };
+
+typedef struct {
+  double calls[AIRY_MOST_STAGES], seconds[AIRY_MOST_STAGES];
+} airy_stages;
+
+// Charges the time since *clock_s to a stage, and moves *clock_s to now.
+static inline void airy_stage_lap(airy_stages *stages, int stage, double *clock_s) {
+  double now_s = airy_clock_s();
+  stages->calls[stage]++;
+  stages->seconds[stage] += now_s - *clock_s;
+  *clock_s = now_s;
+}
+
+typedef struct {
+  const airy_comm *comm;
+  airy_settings settings; // with the thread count filled in
+  airy_log log;           // silent except on rank 0
+  airy_cpu_level cpu_level;
+  int64_t memory_share_bytes; // this rank's part of its node
+  double stop_at_s;           // on airy_clock_s; 0 for never
+  airy_stages stages;         // summed over this rank's threads
+} airy_ctx;
+
+extern const char *const airy_precision_names[];
+
+// Collective. Holds nothing that needs freeing.
+int airy_ctx_init(airy_ctx *ctx, const airy_comm *comm, const airy_settings *settings,
+                  airy_err *err);

@@ -1,0 +1,161 @@
+#include "run/driver.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <omp.h>
+
+#include "run/crew.h"
+#include "run/handout.h"
+
+typedef struct {
+  airy_ctx *ctx;
+  const airy_sink *sink;
+  airy_crew *crew;
+  airy_handout handout;
+  int64_t marked;
+  double commit_at_s, commit_cost_s;
+  bool sink_broken;
+  int rc; // the first failure
+  airy_err *err;
+} driver;
+
+int airy_plan_make(airy_ctx *ctx, const airy_work *work, void *job, bool choose, airy_plan *plan,
+                   airy_err *err) {
+  int rc = choose && airy_comm_rank(ctx->comm) == 0 ? work->choose(job, ctx, plan, err) : AIRY_OK;
+  TRY(airy_agree(ctx->comm, rc, err));
+  airy_comm_broadcast(ctx->comm, plan->choices, sizeof plan->choices);
+  airy_crew_size size;
+  rc = work->adopt(job, ctx, plan, err);
+  if (!rc) rc = airy_crew_fit(ctx, plan, &size, err);
+  rc = airy_agree(ctx->comm, rc, err);
+done:
+  return rc;
+}
+
+// A failed rank stops the job, but goes on with its messages. Returns true on success.
+static bool attempt(driver *d, int rc, const airy_err *err) {
+  if (rc && !d->rc) d->rc = rc, *d->err = *err;
+  if (rc) d->handout.stopping = true;
+  return !rc;
+}
+
+static void look_for_stop(driver *d) {
+  const airy_settings *settings = &d->ctx->settings;
+  airy_err err;
+  attempt(d, airy_crew_failure(d->crew, &err), &err);
+  bool late = d->ctx->stop_at_s && airy_clock_s() + d->commit_cost_s > d->ctx->stop_at_s;
+  if (late || (settings->stop && settings->stop(settings->user))) d->handout.stopping = true;
+  if (d->handout.stopping) airy_crew_dismiss(d->crew);
+}
+
+// One at a time, so that a slow disk starves neither the workers nor the other ranks.
+static bool write_one(driver *d) {
+  int64_t unit;
+  void *result = airy_crew_finished(d->crew, &unit);
+  if (!result) return false;
+  airy_err err;
+  double clock_s = airy_clock_s();
+  if (!d->sink_broken && attempt(d, d->sink->write(d->sink->self, unit, result, &err), &err))
+    d->handout.ended[d->handout.written++] = unit;
+  else
+    d->sink_broken = true;
+  airy_stage_lap(&d->ctx->stages, AIRY_STAGE_WRITE, &clock_s);
+  airy_crew_release(d->crew, unit);
+  return true;
+}
+
+static void feed(driver *d) {
+  airy_handout *h = &d->handout;
+  int64_t needed, spare;
+  airy_crew_wants(d->crew, &needed, &spare);
+  airy_handout_exchange(h, needed, spare);
+  airy_err err;
+  bool added = true;
+  for (; added && !h->stopping && h->begun < h->granted; h->begun += added)
+    attempt(d, airy_crew_add(d->crew, h->own[h->begun], &d->ctx->stages, &added, &err), &err);
+}
+
+// After a failed sync the kernel may have dropped the data, though a second one would succeed.
+static bool sync_writes(driver *d) {
+  airy_handout *h = &d->handout;
+  airy_err err;
+  double clock_s = airy_clock_s();
+  bool ok = !d->sink->sync || attempt(d, d->sink->sync(d->sink->self, &err), &err);
+  if (ok) h->synced = h->written;
+  if (!ok) h->written = h->synced, d->sink_broken = true;
+  airy_stage_lap(&d->ctx->stages, AIRY_STAGE_WRITE, &clock_s);
+  return ok;
+}
+
+// Rank 0 syncs even with no units of its own, as it wrote the header.
+static void commit(driver *d) {
+  airy_handout *h = &d->handout;
+  if (h->written == h->synced && h->finished_count == d->marked) return;
+  double began_s = airy_clock_s();
+  airy_err err;
+  bool synced = sync_writes(d);
+  airy_handout_exchange(h, 0, 0);
+  if (synced && d->sink->mark && h->finished_count > d->marked)
+    attempt(d, d->sink->mark(d->sink->self, h->finished, &err), &err);
+  d->marked = h->finished_count;
+  d->commit_cost_s = airy_clock_s() - began_s;
+  d->commit_at_s = airy_clock_s() + fmax(1, 20 * d->commit_cost_s);
+}
+
+static bool may_leave(driver *d) {
+  airy_handout *h = &d->handout;
+  if (!airy_handout_drained(h) || !airy_crew_idle(d->crew)) return false;
+  if (h->written > h->synced) sync_writes(d);
+  return airy_handout_leave(h);
+}
+
+// `unaided` means that OpenMP gave no other thread, as inside a caller's parallel region.
+static void coordinate(driver *d, bool unaided) {
+  const airy_settings *settings = &d->ctx->settings;
+  airy_handout *h = &d->handout;
+  bool shows_progress = settings->progress && airy_comm_rank(d->ctx->comm) == 0;
+  for (;;) {
+    look_for_stop(d);
+    bool wrote = write_one(d);
+    if (airy_clock_s() >= d->commit_at_s) commit(d);
+    feed(d);
+    bool leaving = may_leave(d);
+    if (shows_progress) settings->progress(settings->user, h->written_by_all, h->units);
+    if (leaving) break;
+    if (unaided) airy_crew_work(d->crew, 0, true);
+    if (!wrote) airy_crew_wait(d->crew, airy_handout_patience_s(h));
+  }
+  airy_err err;
+  attempt(d, airy_crew_failure(d->crew, &err), &err);
+  airy_crew_dismiss(d->crew);
+  if (airy_comm_rank(d->ctx->comm) == 0 && h->finished_count < h->units) commit(d);
+}
+
+int airy_run(airy_ctx *ctx, const airy_work *work, const void *job, const airy_plan *plan,
+             const bool *finished, const airy_sink *sink, airy_err *err) {
+  airy_pool pool = {0};
+  driver d = {.ctx = ctx, .sink = sink, .commit_at_s = airy_clock_s() + 1, .err = err};
+  airy_crew_size size = {0};
+  int rc = airy_crew_fit(ctx, plan, &size, err);
+  if (!rc) rc = airy_crew_create(work, job, plan, size, &d.crew, err);
+  if (!rc) rc = airy_handout_init(&d.handout, ctx->comm, plan->units, finished, &pool, err);
+  TRY(airy_agree(ctx->comm, rc, err));
+  d.marked = d.handout.finished_count;
+#pragma omp parallel num_threads(size.workers + 1)
+  {
+    if (omp_get_thread_num() == 0)
+      coordinate(&d, omp_get_num_threads() == 1);
+    else
+      airy_crew_work(d.crew, omp_get_thread_num() - 1, false);
+  }
+  airy_crew_add_stages(d.crew, &ctx->stages);
+  TRY(airy_agree(ctx->comm, d.rc, err));
+  int64_t count = d.handout.finished_count;
+  airy_comm_broadcast(ctx->comm, &count, sizeof count);
+  NEED(count == plan->units, AIRY_ESTOPPED, "stopped with %" PRId64 " of %" PRId64 " units done",
+       count, plan->units);
+done:
+  airy_crew_free(d.crew);
+  airy_pool_free(&pool);
+  return rc;
+}

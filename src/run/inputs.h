@@ -1,0 +1,22 @@
+// The files that a job reads, including those named inside others.
+#pragma once
+
+#include "io/stamp.h"
+
+// Starts zeroed. Free the pool.
+typedef struct {
+  airy_pool pool;
+  struct airy_input {
+    const char *path;
+    struct airy_input *next;
+  } * first, *last;
+} airy_inputs;
+
+// Checks that the file can be read, and copies its path.
+int airy_inputs_add(airy_inputs *inputs, const char *path, airy_err *err);
+
+// The input that is the same file as `path`, or NULL.
+const char *airy_inputs_find(const airy_inputs *inputs, const char *path);
+
+// Fills in stamp->inputs, and the fingerprint of the files and of stamp->settings.
+int airy_inputs_stamp(airy_inputs *inputs, airy_stamp *stamp, airy_err *err);

@@ -1,0 +1,80 @@
+#include "run/report.h"
+
+#include <assert.h>
+#include <jansson.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/base.h"
+#include "core/text.h"
+#include "io/file.h"
+
+void airy_facts_add(airy_facts *facts, airy_fact fact) {
+  airy_fact *end = facts->at;
+  while (end->name) end++;
+  assert(end + 1 < facts->at + COUNT_OF(facts->at));
+  *end = fact;
+}
+
+airy_report airy_report_gather(const airy_ctx *ctx, const airy_work *work, double seconds) {
+  int64_t peak_bytes = airy_machine_peak_memory_bytes();
+  airy_comm_max(ctx->comm, &peak_bytes);
+  airy_report report = {
+      .facts = {{{"version", .text = airy_version()},
+                 {"ranks", .number = airy_comm_size(ctx->comm)},
+                 {"threads", .number = ctx->settings.threads},
+                 {"device", .text = "cpu"},
+                 {"cpu_level", .text = airy_cpu_level_names[ctx->cpu_level]},
+                 {"precision", .text = airy_precision_names[ctx->settings.precision]},
+                 {"seconds", .number = seconds},
+                 {"peak_memory_bytes", .number = (double)peak_bytes}}},
+      .stage_names = {[AIRY_STAGE_READ] = "read", [AIRY_STAGE_WRITE] = "write"},
+      .stages = ctx->stages};
+  for (int i = 0; work->stage_names[i]; i++)
+    report.stage_names[AIRY_STAGE_OWN + i] = work->stage_names[i];
+  airy_comm_sum(ctx->comm, report.stages.calls, AIRY_MOST_STAGES);
+  airy_comm_sum(ctx->comm, report.stages.seconds, AIRY_MOST_STAGES);
+  return report;
+}
+
+static json_t *fact_value(const airy_fact *fact) {
+  if (fact->text) return json_string(fact->text);
+  if (airy_is_whole(fact->number)) return json_integer((json_int_t)fact->number);
+  return isfinite(fact->number) ? json_real(fact->number) : json_null();
+}
+
+// NULL if memory is short.
+static json_t *report_object(const airy_report *report) {
+  json_t *object = json_object(), *stages = json_object();
+  int failed = 0;
+  for (const airy_fact *fact = report->facts.at; fact->name; fact++)
+    failed |= json_object_set_new(object, fact->name, fact_value(fact));
+  for (int i = 0; report->stage_names[i]; i++)
+    failed |=
+        json_object_set_new(stages, report->stage_names[i],
+                            json_pack("{s:I, s:f}", "calls", (json_int_t)report->stages.calls[i],
+                                      "seconds", report->stages.seconds[i]));
+  failed |= json_object_set_new(object, "stages", stages);
+  if (failed) json_decref(object);
+  return failed ? NULL : object;
+}
+
+int airy_report_save(const char *path, const airy_report *reports, int count, bool as_list,
+                     airy_err *err) {
+  int rc;
+  char *text = NULL;
+  json_t *list = json_array();
+  for (int i = 0; i < count; i++)
+    HAVE_MEMORY(!json_array_append_new(list, report_object(&reports[i])));
+  text =
+      json_dumps(as_list ? list : json_array_get(list, 0), JSON_INDENT(2) | JSON_REAL_PRECISION(6));
+  HAVE_MEMORY(text);
+  size_t length = strlen(text);
+  text[length] = '\n';
+  rc = airy_file_save(path, text, (int64_t)length + 1, err);
+done:
+  free(text);
+  json_decref(list);
+  return rc;
+}

@@ -1,0 +1,30 @@
+// What a run tells of itself, as JSON.
+#pragma once
+
+#include "run/work.h"
+
+// A named figure: text if that is set, else a number.
+typedef struct {
+  const char *name, *text;
+  double number;
+} airy_fact;
+
+// Ends at the first fact without a name.
+typedef struct {
+  airy_fact at[32];
+} airy_facts;
+
+typedef struct {
+  airy_facts facts;
+  const char *stage_names[AIRY_MOST_STAGES + 1]; // ends with NULL
+  airy_stages stages;                            // summed over all threads of all ranks
+} airy_report;
+
+void airy_facts_add(airy_facts *facts, airy_fact fact);
+
+// Collective. Starts a report with the facts that every command has, and its stages.
+airy_report airy_report_gather(const airy_ctx *ctx, const airy_work *work, double seconds);
+
+// One object, or with `as_list` a list of them.
+int airy_report_save(const char *path, const airy_report *reports, int count, bool as_list,
+                     airy_err *err);

@@ -1,0 +1,19 @@
+// The files that a run will write, and the checks on them that come before any work.
+#pragma once
+
+#include "run/inputs.h"
+
+typedef struct {
+  const char *output, *plot, *report; // the last two may be NULL
+  bool overwrite, resume;
+} airy_targets;
+
+#define AIRY_PARTIAL_SUFFIX ".partial"
+#define AIRY_STATE_SUFFIX ".partial.state"
+
+// Refuses a target that is an input, that cannot be written, or that exists without leave to
+// replace it. Changes nothing.
+int airy_targets_check(const airy_targets *targets, const airy_inputs *inputs, airy_err *err);
+
+// The same for one file.
+int airy_target_check(const char *path, bool may_replace, const airy_inputs *inputs, airy_err *err);

@@ -1,0 +1,59 @@
+// What a workload tells the driver: how to plan, and how to compute one piece of one unit.
+//
+// A unit is what ranks are handed, and what is written and resumed. Its result is the sum of its
+// pieces, folded in order. Threads take pieces, so that even a lone unit keeps them all busy.
+#pragma once
+
+#include <stdatomic.h>
+
+#include "core/pool.h"
+#include "run/context.h"
+
+enum { AIRY_PLAN_CHOICES = 8 };
+
+typedef struct {
+  int64_t choices[AIRY_PLAN_CHOICES]; // the workload's own; a resumed run gets them back
+
+  int64_t units, pieces;
+  int64_t units_per_input; // consecutive units that share what `load` reads
+  int64_t result_bytes, input_bytes, worker_bytes;
+} airy_plan;
+
+typedef struct {
+  airy_pool pool;
+  void *scratch;
+  airy_stages stages;
+  const atomic_bool *abandon;
+} airy_worker;
+
+// A long piece polls this, and returns at once if it is true. Its result is then dropped.
+static inline bool airy_worker_abandoned(const airy_worker *worker) {
+  return atomic_load_explicit(worker->abandon, memory_order_relaxed);
+}
+
+typedef struct {
+  const char *const *stage_names; // from AIRY_STAGE_OWN on; ends with NULL
+
+  // Makes every choice that affects bits, from the problem and an explicit memory cap alone.
+  int (*choose)(void *job, const airy_ctx *ctx, airy_plan *plan, airy_err *err);
+  // Readies the job for plan->choices, and fills in the rest of the plan. May be called again.
+  int (*adopt)(void *job, const airy_ctx *ctx, airy_plan *plan, airy_err *err);
+  // On the main thread, which may use HDF5. Not called if input_bytes is 0.
+  int (*load)(const void *job, int64_t input, void *data, airy_err *err);
+
+  // On worker threads. `equip` makes worker->scratch in worker->pool, before the first piece.
+  int (*equip)(const void *job, airy_worker *worker, airy_err *err);
+  int (*run)(const void *job, airy_worker *worker, int64_t unit, int64_t piece, const void *input,
+             void *result, airy_err *err);
+  void (*fold)(const void *job, int64_t unit, void *sum, const void *result);
+} airy_work;
+
+// Where results go. Called on the main thread.
+typedef struct {
+  void *self;
+  int (*write)(void *self, int64_t unit, void *result, airy_err *err); // may spoil the result
+  // These two may be NULL. `sync` makes this rank's writes last. `mark`, on rank 0, records the
+  // units whose writes have lasted.
+  int (*sync)(void *self, airy_err *err);
+  int (*mark)(void *self, const bool *finished, airy_err *err);
+} airy_sink;
