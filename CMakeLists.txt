@@ -1,0 +1,114 @@
+cmake_minimum_required(VERSION 3.20)
+project(airy VERSION 0.1.0 LANGUAGES C)
+
+set(AIRY_CASES "" CACHE PATH "Folder of reference cases, to add their tests")
+set(AIRY_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
+option(AIRY_WERROR "Treat warnings in the source as errors" OFF)
+option(BUILD_TESTING "Build the tests" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+include(GNUInstallDirs)
+
+find_package(MPI REQUIRED COMPONENTS C)
+find_package(OpenMP REQUIRED COMPONENTS C)
+find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
+set(HDF5_PREFER_PARALLEL ON)
+find_package(HDF5 1.10.7 REQUIRED COMPONENTS C)
+if(NOT HDF5_IS_PARALLEL)
+  message(FATAL_ERROR "airy needs parallel HDF5, such as Debian's libhdf5-openmpi-dev")
+endif()
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET cairo cfitsio erfa jansson yaml-0.1)
+
+# What all of our code is compiled and linked with.
+add_library(airy_base INTERFACE)
+target_include_directories(airy_base INTERFACE src . ${PROJECT_BINARY_DIR}/generated)
+target_include_directories(airy_base SYSTEM INTERFACE ${HDF5_INCLUDE_DIRS})
+target_compile_definitions(airy_base INTERFACE _GNU_SOURCE AIRY_VERSION="${PROJECT_VERSION}")
+target_compile_options(airy_base INTERFACE
+  -Wall -Wextra -Wpedantic -Wshadow -Wformat=2 -Wno-format-nonliteral -Wstrict-prototypes
+  -Wmissing-prototypes -Wvla -Wno-missing-field-initializers
+  -fno-math-errno -fno-trapping-math -ffp-contract=off)
+target_link_libraries(airy_base INTERFACE
+  PkgConfig::LIBRARIES ${HDF5_C_LIBRARIES} MPI::MPI_C OpenMP::OpenMP_C Threads::Threads ZLIB::ZLIB m)
+if(AIRY_SANITIZE)
+  set(sanitize -fsanitize=${AIRY_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g)
+  target_compile_options(airy_base INTERFACE ${sanitize})
+  target_link_options(airy_base INTERFACE ${sanitize})
+endif()
+
+# The Earth orientation table becomes the rows of a C array.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/vis/eop.txt)
+file(READ src/vis/eop.txt eop)
+string(REGEX REPLACE "#[^\n]*\n" "" eop "${eop}")
+string(REGEX REPLACE "([^ \n]+) ([^ ]+) ([^ ]+) ([^\n]+)" "{\\1, \\2, \\3, \\4}," eop "${eop}")
+file(CONFIGURE OUTPUT generated/eop_rows.inc CONTENT "${eop}")
+
+function(airy_objects name)
+  add_library(${name} OBJECT ${ARGN})
+  target_link_libraries(${name} PRIVATE airy_base)
+  target_compile_options(${name} PRIVATE $<$<BOOL:${AIRY_WERROR}>:-Werror>)
+endfunction()
+
+# Kernels are compiled for each CPU level; core/machine.h names the same ones.
+set(levels plain)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  list(APPEND levels v2 v3 v4)
+  set(flags_v2 -march=x86-64-v2)
+  set(flags_v3 -march=x86-64-v3)
+  set(flags_v4 -march=x86-64-v4 -mprefer-vector-width=512)
+endif()
+
+function(airy_kernels name source)
+  foreach(level ${levels})
+    airy_objects(${name}_${level} ${source})
+    target_compile_definitions(${name}_${level} PRIVATE LEVEL=${level} ${ARGN})
+    target_compile_options(${name}_${level} PRIVATE -ffp-contract=fast ${flags_${level}})
+    list(APPEND objects $<TARGET_OBJECTS:${name}_${level}>)
+  endforeach()
+  set(objects ${objects} PARENT_SCOPE)
+endfunction()
+
+airy_kernels(vis_sky src/vis/cpu_sky.c)
+airy_kernels(vis_sums_double src/vis/cpu_sums.c REAL=double)
+airy_kernels(vis_sums_float src/vis/cpu_sums.c REAL=float)
+
+file(GLOB sources CONFIGURE_DEPENDS mpi/*.c src/*/*.c)
+list(FILTER sources EXCLUDE REGEX "/src/cli/[^/]*$|/cpu_[^/]*$")
+airy_objects(common ${sources})
+list(APPEND objects $<TARGET_OBJECTS:common>)
+
+# The program and the tests use everything; libairy exports only airy.h.
+add_library(airy_internal STATIC ${objects})
+target_link_libraries(airy_internal PUBLIC airy_base)
+
+add_library(libairy SHARED ${objects})
+target_link_libraries(libairy PRIVATE airy_base)
+target_include_directories(libairy INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
+set_target_properties(libairy PROPERTIES
+  OUTPUT_NAME airy VERSION ${PROJECT_VERSION} SOVERSION 0 PUBLIC_HEADER src/airy.h)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+airy_objects(cli ${cli_sources})
+add_executable(airy $<TARGET_OBJECTS:cli>)
+target_link_libraries(airy PRIVATE airy_internal)
+
+file(RELATIVE_PATH pc_to_include
+  ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/airy.pc.in airy.pc @ONLY)
+install(TARGETS airy libairy)
+install(FILES ${PROJECT_BINARY_DIR}/airy.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

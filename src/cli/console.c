@@ -1,0 +1,104 @@
+// Ties a context to the terminal: warnings, progress and signals. These belong to the process,
+// so their state is static.
+#include <math.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+
+enum { BAR_WIDTH = 30 };
+
+static atomic_bool signalled;
+
+static struct {
+  double began_s, next_s;
+  int64_t done_at_start;
+  bool bar_shown;
+} progress;
+
+static void note_signal(int number) {
+  (void)number;
+  signalled = true;
+}
+
+void airy_cli_catch_signals(void) {
+  struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART};
+  sigaction(SIGTERM, &action, NULL);
+  sigaction(SIGINT, &action, NULL);
+  sigaction(SIGUSR1, &action, NULL);
+  signal(SIGXFSZ, SIG_IGN); // so that a file size limit is an error with a message
+}
+
+static bool was_signalled(void *user) {
+  (void)user;
+  return signalled;
+}
+
+void airy_cli_end_progress(void) {
+  if (progress.bar_shown) fputs("\r\033[K", stderr);
+  progress.bar_shown = false;
+}
+
+static void print_warning(void *user, const char *text) {
+  (void)user;
+  airy_cli_end_progress();
+  fprintf(stderr, "airy: warning: %s\n", text);
+}
+
+static void print_progress(void *user, int64_t done, int64_t total) {
+  (void)user;
+  double now_s = airy_clock_s();
+  if (progress.began_s && now_s < progress.next_s) return;
+  bool terminal = isatty(STDERR_FILENO), first = !progress.began_s;
+  if (first) progress.began_s = now_s, progress.done_at_start = done;
+  // A log gets lines ever more rarely.
+  double spent_s = now_s - progress.began_s;
+  progress.next_s = now_s + (terminal ? 0.2 : fmin(fmax(10, spent_s / 2), 600));
+  if (first) return;
+  char left[sizeof(airy_phrase) + 16] = "", bar[BAR_WIDTH + 1] = "";
+  if (done > progress.done_at_start) {
+    double left_s = spent_s * (double)(total - done) / (double)(done - progress.done_at_start);
+    snprintf(left, sizeof left, ", %s left", airy_text_duration(left_s).text);
+  }
+  int percent = (int)(100 * done / total);
+  memset(bar, '#', (size_t)(BAR_WIDTH * done / total));
+  if (terminal)
+    fprintf(stderr, "\r[%-*s] %d%%%s\033[K", BAR_WIDTH, bar, percent, left);
+  else
+    fprintf(stderr, "airy: %d%% done%s\n", percent, left);
+  progress.bar_shown = terminal;
+}
+
+static int check_device(const char *device, airy_err *err) {
+  static const char *const devices[] = {"auto", "cpu", "cuda", "opencl", NULL};
+  int rc;
+  char name[16];
+  snprintf(name, sizeof name, "%.*s", (int)strcspn(device, ":"), device);
+  int index = airy_words_find(devices, name);
+  NEED(index < 2, AIRY_EINPUT, "--device is '%s', but this build has no %s back end", device, name);
+  NEED(airy_words_find(devices, device) >= 0, AIRY_EINPUT, "--device is '%s', expected auto or cpu",
+       device);
+done:
+  return rc;
+}
+
+int airy_cli_context(const airy_cli *cli, const airy_cli_options *options, airy_ctx *ctx,
+                     airy_err *err) {
+  int rc;
+  TRY(check_device(options->device, err));
+  airy_settings settings = {
+      .precision = options->precision == AIRY_SINGLE ? AIRY_SINGLE : AIRY_DOUBLE,
+      .threads = (int)options->threads,
+      .memory_bytes = options->memory_bytes,
+      .warn = print_warning,
+      .progress = options->quiet ? NULL : print_progress,
+      .stop = was_signalled};
+  TRY(airy_ctx_init(ctx, cli->comm, &settings, err));
+  progress.began_s = 0;
+  double limit_s = options->time_limit_s;
+  if (limit_s) ctx->stop_at_s = cli->began_s + limit_s - fmin(limit_s / 10, 30); // time to save
+done:
+  return rc;
+}

@@ -1,0 +1,79 @@
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/cli.h"
+#include "core/base.h"
+#include "vis/command.h"
+
+static const airy_command *const commands[] = {&airy_vis_command};
+enum { COMMANDS = sizeof commands / sizeof(airy_command *) };
+
+static void print_help(void) {
+  printf("Usage: airy COMMAND INPUT -o OUTPUT [options]\n\nCommands:\n");
+  for (int i = 0; i < COMMANDS; i++)
+    printf("  %-10s %s\n", commands[i]->name, commands[i]->summary);
+  printf(
+      "  bench      time a command on a made-up job\n"
+      "  devices    list what this machine can compute on\n\n"
+      "The same line runs alone, under mpirun and under srun.\n"
+      "See airy COMMAND --help, airy bench COMMAND --help and airy --version.\n");
+}
+
+static int print_devices(const airy_cli *cli, airy_err *err) {
+  airy_ctx ctx;
+  int rc = airy_ctx_init(&ctx, cli->comm, &(airy_settings){0}, err);
+  if (!rc && airy_cli_speaks(cli))
+    printf(
+        "cpu     level %s, %d threads, %s\ncuda    unavailable: not in this build\n"
+        "opencl  unavailable: not in this build\n",
+        airy_cpu_level_names[ctx.cpu_level], ctx.settings.threads,
+        airy_text_bytes(ctx.memory_share_bytes).text);
+  return rc;
+}
+
+static bool asks_for_help(const char *word) {
+  return !strcmp(word, "--help") || !strcmp(word, "-h") || !strcmp(word, "help");
+}
+
+static int dispatch(airy_cli *cli, airy_err *err) {
+  bool bench = cli->argc > 1 && !strcmp(cli->argv[1], "bench");
+  const char *word = cli->argv[airy_min(1 + bench, cli->argc)];
+  if (!word) return FAILURE(AIRY_EINPUT, "a command is missing; see airy --help");
+  const char *names[COMMANDS + 5] = {0};
+  for (int i = 0; i < COMMANDS; i++) {
+    names[i] = commands[i]->name;
+    if (!strcmp(word, names[i]))
+      return (bench ? airy_cli_bench : airy_cli_run)(cli, commands[i], err);
+  }
+  if (asks_for_help(word)) {
+    if (airy_cli_speaks(cli)) print_help();
+    return AIRY_OK;
+  }
+  if (!bench && !strcmp(word, "--version")) {
+    if (airy_cli_speaks(cli)) printf("airy %s\n", airy_version());
+    return AIRY_OK;
+  }
+  if (!bench && !strcmp(word, "devices"))
+    return cli->argc == 2 ? print_devices(cli, err)
+                          : FAILURE(AIRY_EINPUT, "airy devices takes no arguments");
+  if (!bench)
+    memcpy(names + COMMANDS, (const char *[]){"bench", "devices", "--help", "--version"},
+           4 * sizeof *names);
+  return FAILURE(AIRY_EINPUT, "unknown command '%s'; %s", word,
+                 airy_words_suggest(names, word).text);
+}
+
+int main(int argc, char **argv) {
+  airy_cli cli = {.began_s = airy_clock_s(), .argc = argc, .argv = argv};
+  airy_err err;
+  airy_cli_catch_signals();
+  int rc = airy_comm_start(&cli.comm, &err);
+  if (!rc) rc = dispatch(&cli, &err);
+  airy_cli_end_progress();
+  if (rc && airy_cli_speaks(&cli))
+    fprintf(stderr, "airy: %s%s\n", rc == AIRY_ESTOPPED ? "" : "error: ", err.text);
+  fflush(stdout);
+  airy_comm_finish(cli.comm);
+  airy_pool_free(&cli.pool);
+  return rc;
+}

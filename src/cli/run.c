@@ -1,0 +1,197 @@
+// airy COMMAND INPUT -o OUTPUT [options]
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/cli.h"
+#include "run/crew.h"
+#include "run/driver.h"
+
+static void print_help(const airy_command *command) {
+  printf("Usage: airy %s %s -o OUTPUT%s [options]\n\n%c%s.\n", command->name, command->input,
+         command->format->extensions[0], toupper(command->summary[0]), command->summary + 1);
+  airy_cli_print_options("Options", command->options, false);
+  airy_cli_print_options("Options of every command", airy_cli_run_options, false);
+  airy_cli_print_options(NULL, airy_cli_shared_options, false);
+  printf("\nExample:\n  airy %s %s\n", command->name, command->example);
+}
+
+static int check_extension(const char *option, const char *path, const char *const *extensions,
+                           airy_err *err) {
+  for (const char *const *extension = extensions; path && *extension; extension++)
+    if (airy_text_ends_with(path, *extension)) return AIRY_OK;
+  return !path ? AIRY_OK
+               : FAILURE(AIRY_EINPUT, "%s is '%s', expected a name ending in %s", option, path,
+                         airy_words_list(extensions).text);
+}
+
+static int check_usage(const airy_command *command, const airy_cli_options *options,
+                       const char *const *words, airy_err *err) {
+  int rc;
+  NEED(words[0], AIRY_EINPUT, "%s is missing; see airy %s --help", command->input, command->name);
+  NEED(!words[1], AIRY_EINPUT, "'%s' is one input too many; airy %s takes one", words[1],
+       command->name);
+  NEED(options->output || options->dry_run, AIRY_EINPUT, "the output is missing; pass -o NAME%s",
+       command->format->extensions[0]);
+  TRY(check_extension("-o", options->output, command->format->extensions, err));
+  TRY(check_extension("--plot", options->plot, (const char *[]){".png", NULL}, err));
+  TRY(check_extension("--report", options->report, (const char *[]){".json", NULL}, err));
+done:
+  return rc;
+}
+
+// Collective.
+static int check_targets(const airy_cli *cli, const airy_targets *targets,
+                         const airy_inputs *inputs, airy_err *err) {
+  bool checks = airy_cli_speaks(cli) && targets->output;
+  return airy_agree(cli->comm, checks ? airy_targets_check(targets, inputs, err) : AIRY_OK, err);
+}
+
+// Quoted for a POSIX shell.
+static int quote_command(airy_cli *cli, const char **line, airy_err *err) {
+  int rc;
+  const char *plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=./:,@%";
+  int64_t room = sizeof "airy";
+  for (int i = 1; i < cli->argc; i++) room += 4 * (int64_t)strlen(cli->argv[i]) + 3;
+  char *text;
+  ALLOC(&cli->pool, text, room);
+  char *end = stpcpy(text, "airy");
+  for (int i = 1; i < cli->argc; i++) {
+    const char *word = cli->argv[i], *quote = *word && !word[strspn(word, plain)] ? "" : "'";
+    end = stpcpy(stpcpy(end, " "), quote);
+    for (; *word; word++) end = stpcpy(end, *word == '\'' ? "'\\''" : (char[]){*word, 0});
+    end = stpcpy(end, quote);
+  }
+  airy_text_repair(text);
+  *line = text;
+done:
+  return rc;
+}
+
+// Options that name files are left out, as the fingerprint covers the files themselves.
+static int make_stamp(airy_cli *cli, const airy_ctx *ctx, const airy_command *command,
+                      const void *config, airy_inputs *inputs, airy_stamp *stamp, airy_err *err) {
+  int rc;
+  TRY(quote_command(cli, &stamp->command, err));
+  PRINT(&cli->pool, stamp->settings, "command=%s device=cpu precision=%s memory=%" PRId64,
+        command->name, airy_precision_names[ctx->settings.precision], ctx->settings.memory_bytes);
+  for (const airy_opt *option = command->options; option->name; option++)
+    if (option->type != AIRY_OPT_TEXT)
+      PRINT(&cli->pool, stamp->settings, "%s %s=%s", stamp->settings, option->name,
+            airy_opt_show(option, config).text);
+  rc = airy_inputs_stamp(inputs, stamp, err);
+done:
+  return rc;
+}
+
+static int print_plan(const airy_ctx *ctx, const airy_command *command, const airy_output *output,
+                      airy_err *err) {
+  int rc;
+  airy_crew_size crew;
+  TRY(airy_crew_fit(ctx, &output->plan, &crew, err));
+  airy_facts facts = {{{"ranks", .number = airy_comm_size(ctx->comm)},
+                       {"threads", .number = crew.workers},
+                       {"device", .text = "cpu"},
+                       {"precision", .text = airy_precision_names[ctx->settings.precision]},
+                       {"units", .number = (double)output->plan.units},
+                       {"pieces_per_unit", .number = (double)output->plan.pieces},
+                       {"working_memory_bytes", .number = (double)crew.bytes},
+                       {"input_memory_bytes", .number = (double)airy_machine_held_memory_bytes()}}};
+  command->describe(output->job, &facts);
+  for (const airy_fact *fact = facts.at; fact->name; fact++) {
+    bool size = airy_text_ends_with(fact->name, "_bytes");
+    int length = (int)(strlen(fact->name) - (size ? strlen("_bytes") : 0));
+    for (int i = 0; i < length; i++) putchar(fact->name[i] == '_' ? ' ' : fact->name[i]);
+    printf(":%*s", 20 - length, "");
+    if (size || fact->text)
+      puts(size ? airy_text_bytes((int64_t)fact->number).text : fact->text);
+    else
+      printf(airy_is_whole(fact->number) ? "%.0f\n" : "%.3g\n", fact->number);
+  }
+done:
+  return rc;
+}
+
+// Collective.
+static int finish(const airy_cli *cli, const airy_ctx *ctx, const airy_command *command,
+                  const airy_output *output, bool quiet, airy_err *err) {
+  const airy_targets *targets = output->targets;
+  bool speaks = airy_cli_speaks(cli);
+  int rc = speaks && targets->plot ? command->plot(output->job, targets->output, targets->plot, err)
+                                   : AIRY_OK;
+  double seconds = airy_clock_s() - cli->began_s;
+  airy_report report = airy_report_gather(ctx, command->work, seconds);
+  airy_facts_add(&report.facts, (airy_fact){"command", .text = command->name});
+  airy_facts_add(&report.facts, (airy_fact){"units", .number = (double)output->plan.units});
+  airy_facts_add(&report.facts,
+                 (airy_fact){"resumed_from", .number = (double)output->resumed_from});
+  command->describe(output->job, &report.facts);
+  if (speaks && targets->report && !rc)
+    rc = airy_report_save(targets->report, &report, 1, false, err);
+  TRY(airy_agree(cli->comm, rc, err));
+  airy_cli_end_progress();
+  if (speaks && !quiet)
+    fprintf(stderr, "airy: %s %s (%s) in %s\n",
+            output->resumed_from == output->plan.units ? "found finished" : "wrote",
+            targets->output, command->summarise(output->job).text,
+            airy_text_duration(seconds).text);
+done:
+  return rc;
+}
+
+static int prepare(airy_cli *cli, const airy_command *command, airy_cli_options *options,
+                   void **config, const char **input, airy_err *err) {
+  int rc;
+  const char **words;
+  TRY(airy_cli_parse(cli, 2, command->options, false, command->config_bytes, options, config,
+                     &words, err));
+  if (!options->help) TRY(check_usage(command, options, words, err));
+  *input = words[0];
+done:
+  return rc;
+}
+
+int airy_cli_run(airy_cli *cli, const airy_command *command, airy_err *err) {
+  int rc;
+  bool speaks = airy_cli_speaks(cli);
+  airy_cli_options options;
+  void *config = NULL;
+  const char *input = NULL;
+  airy_ctx ctx;
+  airy_inputs inputs = {0};
+  airy_stamp stamp = {0};
+  airy_output output = {command->work, command->format, .inputs = &inputs, .stamp = &stamp};
+  TRY(airy_agree(cli->comm, prepare(cli, command, &options, &config, &input, err), err));
+  if (options.help) {
+    if (speaks) print_help(command);
+    goto done;
+  }
+  airy_targets targets = {options.output, options.plot, options.report, options.overwrite,
+                          options.resume};
+  output.targets = &targets;
+  TRY(airy_cli_context(cli, &options, &ctx, err));
+  TRY(check_targets(cli, &targets, &inputs, err)); // before inputs that may take long to read
+  double clock_s = airy_clock_s();
+  TRY(command->read(&ctx, config, input, &inputs, &output.job, err));
+  TRY(check_targets(cli, &targets, &inputs, err));
+  TRY(airy_plan_make(&ctx, command->work, output.job, true, &output.plan, err));
+  if (options.dry_run) {
+    rc = airy_agree(cli->comm, speaks ? print_plan(&ctx, command, &output, err) : AIRY_OK, err);
+    goto done;
+  }
+  TRY(airy_agree(cli->comm,
+                 speaks ? make_stamp(cli, &ctx, command, config, &inputs, &stamp, err) : AIRY_OK,
+                 err));
+  airy_stage_lap(&ctx.stages, AIRY_STAGE_READ, &clock_s);
+  rc = airy_output_run(&ctx, &output, err);
+  if (rc == AIRY_ESTOPPED) {
+    airy_err cause = *err;
+    airy_err_set(err, "%s; run again with --resume to finish %s", cause.text, options.output);
+  }
+  if (!rc) rc = finish(cli, &ctx, command, &output, options.quiet, err);
+done:
+  command->free(output.job);
+  airy_pool_free(&inputs.pool);
+  return rc;
+}

@@ -1,0 +1,128 @@
+#include "vis/command.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "vis/invent.h"
+#include "vis/output.h"
+
+enum { AUTO, MATRIX, NUFFT };
+
+typedef struct {
+  int method, pol_angle;
+  double tolerance;
+  const char *eop_path;
+  airy_vis_sizes sizes;
+} config;
+
+#define AT(field) offsetof(config, field)
+
+static const airy_opt options[] = {
+    {"method", AIRY_OPT_CHOICE, AT(method), "auto",
+     .choices = (const char *const[]){"auto", "matrix", "nufft", NULL},
+     .help = "this version has only matrix"},
+    {"tolerance", AIRY_OPT_REAL, AT(tolerance), .value = "EPS", .min = 1e-15, .max = 0.1,
+     .help = "error allowed to a method that approximates; matrix does not"},
+    {"pol-angle", AIRY_OPT_CHOICE, AT(pol_angle), "iau",
+     .choices = (const char *const[]){"iau", "pyuvsim", NULL},
+     .help = "pyuvsim mirrors polarisation angles"},
+    {"eop", AIRY_OPT_TEXT, AT(eop_path), .value = "FILE",
+     .help = "Earth orientation, as rows of MJD, xp, yp and UT1-UTC"},
+    {0}};
+
+static const airy_opt bench_options[] = {
+    {"ants", AIRY_OPT_INTEGER, AT(sizes.antennas), "256", "A", "antennas, in all pairs", .min = 1,
+     .max = 1e5},
+    {"sources", AIRY_OPT_INTEGER, AT(sizes.sources), "50000", "S", "over the whole sky", .min = 1,
+     .max = 1e10},
+    {"freqs", AIRY_OPT_INTEGER, AT(sizes.channels), "4", "F", "channels", .min = 1, .max = 1e8},
+    {"times", AIRY_OPT_INTEGER, AT(sizes.times), "2", "T", "times", .min = 1, .max = 1e8},
+    {"beams", AIRY_OPT_INTEGER, AT(sizes.beams), "1", "B", "different beams", .min = 1, .max = 1e4},
+    {"beam-step", AIRY_OPT_REAL, AT(sizes.beam_step_deg), "2", "DEG",
+     "of a polarised beam's grid; 0 for Airy beams", .max = 30},
+    {0}};
+
+// Collective.
+static int start(const airy_ctx *ctx, const config *c, void **job, airy_err *err) {
+  int rc;
+  NEED(c->method != NUFFT, AIRY_EINPUT,
+       "--method nufft is not supported yet; matrix takes every input");
+  *job = calloc(1, sizeof(airy_observation));
+  HAVE_MEMORY(*job);
+  ((airy_vis_job *)*job)->model.pyuvsim_pol_angle = c->pol_angle;
+done:
+  return airy_agree(ctx->comm, rc, err);
+}
+
+static int read_job(airy_ctx *ctx, const void *settings, const char *input, airy_inputs *inputs,
+                    void **job, airy_err *err) {
+  const config *c = settings;
+  int rc = start(ctx, c, job, err);
+  return rc ? rc : airy_observation_read(ctx, input, c->eop_path, inputs, *job, err);
+}
+
+static int invent_job(airy_ctx *ctx, const void *settings, void **job, airy_err *err) {
+  const config *c = settings;
+  int rc = start(ctx, c, job, err);
+  return rc ? rc : airy_agree(ctx->comm, airy_vis_invent(ctx, &c->sizes, *job, err), err);
+}
+
+static void free_job(void *job) {
+  airy_observation *observation = job;
+  if (!job) return;
+  airy_catalog_close(&observation->catalog);
+  airy_pool_free(&observation->catalog_pool);
+  airy_vis_job_clear(&observation->job);
+  free(job);
+}
+
+static void describe(const void *self, airy_facts *facts) {
+  const airy_observation *observation = self;
+  const airy_vis_job *job = self;
+  const airy_vis_model *model = &job->model;
+  const airy_fact all[] = {
+      {"antennas", .number = (double)model->antennas},
+      {"baselines", .number = (double)model->baselines},
+      {"beams", .number = (double)model->beams},
+      {"sources", .number = (double)model->sky.sources},
+      {"channels", .number = (double)model->channels},
+      {"times", .number = (double)job->times},
+      {"products", .number = model->products},
+      {"method", .text = "matrix"},
+      {"scheme", .text = airy_vis_scheme_names[job->scheme.kind]},
+      {"tile_times", .number = (double)job->choices[AIRY_VIS_TILE_TIMES]},
+      {"tile_channels", .number = (double)job->choices[AIRY_VIS_TILE_CHANNELS]},
+      {"matrix_core_seconds", .number = airy_vis_estimate_s(job)},
+      {0}};
+  for (const airy_fact *fact = all; fact->name; fact++) airy_facts_add(facts, *fact);
+  if (observation->header.times) // a benchmark has no output
+    airy_facts_add(
+        facts, (airy_fact){"output_bytes", .number = (double)airy_vis_output_bytes(observation)});
+}
+
+static airy_phrase summarise(const void *self) {
+  const airy_vis_job *job = self;
+  airy_phrase summary;
+  snprintf(summary.text, sizeof summary.text,
+           "baselines %" PRId64 ", times %" PRId64 ", channels %" PRId64 ", sources %" PRId64,
+           job->model.baselines, job->times, job->model.channels, job->model.sky.sources);
+  return summary;
+}
+
+const airy_command airy_vis_command = {
+    .name = "vis",
+    .summary = "simulate a radio interferometer's visibilities from pyuvsim's files",
+    .input = "OBSPARAM.yaml",
+    .example = "inputs/vis/obsparam.yaml -o sim.uvh5 --plot sim.png",
+    .options = options,
+    .bench_options = bench_options,
+    .config_bytes = sizeof(config),
+    .work = &airy_vis_work,
+    .format = &airy_vis_format,
+    .read = read_job,
+    .invent = invent_job,
+    .free = free_job,
+    .describe = describe,
+    .summarise = summarise,
+    .plot = airy_vis_plot};

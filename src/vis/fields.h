@@ -1,0 +1,23 @@
+// The distinct parts of the apparent coherency A = J C K^H, for one beam J and another K.
+#pragma once
+
+#include "vis/model.h"
+
+// A row is one real number for each source, and a field is one or two rows as a complex number.
+// Products that are equal for every source share a field.
+typedef struct {
+  int8_t rows, fields;
+  struct {
+    int8_t product;
+    bool imaginary;
+  } row[8];
+  struct {
+    int8_t re, im, sign; // the field is row[re] + sign i row[im], and real if sign is 0
+  } field[4];
+  int8_t of_product[4]; // set for the output's products and their transposes
+} airy_vis_fields;
+
+static inline int airy_vis_transposed(int product) { return product / 2 + product % 2 * 2; }
+
+airy_vis_fields airy_vis_fields_of(const airy_vis_model *model, const airy_beam *left,
+                                   const airy_beam *right);

@@ -1,0 +1,14 @@
+// Made-up jobs for airy bench.
+#pragma once
+
+#include "vis/job.h"
+
+typedef struct {
+  int64_t antennas, sources, channels, times, beams;
+  double beam_step_deg; // 0 for Airy beams
+} airy_vis_sizes;
+
+// All pairs of antennas strewn over a disc of 1 km, and sources over the whole sky with power-law
+// spectra, from 140 to 160 MHz. The same sizes always give the same job.
+int airy_vis_invent(const airy_ctx *ctx, const airy_vis_sizes *sizes, airy_vis_job *job,
+                    airy_err *err);

@@ -1,0 +1,105 @@
+#include "vis/model.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "core/base.h"
+
+int airy_vis_model_complete(airy_vis_model *model, const airy_log *log, airy_pool *pool,
+                            airy_err *err) {
+  bool scalar = false;
+  for (int64_t i = 0; i < model->beams; i++) scalar |= model->beam[i].scalar;
+  if (scalar && model->sky.stokes > 1)
+    airy_warn(log,
+              "the sky is polarised, but uniform, Airy and Gaussian beams have no polarised "
+              "response: their products are all the same");
+  return airy_pattern_build(model->beam, model->beams, model->frequency_hz, model->channels, pool,
+                            &model->pattern, err);
+}
+
+static int check_array(const airy_vis_setup *s, airy_err *err) {
+  int rc;
+  NEED(fabs(s->latitude_rad) <= AIRY_PI / 2 && isfinite(s->longitude_rad) && isfinite(s->height_m),
+       AIRY_EINPUT, "the site is (%g rad, %g rad, %g m), expected a place on Earth",
+       s->latitude_rad, s->longitude_rad, s->height_m);
+  NEED(s->antennas > 0 && s->antennas <= INT32_MAX && s->enu_m && s->beams > 0 && s->beam &&
+           s->baselines > 0 && s->pairs && s->channels > 0 && s->frequency_hz,
+       AIRY_EINPUT, "expected at least one antenna, beam, baseline and channel");
+  for (int64_t i = 0; i < 3 * s->antennas; i++)
+    NEED(isfinite(s->enu_m[i]), AIRY_EINPUT, "enu_m of antenna %" PRId64 " is not finite", i / 3);
+  for (int64_t i = 0; s->beam_of && i < s->antennas; i++)
+    NEED(s->beam_of[i] >= 0 && s->beam_of[i] < s->beams, AIRY_EINPUT,
+         "beam_of[%" PRId64 "] is %d, expected 0 to %" PRId64, i, s->beam_of[i], s->beams - 1);
+  for (int64_t i = 0; i < 2 * s->baselines; i++)
+    NEED(s->pairs[i] >= 0 && s->pairs[i] < s->antennas, AIRY_EINPUT,
+         "pairs[%" PRId64 "] holds %d, expected 0 to %" PRId64, i / 2, s->pairs[i],
+         s->antennas - 1);
+  for (int64_t i = 0; i < s->channels; i++)
+    NEED(s->frequency_hz[i] > 0 && isfinite(s->frequency_hz[i]), AIRY_EINPUT,
+         "frequency_hz[%" PRId64 "] is %g, expected a positive number", i, s->frequency_hz[i]);
+done:
+  return rc;
+}
+
+static int build_sky(const airy_vis_sky *sky, int threads, airy_pool *pool, airy_vis_model *model,
+                     airy_err *err) {
+  int rc;
+  bool banded = sky->spectrum == AIRY_SPECTRUM_FULL || sky->spectrum == AIRY_SPECTRUM_SUBBAND;
+  NEED(sky->sources > 0 && sky->ra_rad && sky->dec_rad && sky->stokes_jy, AIRY_EINPUT,
+       "sky: expected at least one source, with ra_rad, dec_rad and stokes_jy");
+  NEED(banded                                     ? sky->bands > 0 && sky->band_hz
+       : sky->spectrum == AIRY_SPECTRUM_POWER_LAW ? sky->reference_hz && sky->spectral_index
+                                                  : sky->spectrum == AIRY_SPECTRUM_FLAT,
+       AIRY_EINPUT, "sky: the spectrum is unknown, or lacks its arrays");
+  airy_catalog catalog = {.path = "sky",
+                          .sources = sky->sources,
+                          .longitude_rad = sky->ra_rad,
+                          .latitude_rad = sky->dec_rad,
+                          .spectrum = sky->spectrum,
+                          .bands = banded ? sky->bands : 1,
+                          .band_hz = banded ? sky->band_hz : NULL,
+                          .reference_hz = sky->reference_hz,
+                          .spectral_index = sky->spectral_index,
+                          .stokes = sky->polarised ? 4 : 1,
+                          .unit = 1,
+                          .values = sky->stokes_jy};
+  airy_screening kept;
+  TRY(airy_catalog_screen(airy_comm_alone(), &catalog, &(airy_sky_cuts){0}, pool, &kept, err));
+  rc = airy_sky_build(&catalog, &kept, model->frequency_hz, model->channels, threads, pool,
+                      &model->sky, err);
+done:
+  return rc;
+}
+
+int airy_vis_model_from_setup(const airy_vis_setup *setup, int threads, const airy_log *log,
+                              airy_pool *pool, airy_vis_model *model, airy_err *err) {
+  int rc;
+  TRY(check_array(setup, err));
+  *model = (airy_vis_model){.site = {.latitude_rad = setup->latitude_rad,
+                                     .longitude_rad = setup->longitude_rad,
+                                     .height_m = setup->height_m},
+                            .antennas = setup->antennas,
+                            .beams = setup->beams,
+                            .baselines = setup->baselines,
+                            .channels = setup->channels,
+                            .products = 4,
+                            .product = {AIRY_XX, AIRY_YY, AIRY_XY, AIRY_YX},
+                            .pyuvsim_pol_angle = setup->pyuvsim_pol_angle};
+  TRY(airy_site_read_eop(&model->site, setup->eop_path, pool, err));
+  COPY(pool, model->enu_m, setup->enu_m, 3 * setup->antennas);
+  COPY(pool, model->pairs, setup->pairs, 2 * setup->baselines);
+  COPY(pool, model->frequency_hz, setup->frequency_hz, setup->channels);
+  ALLOC(pool, model->beam_of, setup->antennas);
+  for (int64_t i = 0; setup->beam_of && i < setup->antennas; i++)
+    model->beam_of[i] = setup->beam_of[i];
+  ALLOC(pool, model->beam, setup->beams);
+  for (int64_t i = 0; i < setup->beams; i++) {
+    rc = airy_beam_build(&setup->beam[i], NULL, INFINITY, model->frequency_hz, model->channels,
+                         pool, &model->beam[i], err);
+    TRY(airy_err_prefix(rc, err, "beam %" PRId64, i));
+  }
+  TRY(build_sky(&setup->sky, threads, pool, model, err));
+  rc = airy_vis_model_complete(model, log, pool, err);
+done:
+  return rc;
+}

@@ -1,0 +1,33 @@
+// Everything that the sum needs but the times.
+#pragma once
+
+#include "vis/beam.h"
+#include "vis/earth.h"
+
+// A product is 2 * (ant1's feed) + (ant2's feed).
+enum { AIRY_XX, AIRY_XY, AIRY_YX, AIRY_YY };
+
+typedef struct {
+  airy_site site;
+  int64_t antennas;
+  const double *enu_m; // [antenna][3]
+  int32_t *beam_of;    // [antenna], set for those in a baseline
+  int64_t beams;
+  airy_beam *beam;
+  airy_pattern pattern;
+  int64_t baselines;
+  const int32_t *pairs; // [baseline][2]
+  int64_t channels;
+  const double *frequency_hz;
+  int products, product[4]; // in the output's order
+  airy_sky sky;
+  bool pyuvsim_pol_angle;
+} airy_vis_model;
+
+// Checks and copies a caller's arrays, for the products xx, yy, xy and yx.
+int airy_vis_model_from_setup(const airy_vis_setup *setup, int threads, const airy_log *log,
+                              airy_pool *pool, airy_vis_model *model, airy_err *err);
+
+// The last step of any model, once its beams and sky are built.
+int airy_vis_model_complete(airy_vis_model *model, const airy_log *log, airy_pool *pool,
+                            airy_err *err);

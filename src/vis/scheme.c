@@ -1,0 +1,207 @@
+#include "vis/scheme.h"
+
+#include <math.h>
+
+#include "core/base.h"
+#include "num/vector_set.h"
+
+const char *const airy_vis_scheme_names[] = {"by beam", "by antenna", "by baseline", NULL};
+
+enum { MOST_SLOTS_A_RUN = 384 }; // so that a plane of their phasors stays in the L2 cache
+
+typedef struct {
+  const airy_vis_model *model;
+  airy_vis_scheme *scheme;
+  airy_pool *pool, scratch;
+  int lanes;
+  int32_t *slot_of; // [antenna]; first 1 for those in use, else 0
+} builder;
+
+// Some strips that hold antennas of one beam, or of any if each has its own.
+typedef struct {
+  int64_t first, strips;
+  int32_t beam;
+} run;
+
+// Gives each antenna in use a slot. Each beam starts at a multiple of `align`.
+static int fill_slots(builder *b, int64_t align, int64_t **start, airy_err *err) {
+  int rc;
+  const airy_vis_model *model = b->model;
+  airy_vis_scheme *scheme = b->scheme;
+  int64_t *next;
+  ALLOC(&b->scratch, *start, model->beams + 1);
+  for (int64_t i = 0; i < model->antennas; i++) (*start)[model->beam_of[i] + 1] += b->slot_of[i];
+  for (int64_t i = 0; i < model->beams; i++)
+    (*start)[i + 1] = (*start)[i] + airy_round_up((*start)[i + 1], align);
+  scheme->slots = airy_round_up((*start)[model->beams], b->lanes);
+  COPY(&b->scratch, next, *start, model->beams);
+  ALLOC(b->pool, scheme->beam_of, scheme->slots);
+  for (int axis = 0; axis < 3; axis++) ALLOC(b->pool, scheme->position_m[axis], scheme->slots);
+  const double *origin = model->enu_m + INT64_C(3) * model->pairs[0]; // keeps phases small
+  for (int64_t i = 0; i < model->antennas; i++) {
+    if (!b->slot_of[i]) continue;
+    int64_t slot = next[model->beam_of[i]]++;
+    b->slot_of[i] = (int32_t)slot;
+    scheme->beam_of[slot] = model->beam_of[i];
+    for (int axis = 0; axis < 3; axis++)
+      scheme->position_m[axis][slot] = model->enu_m[3 * i + axis] - origin[axis];
+  }
+done:
+  return rc;
+}
+
+static airy_vis_group *add_group(builder *b, int32_t left_beam, int32_t right_beam) {
+  static const airy_beam any[2] = {{.real = false}, {.real = false}};
+  const airy_beam *beam = b->scheme->kind == AIRY_VIS_BY_ANTENNA ? NULL : b->model->beam;
+  airy_vis_group *group = &b->scheme->group[b->scheme->groups++];
+  *group =
+      (airy_vis_group){.left_beam = left_beam, .right_beam = right_beam, .sums = b->scheme->sums};
+  group->fields = airy_vis_fields_of(b->model, beam ? &beam[left_beam] : &any[0],
+                                     beam ? &beam[right_beam] : &any[1]);
+  return group;
+}
+
+static void add_panel(builder *b, const run *left, const run *right) {
+  airy_vis_group *group = add_group(b, left->beam, right->beam);
+  group->panel =
+      (airy_vis_panel){left->first, left->strips, right->first, right->strips, left == right};
+  group->part_stride = airy_vis_tiles_before(&group->panel, left->strips) * b->lanes * b->lanes;
+  group->field_stride = 3 * group->part_stride;
+  b->scheme->sums += group->fields.fields * group->field_stride;
+}
+
+// Cuts each beam's strips into even runs, and returns how many there are.
+static int64_t cut_runs(const builder *b, const int64_t *start, run *runs, int64_t *run_of_strip) {
+  bool by_beam = b->scheme->kind == AIRY_VIS_BY_BEAM;
+  int64_t count = 0;
+  for (int32_t beam = 0; beam < (by_beam ? b->model->beams : 1); beam++) {
+    int64_t first = start[beam] / b->lanes,
+            end = (by_beam ? start[beam + 1] : b->scheme->slots) / b->lanes;
+    for (int64_t left = airy_div_up((end - first) * b->lanes, MOST_SLOTS_A_RUN); left; left--) {
+      runs[count] = (run){first, (end - first) / left, beam};
+      for (int64_t i = 0; i < runs[count].strips; i++) run_of_strip[first++] = count;
+      count++;
+    }
+  }
+  return count;
+}
+
+static int build_panels(builder *b, airy_err *err) {
+  int rc;
+  const airy_vis_model *model = b->model;
+  airy_vis_scheme *scheme = b->scheme;
+  int64_t lanes = b->lanes, *start, *run_of_strip;
+  run *runs;
+  int32_t *group_of; // [left run][right run], plus one
+  for (int64_t i = 0; i < 2 * model->baselines; i++) b->slot_of[model->pairs[i]] = 1;
+  TRY(fill_slots(b, scheme->kind == AIRY_VIS_BY_BEAM ? lanes : 1, &start, err));
+  ALLOC(&b->scratch, runs, scheme->slots / lanes);
+  ALLOC(&b->scratch, run_of_strip, scheme->slots / lanes);
+  int64_t count = cut_runs(b, start, runs, run_of_strip);
+  ALLOC(&b->scratch, group_of, count * count);
+  ALLOC(b->pool, scheme->group, airy_min(count * (count + 1) / 2, model->baselines));
+  int shift = __builtin_ctz(b->lanes);
+  for (int64_t i = 0; i < model->baselines; i++) {
+    int64_t one = b->slot_of[model->pairs[2 * i]], two = b->slot_of[model->pairs[2 * i + 1]];
+    int64_t row = airy_min(one, two), column = airy_max(one, two);
+    int64_t left = run_of_strip[row >> shift], right = run_of_strip[column >> shift];
+    int32_t *known = &group_of[left * count + right];
+    if (!*known) add_panel(b, &runs[left], &runs[right]), *known = (int32_t)scheme->groups;
+    const airy_vis_group *group = &scheme->group[*known - 1];
+    int64_t down = (row >> shift) - group->panel.left,
+            across = (column >> shift) - group->panel.right;
+    int64_t tile = airy_vis_tiles_before(&group->panel, down) + across - (left == right ? down : 0);
+    int64_t sum =
+        group->sums + (tile * lanes + (row & (lanes - 1))) * lanes + (column & (lanes - 1));
+    scheme->lookup[i] = (airy_vis_lookup){sum, *known - 1, one > two, one == two};
+  }
+done:
+  return rc;
+}
+
+// Baselines this close count as equal. It is 1e-9 m, or less where that would shift a phase by
+// over 5e-9 rad; a power of ten, so that layouts typed in decimals do not straddle cells.
+static double cells_per_m(const airy_vis_model *model) {
+  double top_hz = 0, per_m = 1e9;
+  for (int64_t i = 0; i < model->channels; i++) top_hz = fmax(top_hz, model->frequency_hz[i]);
+  while (2 * AIRY_PI * top_hz / AIRY_LIGHT_SPEED > 5e-9 * per_m) per_m *= 10;
+  return per_m;
+}
+
+// Numbers the distinct baselines in lookup->sum, and their pairs of beams in lookup->group.
+static int find_distinct(builder *b, airy_vector_set *terms, airy_vector_set *groups,
+                         airy_err *err) {
+  int rc;
+  const airy_vis_model *model = b->model;
+  double per_m = cells_per_m(model);
+  TRY(airy_vector_set_create(terms, model->baselines, &b->scratch, err));
+  TRY(airy_vector_set_create(groups, airy_min(model->baselines, model->beams * model->beams),
+                             &b->scratch, err));
+  for (int64_t i = 0; i < model->baselines; i++) {
+    int64_t one = model->pairs[2 * i], two = model->pairs[2 * i + 1];
+    int32_t first = model->beam_of[one], second = model->beam_of[two];
+    airy_vector_key key;
+    double order = second - first; // the first difference that is not zero decides
+    for (int axis = 0; axis < 3; axis++) {
+      key.at[axis] = rint((model->enu_m[3 * two + axis] - model->enu_m[3 * one + axis]) * per_m);
+      if (order == 0) order = key.at[axis];
+    }
+    for (int axis = 0; order < 0 && axis < 3; axis++) key.at[axis] *= -1;
+    airy_vector_key beams = {{(double)airy_min(first, second), (double)airy_max(first, second)}};
+    int64_t group = airy_vector_set_add(groups, beams), known = terms->count;
+    key.at[3] = (double)group;
+    b->scheme->lookup[i] =
+        (airy_vis_lookup){airy_vector_set_add(terms, key), (int32_t)group, order < 0, one == two};
+    if (terms->count > known) b->slot_of[one] = b->slot_of[two] = 1;
+  }
+done:
+  return rc;
+}
+
+static int build_terms(builder *b, airy_err *err) {
+  int rc;
+  const airy_vis_model *model = b->model;
+  airy_vis_scheme *scheme = b->scheme;
+  airy_vector_set terms, groups;
+  int64_t *start, *counts, *place_of; // a distinct baseline's place in its group
+  TRY(find_distinct(b, &terms, &groups, err));
+  TRY(fill_slots(b, 1, &start, err));
+  ALLOC(&b->scratch, counts, groups.count);
+  ALLOC(&b->scratch, place_of, terms.count);
+  ALLOC(b->pool, scheme->group, groups.count);
+  ALLOC(b->pool, scheme->term, terms.count);
+  for (int64_t i = 0; i < terms.count; i++) place_of[i] = counts[(int64_t)terms.keys[i].at[3]]++;
+  for (int64_t i = 0, first = 0; i < groups.count; first += counts[i++]) {
+    airy_vis_group *group =
+        add_group(b, (int32_t)groups.keys[i].at[0], (int32_t)groups.keys[i].at[1]);
+    group->first_term = first, group->terms = counts[i];
+    group->part_stride = 1, group->field_stride = 2;
+    scheme->sums += counts[i] * group->fields.fields * 2;
+  }
+  for (int64_t i = 0, seen = 0; i < model->baselines; i++) {
+    airy_vis_lookup *lookup = &scheme->lookup[i];
+    const airy_vis_group *group = &scheme->group[lookup->group];
+    int64_t place = place_of[lookup->sum];
+    for (int end = 0; end < 2 && lookup->sum == seen; end++)
+      scheme->term[group->first_term + place][end] =
+          b->slot_of[model->pairs[2 * i + (end ^ lookup->flipped)]];
+    seen += lookup->sum == seen;
+    lookup->sum = group->sums + place * group->fields.fields * 2;
+  }
+done:
+  return rc;
+}
+
+int airy_vis_scheme_build(const airy_vis_model *model, airy_vis_scheme_kind kind, int lanes,
+                          airy_pool *pool, airy_vis_scheme *scheme, airy_err *err) {
+  int rc;
+  bool dots = kind == AIRY_VIS_BY_BASELINE;
+  builder b = {.model = model, .scheme = scheme, .pool = pool, .lanes = dots ? 1 : lanes};
+  *scheme = (airy_vis_scheme){.kind = kind};
+  ALLOC(&b.scratch, b.slot_of, model->antennas);
+  ALLOC(pool, scheme->lookup, model->baselines);
+  rc = dots ? build_terms(&b, err) : build_panels(&b, err);
+done:
+  airy_pool_free(&b.scratch);
+  return rc;
+}

@@ -1,0 +1,34 @@
+// The sky as the kernels want it: ICRS unit vectors, and each channel as a sum of a few planes.
+#pragma once
+
+#include "num/spline.h"
+#include "vis/screen.h"
+
+#define AIRY_LIGHT_SPEED 299792458.0
+#define AIRY_SAME_FREQUENCY_HZ 1.0
+
+typedef struct {
+  int64_t sources;
+  double *xyz[3];
+  int stokes; // 1 if Q, U and V are all zero, else 4
+  bool circular;
+  airy_taps *taps;                           // [channel], with weights that give Jy
+  const double *planes;                      // [plane][stokes][source]; NULL if streamed
+  double *spectral_index, *log_reference_hz; // [source], for a power law
+
+  // A `full` spectrum stays in its file, and taps give its bands.
+  const airy_catalog *streamed;
+  const int64_t *kept;
+} airy_sky;
+
+// Arrays live in the pool. A streamed sky borrows the catalogue and kept->source.
+int airy_sky_build(const airy_catalog *catalog, const airy_screening *kept,
+                   const double *frequency_hz, int64_t channels, int threads, airy_pool *pool,
+                   airy_sky *sky, airy_err *err);
+
+// The room that airy_sky_load needs; 0 unless the sky is streamed.
+int64_t airy_sky_load_bytes(const airy_sky *sky, int64_t channels);
+
+// Fills planes[channel - first][stokes][source] of a streamed sky.
+int airy_sky_load(const airy_sky *sky, int64_t first, int64_t channels, double *planes,
+                  airy_err *err);
