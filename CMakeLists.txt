@@ -37,7 +37,7 @@ target_compile_definitions(airy_base INTERFACE _GNU_SOURCE AIRY_VERSION="${PROJE
 target_compile_options(airy_base INTERFACE
   -Wall -Wextra -Wpedantic -Wshadow -Wformat=2 -Wno-format-nonliteral -Wstrict-prototypes
   -Wmissing-prototypes -Wvla -Wno-missing-field-initializers
-  -fno-math-errno -fno-trapping-math -ffp-contract=off)
+  -fno-math-errno -fno-trapping-math)
 target_link_libraries(airy_base INTERFACE
   PkgConfig::LIBRARIES ${HDF5_C_LIBRARIES} MPI::MPI_C OpenMP::OpenMP_C Threads::Threads ZLIB::ZLIB m)
 if(AIRY_SANITIZE)
@@ -85,6 +85,7 @@ airy_kernels(vis_sums_float src/vis/cpu_sums.c REAL=float)
 file(GLOB sources CONFIGURE_DEPENDS mpi/*.c src/*/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/cli/[^/]*$|/cpu_[^/]*$")
 airy_objects(common ${sources})
+target_compile_options(common PRIVATE -ffp-contract=off) # times and channels keep their last bit
 list(APPEND objects $<TARGET_OBJECTS:common>)
 
 # The program and the tests use everything; libairy exports only airy.h.

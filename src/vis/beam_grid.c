@@ -93,7 +93,7 @@ static int find_taps(const builder *b, double hz, airy_taps *taps, airy_err *err
        " frequencies%s, but cubic interpolation needs four; set freq_interp_kind to linear",
        b->high - b->low + 1, limited);
   *taps = (airy_taps){4, {k - 1, k, k + 1, k + 2}, {0}};
-  airy_bspline_weights(t, taps->weight);
+  for (int i = 0; i < 4; i++) taps->weight[i] = airy_bspline_weight(i, t);
 done:
   return rc;
 }

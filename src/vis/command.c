@@ -72,7 +72,7 @@ static void free_job(void *job) {
   airy_observation *observation = job;
   if (!job) return;
   airy_catalog_close(&observation->catalog);
-  airy_pool_free(&observation->catalog_pool);
+
   airy_vis_job_clear(&observation->job);
   free(job);
 }

@@ -101,7 +101,7 @@ static int open_catalog(airy_obsparam *r, const airy_yaml *sources, airy_sky_cut
           "is '%s', but a pattern of several files is not supported", name);
   TRY(rc);
   bool hdf5 = airy_text_ends_with(path, "h5") || airy_h5_is_hdf5(path);
-  rc = (hdf5 ? airy_catalog_read_skyh5 : airy_catalog_read_text)(path, &observation->catalog_pool,
+  rc = (hdf5 ? airy_catalog_read_skyh5 : airy_catalog_read_text)(path, &r->scratch,
                                                                  &observation->catalog, err);
 done:
   return rc;
@@ -147,23 +147,6 @@ done:
   return rc;
 }
 
-static int build_sky(const airy_ctx *ctx, airy_obsparam *r, const airy_screening *kept,
-                     airy_err *err) {
-  int rc;
-  airy_observation *observation = r->observation;
-  airy_vis_model *model = r->model;
-  TRY(airy_sky_build(&observation->catalog, kept, model->frequency_hz, model->channels,
-                     ctx->settings.threads, r->pool, &model->sky, err));
-  if (kept->polarised && observation->catalog.frame == AIRY_GALACTIC)
-    airy_warn(r->log, "%s is galactic, but as in pyuvsim its Q and U are measured from ICRS north",
-              observation->catalog.path);
-  if (!model->sky.streamed) airy_catalog_close(&observation->catalog);
-  airy_pool_free(&observation->catalog_pool); // a stream needs none of the catalogue's arrays
-  rc = airy_vis_model_complete(model, r->log, r->pool, err);
-done:
-  return rc;
-}
-
 int airy_observation_read(airy_ctx *ctx, const char *obsparam, const char *eop_path,
                           airy_inputs *inputs, airy_observation *observation, airy_err *err) {
   int rc;
@@ -177,7 +160,10 @@ int airy_observation_read(airy_ctx *ctx, const char *obsparam, const char *eop_p
   airy_screening kept;
   TRY(airy_agree(ctx->comm, read_sections(&r, obsparam, eop_path, &cuts, err), err));
   TRY(airy_catalog_screen(ctx->comm, &observation->catalog, &cuts, r.pool, &kept, err));
-  rc = airy_agree(ctx->comm, build_sky(ctx, &r, &kept, err), err);
+  rc = airy_vis_model_add_sky(r.model, &observation->catalog, &kept, ctx->settings.threads, r.log,
+                              r.pool, err);
+  rc = airy_agree(ctx->comm, rc, err);
+  if (!r.model->sky.streamed) airy_catalog_close(&observation->catalog);
 done:
   airy_pool_free(&r.scratch);
   return rc;

@@ -118,10 +118,12 @@ static void airy_disc(const airy_pattern *pattern, double scale, const airy_vis_
   const double *c = pattern->coefficients, reach = pattern->reach;
 #pragma omp simd
   for (int i = 0; i < count; i++) {
-    double a = scale * b->sin_zenith[i], at = (a < reach ? a : reach) * AIRY_PATTERN_DENSITY, w[4];
+    double a = scale * b->sin_zenith[i], at = (a < reach ? a : reach) * AIRY_PATTERN_DENSITY,
+           sum = 0;
     int k = (int)at;
-    airy_bspline_weights(at - k, w);
-    v[i] = w[0] * c[k] + w[1] * c[k + 1] + w[2] * c[k + 2] + w[3] * c[k + 3];
+    AIRY_UNROLL
+    for (int tap = 0; tap < 4; tap++) sum += airy_bspline_weight(tap, at - k) * c[k + tap];
+    v[i] = sum;
   }
   for (int i = 0; scale > reach && i < count; i++)
     if (scale * b->sin_zenith[i] > reach) v[i] = airy_pattern_exact(scale * b->sin_zenith[i]);
@@ -166,14 +168,14 @@ AIRY_INLINE void find_stencils(airy_grid_axis axis, const double *angle, int cou
   double last = (double)(axis.samples - 1);
 #pragma omp simd
   for (int i = 0; i < count; i++) {
-    double at = (angle[i] - axis.first_rad) * axis.per_rad, w[4];
+    double at = (angle[i] - axis.first_rad) * axis.per_rad;
     at = at < 0 ? 0 : at > last ? last : at;
     int32_t cell = (int32_t)(at < last - 1 ? at : last - 1);
     double t = at - cell;
-    airy_bspline_weights(t, w);
     out->first[i] = cell + (width == 2);
-    out->weight[0][i] = width == 2 ? 1 - t : w[0], out->weight[1][i] = width == 2 ? t : w[1];
-    out->weight[2][i] = w[2], out->weight[3][i] = w[3];
+    AIRY_UNROLL
+    for (int tap = 0; tap < width; tap++)
+      out->weight[tap][i] = width == 4 ? airy_bspline_weight(tap, t) : tap ? t : 1 - t;
   }
 }
 
@@ -187,27 +189,29 @@ AIRY_INLINE void look_up(const airy_beam_grid *grid, const airy_vis_mix *mix,
                  2 * AIRY_PI * floor((b->azimuth_rad[i] - grid->wrap_rad) * (0.5 / AIRY_PI));
   find_stencils(grid->zenith, b->zenith_rad, count, width, &down);
   find_stencils(grid->azimuth, azimuth, count, width, &around);
-  int64_t row = grid->azimuth.samples + 2;
+  int64_t row = (grid->azimuth.samples + 2) * JONES_VECTORS;
   lanes found[AIRY_VIS_BLOCK][JONES_VECTORS];
-  for (int i = 0; i < count; i++)
-    for (int v = 0; v < JONES_VECTORS; v++) {
-      lanes sum = {0};
-      for (int tap = 0; tap < mix->count; tap++) {
-        const lanes *corner = (const lanes *)mix->plane[tap] +
-                              (down.first[i] * row + around.first[i]) * JONES_VECTORS + v;
+  memset(found, 0, count * sizeof *found);
+  for (int tap = 0; tap < mix->count; tap++) {
+    const lanes *plane = (const lanes *)mix->plane[tap];
+    double weight = mix->weight[tap];
+    for (int i = 0; i < count; i++) {
+      AIRY_UNROLL
+      for (int v = 0; v < JONES_VECTORS; v++) {
+        const lanes *at =
+            plane + down.first[i] * row + (int64_t)around.first[i] * JONES_VECTORS + v;
         lanes patch = {0};
         AIRY_UNROLL
-        for (int y = 0; y < width; y++) {
-          lanes line = {0};
+        for (int y = 0; y < width; y++, at += row) {
+          lanes line = around.weight[0][i] * *at;
           AIRY_UNROLL
-          for (int x = 0; x < width; x++)
-            line += around.weight[x][i] * corner[(y * row + x) * JONES_VECTORS];
+          for (int64_t x = 1; x < width; x++) line += around.weight[x][i] * at[x * JONES_VECTORS];
           patch += down.weight[y][i] * line;
         }
-        sum += mix->weight[tap] * patch;
+        found[i][v] += weight * patch;
       }
-      found[i][v] = sum;
     }
+  }
   const double *values = (const double *)found;
 #pragma omp simd
   for (int i = 0; i < count; i++) {

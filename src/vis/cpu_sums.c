@@ -175,11 +175,22 @@ static void combine(double *sums, int64_t stride) {
   }
 }
 
-AIRY_INLINE real sum_of_lanes(lanes values) {
-  real sum = 0;
-#pragma omp simd reduction(+ : sum)
-  for (int l = 0; l < LANES; l++) sum += values[l];
-  return sum;
+// Folds halves together, `re` in the even lanes and `im` in the odd ones.
+AIRY_INLINE void sum_lanes(lanes re, lanes im, real total[2]) {
+  lanes sum, other;
+  AIRY_UNROLL
+  for (int l = 0; l < LANES; l++) {
+    sum[l] = l % 2 ? im[l] : re[l];
+    other[l] = l % 2 ? im[l - 1] : re[l + 1];
+  }
+  sum += other;
+  AIRY_UNROLL
+  for (int half = LANES / 2; half > 1; half /= 2) {
+    AIRY_UNROLL
+    for (int l = 0; l < LANES; l++) other[l] = sum[l ^ half];
+    sum += other;
+  }
+  total[0] = sum[0], total[1] = sum[1];
 }
 
 // total[row] is the row's weights times conj(one) two, summed over sources.
@@ -195,8 +206,7 @@ AIRY_INLINE void dot(const slot *one, const slot *two, const lanes (*weights)[BL
     for (int r = 0; r < rows; r++) re[r] += weights[r][i] * cosine, im[r] += weights[r][i] * sine;
   }
   AIRY_UNROLL
-  for (int r = 0; r < rows; r++)
-    total[r][0] = sum_of_lanes(re[r]), total[r][1] = sum_of_lanes(im[r]);
+  for (int r = 0; r < rows; r++) sum_lanes(re[r], im[r], total[r]);
 }
 
 static void dots(const airy_vis_group *group, const int32_t (*term)[2], const void *phasors,

@@ -196,30 +196,49 @@ static void add_block(piece *p, const airy_vis_mix *flux, double frequency_hz,
   lap(p, AIRY_VIS_PRODUCT);
 }
 
-// Adds the sums to one time and channel of the result, and clears them. False if one overflowed.
-static bool collect(piece *p, double *out) {
-  const airy_vis_model *model = p->model;
+// Where a baseline's products lie among its sums, and the signs of their imaginary parts.
+typedef struct {
+  airy_vis_lookup of;
+  int64_t re[4], im[4];
+  double sign[4];
+} reading;
+
+static reading reading_of(const piece *p, airy_vis_lookup at) {
+  const airy_vis_group *g = &p->job->scheme.group[at.group];
+  const int8_t *field = g->fields.of_product;
+  reading r = {.of = at};
+  for (int i = 0; i < p->model->products; i++) {
+    // V[j][i] is the conjugate transpose of V[i][j].
+    int product = p->model->product[i], transposed = airy_vis_transposed(product);
+    bool mirrored = at.same ? product == AIRY_YX : at.flipped;
+    r.re[i] = field[mirrored ? transposed : product] * g->field_stride;
+    r.im[i] = r.re[i] + g->part_stride;
+    r.sign[i] = at.same && field[product] == field[transposed] ? 0 : mirrored ? -1 : 1;
+  }
+  return r;
+}
+
+// Adds the sums to one time and channel of the result, and clears them. False if they overflow.
+static bool collect(piece *p, double *restrict out) {
   const airy_vis_scheme *scheme = &p->job->scheme;
+  int64_t products = p->model->products, stride = p->tile.channels * products * 2;
   double *sums = p->s->sums, size = 0;
   for (const airy_vis_group *g = scheme->group; g < scheme->group + scheme->groups; g++)
     for (int i = 0; scheme->kind != AIRY_VIS_BY_BASELINE && i < g->fields.fields; i++)
       p->job->sum_kernels->combine(sums + g->sums + i * g->field_stride, g->part_stride);
-  for (int64_t b = 0; b < model->baselines; b++, out += p->tile.channels * model->products * 2) {
+  reading r = reading_of(p, *scheme->lookup);
+  for (int64_t b = 0; b < p->model->baselines; b++, out += stride) {
     airy_vis_lookup at = scheme->lookup[b];
-    const airy_vis_group *g = &scheme->group[at.group];
+    if (at.group != r.of.group || at.flipped != r.of.flipped || at.same != r.of.same)
+      r = reading_of(p, at);
+    __builtin_prefetch(out + 16 * stride, 1);
     double row_size = 0;
-    for (int64_t i = 0; i < model->products; i++) {
-      // V[j][i] is the conjugate transpose of V[i][j].
-      int product = model->product[i], transposed = airy_vis_transposed(product);
-      bool mirrored = at.same ? product == AIRY_YX : at.flipped;
-      const double *sum =
-          sums + at.sum + g->fields.of_product[mirrored ? transposed : product] * g->field_stride;
-      double re = sum[0], im = mirrored ? -sum[g->part_stride] : sum[g->part_stride];
-      if (at.same && g->fields.of_product[product] == g->fields.of_product[transposed]) im = 0;
-      out[2 * i] += re, out[2 * i + 1] += im;
+    for (int64_t i = 0; i < products; i++) {
+      out[2 * i] += sums[at.sum + r.re[i]];
+      out[2 * i + 1] += sums[at.sum + r.im[i]] * r.sign[i];
       row_size += fabs(out[2 * i]) + fabs(out[2 * i + 1]);
     }
-    size += row_size;
+    size = row_size > size || isnan(row_size) ? row_size : size;
   }
   memset(sums, 0, scheme->sums * sizeof *sums);
   lap(p, AIRY_VIS_PRODUCT);

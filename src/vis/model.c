@@ -5,16 +5,26 @@
 
 #include "core/base.h"
 
-int airy_vis_model_complete(airy_vis_model *model, const airy_log *log, airy_pool *pool,
-                            airy_err *err) {
-  bool scalar = false;
-  for (int64_t i = 0; i < model->beams; i++) scalar |= model->beam[i].scalar;
-  if (scalar && model->sky.stokes > 1)
+int airy_vis_model_add_sky(airy_vis_model *model, const airy_catalog *catalog,
+                           const airy_screening *kept, int threads, const airy_log *log,
+                           airy_pool *pool, airy_err *err) {
+  int rc;
+  bool scalar = false, gridded = false;
+  for (const airy_beam *beam = model->beam; beam < model->beam + model->beams; beam++)
+    scalar |= beam->scalar, gridded |= beam->given.kind == AIRY_BEAM_GRID;
+  TRY(airy_sky_build(catalog, kept, model->frequency_hz, model->channels, gridded, threads, pool,
+                     &model->sky, err));
+  TRY(airy_pattern_build(model->beam, model->beams, model->frequency_hz, model->channels, pool,
+                         &model->pattern, err));
+  if (kept->polarised && scalar)
     airy_warn(log,
               "the sky is polarised, but uniform, Airy and Gaussian beams have no polarised "
               "response: their products are all the same");
-  return airy_pattern_build(model->beam, model->beams, model->frequency_hz, model->channels, pool,
-                            &model->pattern, err);
+  if (kept->polarised && catalog->frame == AIRY_GALACTIC)
+    airy_warn(log, "%s is galactic, but as in pyuvsim its Q and U are measured from ICRS north",
+              catalog->path);
+done:
+  return rc;
 }
 
 static int check_array(const airy_vis_setup *s, airy_err *err) {
@@ -41,8 +51,8 @@ done:
   return rc;
 }
 
-static int build_sky(const airy_vis_sky *sky, int threads, airy_pool *pool, airy_vis_model *model,
-                     airy_err *err) {
+static int build_sky(const airy_vis_sky *sky, int threads, const airy_log *log, airy_pool *pool,
+                     airy_vis_model *model, airy_err *err) {
   int rc;
   bool banded = sky->spectrum == AIRY_SPECTRUM_FULL || sky->spectrum == AIRY_SPECTRUM_SUBBAND;
   NEED(sky->sources > 0 && sky->ra_rad && sky->dec_rad && sky->stokes_jy, AIRY_EINPUT,
@@ -65,8 +75,7 @@ static int build_sky(const airy_vis_sky *sky, int threads, airy_pool *pool, airy
                           .values = sky->stokes_jy};
   airy_screening kept;
   TRY(airy_catalog_screen(airy_comm_alone(), &catalog, &(airy_sky_cuts){0}, pool, &kept, err));
-  rc = airy_sky_build(&catalog, &kept, model->frequency_hz, model->channels, threads, pool,
-                      &model->sky, err);
+  rc = airy_vis_model_add_sky(model, &catalog, &kept, threads, log, pool, err);
 done:
   return rc;
 }
@@ -98,8 +107,7 @@ int airy_vis_model_from_setup(const airy_vis_setup *setup, int threads, const ai
                          pool, &model->beam[i], err);
     TRY(airy_err_prefix(rc, err, "beam %" PRId64, i));
   }
-  TRY(build_sky(&setup->sky, threads, pool, model, err));
-  rc = airy_vis_model_complete(model, log, pool, err);
+  rc = build_sky(&setup->sky, threads, log, pool, model, err);
 done:
   return rc;
 }

@@ -28,6 +28,7 @@ typedef struct {
 int airy_vis_model_from_setup(const airy_vis_setup *setup, int threads, const airy_log *log,
                               airy_pool *pool, airy_vis_model *model, airy_err *err);
 
-// The last step of any model, once its beams and sky are built.
-int airy_vis_model_complete(airy_vis_model *model, const airy_log *log, airy_pool *pool,
-                            airy_err *err);
+// The last step of any model, once its beams are built.
+int airy_vis_model_add_sky(airy_vis_model *model, const airy_catalog *catalog,
+                           const airy_screening *kept, int threads, const airy_log *log,
+                           airy_pool *pool, airy_err *err);

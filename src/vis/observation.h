@@ -9,8 +9,7 @@
 typedef struct {
   airy_vis_job job; // first, so that the driver may take this for one
   airy_uvh5_header header;
-  airy_pool catalog_pool;
-  airy_catalog catalog; // stays open if the sky is streamed
+  airy_catalog catalog; // without its arrays, but open if the sky is streamed
   airy_uvh5 *file;
 } airy_observation;
 

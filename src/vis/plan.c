@@ -14,7 +14,7 @@ enum {
   MOST_SHARED_BYTES = 64 << 20 // of a tile's sky planes, and of its beam tables
 };
 
-static const double astrometry_ns = 1e5, shortest_tile_ns = 3e6, longest_tile_ns = 2e10;
+static const double astrometry_ns = 5e4, shortest_tile_ns = 3e6, longest_tile_ns = 2e10;
 
 typedef struct {
   double per_time;   // directions
@@ -23,15 +23,18 @@ typedef struct {
   double per_mixing; // what a sample costs more without tables
 } costs;
 
-static double products_ns(const airy_vis_scheme *scheme, int lanes) {
-  double ns = (double)scheme->slots * (scheme->kind == AIRY_VIS_BY_ANTENNA ? 4.0 : 0.4);
+static double products_ns(const airy_vis_job *job, int lanes) {
+  const airy_vis_scheme *scheme = &job->scheme;
+  double rate = job->precision == AIRY_SINGLE ? 0.57 : 1;
+  double ns = (double)scheme->slots * (0.5 * rate + (scheme->kind == AIRY_VIS_BY_ANTENNA ? 7 : 0));
   for (const airy_vis_group *g = scheme->group; g < scheme->group + scheme->groups; g++) {
     double pairs = (double)g->part_stride, rows = (double)(g->panel.lefts * lanes);
-    double panel_ns = g->fields.fields * (0.045 * pairs + 0.12 * rows + 0.3);
-    if (scheme->kind == AIRY_VIS_BY_BASELINE)
-      ns += g->fields.rows * 0.1 + (double)g->terms * (0.09 + 0.045 * g->fields.rows);
+    double panel_ns = g->fields.fields * (rate * (0.047 * pairs + 0.2 * rows) + 0.4);
+    double dots_ns = rate * (double)g->terms * (0.1 + 0.047 * g->fields.rows);
+    if (scheme->kind == AIRY_VIS_BY_ANTENNA)
+      ns += 2 * panel_ns;
     else
-      ns += scheme->kind == AIRY_VIS_BY_ANTENNA ? 2 * panel_ns : g->fields.rows * 0.1 + panel_ns;
+      ns += 0.2 * g->fields.rows + (scheme->kind == AIRY_VIS_BY_BEAM ? panel_ns : dots_ns);
   }
   return ns;
 }
@@ -47,7 +50,7 @@ static costs costs_of(const airy_vis_job *job, int lanes) {
              .per_collect = 300 + 0.3 * (double)job->scheme.sums +
                             2. * (double)(model->baselines * model->products),
              .per_table = (double)airy_vis_table_size(model)};
-  c.per_sample = risen * (beams_ns + products_ns(&job->scheme, lanes)) + c.per_collect;
+  c.per_sample = risen * (beams_ns + products_ns(job, lanes)) + c.per_collect;
   c.per_mixing = c.per_table ? 3 * risen * lookups_ns : 0;
   return c;
 }

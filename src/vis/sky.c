@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/base.h"
 #include "num/healpix.h"
@@ -15,7 +16,7 @@ typedef struct {
   int64_t index;
 } band;
 
-static int64_t source_of(const int64_t *kept, int64_t i) { return kept ? kept[i] : i; }
+static int64_t source_of(const int64_t *order, int64_t i) { return order ? order[i] : i; }
 
 static void rotation_to_icrs(airy_sky_frame frame, double rotation[3][3]) {
   double from_fk5[3][3], spin[3], to_galactic[3][3], from_galactic[3][3];
@@ -37,7 +38,7 @@ static int place_sources(const airy_catalog *catalog, int threads, airy_pool *po
   int rc;
   for (int axis = 0; axis < 3; axis++) ALLOC(pool, sky->xyz[axis], sky->sources);
   for (int64_t i = 0; !catalog->nside && i < sky->sources; i++) {
-    int64_t source = source_of(sky->kept, i);
+    int64_t source = source_of(sky->order, i);
     double longitude = catalog->longitude_rad[source], latitude = catalog->latitude_rad[source];
     NEED(isfinite(longitude) && fabs(latitude) <= AIRY_PI / 2 + 1e-6, AIRY_EINPUT,
          "%s: the position is (%g, %g) degrees, expected numbers, the second from -90 to 90",
@@ -47,7 +48,7 @@ static int place_sources(const airy_catalog *catalog, int threads, airy_pool *po
   rotation_to_icrs(catalog->frame, r);
 #pragma omp parallel for num_threads(threads) if (sky->sources > 20000)
   for (int64_t i = 0; i < sky->sources; i++) {
-    int64_t source = source_of(sky->kept, i);
+    int64_t source = source_of(sky->order, i);
     double v[3];
     if (catalog->nside)
       airy_healpix_centre(catalog->nside, catalog->nested, catalog->pixel[source], v);
@@ -60,13 +61,48 @@ done:
   return rc;
 }
 
+// A cell of a 32^3 grid, along a Z-order curve.
+static int32_t cell_of(const airy_sky *sky, int64_t i) {
+  int32_t cell = 0;
+  for (int axis = 0; axis < 3; axis++) {
+    int32_t at = (int32_t)((sky->xyz[axis][i] + 1) * 15.99);
+    at = (at | at << 8) & 0x100F; // two zeros after each bit
+    at = (at | at << 4) & 0x10C3;
+    cell |= ((at | at << 2) & 0x1249) << axis;
+  }
+  return cell;
+}
+
+// Neighbours then follow each other, and find a gridded beam's coefficients in cache.
+static int sort_by_place(airy_pool *scratch, airy_pool *pool, airy_sky *sky, airy_err *err) {
+  enum { CELLS = 1 << 15 };
+  int rc;
+  int64_t *next, *place, *order;
+  double *unsorted;
+  ALLOC(scratch, next, CELLS + 1);
+  ALLOC(scratch, place, sky->sources);
+  ALLOC(scratch, unsorted, sky->sources);
+  ALLOC(pool, order, sky->sources);
+  for (int64_t i = 0; i < sky->sources; i++) place[i] = cell_of(sky, i), next[place[i] + 1]++;
+  for (int cell = 0; cell < CELLS; cell++) next[cell + 1] += next[cell];
+  for (int64_t i = 0; i < sky->sources; i++)
+    place[i] = next[place[i]]++, order[place[i]] = source_of(sky->order, i);
+  for (int axis = 0; axis < 3; axis++) {
+    memcpy(unsorted, sky->xyz[axis], sky->sources * sizeof *unsorted);
+    for (int64_t i = 0; i < sky->sources; i++) sky->xyz[axis][place[i]] = unsorted[i];
+  }
+  sky->order = order;
+done:
+  return rc;
+}
+
 static int copy_power_law(const airy_catalog *catalog, airy_pool *pool, airy_sky *sky,
                           airy_err *err) {
   int rc;
   ALLOC(pool, sky->spectral_index, sky->sources);
   ALLOC(pool, sky->log_reference_hz, sky->sources);
   for (int64_t i = 0; i < sky->sources; i++) {
-    int64_t source = source_of(sky->kept, i);
+    int64_t source = source_of(sky->order, i);
     double index = catalog->spectral_index[source], hz = catalog->reference_hz[source];
     NEED(isfinite(index) && isfinite(hz) && hz > 0, AIRY_EINPUT,
          "%s: the spectral index is %g at %g Hz, expected a number at a positive frequency",
@@ -78,17 +114,18 @@ done:
   return rc;
 }
 
-// A band is read whole before it is thinned, so the room for planes has this much more.
-static int64_t dropped(const airy_catalog *catalog, const airy_sky *sky) {
-  return catalog->sources - sky->sources;
+// Room after the planes, where a band is read whole before it is thinned or sorted.
+static int64_t spare_size(const airy_catalog *catalog, const airy_sky *sky) {
+  return sky->order ? catalog->sources : 0;
 }
 
 static int read_plane(const airy_catalog *catalog, const airy_sky *sky, int64_t index,
                       double *plane, airy_err *err) {
   int rc = AIRY_OK;
   for (int stokes = 0; stokes < sky->stokes; stokes++, plane += sky->sources) {
-    TRY(airy_catalog_read_bands(catalog, stokes, index, 1, plane, err));
-    for (int64_t i = 0; sky->kept && i < sky->sources; i++) plane[i] = plane[sky->kept[i]];
+    double *whole = sky->order ? plane + sky->sources : plane;
+    TRY(airy_catalog_read_bands(catalog, stokes, index, 1, whole, err));
+    for (int64_t i = 0; sky->order && i < sky->sources; i++) plane[i] = whole[sky->order[i]];
   }
 done:
   return rc;
@@ -160,7 +197,7 @@ static int hold_planes(const airy_catalog *catalog, const band *bands, const dou
   int rc;
   int64_t size = sky->stokes * sky->sources, count = catalog->bands;
   double *planes;
-  ALLOC(pool, planes, airy_times((1 + curved) * count, size) + dropped(catalog, sky));
+  ALLOC(pool, planes, airy_times((1 + curved) * count, size) + spare_size(catalog, sky));
   for (int64_t i = 0; i < count; i++)
     TRY(read_plane(catalog, sky, bands[i].index, planes + i * size, err));
   if (curved)
@@ -171,8 +208,8 @@ done:
 }
 
 int airy_sky_build(const airy_catalog *catalog, const airy_screening *kept,
-                   const double *frequency_hz, int64_t channels, int threads, airy_pool *pool,
-                   airy_sky *sky, airy_err *err) {
+                   const double *frequency_hz, int64_t channels, bool by_place, int threads,
+                   airy_pool *pool, airy_sky *sky, airy_err *err) {
   int rc;
   airy_pool scratch = {0};
   band *bands;
@@ -182,7 +219,7 @@ int airy_sky_build(const airy_catalog *catalog, const airy_screening *kept,
                     .stokes = kept->polarised ? 4 : 1,
                     .circular = kept->circular,
                     .streamed = streamed ? catalog : NULL,
-                    .kept = kept->source};
+                    .order = kept->source};
   TRY(sort_bands(catalog, &scratch, &bands, &band_hz, err));
   ALLOC(pool, sky->taps, channels);
   for (int64_t channel = 0; channel < channels; channel++) {
@@ -194,6 +231,7 @@ int airy_sky_build(const airy_catalog *catalog, const airy_screening *kept,
     curved |= taps->count > 1;
   }
   TRY(place_sources(catalog, threads, pool, sky, err));
+  if (by_place && !catalog->nside) TRY(sort_by_place(&scratch, pool, sky, err));
   if (catalog->spectrum == AIRY_SPECTRUM_POWER_LAW) TRY(copy_power_law(catalog, pool, sky, err));
   if (!streamed) TRY(hold_planes(catalog, bands, band_hz, curved, pool, sky, err));
 done:
@@ -203,8 +241,8 @@ done:
 
 int64_t airy_sky_load_bytes(const airy_sky *sky, int64_t channels) {
   if (!sky->streamed) return 0;
-  return airy_times(airy_times(channels, sky->stokes * sky->sources) + dropped(sky->streamed, sky),
-                    8);
+  return airy_times(
+      airy_times(channels, sky->stokes * sky->sources) + spare_size(sky->streamed, sky), 8);
 }
 
 int airy_sky_load(const airy_sky *sky, int64_t first, int64_t channels, double *planes,

@@ -9,6 +9,7 @@
 
 typedef struct {
   int64_t sources;
+  const int64_t *order; // [source], its place in the catalogue; NULL for the same
   double *xyz[3];
   int stokes; // 1 if Q, U and V are all zero, else 4
   bool circular;
@@ -18,13 +19,14 @@ typedef struct {
 
   // A `full` spectrum stays in its file, and taps give its bands.
   const airy_catalog *streamed;
-  const int64_t *kept;
+
 } airy_sky;
 
 // Arrays live in the pool. A streamed sky borrows the catalogue and kept->source.
+// `by_place` sorts point sources so that neighbours on the sky are neighbours in memory.
 int airy_sky_build(const airy_catalog *catalog, const airy_screening *kept,
-                   const double *frequency_hz, int64_t channels, int threads, airy_pool *pool,
-                   airy_sky *sky, airy_err *err);
+                   const double *frequency_hz, int64_t channels, bool by_place, int threads,
+                   airy_pool *pool, airy_sky *sky, airy_err *err);
 
 // The room that airy_sky_load needs; 0 unless the sky is streamed.
 int64_t airy_sky_load_bytes(const airy_sky *sky, int64_t channels);
