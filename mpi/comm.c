@@ -3,6 +3,7 @@
 #include <hdf5.h>
 #include <mpi.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #include "core/base.h"
@@ -28,9 +29,6 @@ int airy_comm_start(const airy_comm **comm, airy_err *err) {
          tasks);
     goto done;
   }
-  // We use no shared file pointers. Open MPI's components for them abort on long paths, and leave
-  // lock files and semaphores behind when a job is killed.
-  setenv("OMPI_MCA_sharedfp", "^lockedfile,sm,individual", 0);
   MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
   *comm = &world;
   NEED(provided >= MPI_THREAD_FUNNELED, AIRY_ERUN, "this MPI library does not allow threads");
@@ -54,22 +52,22 @@ int airy_comm_size(const airy_comm *comm) {
   return size;
 }
 
-// MPI_Wait alone spins, for as long as the slowest rank takes.
-static void await(MPI_Request *request) {
+// Comes before MPI_Wait, which would spin for as long as the slowest rank takes.
+static void doze(MPI_Request request) {
   double sleep_after_s = airy_clock_s() + 1e-3;
   for (int complete = 0; !complete;) {
-    MPI_Request_get_status(*request, &complete, MPI_STATUS_IGNORE);
+    MPI_Request_get_status(request, &complete, MPI_STATUS_IGNORE);
     if (!complete && airy_clock_s() > sleep_after_s)
       nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
   }
-  MPI_Wait(request, MPI_STATUS_IGNORE);
 }
 
 static void reduce(const airy_comm *comm, void *values, int count, MPI_Datatype type, MPI_Op op) {
   if (!comm->launched) return;
   MPI_Request request;
   MPI_Iallreduce(MPI_IN_PLACE, values, count, type, op, MPI_COMM_WORLD, &request);
-  await(&request);
+  doze(request);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
 static void broadcast(const airy_comm *comm, int root, char *data, int64_t bytes) {
@@ -77,11 +75,12 @@ static void broadcast(const airy_comm *comm, int root, char *data, int64_t bytes
     MPI_Request request;
     int count = (int)airy_min(bytes - at, MOST_BYTES_A_CALL);
     MPI_Ibcast(data + at, count, MPI_BYTE, root, MPI_COMM_WORLD, &request);
-    await(&request);
+    doze(request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
   }
 }
 
-int airy_agree(const airy_comm *comm, int rc, airy_err *err) {
+int airy_comm_worst(const airy_comm *comm, int rc, airy_err *err) {
   struct {
     int rc, rank;
   } top = {rc, airy_comm_rank(comm)};
@@ -119,7 +118,8 @@ void airy_comm_send(const airy_comm *comm, int rank, const int64_t *words, int c
   if (!comm->launched) return;
   MPI_Request request;
   MPI_Isend(words, count, MPI_INT64_T, rank, TAG, MPI_COMM_WORLD, &request);
-  await(&request);
+  doze(request);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
 int airy_comm_poll(const airy_comm *comm, int *rank, int64_t *words, int capacity) {
@@ -135,7 +135,9 @@ int airy_comm_poll(const airy_comm *comm, int *rank, int64_t *words, int capacit
   return count;
 }
 
-bool airy_comm_share_hdf5(const airy_comm *comm, int64_t access_list) {
-  return airy_comm_size(comm) == 1 ||
-         H5Pset_fapl_mpio(access_list, MPI_COMM_WORLD, MPI_INFO_NULL) >= 0;
+bool airy_comm_share_hdf5(const airy_comm *comm, const char *path, int64_t access_list) {
+  if (airy_comm_size(comm) == 1) return true;
+  // This part of Open MPI aborts on a name of 256 bytes, with its own suffix. Others replace it.
+  if (strlen(path) > 200) setenv("OMPI_MCA_sharedfp", "^lockedfile", 0);
+  return H5Pset_fapl_mpio(access_list, MPI_COMM_WORLD, MPI_INFO_NULL) >= 0;
 }

@@ -19,7 +19,13 @@ int airy_comm_rank(const airy_comm *comm);
 int airy_comm_size(const airy_comm *comm);
 
 // Collective. All get the highest code, and its first rank's message.
-int airy_agree(const airy_comm *comm, int rc, airy_err *err);
+int airy_comm_worst(const airy_comm *comm, int rc, airy_err *err);
+
+// The same, in a form that shows static analysers that a failure stays one.
+static inline int airy_agree(const airy_comm *comm, int rc, airy_err *err) {
+  int worst = airy_comm_worst(comm, rc, err);
+  return worst ? worst : rc;
+}
 
 // Collective, and in place.
 void airy_comm_broadcast(const airy_comm *comm, void *data, int64_t bytes); // from rank 0
@@ -35,4 +41,4 @@ void airy_comm_send(const airy_comm *comm, int rank, const int64_t *words, int c
 int airy_comm_poll(const airy_comm *comm, int *rank, int64_t *words, int capacity);
 
 // Makes an HDF5 file access list use MPI-IO, if there are several ranks. False on failure.
-bool airy_comm_share_hdf5(const airy_comm *comm, int64_t access_list);
+bool airy_comm_share_hdf5(const airy_comm *comm, const char *path, int64_t access_list);

@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -32,7 +33,7 @@ static int print_devices(const airy_cli *cli, airy_err *err) {
 }
 
 static bool asks_for_help(const char *word) {
-  return !strcmp(word, "--help") || !strcmp(word, "-h") || !strcmp(word, "help");
+  return !strcmp(word, "--help") || !strcmp(word, "-h");
 }
 
 static int dispatch(airy_cli *cli, airy_err *err) {
@@ -54,8 +55,9 @@ static int dispatch(airy_cli *cli, airy_err *err) {
     return AIRY_OK;
   }
   if (!bench && !strcmp(word, "devices"))
-    return cli->argc == 2 ? print_devices(cli, err)
-                          : FAILURE(AIRY_EINPUT, "airy devices takes no arguments");
+    return cli->argc == 2 || asks_for_help(cli->argv[2])
+               ? print_devices(cli, err)
+               : FAILURE(AIRY_EINPUT, "airy devices takes no arguments");
   if (!bench)
     memcpy(names + COMMANDS, (const char *[]){"bench", "devices", "--help", "--version"},
            4 * sizeof *names);
@@ -69,10 +71,11 @@ int main(int argc, char **argv) {
   airy_cli_catch_signals();
   int rc = airy_comm_start(&cli.comm, &err);
   if (!rc) rc = dispatch(&cli, &err);
+  if (fflush(stdout) && !rc)
+    rc = AIRY_ERUN, airy_err_set(&err, "standard output: %s", strerror(errno));
   airy_cli_end_progress();
   if (rc && airy_cli_speaks(&cli))
     fprintf(stderr, "airy: %s%s\n", rc == AIRY_ESTOPPED ? "" : "error: ", err.text);
-  fflush(stdout);
   airy_comm_finish(cli.comm);
   airy_pool_free(&cli.pool);
   return rc;

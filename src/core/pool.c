@@ -26,6 +26,7 @@ void *airy_pool_alloc(airy_pool *pool, int64_t count, size_t size) {
     pool->bytes = airy_times(pool->bytes + bytes, 1);
     return pool;
   }
+  if (bytes > INT64_C(1) << 48) return NULL;
   // Unlike aligned_alloc and memset, calloc leaves large blocks unmapped until they are used.
   struct airy_pool_block *block = calloc(1, bytes + CACHE_LINE);
   if (!block) return NULL;

@@ -58,6 +58,9 @@ static int read_frame(const reader *r, airy_err *err) {
   const char *name =
       first_present(r, (const char *[]){"Header/skycoord/frame", "Header/hpx_frame/frame",
                                         "Header/hpx_frame", "Header/frame", NULL});
+  // Only the oldest files name no frame, and they are ICRS.
+  NEED(name || !airy_h5_has(r->file, "Header/skycoord"), AIRY_EINPUT,
+       "%s: Header/skycoord/frame is missing", r->catalog->path);
   if (name) TRY(read_choice(r, name, frames, &frame, err));
   r->catalog->frame = (airy_sky_frame)frame;
   name = first_present(

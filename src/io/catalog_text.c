@@ -24,6 +24,7 @@ static const struct {
                      {"l_galactic", LONGITUDE, AIRY_GALACTIC},
                      {"b_galactic", LATITUDE, AIRY_GALACTIC},
                      {"Flux", FLUX, 0},
+                     {"Flux_Density_I_Jy", FLUX, 0},
                      {"Frequency", FREQUENCY, 0},
                      {"Spectral_Index", INDEX, 0}};
 

@@ -78,6 +78,19 @@ done:
   return rc;
 }
 
+static herr_t check_link(hid_t file, const char *name, const H5L_info_t *info, void *unused) {
+  (void)info, (void)unused;
+  hid_t object = H5Oopen(file, name, H5P_DEFAULT);
+  if (object < 0) return -1;
+  if (H5Iget_type(object) == H5I_DATASET) H5Dget_storage_size(object); // walks the chunks' index
+  bool failed = H5Eget_num(H5E_DEFAULT) > 0;
+  return H5Oclose(object) < 0 || failed ? -1 : 0;
+}
+
+bool airy_h5_is_sound(hid_t file) {
+  return H5Lvisit(file, H5_INDEX_NAME, H5_ITER_NATIVE, check_link, NULL) >= 0;
+}
+
 bool airy_h5_has(hid_t file, const char *name) { return H5Lexists(file, name, H5P_DEFAULT) > 0; }
 
 static int open_any_dataset(hid_t file, const char *name, airy_h5_scope *scope, hid_t *dataset,
@@ -220,8 +233,9 @@ int airy_h5_open_shared(const airy_comm *comm, const char *path, hid_t *file, ai
   // Either cache would hold back data that the state file calls finished.
   H5Pset_sieve_buf_size(list, 0);
   H5Pset_cache(list, 0, 0, 0, 0);
-  *file = airy_comm_share_hdf5(comm, list) ? H5Fopen(path, H5F_ACC_RDWR, list) : -1;
-  NEED(*file >= 0, AIRY_ERUN, "%s: %s", path, airy_h5_reason().text);
+  *file = airy_comm_share_hdf5(comm, path, list) ? H5Fopen(path, H5F_ACC_RDWR, list) : -1;
+  NEED(*file >= 0, AIRY_ERUN, "%s: %s%s", path, airy_h5_reason().text,
+       strchr(path, ':') ? "; some MPI libraries cannot take a ':' in a name" : "");
 done:
   airy_h5_release(&scope);
   return rc;

@@ -23,6 +23,7 @@ airy_phrase airy_h5_reason(void);
 // Reading gives AIRY_EINPUT and writing AIRY_ERUN. Messages name the file and the object.
 int airy_h5_open(const char *path, airy_h5_scope *scope, hid_t *file, airy_err *err);
 bool airy_h5_is_hdf5(const char *path);
+bool airy_h5_is_sound(hid_t file); // every object in it opens
 bool airy_h5_has(hid_t file, const char *name);
 
 // A dataset of `rank` axes, whose size the file's length can account for.

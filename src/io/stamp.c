@@ -16,8 +16,10 @@ bool airy_stamp_matches_h5(const char *path, const airy_fingerprint *fingerprint
   airy_h5_scope scope = {0};
   airy_err ignored;
   hid_t file;
-  bool matches = !airy_h5_open(path, &scope, &file, &ignored) &&
-                 !strcmp(airy_h5_attribute(file, "/", "airy_fingerprint").text, fingerprint->text);
+  bool matches =
+      !airy_h5_open(path, &scope, &file, &ignored) &&
+      !strcmp(airy_h5_attribute(file, "/", "airy_fingerprint").text, fingerprint->text) &&
+      airy_h5_is_sound(file);
   airy_h5_release(&scope);
   return matches;
 }

@@ -17,5 +17,5 @@ typedef struct {
 // As attributes of the root.
 int airy_stamp_write_h5(hid_t file, const airy_stamp *stamp, airy_err *err);
 
-// False also if the file does not open.
+// False also if the file is damaged.
 bool airy_stamp_matches_h5(const char *path, const airy_fingerprint *fingerprint);

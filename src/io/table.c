@@ -78,6 +78,13 @@ static bool has_word(const char *line, const char *word) {
   return false;
 }
 
+// A header's tabs are too irregular to count.
+static char header_separator(const char *line) {
+  char separator = separator_of(line);
+  if (separator == '\t') return ' ';
+  return separator;
+}
+
 // A unit in brackets belongs to the name before it, in the same cell or the last.
 static int read_header(airy_table *table, char *line, airy_pool *pool, airy_err *err) {
   int rc;
@@ -86,9 +93,8 @@ static int read_header(airy_table *table, char *line, airy_pool *pool, airy_err 
   ALLOC(pool, words, most);
   ALLOC(pool, table->name, most);
   ALLOC(pool, table->unit, most);
-  char separator = separator_of(line);
-  int64_t count =
-      split(line + strspn(line, "# "), separator == '\t' ? ' ' : separator, words, most);
+  char separator = header_separator(line);
+  int64_t count = split(line + strspn(line, "# "), separator, words, most);
   NEED(count <= most, AIRY_EINPUT, "%s:%" PRId64 ": over %d columns", table->path,
        table->header_line, MOST_COLUMNS);
   for (int64_t i = 0; i < count; i++) {
@@ -107,12 +113,11 @@ done:
   return rc;
 }
 
-static int invent_header(airy_table *table, const char *first_row, airy_pool *pool, airy_err *err) {
+static int invent_header(airy_table *table, char *first_row, airy_pool *pool, airy_err *err) {
   int rc;
-  char *copy, separator = separator_of(first_row);
+  char *copy, separator = header_separator(first_row);
   PRINT(pool, copy, "%s", first_row);
-  table->columns =
-      airy_min(split(copy, separator == '\t' ? ' ' : separator, NULL, 0), MOST_COLUMNS);
+  table->columns = airy_min(split(copy, separator, NULL, 0), MOST_COLUMNS);
   ALLOC(pool, table->name, table->columns);
   ALLOC(pool, table->unit, table->columns);
   for (int64_t i = 0; i < table->columns; i++) {
@@ -165,24 +170,47 @@ done:
   return rc;
 }
 
+static bool has_numbers(const char *line) {
+  for (const char *at = line + strspn(line, " \t"); *at && *at != '#'; at++)
+    if (isdigit((unsigned char)*at) && (at == line || strchr(" \t,;\"+-.", at[-1]))) return true;
+  return false;
+}
+
+// A title may mention the landmark too, so the header is its last line before the rows. Leaves
+// the first row in *line.
+static char *find_header(lines *text, const char *landmark, int64_t *number, char **line) {
+  char *header = NULL;
+  while ((*line = next_line(text))) {
+    bool remark = (*line)[strspn(*line, " \t")] == '#';
+    if (has_word(*line, landmark) && !(header && remark && !strchr(header, '#')))
+      header = *line, *number = text->number;
+    else if (header && has_numbers(*line))
+      break;
+  }
+  return header;
+}
+
 int airy_table_read(const char *path, const char *landmark, airy_pool *pool, airy_table *table,
                     airy_err *err) {
   int rc;
   lines text = {0};
+  char *header, *line;
   *table = (airy_table){.path = path};
   TRY(airy_file_read_text(path, most_bytes, pool, &text.next, err));
-  char *line;
-  do {
-    line = next_line(&text);
-    NEED(line, AIRY_EINPUT, "%s has no %s%s", path,
-         landmark ? "header with the column " : "rows of numbers", landmark ? landmark : "");
-  } while (landmark ? !has_word(line, landmark)
-                    : !isdigit((unsigned char)line[strspn(line, " \t\"+-.")]));
-  table->header_line = text.number;
-  char separator = separator_of(line);
-  TRY(landmark ? read_header(table, line, pool, err) : invent_header(table, line, pool, err));
-  NEED(table->columns, AIRY_EINPUT, "%s:%" PRId64 ": the header is empty", path, text.number);
-  rc = read_rows(table, &text, landmark ? "" : line, separator, pool, err);
+  if (landmark) {
+    header = find_header(&text, landmark, &table->header_line, &line);
+    NEED(header, AIRY_EINPUT, "%s has no header with the column %s", path, landmark);
+  } else {
+    do header = line = next_line(&text);
+    while (line && !isdigit((unsigned char)line[strspn(line, " \t\"+-.")]));
+    NEED(line, AIRY_EINPUT, "%s has no rows of numbers", path);
+    table->header_line = text.number;
+  }
+  char separator = separator_of(header);
+  TRY((landmark ? read_header : invent_header)(table, header, pool, err));
+  NEED(table->columns, AIRY_EINPUT, "%s:%" PRId64 ": the header is empty", path,
+       table->header_line);
+  rc = read_rows(table, &text, line, separator, pool, err);
 done:
   return rc;
 }

@@ -14,7 +14,7 @@ typedef struct {
   bool decimal_commas;       // a comma in a number can mean nothing else
 } airy_table;
 
-// The header is the first line with a column named `landmark`, in any case. With NULL there is
+// The header is the line with a column named `landmark`, in any case. With NULL there is
 // none, and the table starts at the first line that begins with a number. The table lives in the
 // pool, has at least one row, and borrows `path`.
 int airy_table_read(const char *path, const char *landmark, airy_pool *pool, airy_table *table,

@@ -30,9 +30,9 @@ int airy_uvh5_create(const char *path, const airy_uvh5_header *header, const air
 
 typedef struct airy_uvh5 airy_uvh5;
 
-// Collective. Borrows the path and the header. Close *file even after a failure.
+// Collective. Borrows the path and the header. Close *out even after a failure.
 int airy_uvh5_open(const airy_comm *comm, const char *path, const airy_uvh5_header *header,
-                   airy_uvh5 **file, airy_err *err);
+                   airy_uvh5 **out, airy_err *err);
 
 // Collective, and safe on NULL.
 int airy_uvh5_close(airy_uvh5 *file, airy_err *err);

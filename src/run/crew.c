@@ -180,14 +180,23 @@ static void compute_piece(airy_crew *crew, airy_worker *worker, result *buffer) 
   pthread_cond_signal(&crew->for_main);
 }
 
-void airy_crew_work(airy_crew *crew, int index, bool once) {
+void airy_crew_work(airy_crew *crew, int index) {
   pthread_mutex_lock(&crew->lock);
   while (!crew->dismissed) {
     result *buffer = start_piece(crew);
-    if (buffer) compute_piece(crew, &crew->workers[index], buffer);
-    if (once) break;
-    if (!buffer) pthread_cond_wait(&crew->for_workers, &crew->lock);
+    if (buffer)
+      compute_piece(crew, &crew->workers[index], buffer);
+    else
+      pthread_cond_wait(&crew->for_workers, &crew->lock);
   }
+  pthread_mutex_unlock(&crew->lock);
+}
+
+void airy_crew_help(airy_crew *crew, void (*look_up)(void *self), void *self) {
+  crew->workers->look_up = look_up, crew->workers->self = self;
+  pthread_mutex_lock(&crew->lock);
+  result *buffer = crew->dismissed ? NULL : start_piece(crew);
+  if (buffer) compute_piece(crew, crew->workers, buffer);
   pthread_mutex_unlock(&crew->lock);
 }
 

@@ -14,16 +14,19 @@ int airy_crew_fit(const airy_ctx *ctx, const airy_plan *plan, airy_crew_size *si
 
 typedef struct airy_crew airy_crew;
 
-// Borrows its arguments. Free *crew even after a failure, once no thread is working.
+// Borrows its arguments. Free *out even after a failure, once no thread is working.
 int airy_crew_create(const airy_work *work, const void *job, const airy_plan *plan,
-                     airy_crew_size size, airy_crew **crew, airy_err *err);
+                     airy_crew_size size, airy_crew **out, airy_err *err);
 void airy_crew_free(airy_crew *crew);
 
 // Adds the workers' timers to `stages`.
 void airy_crew_add_stages(const airy_crew *crew, airy_stages *stages);
 
-// Computes pieces as worker `index` until the crew is dismissed or, with `once`, at most one.
-void airy_crew_work(airy_crew *crew, int index, bool once);
+// Computes pieces as worker `index` until the crew is dismissed.
+void airy_crew_work(airy_crew *crew, int index);
+
+// Computes at most one piece on the main thread, which calls `look_up` now and then meanwhile.
+void airy_crew_help(airy_crew *crew, void (*look_up)(void *self), void *self);
 
 // Workers drop their pieces and return. Finished units can still be taken.
 void airy_crew_dismiss(airy_crew *crew);

@@ -39,7 +39,8 @@ static bool attempt(driver *d, int rc, const airy_err *err) {
   return !rc;
 }
 
-static void look_for_stop(driver *d) {
+static void look_for_stop(void *self) {
+  driver *d = self;
   const airy_settings *settings = &d->ctx->settings;
   airy_err err;
   attempt(d, airy_crew_failure(d->crew, &err), &err);
@@ -122,7 +123,7 @@ static void coordinate(driver *d, bool unaided) {
     bool leaving = may_leave(d);
     if (shows_progress) settings->progress(settings->user, h->written_by_all, h->units);
     if (leaving) break;
-    if (unaided) airy_crew_work(d->crew, 0, true);
+    if (unaided) airy_crew_help(d->crew, look_for_stop, d);
     if (!wrote) airy_crew_wait(d->crew, airy_handout_patience_s(h));
   }
   airy_err err;
@@ -141,12 +142,16 @@ int airy_run(airy_ctx *ctx, const airy_work *work, const void *job, const airy_p
   if (!rc) rc = airy_handout_init(&d.handout, ctx->comm, plan->units, finished, &pool, err);
   TRY(airy_agree(ctx->comm, rc, err));
   d.marked = d.handout.finished_count;
+  if (size.workers > 1 && omp_get_thread_limit() <= size.workers)
+    airy_warn(&ctx->log,
+              "OMP_THREAD_LIMIT is %d, but %d computing threads need one more to serve them",
+              omp_get_thread_limit(), size.workers);
 #pragma omp parallel num_threads(size.workers + 1)
   {
     if (omp_get_thread_num() == 0)
       coordinate(&d, omp_get_num_threads() == 1);
     else
-      airy_crew_work(d.crew, omp_get_thread_num() - 1, false);
+      airy_crew_work(d.crew, omp_get_thread_num() - 1);
   }
   airy_crew_add_stages(d.crew, &ctx->stages);
   TRY(airy_agree(ctx->comm, d.rc, err));

@@ -14,12 +14,20 @@ typedef struct {
   uLong crc, adler;
 } digest;
 
+static void read_version(const char *path, int64_t version[3]) {
+  struct stat status = {0};
+  stat(path, &status);
+  version[0] = status.st_size, version[1] = status.st_mtim.tv_sec,
+  version[2] = status.st_mtim.tv_nsec;
+}
+
 int airy_inputs_add(airy_inputs *inputs, const char *path, airy_err *err) {
   int rc;
   struct airy_input *input;
   TRY(airy_file_check(path, NULL, err));
   ALLOC(&inputs->pool, input, 1);
   PRINT(&inputs->pool, input->path, "%s", path);
+  read_version(path, input->version);
   *(inputs->last ? &inputs->last->next : &inputs->first) = input;
   inputs->last = input;
 done:
@@ -37,19 +45,21 @@ static void absorb(digest *d, const void *data, size_t bytes) {
   d->adler = adler32_z(d->adler, data, bytes);
 }
 
-static int absorb_file(digest *d, const char *path, airy_err *err) {
+static int absorb_file(digest *d, const struct airy_input *input, airy_err *err) {
   int rc;
-  struct stat status;
+  const char *path = input->path;
+  bool large = input->version[0] > MOST_HASHED_BYTES;
   FILE *file = fopen(path, "rb");
-  NEED(file && !fstat(fileno(file), &status), AIRY_EINPUT, "%s: %s", path, strerror(errno));
-  absorb(d, &(int64_t){status.st_size}, sizeof(int64_t));
-  if (status.st_size > MOST_HASHED_BYTES) {
-    absorb(d, (int64_t[]){status.st_mtim.tv_sec, status.st_mtim.tv_nsec}, 2 * sizeof(int64_t));
-    goto done;
-  }
+  NEED(file, AIRY_EINPUT, "%s: %s", path, strerror(errno));
+  absorb(d, input->version, large ? sizeof input->version : sizeof *input->version);
   char block[1 << 16];
-  for (size_t bytes; (bytes = fread(block, 1, sizeof block, file));) absorb(d, block, bytes);
+  for (size_t bytes; !large && (bytes = fread(block, 1, sizeof block, file));)
+    absorb(d, block, bytes);
   NEED(!ferror(file), AIRY_EINPUT, "%s: %s", path, strerror(errno));
+  int64_t now[3];
+  read_version(path, now);
+  NEED(!memcmp(now, input->version, sizeof now), AIRY_EINPUT,
+       "%s changed while the job was being read", path);
 done:
   if (file) fclose(file);
   return rc;
@@ -66,7 +76,7 @@ int airy_inputs_stamp(airy_inputs *inputs, airy_stamp *stamp, airy_err *err) {
   ALLOC(&inputs->pool, list, length);
   stamp->inputs = list;
   for (const struct airy_input *input = inputs->first; input; input = input->next) {
-    TRY(absorb_file(&d, input->path, err));
+    TRY(absorb_file(&d, input, err));
     char *end = stpcpy(stpcpy(list, input->path), "\n");
     airy_text_repair(list);
     list = end;

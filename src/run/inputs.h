@@ -8,6 +8,7 @@ typedef struct {
   airy_pool pool;
   struct airy_input {
     const char *path;
+    int64_t version[3]; // size and time of change, when it was added
     struct airy_input *next;
   } * first, *last;
 } airy_inputs;
@@ -19,4 +20,5 @@ int airy_inputs_add(airy_inputs *inputs, const char *path, airy_err *err);
 const char *airy_inputs_find(const airy_inputs *inputs, const char *path);
 
 // Fills in stamp->inputs, and the fingerprint of the files and of stamp->settings.
+// Refuses a file that has changed since it was added.
 int airy_inputs_stamp(airy_inputs *inputs, airy_stamp *stamp, airy_err *err);

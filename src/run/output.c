@@ -22,7 +22,7 @@ typedef struct {
   // Rank 0.
   airy_state_file file;
   airy_state state;
-  bool disposable; // the partial file is this run's, and holds no marked work
+  const char *disposable; // the partial file, while it is this run's and holds no marked work
 } run;
 
 // AIRY_EINPUT, with the reason, if the partial file cannot be continued.
@@ -75,7 +75,7 @@ static int start_afresh(run *r, airy_err *err) {
   const airy_output *output = r->output;
   // Never truncated, as ranks of a killed run may still be writing to it.
   NEED(!unlink(r->partial) || errno == ENOENT, AIRY_ERUN, "%s: %s", r->partial, strerror(errno));
-  r->disposable = true;
+  r->disposable = r->partial;
   r->state = (airy_state){.fingerprint = output->stamp->fingerprint,
                           .units = output->plan.units,
                           .may_overwrite = output->targets->overwrite || r->state.may_overwrite};
@@ -124,7 +124,7 @@ static int mark_units(void *self, const bool *finished, airy_err *err) {
   airy_state state = r->state;
   state.finished = finished;
   int rc = airy_state_save(&r->file, &state, err);
-  if (!rc) r->disposable = false;
+  if (!rc) r->disposable = NULL;
   return rc;
 }
 
@@ -172,7 +172,7 @@ int airy_output_run(airy_ctx *ctx, airy_output *output, airy_err *err) {
 done:
   if (r.fd >= 0) close(r.fd);
   bool litter = rc && rc != AIRY_ESTOPPED && r.disposable;
-  if (litter) unlink(r.partial);
+  if (litter) unlink(r.disposable);
   airy_state_unlock(&r.file, litter || (!rc && !airy_file_exists(r.partial)));
   airy_pool_free(&r.pool);
   return rc;

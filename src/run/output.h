@@ -14,7 +14,7 @@ typedef struct {
   int (*close)(void *job, airy_err *err);
   // The data must have reached the operating system on return.
   int (*write)(void *job, int64_t unit, void *result, airy_err *err);
-  // True if the file opens, and its header has this fingerprint.
+  // True if the file is sound, and its header has this fingerprint.
   bool (*matches)(const char *path, const airy_fingerprint *fingerprint);
 } airy_format;
 

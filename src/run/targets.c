@@ -39,6 +39,9 @@ int airy_targets_check(const airy_targets *targets, const airy_inputs *inputs, a
   TRY(airy_target_check(targets->output, may_replace, inputs, err));
   TRY(airy_target_check(partial, may_replace, inputs, err));
   TRY(airy_target_check(state, true, inputs, err));
+  // With nothing to resume, an existing plot or report is not this job's.
+  may_replace &=
+      targets->overwrite || airy_file_exists(partial) || airy_file_exists(targets->output);
   if (targets->plot) TRY(airy_target_check(targets->plot, may_replace, inputs, err));
   if (targets->report) TRY(airy_target_check(targets->report, may_replace, inputs, err));
 done:

@@ -24,10 +24,13 @@ typedef struct {
   void *scratch;
   airy_stages stages;
   const atomic_bool *abandon;
+  void (*look_up)(void *self); // set if this is the main thread, which must still see a stop
+  void *self;
 } airy_worker;
 
 // A long piece polls this, and returns at once if it is true. Its result is then dropped.
 static inline bool airy_worker_abandoned(const airy_worker *worker) {
+  if (worker->look_up) worker->look_up(worker->self);
   return atomic_load_explicit(worker->abandon, memory_order_relaxed);
 }
 

@@ -96,10 +96,10 @@ static int open_catalog(airy_obsparam *r, const airy_yaml *sources, airy_sky_cut
   TRY(airy_yaml_check_keys(sources, keys, unsupported, err));
   TRY(airy_yaml_need(sources, "catalog", &node, err));
   TRY(read_cuts(sources, cuts, err));
-  rc = airy_obsparam_file(r, node, &path, err);
-  NEED_AT(rc != AIRY_EINPUT || !strpbrk(name, "*?[{") || strstr(name, "://"), node,
+  int missing = airy_obsparam_file(r, node, &path, err);
+  NEED_AT(missing != AIRY_EINPUT || !strpbrk(name, "*?[{") || strstr(name, "://"), node,
           "is '%s', but a pattern of several files is not supported", name);
-  TRY(rc);
+  TRY(missing);
   bool hdf5 = airy_text_ends_with(path, "h5") || airy_h5_is_hdf5(path);
   rc = (hdf5 ? airy_catalog_read_skyh5 : airy_catalog_read_text)(path, &r->scratch,
                                                                  &observation->catalog, err);

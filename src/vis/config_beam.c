@@ -127,6 +127,8 @@ int airy_obsparam_beam(airy_obsparam *r, const airy_yaml *node, const airy_yaml 
   if (node->kind == AIRY_YAML_MAP)
     TRY(airy_yaml_check_keys(node, keys_of_kind[entry->beam.kind], unsupported, err));
   TRY(airy_yaml_choice(airy_yaml_get(node, "mount_type"), airy_mount_types, &mount, err));
+  // pyuvdata writes this key, which matters only to its power beams.
+  TRY(airy_yaml_flag(airy_yaml_get(node, "include_cross_pols"), &(bool){0}, err));
   if (mount >= 0) entry->mount = airy_mount_types[mount];
   if (entry->beam.kind == AIRY_BEAM_AIRY || entry->beam.kind == AIRY_BEAM_GAUSSIAN)
     TRY(read_shape(node, telescope, &entry->beam, err));

@@ -1,16 +1,16 @@
 #include "vis/fields.h"
 
-static int8_t find_row(airy_vis_fields *f, int product, bool imaginary) {
-  int8_t row = 0;
+static int find_row(airy_vis_fields *f, int product, bool imaginary) {
+  int row = 0;
   while (row < f->rows && (f->row[row].product != product || f->row[row].imaginary != imaginary))
     row++;
   if (row == f->rows) f->rows++;
-  f->row[row].product = (int8_t)product, f->row[row].imaginary = imaginary;
+  f->row[row].product = product, f->row[row].imaginary = imaginary;
   return row;
 }
 
-static int8_t find_field(airy_vis_fields *f, int8_t re, int8_t im, int8_t sign) {
-  int8_t field = 0;
+static int find_field(airy_vis_fields *f, int re, int im, int sign) {
+  int field = 0;
   while (field < f->fields && (f->field[field].re != re || f->field[field].sign != sign)) field++;
   if (field == f->fields) f->fields++;
   f->field[field].re = re, f->field[field].im = im, f->field[field].sign = sign;
@@ -26,12 +26,12 @@ airy_vis_fields airy_vis_fields_of(const airy_vis_model *model, const airy_beam 
   for (int i = 0; i < 2 * model->products; i++) {
     int product = i % 2 ? airy_vis_transposed(model->product[i / 2]) : model->product[i / 2];
     int same_as = (left->scalar ? 0 : product & 2) | (right->scalar ? 0 : product & 1);
-    int8_t sign = real ? 0 : 1;
+    int sign = real ? 0 : 1;
     if (left == right) { // A is Hermitian
       if (same_as == AIRY_XX || same_as == AIRY_YY) sign = 0;
-      if (same_as == AIRY_YX) same_as = AIRY_XY, sign = (int8_t)-sign;
+      if (same_as == AIRY_YX) same_as = AIRY_XY, sign = -sign;
     }
-    int8_t re = find_row(&f, same_as, false), im = sign ? find_row(&f, same_as, true) : re;
+    int re = find_row(&f, same_as, false), im = sign ? find_row(&f, same_as, true) : re;
     f.of_product[product] = find_field(&f, re, im, sign);
   }
   return f;

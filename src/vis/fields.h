@@ -6,15 +6,15 @@
 // A row is one real number for each source, and a field is one or two rows as a complex number.
 // Products that are equal for every source share a field.
 typedef struct {
-  int8_t rows, fields;
+  int rows, fields;
   struct {
-    int8_t product;
+    int product;
     bool imaginary;
   } row[8];
   struct {
-    int8_t re, im, sign; // the field is row[re] + sign i row[im], and real if sign is 0
+    int re, im, sign; // the field is row[re] + sign i row[im], and real if sign is 0
   } field[4];
-  int8_t of_product[4]; // set for the output's products and their transposes
+  int of_product[4]; // set for the output's products and their transposes
 } airy_vis_fields;
 
 static inline int airy_vis_transposed(int product) { return product / 2 + product % 2 * 2; }

@@ -54,10 +54,10 @@ static inline int64_t airy_vis_tile_reals(const airy_vis_model *model, int64_t t
 double airy_vis_estimate_s(const airy_vis_job *job);
 
 // The parts of airy_vis_work. `airy_vis_size` is `adopt` for a scheme that is already built.
-int airy_vis_choose(void *job, const airy_ctx *ctx, airy_plan *plan, airy_err *err);
+int airy_vis_choose(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err);
 int airy_vis_size(const airy_vis_job *job, airy_plan *plan, airy_err *err);
-int airy_vis_equip(const void *job, airy_worker *worker, airy_err *err);
-int airy_vis_run(const void *job, airy_worker *worker, int64_t unit, int64_t piece,
+int airy_vis_equip(const void *self, airy_worker *worker, airy_err *err);
+int airy_vis_run(const void *self, airy_worker *worker, int64_t unit, int64_t index,
                  const void *input, void *result, airy_err *err);
 
 // The doubles of a channel's beam tables.

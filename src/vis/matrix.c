@@ -205,7 +205,7 @@ typedef struct {
 
 static reading reading_of(const piece *p, airy_vis_lookup at) {
   const airy_vis_group *g = &p->job->scheme.group[at.group];
-  const int8_t *field = g->fields.of_product;
+  const int *field = g->fields.of_product;
   reading r = {.of = at};
   for (int i = 0; i < p->model->products; i++) {
     // V[j][i] is the conjugate transpose of V[i][j].

@@ -72,7 +72,7 @@ def disc_enu_m(antennas: int) -> Array:
     return np.c_[radius * np.cos(angle), radius * np.sin(angle), rng.uniform(-3, 3, antennas)]
 
 
-def gridded_beam(number: int) -> Any:
+def gridded_beam(number: int) -> UVBeam:
     """A tapered, complex dipole on a 2 degree grid. Its peak is 1, as matvis does not normalise."""
     zenith = np.radians(np.arange(0, 181, 2))
     beam = ShortDipoleBeam().to_uvbeam(
@@ -170,7 +170,7 @@ def time_matvis(channels: Array, chunks: int) -> float:
 
 
 def exact_sum(job: Job, pairs: Array) -> Array:
-    """The first time's [pair, channel, feed, feed], from astropy's directions and pyuvdata's beams."""
+    """The first time's [pair, channel, feed, feed], by way of astropy and pyuvdata."""
     frame = AltAz(obstime=Time(job.utc_jd[0], format="jd"), location=LOCATION)
     seen = SkyCoord(job.ra, job.dec, unit="rad").transform_to(frame)
     up = seen.alt.rad > 0

@@ -1,0 +1,139 @@
+"""Usage, the example, and what a run says of itself."""
+
+import json
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+import h5py
+import pytest
+from conftest import ROOT, airy, error, open_strictly, simulate, snapshot
+
+STAGES = {"read", "coordinates", "beam", "phasor", "product", "spread", "fft", "write"}
+
+
+def test_the_example_in_the_help_runs():
+    for path in list(Path().iterdir()):
+        path.unlink()  # a path is tried as given first
+    Path("inputs").symlink_to(ROOT / "inputs")
+    example = shlex.split(airy("vis", "--help").stdout.splitlines()[-1])
+    assert airy(*example[1:]).stderr.startswith("airy: wrote sim.uvh5")
+    assert open_strictly("sim.uvh5").Nbls == 31 * 32 // 2
+    assert Path("sim.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_help_version_and_devices_are_printed_once():
+    assert airy("--help", ranks=2).stdout.count("Usage:") == 1
+    assert airy("--version").stdout.startswith("airy 0.")
+    assert "level plain" in airy("devices", env=os.environ | {"AIRY_CPU_LEVEL": "plain"}).stdout
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("", "a command is missing"),
+        ("viz", "did you mean 'vis'?"),
+        ("vis obsparam.yaml", "the output is missing"),
+        ("vis -o a.uvh5", "OBSPARAM.yaml is missing"),
+        ("vis gone.yaml -o a.uvh5", "gone.yaml: No such file"),
+        ("vis obsparam.yaml -o a.uvfits", "expected a name ending in .uvh5"),
+        ("vis obsparam.yaml -o gone/a.uvh5", "cannot write in the folder gone/"),
+        ("vis obsparam.yaml -o a.uvh5 --thread 2", "did you mean 'threads'?"),
+        ("vis obsparam.yaml -o a.uvh5 --threads=0", "--threads is '0'"),
+        ("vis obsparam.yaml -o a.uvh5 --plot", "--plot needs a value"),
+        ("vis obsparam.yaml -o a.uvh5 --precision half", "expected double or single"),
+        ("vis obsparam.yaml -o a.uvh5 --device tpu", "--device is 'tpu'"),
+        ("bench vis ant=3", "did you mean 'ants'?"),
+    ],
+)
+def test_bad_usage(line, message):
+    before = snapshot()
+    assert message in airy(*line.split(), code=2).stderr
+    assert snapshot() == before
+
+
+def test_tasks_that_srun_started_without_mpi_are_refused():
+    result = airy(
+        "vis",
+        "obsparam.yaml",
+        "-o",
+        "a.uvh5",
+        code=2,
+        env=os.environ | {"SLURM_STEP_NUM_TASKS": "4"},
+    )
+    assert "--mpi=pmix" in result.stderr
+
+
+def test_a_dry_run_prints_the_plan_and_writes_nothing():
+    before = snapshot()
+    lines = airy(
+        "vis", "obsparam.yaml", "-o", "a.uvh5", "--plot", "a.png", "--dry-run"
+    ).stdout.splitlines()
+    plan = dict(map(str.strip, line.split(":")) for line in lines)
+    assert (plan["baselines"], plan["sources"], plan["method"]) == ("10", "30", "matrix")
+    assert {"working memory", "output"} <= set(plan)
+    assert snapshot() == before
+
+
+def test_the_report_and_the_header_describe_the_run():
+    arguments = [
+        "vis",
+        "obsparam.yaml",
+        "-o",
+        "it's.uvh5",
+        "--report",
+        "a.json",
+        "--threads",
+        "1",
+        "--quiet",
+    ]
+    assert airy(*arguments, ranks=2).stderr == ""
+    report = json.loads(Path("a.json").read_text())
+    expected = {"command": "vis", "ranks": 2, "threads": 1, "device": "cpu", "precision": "double"}
+    assert (
+        report.items() >= (expected | {"method": "matrix", "resumed_from": 0, "times": 2}).items()
+    )
+    assert set(report["stages"]) == STAGES
+    assert report["stages"]["product"]["calls"] > 0
+    assert report["peak_memory_bytes"] > 10**6
+    with h5py.File("it's.uvh5") as file:
+        assert shlex.split(file.attrs["airy_command"].decode()) == ["airy", *arguments]
+        assert file.attrs["airy_version"].decode() == report["version"]
+        assert "layout.csv" in file["Header/history"][()].decode()
+        assert file["Data/flags"].id.get_storage_size() == 0  # on MPI-IO too
+        assert (file["Data/nsamples"][:] == 1).all()
+
+
+def test_a_lower_cpu_level_agrees():
+    plain = simulate("--report", "a.json", env=os.environ | {"AIRY_CPU_LEVEL": "plain"})
+    assert json.loads(Path("a.json").read_text())["cpu_level"] == "plain"
+    assert error(plain, simulate()) < 1e-13
+
+
+def test_bench_times_each_precision():
+    sizes = ["ants=9", "sources=300", "freqs=3", "times=2", "beams=2", "beam-step=5"]
+    assert "product" in airy("bench", "vis", *sizes, "-o", "times.json", ranks=2).stdout
+    runs = json.loads(Path("times.json").read_text())
+    assert [run["precision"] for run in runs] == ["double", "single"]
+    assert all(
+        run["benchmark"] == "vis" and run["baselines"] == 45 and set(run["stages"]) == STAGES
+        for run in runs
+    )
+
+
+@pytest.mark.parametrize(("code", "requeued"), [(0, False), (2, False), (75, True)])
+def test_the_job_script_passes_its_words_on_and_requeues_on_75(code, requeued):
+    for name, body in (("srun", f"exit {code}"), ("scontrol", "")):
+        Path(name).write_text(f'#!/bin/sh\nprintf "%s\\n" "$@" > {name}.log\n{body}\n')
+        Path(name).chmod(0o755)
+    environment = os.environ | {"PATH": f"{Path.cwd()}:{os.environ['PATH']}", "SLURM_JOB_ID": "7"}
+    words = ["vis", "my $obs.yaml", "-o", "a.uvh5"]
+    result = subprocess.run(["bash", ROOT / "jobs/airy.sbatch", *words], env=environment)
+    assert result.returncode == (0 if requeued else code)
+    assert Path("srun.log").read_text().splitlines()[-6:] == [
+        os.environ["AIRY"],
+        *words,
+        "--resume",
+    ]
+    assert Path("scontrol.log").exists() == requeued

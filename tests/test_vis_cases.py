@@ -1,0 +1,75 @@
+"""The reference cases, whose answers are pyuvsim's and astropy's."""
+
+import os
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from conftest import (
+    airy,
+    error,
+    header,
+    open_strictly,
+    simulate,
+    visibilities,
+    write_catalog,
+    write_obsparam,
+    write_telescope,
+)
+
+CASES = Path(os.environ["AIRY_CASES"]) / "vis"
+
+
+def run_case(name, *options, ranks=None):
+    output = Path("out.uvh5").resolve()
+    airy(
+        "vis",
+        f"{name}.yaml",
+        "-o",
+        output,
+        "--overwrite",
+        "--method",
+        "matrix",
+        *options,
+        ranks=ranks,
+        cwd=CASES,
+    )
+    return visibilities()
+
+
+@pytest.mark.parametrize("precision", ["double", "single"])
+@pytest.mark.parametrize("name", ["mixed", "mwa", "hera", "gsm", "spline", "polarised"])
+def test_case_matches_pyuvsim(name, precision):
+    options = ["--precision", precision, "--pol-angle", "pyuvsim" if name == "polarised" else "iau"]
+    found = run_case(name, *options)
+    expected = next((CASES / "expected").glob(f"{name}.*h5"))
+    limit = 1e-4 if precision == "single" else 1e-5 if name == "polarised" else 1e-8
+    assert error(found, visibilities(expected)) < limit
+    assert found.dtype == (np.complex64 if precision == "single" else np.complex128)
+    with h5py.File(expected) as file:
+        for key in {"ant_1_array", "ant_2_array", "time_array", "freq_array"} & set(file["Header"]):
+            assert np.array_equal(header(key), file["Header"][key])
+    open_strictly()
+    assert np.array_equal(run_case(name, *options, ranks=3), found)
+
+
+def test_a_source_polarised_north_shows_in_the_north_dipole():
+    assert np.allclose(run_case("north")[0, 0, :2], [0, 1], atol=1e-3)
+    assert np.allclose(run_case("north", "--pol-angle", "pyuvsim")[0, 0, :2], [1, 0], atol=1e-3)
+
+
+def test_directions_and_sidereal_times_match_astropy():
+    """With a wavelength of 2 pi m, the phase on a baseline of 1 m is a direction cosine."""
+    rows = [f"A{i} {i} 0 {int(i == 1)} {int(i == 2)} {int(i == 3)}" for i in range(4)]
+    Path("layout.csv").write_text("\n".join(["Name Number BeamID E N U", *rows]))
+    write_telescope("uniform")
+    for jd, lst, ra, dec, *toward in np.loadtxt(CASES / "expected/directions.txt").tolist():
+        write_catalog("RA_ICRS Dec_ICRS Flux", [ra], [dec], [2])
+        write_obsparam(
+            freq={"freq_array": [299792458 / (2 * np.pi)], "channel_width": 1},
+            time={"time_array": [jd], "integration_time": 1},
+        )
+        expected = np.exp(1j * np.array(toward)) * (toward[2] > 0)
+        assert np.abs(simulate()[1:4, 0, 0] - expected).max() < 1e-11
+        assert abs(header("lst_array")[0] - lst) < 1e-11

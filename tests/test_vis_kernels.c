@@ -1,0 +1,77 @@
+// Every scheme, CPU level and precision against the plain sum, on random set-ups and plans.
+#include "plain_vis.h"
+#include "run/driver.h"
+#include "vis/job.h"
+
+enum { TIMES = 2, MOST_VALUES = TIMES * MOST_BASELINES * MOST_CHANNELS * 4 };
+
+static double complex found[MOST_VALUES], expected[MOST_VALUES];
+static airy_err err;
+
+static int keep_tile(void *job, int64_t unit, void *result, airy_err *unused) {
+  (void)unused;
+  const airy_vis_model *model = &((airy_vis_job *)job)->model;
+  airy_vis_tile tile = airy_vis_tile_of(job, unit);
+  const double complex *value = result;
+  for (int64_t row = 0; row < tile.times * model->baselines; row++)
+    for (int64_t i = 0; i < tile.channels * 4; i++)
+      found[((tile.first_time * model->baselines + row) * model->channels + tile.first_channel) *
+                4 +
+            i] = *value++;
+  return AIRY_OK;
+}
+
+static void assert_autocorrelations_are_hermitian(const airy_vis_model *model) {
+  for (int64_t b = 0; b < model->baselines; b++) {
+    const double complex *v = found + b * model->channels * 4;
+    if (model->pairs[2 * b] == model->pairs[2 * b + 1])
+      assert_true(cimag(v[0]) == 0 && cimag(v[1]) == 0 && v[2] == conj(v[3]));
+  }
+}
+
+static void check_setup(int seed, int antennas) {
+  static random_setup r;
+  static const double utc_jd[TIMES] = {PLAIN_JD, PLAIN_JD + 100.4};
+  dice d = seeded(seed);
+  plain_invent(&d, antennas, &r);
+  int64_t values = r.setup.baselines * r.setup.channels * 4;
+  for (int time = 0; time < TIMES; time++)
+    plain_simulate(&r.setup, utc_jd[time], expected + time * values);
+  airy_ctx ctx;
+  airy_vis_job job = {.times = TIMES, .utc_jd = utc_jd};
+  assert_ok(airy_ctx_init(&ctx, airy_comm_alone(), &(airy_settings){.threads = 2}, &err));
+  assert_ok(airy_vis_model_from_setup(&r.setup, 1, &ctx.log, &job.pool, &job.model, &err));
+  for (int level = (int)ctx.cpu_level; level >= 0; level--)
+    for (int trial = 0; trial < 2 * AIRY_VIS_SCHEMES; trial++) {
+      airy_plan plan = {.choices = {[AIRY_VIS_SCHEME] = trial / 2}};
+      for (int i = AIRY_VIS_TILE_TIMES; i <= AIRY_VIS_BATCH_BLOCKS; i++)
+        plan.choices[i] = roll(&d, 1, 3);
+      plan.choices[AIRY_VIS_TABULATE] = roll(&d, 0, 1);
+      ctx.cpu_level = (airy_cpu_level)level;
+      ctx.settings.precision = (airy_precision)(trial % 2);
+      memset(found, 0, TIMES * values * sizeof *found);
+      assert_ok(airy_plan_make(&ctx, &airy_vis_work, &job, false, &plan, &err));
+      assert_ok(airy_run(&ctx, &airy_vis_work, &job, &plan, NULL,
+                         &(airy_sink){.self = &job, .write = keep_tile}, &err));
+      double error = plain_error(found, expected, TIMES * values);
+      CHECK(error < (trial % 2 ? 1e-5 : 1e-9), "seed %d, level %d, %s, %s: error %g\n", seed, level,
+            airy_vis_scheme_names[trial / 2], airy_precision_names[trial % 2], error);
+      assert_autocorrelations_are_hermitian(&job.model);
+    }
+  airy_vis_job_clear(&job);
+}
+
+TEST(small_arrays_match_the_plain_sum) {
+  for (int seed = 0; seed < 60; seed++) check_setup(seed, 1 + seed % 12);
+}
+
+TEST(arrays_of_many_strips_match_the_plain_sum) {
+  for (int seed = 100; seed < 108; seed++) check_setup(seed, 25 + seed % 100 * 10);
+  check_setup(200, MOST_ANTENNAS); // more than one run of slots
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {cmocka_unit_test(small_arrays_match_the_plain_sum),
+                                     cmocka_unit_test(arrays_of_many_strips_match_the_plain_sum)};
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
