@@ -122,6 +122,7 @@ def test_a_killed_run_resumes_on_other_ranks(long_job, first, second):
             os.kill(pid, signal.SIGKILL)
         process.wait(60)
     kept = marked_units()
+    Path(f"{PARTIAL}-3901126142-236.lock").touch()  # as Open MPI leaves between nodes
     assert not Path("out.uvh5").exists()
     airy(*RUN, "--resume", "--report", "report.json", ranks=second)
     assert 0 < kept == report()["resumed_from"] < report()["units"]

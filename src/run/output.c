@@ -1,7 +1,9 @@
 #include "run/output.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -147,6 +149,20 @@ done:
   return rc;
 }
 
+// Open MPI keeps OUTPUT.partial-JOB-PID.lock while ranks on several nodes write, and a kill leaves
+// it.
+static void remove_stale_locks(run *r) {
+  const char *path = airy_file_folder(r->partial, &r->pool), *name = basename(r->partial);
+  DIR *folder = path ? opendir(path) : NULL;
+  if (!folder) return;
+  size_t length = strlen(name);
+  for (const struct dirent *entry; (entry = readdir(folder));)
+    if (!strncmp(entry->d_name, name, length) &&
+        !fnmatch("-[0-9]*-[0-9]*.lock", entry->d_name + length, 0))
+      unlinkat(dirfd(folder), entry->d_name, 0);
+  closedir(folder);
+}
+
 int airy_output_run(airy_ctx *ctx, airy_output *output, airy_err *err) {
   const airy_comm *comm = ctx->comm;
   bool root = airy_comm_rank(comm) == 0;
@@ -163,6 +179,7 @@ int airy_output_run(airy_ctx *ctx, airy_output *output, airy_err *err) {
     goto done;
   }
   double clock_s = airy_clock_s();
+  if (root && airy_file_exists(r.partial)) remove_stale_locks(&r);
   TRY(chosen == CONTINUE ? take_up_plan(ctx, &r, err)
                          : airy_agree(comm, root ? start_afresh(&r, err) : AIRY_OK, err));
   airy_stage_lap(&ctx->stages, AIRY_STAGE_WRITE, &clock_s);

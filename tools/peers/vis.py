@@ -51,7 +51,7 @@ class Job:
         self.index = rng.normal(-0.8, 0.2, self.sources)
         self.frequency_hz = np.linspace(140e6, 160e6, self.channels)
         self.utc_jd = 2459122.25 + np.arange(self.times) / 1024
-        self.beam_of = np.arange(len(self.enu_m)) % len(self.beams)
+        self.beam_of: Array = np.arange(len(self.enu_m)) % len(self.beams)
         self.polarised = isinstance(self.beams[0], UVBeam)
         self.peer_beams = copy.deepcopy(self.beams)
         for beam in self.peer_beams if self.polarised else []:
