@@ -27,24 +27,34 @@ if(NOT HDF5_IS_PARALLEL)
   message(FATAL_ERROR "airy needs parallel HDF5, such as Debian's libhdf5-openmpi-dev")
 endif()
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET cairo cfitsio erfa jansson yaml-0.1)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
+  cairo cfitsio erfa fftw3 fftw3f jansson yaml-0.1)
 
-# What all of our code is compiled and linked with.
-add_library(airy_base INTERFACE)
-target_include_directories(airy_base INTERFACE src . ${PROJECT_BINARY_DIR}/generated)
-target_include_directories(airy_base SYSTEM INTERFACE ${HDF5_INCLUDE_DIRS})
-target_compile_definitions(airy_base INTERFACE _GNU_SOURCE AIRY_VERSION="${PROJECT_VERSION}")
-target_compile_options(airy_base INTERFACE
+# What all of our code is compiled with.
+add_library(airy_flags INTERFACE)
+target_include_directories(airy_flags INTERFACE src . ${PROJECT_BINARY_DIR}/generated)
+target_compile_definitions(airy_flags INTERFACE _GNU_SOURCE AIRY_VERSION="${PROJECT_VERSION}")
+target_compile_options(airy_flags INTERFACE
   -Wall -Wextra -Wpedantic -Wshadow -Wformat=2 -Wno-format-nonliteral -Wstrict-prototypes
-  -Wmissing-prototypes -Wvla -Wno-missing-field-initializers
-  -fno-math-errno -fno-trapping-math)
-target_link_libraries(airy_base INTERFACE
-  PkgConfig::LIBRARIES ${HDF5_C_LIBRARIES} MPI::MPI_C OpenMP::OpenMP_C Threads::Threads ZLIB::ZLIB m)
+  -Wmissing-prototypes -Wvla -Wno-missing-field-initializers -fno-math-errno -fno-trapping-math)
 if(AIRY_SANITIZE)
   set(sanitize -fsanitize=${AIRY_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g)
-  target_compile_options(airy_base INTERFACE ${sanitize})
-  target_link_options(airy_base INTERFACE ${sanitize})
+  target_compile_options(airy_flags INTERFACE ${sanitize})
+  # ASan calls dlopen in our place, and so sees an RPATH but not a RUNPATH.
+  target_link_options(airy_flags INTERFACE ${sanitize} LINKER:--disable-new-dtags)
 endif()
+
+# And with these libraries, but for the GPU back ends.
+add_library(airy_base INTERFACE)
+target_include_directories(airy_base SYSTEM INTERFACE ${HDF5_INCLUDE_DIRS})
+target_link_libraries(airy_base INTERFACE airy_flags PkgConfig::LIBRARIES ${HDF5_C_LIBRARIES}
+  MPI::MPI_C OpenMP::OpenMP_C Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS} m)
+
+# The back ends lie beside the program, or once installed beside libairy.
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set(CMAKE_BUILD_RPATH $ORIGIN $ORIGIN/..)
+set(CMAKE_INSTALL_RPATH $ORIGIN $ORIGIN/${bin_to_lib})
+include(cmake/gpu.cmake)
 
 # The Earth orientation table becomes the rows of a C array.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/vis/eop.txt)
@@ -82,10 +92,15 @@ airy_kernels(vis_sky src/vis/cpu_sky.c)
 airy_kernels(vis_sums_double src/vis/cpu_sums.c REAL=double)
 airy_kernels(vis_sums_float src/vis/cpu_sums.c REAL=float)
 
-file(GLOB sources CONFIGURE_DEPENDS mpi/*.c src/*/*.c)
+file(GLOB sources CONFIGURE_DEPENDS gpu/gpu.c mpi/*.c src/*/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/cli/[^/]*$|/cpu_[^/]*$")
 airy_objects(common ${sources})
 target_compile_options(common PRIVATE -ffp-contract=off) # times and channels keep their last bit
+airy_gpu_program(common airy_vis_program
+  gpu/kernels/bspline.h gpu/kernels/vis_shared.h gpu/kernels/vis.cl)
+if(back_ends)
+  add_dependencies(common ${back_ends})
+endif()
 list(APPEND objects $<TARGET_OBJECTS:common>)
 
 # The program and the tests use everything; libairy exports only airy.h.

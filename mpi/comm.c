@@ -106,10 +106,24 @@ void airy_comm_or(const airy_comm *comm, uint8_t *bits, int64_t count) {
     reduce(comm, bits + at, (int)airy_min(count - at, MOST_BYTES_A_CALL), MPI_UINT8_T, MPI_BOR);
 }
 
-void airy_comm_sum_on_node(const airy_comm *comm, int *values, int count) {
-  if (!comm->launched) return;
+static MPI_Comm ranks_of_node(void) {
   MPI_Comm node;
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+  return node;
+}
+
+void airy_comm_place_on_node(const airy_comm *comm, int *rank, int *size) {
+  *rank = 0, *size = 1;
+  if (!comm->launched) return;
+  MPI_Comm node = ranks_of_node();
+  MPI_Comm_rank(node, rank);
+  MPI_Comm_size(node, size);
+  MPI_Comm_free(&node);
+}
+
+void airy_comm_sum_on_node(const airy_comm *comm, int *values, int count) {
+  if (!comm->launched) return;
+  MPI_Comm node = ranks_of_node();
   MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_INT, MPI_SUM, node);
   MPI_Comm_free(&node);
 }

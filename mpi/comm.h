@@ -18,6 +18,9 @@ void airy_comm_finish(const airy_comm *comm);
 int airy_comm_rank(const airy_comm *comm);
 int airy_comm_size(const airy_comm *comm);
 
+// Collective. This rank's place among those on its node, and their number.
+void airy_comm_place_on_node(const airy_comm *comm, int *rank, int *size);
+
 // Collective. All get the highest code, and its first rank's message.
 int airy_comm_worst(const airy_comm *comm, int rc, airy_err *err);
 

@@ -32,6 +32,7 @@ typedef enum { AIRY_DOUBLE, AIRY_SINGLE } airy_precision;
 // How to compute. All zeros gives the defaults.
 typedef struct {
   airy_precision precision;
+  const char *device;   // "cpu", "auto", "cuda[:N]" or "opencl[:N]"; NULL: "cpu"
   int threads;          // 0: OMP_NUM_THREADS, else the cores that the process may use
   int64_t memory_bytes; // cap on working arrays; 0: the process's share of the machine
   void (*warn)(void *user, const char *text);

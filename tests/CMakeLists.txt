@@ -2,6 +2,8 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 find_program(AIRY_PYTHON python PATHS ${PROJECT_SOURCE_DIR}/.venv/bin NO_DEFAULT_PATH
   DOC "A Python with tools/requirements-test.txt installed")
 
+set(AIRY_REQUIRED_DEVICES "" CACHE STRING "Back ends whose tests fail, not skip, without a device")
+
 # Ranks share this machine's cores and talk over its memory alone.
 set(environment
   OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 HWLOC_PLUGINS_PATH=/none
@@ -10,25 +12,57 @@ set(environment
   OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_odls_base_sigkill_timeout=0
   OMPI_MCA_osc=sm,pt2pt OMPI_MCA_ess_singleton_isolated=1
   LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp:print_suppressions=0
+  POCL_CACHE_DIR=${PROJECT_SOURCE_DIR}/build/pocl-cache
   AIRY=$<TARGET_FILE:airy> AIRY_MPIRUN=${MPIEXEC_EXECUTABLE} AIRY_CASES=${AIRY_CASES}
   AIRY_SANITIZE=${AIRY_SANITIZE} AIRY_EXAMPLES=${PROJECT_SOURCE_DIR}/inputs PYTHONDONTWRITEBYTECODE=1)
 
-function(airy_test name)
+# A test on a device that is absent is shown as skipped, unless that device is required.
+function(airy_test name device)
   add_test(NAME ${name} COMMAND ${ARGN})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 400)
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT "${environment};AIRY_DEVICE=${device}" LABELS ${device} TIMEOUT 400)
+  if(NOT device STREQUAL cpu AND NOT device IN_LIST AIRY_REQUIRED_DEVICES)
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+  endif()
 endfunction()
 
-function(airy_c_test name library)
+function(airy_test_program name library)
   add_executable(test_${name} test_${name}.c ${ARGN})
   target_link_libraries(test_${name} PRIVATE ${library} airy_base PkgConfig::CMOCKA)
-  airy_test(${name} test_${name})
 endfunction()
+
+function(airy_c_test name)
+  airy_test_program(${ARGV})
+  airy_test(${name} cpu test_${name})
+endfunction()
+
+# The program takes the device as its argument. tools/gpu-check lists these too.
+function(airy_device_test name devices)
+  airy_test_program(${name} airy_internal ${ARGN})
+  foreach(device ${devices})
+    airy_test(${name}_on_${device} ${device} test_${name} ${device})
+  endforeach()
+endfunction()
+
+airy_device_test(fft "cpu;cuda;opencl")
+airy_device_test(vis_kernels "cpu;cuda;opencl" plain_vis.c)
+airy_device_test(gpu_faults "cuda;opencl" plain_vis.c)
+airy_device_test(gpu "cuda;opencl")
+airy_gpu_program(test_gpu probe_program probe.cl)
+
+# Oclgrind exits 0 whatever it finds, so its words decide.
+find_program(OCLGRIND oclgrind)
+if(OCLGRIND AND TARGET airy-opencl AND NOT AIRY_SANITIZE)
+  airy_test(vis_kernels_under_oclgrind opencl ${OCLGRIND} --data-races --uniform-writes --check-api
+    --local-mem-size 49152 --max-wgsize 1024 $<TARGET_FILE:test_vis_kernels> opencl one_tiny_*)
+  set_tests_properties(vis_kernels_under_oclgrind PROPERTIES
+    FAIL_REGULAR_EXPRESSION "Kernel:|Oclgrind - |OCLGRIND|Work-group divergence")
+endif()
 
 airy_c_test(text airy_internal)
 airy_c_test(numeric airy_internal)
 airy_c_test(readers airy_internal)
 airy_c_test(driver airy_internal)
-airy_c_test(vis_kernels airy_internal plain_vis.c)
 airy_c_test(vis_library libairy plain_vis.c)
 airy_c_test(faults airy_internal)
 foreach(call calloc write fsync fdatasync rename fallocate H5Dwrite)
@@ -37,7 +71,7 @@ endforeach()
 
 # Open MPI leaks, from modules that it has unloaded by then.
 foreach(ranks 2 5)
-  airy_test(driver_on_${ranks}_ranks ${CMAKE_COMMAND} -E env ASAN_OPTIONS=detect_leaks=0
+  airy_test(driver_on_${ranks}_ranks cpu ${CMAKE_COMMAND} -E env ASAN_OPTIONS=detect_leaks=0
     ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} $<TARGET_FILE:test_driver>)
 endforeach()
 
@@ -45,10 +79,16 @@ if(NOT AIRY_PYTHON)
   message(STATUS "The program's own tests are left out: they need AIRY_PYTHON, or tools/test")
   return()
 endif()
-set(python_tests cli outputs refusals vis_inputs vis_pyuvsim)
-if(AIRY_CASES)
-  list(APPEND python_tests vis_cases)
-endif()
-foreach(name ${python_tests})
-  airy_test(${name} ${AIRY_PYTHON} -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
+set(pytest ${AIRY_PYTHON} -m pytest -q)
+foreach(name cli outputs refusals vis_inputs vis_pyuvsim)
+  airy_test(${name} cpu ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
+endforeach()
+foreach(device cpu cuda opencl)
+  if(NOT device STREQUAL cpu)
+    airy_test(program_on_${device} ${device} ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/test_devices.py)
+  endif()
+  if(AIRY_CASES)
+    airy_test(vis_cases_on_${device} ${device}
+      ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/test_vis_cases.py)
+  endif()
 endforeach()

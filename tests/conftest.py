@@ -149,6 +149,12 @@ def open_strictly(path="out.uvh5"):
         )
 
 
+def pytest_sessionstart():
+    device = os.environ["AIRY_DEVICE"]
+    if device != "cpu" and f"\n{device}:0" not in airy("devices").stdout:
+        pytest.exit(f"there is no {device} device", 77)
+
+
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     """Each test starts in a folder with a small, valid set-up."""

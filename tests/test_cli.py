@@ -8,7 +8,7 @@ from pathlib import Path
 
 import h5py
 import pytest
-from conftest import ROOT, airy, error, open_strictly, simulate, snapshot
+from conftest import JD, ROOT, airy, error, open_strictly, simulate, snapshot, write_obsparam
 
 STAGES = {"read", "coordinates", "beam", "phasor", "product", "spread", "fft", "write"}
 
@@ -43,7 +43,7 @@ def test_help_version_and_devices_are_printed_once():
         ("vis obsparam.yaml -o a.uvh5 --threads=0", "--threads is '0'"),
         ("vis obsparam.yaml -o a.uvh5 --plot", "--plot needs a value"),
         ("vis obsparam.yaml -o a.uvh5 --precision half", "expected double or single"),
-        ("vis obsparam.yaml -o a.uvh5 --device tpu", "--device is 'tpu'"),
+        ("vis obsparam.yaml -o a.uvh5 --device tpu", "the device is 'tpu'"),
         ("bench vis ant=3", "did you mean 'ants'?"),
     ],
 )
@@ -51,6 +51,25 @@ def test_bad_usage(line, message):
     before = snapshot()
     assert message in airy(*line.split(), code=2).stderr
     assert snapshot() == before
+
+
+def test_it_runs_without_drivers_and_never_falls_back():
+    hidden = os.environ | {"OCL_ICD_VENDORS": str(Path.cwd()), "CUDA_VISIBLE_DEVICES": ""}
+    assert airy("devices", env=hidden).stdout.count("unavailable: ") == 2
+    for device in ("cuda", "opencl"):
+        result = airy(
+            "vis", "obsparam.yaml", "-o", "a.uvh5", "--device", device, code=2, env=hidden
+        )
+        assert f"the device {device} is unavailable" in result.stderr
+
+
+def test_auto_takes_no_opencl_device_but_a_gpu():
+    listed = airy("devices").stdout.splitlines()[1:]
+    has_gpu = any("unavailable" not in line and "not a GPU" not in line for line in listed)
+    write_obsparam(time={"start_time": JD, "integration_time": 1, "Ntimes": 10**6})
+    plan = airy("vis", "obsparam.yaml", "--dry-run").stdout
+    assert ("estimated gpu seconds" in plan) == has_gpu
+    assert has_gpu or float(plan.split("estimated core seconds:")[1]) > 20
 
 
 def test_tasks_that_srun_started_without_mpi_are_refused():
@@ -113,7 +132,10 @@ def test_a_lower_cpu_level_agrees():
 
 def test_bench_times_each_precision():
     sizes = ["ants=9", "sources=300", "freqs=3", "times=2", "beams=2", "beam-step=5"]
-    assert "product" in airy("bench", "vis", *sizes, "-o", "times.json", ranks=2).stdout
+    assert (
+        "product"
+        in airy("bench", "vis", *sizes, "--device", "cpu", "-o", "times.json", ranks=2).stdout
+    )
     runs = json.loads(Path("times.json").read_text())
     assert [run["precision"] for run in runs] == ["double", "single"]
     assert all(

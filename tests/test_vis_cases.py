@@ -18,6 +18,7 @@ from conftest import (
     write_telescope,
 )
 
+ON_DEVICE = ["--device", os.environ["AIRY_DEVICE"], "--method", "matrix"]
 CASES = Path(os.environ["AIRY_CASES"]) / "vis"
 
 
@@ -29,8 +30,7 @@ def run_case(name, *options, ranks=None):
         "-o",
         output,
         "--overwrite",
-        "--method",
-        "matrix",
+        *ON_DEVICE,
         *options,
         ranks=ranks,
         cwd=CASES,
@@ -71,5 +71,5 @@ def test_directions_and_sidereal_times_match_astropy():
             time={"time_array": [jd], "integration_time": 1},
         )
         expected = np.exp(1j * np.array(toward)) * (toward[2] > 0)
-        assert np.abs(simulate()[1:4, 0, 0] - expected).max() < 1e-11
+        assert np.abs(simulate(*ON_DEVICE)[1:4, 0, 0] - expected).max() < 1e-11
         assert abs(header("lst_array")[0] - lst) < 1e-11

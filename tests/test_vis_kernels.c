@@ -1,4 +1,6 @@
-// Every scheme, CPU level and precision against the plain sum, on random set-ups and plans.
+// Every scheme, CPU level and precision against the plain sum, on random set-ups and plans, on
+// the device named.
+#include "device.h"
 #include "plain_vis.h"
 #include "run/driver.h"
 #include "vis/job.h"
@@ -6,6 +8,7 @@
 enum { TIMES = 2, MOST_VALUES = TIMES * MOST_BASELINES * MOST_CHANNELS * 4 };
 
 static double complex found[MOST_VALUES], expected[MOST_VALUES];
+static airy_ctx device;
 static airy_err err;
 
 static int keep_tile(void *job, int64_t unit, void *result, airy_err *unused) {
@@ -29,24 +32,27 @@ static void assert_autocorrelations_are_hermitian(const airy_vis_model *model) {
   }
 }
 
-static void check_setup(int seed, int antennas) {
-  static random_setup r;
+static random_setup r;
+
+static void check_setup(int seed) {
   static const double utc_jd[TIMES] = {PLAIN_JD, PLAIN_JD + 100.4};
   dice d = seeded(seed);
-  plain_invent(&d, antennas, &r);
+
   int64_t values = r.setup.baselines * r.setup.channels * 4;
   for (int time = 0; time < TIMES; time++)
     plain_simulate(&r.setup, utc_jd[time], expected + time * values);
-  airy_ctx ctx;
+  airy_ctx ctx = device;
   airy_vis_job job = {.times = TIMES, .utc_jd = utc_jd};
-  assert_ok(airy_ctx_init(&ctx, airy_comm_alone(), &(airy_settings){.threads = 2}, &err));
+
   assert_ok(airy_vis_model_from_setup(&r.setup, 1, &ctx.log, &job.pool, &job.model, &err));
-  for (int level = (int)ctx.cpu_level; level >= 0; level--)
+  for (int level = ctx.device.gpu ? 0 : (int)ctx.cpu_level; level >= 0; level--)
     for (int trial = 0; trial < 2 * AIRY_VIS_SCHEMES; trial++) {
       airy_plan plan = {.choices = {[AIRY_VIS_SCHEME] = trial / 2}};
       for (int i = AIRY_VIS_TILE_TIMES; i <= AIRY_VIS_BATCH_BLOCKS; i++)
         plan.choices[i] = roll(&d, 1, 3);
       plan.choices[AIRY_VIS_TABULATE] = roll(&d, 0, 1);
+      plan.choices[AIRY_VIS_BLOCK_SOURCES] = roll(&d, 30, 400),
+      plan.choices[AIRY_VIS_SPLITS] = roll(&d, 1, 4);
       ctx.cpu_level = (airy_cpu_level)level;
       ctx.settings.precision = (airy_precision)(trial % 2);
       memset(found, 0, TIMES * values * sizeof *found);
@@ -61,17 +67,43 @@ static void check_setup(int seed, int antennas) {
   airy_vis_job_clear(&job);
 }
 
+static void check_random(int seed, int antennas) {
+  dice d = seeded(seed);
+  plain_invent(&d, antennas, &r);
+  check_setup(seed);
+}
+
+// Small enough for a simulator or a sanitizer of the device, yet with every kind of beam.
+TEST(one_tiny_array_matches_the_plain_sum) {
+  dice d = seeded(1);
+  do plain_invent(&d, 5, &r);
+  while (r.setup.beams < 5 || !r.setup.sky.polarised || r.setup.sky.sources < 260 ||
+         r.setup.sky.sources > 320);
+  for (int i = 0; i < 5; i++) {
+    r.beam[i].kind = (airy_beam_kind)i, r.beam[i].sigma_rad = 0, r.beam[i].diameter_m = 300;
+    r.beam_of[i] = r.pairs[i][0] = i, r.pairs[i][1] = i * 2 % 5;
+  }
+  r.setup.baselines = 5, r.setup.channels = 1;
+  check_setup(1);
+}
+
 TEST(small_arrays_match_the_plain_sum) {
-  for (int seed = 0; seed < 60; seed++) check_setup(seed, 1 + seed % 12);
+  for (int seed = 0; seed < (device.device.gpu ? 24 : 60); seed++)
+    check_random(seed, 1 + seed % 12);
 }
 
 TEST(arrays_of_many_strips_match_the_plain_sum) {
-  for (int seed = 100; seed < 108; seed++) check_setup(seed, 25 + seed % 100 * 10);
-  check_setup(200, MOST_ANTENNAS); // more than one run of slots
+  for (int seed = 107; seed >= 100; seed -= device.device.gpu ? 4 : 1)
+    check_random(seed, 25 + seed % 100 * 10);
+  check_random(200, MOST_ANTENNAS); // more than one run of slots
 }
 
-int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(small_arrays_match_the_plain_sum),
+int main(int argc, char **argv) {
+  const struct CMUnitTest tests[] = {cmocka_unit_test(one_tiny_array_matches_the_plain_sum),
+                                     cmocka_unit_test(small_arrays_match_the_plain_sum),
                                      cmocka_unit_test(arrays_of_many_strips_match_the_plain_sum)};
-  return cmocka_run_group_tests(tests, NULL, NULL);
+  int code = open_named_device(argc, argv, &device);
+  if (!code) code = cmocka_run_group_tests(tests, NULL, NULL);
+  airy_device_close(&device);
+  return code;
 }

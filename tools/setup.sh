@@ -5,7 +5,8 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
 build_packages=(
   build-essential cmake pkg-config openmpi-bin libopenmpi-dev libhdf5-openmpi-dev liberfa-dev
-  libcfitsio-dev libyaml-dev libjansson-dev libcairo2-dev zlib1g-dev libcmocka-dev fonts-dejavu-core
+  libcfitsio-dev libyaml-dev libjansson-dev libcairo2-dev zlib1g-dev libfftw3-dev libcmocka-dev
+  fonts-dejavu-core ocl-icd-opencl-dev libclblast-dev libvkfft-dev
 )
 
 # Installs those of the Debian packages that are missing, or prints the command and fails.

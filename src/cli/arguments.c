@@ -9,7 +9,8 @@
 const airy_opt airy_cli_shared_options[] = {
     {"output", AIRY_OPT_TEXT, AT(output), .value = "FILE",
      .help = "where the result goes (also -o)"},
-    {"device", AIRY_OPT_TEXT, AT(device), "auto", "NAME", .help = "auto or cpu"},
+    {"device", AIRY_OPT_TEXT, AT(device), "auto", "NAME",
+     .help = "auto, cpu, cuda[:N] or opencl[:N]"},
     {"threads", AIRY_OPT_INTEGER, AT(threads), .value = "N", .min = 1, .max = 4096,
      .help = "threads per rank [OMP_NUM_THREADS, else the rank's cores]"},
     {"precision", AIRY_OPT_CHOICE, AT(precision), .choices = airy_precision_names,
@@ -25,6 +26,8 @@ const airy_opt airy_cli_run_options[] = {
     {"resume", AIRY_OPT_FLAG, AT(resume), .help = "continue a stopped run, if there is one"},
     {"time-limit", AIRY_OPT_SECONDS, AT(time_limit_s), .value = "TIME",
      .help = "save and exit 75 within this time, such as 90s, 30m or 2h"},
+    {"tuning", AIRY_OPT_TEXT, AT(tuning), .value = "FILE.json",
+     .help = "times from airy bench; --device auto takes the winner"},
     {"plot", AIRY_OPT_TEXT, AT(plot), .value = "FILE.png", .help = "draw the result"},
     {"report", AIRY_OPT_TEXT, AT(report), .value = "FILE.json", .help = "write sizes and times"},
     {"dry-run", AIRY_OPT_FLAG, AT(dry_run),
@@ -48,8 +51,6 @@ static int find(const binding *bindings, const char *dashes, const char *name,
     for (const airy_opt *row = bindings->table; row->name && count < 63; row++)
       names[count++] = row->name;
   }
-  if (!strcmp(name, "tuning"))
-    return FAILURE(AIRY_EINPUT, "--tuning is not supported: this build has one device, the CPU");
   return FAILURE(AIRY_EINPUT, "unknown option '%s%s'; %s", dashes, name,
                  airy_words_suggest(names, name).text);
 }

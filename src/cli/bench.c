@@ -1,12 +1,17 @@
 // airy bench COMMAND [KEY=VALUE...] [-o times.json]
 #include <stdio.h>
+#include <string.h>
+#include <strings.h>
 
 #include "cli/cli.h"
+#include "run/device.h"
 #include "run/driver.h"
 
 static void print_help(const airy_command *command) {
   printf("Usage: airy bench %s [KEY=VALUE...] [-o times.json] [options]\n\n", command->name);
-  printf("Time a made-up job in each precision, or in the one named. No result is written.\n");
+  printf(
+      "Time a made-up job on each device in each precision, or those named. No result is "
+      "written.\n");
   airy_cli_print_options("Keys", command->bench_options, true);
   airy_cli_print_options("Options", airy_cli_shared_options, false);
 }
@@ -16,34 +21,71 @@ static int discard(void *self, int64_t unit, void *result, airy_err *err) {
   return AIRY_OK;
 }
 
-// Collective. The time covers planning and computing, but not making the job up.
-static int measure(airy_cli *cli, const airy_command *command, const airy_cli_options *options,
-                   const void *config, airy_report *report, airy_err *err) {
-  int rc;
-  airy_ctx ctx;
-  void *job = NULL;
-  airy_plan plan = {0};
-  TRY(airy_cli_context(cli, options, &ctx, err));
-  TRY(command->invent(&ctx, config, &job, err));
-  double began_s = airy_clock_s();
-  TRY(airy_plan_make(&ctx, command->work, job, true, &plan, err));
-  TRY(airy_run(&ctx, command->work, job, &plan, NULL, &(airy_sink){.write = discard}, err));
-  double seconds = airy_clock_s() - began_s;
-  *report = airy_report_gather(&ctx, command->work, seconds);
-  airy_facts_add(&report->facts, (airy_fact){"benchmark", .text = command->name});
-  command->describe(job, &report->facts);
-  airy_cli_end_progress();
-  if (!airy_cli_speaks(cli)) goto done;
-  printf("%s on cpu %s in %s, %d x %d threads: %s\n  %-12s %10s %10s\n", command->name,
-         airy_cpu_level_names[ctx.cpu_level], airy_precision_names[ctx.settings.precision],
-         airy_comm_size(cli->comm), ctx.settings.threads, command->summarise(job).text, "stage",
-         "calls", "seconds");
+// Collective. One unit, so that a GPU has compiled its kernels and started its libraries.
+static int warm_up(airy_ctx ctx, airy_cli *cli, const airy_work *work, void *job,
+                   const airy_plan *plan, airy_err *err) {
+  bool *skipped = airy_pool_alloc(&cli->pool, plan->units, sizeof *skipped);
+  int rc = airy_agree(cli->comm, skipped ? AIRY_OK : FAILURE(AIRY_ERUN, "out of memory"), err);
+  if (rc) return rc;
+  memset(skipped + 1, true, plan->units - 1);
+  ctx.settings.progress = NULL;
+  return airy_run(&ctx, work, job, plan, skipped, &(airy_sink){.write = discard}, err);
+}
+
+static void print_times(const airy_ctx *ctx, const airy_command *command, const void *job,
+                        const airy_report *report, double seconds) {
+  const airy_device *device = &ctx->device;
+  printf("%s on %s (%s) in %s, %d x %d threads: %s\n  %-12s %10s %10s\n", command->name,
+         device->kind, device->gpu ? device->info.name : airy_cpu_level_names[ctx->cpu_level],
+         airy_precision_names[ctx->settings.precision], airy_comm_size(ctx->comm),
+         ctx->settings.threads, command->summarise(job).text, "stage", "calls", "seconds");
   for (int i = 0; report->stage_names[i]; i++)
     printf("  %-12s %10.0f %10.4f\n", report->stage_names[i], report->stages.calls[i],
            report->stages.seconds[i]);
   printf("  %-12s %10s %10.4f\n", "wall clock", "", seconds);
+  fflush(stdout);
+}
+
+// Collective. The time covers planning, copies and computing, but not making the job up.
+static int measure(airy_cli *cli, const airy_command *command, airy_ctx ctx, const void *config,
+                   airy_report *report, airy_err *err) {
+  int rc;
+  void *job = NULL;
+  airy_plan plan = {0};
+  TRY(command->invent(&ctx, config, &job, err));
+  double began_s = airy_clock_s();
+  TRY(airy_plan_make(&ctx, command->work, job, true, &plan, err));
+  double seconds = airy_clock_s() - began_s;
+  if (ctx.device.gpu) TRY(warm_up(ctx, cli, command->work, job, &plan, err));
+  began_s = airy_clock_s();
+  TRY(airy_run(&ctx, command->work, job, &plan, NULL, &(airy_sink){.write = discard}, err));
+  seconds += airy_clock_s() - began_s;
+  *report = airy_report_gather(&ctx, command->work, seconds);
+  airy_facts_add(&report->facts, (airy_fact){"benchmark", .text = command->name});
+  command->describe(job, &report->facts);
+  airy_cli_end_progress();
+  if (airy_cli_speaks(cli)) print_times(&ctx, command, job, report, seconds);
 done:
   command->free(job);
+  return rc;
+}
+
+// Collective. With `optional`, a device that is not there is passed over.
+static int measure_device(airy_cli *cli, const airy_command *command,
+                          const airy_cli_options *options, const void *config, const char *device,
+                          bool optional, airy_report *reports, int *count, airy_err *err) {
+  int rc;
+  airy_ctx ctx;
+  TRY(airy_cli_context(cli, options, &ctx, err));
+  rc = airy_device_open(&ctx, device, err);
+  if (rc == AIRY_EINPUT && optional) return AIRY_OK;
+  for (int precision = AIRY_DOUBLE; !rc && precision <= AIRY_SINGLE; precision++) {
+    ctx.settings.precision = (airy_precision)precision;
+    if (options->precision < 0 || options->precision == precision)
+      rc = measure(cli, command, ctx, config, &reports[(*count)++], err);
+  }
+  airy_device_close(&ctx);
+done:
   return rc;
 }
 
@@ -68,16 +110,18 @@ int airy_cli_bench(airy_cli *cli, const airy_command *command, airy_err *err) {
   bool speaks = airy_cli_speaks(cli);
   airy_cli_options options;
   void *config = NULL;
-  airy_report reports[2];
+  airy_report reports[2 * (1 + AIRY_BACK_ENDS)];
   TRY(airy_agree(cli->comm, prepare(cli, command, &options, &config, err), err));
   if (options.help) {
     if (speaks) print_help(command);
     goto done;
   }
-  int named = options.precision;
-  for (options.precision = AIRY_DOUBLE; options.precision <= AIRY_SINGLE; options.precision++)
-    if (named < 0 || named == options.precision)
-      TRY(measure(cli, command, &options, config, &reports[count++], err));
+  bool all = !strcasecmp(options.device, "auto");
+  TRY(measure_device(cli, command, &options, config, all ? "cpu" : options.device, false, reports,
+                     &count, err));
+  for (int i = 0; all && i < AIRY_BACK_ENDS; i++)
+    TRY(measure_device(cli, command, &options, config, airy_back_end_names[i], true, reports,
+                       &count, err));
   if (speaks && options.output) rc = airy_report_save(options.output, reports, count, true, err);
   rc = airy_agree(cli->comm, rc, err);
 done:

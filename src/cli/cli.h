@@ -16,7 +16,7 @@ static inline bool airy_cli_speaks(const airy_cli *cli) { return airy_comm_rank(
 
 // The options of every command and benchmark.
 typedef struct {
-  const char *output, *plot, *report, *device;
+  const char *output, *plot, *report, *device, *tuning;
   int precision; // -1 until set
   int64_t threads, memory_bytes;
   double time_limit_s;
@@ -33,14 +33,15 @@ int airy_cli_parse(airy_cli *cli, int first, const airy_opt *own, bool keyed, si
 
 void airy_cli_print_options(const char *title, const airy_opt *table, bool keyed);
 
-// Collective. A context that reports to the terminal, and stops on signals and in time.
+// Collective. A context that reports to the terminal, and stops on signals and in time. It is
+// on the CPU still.
 int airy_cli_context(const airy_cli *cli, const airy_cli_options *options, airy_ctx *ctx,
                      airy_err *err);
 
 // SIGTERM, SIGINT and SIGUSR1 then ask for a stop.
 void airy_cli_catch_signals(void);
 
-// Clears the progress bar, before other text.
+// Clears the progress bar, before other text or another run.
 void airy_cli_end_progress(void);
 
 // Collective.

@@ -39,11 +39,12 @@ static bool was_signalled(void *user) {
 void airy_cli_end_progress(void) {
   if (progress.bar_shown) fputs("\r\033[K", stderr);
   progress.bar_shown = false;
+  progress.began_s = 0;
 }
 
 static void print_warning(void *user, const char *text) {
   (void)user;
-  airy_cli_end_progress();
+  if (progress.bar_shown) fputs("\r\033[K", stderr);
   fprintf(stderr, "airy: warning: %s\n", text);
 }
 
@@ -71,23 +72,10 @@ static void print_progress(void *user, int64_t done, int64_t total) {
   progress.bar_shown = terminal;
 }
 
-static int check_device(const char *device, airy_err *err) {
-  static const char *const devices[] = {"auto", "cpu", "cuda", "opencl", NULL};
-  int rc;
-  char name[16];
-  snprintf(name, sizeof name, "%.*s", (int)strcspn(device, ":"), device);
-  int index = airy_words_find(devices, name);
-  NEED(index < 2, AIRY_EINPUT, "--device is '%s', but this build has no %s back end", device, name);
-  NEED(airy_words_find(devices, device) >= 0, AIRY_EINPUT, "--device is '%s', expected auto or cpu",
-       device);
-done:
-  return rc;
-}
-
 int airy_cli_context(const airy_cli *cli, const airy_cli_options *options, airy_ctx *ctx,
                      airy_err *err) {
   int rc;
-  TRY(check_device(options->device, err));
+
   airy_settings settings = {
       .precision = options->precision == AIRY_SINGLE ? AIRY_SINGLE : AIRY_DOUBLE,
       .threads = (int)options->threads,
@@ -96,7 +84,6 @@ int airy_cli_context(const airy_cli *cli, const airy_cli_options *options, airy_
       .progress = options->quiet ? NULL : print_progress,
       .stop = was_signalled};
   TRY(airy_ctx_init(ctx, cli->comm, &settings, err));
-  progress.began_s = 0;
   double limit_s = options->time_limit_s;
   if (limit_s) ctx->stop_at_s = cli->began_s + limit_s - fmin(limit_s / 10, 30); // time to save
 done:

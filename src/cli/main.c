@@ -20,15 +20,28 @@ static void print_help(void) {
       "See airy COMMAND --help, airy bench COMMAND --help and airy --version.\n");
 }
 
+static void print_back_end(airy_back_end back_end) {
+  const char *name = airy_back_end_names[back_end];
+  airy_gpu_info infos[AIRY_MOST_GPUS];
+  airy_err reason;
+  int count;
+  if (airy_gpu_list(back_end, infos, &count, &reason)) {
+    printf("%-10s unavailable: %s\n", name, reason.text);
+    return;
+  }
+  for (int i = 0; i < count; i++)
+    printf("%s:%-*d %s, %s%s%s\n", name, 9 - (int)strlen(name), i, infos[i].name,
+           airy_text_bytes(infos[i].memory_bytes).text, infos[i].is_gpu ? "" : ", not a GPU",
+           infos[i].has_doubles ? "" : ", unusable without double precision");
+}
+
 static int print_devices(const airy_cli *cli, airy_err *err) {
   airy_ctx ctx;
   int rc = airy_ctx_init(&ctx, cli->comm, &(airy_settings){0}, err);
-  if (!rc && airy_cli_speaks(cli))
-    printf(
-        "cpu     level %s, %d threads, %s\ncuda    unavailable: not in this build\n"
-        "opencl  unavailable: not in this build\n",
-        airy_cpu_level_names[ctx.cpu_level], ctx.settings.threads,
-        airy_text_bytes(ctx.memory_share_bytes).text);
+  if (rc || !airy_cli_speaks(cli)) return rc;
+  printf("%-10s level %s, %d threads, %s\n", "cpu", airy_cpu_level_names[ctx.cpu_level],
+         ctx.settings.threads, airy_text_bytes(ctx.memory_share_bytes).text);
+  for (int i = 0; i < AIRY_BACK_ENDS; i++) print_back_end((airy_back_end)i);
   return rc;
 }
 

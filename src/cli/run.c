@@ -3,9 +3,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 #include "cli/cli.h"
+#include "io/file.h"
 #include "run/crew.h"
+#include "run/device.h"
 #include "run/driver.h"
 
 static void print_help(const airy_command *command) {
@@ -36,6 +39,9 @@ static int check_usage(const airy_command *command, const airy_cli_options *opti
        command->format->extensions[0]);
   TRY(check_extension("-o", options->output, command->format->extensions, err));
   TRY(check_extension("--plot", options->plot, (const char *[]){".png", NULL}, err));
+  NEED(!options->tuning || !options->report || !airy_file_same(options->tuning, options->report),
+       AIRY_EINPUT, "--report %s would replace the input of --tuning; choose another name",
+       options->report);
   TRY(check_extension("--report", options->report, (const char *[]){".json", NULL}, err));
 done:
   return rc;
@@ -74,8 +80,9 @@ static int make_stamp(airy_cli *cli, const airy_ctx *ctx, const airy_command *co
                       const void *config, airy_inputs *inputs, airy_stamp *stamp, airy_err *err) {
   int rc;
   TRY(quote_command(cli, &stamp->command, err));
-  PRINT(&cli->pool, stamp->settings, "command=%s device=cpu precision=%s memory=%" PRId64,
-        command->name, airy_precision_names[ctx->settings.precision], ctx->settings.memory_bytes);
+  PRINT(&cli->pool, stamp->settings, "command=%s device=%s precision=%s memory=%" PRId64,
+        command->name, ctx->device.kind, airy_precision_names[ctx->settings.precision],
+        ctx->settings.memory_bytes);
   for (const airy_opt *option = command->options; option->name; option++)
     if (option->type != AIRY_OPT_TEXT)
       PRINT(&cli->pool, stamp->settings, "%s %s=%s", stamp->settings, option->name,
@@ -92,18 +99,25 @@ static int print_plan(const airy_ctx *ctx, const airy_command *command, const ai
   TRY(airy_crew_fit(ctx, &output->plan, &crew, err));
   airy_facts facts = {{{"ranks", .number = airy_comm_size(ctx->comm)},
                        {"threads", .number = crew.workers},
-                       {"device", .text = "cpu"},
+                       {"device", .text = ctx->device.kind},
                        {"precision", .text = airy_precision_names[ctx->settings.precision]},
                        {"units", .number = (double)output->plan.units},
                        {"pieces_per_unit", .number = (double)output->plan.pieces},
                        {"working_memory_bytes", .number = (double)crew.bytes},
                        {"input_memory_bytes", .number = (double)airy_machine_held_memory_bytes()}}};
+  if (ctx->device.gpu) {
+    airy_facts_add(&facts, (airy_fact){"device_name", .text = ctx->device.info.name});
+    airy_facts_add(&facts, (airy_fact){"device_memory_bytes", .number = (double)crew.device_bytes});
+  }
   command->describe(output->job, &facts);
+  airy_facts_add(&facts,
+                 (airy_fact){ctx->device.gpu ? "estimated_gpu_seconds" : "estimated_core_seconds",
+                             .number = output->plan.seconds});
   for (const airy_fact *fact = facts.at; fact->name; fact++) {
     bool size = airy_text_ends_with(fact->name, "_bytes");
     int length = (int)(strlen(fact->name) - (size ? strlen("_bytes") : 0));
     for (int i = 0; i < length; i++) putchar(fact->name[i] == '_' ? ' ' : fact->name[i]);
-    printf(":%*s", 20 - length, "");
+    printf(":%*s", 23 - length, "");
     if (size || fact->text)
       puts(size ? airy_text_bytes((int64_t)fact->number).text : fact->text);
     else
@@ -140,6 +154,23 @@ done:
   return rc;
 }
 
+// Collective.
+static int open_device(airy_ctx *ctx, const airy_command *command, const airy_cli_options *options,
+                       airy_err *err) {
+  int rc;
+  const char *winner = NULL, *tuning = options->tuning;
+  if (tuning)
+    TRY(airy_agree(
+        ctx->comm,
+        airy_device_from_tuning(tuning, command->name, ctx->settings.precision, &winner, err),
+        err));
+  if (!winner || strcasecmp(options->device, "auto") != 0)
+    return airy_device_open(ctx, options->device, err);
+  rc = airy_err_prefix(airy_device_open(ctx, winner, err), err, "the winner in %s", tuning);
+done:
+  return rc;
+}
+
 static int prepare(airy_cli *cli, const airy_command *command, airy_cli_options *options,
                    void **config, const char **input, airy_err *err) {
   int rc;
@@ -158,7 +189,7 @@ int airy_cli_run(airy_cli *cli, const airy_command *command, airy_err *err) {
   airy_cli_options options;
   void *config = NULL;
   const char *input = NULL;
-  airy_ctx ctx;
+  airy_ctx ctx = {0};
   airy_inputs inputs = {0};
   airy_stamp stamp = {0};
   airy_output output = {command->work, command->format, .inputs = &inputs, .stamp = &stamp};
@@ -172,6 +203,7 @@ int airy_cli_run(airy_cli *cli, const airy_command *command, airy_err *err) {
   output.targets = &targets;
   TRY(airy_cli_context(cli, &options, &ctx, err));
   TRY(check_targets(cli, &targets, &inputs, err)); // before inputs that may take long to read
+  TRY(open_device(&ctx, command, &options, err));
   double clock_s = airy_clock_s();
   TRY(command->read(&ctx, config, input, &inputs, &output.job, err));
   TRY(check_targets(cli, &targets, &inputs, err));
@@ -192,6 +224,7 @@ int airy_cli_run(airy_cli *cli, const airy_command *command, airy_err *err) {
   if (!rc) rc = finish(cli, &ctx, command, &output, options.quiet, err);
 done:
   command->free(output.job);
+  airy_device_close(&ctx);
   airy_pool_free(&inputs.pool);
   return rc;
 }

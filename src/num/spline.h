@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/error.h"
+#include "gpu/kernels/bspline.h"
 
 // A value as the weighted sum of up to four stored samples or coefficients.
 typedef struct {
@@ -22,13 +23,6 @@ airy_taps airy_spline_taps(const double *x, int64_t n, double at);
 
 // Turns n evenly spaced samples, held in places 1 to n, into n + 2 B-spline coefficients.
 int airy_bspline_fit(double *data, int64_t n, int64_t stride, int64_t width, airy_err *err);
-
-// The weight of coefficient k + tap, a fraction t of the way from sample k to the next.
-static inline double airy_bspline_weight(int tap, double t) {
-  double near = tap < 2 ? t : 1 - t, far = 1 - near;
-  return tap == 1 || tap == 2 ? 2 / 3. + near * near * (0.5 * near - 1)
-                              : far * far * far * (1 / 6.);
-}
 
 // A sample's pull on the spline falls 3.7 times with each knot, to under 1e-18 at this distance.
 enum { AIRY_SPLINE_REACH = 32 };

@@ -11,16 +11,16 @@ const char *const airy_precision_names[] = {"double", "single", NULL};
 
 // Collective. A core that several ranks may use is split between them.
 static void share_node(airy_ctx *ctx, int *cores, double *own_cores) {
-  int allowed[AIRY_MOST_CORES], users[AIRY_MOST_CORES], ranks = 1;
+  int allowed[AIRY_MOST_CORES], users[AIRY_MOST_CORES];
   airy_machine_cores(allowed);
   memcpy(users, allowed, sizeof users);
   airy_comm_sum_on_node(ctx->comm, users, AIRY_MOST_CORES);
-  airy_comm_sum_on_node(ctx->comm, &ranks, 1);
+  airy_comm_place_on_node(ctx->comm, &ctx->node_rank, &ctx->node_ranks);
   *cores = 0, *own_cores = 0;
   for (int core = 0; core < AIRY_MOST_CORES; core++)
     if (allowed[core]) ++*cores, *own_cores += 1. / users[core];
-  *own_cores = fmin(*own_cores, airy_machine_core_quota() / ranks);
-  ctx->memory_share_bytes = airy_machine_memory_bytes() / ranks;
+  *own_cores = fmin(*own_cores, airy_machine_core_quota() / ctx->node_ranks);
+  ctx->memory_share_bytes = airy_machine_memory_bytes() / ctx->node_ranks;
 }
 
 static int check_settings(airy_ctx *ctx, airy_err *err) {
@@ -37,7 +37,7 @@ done:
 
 int airy_ctx_init(airy_ctx *ctx, const airy_comm *comm, const airy_settings *settings,
                   airy_err *err) {
-  *ctx = (airy_ctx){.comm = comm, .settings = *settings};
+  *ctx = (airy_ctx){.comm = comm, .device.kind = "cpu", .settings = *settings};
   if (airy_comm_rank(comm) == 0) ctx->log = (airy_log){settings->warn, settings->user};
   int cores, *threads = &ctx->settings.threads;
   double own_cores;

@@ -3,6 +3,7 @@
 
 #include "core/log.h"
 #include "core/machine.h"
+#include "gpu/gpu.h"
 #include "mpi/comm.h"
 
 // A workload numbers its own stages from AIRY_STAGE_OWN.
@@ -21,7 +22,17 @@ static inline void airy_stage_lap(airy_stages *stages, int stage, double *clock_
 }
 
 typedef struct {
+  const char *kind; // cpu, cuda or opencl
+  airy_gpu *gpu;    // NULL on the CPU
+  airy_gpu_info info;
+  int64_t budget_bytes; // a rank's share of its free memory, the least of all ranks'
+  bool may_move;        // it is auto's, and has yet to consider a GPU
+} airy_device;
+
+typedef struct {
   const airy_comm *comm;
+  int node_rank, node_ranks;
+  airy_device device;
   airy_settings settings; // with the thread count filled in
   airy_log log;           // silent except on rank 0
   airy_cpu_level cpu_level;
@@ -32,6 +43,6 @@ typedef struct {
 
 extern const char *const airy_precision_names[];
 
-// Collective. Holds nothing that needs freeing.
+// Collective. It starts on the CPU, and holds nothing until run/device.h opens another device.
 int airy_ctx_init(airy_ctx *ctx, const airy_comm *comm, const airy_settings *settings,
                   airy_err *err);

@@ -33,6 +33,7 @@ struct airy_crew {
   const airy_work *work;
   const void *job;
   const airy_plan *plan;
+  airy_gpu *gpu;
   airy_crew_size size;
   airy_worker *workers;
   input *inputs; // the main thread's alone
@@ -50,38 +51,54 @@ struct airy_crew {
 static airy_crew_size size_for(const airy_plan *plan, int workers, int spares) {
   int64_t all_inputs = airy_div_up(plan->units, plan->units_per_input);
   airy_crew_size size = {workers, workers + (plan->pieces > 1) + spares,
-                         (int)airy_min(all_inputs, airy_div_up(workers, plan->pieces) + spares), 0};
+                         (int)airy_min(all_inputs, airy_div_up(workers, plan->pieces) + spares)};
   size.bytes = airy_times(size.workers, plan->worker_bytes) +
                airy_times(size.results, plan->result_bytes) +
                airy_times(size.inputs, plan->input_bytes);
+  size.device_bytes = plan->device_bytes + airy_times(size.workers, plan->device_worker_bytes);
   return size;
+}
+
+// What --memory caps: a GPU's working arrays too, but not what stays on it.
+static int64_t capped_bytes(const airy_ctx *ctx, const airy_plan *plan, airy_crew_size size) {
+  return size.bytes + (ctx->settings.memory_bytes ? size.device_bytes - plan->device_bytes : 0);
 }
 
 int airy_crew_fit(const airy_ctx *ctx, const airy_plan *plan, airy_crew_size *size, airy_err *err) {
   int rc;
-  int64_t cap = ctx->settings.memory_bytes, least = size_for(plan, 1, 0).bytes;
+  const airy_device *device = &ctx->device;
+  int64_t cap = ctx->settings.memory_bytes, least = capped_bytes(ctx, plan, size_for(plan, 1, 0));
   // Without a cap, leave room for what the process holds already.
   int64_t budget = cap ? cap : ctx->memory_share_bytes * 9 / 10 - airy_machine_held_memory_bytes();
   NEED(least <= budget, AIRY_EINPUT, "one unit of this job needs %s of memory, but %s %s",
        airy_text_bytes(least + least / 100).text, cap ? "--memory is" : "a rank's share leaves",
        airy_text_bytes(airy_max(budget, 0)).text);
-  int workers = (int)airy_min(ctx->settings.threads, airy_times(plan->units, plan->pieces));
-  while (size_for(plan, workers, 0).bytes > budget) workers--;
+  least = size_for(plan, 1, 0).device_bytes;
+  NEED(least <= device->budget_bytes, AIRY_EINPUT,
+       "this job needs %s of memory on %s, where a rank has %s free; try --device cpu",
+       airy_text_bytes(least).text, device->info.name, airy_text_bytes(device->budget_bytes).text);
+  // On a GPU, one stream's copies and waits overlap with the other's kernels.
+  int workers = (int)airy_min(device->gpu ? 2 - device->info.is_serial : ctx->settings.threads,
+                              airy_times(plan->units, plan->pieces));
+  while (capped_bytes(ctx, plan, size_for(plan, workers, 0)) > budget ||
+         size_for(plan, workers, 0).device_bytes > device->budget_bytes)
+    workers--;
   int spares = workers + 1; // so that workers go on while results are written
-  while (size_for(plan, workers, spares).bytes > budget) spares--;
+  while (capped_bytes(ctx, plan, size_for(plan, workers, spares)) > budget) spares--;
   *size = size_for(plan, workers, spares);
 done:
   return rc;
 }
 
-int airy_crew_create(const airy_work *work, const void *job, const airy_plan *plan,
+int airy_crew_create(const airy_work *work, const void *job, const airy_plan *plan, airy_gpu *gpu,
                      airy_crew_size size, airy_crew **out, airy_err *err) {
   int rc;
   airy_pool pool = {0};
   airy_crew *crew;
   *out = NULL;
   ALLOC(&pool, crew, 1);
-  *crew = (airy_crew){.pool = pool, .work = work, .job = job, .plan = plan, .size = size};
+  *crew =
+      (airy_crew){.pool = pool, .work = work, .job = job, .plan = plan, .gpu = gpu, .size = size};
   pthread_mutex_init(&crew->lock, NULL);
   pthread_cond_init(&crew->for_workers, NULL);
   pthread_cond_init(&crew->for_main, NULL);
@@ -106,7 +123,7 @@ done:
 void airy_crew_free(airy_crew *crew) {
   if (!crew) return;
   for (int i = 0; crew->workers && i < crew->size.workers; i++)
-    airy_pool_free(&crew->workers[i].pool);
+    airy_worker_clear(&crew->workers[i]);
   pthread_mutex_destroy(&crew->lock);
   pthread_cond_destroy(&crew->for_workers);
   pthread_cond_destroy(&crew->for_main);
@@ -160,16 +177,28 @@ static void fold_in_order(airy_crew *crew, task *t) {
   }
 }
 
+static int run_piece(const airy_crew *crew, airy_worker *worker, const result *buffer,
+                     airy_err *err) {
+  int rc;
+  const task *t = buffer->owner;
+  if (crew->gpu && !worker->stream) TRY(airy_stream_create(crew->gpu, &worker->stream, err));
+  if (!worker->scratch) TRY(crew->work->equip(crew->job, worker, err));
+  TRY(airy_worker_begin(worker, err));
+  TRY(crew->work->run(crew->job, worker, t->unit, buffer->piece, t->input->data, buffer->data,
+                      err));
+  return airy_worker_end(worker, err);
+done:
+  airy_worker_end(worker, &(airy_err){""}); // queued copies may still be using the buffers
+  return rc;
+}
+
 // Enters and leaves with the lock held.
 static void compute_piece(airy_crew *crew, airy_worker *worker, result *buffer) {
   task *t = buffer->owner;
   airy_err err;
   crew->running++;
   pthread_mutex_unlock(&crew->lock);
-  int rc = worker->scratch ? AIRY_OK : crew->work->equip(crew->job, worker, &err);
-  if (!rc)
-    rc = crew->work->run(crew->job, worker, t->unit, buffer->piece, t->input->data, buffer->data,
-                         &err);
+  int rc = run_piece(crew, worker, buffer, &err);
   pthread_mutex_lock(&crew->lock);
   if (rc && !crew->rc) crew->rc = rc, crew->err = err;
   if (rc) crew->dismissed = true;

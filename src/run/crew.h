@@ -6,16 +6,16 @@
 
 typedef struct {
   int workers, results, inputs; // how many of each
-  int64_t bytes;
+  int64_t bytes, device_bytes;
 } airy_crew_size;
 
-// As many workers as threads and memory allow. AIRY_EINPUT if not even one fits.
+// As many workers as threads and memory allow, or two for a GPU. AIRY_EINPUT if not even one fits.
 int airy_crew_fit(const airy_ctx *ctx, const airy_plan *plan, airy_crew_size *size, airy_err *err);
 
 typedef struct airy_crew airy_crew;
 
 // Borrows its arguments. Free *out even after a failure, once no thread is working.
-int airy_crew_create(const airy_work *work, const void *job, const airy_plan *plan,
+int airy_crew_create(const airy_work *work, const void *job, const airy_plan *plan, airy_gpu *gpu,
                      airy_crew_size size, airy_crew **out, airy_err *err);
 void airy_crew_free(airy_crew *crew);
 

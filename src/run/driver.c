@@ -5,6 +5,7 @@
 #include <omp.h>
 
 #include "run/crew.h"
+#include "run/device.h"
 #include "run/handout.h"
 
 typedef struct {
@@ -19,8 +20,8 @@ typedef struct {
   airy_err *err;
 } driver;
 
-int airy_plan_make(airy_ctx *ctx, const airy_work *work, void *job, bool choose, airy_plan *plan,
-                   airy_err *err) {
+static int make_plan(airy_ctx *ctx, const airy_work *work, void *job, bool choose, airy_plan *plan,
+                     airy_err *err) {
   int rc = choose && airy_comm_rank(ctx->comm) == 0 ? work->choose(job, ctx, plan, err) : AIRY_OK;
   TRY(airy_agree(ctx->comm, rc, err));
   airy_comm_broadcast(ctx->comm, plan->choices, sizeof plan->choices);
@@ -30,6 +31,16 @@ int airy_plan_make(airy_ctx *ctx, const airy_work *work, void *job, bool choose,
   rc = airy_agree(ctx->comm, rc, err);
 done:
   return rc;
+}
+
+int airy_plan_make(airy_ctx *ctx, const airy_work *work, void *job, bool choose, airy_plan *plan,
+                   airy_err *err) {
+  int rc = make_plan(ctx, work, job, choose, plan, err);
+  if (rc || !choose || !airy_device_consider(ctx, plan->seconds)) return rc;
+  rc = make_plan(ctx, work, job, true, plan, err);
+  if (rc != AIRY_EINPUT) return rc;
+  airy_device_close(ctx); // auto takes only a GPU that the job fits
+  return make_plan(ctx, work, job, true, plan, err);
 }
 
 // A failed rank stops the job, but goes on with its messages. Returns true on success.
@@ -132,13 +143,14 @@ static void coordinate(driver *d, bool unaided) {
   if (airy_comm_rank(d->ctx->comm) == 0 && h->finished_count < h->units) commit(d);
 }
 
-int airy_run(airy_ctx *ctx, const airy_work *work, const void *job, const airy_plan *plan,
+int airy_run(airy_ctx *ctx, const airy_work *work, void *job, const airy_plan *plan,
              const bool *finished, const airy_sink *sink, airy_err *err) {
   airy_pool pool = {0};
   driver d = {.ctx = ctx, .sink = sink, .commit_at_s = airy_clock_s() + 1, .err = err};
   airy_crew_size size = {0};
   int rc = airy_crew_fit(ctx, plan, &size, err);
-  if (!rc) rc = airy_crew_create(work, job, plan, size, &d.crew, err);
+  if (!rc && work->start) rc = work->start(job, ctx, err);
+  if (!rc) rc = airy_crew_create(work, job, plan, ctx->device.gpu, size, &d.crew, err);
   if (!rc) rc = airy_handout_init(&d.handout, ctx->comm, plan->units, finished, &pool, err);
   TRY(airy_agree(ctx->comm, rc, err));
   d.marked = d.handout.finished_count;
@@ -161,6 +173,7 @@ int airy_run(airy_ctx *ctx, const airy_work *work, const void *job, const airy_p
        count, plan->units);
 done:
   airy_crew_free(d.crew);
+  if (work->finish) work->finish(job);
   airy_pool_free(&pool);
   return rc;
 }

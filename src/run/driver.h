@@ -4,11 +4,11 @@
 #include "run/work.h"
 
 // Collective. Rank 0 chooses the plan, unless `choose` is false, and all ranks adopt it and check
-// that it fits in memory.
+// that it fits in memory. An `auto` device is settled here.
 int airy_plan_make(airy_ctx *ctx, const airy_work *work, void *job, bool choose, airy_plan *plan,
                    airy_err *err);
 
 // Collective. On rank 0, `finished` marks the units to skip, or is NULL. Returns AIRY_ESTOPPED if
 // the context asked for a stop and units remain; the finished ones are then marked.
-int airy_run(airy_ctx *ctx, const airy_work *work, const void *job, const airy_plan *plan,
+int airy_run(airy_ctx *ctx, const airy_work *work, void *job, const airy_plan *plan,
              const bool *finished, const airy_sink *sink, airy_err *err);

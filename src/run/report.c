@@ -24,11 +24,13 @@ airy_report airy_report_gather(const airy_ctx *ctx, const airy_work *work, doubl
       .facts = {{{"version", .text = airy_version()},
                  {"ranks", .number = airy_comm_size(ctx->comm)},
                  {"threads", .number = ctx->settings.threads},
-                 {"device", .text = "cpu"},
+                 {"device", .text = ctx->device.kind},
+
                  {"cpu_level", .text = airy_cpu_level_names[ctx->cpu_level]},
                  {"precision", .text = airy_precision_names[ctx->settings.precision]},
                  {"seconds", .number = seconds},
                  {"peak_memory_bytes", .number = (double)peak_bytes}}},
+      .gpu = ctx->device.info,
       .stage_names = {[AIRY_STAGE_READ] = "read", [AIRY_STAGE_WRITE] = "write"},
       .stages = ctx->stages};
   for (int i = 0; work->stage_names[i]; i++)
@@ -50,6 +52,8 @@ static json_t *report_object(const airy_report *report) {
   int failed = 0;
   for (const airy_fact *fact = report->facts.at; fact->name; fact++)
     failed |= json_object_set_new(object, fact->name, fact_value(fact));
+  if (*report->gpu.name)
+    failed |= json_object_set_new(object, "device_name", json_string(report->gpu.name));
   for (int i = 0; report->stage_names[i]; i++)
     failed |=
         json_object_set_new(stages, report->stage_names[i],

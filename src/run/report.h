@@ -5,7 +5,8 @@
 
 // A named figure: text if that is set, else a number.
 typedef struct {
-  const char *name, *text;
+  const char *name;
+  const char *text;
   double number;
 } airy_fact;
 
@@ -16,6 +17,7 @@ typedef struct {
 
 typedef struct {
   airy_facts facts;
+  airy_gpu_info gpu;                             // rank 0's, with an empty name on the CPU
   const char *stage_names[AIRY_MOST_STAGES + 1]; // ends with NULL
   airy_stages stages;                            // summed over all threads of all ranks
 } airy_report;

@@ -4,10 +4,7 @@
 // pieces, folded in order. Threads take pieces, so that even a lone unit keeps them all busy.
 #pragma once
 
-#include <stdatomic.h>
-
-#include "core/pool.h"
-#include "run/context.h"
+#include "run/worker.h"
 
 enum { AIRY_PLAN_CHOICES = 8 };
 
@@ -17,34 +14,26 @@ typedef struct {
   int64_t units, pieces;
   int64_t units_per_input; // consecutive units that share what `load` reads
   int64_t result_bytes, input_bytes, worker_bytes;
+  int64_t device_bytes, device_worker_bytes; // on a GPU: for the whole run, and for each worker
+  double seconds;                            // an estimate, for one core or one GPU
 } airy_plan;
-
-typedef struct {
-  airy_pool pool;
-  void *scratch;
-  airy_stages stages;
-  const atomic_bool *abandon;
-  void (*look_up)(void *self); // set if this is the main thread, which must still see a stop
-  void *self;
-} airy_worker;
-
-// A long piece polls this, and returns at once if it is true. Its result is then dropped.
-static inline bool airy_worker_abandoned(const airy_worker *worker) {
-  if (worker->look_up) worker->look_up(worker->self);
-  return atomic_load_explicit(worker->abandon, memory_order_relaxed);
-}
 
 typedef struct {
   const char *const *stage_names; // from AIRY_STAGE_OWN on; ends with NULL
 
-  // Makes every choice that affects bits, from the problem and an explicit memory cap alone.
+  // Makes every choice that affects bits, from the problem, the kind of device and an explicit
+  // memory cap. Only a GPU too short of memory for those choices may steer them too.
   int (*choose)(void *job, const airy_ctx *ctx, airy_plan *plan, airy_err *err);
   // Readies the job for plan->choices, and fills in the rest of the plan. May be called again.
   int (*adopt)(void *job, const airy_ctx *ctx, airy_plan *plan, airy_err *err);
+  // Around a run, for what stays on a GPU. May be NULL. `finish` follows even a failed `start`.
+  int (*start)(void *job, const airy_ctx *ctx, airy_err *err);
+  void (*finish)(void *job);
   // On the main thread, which may use HDF5. Not called if input_bytes is 0.
   int (*load)(const void *job, int64_t input, void *data, airy_err *err);
 
-  // On worker threads. `equip` makes worker->scratch in worker->pool, before the first piece.
+  // On worker threads. `equip` makes worker->scratch, with its pool and stream, before the first
+  // piece.
   int (*equip)(const void *job, airy_worker *worker, airy_err *err);
   int (*run)(const void *job, airy_worker *worker, int64_t unit, int64_t piece, const void *input,
              void *result, airy_err *err);

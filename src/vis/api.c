@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "run/device.h"
 #include "run/driver.h"
 #include "vis/job.h"
 
@@ -18,6 +19,7 @@ int airy_vis_create(const airy_vis_setup *setup, const airy_settings *settings, 
   *out = NULL;
   HAVE_MEMORY(vis);
   TRY(airy_ctx_init(&vis->ctx, airy_comm_alone(), settings ? settings : &(airy_settings){0}, err));
+  if (settings && settings->device) TRY(airy_device_open(&vis->ctx, settings->device, err));
   TRY(airy_vis_model_from_setup(setup, vis->ctx.settings.threads, &vis->ctx.log, &vis->job.pool,
                                 &vis->job.model, err));
   *out = vis;
@@ -57,6 +59,8 @@ done:
 }
 
 void airy_vis_free(airy_vis *vis) {
-  if (vis) airy_vis_job_clear(&vis->job);
+  if (!vis) return;
+  airy_vis_job_clear(&vis->job);
+  airy_device_close(&vis->ctx);
   free(vis);
 }

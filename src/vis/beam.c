@@ -4,8 +4,6 @@
 
 #include "core/base.h"
 
-static const double longest_table = 256; // a 100 m dish at 240 MHz
-
 double airy_beam_scale(const airy_beam *beam, double frequency_hz) {
   const airy_vis_beam *given = &beam->given;
   double aperture = AIRY_PI * given->diameter_m * frequency_hz / AIRY_LIGHT_SPEED;
@@ -45,7 +43,7 @@ done:
   return rc;
 }
 
-double airy_pattern_exact(double a) { return a ? 2 * j1(a) / a : 1; }
+static double exact_pattern(double a) { return a ? 2 * j1(a) / a : 1; }
 
 int airy_pattern_build(const airy_beam *beams, int64_t count, const double *frequency_hz,
                        int64_t channels, airy_pool *pool, airy_pattern *pattern, airy_err *err) {
@@ -56,15 +54,14 @@ int airy_pattern_build(const airy_beam *beams, int64_t count, const double *freq
   for (int64_t i = 0; i < count; i++)
     if (beams[i].given.kind == AIRY_BEAM_AIRY)
       widest = fmax(widest, airy_beam_scale(&beams[i], top_hz));
-  pattern->reach = fmin(widest + 1, longest_table);
+  double reach = fmin(widest + 1, AIRY_PATTERN_REACH);
   // The spline's error is 1e-12, once its ends are out of reach.
-  int64_t samples =
-      (int64_t)(pattern->reach * AIRY_PATTERN_DENSITY) + INT64_C(2) * AIRY_SPLINE_REACH;
+  int64_t samples = (int64_t)(reach * AIRY_PATTERN_DENSITY) + INT64_C(2) * AIRY_SPLINE_REACH;
   ALLOC(pool, table, samples + 2);
   for (int64_t k = 0; k < samples; k++)
-    table[1 + k] = airy_pattern_exact((double)(k - AIRY_SPLINE_REACH) / AIRY_PATTERN_DENSITY);
+    table[1 + k] = exact_pattern((double)(k - AIRY_SPLINE_REACH) / AIRY_PATTERN_DENSITY);
   TRY(airy_bspline_fit(table, samples, 1, 1, err));
-  pattern->coefficients = table + AIRY_SPLINE_REACH;
+  *pattern = (airy_pattern){samples - AIRY_SPLINE_REACH, table + AIRY_SPLINE_REACH};
 done:
   return rc;
 }

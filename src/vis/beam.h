@@ -1,23 +1,18 @@
 // Antenna beams, readied for a job's channels.
 #pragma once
 
+#include "gpu/kernels/vis_shared.h"
 #include "io/beamfits.h"
 #include "vis/sky.h"
 
 // A Jones matrix as reals: [feed x, y][along zenith angle, azimuth][re, im].
 enum { AIRY_JONES = 8 };
 
-// One axis of a grid's coefficients. An angle lies in the cell (angle - first) * per_rad, clamped
-// to the samples. A cubic takes the places cell to cell + 3, and a line the middle two of them.
-typedef struct {
-  double first_rad, per_rad;
-  int64_t samples;
-} airy_grid_axis;
-
 typedef struct {
   airy_grid_axis zenith, azimuth;
-  double wrap_rad;      // azimuths are brought into the turn that starts here
-  int64_t plane_size;   // doubles in [zenith place][azimuth place][AIRY_JONES]
+  double wrap_rad;    // azimuths are brought into the turn that starts here
+  int64_t plane_size; // doubles in [zenith place][azimuth place][AIRY_JONES]
+  int64_t plane_count;
   const double *planes; // [plane][plane_size]
   airy_taps *taps;      // [channel]
 } airy_beam_grid;
@@ -41,14 +36,12 @@ double airy_beam_scale(const airy_beam *beam, double frequency_hz);
 // Sums a channel's taps into one plane.
 void airy_beam_tabulate(const airy_beam_grid *grid, int64_t channel, double *plane);
 
-// 2 J1(a) / a as B-spline coefficients, from a = 0 in steps of 1 / AIRY_PATTERN_DENSITY.
-enum { AIRY_PATTERN_DENSITY = 128 };
+// 2 J1(a) / a as B-spline coefficients, as far as the job's widest Airy beam needs them.
 typedef struct {
+  int64_t count;
   const double *coefficients;
-  double reach; // beyond it, call airy_pattern_exact
 } airy_pattern;
 
-double airy_pattern_exact(double a);
 int airy_pattern_build(const airy_beam *beams, int64_t count, const double *frequency_hz,
                        int64_t channels, airy_pool *pool, airy_pattern *pattern, airy_err *err);
 

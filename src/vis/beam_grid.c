@@ -164,7 +164,7 @@ static int read_tapped(builder *b, int64_t channels, airy_pool *scratch, airy_po
   *collapse = channels <= count;
   double *planes;
   ALLOC(*collapse ? scratch : pool, planes, airy_times(count, grid->plane_size));
-  grid->planes = planes;
+  grid->planes = planes, grid->plane_count = count;
   for (int64_t k = low; k <= high; k++)
     if (plane_of[k] >= 0) TRY(read_plane(b, k, planes + plane_of[k] * grid->plane_size, err));
   if (cubic) TRY(airy_bspline_fit(planes, count - 2, grid->plane_size, grid->plane_size, err));
@@ -212,7 +212,7 @@ int airy_beam_grid_build(const airy_vis_beam *given, const airy_beamfits *file, 
     airy_beam_tabulate(grid, i, planes + i * grid->plane_size);
     grid->taps[i] = airy_taps_one(i);
   }
-  grid->planes = planes;
+  grid->planes = planes, grid->plane_count = channels;
 done:
   airy_pool_free(&scratch);
   return rc;

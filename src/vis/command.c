@@ -32,9 +32,9 @@ static const airy_opt options[] = {
     {0}};
 
 static const airy_opt bench_options[] = {
-    {"ants", AIRY_OPT_INTEGER, AT(sizes.antennas), "256", "A", "antennas, in all pairs", .min = 1,
+    {"ants", AIRY_OPT_INTEGER, AT(sizes.antennas), "128", "A", "antennas, in all pairs", .min = 1,
      .max = 1e5},
-    {"sources", AIRY_OPT_INTEGER, AT(sizes.sources), "50000", "S", "over the whole sky", .min = 1,
+    {"sources", AIRY_OPT_INTEGER, AT(sizes.sources), "20000", "S", "over the whole sky", .min = 1,
      .max = 1e10},
     {"freqs", AIRY_OPT_INTEGER, AT(sizes.channels), "4", "F", "channels", .min = 1, .max = 1e8},
     {"times", AIRY_OPT_INTEGER, AT(sizes.times), "2", "T", "times", .min = 1, .max = 1e8},
@@ -93,7 +93,7 @@ static void describe(const void *self, airy_facts *facts) {
       {"scheme", .text = airy_vis_scheme_names[job->scheme.kind]},
       {"tile_times", .number = (double)job->choices[AIRY_VIS_TILE_TIMES]},
       {"tile_channels", .number = (double)job->choices[AIRY_VIS_TILE_CHANNELS]},
-      {"matrix_core_seconds", .number = airy_vis_estimate_s(job)},
+
       {0}};
   for (const airy_fact *fact = all; fact->name; fact++) airy_facts_add(facts, *fact);
   if (observation->header.times) // a benchmark has no output

@@ -5,63 +5,45 @@
 typedef double lanes __attribute__((vector_size(AIRY_VECTOR_BYTES), may_alias));
 enum { JONES_VECTORS = AIRY_JONES * sizeof(double) / sizeof(lanes) };
 
-// eraLdsun, eraAb and the rotation.
+// Loops here call the shared formulas, whose structs `omp simd` would keep in memory.
+#ifdef __clang__
+#define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
 static void directions(const airy_sky *sky, const airy_epoch *epoch, int64_t first, int count,
                        airy_vis_row *enu) {
   const airy_epoch at = *epoch;
-  const double *e = at.from_sun, *v = at.velocity, drag = 1 / (1 + at.inverse_lorentz);
   const double *x = sky->xyz[0] + first, *y = sky->xyz[1] + first, *z = sky->xyz[2] + first;
-#pragma omp simd
+  INDEPENDENT
   for (int i = 0; i < count; i++) {
-    double along = x[i] * e[0] + y[i] * e[1] + z[i] * e[2];
-    // 1 + along, but without the cancellation that the Sun's limb would show.
-    double nearness = x[i] * (x[i] + e[0]) + y[i] * (y[i] + e[1]) + z[i] * (z[i] + e[2]);
-    double bend =
-        at.potential / (nearness > at.deflection_limiter ? nearness : at.deflection_limiter);
-    double px = x[i] + bend * (e[0] - along * x[i]), py = y[i] + bend * (e[1] - along * y[i]),
-           pz = z[i] + bend * (e[2] - along * z[i]);
-    double speed = px * v[0] + py * v[1] + pz * v[2];
-    double keep = at.inverse_lorentz - at.potential * speed, push = 1 + speed * drag + at.potential;
-    px = keep * px + push * v[0], py = keep * py + push * v[1], pz = keep * pz + push * v[2];
-    double unit = 1 / sqrt(px * px + py * py + pz * pz);
-    AIRY_UNROLL
-    for (int axis = 0; axis < 3; axis++)
-      enu[axis][i] = unit * (at.to_local[axis][0] * px + at.to_local[axis][1] * py +
-                             at.to_local[axis][2] * pz);
+    airy_xyz s = airy_direction(&at, airy_xyz_of(x[i], y[i], z[i]));
+    enu[0][i] = s.x, enu[1][i] = s.y, enu[2][i] = s.z;
   }
 }
 
-// chi is the angle of the source's ICRS north, from the direction of growing zenith angle.
 static void polarisation_angles(const airy_sky *sky, const airy_epoch *epoch, airy_vis_block *b) {
   const airy_epoch at = *epoch;
-  const double(*r)[3] = at.to_local, *xs = sky->xyz[0], *ys = sky->xyz[1], *zs = sky->xyz[2];
+  const double *x = sky->xyz[0], *y = sky->xyz[1], *z = sky->xyz[2];
   int count = airy_vis_padded(b);
-#pragma omp simd
+  INDEPENDENT
   for (int i = 0; i < count; i++) {
-    double x = xs[b->source[i]], y = ys[b->source[i]], z = zs[b->source[i]];
-    double nx = -z * x, ny = -z * y, nz = x * x + y * y; // its length drops out
-    double east = r[0][0] * nx + r[0][1] * ny + r[0][2] * nz;
-    double north = r[1][0] * nx + r[1][1] * ny + r[1][2] * nz;
-    double up = r[2][0] * nx + r[2][1] * ny + r[2][2] * nz;
-    double down = b->enu[2][i] * (east * b->cos_azimuth[i] + north * b->sin_azimuth[i]) -
-                  up * b->sin_zenith[i];
-    double around = north * b->cos_azimuth[i] - east * b->sin_azimuth[i];
-    double scale = 1 / (down * down + around * around + 0x1p-1000);
-    b->cos_2chi[i] = (down * down - around * around) * scale;
-    b->sin_2chi[i] = 2 * down * around * scale;
+    int64_t source = b->source[i];
+    airy_complex twice =
+        airy_twice_chi(&at, airy_xyz_of(x[source], y[source], z[source]), b->enu[2][i],
+                       (airy_bearing){b->sin_zenith[i], b->cos_azimuth[i], b->sin_azimuth[i]});
+    b->cos_2chi[i] = twice.re, b->sin_2chi[i] = twice.im;
   }
 }
 
 static void angles(const airy_sky *sky, const airy_epoch *epoch, bool in_radians,
                    airy_vis_block *b) {
   int count = airy_vis_padded(b);
-#pragma omp simd
   for (int i = 0; i < count; i++) {
-    double east = b->enu[0][i] + 0x1p-300, north = b->enu[1][i]; // so the zenith has azimuth 0
-    double radius = sqrt(east * east + north * north), inverse = 1 / radius;
-    b->sin_zenith[i] = radius;
-    b->cos_azimuth[i] = east * inverse;
-    b->sin_azimuth[i] = north * inverse;
+    airy_bearing bearing = airy_bearing_of(b->enu[0][i], b->enu[1][i]);
+    b->sin_zenith[i] = bearing.sin_zenith;
+    b->cos_azimuth[i] = bearing.cos_azimuth, b->sin_azimuth[i] = bearing.sin_azimuth;
   }
   if (sky->stokes > 1) polarisation_angles(sky, epoch, b);
   if (!in_radians) return;
@@ -104,18 +86,18 @@ static void coherency(const airy_vis_model *model, const airy_vis_mix *flux, dou
     return;
   }
   double mirror = model->pyuvsim_pol_angle ? -1 : 1;
-#pragma omp simd
+  INDEPENDENT
   for (int i = 0; i < count; i++) {
-    double total = c[0][i], q = c[1][i] * b->cos_2chi[i] + c[2][i] * b->sin_2chi[i];
-    double u = c[1][i] * b->sin_2chi[i] - c[2][i] * b->cos_2chi[i];
-    c[0][i] = total + q, c[1][i] = total - q, c[2][i] = mirror * u, c[3][i] = -c[3][i];
+    airy_coherency own = airy_coherency_of(c[0][i], c[1][i], c[2][i], c[3][i],
+                                           airy_complex_of(b->cos_2chi[i], b->sin_2chi[i]), mirror);
+    c[0][i] = own.first, c[1][i] = own.second, c[2][i] = own.re, c[3][i] = own.im;
   }
 }
 
 static void airy_disc(const airy_pattern *pattern, double scale, const airy_vis_block *b,
                       double *restrict v) {
   int count = airy_vis_padded(b);
-  const double *c = pattern->coefficients, reach = pattern->reach;
+  const double *c = pattern->coefficients, reach = AIRY_PATTERN_REACH;
 #pragma omp simd
   for (int i = 0; i < count; i++) {
     double a = scale * b->sin_zenith[i], at = (a < reach ? a : reach) * AIRY_PATTERN_DENSITY,
@@ -126,7 +108,7 @@ static void airy_disc(const airy_pattern *pattern, double scale, const airy_vis_
     v[i] = sum;
   }
   for (int i = 0; scale > reach && i < count; i++)
-    if (scale * b->sin_zenith[i] > reach) v[i] = airy_pattern_exact(scale * b->sin_zenith[i]);
+    if (scale * b->sin_zenith[i] > reach) v[i] = airy_far_pattern(scale * b->sin_zenith[i]);
 }
 
 static void scalar_beam(airy_beam_kind kind, const airy_pattern *pattern, double scale,
@@ -148,13 +130,21 @@ static void scalar_beam(airy_beam_kind kind, const airy_pattern *pattern, double
   for (int i = 0; i < count; i++) j[0][i] = j[2][i] = j[4][i] = j[6][i] = v[i] * M_SQRT1_2;
 }
 
+AIRY_INLINE airy_feed load_feed(const airy_vis_row *rows, int i) {
+  return airy_feed_of(rows[0][i], rows[1][i], rows[2][i], rows[3][i]);
+}
+
+AIRY_INLINE void store_feed(airy_vis_row *rows, int i, airy_feed feed) {
+  rows[0][i] = feed.re0, rows[1][i] = feed.im0, rows[2][i] = feed.re1, rows[3][i] = feed.im1;
+}
+
 static void short_dipole(bool x_north, const airy_vis_block *b, airy_vis_row *j) {
   airy_vis_row *east = j + (x_north ? 4 : 0), *north = j + (x_north ? 0 : 4);
   int count = airy_vis_padded(b);
-#pragma omp simd
+  INDEPENDENT
   for (int i = 0; i < count; i++) {
-    east[0][i] = b->enu[2][i] * b->cos_azimuth[i], east[2][i] = -b->sin_azimuth[i];
-    north[0][i] = b->enu[2][i] * b->sin_azimuth[i], north[2][i] = b->cos_azimuth[i];
+    store_feed(east, i, airy_dipole(false, b->enu[2][i], b->cos_azimuth[i], b->sin_azimuth[i]));
+    store_feed(north, i, airy_dipole(true, b->enu[2][i], b->cos_azimuth[i], b->sin_azimuth[i]));
   }
 }
 
@@ -165,17 +155,14 @@ typedef struct {
 
 AIRY_INLINE void find_stencils(airy_grid_axis axis, const double *angle, int count, const int width,
                                stencils *out) {
-  double last = (double)(axis.samples - 1);
-#pragma omp simd
+  INDEPENDENT
   for (int i = 0; i < count; i++) {
-    double at = (angle[i] - axis.first_rad) * axis.per_rad;
-    at = at < 0 ? 0 : at > last ? last : at;
-    int32_t cell = (int32_t)(at < last - 1 ? at : last - 1);
-    double t = at - cell;
+    double at = airy_grid_position(axis, angle[i]);
+    int cell = airy_grid_cell(axis, at);
     out->first[i] = cell + (width == 2);
     AIRY_UNROLL
     for (int tap = 0; tap < width; tap++)
-      out->weight[tap][i] = width == 4 ? airy_bspline_weight(tap, t) : tap ? t : 1 - t;
+      out->weight[tap][i] = airy_grid_weight(width, tap, at - cell);
   }
 }
 
@@ -184,9 +171,7 @@ AIRY_INLINE void look_up(const airy_beam_grid *grid, const airy_vis_mix *mix,
   int count = airy_vis_padded(b);
   airy_vis_row azimuth;
   stencils down, around;
-  for (int i = 0; i < count; i++)
-    azimuth[i] = b->azimuth_rad[i] -
-                 2 * AIRY_PI * floor((b->azimuth_rad[i] - grid->wrap_rad) * (0.5 / AIRY_PI));
+  for (int i = 0; i < count; i++) azimuth[i] = airy_wrapped(b->azimuth_rad[i], grid->wrap_rad);
   find_stencils(grid->zenith, b->zenith_rad, count, width, &down);
   find_stencils(grid->azimuth, azimuth, count, width, &around);
   int64_t row = (grid->azimuth.samples + 2) * JONES_VECTORS;
@@ -237,14 +222,11 @@ static void weigh(const airy_vis_matrices *jones, const airy_vis_row *c, int cou
   for (int feed = 0; feed < AIRY_JONES; feed += 4) {
     const airy_vis_row *j = jones->part + feed;
     airy_vis_row *m = weighted->part + feed;
-#pragma omp simd
-    for (int i = 0; i < count; i++) {
-      double re0 = j[0][i], im0 = j[1][i], re1 = j[2][i], im1 = j[3][i], u = c[2][i], w = c[3][i];
-      m[0][i] = re0 * c[0][i] + re1 * u + im1 * w;
-      m[1][i] = im0 * c[0][i] + im1 * u - re1 * w;
-      m[2][i] = re1 * c[1][i] + re0 * u - im0 * w;
-      m[3][i] = im1 * c[1][i] + im0 * u + re0 * w;
-    }
+    INDEPENDENT
+    for (int i = 0; i < count; i++)
+      store_feed(
+          m, i,
+          airy_feed_times(load_feed(j, i), (airy_coherency){c[0][i], c[1][i], c[2][i], c[3][i]}));
   }
 }
 
@@ -254,11 +236,11 @@ static void apparent(const airy_vis_fields *fields, const airy_vis_matrices *wei
     int product = fields->row[row].product, im = fields->row[row].imaginary;
     const airy_vis_row *m = weighted->part + (product & 2 ? 4 : 0),
                        *k = jones->part + (product & 1 ? 4 : 0);
-    double sign = im ? -1 : 1;
-#pragma omp simd
-    for (int i = 0; i < count; i++)
-      rows[row][i] = m[im][i] * k[0][i] + m[2 + im][i] * k[2][i] +
-                     sign * (m[1 - im][i] * k[1][i] + m[3 - im][i] * k[3][i]);
+    INDEPENDENT
+    for (int i = 0; i < count; i++) {
+      airy_complex a = airy_feed_product(load_feed(m, i), load_feed(k, i));
+      rows[row][i] = im ? a.im : a.re;
+    }
   }
 }
 

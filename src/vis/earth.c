@@ -85,6 +85,8 @@ static airy_eop_row orientation(const airy_site *site, double mjd) {
       a->ut1_minus_utc_s + t * (change_s - round(change_s))}; // less a leap second
 }
 
+static airy_xyz xyz_of(const double v[3]) { return airy_xyz_of(v[0], v[1], v[2]); }
+
 airy_epoch airy_site_epoch(const airy_site *site, double utc_jd) {
   double days = round(utc_jd), fraction = utc_jd - days, equation_of_origins;
   airy_eop_row eop = orientation(site, utc_jd - ERFA_DJM0);
@@ -94,15 +96,16 @@ airy_epoch airy_site_epoch(const airy_site *site, double utc_jd) {
             &equation_of_origins);
   airy_epoch epoch = {.potential = ERFA_SRS / a.em,
                       .deflection_limiter = 1e-6 / fmax(1, a.em * a.em),
+                      .from_sun = xyz_of(a.eh),
+                      .velocity = xyz_of(a.v),
                       .inverse_lorentz = a.bm1};
-  eraCp(a.eh, epoch.from_sun);
-  eraCp(a.v, epoch.velocity);
   // eraAtioq without refraction: the Earth's rotation, polar motion, then the horizon.
   double horizon[3][3] = {{0, 1, 0}, {-a.sphi, 0, a.cphi}, {a.cphi, 0, a.sphi}};
   eraRz(a.eral, a.bpn);
   eraRy(-a.xpl, a.bpn);
   eraRx(-a.ypl, a.bpn);
-  eraRxr(horizon, a.bpn, epoch.to_local);
+  eraRxr(horizon, a.bpn, a.bpn);
+  epoch.east = xyz_of(a.bpn[0]), epoch.north = xyz_of(a.bpn[1]), epoch.up = xyz_of(a.bpn[2]);
 
   // eraGst06a is this difference, and would repeat the nutation series to get it.
   double ut1[2], tai[2], tt[2];

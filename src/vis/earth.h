@@ -3,6 +3,7 @@
 
 #include "core/log.h"
 #include "core/pool.h"
+#include "gpu/kernels/vis_shared.h"
 
 typedef struct {
   double mjd, xp_arcsec, yp_arcsec, ut1_minus_utc_s;
@@ -20,16 +21,5 @@ int airy_site_read_eop(airy_site *site, const char *path, airy_pool *pool, airy_
 // Refuses what cannot be a Julian date, and warns of times outside the table.
 int airy_site_check_times(const airy_site *site, const double *utc_jd, int64_t times,
                           const airy_log *log, airy_err *err);
-
-// Takes an ICRS direction to east, north, up: deflection by the Sun, aberration, then a rotation.
-typedef struct {
-  double from_sun[3];        // unit vector
-  double potential;          // the Sun's Schwarzschild radius over its distance
-  double deflection_limiter; // keeps directions inside the Sun's disc finite
-  double velocity[3];        // over the speed of light
-  double inverse_lorentz;
-  double to_local[3][3];
-  double lst_rad;
-} airy_epoch;
 
 airy_epoch airy_site_epoch(const airy_site *site, double utc_jd);

@@ -9,10 +9,10 @@ static int find_row(airy_vis_fields *f, int product, bool imaginary) {
   return row;
 }
 
-static int find_field(airy_vis_fields *f, int re, int im, int sign) {
+static int find_field(airy_vis_fields *f, int product, int re, int im, int sign) {
   int field = 0;
   while (field < f->fields && (f->field[field].re != re || f->field[field].sign != sign)) field++;
-  if (field == f->fields) f->fields++;
+  if (field == f->fields) f->field[f->fields++].product = product;
   f->field[field].re = re, f->field[field].im = im, f->field[field].sign = sign;
   return field;
 }
@@ -32,7 +32,7 @@ airy_vis_fields airy_vis_fields_of(const airy_vis_model *model, const airy_beam 
       if (same_as == AIRY_YX) same_as = AIRY_XY, sign = -sign;
     }
     int re = find_row(&f, same_as, false), im = sign ? find_row(&f, same_as, true) : re;
-    f.of_product[product] = find_field(&f, re, im, sign);
+    f.of_product[product] = find_field(&f, product, re, im, sign);
   }
   return f;
 }

@@ -12,6 +12,7 @@ typedef struct {
     bool imaginary;
   } row[8];
   struct {
+    int product;      // one that has it
     int re, im, sign; // the field is row[re] + sign i row[im], and real if sign is 0
   } field[4];
   int of_product[4]; // set for the output's products and their transposes

@@ -3,6 +3,9 @@
 #include <string.h>
 
 #include "core/base.h"
+#include "vis/cost.h"
+#include "vis/matrix.h"
+#include "vis/resident.h"
 
 static const airy_vis_sky_kernels *const sky_kernels[] = {AIRY_LEVEL_ADDRESSES(airy_vis_sky)};
 static const airy_vis_sum_kernels *const sum_kernels[][4] = {
@@ -27,7 +30,15 @@ airy_vis_tile airy_vis_tile_of(const airy_vis_job *job, int64_t unit) {
                          airy_min(channels, job->model.channels - channel)};
 }
 
-int airy_vis_size(const airy_vis_job *job, airy_plan *plan, airy_err *err) {
+void airy_vis_job_aim(airy_vis_job *job, const airy_ctx *ctx) {
+  job->precision = ctx->settings.precision;
+  job->on_gpu = ctx->device.gpu;
+  job->steps = job->on_gpu ? &airy_vis_on_gpu : &airy_vis_on_cpu;
+  job->sky_kernels = sky_kernels[ctx->cpu_level];
+  job->sum_kernels = sum_kernels[job->precision][ctx->cpu_level];
+}
+
+void airy_vis_size(const airy_vis_job *job, airy_plan *plan) {
   const airy_vis_model *model = &job->model;
   int64_t times = job->choices[AIRY_VIS_TILE_TIMES],
           channels = job->choices[AIRY_VIS_TILE_CHANNELS];
@@ -37,10 +48,7 @@ int airy_vis_size(const airy_vis_job *job, airy_plan *plan, airy_err *err) {
   plan->pieces = job->choices[AIRY_VIS_PIECES];
   plan->result_bytes = airy_times(airy_vis_tile_reals(model, times, channels), sizeof(double));
   plan->input_bytes = airy_sky_load_bytes(&model->sky, channels);
-  airy_worker measured = {.pool.measuring = true};
-  int rc = airy_vis_equip(job, &measured, err);
-  plan->worker_bytes = measured.pool.bytes;
-  return rc;
+  job->steps->measure(job, plan);
 }
 
 static int adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err) {
@@ -49,17 +57,39 @@ static int adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err
   const int64_t *choices = plan->choices;
   bool sound = choices[AIRY_VIS_SCHEME] >= 0 && choices[AIRY_VIS_SCHEME] < AIRY_VIS_SCHEMES;
   for (int i = AIRY_VIS_TILE_TIMES; i <= AIRY_VIS_BATCH_BLOCKS; i++) sound &= choices[i] >= 1;
+  if (ctx->device.gpu)
+    sound &= choices[AIRY_VIS_BLOCK_SOURCES] >= 1 && choices[AIRY_VIS_SPLITS] >= 1;
   NEED(sound, AIRY_EINPUT, "the saved plan is not one that this version of airy knows");
   memcpy(job->choices, choices, sizeof job->choices);
-  job->precision = ctx->settings.precision;
-  job->sky_kernels = sky_kernels[ctx->cpu_level];
-  job->sum_kernels = sum_kernels[job->precision][ctx->cpu_level];
+  airy_vis_job_aim(job, ctx);
   airy_pool_free(&job->plan_pool);
   TRY(airy_vis_scheme_build(&job->model, (airy_vis_scheme_kind)choices[AIRY_VIS_SCHEME],
-                            job->sum_kernels->lanes, &job->plan_pool, &job->scheme, err));
-  rc = airy_vis_size(job, plan, err);
+                            job->on_gpu ? AIRY_VIS_GPU_LANES : job->sum_kernels->lanes,
+                            &job->plan_pool, &job->scheme, err));
+  airy_vis_size(job, plan);
+  airy_vis_costs costs = airy_vis_costs_of(job);
+  int64_t channels = choices[AIRY_VIS_TILE_CHANNELS];
+  plan->seconds = 1e-9 * airy_vis_tile_ns(&costs, job->times, channels) *
+                  (double)job->model.channels / (double)channels;
 done:
   return rc;
+}
+
+static int start(void *self, const airy_ctx *ctx, airy_err *err) {
+  airy_vis_job *job = self;
+  return job->on_gpu ? airy_vis_resident_create(job, ctx->device.gpu, &job->resident, err)
+                     : AIRY_OK;
+}
+
+static void finish(void *self) {
+  airy_vis_job *job = self;
+  airy_vis_resident_free(job->resident);
+  job->resident = NULL;
+}
+
+static int equip(const void *self, airy_worker *worker, airy_err *err) {
+  const airy_vis_job *job = self;
+  return job->steps->equip(job, worker, err);
 }
 
 static int load(const void *self, int64_t input, void *data, airy_err *err) {
@@ -82,7 +112,9 @@ const airy_work airy_vis_work = {
         (const char *const[]){"coordinates", "beam", "phasor", "product", "spread", "fft", NULL},
     .choose = airy_vis_choose,
     .adopt = adopt,
+    .start = start,
+    .finish = finish,
     .load = load,
-    .equip = airy_vis_equip,
+    .equip = equip,
     .run = airy_vis_run,
     .fold = fold};

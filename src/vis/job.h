@@ -1,7 +1,7 @@
 // A model, its times and its plan: the workload that the driver runs.
 //
 // The driver's unit is a tile of times and channels, whose result is
-// [time][baseline][channel][product][re, im] in double. Piece p of P takes every P-th block of the
+// [time][baseline][channel][product][re, im] in double. Piece p of P takes every P-th part of the
 // catalogue, so that pieces see equal shares of the sky above the horizon.
 #pragma once
 
@@ -16,9 +16,14 @@ enum {
   AIRY_VIS_TILE_TIMES,
   AIRY_VIS_TILE_CHANNELS,
   AIRY_VIS_PIECES,
-  AIRY_VIS_BATCH_BLOCKS, // blocks of directions that are held, to serve all of a tile's channels
-  AIRY_VIS_TABULATE      // a worker sums each channel's beam planes into one, before lookups
+  AIRY_VIS_BATCH_BLOCKS,  // blocks of directions that are held, to serve all of a tile's channels
+  AIRY_VIS_TABULATE,      // on the CPU: a worker sums each channel's beam planes into one
+  AIRY_VIS_BLOCK_SOURCES, // on a GPU
+  AIRY_VIS_SPLITS         // on a GPU: the parts of a block that are summed side by side
 };
+
+typedef struct airy_vis_steps airy_vis_steps;
+typedef struct airy_vis_resident airy_vis_resident;
 
 typedef struct {
   airy_pool pool; // holds the model
@@ -30,6 +35,9 @@ typedef struct {
   int64_t choices[AIRY_PLAN_CHOICES];
   airy_vis_scheme scheme;
   airy_precision precision;
+  bool on_gpu;
+  const airy_vis_steps *steps;
+  airy_vis_resident *resident;
   const airy_vis_sky_kernels *sky_kernels;
   const airy_vis_sum_kernels *sum_kernels;
 } airy_vis_job;
@@ -50,15 +58,11 @@ static inline int64_t airy_vis_tile_reals(const airy_vis_model *model, int64_t t
   return times * channels * model->baselines * model->products * 2;
 }
 
-// For a job that has adopted a plan: the cost model's seconds on one core.
-double airy_vis_estimate_s(const airy_vis_job *job);
+// Takes a context's device and precision.
+void airy_vis_job_aim(airy_vis_job *job, const airy_ctx *ctx);
 
-// The parts of airy_vis_work. `airy_vis_size` is `adopt` for a scheme that is already built.
+// Fills in a plan from the job's choices and scheme.
+void airy_vis_size(const airy_vis_job *job, airy_plan *plan);
+
+// The `choose` of airy_vis_work.
 int airy_vis_choose(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err);
-int airy_vis_size(const airy_vis_job *job, airy_plan *plan, airy_err *err);
-int airy_vis_equip(const void *self, airy_worker *worker, airy_err *err);
-int airy_vis_run(const void *self, airy_worker *worker, int64_t unit, int64_t index,
-                 const void *input, void *result, airy_err *err);
-
-// The doubles of a channel's beam tables.
-int64_t airy_vis_table_size(const airy_vis_model *model);

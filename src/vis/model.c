@@ -5,13 +5,21 @@
 
 #include "core/base.h"
 
+static bool mixes_planes(const airy_beam *beam, int64_t channels) {
+  for (int64_t i = 0; beam->grid.taps && i < channels; i++)
+    if (beam->grid.taps[i].count > 1) return true;
+  return false;
+}
+
 int airy_vis_model_add_sky(airy_vis_model *model, const airy_catalog *catalog,
                            const airy_screening *kept, int threads, const airy_log *log,
                            airy_pool *pool, airy_err *err) {
   int rc;
   bool scalar = false, gridded = false;
-  for (const airy_beam *beam = model->beam; beam < model->beam + model->beams; beam++)
+  for (const airy_beam *beam = model->beam; beam < model->beam + model->beams; beam++) {
     scalar |= beam->scalar, gridded |= beam->given.kind == AIRY_BEAM_GRID;
+    if (mixes_planes(beam, model->channels)) model->table_size += beam->grid.plane_size;
+  }
   TRY(airy_sky_build(catalog, kept, model->frequency_hz, model->channels, gridded, threads, pool,
                      &model->sky, err));
   TRY(airy_pattern_build(model->beam, model->beams, model->frequency_hz, model->channels, pool,

@@ -15,6 +15,7 @@ typedef struct {
   int64_t beams;
   airy_beam *beam;
   airy_pattern pattern;
+  int64_t table_size; // doubles in one plane of each beam that mixes several
   int64_t baselines;
   const int32_t *pairs; // [baseline][2]
   int64_t channels;

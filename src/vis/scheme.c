@@ -7,7 +7,9 @@
 
 const char *const airy_vis_scheme_names[] = {"by beam", "by antenna", "by baseline", NULL};
 
-enum { MOST_SLOTS_A_RUN = 384 }; // so that a plane of their phasors stays in the L2 cache
+// On the CPU, so that a plane of their phasors stays in the L2 cache. On a GPU, so that little of a
+// product lies below the diagonal.
+enum { MOST_SLOTS_A_RUN = 384, MOST_SLOTS_A_GPU_RUN = 64 };
 
 typedef struct {
   const airy_vis_model *model;
@@ -21,6 +23,7 @@ typedef struct {
 typedef struct {
   int64_t first, strips;
   int32_t beam;
+  int64_t beam_end; // the strip after its beam's last
 } run;
 
 // Gives each antenna in use a slot. Each beam starts at a multiple of `align`.
@@ -61,12 +64,16 @@ static airy_vis_group *add_group(builder *b, int32_t left_beam, int32_t right_be
   return group;
 }
 
+static bool for_gpu(const builder *b) { return b->lanes == AIRY_VIS_GPU_LANES; }
+
 static void add_panel(builder *b, const run *left, const run *right) {
   airy_vis_group *group = add_group(b, left->beam, right->beam);
-  group->panel =
-      (airy_vis_panel){left->first, left->strips, right->first, right->strips, left == right};
-  group->part_stride = airy_vis_tiles_before(&group->panel, left->strips) * b->lanes * b->lanes;
-  group->field_stride = 3 * group->part_stride;
+  group->panel = (airy_vis_panel){left->first, left->strips, right->first,
+                                  for_gpu(b) ? right->beam_end - right->first : right->strips,
+                                  left == right && !for_gpu(b)};
+  int64_t pairs = airy_vis_tiles_before(&group->panel, left->strips) * b->lanes * b->lanes;
+  group->part_stride = for_gpu(b) ? 1 : pairs;
+  group->field_stride = (for_gpu(b) ? 2 : 3) * pairs;
   b->scheme->sums += group->fields.fields * group->field_stride;
 }
 
@@ -77,8 +84,10 @@ static int64_t cut_runs(const builder *b, const int64_t *start, run *runs, int64
   for (int32_t beam = 0; beam < (by_beam ? b->model->beams : 1); beam++) {
     int64_t first = start[beam] / b->lanes,
             end = (by_beam ? start[beam + 1] : b->scheme->slots) / b->lanes;
-    for (int64_t left = airy_div_up((end - first) * b->lanes, MOST_SLOTS_A_RUN); left; left--) {
-      runs[count] = (run){first, (end - first) / left, beam};
+    for (int64_t left = airy_div_up((end - first) * b->lanes,
+                                    for_gpu(b) ? MOST_SLOTS_A_GPU_RUN : MOST_SLOTS_A_RUN);
+         left; left--) {
+      runs[count] = (run){first, (end - first) / left, beam, end};
       for (int64_t i = 0; i < runs[count].strips; i++) run_of_strip[first++] = count;
       count++;
     }
@@ -105,14 +114,16 @@ static int build_panels(builder *b, airy_err *err) {
     int64_t one = b->slot_of[model->pairs[2 * i]], two = b->slot_of[model->pairs[2 * i + 1]];
     int64_t row = airy_min(one, two), column = airy_max(one, two);
     int64_t left = run_of_strip[row >> shift], right = run_of_strip[column >> shift];
+    while (for_gpu(b) && right > left && runs[right - 1].beam == runs[right].beam) right--;
     int32_t *known = &group_of[left * count + right];
     if (!*known) add_panel(b, &runs[left], &runs[right]), *known = (int32_t)scheme->groups;
     const airy_vis_group *group = &scheme->group[*known - 1];
     int64_t down = (row >> shift) - group->panel.left,
             across = (column >> shift) - group->panel.right;
-    int64_t tile = airy_vis_tiles_before(&group->panel, down) + across - (left == right ? down : 0);
-    int64_t sum =
-        group->sums + (tile * lanes + (row & (lanes - 1))) * lanes + (column & (lanes - 1));
+    int64_t tile =
+        airy_vis_tiles_before(&group->panel, down) + across - (group->panel.triangle ? down : 0);
+    int64_t pair = (tile * lanes + (row & (lanes - 1))) * lanes + (column & (lanes - 1));
+    int64_t sum = group->sums + (for_gpu(b) ? 2 * pair : pair);
     scheme->lookup[i] = (airy_vis_lookup){sum, *known - 1, one > two, one == two};
   }
 done:
@@ -170,6 +181,7 @@ static int build_terms(builder *b, airy_err *err) {
   ALLOC(&b->scratch, place_of, terms.count);
   ALLOC(b->pool, scheme->group, groups.count);
   ALLOC(b->pool, scheme->term, terms.count);
+  scheme->terms = terms.count;
   for (int64_t i = 0; i < terms.count; i++) place_of[i] = counts[(int64_t)terms.keys[i].at[3]]++;
   for (int64_t i = 0, first = 0; i < groups.count; first += counts[i++]) {
     airy_vis_group *group =
@@ -197,11 +209,27 @@ int airy_vis_scheme_build(const airy_vis_model *model, airy_vis_scheme_kind kind
   int rc;
   bool dots = kind == AIRY_VIS_BY_BASELINE;
   builder b = {.model = model, .scheme = scheme, .pool = pool, .lanes = dots ? 1 : lanes};
-  *scheme = (airy_vis_scheme){.kind = kind};
+  *scheme = (airy_vis_scheme){.kind = kind, .lanes = b.lanes};
   ALLOC(&b.scratch, b.slot_of, model->antennas);
   ALLOC(pool, scheme->lookup, model->baselines);
   rc = dots ? build_terms(&b, err) : build_panels(&b, err);
 done:
   airy_pool_free(&b.scratch);
   return rc;
+}
+
+airy_vis_reading airy_vis_reading_of(const airy_vis_model *model, const airy_vis_scheme *scheme,
+                                     airy_vis_lookup at) {
+  const airy_vis_group *g = &scheme->group[at.group];
+  const int *field = g->fields.of_product;
+  airy_vis_reading r = {0};
+  for (int i = 0; i < model->products; i++) {
+    // V[j][i] is the conjugate transpose of V[i][j].
+    int product = model->product[i], transposed = airy_vis_transposed(product);
+    bool mirrored = at.same ? product == AIRY_YX : at.flipped;
+    r.re[i] = field[mirrored ? transposed : product] * g->field_stride;
+    r.im[i] = r.re[i] + g->part_stride;
+    r.sign[i] = at.same && field[product] == field[transposed] ? 0 : mirrored ? -1 : 1;
+  }
+  return r;
 }

@@ -14,8 +14,10 @@ typedef enum {
 } airy_vis_scheme_kind;
 extern const char *const airy_vis_scheme_names[];
 
-// A strip is as many slots as a vector has lanes. A panel is the pairs of two runs of strips, and
-// its sums are [field][3][tile][lane][lane], with tiles row by row.
+// A strip is as many slots as a vector has lanes. A panel is the pairs of two runs of strips. On
+// the CPU its sums are [field][3][tile][lane][lane], with tiles row by row. A GPU has strips of one
+// slot, right runs that go on to their beam's last slot, and sums of [field][left][right][2].
+enum { AIRY_VIS_GPU_LANES = 1 };
 typedef struct {
   int64_t left, lefts, right, rights;
   bool triangle; // both runs are the same, and tiles below the diagonal are left out
@@ -44,15 +46,27 @@ typedef struct {
 
 typedef struct {
   airy_vis_scheme_kind kind;
+  int lanes;
   int64_t slots;
   double *position_m[3]; // [slot]
   int32_t *beam_of;      // [slot]
   int64_t groups;
   airy_vis_group *group;
+  int64_t terms;
   int32_t (*term)[2];      // pairs of slots
   int64_t sums;            // doubles in all
   airy_vis_lookup *lookup; // [baseline]
 } airy_vis_scheme;
+
+// Where a baseline's products lie, from its lookup's sum on, and the signs of their imaginary
+// parts.
+typedef struct {
+  int64_t re[4], im[4];
+  double sign[4];
+} airy_vis_reading;
+
+airy_vis_reading airy_vis_reading_of(const airy_vis_model *model, const airy_vis_scheme *scheme,
+                                     airy_vis_lookup at);
 
 // Lives in the pool.
 int airy_vis_scheme_build(const airy_vis_model *model, airy_vis_scheme_kind kind, int lanes,

@@ -202,7 +202,7 @@ static int hold_planes(const airy_catalog *catalog, const band *bands, const dou
     TRY(read_plane(catalog, sky, bands[i].index, planes + i * size, err));
   if (curved)
     TRY(airy_spline_curvatures(band_hz, count, planes, size, size, planes + count * size, err));
-  sky->planes = planes;
+  sky->planes = planes, sky->plane_count = (1 + curved) * count;
 done:
   return rc;
 }

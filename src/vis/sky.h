@@ -13,7 +13,8 @@ typedef struct {
   double *xyz[3];
   int stokes; // 1 if Q, U and V are all zero, else 4
   bool circular;
-  airy_taps *taps;                           // [channel], with weights that give Jy
+  airy_taps *taps; // [channel], with weights that give Jy
+  int64_t plane_count;
   const double *planes;                      // [plane][stokes][source]; NULL if streamed
   double *spectral_index, *log_reference_hz; // [source], for a power law
 
@@ -27,6 +28,14 @@ typedef struct {
 int airy_sky_build(const airy_catalog *catalog, const airy_screening *kept,
                    const double *frequency_hz, int64_t channels, bool by_place, int threads,
                    airy_pool *pool, airy_sky *sky, airy_err *err);
+
+// A channel's taps: into the planes that were loaded from `first_loaded` on, if the sky is
+// streamed.
+static inline airy_taps airy_sky_taps(const airy_sky *sky, int64_t first_loaded, int64_t channel) {
+  airy_taps taps = sky->taps[channel];
+  if (sky->streamed) taps.index[0] = channel - first_loaded;
+  return taps;
+}
 
 // The room that airy_sky_load needs; 0 unless the sky is streamed.
 int64_t airy_sky_load_bytes(const airy_sky *sky, int64_t channels);

@@ -1,0 +1,72 @@
+# The GPU back ends, each a module that is built if its libraries are found, and their kernels.
+
+option(AIRY_CUDA "Build the CUDA back end if the toolkit is found" ON)
+option(AIRY_OPENCL "Build the OpenCL back end if OpenCL, CLBlast and VkFFT are found" ON)
+set(CMAKE_CUDA_ARCHITECTURES "75;80;90" CACHE STRING "Cards to compile for; the last gets PTX too")
+
+function(airy_back_end name)
+  add_library(airy-${name} MODULE ${ARGN} src/core/error.c)
+  target_link_libraries(airy-${name} PRIVATE airy_flags)
+  target_compile_options(airy-${name} PRIVATE $<$<BOOL:${AIRY_WERROR}>:-Werror>)
+  install(TARGETS airy-${name} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+  set(back_ends ${back_ends} airy-${name} PARENT_SCOPE)
+endfunction()
+
+if(AIRY_CUDA)
+  find_package(CUDAToolkit QUIET)
+endif()
+if(AIRY_CUDA AND CUDAToolkit_NVCC_EXECUTABLE AND TARGET CUDA::cuda_driver AND TARGET CUDA::cublas
+   AND TARGET CUDA::cufft)
+  airy_back_end(cuda gpu/cuda.c)
+  target_link_libraries(airy-cuda PRIVATE CUDA::cuda_driver CUDA::cublas CUDA::cufft)
+  # Not the folder of the driver's stub, which would hide the real one.
+  set_target_properties(airy-cuda PROPERTIES
+    BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH ${CUDAToolkit_LIBRARY_DIR})
+  foreach(card ${CMAKE_CUDA_ARCHITECTURES})
+    if(NOT card MATCHES "^([0-9]+[a-z]?)(-real|-virtual)?$")
+      message(FATAL_ERROR "CMAKE_CUDA_ARCHITECTURES holds ${card}, expected numbers such as 80;90")
+    endif()
+    set(last ${CMAKE_MATCH_1})
+    list(APPEND gencode -gencode arch=compute_${last},code=sm_${last})
+  endforeach()
+  list(APPEND gencode -gencode arch=compute_${last},code=compute_${last})
+endif()
+
+if(AIRY_OPENCL)
+  find_package(OpenCL QUIET)
+  pkg_check_modules(CLBLAST QUIET IMPORTED_TARGET clblast)
+  find_path(VKFFT_INCLUDE_DIR vkFFT.h)
+endif()
+if(AIRY_OPENCL AND OpenCL_FOUND AND CLBLAST_FOUND AND VKFFT_INCLUDE_DIR)
+  airy_back_end(opencl gpu/opencl.c gpu/opencl_fft.c)
+  target_include_directories(airy-opencl SYSTEM PRIVATE ${VKFFT_INCLUDE_DIR})
+  target_link_libraries(airy-opencl PRIVATE OpenCL::OpenCL PkgConfig::CLBLAST m)
+  # VkFFT is 30,000 lines that only write kernels' text, and takes minutes to optimise.
+  set_source_files_properties(gpu/opencl_fft.c PROPERTIES COMPILE_OPTIONS "-O0;-fno-sanitize=all")
+endif()
+message(STATUS "GPU back ends: ${back_ends}")
+
+# airy_gpu_program(TARGET SYMBOL FILE...) adds `const airy_gpu_program SYMBOL` to a target: the
+# prelude and the files as one text, which nvcc also compiles in both precisions.
+function(airy_gpu_program target symbol)
+  set(stem ${CMAKE_CURRENT_BINARY_DIR}/generated/${symbol})
+  set(files ${PROJECT_SOURCE_DIR}/gpu/kernels/prelude.h ${ARGN})
+  add_custom_command(OUTPUT ${stem}.cu COMMAND ${CMAKE_COMMAND} -E cat ${files} > ${stem}.cu
+    DEPENDS ${files} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set(embedded ${stem}.cu)
+  set(has_cuda 0)
+  if(TARGET airy-cuda)
+    set(has_cuda 1)
+    foreach(real double float)
+      add_custom_command(OUTPUT ${stem}.${real}.fatbin DEPENDS ${stem}.cu
+        COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -fatbin ${gencode} -DREAL=${real} -lineinfo
+          -Wno-deprecated-gpu-targets $<$<BOOL:${AIRY_WERROR}>:--Werror=all-warnings>
+          -o ${stem}.${real}.fatbin ${stem}.cu
+        COMMAND_EXPAND_LISTS)
+      list(APPEND embedded ${stem}.${real}.fatbin)
+    endforeach()
+  endif()
+  configure_file(${PROJECT_SOURCE_DIR}/cmake/gpu_program.c.in ${stem}.c @ONLY)
+  set_source_files_properties(${stem}.c PROPERTIES OBJECT_DEPENDS "${embedded}")
+  target_sources(${target} PRIVATE ${stem}.c)
+endfunction()

@@ -1,0 +1,56 @@
+// FFTs of the OpenCL back end, by VkFFT.
+#include "gpu/opencl.h"
+
+#define VKFFT_BACKEND 3
+#include <vkFFT.h>
+
+#include "core/pool.h"
+
+typedef struct {
+  VkFFTApplication application;
+  uint64_t bytes; // VkFFT keeps pointers to these two
+  cl_mem buffer;
+} transform;
+
+static int check(VkFFTResult result, airy_err *err) {
+  if (result == VKFFT_SUCCESS) return AIRY_OK;
+  return FAILURE(AIRY_ERUN, "VkFFT: %s (%d)",
+                 result == VKFFT_ERROR_FAILED_TO_ALLOCATE ? "out of memory" : "failure",
+                 (int)result);
+}
+
+int airy_cl_make_fft(void *self, const airy_fft_shape *shape, void **out, airy_err *err) {
+  int rc;
+  airy_cl_device *device = ((airy_cl_stream *)self)->device;
+  transform *t = calloc(1, sizeof *t);
+  HAVE_MEMORY(t);
+  t->bytes = airy_fft_volume(shape) * shape->batch * (shape->precision == AIRY_SINGLE ? 8 : 16);
+  VkFFTConfiguration settings = {.FFTdim = shape->rank,
+                                 .device = &device->id,
+                                 .context = &device->context,
+                                 .bufferSize = &t->bytes,
+                                 .numberBatches = shape->batch,
+                                 .doublePrecision = shape->precision == AIRY_DOUBLE,
+                                 .performR2C = shape->real,
+                                 .useLUT = 1}; // in place of the device's rough native sines
+  for (int axis = 0; axis < shape->rank; axis++)
+    settings.size[axis] = shape->size[shape->rank - 1 - axis];
+  TRY(check(initializeVkFFT(&t->application, settings), err)); // it cleans up after a failure
+  *out = t;
+done:
+  if (rc) free(t);
+  return rc;
+}
+
+int airy_cl_fft(void *self, void *plan, bool inverse, void *buffer, airy_err *err) {
+  transform *t = plan;
+  t->buffer = buffer;
+  VkFFTLaunchParams launch = {.commandQueue = &((airy_cl_stream *)self)->queue,
+                              .buffer = &t->buffer};
+  return check(VkFFTAppend(&t->application, inverse ? 1 : -1, &launch), err);
+}
+
+void airy_cl_free_fft(void *plan) {
+  deleteVkFFT(&((transform *)plan)->application);
+  free(plan);
+}

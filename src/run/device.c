@@ -1,0 +1,122 @@
+#include "run/device.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "core/base.h"
+#include "io/yaml_value.h"
+
+enum { AUTO = AIRY_BACK_ENDS, CPU, ANY = -1 };
+static const char *const kinds[] = {"cuda", "opencl", "auto", "cpu", NULL};
+
+// A GPU's libraries take about a second to start. This may not follow the thread count, which
+// would then change the bits.
+static const double repaying_core_seconds = 20;
+
+void airy_device_close(airy_ctx *ctx) {
+  airy_gpu_close(ctx->device.gpu);
+  ctx->device = (airy_device){.kind = "cpu"};
+}
+
+// Of the GPUs, or else of the other devices, that have doubles.
+static int list_usable(const airy_gpu_info *infos, int count, int *usable) {
+  int found = 0;
+  for (int i = 0; i < count; i++)
+    if (infos[i].has_doubles && (!found || infos[i].is_gpu == infos[usable[0]].is_gpu))
+      usable[found++] = i;
+  return found;
+}
+
+static int open_own(airy_ctx *ctx, airy_back_end back_end, int index, bool only_gpus,
+                    airy_err *err) {
+  int rc, count, usable[AIRY_MOST_GPUS] = {0};
+  airy_gpu_info infos[AIRY_MOST_GPUS];
+  airy_device *device = &ctx->device;
+  TRY(airy_gpu_list(back_end, infos, &count, err));
+  int choices = index == ANY ? (int)airy_max(list_usable(infos, count, usable), 1) : 1;
+  if (index == ANY) index = usable[ctx->node_rank % choices];
+  NEED(index < count, AIRY_EINPUT, "its devices are numbered 0 to %d; see airy devices", count - 1);
+  NEED(infos[index].has_doubles, AIRY_EINPUT, "%s lacks double precision", infos[index].name);
+  NEED(infos[index].is_gpu || !only_gpus, AIRY_EINPUT, "it has no GPU");
+  TRY(airy_gpu_open(back_end, index, &device->gpu, err));
+  TRY(airy_gpu_free_bytes(device->gpu, &device->budget_bytes, err));
+  device->budget_bytes = device->budget_bytes / 10 * 9 /
+                         airy_div_up(ctx->node_ranks, choices); // the libraries take some
+  device->kind = airy_back_end_names[back_end];
+  device->info = infos[index];
+  airy_text_repair(device->info.name);
+done:
+  return rc;
+}
+
+static int open_all(airy_ctx *ctx, airy_back_end back_end, int index, bool only_gpus,
+                    airy_err *err) {
+  int rc = airy_agree(ctx->comm, open_own(ctx, back_end, index, only_gpus, err), err);
+  int64_t negated = -ctx->device.budget_bytes; // so that one plan suits the tightest rank
+  airy_comm_max(ctx->comm, &negated);
+  ctx->device.budget_bytes = -negated;
+  if (rc) airy_device_close(ctx);
+  return rc;
+}
+
+int airy_device_open(airy_ctx *ctx, const char *name, airy_err *err) {
+  int rc;
+  char word[16];
+  const char *colon = strchr(name, ':');
+  double index = ANY;
+  snprintf(word, sizeof word, "%.*s", (int)strcspn(name, ":"), name);
+  int kind = airy_words_find(kinds, word);
+  NEED(kind >= 0 && (!colon || (kind < AUTO && airy_text_number(colon + 1, &index) &&
+                                airy_is_whole(index) && index >= 0 && index < INT32_MAX)),
+       AIRY_EINPUT, "the device is '%s', expected auto, cpu, cuda[:N] or opencl[:N]", name);
+  ctx->device.may_move = kind == AUTO;
+  if (kind >= AUTO) goto done;
+  rc = airy_err_prefix(open_all(ctx, (airy_back_end)kind, (int)index, false, err), err,
+                       "the device %s is unavailable", name);
+done:
+  return rc;
+}
+
+bool airy_device_consider(airy_ctx *ctx, double core_seconds) {
+  bool tries = ctx->device.may_move && core_seconds >= repaying_core_seconds;
+  airy_comm_broadcast(ctx->comm, &tries, sizeof tries);
+  for (int back_end = 0; tries && back_end < AIRY_BACK_ENDS; back_end++) {
+    airy_err reason;
+    int rc = open_all(ctx, (airy_back_end)back_end, ANY, true, &reason);
+    ctx->device.may_move = false;
+    if (rc == AIRY_ERUN)
+      airy_warn(&ctx->log, "passing over a GPU that would not start: %s", reason.text);
+    if (!rc) return true;
+  }
+  return false;
+}
+
+int airy_device_from_tuning(const char *path, const char *command, airy_precision precision,
+                            const char **name, airy_err *err) {
+  int rc;
+  airy_pool pool = {0};
+  const airy_yaml *runs, *benchmark, *its_precision, *device, *seconds;
+  double least_s = INFINITY;
+  TRY(airy_yaml_read(path, &pool, &runs, err));
+  EXPECT(runs->kind == AIRY_YAML_LIST, runs, "the list that airy bench writes");
+  for (int64_t i = 0; i < runs->count; i++) {
+    int kind = CPU;
+    double run_s = 0;
+    TRY(airy_yaml_need(runs->items[i], "benchmark", &benchmark, err));
+    TRY(airy_yaml_need(runs->items[i], "precision", &its_precision, err));
+    TRY(airy_yaml_need(runs->items[i], "device", &device, err));
+    TRY(airy_yaml_need(runs->items[i], "seconds", &seconds, err));
+    TRY(airy_yaml_choice(device, kinds, &kind, err));
+    TRY(airy_yaml_positive(seconds, &run_s, err));
+    bool applies = !strcmp(benchmark->text, command) &&
+                   !strcmp(its_precision->text, airy_precision_names[precision]);
+    if (applies && run_s < least_s) least_s = run_s, *name = kinds[kind];
+  }
+  NEED(isfinite(least_s), AIRY_EINPUT,
+       "%s has no times of %s in %s precision; write them with airy bench %s", path, command,
+       airy_precision_names[precision], command);
+done:
+  airy_pool_free(&pool);
+  return rc;
+}

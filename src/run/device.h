@@ -1,0 +1,18 @@
+// Which device a job computes on. All of these are collective, and all ranks take one back end.
+#pragma once
+
+#include "run/context.h"
+
+// `name` is auto, cpu, cuda[:N] or opencl[:N]. Without N, a node's ranks take its devices in turn.
+// auto starts on the CPU, and airy_device_consider may move it.
+int airy_device_open(airy_ctx *ctx, const char *name, airy_err *err);
+
+// Moves an `auto` context to a GPU, if every rank has one and a job of this many seconds on one
+// core repays its start-up. True if it did.
+bool airy_device_consider(airy_ctx *ctx, double core_seconds);
+
+void airy_device_close(airy_ctx *ctx); // not collective
+
+// The device that was quickest in a file of airy bench's times. Not collective.
+int airy_device_from_tuning(const char *path, const char *command, airy_precision precision,
+                            const char **name, airy_err *err);

@@ -1,0 +1,53 @@
+#include "run/worker.h"
+
+bool airy_worker_abandoned(const airy_worker *worker) {
+  if (worker->look_up) worker->look_up(worker->self);
+  return atomic_load_explicit(worker->abandon, memory_order_relaxed);
+}
+
+static int add_mark(airy_worker *worker, int stage, airy_err *err) {
+  int rc;
+  airy_event **mark = &worker->mark[worker->marks];
+  if (!*mark) TRY(airy_event_create(worker->stream, mark, err));
+  TRY(airy_event_record(worker->stream, *mark, err));
+  worker->stage_of[worker->marks++] = stage;
+done:
+  return rc;
+}
+
+int airy_worker_begin(airy_worker *worker, airy_err *err) {
+  worker->clock_s = airy_clock_s();
+  return worker->stream ? add_mark(worker, 0, err) : AIRY_OK;
+}
+
+int airy_worker_end(airy_worker *worker, airy_err *err) {
+  int rc = worker->stream ? airy_stream_sync(worker->stream, err) : AIRY_OK;
+  for (int i = 1; !rc && i < worker->marks; i++) {
+    double seconds = 0;
+    rc = airy_event_seconds(worker->stream, worker->mark[i - 1], worker->mark[i], &seconds, err);
+    worker->stages.calls[worker->stage_of[i]]++;
+    worker->stages.seconds[worker->stage_of[i]] += seconds;
+  }
+  worker->marks = 0;
+  return rc;
+}
+
+int airy_worker_lap(airy_worker *worker, int stage, airy_err *err) {
+  int rc = AIRY_OK;
+  if (!worker->stream) {
+    airy_stage_lap(&worker->stages, stage, &worker->clock_s);
+    goto done;
+  }
+  TRY(add_mark(worker, stage, err));
+  if (worker->marks < AIRY_WORKER_MARKS) goto done;
+  // This wait also keeps the queue short enough for a stop to take effect soon.
+  TRY(airy_worker_end(worker, err));
+  rc = add_mark(worker, 0, err);
+done:
+  return rc;
+}
+
+void airy_worker_clear(airy_worker *worker) {
+  airy_stream_free(worker->stream);
+  airy_pool_free(&worker->pool);
+}

@@ -1,0 +1,245 @@
+// The matrix path's steps on the CPU, over the kernels of its level. Only `equip` can fail.
+#include <string.h>
+
+#include "core/base.h"
+#include "vis/matrix.h"
+
+typedef struct {
+  airy_vis_block *batch;
+  airy_vis_row *directions, *coherency, *rows;
+  airy_vis_matrices *jones, *weighted; // [beam]: J, and J C
+  airy_vis_mix flux, *grid;            // of the current channel, and [beam]
+  double *scale;                       // [beam]
+  double *tables;                      // [channel of the tile][beam that needs one][plane]
+  int64_t *tabulated;                  // [channel of the tile], the one that is there plus 1
+  char *operand[AIRY_VIS_OPERANDS];
+  double *sums;
+} scratch;
+
+static scratch *scratch_of(const airy_vis_piece *p) { return p->worker->scratch; }
+static const airy_vis_block *block_of(const airy_vis_piece *p) {
+  return &scratch_of(p)->batch[p->block];
+}
+
+static int equip(const airy_vis_job *job, airy_worker *worker, airy_err *err) {
+  int rc;
+  const airy_vis_model *model = &job->model;
+  const int64_t *choices = job->choices;
+  airy_pool *pool = &worker->pool;
+  scratch s = {0}, *kept;
+  ALLOC(pool, s.batch, choices[AIRY_VIS_BATCH_BLOCKS] + 1);
+  ALLOC(pool, s.directions, 3);
+  ALLOC(pool, s.coherency, 4);
+  ALLOC(pool, s.rows, 8);
+  ALLOC(pool, s.jones, model->beams);
+  ALLOC(pool, s.weighted, model->beams);
+  ALLOC(pool, s.scale, model->beams);
+  ALLOC(pool, s.grid, model->beams);
+  if (choices[AIRY_VIS_TABULATE]) {
+    ALLOC(pool, s.tables, airy_times(choices[AIRY_VIS_TILE_CHANNELS], model->table_size));
+    ALLOC(pool, s.tabulated, choices[AIRY_VIS_TILE_CHANNELS]);
+  }
+  int64_t operand_bytes =
+      job->scheme.slots * 3 * AIRY_VIS_BLOCK * (job->precision == AIRY_SINGLE ? 4 : 8);
+  for (int i = 0; i < (job->scheme.kind == AIRY_VIS_BY_ANTENNA ? AIRY_VIS_OPERANDS : 1); i++)
+    ALLOC(pool, s.operand[i], operand_bytes);
+  ALLOC(pool, s.sums, job->scheme.sums);
+  ALLOC(pool, kept, 1);
+  if (!pool->measuring) *kept = s;
+  worker->scratch = kept;
+done:
+  return rc;
+}
+
+static void measure(const airy_vis_job *job, airy_plan *plan) {
+  airy_worker measured = {.pool.measuring = true};
+  equip(job, &measured, &(airy_err){""});
+  plan->worker_bytes = measured.pool.bytes;
+  plan->device_bytes = plan->device_worker_bytes = 0;
+}
+
+static int begin(airy_vis_piece *p, airy_err *err) {
+  (void)err;
+  memset(p->result, 0,
+         airy_vis_tile_reals(p->model, p->tile.times, p->tile.channels) * sizeof(double));
+  return AIRY_OK;
+}
+
+// The catalogue's parts are blocks.
+static int rise(airy_vis_piece *p, int64_t *blocks, airy_err *err) {
+  (void)err;
+  const airy_sky *sky = &p->model->sky;
+  const airy_vis_job *job = p->job;
+  airy_vis_row *enu = scratch_of(p)->directions;
+  airy_vis_block *batch = scratch_of(p)->batch, *block = batch;
+  int n = 0;
+  for (; block < batch + job->choices[AIRY_VIS_BATCH_BLOCKS] &&
+         p->next * AIRY_VIS_BLOCK < sky->sources;
+       p->next += job->choices[AIRY_VIS_PIECES]) {
+    int64_t first = p->next * AIRY_VIS_BLOCK;
+    int count = (int)airy_min(AIRY_VIS_BLOCK, sky->sources - first);
+    job->sky_kernels->directions(sky, &p->epoch, first, count, enu);
+    for (int i = 0; i < count; i++) {
+      for (int axis = 0; axis < 3; axis++) block->enu[axis][n] = enu[axis][i];
+      block->source[n] = first + i;
+      n += enu[2][i] > 0; // a branch here would be mispredicted on an unsorted catalogue
+      if (n == AIRY_VIS_BLOCK) block++->count = n, n = 0;
+    }
+  }
+  block->count = n;
+  bool in_radians = false;
+  for (const airy_beam *beam = p->model->beam; beam < p->model->beam + p->model->beams; beam++)
+    in_radians |= beam->given.kind == AIRY_BEAM_GAUSSIAN || beam->given.kind == AIRY_BEAM_GRID;
+  *blocks = block - batch + (n > 0);
+  for (int64_t i = 0; i < *blocks; i++)
+    job->sky_kernels->angles(sky, &p->epoch, in_radians, &batch[i]);
+  return AIRY_OK;
+}
+
+static airy_vis_mix mix_of(const airy_taps *taps, const double *planes, int64_t plane_size) {
+  airy_vis_mix mix = {.count = taps->count};
+  for (int i = 0; i < taps->count; i++) {
+    mix.plane[i] = planes + taps->index[i] * plane_size;
+    mix.weight[i] = taps->weight[i];
+  }
+  return mix;
+}
+
+// Points at the current channel's sky and beams.
+static void tune(const airy_vis_piece *p) {
+  const airy_vis_model *model = p->model;
+  scratch *s = scratch_of(p);
+  int64_t channel = p->tile.first_channel + p->channel;
+  double *table = s->tables ? s->tables + p->channel * model->table_size : NULL;
+  for (int64_t i = 0; i < model->beams; i++) {
+    const airy_beam_grid *grid = &model->beam[i].grid;
+    s->scale[i] = airy_beam_scale(&model->beam[i], model->frequency_hz[channel]);
+    if (!grid->planes) continue;
+    s->grid[i] = mix_of(&grid->taps[channel], grid->planes, grid->plane_size);
+    if (!table || s->grid[i].count == 1) continue;
+    if (s->tabulated[p->channel] != channel + 1) airy_beam_tabulate(grid, channel, table);
+    s->grid[i] = (airy_vis_mix){1, {table}, {1}};
+    table += grid->plane_size;
+  }
+  if (table) s->tabulated[p->channel] = channel + 1;
+  airy_taps taps = airy_sky_taps(&model->sky, p->tile.first_channel, channel);
+  s->flux = mix_of(&taps, model->sky.streamed ? p->input : model->sky.planes,
+                   model->sky.stokes * model->sky.sources);
+}
+
+static double frequency_hz(const airy_vis_piece *p) {
+  return p->model->frequency_hz[p->tile.first_channel + p->channel];
+}
+
+static int beams(airy_vis_piece *p, airy_err *err) {
+  (void)err;
+  const airy_vis_sky_kernels *kernels = p->job->sky_kernels;
+  const airy_vis_model *model = p->model;
+  const airy_vis_block *block = block_of(p);
+  scratch *s = scratch_of(p);
+  if (!p->block) tune(p);
+  kernels->coherency(model, &s->flux, frequency_hz(p), block, s->coherency);
+  for (int64_t i = 0; i < model->beams; i++) {
+    kernels->jones(&model->beam[i], &model->pattern, s->scale[i], &s->grid[i], block, &s->jones[i]);
+    kernels->weigh(&s->jones[i], (const airy_vis_row *)s->coherency, airy_vis_padded(block),
+                   &s->weighted[i]);
+  }
+  return AIRY_OK;
+}
+
+static int phasors(airy_vis_piece *p, airy_err *err) {
+  (void)err;
+  const airy_vis_sum_kernels *kernels = p->job->sum_kernels;
+  const airy_vis_scheme *scheme = &p->job->scheme;
+  (scheme->kind == AIRY_VIS_BY_BASELINE ? kernels->row_phasors : kernels->strip_phasors)(
+      scheme, frequency_hz(p) / AIRY_LIGHT_SPEED, block_of(p),
+      scratch_of(p)->operand[AIRY_VIS_PHASORS]);
+  return AIRY_OK;
+}
+
+static void find_rows(const airy_vis_piece *p, const airy_vis_group *g) {
+  scratch *s = scratch_of(p);
+  p->job->sky_kernels->apparent(&g->fields, &s->weighted[g->left_beam], &s->jones[g->right_beam],
+                                airy_vis_padded(block_of(p)), s->rows);
+}
+
+static int add_dots(airy_vis_piece *p, airy_err *err) {
+  (void)err;
+  const airy_vis_scheme *scheme = &p->job->scheme;
+  scratch *s = scratch_of(p);
+  for (const airy_vis_group *g = scheme->group; g < scheme->group + scheme->groups; g++) {
+    find_rows(p, g);
+    p->job->sum_kernels->dots(g, (const int32_t(*)[2])scheme->term + g->first_term,
+                              s->operand[AIRY_VIS_PHASORS], (const airy_vis_row *)s->rows,
+                              airy_vis_padded(block_of(p)), s->sums + g->sums);
+  }
+  return AIRY_OK;
+}
+
+static int add_panel(airy_vis_piece *p, const airy_vis_group *g, airy_err *err) {
+  (void)err;
+  const airy_vis_fields *f = &g->fields;
+  scratch *s = scratch_of(p);
+  const char *both = s->operand[AIRY_VIS_PHASORS];
+  find_rows(p, g);
+  for (int i = 0; i < f->fields; i++)
+    p->job->sum_kernels->multiply(&g->panel, both, both, s->rows[f->field[i].re],
+                                  s->rows[f->field[i].im], f->field[i].sign, block_of(p)->count,
+                                  s->sums + g->sums + i * g->field_stride);
+  return AIRY_OK;
+}
+
+static int modulate(airy_vis_piece *p, int element, airy_vis_operand operand, airy_err *err) {
+  (void)err;
+  scratch *s = scratch_of(p);
+  p->job->sum_kernels->modulate(&p->job->scheme, operand == AIRY_VIS_LEFT ? s->weighted : s->jones,
+                                element, block_of(p)->count, s->operand[AIRY_VIS_PHASORS],
+                                s->operand[operand]);
+  return AIRY_OK;
+}
+
+static int add_field(airy_vis_piece *p, const airy_vis_group *g, int field, airy_vis_operand right,
+                     airy_err *err) {
+  (void)err;
+  scratch *s = scratch_of(p);
+  double *ones = s->rows[0];
+  for (int i = 0; i < AIRY_VIS_BLOCK; i++) ones[i] = 1;
+  p->job->sum_kernels->multiply(&g->panel, s->operand[AIRY_VIS_LEFT], s->operand[right], ones, ones,
+                                0, block_of(p)->count, s->sums + g->sums + field * g->field_stride);
+  return AIRY_OK;
+}
+
+static int collect(airy_vis_piece *p, airy_err *err) {
+  (void)err;
+  const airy_vis_model *model = p->model;
+  const airy_vis_scheme *scheme = &p->job->scheme;
+  int64_t products = model->products, stride = p->tile.channels * products * 2;
+  double *sums = scratch_of(p)->sums;
+  double *restrict out =
+      p->result + p->time * model->baselines * stride + p->channel * products * 2;
+  for (const airy_vis_group *g = scheme->group; g < scheme->group + scheme->groups; g++)
+    for (int i = 0; scheme->kind != AIRY_VIS_BY_BASELINE && i < g->fields.fields; i++)
+      p->job->sum_kernels->combine(sums + g->sums + i * g->field_stride, g->part_stride);
+  airy_vis_lookup last = *scheme->lookup;
+  airy_vis_reading r = airy_vis_reading_of(model, scheme, last);
+  for (int64_t b = 0; b < model->baselines; b++, out += stride) {
+    airy_vis_lookup at = scheme->lookup[b];
+    if (at.group != last.group || at.flipped != last.flipped || at.same != last.same)
+      r = airy_vis_reading_of(model, scheme, last = at);
+    __builtin_prefetch(out + 16 * stride, 1);
+    for (int64_t i = 0; i < products; i++) {
+      out[2 * i] += sums[at.sum + r.re[i]];
+      out[2 * i + 1] += sums[at.sum + r.im[i]] * r.sign[i];
+    }
+  }
+  memset(sums, 0, scheme->sums * sizeof *sums);
+  return AIRY_OK;
+}
+
+static int end(airy_vis_piece *p, airy_err *err) {
+  (void)p, (void)err;
+  return AIRY_OK;
+}
+
+const airy_vis_steps airy_vis_on_cpu = {measure,  equip,     begin,    rise,      beams,   phasors,
+                                        add_dots, add_panel, modulate, add_field, collect, end};

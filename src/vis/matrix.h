@@ -1,0 +1,58 @@
+// The matrix path: one algorithm, over a table of steps for each kind of device.
+#pragma once
+
+#include "vis/job.h"
+
+// Where the algorithm stands in one piece of a tile.
+typedef struct {
+  const airy_vis_job *job;
+  const airy_vis_model *model;
+  airy_worker *worker;
+  airy_vis_tile tile;
+  const double *input; // a streamed sky's planes for the tile
+  double *result;
+  int64_t time, channel; // within the tile
+  airy_epoch epoch;
+  int64_t next;  // the part of the catalogue to take next; it steps by the number of pieces
+  int64_t block; // within the batch
+} airy_vis_piece;
+
+// Arrays of a complex number for each slot and each source of a block.
+typedef enum {
+  AIRY_VIS_PHASORS,
+  AIRY_VIS_LEFT,
+  AIRY_VIS_RIGHT_X,
+  AIRY_VIS_RIGHT_Y,
+  AIRY_VIS_OPERANDS
+} airy_vis_operand;
+
+typedef int airy_vis_step(airy_vis_piece *, airy_err *);
+
+struct airy_vis_steps {
+  // Fills in the plan's bytes for a worker, and on a device.
+  void (*measure)(const airy_vis_job *, airy_plan *);
+  int (*equip)(const airy_vis_job *, airy_worker *, airy_err *);
+
+  airy_vis_step *begin; // with a result of zeros
+  // Fills a batch with risen sources from `next` on. *blocks is 0 once there are no more.
+  int (*rise)(airy_vis_piece *, int64_t *blocks, airy_err *);
+  airy_vis_step *beams;   // a block's J and J C, for each beam
+  airy_vis_step *phasors; // a block's exp(2 pi i x.s / wavelength), for each slot
+
+  // By baseline, by beam, and the two steps by antenna. All but `modulate` add to the sums.
+  airy_vis_step *add_dots;
+  int (*add_panel)(airy_vis_piece *, const airy_vis_group *, airy_err *);
+  // Folds one element of each slot's J C, for the left operand, or J, into its phasors.
+  int (*modulate)(airy_vis_piece *, int element, airy_vis_operand, airy_err *);
+  int (*add_field)(airy_vis_piece *, const airy_vis_group *, int field, airy_vis_operand right,
+                   airy_err *);
+
+  airy_vis_step *collect; // adds the sums to this time and channel, and clears them
+  airy_vis_step *end;     // leaves the tile in `result`
+};
+
+extern const airy_vis_steps airy_vis_on_cpu, airy_vis_on_gpu;
+
+// The `run` of airy_vis_work.
+int airy_vis_run(const void *self, airy_worker *worker, int64_t unit, int64_t index,
+                 const void *input, void *result, airy_err *err);
