@@ -9,6 +9,8 @@
 #include "core/base.h"
 #include "core/pool.h"
 
+enum { MOST_PLATFORMS = 16 };
+
 typedef struct {
   cl_command_queue queue;
   cl_mem buffer;
@@ -39,13 +41,13 @@ static int find_devices(cl_device_id ids[AIRY_MOST_GPUS], int *count, airy_err *
   static const cl_device_type types[] = {CL_DEVICE_TYPE_GPU, CL_DEVICE_TYPE_ACCELERATOR,
                                          CL_DEVICE_TYPE_CPU};
   int rc;
-  cl_platform_id platforms[16];
+  cl_platform_id platforms[MOST_PLATFORMS];
   cl_uint found = 0;
-  NEED(!clGetPlatformIDs(COUNT_OF(platforms), platforms, &found) && found, AIRY_EINPUT,
+  NEED(!clGetPlatformIDs(MOST_PLATFORMS, platforms, &found) && found, AIRY_EINPUT,
        "no OpenCL driver is installed");
   *count = 0;
   for (int type = 0; type < COUNT_OF(types); type++)
-    for (int platform = 0; platform < airy_min(found, COUNT_OF(platforms)); platform++) {
+    for (int platform = 0; platform < airy_min(found, MOST_PLATFORMS); platform++) {
       cl_device_id more[AIRY_MOST_GPUS];
       cl_uint added = 0;
       if (clGetDeviceIDs(platforms[platform], types[type], AIRY_MOST_GPUS, more, &added)) continue;
