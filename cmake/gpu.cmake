@@ -12,11 +12,27 @@ function(airy_back_end name)
   set(back_ends ${back_ends} airy-${name} PARENT_SCOPE)
 endfunction()
 
+set(cuda_major 0)
 if(AIRY_CUDA)
   find_package(CUDAToolkit QUIET)
 endif()
 if(AIRY_CUDA AND CUDAToolkit_NVCC_EXECUTABLE AND TARGET CUDA::cuda_driver AND TARGET CUDA::cublas
    AND TARGET CUDA::cufft)
+  set(nvcc ${CUDAToolkit_NVCC_EXECUTABLE} -Wno-deprecated-gpu-targets)
+  if(CMAKE_CUDA_HOST_COMPILER)
+    list(APPEND nvcc -ccbin ${CMAKE_CUDA_HOST_COMPILER})
+  endif()
+  # nvcc needs a C++ compiler, and one that is not too new for it.
+  execute_process(COMMAND ${nvcc} -E -x cu /dev/null
+    RESULT_VARIABLE failed OUTPUT_QUIET ERROR_VARIABLE reason)
+  if(failed)
+    message(WARNING "CUDA is left out, as nvcc fails; set CMAKE_CUDA_HOST_COMPILER.\n${reason}")
+  else()
+    set(cuda_major ${CUDAToolkit_VERSION_MAJOR})
+  endif()
+endif()
+target_compile_definitions(airy_flags INTERFACE AIRY_CUDA_MAJOR=${cuda_major})
+if(cuda_major)
   airy_back_end(cuda gpu/cuda.c)
   target_link_libraries(airy-cuda PRIVATE CUDA::cuda_driver CUDA::cublas CUDA::cufft)
   # Not the folder of the driver's stub, which would hide the real one.
@@ -59,8 +75,8 @@ function(airy_gpu_program target symbol)
     set(has_cuda 1)
     foreach(real double float)
       add_custom_command(OUTPUT ${stem}.${real}.fatbin DEPENDS ${stem}.cu
-        COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -fatbin ${gencode} -DREAL=${real} -lineinfo
-          -Wno-deprecated-gpu-targets $<$<BOOL:${AIRY_WERROR}>:--Werror=all-warnings>
+        COMMAND ${nvcc} -fatbin ${gencode} -DREAL=${real} -lineinfo
+          $<$<BOOL:${AIRY_WERROR}>:--Werror=all-warnings>
           -o ${stem}.${real}.fatbin ${stem}.cu
         COMMAND_EXPAND_LISTS)
       list(APPEND embedded ${stem}.${real}.fatbin)

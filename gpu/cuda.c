@@ -4,6 +4,7 @@
 #include <cuda.h>
 #include <cufft.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/pool.h"
 #include "gpu/back_end.h"
@@ -62,10 +63,13 @@ static int list(airy_gpu_info infos[AIRY_MOST_GPUS], int *count, airy_err *err) 
   for (*count = 0; *count < present && *count < AIRY_MOST_GPUS; ++*count) {
     airy_gpu_info *info = &infos[*count];
     CUdevice id;
+    CUuuid uuid;
     size_t bytes;
     CU(cuDeviceGet, &id, *count);
     CU(cuDeviceTotalMem, &bytes, id);
     *info = (airy_gpu_info){.memory_bytes = (int64_t)bytes, .is_gpu = true, .has_doubles = true};
+    CU(cuDeviceGetUuid, &uuid, id);
+    memcpy(&info->identity, uuid.bytes, sizeof info->identity);
     CU(cuDeviceGetName, info->name, (int)sizeof info->name - 1, id);
   }
 done:

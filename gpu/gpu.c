@@ -34,14 +34,25 @@ struct airy_stream {
   made *newest;
 };
 
+// Before the module, since loading cuBLAS and cuFFT takes up to a second.
+static int check_cuda_driver(airy_err *err) {
+  int rc, version = 0, (*get_version)(int *);
+  void *driver = dlopen("libcuda.so.1", RTLD_LAZY);
+  NEED(driver, AIRY_EINPUT, "no NVIDIA driver (%s)", dlerror());
+  *(void **)&get_version = dlsym(driver, "cuDriverGetVersion");
+  NEED(!get_version || get_version(&version) || version / 1000 >= AIRY_CUDA_MAJOR, AIRY_ERUN,
+       "the NVIDIA driver is for CUDA %d, but airy was built with CUDA %d", version / 1000,
+       AIRY_CUDA_MAJOR);
+done:
+  return rc;
+}
+
 // Modules stay loaded, as drivers leave threads and exit handlers behind.
 int airy_back_end_load(airy_back_end back_end, const airy_back_end_table **table, airy_err *err) {
   static const char *const modules[] = {"libairy-cuda.so", "libairy-opencl.so"};
   int rc;
   const char *name = modules[back_end];
-  // The driver first, since loading cuBLAS and cuFFT takes up to a second.
-  NEED(back_end != AIRY_CUDA || dlopen("libcuda.so.1", RTLD_LAZY), AIRY_EINPUT,
-       "no NVIDIA driver (%s)", dlerror());
+  if (back_end == AIRY_CUDA) TRY(check_cuda_driver(err));
   void *module = dlopen(name, RTLD_NOW);
   NEED(module, AIRY_EINPUT, "%s was not built, or lacks a library (%s)", name, dlerror());
   *table = dlsym(module, "airy_back_end_module");

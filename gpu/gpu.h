@@ -15,13 +15,14 @@ extern const char *const airy_back_end_names[];
 typedef struct {
   char name[128];
   int64_t memory_bytes;
+  int identity; // the same in every process that sees this card, whatever its place in the list
   bool is_gpu, has_doubles;
   bool is_serial; // only one thread may be using it at a time
 } airy_gpu_info;
 
 enum { AIRY_MOST_GPUS = 64 };
 
-// GPUs come first. With none, AIRY_EINPUT and the reason.
+// GPUs come first. With none, the reason and AIRY_EINPUT, or AIRY_ERUN if a driver is unfit.
 int airy_gpu_list(airy_back_end back_end, airy_gpu_info infos[AIRY_MOST_GPUS], int *count,
                   airy_err *err);
 
@@ -32,6 +33,9 @@ typedef struct airy_stream airy_stream;
 int airy_gpu_open(airy_back_end back_end, int index, airy_gpu **out, airy_err *err);
 void airy_gpu_close(airy_gpu *gpu);
 int airy_gpu_free_bytes(airy_gpu *gpu, int64_t *bytes, airy_err *err);
+
+// Runs a kernel and a matrix product, which a device that opens may yet be unable to do.
+int airy_gpu_prove(airy_gpu *gpu, airy_err *err);
 
 int airy_stream_create(airy_gpu *gpu, airy_stream **out, airy_err *err);
 void airy_stream_free(airy_stream *stream); // waits for its work first
@@ -112,7 +116,7 @@ int airy_gpu_launch(airy_stream *stream, const airy_kernel *kernel, airy_grid gr
 
 typedef enum { AIRY_AS_IS, AIRY_TRANSPOSED, AIRY_ADJOINT } airy_gemm_op;
 
-// Row-major. Strides count elements.
+// Row-major. Strides count elements, and only A's and B's batch stride may be 0.
 typedef struct {
   airy_buf buf;
   int64_t row_stride, batch_stride;

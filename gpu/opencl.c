@@ -83,9 +83,24 @@ static int list(airy_gpu_info infos[AIRY_MOST_GPUS], int *count, airy_err *err) 
     infos[i] = (airy_gpu_info){.memory_bytes = (int64_t)bytes,
                                .is_gpu = type & CL_DEVICE_TYPE_GPU,
                                .has_doubles = doubles,
+                               .identity = i,
                                .is_serial = is_oclgrind(ids[i])};
     snprintf(infos[i].name, sizeof infos[i].name, "%.127s", name);
   }
+done:
+  return rc;
+}
+
+// For large products CLBlast has a second batched routine, which under some cards' tuning ignores
+// C's offset and batch stride (seen in 1.5.3), and takes memory of its own. This rules it out.
+static int keep_to_direct_products(cl_device_id id, airy_err *err) {
+  static const CLBlastPrecision precisions[] = {CLBlastPrecisionSingle, CLBlastPrecisionDouble,
+                                                CLBlastPrecisionComplexSingle,
+                                                CLBlastPrecisionComplexDouble};
+  int rc = AIRY_OK;
+  for (int i = 0; i < COUNT_OF(precisions); i++)
+    CL(CLBlastOverrideParameters, id, "GemmRoutine", precisions[i], 1,
+       (const char *[]){"XGEMM_MIN_INDIRECT_SIZE"}, (size_t[]){1 << 20});
 done:
   return rc;
 }
@@ -98,6 +113,7 @@ static int open_device(int index, void **out, airy_err *err) {
   TRY(find_devices(ids, &count, err));
   NEED(index >= 0 && index < count, AIRY_EINPUT, "there is no OpenCL device %d", index);
   device->id = ids[index];
+  TRY(keep_to_direct_products(device->id, err));
   CL_MAKE(device->context, clCreateContext, NULL, 1, &device->id, NULL, NULL);
   *out = device;
 done:

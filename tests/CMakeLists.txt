@@ -12,7 +12,7 @@ set(environment
   OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_odls_base_sigkill_timeout=0
   OMPI_MCA_osc=sm,pt2pt OMPI_MCA_ess_singleton_isolated=1
   LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp:print_suppressions=0
-  POCL_CACHE_DIR=${PROJECT_SOURCE_DIR}/build/pocl-cache
+  POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/pocl-cache
   AIRY=$<TARGET_FILE:airy> AIRY_MPIRUN=${MPIEXEC_EXECUTABLE} AIRY_CASES=${AIRY_CASES}
   AIRY_SANITIZE=${AIRY_SANITIZE} AIRY_EXAMPLES=${PROJECT_SOURCE_DIR}/inputs PYTHONDONTWRITEBYTECODE=1)
 
@@ -49,6 +49,11 @@ airy_device_test(vis_kernels "cpu;cuda;opencl" plain_vis.c)
 airy_device_test(gpu_faults "cuda;opencl" plain_vis.c)
 airy_device_test(gpu "cuda;opencl")
 airy_gpu_program(test_gpu probe_program probe.cl)
+
+if(TARGET airy-opencl)
+  airy_device_test(clblast_tuning opencl)
+  target_link_libraries(test_clblast_tuning PRIVATE OpenCL::OpenCL PkgConfig::CLBLAST)
+endif()
 
 # Oclgrind exits 0 whatever it finds, so its words decide.
 find_program(OCLGRIND oclgrind)

@@ -81,6 +81,8 @@ TEST(a_launch_is_seen_by_a_stream_that_waits_for_it) {
   airy_stream_free(other);
 }
 
+TEST(the_device_proves_itself) { assert_ok(airy_gpu_prove(ctx.device.gpu, &err)); }
+
 TEST(an_unknown_kernel_is_named) {
   assert_int_equal(
       airy_gpu_kernel(stream, &probe_program, AIRY_DOUBLE, "absent", &(airy_kernel){0}, &err),
@@ -145,7 +147,9 @@ int main(int argc, char **argv) {
       WITH_STREAM(buffers_start_as_zeros_and_copies_keep_their_order),
       WITH_STREAM(too_large_a_buffer_is_an_error_that_the_stream_survives),
       WITH_STREAM(a_launch_is_seen_by_a_stream_that_waits_for_it),
-      WITH_STREAM(an_unknown_kernel_is_named), WITH_STREAM(matrix_products_match_a_plain_loop)};
+      cmocka_unit_test(the_device_proves_itself),
+      WITH_STREAM(an_unknown_kernel_is_named),
+      WITH_STREAM(matrix_products_match_a_plain_loop)};
   int code = open_named_device(argc, argv, &ctx);
   if (!code) code = cmocka_run_group_tests(tests, NULL, NULL);
   airy_device_close(&ctx);

@@ -28,8 +28,7 @@ static int list_usable(const airy_gpu_info *infos, int count, int *usable) {
   return found;
 }
 
-static int open_own(airy_ctx *ctx, airy_back_end back_end, int index, bool only_gpus,
-                    airy_err *err) {
+static int open_own(airy_ctx *ctx, airy_back_end back_end, int index, bool by_auto, airy_err *err) {
   int rc, count, usable[AIRY_MOST_GPUS] = {0};
   airy_gpu_info infos[AIRY_MOST_GPUS];
   airy_device *device = &ctx->device;
@@ -38,11 +37,10 @@ static int open_own(airy_ctx *ctx, airy_back_end back_end, int index, bool only_
   if (index == ANY) index = usable[ctx->node_rank % choices];
   NEED(index < count, AIRY_EINPUT, "its devices are numbered 0 to %d; see airy devices", count - 1);
   NEED(infos[index].has_doubles, AIRY_EINPUT, "%s lacks double precision", infos[index].name);
-  NEED(infos[index].is_gpu || !only_gpus, AIRY_EINPUT, "it has no GPU");
+  NEED(infos[index].is_gpu || !by_auto, AIRY_EINPUT, "it has no GPU");
   TRY(airy_gpu_open(back_end, index, &device->gpu, err));
   TRY(airy_gpu_free_bytes(device->gpu, &device->budget_bytes, err));
-  device->budget_bytes = device->budget_bytes / 10 * 9 /
-                         airy_div_up(ctx->node_ranks, choices); // the libraries take some
+  if (by_auto) TRY(airy_gpu_prove(device->gpu, err));
   device->kind = airy_back_end_names[back_end];
   device->info = infos[index];
   airy_text_repair(device->info.name);
@@ -50,12 +48,25 @@ done:
   return rc;
 }
 
-static int open_all(airy_ctx *ctx, airy_back_end back_end, int index, bool only_gpus,
-                    airy_err *err) {
-  int rc = airy_agree(ctx->comm, open_own(ctx, back_end, index, only_gpus, err), err);
-  int64_t negated = -ctx->device.budget_bytes; // so that one plan suits the tightest rank
+// Collective. Ranks may each see only their own card, so they compare identities.
+static int count_sharers(const airy_ctx *ctx) {
+  int identities[AIRY_MOST_CORES] = {0}, sharers = 0;
+  if (ctx->node_ranks > AIRY_MOST_CORES) return ctx->node_ranks;
+  identities[ctx->node_rank] = ctx->device.info.identity;
+  airy_comm_sum_on_node(ctx->comm, identities, ctx->node_ranks);
+  for (int rank = 0; rank < ctx->node_ranks; rank++)
+    sharers += identities[rank] == ctx->device.info.identity;
+  return (int)airy_max(sharers, 1);
+}
+
+static int open_all(airy_ctx *ctx, airy_back_end back_end, int index, bool by_auto, airy_err *err) {
+  int rc;
+  TRY(airy_agree(ctx->comm, open_own(ctx, back_end, index, by_auto, err), err));
+  // The libraries take some, and one plan must suit the tightest rank.
+  int64_t negated = -ctx->device.budget_bytes / 10 * 9 / count_sharers(ctx);
   airy_comm_max(ctx->comm, &negated);
   ctx->device.budget_bytes = -negated;
+done:
   if (rc) airy_device_close(ctx);
   return rc;
 }
@@ -72,8 +83,8 @@ int airy_device_open(airy_ctx *ctx, const char *name, airy_err *err) {
        AIRY_EINPUT, "the device is '%s', expected auto, cpu, cuda[:N] or opencl[:N]", name);
   ctx->device.may_move = kind == AUTO;
   if (kind >= AUTO) goto done;
-  rc = airy_err_prefix(open_all(ctx, (airy_back_end)kind, (int)index, false, err), err,
-                       "the device %s is unavailable", name);
+  if (open_all(ctx, (airy_back_end)kind, (int)index, false, err))
+    rc = airy_err_prefix(AIRY_EINPUT, err, "the device %s is unavailable", name);
 done:
   return rc;
 }
@@ -86,7 +97,7 @@ bool airy_device_consider(airy_ctx *ctx, double core_seconds) {
     int rc = open_all(ctx, (airy_back_end)back_end, ANY, true, &reason);
     ctx->device.may_move = false;
     if (rc == AIRY_ERUN)
-      airy_warn(&ctx->log, "passing over a GPU that would not start: %s", reason.text);
+      airy_warn(&ctx->log, "not using %s: %s", airy_back_end_names[back_end], reason.text);
     if (!rc) return true;
   }
   return false;
