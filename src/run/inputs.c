@@ -8,11 +8,7 @@
 
 #include "io/file.h"
 
-enum { MOST_HASHED_BYTES = 16 << 20 }; // larger files count by size and time
-
-typedef struct {
-  uLong crc, adler;
-} digest;
+enum { MOST_HASHED_BYTES = 4 << 20 }; // larger files count by size and time
 
 static void read_version(const char *path, int64_t version[3]) {
   struct stat status = {0};
@@ -40,21 +36,17 @@ const char *airy_inputs_find(const airy_inputs *inputs, const char *path) {
   return NULL;
 }
 
-static void absorb(digest *d, const void *data, size_t bytes) {
-  d->crc = crc32_z(d->crc, data, bytes);
-  d->adler = adler32_z(d->adler, data, bytes);
-}
-
-static int absorb_file(digest *d, const struct airy_input *input, airy_err *err) {
+static int absorb_file(uLong *crc, const struct airy_input *input, airy_err *err) {
   int rc;
   const char *path = input->path;
   bool large = input->version[0] > MOST_HASHED_BYTES;
   FILE *file = fopen(path, "rb");
   NEED(file, AIRY_EINPUT, "%s: %s", path, strerror(errno));
-  absorb(d, input->version, large ? sizeof input->version : sizeof *input->version);
-  char block[1 << 16];
+  *crc = crc32_z(*crc, (const Bytef *)input->version,
+                 large ? sizeof input->version : sizeof *input->version);
+  Bytef block[1 << 16];
   for (size_t bytes; !large && (bytes = fread(block, 1, sizeof block, file));)
-    absorb(d, block, bytes);
+    *crc = crc32_z(*crc, block, bytes);
   NEED(!ferror(file), AIRY_EINPUT, "%s: %s", path, strerror(errno));
   int64_t now[3];
   read_version(path, now);
@@ -67,8 +59,8 @@ done:
 
 int airy_inputs_stamp(airy_inputs *inputs, airy_stamp *stamp, airy_err *err) {
   int rc;
-  digest d = {0, 1};
-  absorb(&d, stamp->settings, strlen(stamp->settings));
+  uLong of_files = 0,
+        of_settings = crc32_z(0, (const Bytef *)stamp->settings, strlen(stamp->settings));
   int64_t length = 1;
   for (const struct airy_input *input = inputs->first; input; input = input->next)
     length += (int64_t)strlen(input->path) + 1;
@@ -76,13 +68,13 @@ int airy_inputs_stamp(airy_inputs *inputs, airy_stamp *stamp, airy_err *err) {
   ALLOC(&inputs->pool, list, length);
   stamp->inputs = list;
   for (const struct airy_input *input = inputs->first; input; input = input->next) {
-    TRY(absorb_file(&d, input, err));
+    TRY(absorb_file(&of_files, input, err));
     char *end = stpcpy(stpcpy(list, input->path), "\n");
     airy_text_repair(list);
     list = end;
   }
-  snprintf(stamp->fingerprint.text, sizeof stamp->fingerprint.text, "%08x%08x", (unsigned)d.crc,
-           (unsigned)d.adler);
+  snprintf(stamp->fingerprint.text, sizeof stamp->fingerprint.text, "%08x%08x",
+           (unsigned)of_settings, (unsigned)of_files);
 done:
   return rc;
 }

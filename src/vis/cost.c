@@ -2,15 +2,28 @@
 
 #include <math.h>
 
+static const double gpu_flop_ns = 1 / 3e4, gpu_byte_ns = 1 / 3e3, gpu_launch_ns = 5e3;
+
+static double cpu_rate(const airy_vis_job *job) { return job->precision == AIRY_SINGLE ? 0.57 : 1; }
+
+// One distinct baseline, for each risen source. A GPU reads its phasors and fields from cache.
+static double term_ns(const airy_vis_job *job, int rows, int fields) {
+  return job->on_gpu ? (16 + 16 * fields) * gpu_byte_ns : cpu_rate(job) * (0.1 + 0.047 * rows);
+}
+
+double airy_vis_least_term_ns(const airy_vis_job *job) {
+  return (double)job->model.sky.sources / 2 * term_ns(job, 1, 1);
+}
+
 // For each risen source.
 static double cpu_products_ns(const airy_vis_job *job) {
   const airy_vis_scheme *scheme = &job->scheme;
-  double rate = job->precision == AIRY_SINGLE ? 0.57 : 1;
+  double rate = cpu_rate(job);
   double ns = (double)scheme->slots * (0.5 * rate + (scheme->kind == AIRY_VIS_BY_ANTENNA ? 7 : 0));
   for (const airy_vis_group *g = scheme->group; g < scheme->group + scheme->groups; g++) {
     double pairs = (double)g->part_stride, rows = (double)(g->panel.lefts * scheme->lanes);
     double panel_ns = g->fields.fields * (rate * (0.047 * pairs + 0.2 * rows) + 0.4);
-    double dots_ns = rate * (double)g->terms * (0.1 + 0.047 * g->fields.rows);
+    double dots_ns = (double)g->terms * term_ns(job, g->fields.rows, g->fields.fields);
     if (scheme->kind == AIRY_VIS_BY_ANTENNA)
       ns += 2 * panel_ns;
     else
@@ -36,7 +49,7 @@ static airy_vis_costs cpu_costs(const airy_vis_job *job) {
 }
 
 static airy_vis_costs gpu_costs(const airy_vis_job *job) {
-  const double flop_ns = 1 / 3e4, byte_ns = 1 / 3e3, launch_ns = 5e3, least_side = 32;
+  const double least_side = 32; // of a product; less takes as long
   const airy_vis_model *model = &job->model;
   const airy_vis_scheme *scheme = &job->scheme;
   double sources = (double)model->sky.sources, risen = sources / 2, launches = 4, flops = 0;
@@ -46,7 +59,7 @@ static airy_vis_costs gpu_costs(const airy_vis_job *job) {
     double fields = g->fields.fields, rows = (double)g->panel.lefts,
            columns = (double)g->panel.rights;
     if (scheme->kind == AIRY_VIS_BY_BASELINE) {
-      bytes += (double)g->terms * (16 + 16 * fields); // from cache
+      bytes += (double)g->terms * term_ns(job, g->fields.rows, g->fields.fields) / gpu_byte_ns;
       continue;
     }
     double products = scheme->kind == AIRY_VIS_BY_BEAM ? 1 : 2 * fields;
@@ -55,10 +68,10 @@ static airy_vis_costs gpu_costs(const airy_vis_job *job) {
     bytes += products * 16 * (rows + columns), launches += products;
   }
   airy_vis_costs c = {
-      .per_time = AIRY_VIS_ASTROMETRY_NS + 6 * launch_ns + 200 * byte_ns * sources,
-      .per_collect = 2 * launch_ns + 2. * (double)(model->baselines * model->products)};
-  c.per_sample = risen * (flops * flop_ns + bytes * byte_ns) +
-                 ceil(risen / AIRY_VIS_GPU_BLOCK) * launches * launch_ns + c.per_collect;
+      .per_time = AIRY_VIS_ASTROMETRY_NS + 6 * gpu_launch_ns + 200 * gpu_byte_ns * sources,
+      .per_collect = 2 * gpu_launch_ns + 2. * (double)(model->baselines * model->products)};
+  c.per_sample = risen * (flops * gpu_flop_ns + bytes * gpu_byte_ns) +
+                 ceil(risen / AIRY_VIS_GPU_BLOCK) * launches * gpu_launch_ns + c.per_collect;
   return c;
 }
 

@@ -17,6 +17,9 @@ typedef struct {
 // Of the job's scheme, on its device and in its precision.
 airy_vis_costs airy_vis_costs_of(const airy_vis_job *job);
 
+// By baseline, a sample takes at least this for each distinct one.
+double airy_vis_least_term_ns(const airy_vis_job *job);
+
 static inline double airy_vis_tile_ns(const airy_vis_costs *costs, int64_t times,
                                       int64_t channels) {
   return (double)times * (costs->per_time + (double)channels * costs->per_sample);

@@ -45,7 +45,9 @@ static int equip(const airy_vis_job *job, airy_worker *worker, airy_err *err) {
     ALLOC(pool, s.operand[i], operand_bytes);
   ALLOC(pool, s.sums, job->scheme.sums);
   ALLOC(pool, kept, 1);
-  if (!pool->measuring) *kept = s;
+  if (pool->measuring) goto done;
+  memset(s.sums, 0, job->scheme.sums * sizeof *s.sums); // a page that is read first faults twice
+  *kept = s;
   worker->scratch = kept;
 done:
   return rc;

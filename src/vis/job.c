@@ -65,7 +65,7 @@ static int adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err
   airy_pool_free(&job->plan_pool);
   TRY(airy_vis_scheme_build(&job->model, (airy_vis_scheme_kind)choices[AIRY_VIS_SCHEME],
                             job->on_gpu ? AIRY_VIS_GPU_LANES : job->sum_kernels->lanes,
-                            &job->plan_pool, &job->scheme, err));
+                            job->model.baselines, &job->plan_pool, &job->scheme, err));
   airy_vis_size(job, plan);
   airy_vis_costs costs = airy_vis_costs_of(job);
   int64_t channels = choices[AIRY_VIS_TILE_CHANNELS];

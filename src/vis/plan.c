@@ -152,8 +152,11 @@ int airy_vis_choose(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *
     memcpy(job->choices, least, sizeof least);
     int lanes = job->on_gpu ? AIRY_VIS_GPU_LANES : MODEL_LANES << (job->precision == AIRY_SINGLE);
     airy_pool_free(&pool);
-    TRY(airy_vis_scheme_build(&job->model, (airy_vis_scheme_kind)kind, lanes, &pool, &job->scheme,
-                              err));
+    int64_t most_terms =
+        (int64_t)fmin(best / airy_vis_least_term_ns(job), (double)job->model.baselines);
+    TRY(airy_vis_scheme_build(&job->model, (airy_vis_scheme_kind)kind, lanes, most_terms, &pool,
+                              &job->scheme, err));
+    if (!job->scheme.groups) continue;
     t.costs = airy_vis_costs_of(job);
     double load = load_of(&t), badness = load > 1 ? 1e100 * load : t.costs.per_sample;
     if (badness >= best) continue;

@@ -16,6 +16,7 @@ typedef struct {
   airy_vis_scheme *scheme;
   airy_pool *pool, scratch;
   int lanes;
+  int64_t most_terms;
   int32_t *slot_of; // [antenna]; first 1 for those in use, else 0
 } builder;
 
@@ -145,10 +146,10 @@ static int find_distinct(builder *b, airy_vector_set *terms, airy_vector_set *gr
   int rc;
   const airy_vis_model *model = b->model;
   double per_m = cells_per_m(model);
-  TRY(airy_vector_set_create(terms, model->baselines, &b->scratch, err));
+  TRY(airy_vector_set_create(terms, b->most_terms + 1, &b->scratch, err));
   TRY(airy_vector_set_create(groups, airy_min(model->baselines, model->beams * model->beams),
                              &b->scratch, err));
-  for (int64_t i = 0; i < model->baselines; i++) {
+  for (int64_t i = 0; i < model->baselines && terms->count <= b->most_terms; i++) {
     int64_t one = model->pairs[2 * i], two = model->pairs[2 * i + 1];
     int32_t first = model->beam_of[one], second = model->beam_of[two];
     airy_vector_key key;
@@ -176,6 +177,7 @@ static int build_terms(builder *b, airy_err *err) {
   airy_vector_set terms, groups;
   int64_t *start, *counts, *place_of; // a distinct baseline's place in its group
   TRY(find_distinct(b, &terms, &groups, err));
+  if (terms.count > b->most_terms) goto done;
   TRY(fill_slots(b, 1, &start, err));
   ALLOC(&b->scratch, counts, groups.count);
   ALLOC(&b->scratch, place_of, terms.count);
@@ -205,10 +207,15 @@ done:
 }
 
 int airy_vis_scheme_build(const airy_vis_model *model, airy_vis_scheme_kind kind, int lanes,
-                          airy_pool *pool, airy_vis_scheme *scheme, airy_err *err) {
+                          int64_t most_terms, airy_pool *pool, airy_vis_scheme *scheme,
+                          airy_err *err) {
   int rc;
   bool dots = kind == AIRY_VIS_BY_BASELINE;
-  builder b = {.model = model, .scheme = scheme, .pool = pool, .lanes = dots ? 1 : lanes};
+  builder b = {.model = model,
+               .scheme = scheme,
+               .pool = pool,
+               .lanes = dots ? 1 : lanes,
+               .most_terms = most_terms};
   *scheme = (airy_vis_scheme){.kind = kind, .lanes = b.lanes};
   ALLOC(&b.scratch, b.slot_of, model->antennas);
   ALLOC(pool, scheme->lookup, model->baselines);

@@ -68,6 +68,7 @@ typedef struct {
 airy_vis_reading airy_vis_reading_of(const airy_vis_model *model, const airy_vis_scheme *scheme,
                                      airy_vis_lookup at);
 
-// Lives in the pool.
+// Lives in the pool. By baseline, it gives up with no groups once there are over `most_terms`.
 int airy_vis_scheme_build(const airy_vis_model *model, airy_vis_scheme_kind kind, int lanes,
-                          airy_pool *pool, airy_vis_scheme *scheme, airy_err *err);
+                          int64_t most_terms, airy_pool *pool, airy_vis_scheme *scheme,
+                          airy_err *err);
