@@ -16,8 +16,8 @@ int airy_gpu_prove(airy_gpu *gpu, airy_err *err) {
                       (airy_arg[]){AIRY_INDEX(4), AIRY_BUF(in), {0}}, err));
   // The row (i, 1 + i), times itself and times (2 + i, 3 + i).
   airy_gemm gemm = {
-      AIRY_DOUBLE,  .is_complex = true, .m = 1,       .n = 2,
-      .k = 2,       .batch = 1,         .a = {in, 2}, .b = {in, 2, .op = AIRY_TRANSPOSED},
+      AIRY_DOUBLE,     .is_complex = true, .m = 1,       .n = 2,
+      .k = 2,          .batch = 1,         .a = {in, 2}, .b = {in, 2, .op = AIRY_TRANSPOSED},
       .c = {out, 2, 2}};
   TRY(airy_gpu_gemm(stream, &gemm, err));
   TRY(airy_gpu_download(stream, found, out, sizeof found, err));

@@ -54,7 +54,7 @@ static int simulate(bool resume, airy_err *err) {
                     &(airy_settings){.threads = 1, .memory_bytes = 2 << 20}, err));
   TRY(command->read(&ctx, config, input, &inputs, &output.job, err));
   TRY(airy_plan_make(&ctx, command->work, output.job, true, &output.plan, err));
-  TRY(airy_inputs_stamp(&inputs, &stamp, err));
+  TRY(airy_inputs_stamp(&inputs, "", &stamp, err));
   rc = airy_output_run(&ctx, &output, err);
 done:
   command->free(output.job);

@@ -8,6 +8,7 @@ import signal
 import struct
 import subprocess
 import time
+import zlib
 from pathlib import Path
 
 import h5py
@@ -179,6 +180,21 @@ def test_a_time_limit_stops_and_other_settings_start_afresh(long_job):
     airy(*RUN, "--resume", code=2)
     airy(*RUN, "--resume", "--overwrite")
     assert visibilities().shape == (600, 3, 4)
+
+
+def test_the_fingerprint_is_as_stored_runs_expect_it():
+    airy(*RUN, "--pol-angle", "pyuvsim", "--method", "auto")
+    settings = b"command=vis device=cpu precision=double memory=0 pol-angle=pyuvsim"
+    inputs = (
+        Path(name).read_bytes()
+        for name in ("obsparam.yaml", "layout.csv", "sky.txt", "telescope.yaml")
+    )
+    files = b"".join(struct.pack("=q", len(data)) + data for data in inputs)
+    with h5py.File("out.uvh5") as file:
+        assert (
+            file.attrs["airy_fingerprint"].decode()
+            == f"{zlib.crc32(settings):08x}{zlib.crc32(files):08x}"
+        )
 
 
 def test_resume_leaves_a_finished_output_alone():

@@ -75,19 +75,29 @@ done:
   return rc;
 }
 
-// Options that name files are left out, as the fingerprint covers the files themselves.
+// The fingerprint leaves out options at their defaults, so that adding an option does not orphan
+// stopped runs. It covers those that name files through the files themselves.
 static int make_stamp(airy_cli *cli, const airy_ctx *ctx, const airy_command *command,
                       const void *config, airy_inputs *inputs, airy_stamp *stamp, airy_err *err) {
   int rc;
+  airy_pool *pool = &cli->pool;
+  const char *chosen;
+  char *defaults;
+  ALLOC(pool, defaults, (int64_t)command->config_bytes);
+  TRY(airy_opt_set_presets(command->options, defaults, err));
   TRY(quote_command(cli, &stamp->command, err));
-  PRINT(&cli->pool, stamp->settings, "command=%s device=%s precision=%s memory=%" PRId64,
-        command->name, ctx->device.kind, airy_precision_names[ctx->settings.precision],
+  PRINT(pool, chosen, "command=%s device=%s precision=%s memory=%" PRId64, command->name,
+        ctx->device.kind, airy_precision_names[ctx->settings.precision],
         ctx->settings.memory_bytes);
-  for (const airy_opt *option = command->options; option->name; option++)
-    if (option->type != AIRY_OPT_TEXT)
-      PRINT(&cli->pool, stamp->settings, "%s %s=%s", stamp->settings, option->name,
-            airy_opt_show(option, config).text);
-  rc = airy_inputs_stamp(inputs, stamp, err);
+  stamp->settings = chosen;
+  for (const airy_opt *option = command->options; option->name; option++) {
+    if (option->type == AIRY_OPT_TEXT) continue;
+    airy_phrase value = airy_opt_show(option, config);
+    PRINT(pool, stamp->settings, "%s %s=%s", stamp->settings, option->name, value.text);
+    if (strcmp(value.text, airy_opt_show(option, defaults).text) != 0)
+      PRINT(pool, chosen, "%s %s=%s", chosen, option->name, value.text);
+  }
+  rc = airy_inputs_stamp(inputs, chosen, stamp, err);
 done:
   return rc;
 }
@@ -157,13 +167,11 @@ done:
 // Collective.
 static int open_device(airy_ctx *ctx, const airy_command *command, const airy_cli_options *options,
                        airy_err *err) {
-  int rc;
+  int rc = AIRY_OK;
   const char *winner = NULL, *tuning = options->tuning;
   if (tuning)
-    TRY(airy_agree(
-        ctx->comm,
-        airy_device_from_tuning(tuning, command->name, ctx->settings.precision, &winner, err),
-        err));
+    rc = airy_device_from_tuning(tuning, command->name, ctx->settings.precision, &winner, err);
+  TRY(airy_agree(ctx->comm, rc, err));
   if (!winner || strcasecmp(options->device, "auto") != 0)
     return airy_device_open(ctx, options->device, err);
   rc = airy_err_prefix(airy_device_open(ctx, winner, err), err, "the winner in %s", tuning);

@@ -57,10 +57,9 @@ done:
   return rc;
 }
 
-int airy_inputs_stamp(airy_inputs *inputs, airy_stamp *stamp, airy_err *err) {
+int airy_inputs_stamp(airy_inputs *inputs, const char *settings, airy_stamp *stamp, airy_err *err) {
   int rc;
-  uLong of_files = 0,
-        of_settings = crc32_z(0, (const Bytef *)stamp->settings, strlen(stamp->settings));
+  uLong of_files = 0, of_settings = crc32_z(0, (const Bytef *)settings, strlen(settings));
   int64_t length = 1;
   for (const struct airy_input *input = inputs->first; input; input = input->next)
     length += (int64_t)strlen(input->path) + 1;

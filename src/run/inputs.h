@@ -19,6 +19,6 @@ int airy_inputs_add(airy_inputs *inputs, const char *path, airy_err *err);
 // The input that is the same file as `path`, or NULL.
 const char *airy_inputs_find(const airy_inputs *inputs, const char *path);
 
-// Fills in stamp->inputs, and the fingerprint of the files and of stamp->settings.
+// Fills in stamp->inputs, and the fingerprint of the files and of `settings`.
 // Refuses a file that has changed since it was added.
-int airy_inputs_stamp(airy_inputs *inputs, airy_stamp *stamp, airy_err *err);
+int airy_inputs_stamp(airy_inputs *inputs, const char *settings, airy_stamp *stamp, airy_err *err);

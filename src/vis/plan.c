@@ -11,8 +11,8 @@ enum {
   BATCH_BLOCKS = 128,
   GPU_BATCH_BLOCKS = 64,
   LEAST_SPLIT = 256,    // sources
-  BUSY_PAIRS = 1 << 20, // sums in one product that fill a card, and in one launch of dots
-  BUSY_TERMS = 1 << 11,
+  BUSY_PAIRS = 1 << 20, // sums that fill a card, in one batch of products
+  BUSY_TERMS = 1 << 11, // and in one launch of dots
   PLENTY_OF_TILES = 1024,
   PLENTY_OF_PIECES = 4096,
   MOST_RESULT_BYTES = 16 << 20,
@@ -20,8 +20,7 @@ enum {
 };
 
 static const double shortest_tile_ns = 3e6, longest_tile_ns = 2e10;
-static const int64_t most_device_bytes = INT64_C(3)
-                                         << 30; // of working arrays, however large the card
+static const int64_t most_device_working_bytes = INT64_C(3) << 30;
 
 // A job under trial, whose choices and scheme are not yet the real one's.
 typedef struct {
@@ -29,6 +28,7 @@ typedef struct {
   airy_vis_costs costs;
   int64_t cap; // 0 for none
   int64_t device_budget;
+  double most_load;
   airy_plan plan;
 } trial;
 
@@ -38,22 +38,23 @@ static double load_of(trial *t) {
   airy_vis_size(&t->job, &t->plan);
   int64_t bytes = plan->worker_bytes + plan->device_worker_bytes + plan->input_bytes +
                   plan->result_bytes * (1 + (plan->pieces > 1));
-  int64_t room = airy_clamp(t->device_budget - plan->device_bytes, 1, most_device_bytes);
+  int64_t room = airy_clamp(t->device_budget - plan->device_bytes, 1, most_device_working_bytes);
   return fmax(t->cap ? (double)bytes / (double)t->cap : 0,
               (double)plan->device_worker_bytes / (double)room);
 }
 
-// Sets a choice if that keeps within bounds, with room for a few workers.
+// Sets a choice if that keeps within bounds.
 static bool try_choice(trial *t, int choice, int64_t value) {
   int64_t *choices = t->job.choices, old = choices[choice];
   choices[choice] = value;
-  double load = load_of(t),
-         tables = (double)(choices[AIRY_VIS_TABULATE] * choices[AIRY_VIS_TILE_CHANNELS]);
+  double load = load_of(t);
+  double tables = (double)(choices[AIRY_VIS_TABULATE] * choices[AIRY_VIS_TILE_CHANNELS]);
   bool grows = choice == AIRY_VIS_TILE_TIMES || choice == AIRY_VIS_TILE_CHANNELS;
   bool shares_more =
       choice == AIRY_VIS_TILE_CHANNELS &&
       fmax((double)t->plan.input_bytes, tables * t->costs.per_table * 8) > MOST_SHARED_BYTES;
-  bool ok = load <= 1 / 3. && !(grows && t->plan.result_bytes > MOST_RESULT_BYTES) && !shares_more;
+  bool ok =
+      load <= t->most_load && !(grows && t->plan.result_bytes > MOST_RESULT_BYTES) && !shares_more;
   if (!ok) choices[choice] = old;
   return ok;
 }
@@ -122,11 +123,22 @@ static void shape_gpu_blocks(trial *t) {
 }
 
 static void shape_work(trial *t) {
+  // Leave room for three workers. If even the least plan does not, its blocks may still grow a
+  // little.
+  t->most_load = fmax(1 / 3., fmin(1, 1.2 * load_of(t)));
   (t->job.on_gpu ? shape_gpu_blocks : shape_cpu_blocks)(t);
   grow_tile(t, AIRY_VIS_TILE_CHANNELS, t->job.model.channels);
   grow_tile(t, AIRY_VIS_TILE_TIMES, t->job.times);
   if (!t->job.on_gpu) cut_pieces(t);
   airy_vis_size(&t->job, &t->plan);
+}
+
+static void choose_least(airy_vis_job *job, int scheme) {
+  memset(job->choices, 0, sizeof job->choices);
+  job->choices[AIRY_VIS_SCHEME] = scheme;
+  for (int i = AIRY_VIS_TILE_TIMES; i <= AIRY_VIS_BATCH_BLOCKS; i++) job->choices[i] = 1;
+  if (job->on_gpu)
+    job->choices[AIRY_VIS_BLOCK_SOURCES] = LEAST_SPLIT, job->choices[AIRY_VIS_SPLITS] = 1;
 }
 
 // The quickest scheme that fits, or else the smallest, for the driver to refuse.
@@ -141,15 +153,7 @@ int airy_vis_choose(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *
     airy_vis_job *job = &t.job;
     if (kind == AIRY_VIS_BY_ANTENNA && job->model.beams == 1) continue;
     airy_vis_job_aim(job, ctx);
-    const int64_t least[AIRY_PLAN_CHOICES] = {
-        kind,
-        1,
-        1,
-        1,
-        1,
-        [AIRY_VIS_BLOCK_SOURCES] = job->on_gpu ? LEAST_SPLIT : 0,
-        [AIRY_VIS_SPLITS] = job->on_gpu};
-    memcpy(job->choices, least, sizeof least);
+    choose_least(job, kind);
     int lanes = job->on_gpu ? AIRY_VIS_GPU_LANES : MODEL_LANES << (job->precision == AIRY_SINGLE);
     airy_pool_free(&pool);
     int64_t most_terms =
