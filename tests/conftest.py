@@ -2,6 +2,7 @@
 
 import copy
 import os
+import re
 import subprocess
 import warnings
 from pathlib import Path
@@ -32,7 +33,7 @@ DIPOLE = "!AnalyticBeam {class: ShortDipoleBeam}"
 
 def command(*arguments, ranks=None):
     """Open MPI leaks, so ranks are not checked for that."""
-    launcher = ["env", "ASAN_OPTIONS=detect_leaks=0", os.environ["AIRY_MPIRUN"], "-q", "-n", ranks]
+    launcher = ["env", "ASAN_OPTIONS=detect_leaks=0", os.environ["AIRY_MPIRUN"], "-n", ranks]
     return [*map(str, [*(launcher if ranks else []), os.environ["AIRY"], *arguments])]
 
 
@@ -42,6 +43,8 @@ def airy(*arguments, ranks=None, code=0, **options):
         command(*arguments, ranks=ranks), capture_output=True, text=True, timeout=200, **options
     )
     assert result.returncode == code, result.stderr
+    if ranks:  # the launcher's own notice of an exit code, and its log
+        result.stderr = re.sub(r"(?ms)^-{20,}$.*?^-{20,}\n|^\[.*?\n", "", result.stderr)
     return result
 
 

@@ -175,9 +175,13 @@ static void combine(double *sums, int64_t stride) {
   }
 }
 
+#ifndef __clang__ // GCC 14 takes a vector that is set lane by lane for an unset one
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+
 // Folds halves together, `re` in the even lanes and `im` in the odd ones.
 AIRY_INLINE void sum_lanes(lanes re, lanes im, real total[2]) {
-  lanes sum, other;
+  lanes sum = {0}, other = {0};
   AIRY_UNROLL
   for (int l = 0; l < LANES; l++) {
     sum[l] = l % 2 ? im[l] : re[l];
