@@ -1,8 +1,10 @@
 """Runs the program under test, which CTest names in $AIRY, on small set-ups in a scratch folder."""
 
+import contextlib
 import copy
 import os
 import re
+import struct
 import subprocess
 import warnings
 from pathlib import Path
@@ -70,6 +72,16 @@ def simulate(*options, **launch):
 
 def snapshot():
     return {path.name: (path.read_bytes(), path.stat().st_mtime_ns) for path in Path().iterdir()}
+
+
+def marked_units():
+    """Reads the state file as docs/architecture.md lays it out."""
+    with contextlib.suppress(FileNotFoundError):
+        state = Path("out.uvh5.partial.state").read_bytes()
+        if state:
+            assert struct.unpack_from("<8sq", state) == (b"airystat", 1)
+            return int.from_bytes(state[120:-8], "little").bit_count()
+    return 0
 
 
 def write_obsparam(**sections):

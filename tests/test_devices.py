@@ -2,6 +2,9 @@
 
 import json
 import os
+import signal
+import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +12,9 @@ import pytest
 from conftest import (
     JD,
     airy,
+    command,
     error,
+    marked_units,
     open_strictly,
     random_sources,
     simulate,
@@ -92,3 +97,19 @@ def test_auto_keeps_a_small_job_on_the_cpu_unless_tuning_says_otherwise():
         assert report()["device"] == winner
     result = airy(*RUN, "--overwrite", "--tuning", "times.json", "--precision", "single", code=2)
     assert "times.json has no times of vis in single precision" in result.stderr
+
+
+def test_a_signal_stops_a_run_whose_driver_has_compiled_kernels():
+    """LLVM takes SIGUSR1 for itself when it first compiles."""
+    write_catalog("RA_ICRS Dec_ICRS Flux", *random_sources(20000))
+    write_obsparam(time={"start_time": JD, "integration_time": 1, "Ntimes": 200000})
+    cold = os.environ | {"POCL_CACHE_DIR": str(Path("cache").resolve())}
+    with subprocess.Popen(command(*RUN, *ON_DEVICE), env=cold) as process:
+        try:
+            while not marked_units():
+                assert process.poll() is None
+                time.sleep(0.05)
+            process.send_signal(signal.SIGUSR1)
+            assert process.wait(30) == 75
+        finally:
+            process.kill()

@@ -118,13 +118,10 @@ TEST(each_failed_call_of_a_job_is_one_error_and_leaves_nothing) {
   invent_job(3, 5);
   for (int scheme = 0; scheme < AIRY_VIS_SCHEMES; scheme++) {
     airy_plan plan = plan_of(scheme);
-    failing_call = 0;
-    assert_ok(simulate(&plan, false));
-    long total = calls;
-    // The last two calls are waits before streams are freed, when the result is already in.
-    for (failing_call = 1; failing_call <= total - 2; failing_call++)
-      CHECK(simulate(&plan, false) == AIRY_ERUN && strstr(err.text, "the planted fault"),
-            "call %ld: %s\n", (long)failing_call, err.text);
+    for (failing_call = 1; simulate(&plan, false); failing_call++)
+      CHECK(strstr(err.text, "the planted fault"), "call %ld: %s\n", (long)failing_call, err.text);
+    // Only the last two may fail unseen: waits before streams are freed, when the result is in.
+    assert_true(failing_call > 50 && failing_call >= calls - 1);
   }
   failing_call = 0;
 }

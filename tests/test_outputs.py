@@ -18,6 +18,7 @@ from conftest import (
     JD,
     airy,
     command,
+    marked_units,
     random_sources,
     simulate,
     snapshot,
@@ -70,16 +71,6 @@ def test_ranks_and_threads_give_the_same_bits(antennas, sources, times, channels
     for ranks, threads in ((None, 5), (1, 2), (2, 1), (3, 2)):
         simulate("--threads", threads, "--precision", precision, ranks=ranks)
         assert contents() == expected
-
-
-def marked_units():
-    """Reads the state file as docs/architecture.md lays it out."""
-    with contextlib.suppress(FileNotFoundError):
-        state = STATE.read_bytes()
-        if state:
-            assert struct.unpack_from("<8sq", state) == (b"airystat", 1)
-            return int.from_bytes(state[120:-8], "little").bit_count()
-    return 0
 
 
 def workers_of(process):

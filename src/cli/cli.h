@@ -38,7 +38,7 @@ void airy_cli_print_options(const char *title, const airy_opt *table, bool keyed
 int airy_cli_context(const airy_cli *cli, const airy_cli_options *options, airy_ctx *ctx,
                      airy_err *err);
 
-// SIGTERM, SIGINT and SIGUSR1 then ask for a stop.
+// SIGTERM, SIGINT and SIGUSR1 then ask for a stop. Call it before any thread starts.
 void airy_cli_catch_signals(void);
 
 // Clears the progress bar, before other text or another run.

@@ -7,10 +7,11 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "core/base.h"
 
 enum { BAR_WIDTH = 30 };
 
-static atomic_bool signalled;
+static const int stopping_signals[] = {SIGTERM, SIGINT, SIGUSR1};
 
 static struct {
   double began_s, next_s;
@@ -18,22 +19,23 @@ static struct {
   bool bar_shown;
 } progress;
 
-static void note_signal(int number) {
-  (void)number;
-  signalled = true;
-}
-
+// They are blocked and polled, not caught: the LLVM inside an OpenCL driver installs handlers of
+// its own over ours. Threads that start later inherit the mask.
 void airy_cli_catch_signals(void) {
-  struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART};
-  sigaction(SIGTERM, &action, NULL);
-  sigaction(SIGINT, &action, NULL);
-  sigaction(SIGUSR1, &action, NULL);
-  signal(SIGXFSZ, SIG_IGN); // so that a file size limit is an error with a message
+  sigset_t blocked;
+  sigemptyset(&blocked);
+  for (int i = 0; i < COUNT_OF(stopping_signals); i++) sigaddset(&blocked, stopping_signals[i]);
+  sigaddset(&blocked, SIGXFSZ); // so that a file size limit is an error with a message
+  pthread_sigmask(SIG_BLOCK, &blocked, NULL);
 }
 
 static bool was_signalled(void *user) {
   (void)user;
-  return signalled;
+  sigset_t pending;
+  sigpending(&pending);
+  for (int i = 0; i < COUNT_OF(stopping_signals); i++)
+    if (sigismember(&pending, stopping_signals[i])) return true;
+  return false;
 }
 
 void airy_cli_end_progress(void) {

@@ -1,5 +1,11 @@
 #include "run/worker.h"
 
+#include <math.h>
+
+// A stop waits for what is queued on a GPU, so a worker queues about this much.
+static const double queue_s = 0.25;
+enum { LEAST_MARKS = 4 };
+
 bool airy_worker_abandoned(const airy_worker *worker) {
   if (worker->look_up) worker->look_up(worker->self);
   return atomic_load_explicit(worker->abandon, memory_order_relaxed);
@@ -22,12 +28,17 @@ int airy_worker_begin(airy_worker *worker, airy_err *err) {
 
 int airy_worker_end(airy_worker *worker, airy_err *err) {
   int rc = worker->stream ? airy_stream_sync(worker->stream, err) : AIRY_OK;
+  double slowest_s = 0;
   for (int i = 1; !rc && i < worker->marks; i++) {
     double seconds = 0;
     rc = airy_event_seconds(worker->stream, worker->mark[i - 1], worker->mark[i], &seconds, err);
     worker->stages.calls[worker->stage_of[i]]++;
     worker->stages.seconds[worker->stage_of[i]] += seconds;
+    slowest_s = fmax(slowest_s, seconds);
   }
+  // Grows by steps, as the next stages may be slower than these were.
+  worker->most_marks = (int)fmin(queue_s / (slowest_s + 1e-9),
+                                 fmin(2 * worker->most_marks + LEAST_MARKS, AIRY_WORKER_MARKS));
   worker->marks = 0;
   return rc;
 }
@@ -39,8 +50,7 @@ int airy_worker_lap(airy_worker *worker, int stage, airy_err *err) {
     goto done;
   }
   TRY(add_mark(worker, stage, err));
-  if (worker->marks < AIRY_WORKER_MARKS) goto done;
-  // This wait also keeps the queue short enough for a stop to take effect soon.
+  if (worker->marks < LEAST_MARKS || worker->marks < worker->most_marks) goto done;
   TRY(airy_worker_end(worker, err));
   rc = add_mark(worker, 0, err);
 done:

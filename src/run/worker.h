@@ -19,7 +19,8 @@ typedef struct {
 
   airy_stages stages;
   double clock_s;
-  int marks; // the ends of a GPU's stages, which are timed once it has passed them
+  int marks;      // the ends of a GPU's stages, which are timed once it has passed them
+  int most_marks; // before it waits for them
   airy_event *mark[AIRY_WORKER_MARKS];
   int stage_of[AIRY_WORKER_MARKS];
 } airy_worker;
