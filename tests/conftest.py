@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import json
 import os
 import re
 import struct
@@ -17,6 +18,7 @@ import yaml
 ROOT = Path(__file__).resolve().parents[1]
 SITE = (-30.72152612, 21.42830383, 1051.69)
 JD = 2459122.25
+RUN = ["vis", "obsparam.yaml", "-o", "out.uvh5"]
 
 OBSPARAM = {
     "freq": {"start_freq": 1.12e8, "channel_width": 1.5e7, "Nfreqs": 3},
@@ -60,13 +62,17 @@ def header(name, path="out.uvh5"):
         return file["Header"][name][()]
 
 
+def report():
+    return json.loads(Path("report.json").read_text())
+
+
 def error(found, expected):
     assert found.shape == expected.shape
     return np.abs(found - expected).max() / np.abs(expected).max()
 
 
 def simulate(*options, **launch):
-    airy("vis", "obsparam.yaml", "-o", "out.uvh5", "--overwrite", *options, **launch)
+    airy(*RUN, "--overwrite", *options, **launch)
     return visibilities()
 
 

@@ -11,12 +11,14 @@ import numpy as np
 import pytest
 from conftest import (
     JD,
+    RUN,
     airy,
     command,
     error,
     marked_units,
     open_strictly,
     random_sources,
+    report,
     simulate,
     snapshot,
     write_beam,
@@ -28,11 +30,6 @@ from conftest import (
 
 DEVICE = os.environ["AIRY_DEVICE"]
 ON_DEVICE = ["--device", DEVICE, "--report", "report.json"]
-RUN = ["vis", "obsparam.yaml", "-o", "out.uvh5"]
-
-
-def report():
-    return json.loads(Path("report.json").read_text())
 
 
 @pytest.mark.parametrize(("precision", "limit"), [("double", 1e-12), ("single", 1e-5)])

@@ -1,7 +1,6 @@
 """The same bits on any split, and outputs that survive signals, kills and mistakes."""
 
 import contextlib
-import json
 import os
 import resource
 import signal
@@ -16,10 +15,12 @@ import numpy as np
 import pytest
 from conftest import (
     JD,
+    RUN,
     airy,
     command,
     marked_units,
     random_sources,
+    report,
     simulate,
     snapshot,
     visibilities,
@@ -27,7 +28,6 @@ from conftest import (
     write_obsparam,
 )
 
-RUN = ["vis", "obsparam.yaml", "-o", "out.uvh5"]
 PARTIAL, STATE = Path("out.uvh5.partial"), Path("out.uvh5.partial.state")
 
 
@@ -53,10 +53,6 @@ def contents(path="out.uvh5"):
     with h5py.File(path) as file:
         file.visititems(add)
     return found
-
-
-def report():
-    return json.loads(Path("report.json").read_text())
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "core/base.h"
+#include "io/feeds.h"
 #include "io/file.h"
 
 enum { AZIMUTH, ZENITH, FREQUENCY, FEED, WINDOW, VECTOR, PART, AXES };
@@ -64,32 +65,29 @@ static bool split_pair(char *list, const char *items[2]) {
 }
 
 static int read_feeds(airy_beamfits *file, airy_err *err) {
-  static const char *const feeds[] = {"x", "y", "e", "n", NULL};
-  static const char *const sides[] = {"east", "north", "e", "n", "ew", "ns", NULL};
   int rc, feed[2] = {-1, -1};
   const char *items[2];
   airy_phrase list = key_text(file, "FEEDLIST", "[x, y]"), cut = list;
   if (split_pair(cut.text, items))
-    for (int row = 0; row < 2; row++) feed[row] = airy_words_find(feeds, items[row]);
-  NEED(feed[0] >= 0 && (feed[0] ^ feed[1]) == 1, AIRY_EINPUT,
-       "%s: FEEDLIST is '%s', expected [x, y]", file->path, list.text);
+    for (int row = 0; row < 2; row++) feed[row] = airy_words_find(airy_feed_names, items[row]);
+  NEED(airy_feeds_are_a_pair(feed), AIRY_EINPUT, "%s: FEEDLIST is '%s', expected [x, y]",
+       file->path, list.text);
   for (int row = 0; row < 2; row++) file->feed_of_row[row] = feed[row] % 2;
 
   airy_phrase side = key_text(file, "XORIENT", "");
-  int north = *side.text ? airy_words_find(sides, side.text) : 0;
+  int north = *side.text ? airy_words_find(airy_feed_sides, side.text) : 0;
   NEED(north >= 0, AIRY_EINPUT, "%s: XORIENT is '%s', expected east or north", file->path,
        side.text);
-  bool compass = feed[0] >= 2; // e becomes x, as in pyuvdata
-  file->feed_angle_rad[compass ? 0 : north % 2] = AIRY_PI / 2;
   cut = list = key_text(file, "FEEDANG", "");
-  file->has_feed_angles = compass || *side.text || *list.text;
-  if (compass || !*list.text) goto done;
+  double angles[2] = {0};
   bool ok = split_pair(cut.text, items);
-  for (int row = 0; row < 2; row++) {
-    double *angle = &file->feed_angle_rad[file->feed_of_row[row]];
-    ok = ok && airy_text_number(items[row], angle) && isfinite(*angle);
-  }
-  NEED(ok, AIRY_EINPUT, "%s: FEEDANG is '%s', expected two angles", file->path, list.text);
+  for (int row = 0; row < 2; row++)
+    ok = ok && airy_text_number(items[row], &angles[row]) && isfinite(angles[row]);
+  NEED(ok || !*list.text, AIRY_EINPUT, "%s: FEEDANG is '%s', expected two angles", file->path,
+       list.text);
+  airy_feeds_point(feed, ok ? angles : NULL, north, file->feed_angle_rad);
+  file->has_feed_angles =
+      ok || *side.text || feed[0] != file->feed_of_row[0]; // the last for e and n
 done:
   return rc;
 }

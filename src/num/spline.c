@@ -61,9 +61,17 @@ done:
   return rc;
 }
 
+int64_t airy_interval(const double *x, int64_t stride_bytes, int64_t n, double at) {
+  int64_t low = 0, high = n - 1;
+  while (high - low > 1) {
+    int64_t middle = (low + high) / 2;
+    *(*(const double *)((const char *)x + middle * stride_bytes) <= at ? &low : &high) = middle;
+  }
+  return low;
+}
+
 airy_taps airy_spline_taps(const double *x, int64_t n, double at) {
-  int64_t k = 0;
-  while (k < n - 2 && x[k + 1] < at) k++;
+  int64_t k = airy_interval(x, sizeof *x, n, at);
   double step = x[k + 1] - x[k], t = (at - x[k]) / step, u = 1 - t, bend = step * step / 6;
   return (airy_taps){
       4, {k, k + 1, n + k, n + k + 1}, {u, t, bend * u * (u * u - 1), bend * t * (t * t - 1)}};

@@ -14,6 +14,10 @@ typedef struct {
 
 static inline airy_taps airy_taps_one(int64_t index) { return (airy_taps){1, {index}, {1}}; }
 
+// The k for which `at` lies from x[k] up to x[k + 1], or the first or last such interval, among n
+// rising values that stand `stride_bytes` apart. 0 if n is 1.
+int64_t airy_interval(const double *x, int64_t stride_bytes, int64_t n, double at);
+
 // Second derivatives at the n increasing knots x. `curvature` is laid out like y.
 int airy_spline_curvatures(const double *x, int64_t n, const double *y, int64_t stride,
                            int64_t width, double *curvature, airy_err *err);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/base.h"
+#include "io/feeds.h"
 #include "vis/observation.h"
 
 const char *const airy_mount_types[] = {
@@ -79,23 +80,19 @@ done:
 
 static int read_feeds(airy_obsparam *r, const airy_yaml *node, const airy_yaml *telescope,
                       airy_beam_entry *entry, airy_err *err) {
-  static const char *const sides[] = {"east", "north", "e", "n", "ew", "ns", NULL};
-  static const char *const feeds[] = {"x", "y", "e", "n", NULL};
   int rc, north = 0, feed[2] = {0, 1};
   const airy_yaml *side = airy_yaml_get(node, "x_orientation"), *names = NULL, *angles = NULL;
   if (!side) side = airy_yaml_get(telescope, "x_orientation");
-  TRY(airy_yaml_choice(side, sides, &north, err));
+  TRY(airy_yaml_choice(side, airy_feed_sides, &north, err));
   TRY(read_pair(r, airy_yaml_get(node, "feed_array"), &names, err));
   TRY(read_pair(r, airy_yaml_get(node, "feed_angle"), &angles, err));
-  for (int i = 0; names && i < 2; i++) TRY(airy_yaml_choice(names->items[i], feeds, &feed[i], err));
-  if (names) EXPECT((feed[0] ^ feed[1]) == 1, names, "[x, y]");
-  bool compass = feed[0] >= 2; // e becomes x, as in pyuvdata
-  entry->feed_angle_rad[compass ? 0 : north % 2] = AIRY_PI / 2;
-  entry->has_feed_angles = side || angles;
-  if (compass || !angles) goto done;
-  for (int i = 0; i < 2; i++)
-    TRY(airy_yaml_number(angles->items[i], &entry->feed_angle_rad[feed[i]], err));
-  if (entry->beam.kind != AIRY_BEAM_SHORT_DIPOLE) goto done;
+  for (int i = 0; names && i < 2; i++)
+    TRY(airy_yaml_choice(names->items[i], airy_feed_names, &feed[i], err));
+  if (names) EXPECT(airy_feeds_are_a_pair(feed), names, "[x, y]");
+  double given[2];
+  for (int i = 0; angles && i < 2; i++) TRY(airy_yaml_number(angles->items[i], &given[i], err));
+  airy_feeds_point(feed, angles ? given : NULL, north, entry->feed_angle_rad);
+  if (!angles || entry->beam.kind != AIRY_BEAM_SHORT_DIPOLE) goto done;
   double x = entry->feed_angle_rad[0], y = entry->feed_angle_rad[1];
   bool x_north = fabs(sin(x)) + fabs(cos(y)) < 1e-3, x_east = fabs(cos(x)) + fabs(sin(y)) < 1e-3;
   NEED_AT(x_north || x_east, angles,

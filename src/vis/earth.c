@@ -7,6 +7,7 @@
 
 #include "core/base.h"
 #include "io/table.h"
+#include "num/spline.h"
 
 static const airy_eop_row built_in[] = {
 #include "eop_rows.inc" // made from eop.txt by CMake
@@ -71,13 +72,10 @@ done:
 
 static airy_eop_row orientation(const airy_site *site, double mjd) {
   if (!in_table(site, mjd)) return (airy_eop_row){0};
-  int64_t low = 0, high = site->eop_rows - 1;
-  if (mjd == site->eop[high].mjd) return site->eop[high];
-  while (high - low > 1) {
-    int64_t middle = (low + high) / 2;
-    *(site->eop[middle].mjd <= mjd ? &low : &high) = middle;
-  }
-  const airy_eop_row *a = &site->eop[low], *b = &site->eop[high];
+  const airy_eop_row *a =
+                         site->eop + airy_interval(&site->eop->mjd, sizeof *a, site->eop_rows, mjd),
+                     *b = a + 1;
+  if (mjd == b->mjd) return *b;
   double t = (mjd - a->mjd) / (b->mjd - a->mjd), change_s = b->ut1_minus_utc_s - a->ut1_minus_utc_s;
   return (airy_eop_row){
       mjd, a->xp_arcsec + t * (b->xp_arcsec - a->xp_arcsec),

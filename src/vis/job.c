@@ -46,7 +46,8 @@ void airy_vis_size(const airy_vis_job *job, airy_plan *plan) {
   plan->units_per_input = tiles_in_time(job);
   plan->units = airy_times(tiles_in_time(job), airy_div_up(model->channels, channels));
   plan->pieces = job->choices[AIRY_VIS_PIECES];
-  plan->result_bytes = airy_times(airy_vis_tile_reals(model, times, channels), sizeof(double));
+  plan->result_bytes =
+      airy_times(airy_vis_tile_reals(model, times, channels) + times, sizeof(double));
   plan->input_bytes = airy_sky_load_bytes(&model->sky, channels);
   job->steps->measure(job, plan);
 }

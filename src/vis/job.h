@@ -1,7 +1,8 @@
 // A model, its times and its plan: the workload that the driver runs.
 //
 // The driver's unit is a tile of times and channels, whose result is
-// [time][baseline][channel][product][re, im] in double. Piece p of P takes every P-th part of the
+// [time][baseline][channel][product][re, im] in double, and then each time's sidereal time.
+// Piece p of P takes every P-th part of the
 // catalogue, so that pieces see equal shares of the sky above the horizon.
 #pragma once
 
@@ -56,6 +57,11 @@ airy_vis_tile airy_vis_tile_of(const airy_vis_job *job, int64_t unit);
 static inline int64_t airy_vis_tile_reals(const airy_vis_model *model, int64_t times,
                                           int64_t channels) {
   return times * channels * model->baselines * model->products * 2;
+}
+
+static inline double *airy_vis_tile_lst_rad(const airy_vis_model *model, airy_vis_tile tile,
+                                            double *result) {
+  return result + airy_vis_tile_reals(model, tile.times, tile.channels);
 }
 
 // Takes a context's device and precision.

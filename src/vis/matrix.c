@@ -78,6 +78,7 @@ int airy_vis_run(const void *self, airy_worker *worker, int64_t unit, int64_t in
   TRY(airy_worker_lap(worker, AIRY_VIS_PRODUCT, err));
   for (p.time = 0; p.time < p.tile.times; p.time++) {
     p.epoch = airy_site_epoch(&job->model.site, job->utc_jd[p.tile.first_time + p.time]);
+    airy_vis_tile_lst_rad(p.model, p.tile, result)[p.time] = p.epoch.lst_rad;
     p.next = index;
     TRY(add_time(&p, err));
     if (airy_worker_abandoned(worker)) goto done;

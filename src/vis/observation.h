@@ -49,7 +49,7 @@ int airy_obsparam_telescope(airy_obsparam *r, const airy_yaml *section, airy_err
 typedef struct {
   airy_vis_beam beam;
   const airy_yaml *file; // for a grid
-  bool has_feed_angles;
+
   double feed_angle_rad[2];
   const char *mount; // NULL if not given
 } airy_beam_entry;

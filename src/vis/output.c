@@ -41,23 +41,15 @@ static int close_file(void *job, airy_err *err) {
 
 // The tiles of the first channel bring their rows' part of the header, so ranks share that too.
 static int write_tile(void *job, int64_t unit, void *result, airy_err *err) {
-  int rc;
   airy_observation *observation = job;
   airy_vis_tile tile = airy_vis_tile_of(&observation->job, unit);
-  airy_pool pool = {0};
-  double *lst_rad;
-  TRY(airy_uvh5_write_tile(observation->file, tile.first_time, tile.times, tile.first_channel,
-                           tile.channels, result, err));
-  if (tile.first_channel) goto done;
-  ALLOC(&pool, lst_rad, tile.times);
-  for (int64_t i = 0; i < tile.times; i++)
-    lst_rad[i] =
-        airy_site_epoch(&observation->job.model.site, observation->job.utc_jd[tile.first_time + i])
-            .lst_rad;
-  rc = airy_uvh5_write_rows(observation->file, tile.first_time, tile.times, lst_rad, err);
-done:
-  airy_pool_free(&pool);
-  return rc;
+  const double *lst_rad = airy_vis_tile_lst_rad(&observation->job.model, tile, result);
+  int rc = tile.first_channel
+               ? AIRY_OK
+               : airy_uvh5_write_rows(observation->file, tile.first_time, tile.times, lst_rad, err);
+  return rc ? rc
+            : airy_uvh5_write_tile(observation->file, tile.first_time, tile.times,
+                                   tile.first_channel, tile.channels, result, err);
 }
 
 const airy_format airy_vis_format = {.extensions = (const char *const[]){".uvh5", NULL},

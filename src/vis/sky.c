@@ -156,11 +156,8 @@ done:
 }
 
 static int64_t nearest(const double *rising, int64_t count, double value) {
-  int64_t low = 0, high = count - 1;
-  while (high - low > 1) {
-    int64_t middle = (low + high) / 2;
-    *(rising[middle] <= value ? &low : &high) = middle;
-  }
+  int64_t low = airy_interval(rising, sizeof *rising, count, value),
+          high = airy_min(low + 1, count - 1);
   return value - rising[low] <= rising[high] - value ? low : high;
 }
 
