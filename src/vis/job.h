@@ -2,8 +2,8 @@
 //
 // The driver's unit is a tile of times and channels, whose result is
 // [time][baseline][channel][product][re, im] in double, and then each time's sidereal time.
-// Piece p of P takes every P-th part of the
-// catalogue, so that pieces see equal shares of the sky above the horizon.
+// Piece p of P takes every P-th part of the catalogue, so that pieces see equal shares of the sky
+// above the horizon.
 #pragma once
 
 #include "run/work.h"
