@@ -60,8 +60,11 @@ def test_plain_tiffs_give_their_values_in_any_tile(dtype, options):
     ("unit", "um"), [("micron", 1), ("\\u00B5m", 1), ("nm", 1e-3), ("cm", 1e4), ("pixel", None)]
 )
 def test_imagej_units_and_a_lone_directory(unit, um):
-    metadata = {"axes": "TZCYX", "unit": unit, "spacing": 0.3, "finterval": 2.5}
+    blank = "?" * len(unit)  # as tifffile may escape a backslash
+    metadata = {"axes": "TZCYX", "unit": blank, "spacing": 0.3, "finterval": 2.5}
     save_hyperstack("in.tif", DATA, metadata=metadata, truncate=unit == "nm", byteorder=">")
+    stored = Path("in.tif").read_bytes()
+    Path("in.tif").write_bytes(stored.replace(f"unit={blank}".encode(), f"unit={unit}".encode()))
     data, attributes = converted("in.tif")
     np.testing.assert_array_equal(data, DATA)
     assert attributes.pop("time_increment_s") == 2.5
@@ -239,7 +242,7 @@ def test_tifffile_reads_our_axes_calibration_and_text(output):
                 file.imagej_metadata[key] for key in ("images", "unit", "spacing", "finterval")
             ]
             assert found == [12, "um", 0.6, 2.5]
-            assert "\\u00E9 <a&b>\\u000Aimages" in file.imagej_metadata["airy_command"]
+            assert "\\u00E9 <a&b>\\u000Aimages" in page.description
     data, attributes = converted(output)
     np.testing.assert_array_equal(data, expected)
     assert tuple(attributes["element_size_um"]) == (0.6, 0.125, 0.13)
