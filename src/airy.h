@@ -1,7 +1,8 @@
 // libairy: airy's computations on the caller's arrays.
 //
 // The library never prints or exits, and needs no MPI. Arguments are borrowed for the call only.
-// Arrays are in C order. Objects may be used from any thread, by one thread at a time.
+// Arrays are in C order. Objects may be used from any thread, by one thread at a time, in
+// any locale, and on the CPU in a forked child.
 #ifndef AIRY_H
 #define AIRY_H
 

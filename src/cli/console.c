@@ -8,6 +8,7 @@
 
 #include "cli/cli.h"
 #include "core/base.h"
+#include "core/sleepers.h"
 
 enum { BAR_WIDTH = 30 };
 
@@ -85,6 +86,7 @@ int airy_cli_context(const airy_cli *cli, const airy_command *command,
       .progress = options->quiet ? NULL : print_progress,
       .stop = was_signalled};
   TRY(airy_ctx_init(ctx, cli->comm, &settings, err));
+  airy_sleepers_hold(ctx->settings.threads); // until the program ends
   double limit_s = options->time_limit_s;
   if (limit_s) ctx->stop_at_s = cli->began_s + limit_s - fmin(limit_s / 10, 30); // time to save
 done:

@@ -2,7 +2,10 @@
 
 #include <stdio.h>
 
+#include "core/guest.h"
+
 void airy_err_format(airy_err *err, const char *format, va_list args) {
+  AIRY_IN_C_LOCALE; // any thread may fail
   airy_err raw;
   char *to = err->text;
   vsnprintf(raw.text, sizeof raw.text, format, args);

@@ -9,6 +9,7 @@
 #include <strings.h>
 
 #include "core/base.h"
+#include "core/guest.h"
 
 enum { LONGEST_WORD = 64 };
 
@@ -29,13 +30,13 @@ const char *airy_text_leading_number(const char *text, double *value) {
   static const char minus[] = "−"; // as papers and web pages print it
   char *end, copy[LONGEST_WORD];
   const char *digits = *text == *minus && !strncmp(text, minus, 3) ? text + 3 : text;
-  *value = strtod(digits, &end);
+  *value = strtod_l(digits, &end, airy_c_locale());
   size_t length = (size_t)(end - digits);
   if (!length || strcspn(digits, "xX") < length || (digits > text && strchr("+-", *digits)))
     return NULL;
   if ((*end == 'D' || *end == 'd') && strlen(digits) < sizeof copy) {
     snprintf(copy, sizeof copy, "%.*sE%s", (int)length, digits, end + 1);
-    *value = strtod(copy, &end);
+    *value = strtod_l(copy, &end, airy_c_locale());
     length = (size_t)(end - copy);
   }
   if (digits > text) *value = -*value;

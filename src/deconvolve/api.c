@@ -1,6 +1,7 @@
 // The deconvolver of airy.h.
 #include <stdlib.h>
 
+#include "core/guest.h"
 #include "deconvolve/job.h"
 #include "run/device.h"
 #include "run/driver.h"
@@ -13,6 +14,7 @@ struct airy_deconvolver {
 
 int airy_deconvolver_create(const airy_deconvolve_setup *setup, const airy_settings *settings,
                             airy_deconvolver **out, airy_err *err) {
+  AIRY_AS_GUEST(settings ? settings->threads : 0);
   int rc;
   airy_deconvolver *d = calloc(1, sizeof *d);
   *out = NULL;
@@ -35,6 +37,7 @@ done:
 
 int airy_deconvolver_run(airy_deconvolver *d, const void *input, float *output, double *divergence,
                          airy_err *err) {
+  AIRY_AS_GUEST(d->ctx.settings.threads);
   int rc;
   airy_rl_job *job = &d->job;
   NEED(input && output && input != output, AIRY_EINPUT,

@@ -5,6 +5,8 @@
 #include <omp.h>
 #include <string.h>
 
+#include "core/lock.h"
+
 enum { GO_ON, SAVE, STOP };
 
 // Collective. Between any two sweeps, x and p are those of a whole number of iterations.
@@ -39,11 +41,10 @@ static int sweep_columns(airy_rl_solver *s, airy_rl_side from, airy_err *err) {
 }
 
 static void tally(const airy_rl_solver *s, const airy_rl_watch *watch) {
-#pragma omp critical(airy_divergence)
-  {
-    watch->divergence[s->iteration] += s->divergence * s->mean;
-    watch->voxels[s->iteration] += (double)(s->y.planes * s->y.rows * s->y.columns);
-  }
+  airy_lock(AIRY_LOCK_BRIEF);
+  watch->divergence[s->iteration] += s->divergence * s->mean;
+  watch->voxels[s->iteration] += (double)(s->y.planes * s->y.rows * s->y.columns);
+  airy_unlock(AIRY_LOCK_BRIEF);
 }
 
 int airy_rl_iterate(airy_rl_solver *s, const airy_rl_watch *watch, int64_t *resumed_from,

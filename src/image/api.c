@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/guest.h"
 #include "image/job.h"
 #include "run/device.h"
 #include "run/driver.h"
@@ -23,6 +24,7 @@ static int keep(void *self, int table, int64_t volume, const airy_image_object *
 
 int airy_chain_create(const char *const *ops, const airy_image_layout *input,
                       const airy_settings *settings, airy_chain **out, airy_err *err) {
+  AIRY_AS_GUEST(settings ? settings->threads : 0);
   int rc;
   airy_chain *chain = calloc(1, sizeof *chain);
   *out = NULL;
@@ -57,6 +59,7 @@ airy_image_layout airy_chain_output(const airy_chain *chain) {
 }
 
 int airy_chain_run(airy_chain *chain, const void *input, void *output, airy_err *err) {
+  AIRY_AS_GUEST(chain->ctx.settings.threads);
   airy_image_job *job = &chain->job;
   if (!input || !output || input == output)
     return FAILURE(AIRY_EINPUT, "expected an input array, and another for the output");

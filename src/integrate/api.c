@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/guest.h"
 #include "integrate/job.h"
 #include "run/device.h"
 #include "run/driver.h"
@@ -16,6 +17,7 @@ struct airy_integrator {
 
 int airy_integrator_create(const airy_integrate_setup *setup, const airy_settings *settings,
                            airy_integrator **out, airy_err *err) {
+  AIRY_AS_GUEST(settings ? settings->threads : 0);
   int rc;
   airy_integrator *self = calloc(1, sizeof *self);
   airy_calibration calibration = {"the set-up", .poni = setup->poni};
@@ -98,6 +100,7 @@ done:
 
 int airy_integrator_run(airy_integrator *integrator, const airy_integrate_frames *frames,
                         const airy_integrate_results *results, airy_err *err) {
+  AIRY_AS_GUEST(integrator->ctx.settings.threads);
   int rc;
   airy_integrate_job *job = &integrator->job;
   const airy_integrate_setup *setup = &job->model.setup;

@@ -1,11 +1,11 @@
 #include "num/fft.h"
 
 #include <fftw3.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/base.h"
+#include "core/lock.h"
 #include "core/pool.h"
 
 typedef struct {
@@ -21,8 +21,6 @@ struct airy_fft {
   entry entries[AIRY_FFT_PLANS]; // the last used comes first
 };
 
-static pthread_mutex_t planner = PTHREAD_MUTEX_INITIALIZER; // FFTW's is global, and not thread-safe
-
 int airy_fft_create(airy_stream *stream, airy_fft **out, airy_err *err) {
   *out = calloc(1, sizeof **out);
   if (!*out) return OUT_OF_MEMORY;
@@ -35,11 +33,11 @@ static void drop(airy_fft *fft, entry *e) {
     if (e->plan[0]) airy_gpu_fft_drop(fft->stream, e->plan[0]);
     return;
   }
-  pthread_mutex_lock(&planner);
+  airy_lock(AIRY_LOCK_FFTW);
   for (int i = 0; i < COUNT_OF(e->plan); i++)
     e->shape.precision == AIRY_SINGLE ? fftwf_destroy_plan(e->plan[i])
                                       : fftw_destroy_plan(e->plan[i]);
-  pthread_mutex_unlock(&planner);
+  airy_unlock(AIRY_LOCK_FFTW);
 }
 
 void airy_fft_free(airy_fft *fft) {
@@ -79,9 +77,9 @@ static void *plan_on_host(const airy_fft_shape *shape, bool inverse, void *data,
    : inverse                                                                                     \
        ? prefix##_plan_guru64_dft_c2r(shape->rank, axes + 1, 1, axes, data, to, FFTW_ESTIMATE)   \
        : prefix##_plan_guru64_dft_r2c(shape->rank, axes + 1, 1, axes, data, to, FFTW_ESTIMATE))
-  pthread_mutex_lock(&planner);
+  airy_lock(AIRY_LOCK_FFTW);
   void *plan = shape->precision == AIRY_SINGLE ? (void *)PLAN(fftwf) : (void *)PLAN(fftw);
-  pthread_mutex_unlock(&planner);
+  airy_unlock(AIRY_LOCK_FFTW);
   return plan;
 }
 

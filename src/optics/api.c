@@ -1,6 +1,7 @@
 // The optical functions of airy.h.
 #include <stdlib.h>
 
+#include "core/guest.h"
 #include "optics/job.h"
 #include "run/device.h"
 #include "run/driver.h"
@@ -21,6 +22,7 @@ static int load(airy_optics *optics, airy_err *err) {
 
 int airy_optics_create(const airy_optics_setup *setup, const airy_settings *settings,
                        airy_optics **out, airy_optics_shape *shape, airy_err *err) {
+  AIRY_AS_GUEST(settings ? settings->threads : 0);
   int rc;
   airy_optics *optics = calloc(1, sizeof *optics);
   airy_optics_array *arrays;
@@ -58,6 +60,7 @@ static int copy_psf(void *self, int64_t point, void *given, airy_err *err) {
 }
 
 int airy_optics_propagate(airy_optics *optics, double *psf, airy_err *err) {
+  AIRY_AS_GUEST(optics->ctx.settings.threads);
   int rc;
   airy_plan plan = {0};
   NEED(psf, AIRY_EINPUT, "expected room for the result");

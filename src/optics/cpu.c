@@ -1,6 +1,7 @@
 // A pass on the CPU: shares its blocks of lines among threads, and its columns among slabs.
 #include <omp.h>
 
+#include "core/lock.h"
 #include "optics/lines.h"
 
 typedef struct {
@@ -142,8 +143,9 @@ static int run_blocks(airy_engine *e, const airy_line_work *work, airy_exact_sum
                    ? c->kernels->run(work, first, end, &c->hand[omp_get_thread_num()], &cause)
                    : AIRY_OK;
     if (!code) continue;
-#pragma omp critical(airy_optics_failure)
+    airy_lock(AIRY_LOCK_BRIEF);
     failed = code, *err = cause;
+    airy_unlock(AIRY_LOCK_BRIEF);
   }
   for (int i = 0; i < e->threads; i++) airy_exact_merge(tally, &c->hand[i].tally);
   rc = failed;

@@ -2,6 +2,7 @@
 
 #include <omp.h>
 
+#include "core/lock.h"
 #include "num/exact_sum.h"
 
 void airy_screen_init(airy_screen *s, const airy_system *system, int64_t first, int64_t end,
@@ -83,8 +84,9 @@ int airy_screen_flux(const airy_screen *s, const airy_system *system, airy_windo
 #pragma omp simd
       for (int lane = 0; lane < 8; lane++) part[lane] += t[i + lane] * t[i + lane];
     }
-#pragma omp critical(airy_screen_flux)
+    airy_lock(AIRY_LOCK_BRIEF);
     for (int lane = 0; lane < 8; lane++) airy_exact_add(&total, part[lane]);
+    airy_unlock(AIRY_LOCK_BRIEF);
   }
   *flux = airy_exact_value(&total) +
           (s->clear ? (double)(airy_window_area(&within) - airy_window_area(&s->box)) : 0);

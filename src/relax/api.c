@@ -1,6 +1,7 @@
 // The relaxation functions of airy.h.
 #include <stdlib.h>
 
+#include "core/guest.h"
 #include "relax/array.h"
 #include "relax/tile.h"
 #include "run/device.h"
@@ -24,6 +25,7 @@ static int load(airy_relax_job *job, const char *name, const void *values, airy_
 
 int airy_relax_create(const airy_relax_setup *setup, const airy_settings *settings,
                       airy_relax **out, airy_err *err) {
+  AIRY_AS_GUEST(settings ? settings->threads : 0);
   int rc;
   airy_relax *relax = calloc(1, sizeof *relax);
   *out = NULL;
@@ -66,6 +68,7 @@ static int copy_out(void *self, int64_t unit, void *result, airy_err *err) {
 
 int airy_relax_solve(airy_relax *relax, double *potential, const double *source,
                      airy_relax_result *result, airy_err *err) {
+  AIRY_AS_GUEST(relax->ctx.settings.threads);
   int rc;
   airy_relax_job *job = &relax->job;
   relax->potential = potential;

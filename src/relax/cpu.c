@@ -1,6 +1,7 @@
 // The solver's kernels on the CPU: cuts a tile into blocks, and shares those among threads.
 #include <omp.h>
 
+#include "core/lock.h"
 #include "relax/blocks.h"
 #include "relax/layout.h"
 
@@ -129,11 +130,10 @@ static void run_share(const airy_block_task *task, airy_block_kernel *kernel,
   }
   set_float_mode(mode);
   if (!tally) return;
-#pragma omp critical(airy_relax_tally)
-  {
-    airy_exact_merge(&tally->sum, &block.tally.sum);
-    tally->most = fmax(tally->most, block.tally.most);
-  }
+  airy_lock(AIRY_LOCK_BRIEF);
+  airy_exact_merge(&tally->sum, &block.tally.sum);
+  tally->most = fmax(tally->most, block.tally.most);
+  airy_unlock(AIRY_LOCK_BRIEF);
 }
 
 static void run_blocks(airy_block_task task, airy_block_kernel *kernel, traits t, int64_t ghosts,

@@ -3,6 +3,7 @@
 #include <omp.h>
 #include <unistd.h>
 
+#include "core/lock.h"
 #include "io/file.h"
 #include "relax/tile.h"
 
@@ -60,8 +61,9 @@ int airy_relax_find_charges(const airy_relax_job *job, double *charges, airy_err
       node_links(job, x, airy_box_row(&tile, index), step, g);
       charge -= AIRY_FLUX(job->level->flat, g, job->potential + at + x, step);
       if (x + 1 < length && job->electrode[at + x + 1] == electrode) continue;
-#pragma omp critical(airy_relax_charge)
+      airy_lock(AIRY_LOCK_BRIEF);
       airy_exact_add(&sums[electrode - 1], charge);
+      airy_unlock(AIRY_LOCK_BRIEF);
       charge = 0;
     }
   }
@@ -147,9 +149,10 @@ static int add_row_products(const airy_relax_job *job, int fd, airy_row row, dou
     TRY(read_drops(job, fd, e, row, roots, own, drops + e * links, err));
     for (int64_t f = 0; f <= e; f++) *product++ = dot(drops + e * links, drops + f * links, links);
   }
-#pragma omp critical(airy_relax_capacitance)
+  airy_lock(AIRY_LOCK_BRIEF);
   for (int64_t pair = 0; pair < pair_count(job); pair++)
     airy_exact_add(&sums[pair], products[pair]);
+  airy_unlock(AIRY_LOCK_BRIEF);
 done:
   return rc;
 }
@@ -167,8 +170,9 @@ static int add_products(airy_relax_job *job, airy_pool *pool, airy_exact_sum **s
     int code = add_row_products(job, fd, airy_box_row(&tile, index),
                                 scratch + omp_get_thread_num() * scratch_count(job), *sums, &cause);
     if (!code) continue;
-#pragma omp critical(airy_relax_capacitance)
+    airy_lock(AIRY_LOCK_BRIEF);
     failed = code, *err = cause;
+    airy_unlock(AIRY_LOCK_BRIEF);
   }
   rc = failed;
 done:

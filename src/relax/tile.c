@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "core/lock.h"
 #include "relax/halo.h"
 
 static const double vacuum_permittivity = 8.8541878188e-12, most_imbalance = 1e-9;
@@ -141,8 +142,9 @@ double airy_relax_mean(const airy_relax_job *job, const double *values, double *
       double volume = x && x < length - 1 ? inner : outer;
       terms[0] += volume, terms[1] += volume * v[x], terms[2] += volume * fabs(v[x]);
     }
-#pragma omp critical(airy_relax_mean)
+    airy_lock(AIRY_LOCK_BRIEF);
     for (int i = 0; i < 3; i++) airy_exact_add(&sums[i], terms[i]);
+    airy_unlock(AIRY_LOCK_BRIEF);
   }
   airy_exact_share(job->comm, sums, 3);
   if (mean_size) *mean_size = airy_exact_value(&sums[2]) / airy_exact_value(&sums[0]);

@@ -4,6 +4,7 @@
 #include <omp.h>
 #include <stdio.h>
 
+#include "core/guest.h"
 #include "io/element.h"
 #include "io/file.h"
 #include "mpi/shared_file.h"
@@ -70,6 +71,7 @@ static int64_t encode_row(const writer *w, const double *values, char *bytes) {
     for (int64_t x = 0; single && x < length; x++) ((float *)bytes)[x] = (float)values[x];
     return w->room;
   }
+  AIRY_IN_C_LOCALE;
   for (int64_t x = 0; x < length; x++) {
     used += snprintf(bytes + used, NUMBER_BYTES, "%.*g", single ? 9 : 17,
                      single ? (float)values[x] : values[x]);

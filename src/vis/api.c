@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/guest.h"
 #include "run/device.h"
 #include "run/driver.h"
 #include "vis/job.h"
@@ -14,6 +15,7 @@ struct airy_vis {
 
 int airy_vis_create(const airy_vis_setup *setup, const airy_settings *settings, airy_vis **out,
                     airy_err *err) {
+  AIRY_AS_GUEST(settings ? settings->threads : 0);
   int rc;
   airy_vis *vis = calloc(1, sizeof *vis);
   *out = NULL;
@@ -44,6 +46,7 @@ static int copy_tile(void *self, int64_t unit, void *result, airy_err *err) {
 
 int airy_vis_simulate(airy_vis *vis, int64_t times, const double *utc_jd, double *out_jy,
                       airy_err *err) {
+  AIRY_AS_GUEST(vis->ctx.settings.threads);
   int rc;
   airy_plan plan = {0};
   NEED(times > 0 && utc_jd && out_jy, AIRY_EINPUT,
