@@ -12,6 +12,8 @@
 #SBATCH --requeue
 #SBATCH --open-mode=append
 
-# sbatch runs a copy of this script, so SLURM is asked where the others are.
-jobs=$(squeue --noheader --jobs="$SLURM_JOB_ID" --format=%o | sed 's,[^/]*\.sbatch.*,,')
+# sbatch runs a copy of this script, so SLURM is asked where the others are. The job ID of an
+# array's last task names the whole array.
+job=${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}
+jobs=$(squeue --noheader --jobs="$job" --format=%o | sed 's,[^/]*\.sbatch.*,,')
 exec bash "${jobs}airy.sbatch" "$1" --device cuda "${@:2}"

@@ -11,8 +11,10 @@
 #SBATCH --no-requeue
 set -euo pipefail
 
-# sbatch runs a copy of this script, so SLURM is asked where the others are.
-jobs=$(squeue --noheader --jobs="$SLURM_JOB_ID" --format=%o | sed 's,[^/]*\.sbatch.*,,')
+# sbatch runs a copy of this script, so SLURM is asked where the others are. The job ID of an
+# array's last task names the whole array.
+job=${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}
+jobs=$(squeue --noheader --jobs="$job" --format=%o | sed 's,[^/]*\.sbatch.*,,')
 folder=scaling-$SLURM_JOB_ID most=${SLURM_NTASKS:-$SLURM_JOB_NUM_NODES}
 mkdir "$folder"
 

@@ -20,6 +20,8 @@ if ((${SLURM_ARRAY_TASK_MAX:-0} < $# - 1)); then
   echo "Warning: of the $# set-ups, those after number ${SLURM_ARRAY_TASK_MAX:-0} have no task." >&2
 fi
 
-# sbatch runs a copy of this script, so SLURM is asked where the others are.
-jobs=$(squeue --noheader --jobs="$SLURM_JOB_ID" --format=%o | sed 's,[^/]*\.sbatch.*,,')
+# sbatch runs a copy of this script, so SLURM is asked where the others are. The job ID of an
+# array's last task names the whole array.
+job=${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}
+jobs=$(squeue --noheader --jobs="$job" --format=%o | sed 's,[^/]*\.sbatch.*,,')
 exec bash "${jobs}airy.sbatch" vis "$setup" -o "${setup%.*}.uvh5" --report "${setup%.*}.json"

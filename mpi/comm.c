@@ -9,50 +9,72 @@
 #include "core/base.h"
 #include "core/machine.h"
 #include "core/pool.h"
+#include "mpi/launch.h"
 #include "mpi/shared_file.h"
 
 enum { TAG = 1, EXCHANGE_TAG, MOST_BYTES_A_CALL = 1 << 30 };
 
 struct airy_comm {
-  bool launched;
+  airy_launch launch;
+  bool uses_mpi;
   airy_traffic *traffic;
 };
 
-static const airy_comm alone = {false};
+static const airy_comm alone = {.uses_mpi = false};
 
 const airy_comm *airy_comm_alone(void) { return &alone; }
 
 int airy_comm_start(const airy_comm **comm, airy_err *err) {
-  int rc, provided;
+  int rc = AIRY_OK, provided;
+  airy_launch launch = airy_launch_read();
   *comm = &alone;
-  if (!getenv("OMPI_COMM_WORLD_SIZE") && !getenv("PMIX_RANK") && !getenv("PMI_RANK")) {
-    const char *tasks = getenv("SLURM_STEP_NUM_TASKS");
-    NEED(!tasks || strtol(tasks, NULL, 10) <= 1, AIRY_EINPUT,
-         "srun started %s tasks without MPI, and all would write one output; use srun --mpi=pmix",
-         tasks);
-    goto done;
-  }
+  if (!launch.launcher) goto done;
   airy_comm *world = calloc(1, sizeof *world + sizeof *world->traffic);
   HAVE_MEMORY(world);
+  // A task may start MPI only once in its life, and a lone one may be a script of many commands.
+  bool is_lone = launch.tasks_are_known && launch.tasks <= 1;
+  *world = (airy_comm){.launch = launch,
+                       .uses_mpi = launch.offers_mpi && !is_lone,
+                       .traffic = (airy_traffic *)(world + 1)};
+  *comm = world;
+  if (!world->uses_mpi) goto done;
   // If it starts after MPI, HDF5 ends itself in MPI_Finalize, and after a failed close crashes
   // there.
-  H5dont_atexit(), H5open();
+  H5dont_atexit();
+  H5open();
   MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
-  *world = (airy_comm){true, (airy_traffic *)(world + 1)};
-  *comm = world;
   NEED(provided >= MPI_THREAD_FUNNELED, AIRY_ERUN, "this MPI library does not allow threads");
 done:
   return rc;
 }
 
+int airy_comm_check_launch(const airy_comm *comm, airy_err *err) {
+  const airy_launch *launch = &comm->launch;
+  if (launch->tasks <= airy_comm_size(comm)) return AIRY_OK;
+  if (!comm->uses_mpi)
+    return FAILURE(
+        AIRY_EINPUT,
+        "srun started %d tasks without MPI, and all would write one output; use srun --mpi=pmix",
+        launch->tasks);
+  char library[MPI_MAX_LIBRARY_VERSION_STRING];
+  int length;
+  MPI_Get_library_version(library, &length);
+  library[strcspn(library, ",\n")] = 0;
+  for (char *tab; (tab = strchr(library, '\t'));) *tab = ' ';
+  return FAILURE(AIRY_EINPUT,
+                 "%s started %s%d tasks, but MPI joined only %d; use a launcher that suits the MPI "
+                 "that airy was built with (%.80s)",
+                 launch->launcher, launch->tasks_are_known ? "" : "at least ", launch->tasks,
+                 airy_comm_size(comm), library);
+}
+
 void airy_comm_finish(const airy_comm *comm) {
-  if (!comm->launched) return;
-  MPI_Finalize();
-  free((void *)comm);
+  if (comm->uses_mpi) MPI_Finalize();
+  if (comm != &alone) free((void *)comm);
 }
 
 airy_traffic airy_comm_traffic(const airy_comm *comm) {
-  return comm->launched ? *comm->traffic : (airy_traffic){0};
+  return comm->uses_mpi ? *comm->traffic : (airy_traffic){0};
 }
 
 static void note(const airy_comm *comm, int kind, int count, MPI_Datatype type) {
@@ -63,13 +85,13 @@ static void note(const airy_comm *comm, int kind, int count, MPI_Datatype type) 
 
 int airy_comm_rank(const airy_comm *comm) {
   int rank = 0;
-  if (comm->launched) MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  if (comm->uses_mpi) MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   return rank;
 }
 
 int airy_comm_size(const airy_comm *comm) {
   int size = 1;
-  if (comm->launched) MPI_Comm_size(MPI_COMM_WORLD, &size);
+  if (comm->uses_mpi) MPI_Comm_size(MPI_COMM_WORLD, &size);
   return size;
 }
 
@@ -84,7 +106,7 @@ static void doze(MPI_Request request) {
 }
 
 static void reduce(const airy_comm *comm, void *values, int count, MPI_Datatype type, MPI_Op op) {
-  if (!comm->launched) return;
+  if (!comm->uses_mpi) return;
   MPI_Request request;
   note(comm, AIRY_COLLECTIVES, count, type);
   MPI_Iallreduce(MPI_IN_PLACE, values, count, type, op, MPI_COMM_WORLD, &request);
@@ -93,7 +115,7 @@ static void reduce(const airy_comm *comm, void *values, int count, MPI_Datatype 
 }
 
 static void broadcast(const airy_comm *comm, int root, char *data, int64_t bytes) {
-  for (int64_t at = 0; comm->launched && at < bytes; at += MOST_BYTES_A_CALL) {
+  for (int64_t at = 0; comm->uses_mpi && at < bytes; at += MOST_BYTES_A_CALL) {
     MPI_Request request;
     int count = (int)airy_min(bytes - at, MOST_BYTES_A_CALL);
     note(comm, AIRY_COLLECTIVES, count, MPI_BYTE);
@@ -147,7 +169,7 @@ static MPI_Comm ranks_of_node(void) {
 
 void airy_comm_place_on_node(const airy_comm *comm, int *rank, int *size) {
   *rank = 0, *size = 1;
-  if (!comm->launched) return;
+  if (!comm->uses_mpi) return;
   MPI_Comm node = ranks_of_node();
   MPI_Comm_rank(node, rank);
   MPI_Comm_size(node, size);
@@ -155,14 +177,14 @@ void airy_comm_place_on_node(const airy_comm *comm, int *rank, int *size) {
 }
 
 void airy_comm_sum_on_node(const airy_comm *comm, int *values, int count) {
-  if (!comm->launched) return;
+  if (!comm->uses_mpi) return;
   MPI_Comm node = ranks_of_node();
   MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_INT, MPI_SUM, node);
   MPI_Comm_free(&node);
 }
 
 void airy_comm_send(const airy_comm *comm, int rank, const int64_t *words, int count) {
-  if (!comm->launched) return;
+  if (!comm->uses_mpi) return;
   MPI_Request request;
   note(comm, AIRY_MESSAGES, count, MPI_INT64_T);
   MPI_Isend(words, count, MPI_INT64_T, rank, TAG, MPI_COMM_WORLD, &request);
@@ -174,7 +196,7 @@ int airy_comm_poll(const airy_comm *comm, int *rank, int64_t *words, int capacit
   int waiting = 0, count;
   MPI_Status status;
   // A probe may only fetch the message from the network, for the next one to find.
-  for (int probes = 0; comm->launched && !waiting && probes < 2; probes++)
+  for (int probes = 0; comm->uses_mpi && !waiting && probes < 2; probes++)
     MPI_Iprobe(MPI_ANY_SOURCE, TAG, MPI_COMM_WORLD, &waiting, &status);
   if (!waiting) return 0;
   *rank = status.MPI_SOURCE;
@@ -189,7 +211,7 @@ void airy_comm_exchange(const airy_comm *comm, airy_transfer *transfers, int cou
   _Static_assert(sizeof(MPI_Request) <= sizeof transfers->request, "no room for a request");
   int64_t most = 0;
   for (int i = 0; i < count; i++) most = airy_max(most, transfers[i].bytes);
-  for (int64_t at = 0; comm->launched && at < most; at += MOST_BYTES_A_CALL) {
+  for (int64_t at = 0; comm->uses_mpi && at < most; at += MOST_BYTES_A_CALL) {
     for (airy_transfer *t = transfers; t < transfers + count; t++) {
       if (t->bytes <= at) continue;
       int bytes = (int)airy_min(t->bytes - at, MOST_BYTES_A_CALL);

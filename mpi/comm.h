@@ -1,4 +1,4 @@
-// The job's ranks. Without a launcher there is one rank, and MPI is never started.
+// The job's ranks. Without a launcher there is one rank, and one rank never starts MPI.
 // Only the main thread may call these. Ranks that wait sleep, and leave their core to others.
 #pragma once
 
@@ -11,9 +11,12 @@ typedef struct airy_comm airy_comm;
 // A job of one rank, for the library. It needs no freeing.
 const airy_comm *airy_comm_alone(void);
 
-// Starts MPI if a launcher started this process. Sets *comm even on failure.
+// Starts MPI if a launcher may have started several tasks. Sets *comm even on failure.
 int airy_comm_start(const airy_comm **comm, airy_err *err);
 void airy_comm_finish(const airy_comm *comm);
+
+// Refuses a launch whose tasks are not all ranks of this job, as each would do all of the work.
+int airy_comm_check_launch(const airy_comm *comm, airy_err *err);
 
 // What this rank has sent: the calls and the bytes of its messages, and of its collectives.
 enum { AIRY_MESSAGES, AIRY_COLLECTIVES };

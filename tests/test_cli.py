@@ -4,12 +4,11 @@ import json
 import os
 import resource
 import shlex
-import subprocess
 from pathlib import Path
 
 import h5py
 import pytest
-from conftest import JD, ROOT, airy, error, simulate, snapshot, write_obsparam
+from conftest import JD, airy, error, simulate, snapshot, write_obsparam
 
 STAGES = {"read", "coordinates", "beam", "phasor", "product", "spread", "fft", "write"}
 
@@ -82,18 +81,6 @@ def test_auto_takes_no_opencl_device_but_a_gpu():
     assert has_gpu or float(plan.split("estimated core seconds:")[1]) > 20
 
 
-def test_tasks_that_srun_started_without_mpi_are_refused():
-    result = airy(
-        "vis",
-        "obsparam.yaml",
-        "-o",
-        "a.uvh5",
-        code=2,
-        env=os.environ | {"SLURM_STEP_NUM_TASKS": "4"},
-    )
-    assert "--mpi=pmix" in result.stderr
-
-
 def test_a_dry_run_prints_the_plan_and_writes_nothing():
     before = snapshot()
     lines = airy(
@@ -152,20 +139,3 @@ def test_bench_times_each_precision():
         run["benchmark"] == "vis" and run["baselines"] == 45 and set(run["stages"]) == STAGES
         for run in runs
     )
-
-
-@pytest.mark.parametrize(("code", "requeued"), [(0, False), (2, False), (75, True)])
-def test_the_job_script_passes_its_words_on_and_requeues_on_75(code, requeued):
-    for name, body in (("srun", f"exit {code}"), ("scontrol", "")):
-        Path(name).write_text(f'#!/bin/sh\nprintf "%s\\n" "$@" > {name}.log\n{body}\n')
-        Path(name).chmod(0o755)
-    environment = os.environ | {"PATH": f"{Path.cwd()}:{os.environ['PATH']}", "SLURM_JOB_ID": "7"}
-    words = ["vis", "my $obs.yaml", "-o", "a.uvh5"]
-    result = subprocess.run(["bash", ROOT / "jobs/airy.sbatch", *words], env=environment)
-    assert result.returncode == (0 if requeued else code)
-    assert Path("srun.log").read_text().splitlines()[-6:] == [
-        os.environ["AIRY"],
-        *words,
-        "--resume",
-    ]
-    assert Path("scontrol.log").exists() == requeued

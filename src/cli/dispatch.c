@@ -44,7 +44,9 @@ static void print_back_end(airy_back_end back_end) {
 
 static int print_devices(const airy_cli *cli, airy_err *err) {
   airy_ctx ctx;
-  int rc = airy_ctx_init(&ctx, cli->comm, &(airy_settings){0}, err);
+  // Tasks that MPI has not joined may still each list their devices.
+  const airy_comm *comm = airy_comm_size(cli->comm) > 1 ? cli->comm : airy_comm_alone();
+  int rc = airy_ctx_init(&ctx, comm, &(airy_settings){0}, err);
   if (rc || !airy_cli_speaks(cli)) return rc;
   printf("%-10s level %s, %d threads, %s\n", "cpu", airy_cpu_level_names[ctx.cpu_level],
          ctx.settings.threads, airy_text_bytes(ctx.memory_share_bytes).text);

@@ -6,24 +6,45 @@
 #include <string.h>
 
 #include "core/base.h"
+#include "core/text.h"
+#include "mpi/launch.h"
 
 enum { MOST_THREADS = 4096 };
 
 const char *const airy_precision_names[] = {"double", "single", NULL};
 
-// Collective. A core that several ranks may use is split between them.
-static void share_node(airy_ctx *ctx, int *cores, double *own_cores) {
+typedef struct {
+  int allowed;  // to this rank
+  int of_ranks; // allowed to any rank of the node
+  double own;   // a core that several ranks may use is split between them
+} core_counts;
+
+// Collective.
+static core_counts share_node(airy_ctx *ctx) {
   int allowed[AIRY_MOST_CORES], users[AIRY_MOST_CORES];
   airy_machine_cores(allowed);
   memcpy(users, allowed, sizeof users);
   airy_comm_sum_on_node(ctx->comm, users, AIRY_MOST_CORES);
   airy_comm_place_on_node(ctx->comm, &ctx->node_rank, &ctx->node_ranks);
-  *cores = 0, *own_cores = 0;
-  for (int core = 0; core < AIRY_MOST_CORES; core++)
-    if (allowed[core]) ++*cores, *own_cores += 1. / users[core];
-  *own_cores = fmin(*own_cores, airy_machine_core_quota() / ctx->node_ranks);
+  core_counts cores = {0};
+  for (int core = 0; core < AIRY_MOST_CORES; core++) {
+    cores.of_ranks += users[core] > 0;
+    if (!allowed[core]) continue;
+    cores.allowed++;
+    cores.own += 1. / users[core];
+  }
+  cores.own = fmin(cores.own, airy_machine_core_quota() / ctx->node_ranks);
   ctx->memory_share_bytes =
       airy_min(airy_machine_memory_bytes() / ctx->node_ranks, airy_machine_address_bytes());
+  return cores;
+}
+
+static void warn_of_idle_cores(const airy_ctx *ctx, int used) {
+  if (ctx->comm == airy_comm_alone()) return;
+  int unbound = (int)fmin(airy_launch_unbound_cores(), airy_machine_core_quota());
+  if (2 * used <= unbound)
+    airy_warn(&ctx->log, "mpirun has bound airy to %d of %d cores; add --bind-to none to use all",
+              used, unbound);
 }
 
 static int check_settings(airy_ctx *ctx, airy_err *err) {
@@ -42,15 +63,21 @@ int airy_ctx_init(airy_ctx *ctx, const airy_comm *comm, const airy_settings *set
                   airy_err *err) {
   *ctx = (airy_ctx){.comm = comm, .device.kind = "cpu", .settings = *settings};
   if (airy_comm_rank(comm) == 0) ctx->log = (airy_log){settings->warn, settings->user};
-  int cores, *threads = &ctx->settings.threads;
-  double own_cores;
-  share_node(ctx, &cores, &own_cores);
-  if (!*threads)
-    *threads = getenv("OMP_NUM_THREADS") ? omp_get_max_threads() : (int)fmax(1, own_cores + 1e-6);
-  if (*threads > cores)
-    airy_warn(&ctx->log, "%d threads share %d core%s%s", *threads, cores, cores == 1 ? "" : "s",
+  int rc = airy_comm_check_launch(comm, err), *threads = &ctx->settings.threads;
+  TRY(airy_agree(comm, rc, err));
+  core_counts cores = share_node(ctx);
+  if (!*threads && getenv("OMP_NUM_THREADS")) *threads = omp_get_max_threads();
+  if (!*threads) {
+    *threads = (int)fmax(1, cores.own + 1e-6);
+    warn_of_idle_cores(ctx, cores.of_ranks);
+  }
+  if (*threads > cores.allowed)
+    airy_warn(&ctx->log, "%d threads share %s%s", *threads,
+              airy_text_count(cores.allowed, "core").text,
               comm == airy_comm_alone() ? "" : "; try mpirun --bind-to none, or srun -c");
-  return airy_agree(comm, check_settings(ctx, err), err);
+  rc = airy_agree(comm, check_settings(ctx, err), err);
+done:
+  return rc;
 }
 
 bool airy_ctx_stopping(const airy_ctx *ctx, double saving_s) {
