@@ -26,6 +26,7 @@ typedef struct {
   int (*open)(int index, void **device, airy_err *);
   void (*close)(void *device);
   int (*free_bytes)(void *device, int64_t *bytes, airy_err *);
+  int64_t (*buffer_limit)(const void *device); // NULL if only the free memory limits a buffer
 
   int (*make_stream)(void *device, void **stream, airy_err *);
   int (*make_buffer)(void *stream, size_t bytes, void **buffer, airy_err *);

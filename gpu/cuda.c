@@ -368,7 +368,27 @@ done:
 }
 
 const airy_back_end_table airy_back_end_module = {
-    AIRY_VERSION, list,        open_device, close_device, free_bytes,  make_stream,
-    make_buffer,  make_pinned, make_event,  make_program, make_kernel, make_fft,
-    release,      sync_stream, upload,      download,     zero,        record,
-    await,        seconds,     launch,      gemm,         fft};
+    .version = AIRY_VERSION,
+    .list = list,
+    .open = open_device,
+    .close = close_device,
+    .free_bytes = free_bytes,
+    .make_stream = make_stream,
+    .make_buffer = make_buffer,
+    .make_pinned = make_pinned,
+    .make_event = make_event,
+    .make_program = make_program,
+    .make_kernel = make_kernel,
+    .make_fft = make_fft,
+    .release = release,
+    .sync = sync_stream,
+    .upload = upload,
+    .download = download,
+    .zero = zero,
+    .record = record,
+    .await = await,
+    .seconds = seconds,
+    .launch = launch,
+    .gemm = gemm,
+    .fft = fft,
+};

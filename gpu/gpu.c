@@ -127,6 +127,10 @@ int airy_gpu_free_bytes(airy_gpu *gpu, int64_t *bytes, airy_err *err) {
   return gpu->table->free_bytes(gpu->device, bytes, err);
 }
 
+int64_t airy_gpu_buffer_limit(const airy_gpu *gpu) {
+  return gpu && gpu->table->buffer_limit ? gpu->table->buffer_limit(gpu->device) : INT64_MAX;
+}
+
 int airy_stream_create(airy_gpu *gpu, airy_stream **out, airy_err *err) {
   int rc;
   airy_stream *stream = calloc(1, sizeof *stream);
@@ -140,6 +144,8 @@ done:
   if (rc) free(stream);
   return rc;
 }
+
+const airy_gpu *airy_stream_gpu(const airy_stream *stream) { return stream->gpu; }
 
 int airy_stream_sync(airy_stream *stream, airy_err *err) {
   return stream->table->sync(stream->handle, err);

@@ -34,11 +34,16 @@ int airy_gpu_open(airy_back_end back_end, int index, airy_gpu **out, airy_err *e
 void airy_gpu_close(airy_gpu *gpu);
 int airy_gpu_free_bytes(airy_gpu *gpu, int64_t *bytes, airy_err *err);
 
+// The most that one buffer, or one piece of pinned memory, may hold. NULL is the CPU, with no
+// limit.
+int64_t airy_gpu_buffer_limit(const airy_gpu *gpu);
+
 // Runs a kernel and a matrix product, which a device that opens may yet be unable to do.
 int airy_gpu_prove(airy_gpu *gpu, airy_err *err);
 
 int airy_stream_create(airy_gpu *gpu, airy_stream **out, airy_err *err);
 void airy_stream_free(airy_stream *stream); // waits for its work first
+const airy_gpu *airy_stream_gpu(const airy_stream *stream);
 
 // Sleeps until the stream's work is done. Errors of queued work may show only here.
 int airy_stream_sync(airy_stream *stream, airy_err *err);

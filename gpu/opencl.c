@@ -67,6 +67,36 @@ static bool is_oclgrind(cl_device_id id) {
   return !strcmp(vendor, "Oclgrind");
 }
 
+// Queries of cl_khr_device_uuid, cl_khr_pci_bus_info and cl_amd_device_attribute_query, which older
+// headers lack. A device without the extension refuses its query.
+static const struct {
+  cl_device_info query;
+  size_t bytes, first; // of the answer, and where its address starts
+} address_queries[] = {{.query = 0x106A, .bytes = 16},
+                       {.query = 0x410F, .bytes = 16},
+                       {.query = 0x4037, .bytes = 24, .first = 21}};
+
+// FNV-1a
+static uint32_t hash_bytes(uint32_t hash, const void *bytes, size_t count) {
+  for (size_t i = 0; i < count; i++) hash = (hash ^ ((const uint8_t *)bytes)[i]) * 16777619;
+  return hash;
+}
+
+// By its UUID or PCI address. Failing those, by its name and its place among devices of that name.
+static int identify(cl_device_id id, const airy_gpu_info *infos, int index) {
+  const char *name = infos[index].name;
+  uint32_t hash = hash_bytes(2166136261, name, strlen(name));
+  for (int i = 0; i < COUNT_OF(address_queries); i++) {
+    uint8_t answer[24];
+    size_t bytes = address_queries[i].bytes, first = address_queries[i].first;
+    if (!clGetDeviceInfo(id, address_queries[i].query, bytes, answer, NULL))
+      return (int)hash_bytes(hash, answer + first, bytes - first);
+  }
+  int namesakes = 0;
+  for (int i = 0; i < index; i++) namesakes += !strcmp(infos[i].name, name);
+  return (int)hash_bytes(hash, &namesakes, sizeof namesakes);
+}
+
 static int list(airy_gpu_info infos[AIRY_MOST_GPUS], int *count, airy_err *err) {
   int rc;
   cl_device_id ids[AIRY_MOST_GPUS];
@@ -83,9 +113,9 @@ static int list(airy_gpu_info infos[AIRY_MOST_GPUS], int *count, airy_err *err) 
     infos[i] = (airy_gpu_info){.memory_bytes = (int64_t)bytes,
                                .is_gpu = type & CL_DEVICE_TYPE_GPU,
                                .has_doubles = doubles,
-                               .identity = i,
                                .is_serial = is_oclgrind(ids[i])};
     snprintf(infos[i].name, sizeof infos[i].name, "%.127s", name);
+    infos[i].identity = identify(ids[i], infos, i);
   }
 done:
   return rc;
@@ -113,6 +143,8 @@ static int open_device(int index, void **out, airy_err *err) {
   TRY(find_devices(ids, &count, err));
   NEED(index >= 0 && index < count, AIRY_EINPUT, "there is no OpenCL device %d", index);
   device->id = ids[index];
+  CL(clGetDeviceInfo, device->id, CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof device->buffer_limit_bytes,
+     &device->buffer_limit_bytes, NULL);
   TRY(keep_to_direct_products(device->id, err));
   CL_MAKE(device->context, clCreateContext, NULL, 1, &device->id, NULL, NULL);
   *out = device;
@@ -136,6 +168,11 @@ static int free_bytes(void *self, int64_t *bytes, airy_err *err) {
   *bytes = (int64_t)total;
 done:
   return rc;
+}
+
+// airy_gpu_alloc rounds sizes up to 16 bytes.
+static int64_t buffer_limit(const void *self) {
+  return (int64_t)((const airy_cl_device *)self)->buffer_limit_bytes / 16 * 16;
 }
 
 static void free_pinned(pinned *p) {
@@ -368,7 +405,28 @@ static int gemm(void *self, const airy_gemm *g, airy_err *err) {
 }
 
 const airy_back_end_table airy_back_end_module = {
-    AIRY_VERSION, list,        open_device, close_device, free_bytes,  make_stream,
-    make_buffer,  make_pinned, make_event,  make_program, make_kernel, airy_cl_make_fft,
-    release,      sync_stream, upload,      download,     zero,        record,
-    await,        seconds,     launch,      gemm,         airy_cl_fft};
+    .version = AIRY_VERSION,
+    .list = list,
+    .open = open_device,
+    .close = close_device,
+    .free_bytes = free_bytes,
+    .buffer_limit = buffer_limit,
+    .make_stream = make_stream,
+    .make_buffer = make_buffer,
+    .make_pinned = make_pinned,
+    .make_event = make_event,
+    .make_program = make_program,
+    .make_kernel = make_kernel,
+    .make_fft = airy_cl_make_fft,
+    .release = release,
+    .sync = sync_stream,
+    .upload = upload,
+    .download = download,
+    .zero = zero,
+    .record = record,
+    .await = await,
+    .seconds = seconds,
+    .launch = launch,
+    .gemm = gemm,
+    .fft = airy_cl_fft,
+};

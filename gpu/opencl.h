@@ -9,6 +9,7 @@
 typedef struct {
   cl_device_id id;
   cl_context context;
+  cl_ulong buffer_limit_bytes;
 } airy_cl_device;
 
 typedef struct {

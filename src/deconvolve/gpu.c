@@ -44,11 +44,13 @@ typedef struct {
 static int take(airy_rl_solver *s, int64_t bytes, airy_buf *buf, airy_err *err) {
   const gpu *g = s->state;
   s->device_bytes = airy_times(s->device_bytes + bytes, 1);
+  s->buffer_bytes = airy_max(s->buffer_bytes, bytes);
   return s->pool.measuring ? AIRY_OK : airy_gpu_alloc(g->lanes->stream, bytes, buf, err);
 }
 
 static int take_host(airy_rl_solver *s, airy_sheets *sheets, bool pinned, airy_err *err) {
   const gpu *g = s->state;
+  if (pinned) s->buffer_bytes = airy_max(s->buffer_bytes, airy_sheets_bytes(sheets));
   if (pinned && !s->pool.measuring)
     return airy_gpu_pin(g->lanes->stream, airy_sheets_bytes(sheets), (void **)&sheets->data, err);
   sheets->data = airy_pool_alloc(&s->pool, airy_sheets_bytes(sheets), 1);

@@ -60,6 +60,9 @@ int airy_rl_job_run_one(const airy_rl_job *bound, const airy_ctx *ctx, int64_t v
                         const airy_stack *from, int64_t source, const airy_stack *to,
                         airy_stack_writer *writer, airy_err *err);
 
+// Refuses beforehand a job that airy_rl_job_run_one could not fit on the context's GPU.
+int airy_rl_job_check_gpu(const airy_rl_job *bound, const airy_ctx *ctx, airy_err *err);
+
 void airy_rl_job_clear(airy_rl_job *job);
 
 // In plan.c, for airy_work.

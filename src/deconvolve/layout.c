@@ -105,7 +105,10 @@ int airy_rl_measure(const airy_rl_method *method, const airy_rl_shape *shape, ai
   airy_pool state_pool = {0};
   airy_rl_solver s = {*method, .shape = *shape, .pool.measuring = true};
   int rc = allocate(&s, &state_pool, err);
-  *needs = (airy_rl_needs){s.pool.bytes, s.device_bytes, {s.length[0], s.length[1], s.length[2]}};
+  *needs = (airy_rl_needs){.host_bytes = s.pool.bytes,
+                           .device_bytes = s.device_bytes,
+                           .length = {s.length[0], s.length[1], s.length[2]},
+                           .buffer_bytes = s.buffer_bytes};
   airy_pool_free(&state_pool);
   return rc;
 }

@@ -27,3 +27,14 @@ done:
   airy_worker_clear(&job.worker);
   return rc;
 }
+
+int airy_rl_job_check_gpu(const airy_rl_job *bound, const airy_ctx *ctx, airy_err *err) {
+  airy_rl_job job = *bound;
+  airy_rl_route route = *bound->routes;
+  airy_ctx own = *ctx;
+  job.routes = &route;
+  job.tiles_only_if_asked = true;
+  own.comm = airy_comm_alone(); // ranks never share a volume on GPUs
+  own.device.may_move = false;
+  return airy_plan_make(&own, &airy_deconvolve_work, &job, true, &(airy_plan){0}, err);
+}

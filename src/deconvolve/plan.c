@@ -40,6 +40,7 @@ static void need_too(const airy_rl_needs *more, airy_rl_needs *most) {
   if (more->host_bytes > most->host_bytes)
     most->host_bytes = more->host_bytes, memcpy(most->length, more->length, sizeof more->length);
   most->device_bytes = airy_max(most->device_bytes, more->device_bytes);
+  most->buffer_bytes = airy_max(most->buffer_bytes, more->buffer_bytes);
 }
 
 static int measure_route(const airy_rl_job *job, const airy_rl_method *method,
@@ -72,6 +73,7 @@ static int64_t result_bytes(const airy_rl_route *route) {
 
 typedef struct {
   int64_t host, device;
+  int64_t buffer; // on the device; 0 for no limit
 } limits;
 
 // What a unit takes with one rank and thread. `over` is 0 if that is within the limits.
@@ -83,6 +85,7 @@ static int find_excess(const airy_rl_job *job, airy_rl_method method, const airy
   needs.host_bytes += result_bytes(route);
   *over = airy_max(needs.host_bytes > most.host ? needs.host_bytes : 0,
                    needs.device_bytes > most.device ? needs.device_bytes : 0);
+  if (most.buffer && needs.buffer_bytes > most.buffer) *over = airy_max(*over, needs.buffer_bytes);
   return rc;
 }
 
@@ -160,7 +163,9 @@ done:
 // --memory caps the host and the device each.
 static limits limits_of(const airy_ctx *ctx) {
   int64_t cap = ctx->settings.memory_bytes, device = ctx->device.budget_bytes;
-  return (limits){airy_crew_budget(ctx), cap ? airy_min(cap, device) : device};
+  return (limits){.host = airy_crew_budget(ctx),
+                  .device = cap ? airy_min(cap, device) : device,
+                  .buffer = airy_gpu_buffer_limit(ctx->device.gpu)};
 }
 
 int airy_rl_choose(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err) {
@@ -187,13 +192,17 @@ static int refuse(const airy_rl_job *job, limits most, airy_err *err) {
   for (int64_t i = 0; !method.periodic && !over && i < job->series.count; i++) {
     airy_rl_route route = job->routes[i];
     method.streamed = false;
-    TRY(shrink(job, method, &route, (limits){most.host / 10 * 9, most.device / 10 * 9}, &over,
-               err));
+    TRY(shrink(job, method, &route, (limits){most.host / 10 * 9, most.device / 10 * 9, most.buffer},
+               &over, err));
     for (int a = 0; a < 3; a++)
       if (route.tile[a] < job->routes[i].tile[a] || !i) tile[a] = airy_min(tile[a], route.tile[a]);
   }
   if (!method.periodic && !over)
     snprintf(tiles, sizeof tiles, "; --tile %.100s would do", airy_size_show(tile).text);
+  NEED(needs.buffer_bytes <= most.buffer, AIRY_EINPUT,
+       "this job needs %s in one buffer, and %s allows %s%s",
+       airy_text_bytes(needs.buffer_bytes).text, job->ctx->device.info.name,
+       airy_text_bytes(most.buffer).text, *tiles ? tiles : "; try --device cpu");
   for (method.rank = 0; !method.gpu && method.ranks < MOST_RANKS && !*ranks;) {
     method.ranks += 1 + method.ranks / 16;
     TRY(measure(job, &method, &needs, err));
@@ -257,7 +266,8 @@ int airy_rl_adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *er
     TRY(measure(job, method, &job->needs, err));
     if (job->needs.host_bytes + more <= most.host || method->threads == 1) break;
   }
-  if (job->needs.host_bytes + more > most.host || job->needs.device_bytes > most.device) {
+  if (job->needs.host_bytes + more > most.host || job->needs.device_bytes > most.device ||
+      job->needs.buffer_bytes > most.buffer) {
     job->needs.host_bytes += more;
     TRY(refuse(job, most, err));
   }

@@ -94,7 +94,7 @@ struct airy_rl_solver {
 
   airy_rl_shape shape;
   airy_pool pool;
-  int64_t device_bytes;
+  int64_t device_bytes, buffer_bytes; // in all, and in the largest buffer
   rl_span span[AIRY_SIDES][3];
   rl_plateau plateau[2];  // in z and y
   int64_t before[3];      // the grid's voxels before the image's
@@ -126,6 +126,7 @@ static inline int64_t airy_rl_share(int64_t count, int rank, int ranks) {
 // The memory that a shape takes on the host and on the device, and its padded voxels.
 typedef struct {
   int64_t host_bytes, device_bytes, length[3];
+  int64_t buffer_bytes; // the largest on the device
 } airy_rl_needs;
 
 int airy_rl_measure(const airy_rl_method *method, const airy_rl_shape *shape, airy_rl_needs *needs,

@@ -1,6 +1,7 @@
 // What a unit is, and the memory that it takes.
 #include <zlib.h>
 
+#include "deconvolve/job.h"
 #include "image/job.h"
 
 // A plan's choices. Tiles follow from them by a model that may change, so where tiles are the units
@@ -44,6 +45,15 @@ static int64_t tiling_checksum(const airy_image_job *job) {
   return (int64_t)crc + 1;
 }
 
+// A deconvolution has its own plan, which it makes only when the run reaches it.
+static int check_deconvolutions(const airy_route *route, const airy_ctx *ctx, airy_err *err) {
+  int rc = AIRY_OK;
+  for (const airy_step *step = route->steps; step < route->steps + route->step_count; step++)
+    if (step->deconvolution) TRY(airy_rl_job_check_gpu(step->deconvolution, ctx, err));
+done:
+  return airy_err_prefix(rc, err, "%s: deconvolve", route->pair->name);
+}
+
 int airy_image_adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err) {
   int rc;
   airy_image_job *job = self;
@@ -59,7 +69,8 @@ int airy_image_adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err 
                              choices[BYTES] / (job->split == AIRY_BY_TILES ? 1 : 2),
                              job->series.tile,
                              on_gpu,
-                             !ctx->settings.memory_bytes};
+                             !ctx->settings.memory_bytes,
+                             .buffer_bytes = airy_gpu_buffer_limit(ctx->device.gpu)};
   if (lone) limits.bytes /= limits.threads, limits.threads = 1, limits.volume_shares = 1;
   airy_leg most = {0}, largest = {0};
   int64_t volume_bytes = 0;
@@ -68,6 +79,7 @@ int airy_image_adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err 
   plan->together = sweeps;
   for (airy_route *route = job->routes; route < job->routes + job->series.count; route++) {
     TRY(airy_route_plan(route, &limits, &job->plan_pool, err));
+    if (on_gpu) TRY(check_deconvolutions(route, ctx, err));
     route->first_unit = plan->units;
     plan->units += route->volumes * (job->split == AIRY_BY_TILES ? route->legs->tiles : 1);
     for (const airy_leg *leg = route->legs; leg < route->legs + route->leg_count; leg++) {
@@ -80,6 +92,7 @@ int airy_image_adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err 
   }
   NEED(!choices[TILING] || choices[TILING] == tiling_checksum(job), AIRY_EINPUT,
        "the saved plan has other tiles than this version makes; start afresh without --resume");
+  plan->device_buffer_bytes = on_gpu ? airy_max(most.needs.slot_bytes, most.needs.held_bytes) : 0;
   if (sweeps) most = largest; // each sweep makes its own buffers
   job->needs = most.needs, job->spills = false;
   job->store_bytes = sweeps ? plan_stores(job, choices[BYTES]) : 0;
@@ -121,7 +134,7 @@ int airy_image_choose(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err
       airy_max(airy_max(job->needs.held_bytes, job->needs.slot_bytes), plan->result_bytes);
   bool suits =
       device->gpu
-          ? job->volumes >= ranks
+          ? job->volumes >= ranks && plan->device_buffer_bytes <= airy_gpu_buffer_limit(device->gpu)
           : (largest <= SMALL_VOLUME_BYTES && plan->seconds < brief_s && !*job->series.tile) ||
                 (largest <= MOST_LONE_BYTES && job->volumes >= 2 * ranks * threads);
   if (suits && !deconvolves &&

@@ -112,7 +112,8 @@ static void assess(const airy_route *route, const airy_stack *source,
   leg->wall_ns =
       (ns + tile_ns[limits->on_gpu]) * ((double)leg->tiles / workers + (all > 1 ? 1 : 0)) +
       fresh_ns * (double)leg->result_bytes;
-  if (worker_bytes > limits->bytes || most > INT32_MAX)
+  if (worker_bytes > limits->bytes || leg->needs.slot_bytes > limits->buffer_bytes ||
+      most > INT32_MAX)
     leg->wall_ns = unfit_ns * (double)worker_bytes;
 }
 

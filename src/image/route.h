@@ -31,6 +31,7 @@ typedef struct {
   int64_t bytes;        // for all those threads
   const int64_t *tile;  // the user's, or zeros
   bool on_gpu, maps;
+  int64_t buffer_bytes; // the most that the device allows in one buffer
 } airy_tile_limits;
 
 // What a worker takes on the host, and on a GPU.

@@ -61,6 +61,11 @@ static int64_t decoded_floats(const airy_integrate_job *job) {
   return airy_round_up(job->model.weights.pixels, AIRY_LANES);
 }
 
+// Of a batch that the host has decoded, in pinned memory.
+static int64_t decoded_bytes(const airy_integrate_job *job) {
+  return job->batch * (1 + has_variances(job)) * decoded_floats(job) * 4;
+}
+
 static void find_resident_sizes(const airy_weights *weights, int64_t bytes[RESIDENT_BUFFERS]) {
   bytes[STARTS] = (weights->bins + 1) * 8;
   bytes[ENTRIES] = weights->entries * (int64_t)sizeof(airy_entry);
@@ -90,8 +95,10 @@ static void measure(const airy_integrate_job *job, airy_plan *plan) {
   for (int i = 0; i < RESIDENT_BUFFERS; i++) plan->device_bytes += resident[i];
   for (int i = 0; i < BUFFERS; i++) plan->device_worker_bytes += bytes[i];
   for (int i = 0; i < ROWS; i++) plan->worker_bytes += bytes[i];
-  plan->worker_bytes +=
-      job->batch * ((1 + has_variances(job)) * decoded_floats(job) * 4 + job->reader_bytes);
+  plan->worker_bytes += decoded_bytes(job) + job->batch * job->reader_bytes;
+  plan->device_buffer_bytes = decoded_bytes(job);
+  airy_plan_note_buffers(plan, resident, RESIDENT_BUFFERS);
+  airy_plan_note_buffers(plan, bytes, BUFFERS);
   plan->seconds = 1e-10 * (double)job->frames * (double)job->model.weights.pixels;
 }
 
@@ -195,9 +202,7 @@ static int start_frames(const airy_integrate_piece *p, airy_err *err) {
                                            frame->type.kind == AIRY_SIGNED,
                                            frame->type.kind == AIRY_FLOAT};
     if (!packed && !s->decoded)
-      TRY(airy_gpu_pin(p->worker->stream,
-                       p->job->batch * (1 + has_variances(p->job)) * decoded_floats(p->job) * 4,
-                       (void **)&s->decoded, err));
+      TRY(airy_gpu_pin(p->worker->stream, decoded_bytes(p->job), (void **)&s->decoded, err));
   }
 done:
   return rc;

@@ -83,7 +83,8 @@ static int choose(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *er
     measure(job, plan);
     int64_t bytes = plan->worker_bytes + plan->result_bytes + plan->input_bytes +
                     (ctx->settings.memory_bytes ? plan->device_worker_bytes : 0);
-    bool fits_device = plan->device_bytes + 2 * plan->device_worker_bytes <= device->budget_bytes;
+    bool fits_device = plan->device_bytes + 2 * plan->device_worker_bytes <= device->budget_bytes &&
+                       plan->device_buffer_bytes <= airy_gpu_buffer_limit(device->gpu);
     if (job->batch == 1 || (bytes <= cap && fits_device)) break;
   }
   (void)err;

@@ -15,6 +15,7 @@ done:
 int airy_room_reserve_device(airy_room *room, airy_stream *stream, int64_t bytes, airy_err *err) {
   if (room->bytes && bytes <= room->bytes) return AIRY_OK;
   int64_t larger = airy_max(bytes + bytes / 8 + 1, 2 * room->bytes);
+  larger = airy_max(bytes, airy_min(larger, airy_gpu_buffer_limit(airy_stream_gpu(stream))));
   int rc = airy_gpu_alloc(stream, larger, &room->buf, err);
   if (!rc) room->bytes = larger;
   return rc;

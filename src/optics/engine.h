@@ -77,6 +77,9 @@ typedef struct {
 
 extern const airy_engine_kernels airy_optics_cpu, airy_optics_gpu;
 
+// The largest buffer that a pass takes on a GPU, leaving out its fields and its screen.
+int64_t airy_optics_gpu_buffer_bytes(const airy_pass *pass, airy_precision precision);
+
 // Starts zeroed, but for the first six.
 struct airy_engine {
   airy_worker *worker;

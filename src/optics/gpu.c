@@ -88,21 +88,34 @@ static int64_t matrix_samples(const airy_line_op *op) {
   return op->kind > AIRY_LINE_FFT ? op->in * op->out : 0;
 }
 
-static int prepare(const airy_engine *e, const airy_pass *pass, int64_t batch, airy_err *err) {
+typedef struct {
+  int64_t lines, matrices, sheet;
+} pass_bytes;
+
+static pass_bytes measure(const airy_pass *pass, airy_precision precision) {
+  int64_t size = airy_complex_bytes(precision), longest = airy_pass_longest(pass);
+  pass_bytes bytes = {.lines = batch_lines(longest) * longest * size};
+  for (int i = 0; i < pass->ops; i++) bytes.matrices += matrix_samples(&pass->op[i]) * size;
+  if (pass->to_sheet) bytes.sheet = airy_window_area(&pass->to_window) * (pass->to ? 16 : 8);
+  return bytes;
+}
+
+int64_t airy_optics_gpu_buffer_bytes(const airy_pass *pass, airy_precision precision) {
+  pass_bytes bytes = measure(pass, precision);
+  return airy_max(bytes.lines, airy_max(bytes.matrices, bytes.sheet));
+}
+
+static int prepare(const airy_engine *e, const airy_pass *pass, airy_err *err) {
   int rc;
   device *d = e->device;
-  int64_t size = airy_complex_bytes(e->precision), samples = 0;
-  int64_t sheet_bytes =
-      pass->to_sheet ? airy_window_area(&pass->to_window) * (pass->to ? 16 : 8) : 0;
+  pass_bytes bytes = measure(pass, e->precision);
   for (int i = 0; i < 2; i++)
-    TRY(airy_room_reserve_device(&d->lines[i], d->stream, batch * airy_pass_longest(pass) * size,
-                                 err));
-  for (int i = 0; i < pass->ops; i++) samples += matrix_samples(&pass->op[i]);
-  TRY(airy_room_reserve_device(&d->matrices, d->stream, samples * size, err));
+    TRY(airy_room_reserve_device(&d->lines[i], d->stream, bytes.lines, err));
+  TRY(airy_room_reserve_device(&d->matrices, d->stream, bytes.matrices, err));
   TRY(airy_room_reserve_device(&d->sums, d->stream, airy_window_side(&pass->window, 1) * 8, err));
-  TRY(airy_room_reserve_device(&d->sheet, d->stream, sheet_bytes, err));
-  TRY(airy_gpu_zero(d->stream, d->sheet.buf, sheet_bytes, err));
-  samples = 0;
+  TRY(airy_room_reserve_device(&d->sheet, d->stream, bytes.sheet, err));
+  TRY(airy_gpu_zero(d->stream, d->sheet.buf, bytes.sheet, err));
+  int64_t samples = 0;
   for (const airy_line_op *op = pass->op; op < pass->op + pass->ops;
        samples += matrix_samples(op++))
     if (matrix_samples(op))
@@ -172,7 +185,7 @@ static int run_pass(airy_engine *e, airy_flight *flight, const airy_pass *pass,
           lines = airy_window_side(&pass->window, 1);
   airy_gpu_load load = load_of(flight, pass);
   airy_gpu_store store = store_of(flight, pass);
-  TRY(prepare(e, pass, batch, err));
+  TRY(prepare(e, pass, err));
   airy_buf in[2 + AIRY_LAYERS], out = e->field[pass->to_sheet ? 0 : pass->to].buf;
   for (int t = 0; t < 2; t++) in[t] = e->field[airy_max(pass->term[t].field, 0)].buf;
   for (int i = 0; i < AIRY_LAYERS; i++)

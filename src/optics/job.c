@@ -49,6 +49,13 @@ done:
   return rc;
 }
 
+static int64_t largest_gpu_buffer(const airy_pass *pass, int64_t field_samples,
+                                  airy_precision precision) {
+  int64_t layer_bytes = pass->screen ? airy_window_area(&pass->screen->box) * 8 : 0;
+  return airy_max(airy_max(airy_times(field_samples, airy_complex_bytes(precision)), layer_bytes),
+                  airy_optics_gpu_buffer_bytes(pass, precision));
+}
+
 // `times` is the number of wavelengths that the program stands for.
 static void note_needs(airy_optics_job *job, const airy_program *program, double times) {
   int64_t fields[AIRY_FIELDS] = {0}, screens = 0;
@@ -58,6 +65,9 @@ static void note_needs(airy_optics_job *job, const airy_program *program, double
     if (!pass->to_sheet)
       fields[pass->to] = airy_max(fields[pass->to], airy_field_pitch(&pass->to_window) *
                                                         airy_window_side(&pass->to_window, 1));
+    int64_t largest = largest_gpu_buffer(pass, pass->to_sheet ? 0 : fields[pass->to],
+                                         job->ctx->settings.precision);
+    job->gpu_buffer_bytes = airy_max(job->gpu_buffer_bytes, largest);
     if (pass->screen && (pass->screen->lasting || job->style.on_gpu))
       screens += airy_window_area(&pass->screen->box) * __builtin_popcount(pass->screen->layers);
     job->seconds +=
@@ -222,7 +232,7 @@ done:
 // Collective.
 static void join_needs(airy_optics_job *job, const airy_comm *comm) {
   int64_t *const most[] = {&job->most_wavelengths, &job->field_samples, &job->screen_samples,
-                           &job->scratch_samples};
+                           &job->scratch_samples, &job->gpu_buffer_bytes};
   int64_t *const sums[] = {&job->pairs, &job->ffts, &job->matrices};
   for (int i = 0; i < COUNT_OF(most); i++) airy_comm_max(comm, most[i]);
   for (int i = 0; i < COUNT_OF(sums); i++) airy_comm_sum_integers(comm, sums[i], 1);

@@ -28,7 +28,8 @@ typedef struct {
   double first_flux;
   int64_t most_wavelengths, pairs;
   int64_t field_samples, screen_samples, scratch_samples; // the most that a program needs
-  int64_t ffts, matrices;                                 // transforms of lines in all
+  int64_t gpu_buffer_bytes; // the largest that one would make on a GPU
+  int64_t ffts, matrices;   // transforms of lines in all
   double seconds;
 
   // For ranks that work together.

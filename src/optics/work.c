@@ -41,6 +41,7 @@ static int adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err
                       .units_per_input = 1,
                       .result_bytes = result,
                       .worker_bytes = screens,
+                      .device_buffer_bytes = ctx->device.gpu ? job->gpu_buffer_bytes : 0,
                       .seconds = job->seconds / (ctx->device.gpu ? 50 : 1)};
   if (ctx->device.gpu)
     plan->device_worker_bytes = fields + screens + result + scratch +

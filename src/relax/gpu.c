@@ -175,6 +175,13 @@ static int64_t buffer_bytes(const airy_relax_job *job, int buffer) {
   }
 }
 
+// The back end's own buffers, which follow these, are tiny.
+void airy_relax_gpu_note_buffers(const airy_relax_job *job, airy_plan *plan) {
+  int64_t bytes[AIRY_BUFFERS];
+  for (int i = 0; i < AIRY_BUFFERS; i++) bytes[i] = buffer_bytes(job, i);
+  airy_plan_note_buffers(plan, bytes, AIRY_BUFFERS);
+}
+
 static int open_gpu(airy_relax_job *job, airy_gpu *gpu, airy_err *err) {
   int rc;
   device *d;

@@ -83,10 +83,12 @@ static int adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err
       .scratch_bytes = job->keeps_bases ? airy_times(nodes, 8 * job->electrodes) : 0,
       .seconds = 1e-9 * each_ns * (double)nodes * (double)solutions / (ctx->device.gpu ? 50 : 1)};
   if (job->capacitance) plan->worker_bytes += airy_relax_capacitance_bytes(job);
-  if (ctx->device.gpu)
+  if (ctx->device.gpu) {
     plan->device_bytes = bytes;
-  else
+    airy_relax_gpu_note_buffers(job, plan);
+  } else {
     plan->worker_bytes += airy_times(job->threads, airy_relax_cpu_scratch_bytes(job));
+  }
   return AIRY_OK;
 }
 

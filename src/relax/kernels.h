@@ -43,3 +43,4 @@ struct airy_relax_kernels {
 extern const airy_relax_kernels airy_relax_cpu, airy_relax_gpu;
 
 int64_t airy_relax_cpu_scratch_bytes(const airy_relax_job *job); // for each thread
+void airy_relax_gpu_note_buffers(const airy_relax_job *job, airy_plan *plan);

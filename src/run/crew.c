@@ -81,6 +81,11 @@ int airy_crew_fit(const airy_ctx *ctx, const airy_plan *plan, airy_crew_size *si
   NEED(least <= device->budget_bytes, AIRY_EINPUT,
        "this job needs %s of memory on %s, where a rank has %s free; try --device cpu",
        airy_text_bytes(least).text, device->info.name, airy_text_bytes(device->budget_bytes).text);
+  int64_t buffer_limit = airy_gpu_buffer_limit(device->gpu);
+  NEED(plan->device_buffer_bytes <= buffer_limit, AIRY_EINPUT,
+       "this job needs %s in one buffer, and %s allows %s; try --device cpu",
+       airy_text_bytes(plan->device_buffer_bytes).text, device->info.name,
+       airy_text_bytes(buffer_limit).text);
   // On a GPU, one stream's copies and waits overlap with the other's kernels.
   int workers = (int)airy_min(device->gpu ? 2 - device->info.is_serial : ctx->settings.threads,
                               airy_times(plan->units, plan->pieces));

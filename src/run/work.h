@@ -20,9 +20,16 @@ typedef struct {
   int64_t units_per_input; // consecutive units that share what `load` reads
   int64_t result_bytes, input_bytes, worker_bytes;
   int64_t device_bytes, device_worker_bytes; // on a GPU: for the whole run, and for each worker
-  int64_t scratch_bytes;                     // of a solver's scratch file
-  double seconds;                            // an estimate, for one core or one GPU
+  int64_t device_buffer_bytes; // the largest single buffer among those, or of pinned memory
+  int64_t scratch_bytes;       // of a solver's scratch file
+  double seconds;              // an estimate, for one core or one GPU
 } airy_plan;
+
+// Tells the plan of buffers that the job will make on a GPU.
+static inline void airy_plan_note_buffers(airy_plan *plan, const int64_t *bytes, int count) {
+  for (int i = 0; i < count; i++)
+    if (bytes[i] > plan->device_buffer_bytes) plan->device_buffer_bytes = bytes[i];
+}
 
 // For `adopt`, as the choices may come from a state file.
 #define NEED_SOUND_PLAN(ok) \

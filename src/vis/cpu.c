@@ -67,7 +67,7 @@ static void measure(const airy_vis_job *job, airy_plan *plan) {
   airy_worker measured = {.pool.measuring = true};
   equip(job, &measured, &(airy_err){""});
   plan->worker_bytes = measured.pool.bytes;
-  plan->device_bytes = plan->device_worker_bytes = 0;
+  plan->device_bytes = plan->device_worker_bytes = plan->device_buffer_bytes = 0;
 }
 
 static int begin(airy_vis_piece *p, airy_err *err) {

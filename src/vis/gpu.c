@@ -61,7 +61,9 @@ static void measure(const airy_vis_job *job, airy_plan *plan) {
   int64_t bytes[BUFFERS] = {0};
   find_sizes(job, AIRY_GROUP, bytes);
   plan->worker_bytes = bytes[TILE];
-  plan->device_bytes = airy_vis_resident_bytes(job);
+  plan->device_buffer_bytes = 0;
+  airy_plan_note_buffers(plan, bytes, BUFFERS);
+  airy_vis_resident_measure(job, plan);
   plan->device_worker_bytes = bytes[CELLS]; // an FFT's plan may take as much again
   for (int i = 0; i < BUFFERS; i++) plan->device_worker_bytes += bytes[i];
 }

@@ -32,7 +32,7 @@ typedef struct {
   airy_vis_costs costs;
   int64_t cap;  // 0 for none
   int64_t roof; // on one worker of a NUFFT that nobody asked for; 0 for none
-  int64_t device_budget;
+  int64_t device_budget, buffer_limit;
   double most_load;
   airy_plan plan;
 } trial;
@@ -50,6 +50,11 @@ static double load_of(trial *t) {
 
 static bool is_under_roof(const trial *t) { return !t->roof || t->plan.worker_bytes <= t->roof; }
 
+// The largest buffer, as a part of what the GPU allows in one.
+static double buffer_load(const trial *t) {
+  return (double)t->plan.device_buffer_bytes / (double)t->buffer_limit;
+}
+
 // Sets a choice if that keeps within bounds.
 static bool try_choice(trial *t, int choice, int64_t value) {
   int64_t *choices = t->job.choices, old = choices[choice];
@@ -60,7 +65,7 @@ static bool try_choice(trial *t, int choice, int64_t value) {
   bool shares_more =
       choice == AIRY_VIS_TILE_CHANNELS &&
       fmax((double)t->plan.input_bytes, tables * t->costs.per_table * 8) > MOST_SHARED_BYTES;
-  bool ok = load <= t->most_load && is_under_roof(t) &&
+  bool ok = load <= t->most_load && is_under_roof(t) && buffer_load(t) <= 1 &&
             !(grows && t->plan.result_bytes > MOST_RESULT_BYTES) && !shares_more;
   if (!ok) choices[choice] = old;
   return ok;
@@ -157,7 +162,8 @@ static double shape_work(trial *t, int64_t scheme) {
   if (t->job.on_gpu) choices[AIRY_VIS_BLOCK_SOURCES] = LEAST_SPLIT, choices[AIRY_VIS_SPLITS] = 1;
   double load = load_of(t);
   if (!is_under_roof(t)) return INFINITY;
-  if (load > 1) return unfit_ns * load;
+  double excess = fmax(load, buffer_load(t));
+  if (excess > 1) return unfit_ns * excess;
   // Leave room for three workers. If even the least plan does not, its blocks may still grow a
   // little.
   t->most_load = fmax(1 / 3., fmin(1, 1.2 * load));
@@ -212,8 +218,10 @@ int airy_vis_choose(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *
        tries_nufft = method != AIRY_VIS_MATRIX || job->compares;
   airy_vis_job_aim(job, ctx);
   airy_pool pool = {0};
-  trial t = {
-      .job = *job, .cap = ctx->settings.memory_bytes, .device_budget = ctx->device.budget_bytes};
+  trial t = {.job = *job,
+             .cap = ctx->settings.memory_bytes,
+             .device_budget = ctx->device.budget_bytes,
+             .buffer_limit = airy_gpu_buffer_limit(ctx->device.gpu)};
   champion matrix = {INFINITY}, nufft = {INFINITY};
   for (int kind = 0; tries_matrix && kind <= (job->model.beams > 1); kind++) {
     TRY(arrange(&t, kind ? AIRY_VIS_BY_ANTENNA : AIRY_VIS_BY_BEAM, 0, &pool, err));

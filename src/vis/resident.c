@@ -51,11 +51,12 @@ static void find_sizes(const airy_vis_job *job, int64_t bytes[AIRY_ON_BUFFERS]) 
   bytes[AIRY_ON_READINGS] = model->baselines * model->products * (int64_t)sizeof(int64_t);
 }
 
-int64_t airy_vis_resident_bytes(const airy_vis_job *job) {
-  int64_t bytes[AIRY_ON_BUFFERS], total = 0;
+void airy_vis_resident_measure(const airy_vis_job *job, airy_plan *plan) {
+  int64_t bytes[AIRY_ON_BUFFERS];
   find_sizes(job, bytes);
-  for (int i = 0; i < AIRY_ON_BUFFERS; i++) total += bytes[i];
-  return total;
+  airy_plan_note_buffers(plan, bytes, AIRY_ON_BUFFERS);
+  plan->device_bytes = 0;
+  for (int i = 0; i < AIRY_ON_BUFFERS; i++) plan->device_bytes += bytes[i];
 }
 
 typedef struct {

@@ -26,7 +26,8 @@ struct airy_vis_resident {
   airy_buf buf[AIRY_ON_BUFFERS];
 };
 
-int64_t airy_vis_resident_bytes(const airy_vis_job *job);
+// Sets plan->device_bytes, and notes the buffers.
+void airy_vis_resident_measure(const airy_vis_job *job, airy_plan *plan);
 
 // Returns once all has arrived. Free *out even after a failure.
 int airy_vis_resident_create(const airy_vis_job *job, airy_gpu *gpu, airy_vis_resident **out,
