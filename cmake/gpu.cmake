@@ -5,7 +5,10 @@ option(AIRY_OPENCL "Build the OpenCL back end if OpenCL, CLBlast and VkFFT are f
 set(CMAKE_CUDA_ARCHITECTURES "75;80;90" CACHE STRING "Cards to compile for; the last gets PTX too")
 
 function(airy_back_end name)
-  add_library(airy-${name} MODULE ${ARGN} src/core/error.c)
+  add_library(airy-${name} MODULE ${ARGN} gpu/module.c src/core/error.c)
+  if(NOT AIRY_SANITIZE) # whose runtime the program brings
+    target_link_options(airy-${name} PRIVATE LINKER:--no-undefined)
+  endif()
   target_link_libraries(airy-${name} PRIVATE airy_flags)
   target_compile_options(airy-${name} PRIVATE $<$<BOOL:${AIRY_WERROR}>:-Werror>)
   install(TARGETS airy-${name} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
