@@ -67,8 +67,8 @@ def test_every_form_of_a_grid_gives_one_result():
     assert np.array_equal(relax(save((2 * GRID).astype("i2")))["potential"], 2 * expected)
     with h5py.File("in.h5", "w") as file:
         file.create_dataset("potential", data=GRID, chunks=(2, 4), compression="gzip")
-        file["sources"] = GRID
-    assert "'sources' is not read" in relax("in.h5", output="out.npy").stderr
+        file["notes"] = GRID
+    assert "'notes' is not read" in relax("in.h5", output="out.npy").stderr
     assert np.array_equal(np.load("out.npy"), expected)
 
 

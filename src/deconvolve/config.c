@@ -119,8 +119,9 @@ static int read_file(const airy_rl_config *config, airy_inputs *inputs, airy_poo
                      airy_psf_source *source, airy_err *err) {
   int rc;
   airy_stack stack;
-  TRY(airy_stack_open(source->name, (airy_stack_choice){-1, config->ignores_psf_voxel}, pool,
-                      &stack, err));
+  TRY(airy_stack_open(source->name,
+                      (airy_stack_choice){-1, config->ignores_psf_voxel, config->stacks.sparse},
+                      pool, &stack, err));
   TRY(airy_inputs_add(inputs, stack.path, err));
   if (stack.linked) TRY(airy_inputs_add(inputs, stack.linked, err));
   if (stack.dataset) airy_inputs_note(inputs, stack.dataset);

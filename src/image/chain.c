@@ -206,7 +206,8 @@ static int open_files(airy_step *step, bool several, airy_inputs *inputs, airy_p
   if (!args->file) goto done;
   TRY(airy_series_name(args->file, step->pair->name, false, pool, &name, err));
   ALLOC(pool, other, 1);
-  TRY(airy_stack_open(name, (airy_stack_choice){-1, true}, pool, other, err));
+  TRY(airy_stack_open(name, (airy_stack_choice){-1, true, step->pair->input.sparse}, pool, other,
+                      err));
   step->other = other;
   rc = airy_stack_add_inputs(other, inputs, err);
 done:

@@ -1,9 +1,11 @@
 // pyFAI's worker JSON, versions 3 to 5.
 #include <string.h>
+#include <strings.h>
 
 #include "core/base.h"
 #include "integrate/config.h"
 #include "io/file.h"
+#include "io/spelling.h"
 #include "io/yaml_value.h"
 
 typedef struct {
@@ -206,6 +208,64 @@ done:
   return rc;
 }
 
+// pyFAI's programs add keys of their own, so only one that is nearly ours is refused.
+static int check_spelling(const airy_yaml *item, airy_err *err) {
+  static const char *const keys[] = {"version",
+                                     "poni",
+                                     "nbpt_rad",
+                                     "nbpt_azim",
+                                     "unit",
+                                     "method",
+                                     "chi_discontinuity_at_0",
+                                     "radial_range",
+                                     "radial_range_min",
+                                     "radial_range_max",
+                                     "azimuth_range",
+                                     "azimuth_range_min",
+                                     "azimuth_range_max",
+                                     "azimuthal_range_min",
+                                     "azimuthal_range_max",
+                                     "polarization_description",
+                                     "polarization_factor",
+                                     "polarization_offset",
+                                     "normalization_factor",
+                                     "monitor_name",
+                                     "val_dummy",
+                                     "dummy",
+                                     "delta_dummy",
+                                     "correct_solid_angle",
+                                     "mask_file",
+                                     "mask_image",
+                                     "dark_current",
+                                     "dark_current_image",
+                                     "flat_field",
+                                     "flat_field_image",
+                                     "error_model",
+                                     "integrator_class",
+                                     "integrator_method",
+                                     "integrator_name",
+                                     "extra_options",
+                                     "do_2D",
+                                     "do_radial_range",
+                                     "do_azimuthal_range",
+                                     "do_azimuth_range",
+                                     "do_polarization",
+                                     "do_dummy",
+                                     "do_solid_angle",
+                                     "do_mask",
+                                     "do_dark",
+                                     "do_flat",
+                                     "do_poisson",
+                                     NULL};
+  int rc;
+  const char *meant = airy_misspelt_word(keys, item->key);
+  // Version 3 has the calibration's keys among these, in any case.
+  bool calibrates = !strcasecmp(item->key, "poni1") || !strcasecmp(item->key, "poni2");
+  NEED_AT(!meant || calibrates, item, "is an unknown key; did you mean '%s'?", meant);
+done:
+  return rc;
+}
+
 static int check_worker(const reading *r, airy_err *err) {
   int rc;
   const airy_yaml *version, *extra = get(r, "extra_options", NULL);
@@ -224,6 +284,7 @@ static int check_worker(const reading *r, airy_err *err) {
          method, "integrate1d or integrate2d; --sigma-clip and --median do the others");
   for (int64_t i = 0; i < r->root->count; i++) {
     const airy_yaml *item = r->root->items[i];
+    TRY(check_spelling(item, err));
     if (!strncmp(item->key, "do_", 3) && !item->null) TRY(airy_yaml_flag(item, &(bool){0}, err));
   }
 done:

@@ -20,6 +20,8 @@ int airy_images_list(const airy_images *images, const char *const *names, int64_
   NEED(frames->list.count, AIRY_EINPUT, "%s holds no frames", names[0]);
   for (const struct airy_frame_file *file = frames->linked; file; file = file->next)
     TRY(airy_inputs_add_linked(images->inputs, file->path, err));
+  // A run that was stopped while such values were taken as stored must not be continued.
+  if (frames->converts) airy_inputs_note(images->inputs, "converted");
 done:
   return rc;
 }

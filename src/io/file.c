@@ -76,17 +76,44 @@ bool airy_file_same_place(const char *a, const char *b) {
   return same;
 }
 
+int airy_file_check_twins(const char *given, const char *beside, airy_err *err) {
+  enum { PIECE_BYTES = 1 << 15 };
+  int rc, fd[2] = {-1, -1};
+  int64_t bytes[2];
+  char piece[2][PIECE_BYTES];
+  if (airy_file_same(given, beside)) return AIRY_OK;
+  TRY(airy_file_open(given, &fd[0], &bytes[0], err));
+  TRY(airy_file_open(beside, &fd[1], &bytes[1], err));
+  bool same = bytes[0] == bytes[1];
+  for (int64_t at = 0; same && at < bytes[0]; at += PIECE_BYTES) {
+    int64_t count = bytes[0] - at < PIECE_BYTES ? bytes[0] - at : PIECE_BYTES;
+    TRY(airy_file_read_at(fd[0], given, at, count, piece[0], err));
+    TRY(airy_file_read_at(fd[1], beside, at, count, piece[1], err));
+    same = !memcmp(piece[0], piece[1], count);
+  }
+  NEED(same, AIRY_EINPUT,
+       "both %s in the working folder and %s exist, and they differ; give an absolute path, or run "
+       "from another folder",
+       given, beside);
+done:
+  for (int i = 0; i < 2; i++)
+    if (fd[i] >= 0) close(fd[i]);
+  return rc;
+}
+
 int airy_file_locate(const char *name, const char *named_in, airy_pool *pool, const char **path,
                      airy_err *err) {
   int rc;
   NEED(!strstr(name, "://"), AIRY_EINPUT, "'%s' is a URL; download it and give its path", name);
   *path = name;
-  if (*name != '/' && !airy_file_exists(name)) {
-    const char *folder = airy_file_folder(named_in, pool);
+  if (*name != '/') {
+    const char *folder = airy_file_folder(named_in, pool), *beside;
     HAVE_MEMORY(folder);
-    PRINT(pool, *path, "%s%s", folder, name);
+    PRINT(pool, beside, "%s%s", folder, name);
+    if (!airy_file_exists(name)) *path = beside;
     NEED(airy_file_exists(*path), AIRY_EINPUT, "no file '%s', as given or beside %s", name,
          named_in);
+    if (airy_file_exists(beside)) TRY(airy_file_check_twins(*path, beside, err));
   }
   rc = airy_file_check(*path, NULL, err);
 done:

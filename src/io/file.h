@@ -13,11 +13,14 @@ int airy_file_check_text(const char *path, char **text, int64_t bytes, airy_err 
 int airy_file_read_text(const char *path, int64_t most_bytes, airy_pool *pool, char **text,
                         airy_err *err);
 
-// A file that another one names: as given if it exists, else beside `named_in`.
+// A file that another one names: as given, or beside `named_in`. Refuses two that differ.
 int airy_file_locate(const char *name, const char *named_in, airy_pool *pool, const char **path,
                      airy_err *err);
 
-// The same, but only beside `named_in`, unless the name is absolute.
+// Of two files that one name could mean, refuses the choice unless their contents are the same.
+int airy_file_check_twins(const char *given, const char *beside, airy_err *err);
+
+// As airy_file_locate, but only beside `named_in`, unless the name is absolute.
 int airy_file_beside(const char *name, const char *named_in, airy_pool *pool, const char **path,
                      airy_err *err);
 

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "core/base.h"
+#include "io/ascii.h"
 #include "io/file.h"
 
 enum { CARD = 80, MOST_PIXELS_PER_BYTE = 10000 }; // in a compressed file
@@ -108,14 +109,6 @@ int airy_fits_read(const airy_fits_image *image, int64_t layer, bool as_floats, 
   return airy_fits_check(status, image->path, "its image", err);
 }
 
-// NULL if memory is short.
-static char *in_ascii(const char *text, airy_pool *pool) {
-  char *plain = airy_pool_alloc(pool, 4 * (int64_t)strlen(text) + 1, 1), *end = plain;
-  for (const unsigned char *c = (const unsigned char *)text; plain && *c; c++)
-    end += sprintf(end, *c < ' ' || *c > '~' ? "\\x%02x" : "%c", *c);
-  return plain;
-}
-
 // A file in memory, whose primary HDU is empty if an extension is to follow.
 typedef struct {
   fitsfile *fits;
@@ -157,7 +150,7 @@ int airy_fits_image_header(const char *name, int float_bytes, int rank, const in
   fits_create_img(d.fits, -8 * float_bytes, rank, (long[3]){0}, &d.status);
   if (name) fits_write_key_str(d.fits, "EXTNAME", name, NULL, &d.status);
   for (const airy_card *card = cards; card < cards + count; card++) {
-    const char *text = card->text ? in_ascii(card->text, pool) : "";
+    const char *text = card->text ? airy_ascii_escape(card->text, "", pool) : "";
     if (!text) d.status = MEMORY_ALLOCATION;
     if (card->text)
       fits_write_key_longstr(d.fits, card->key, text, card->comment, &d.status);
@@ -166,6 +159,10 @@ int airy_fits_image_header(const char *name, int float_bytes, int rank, const in
     else
       fits_write_key_dbl(d.fits, card->key, card->number, -15, card->comment, &d.status);
   }
+  char continued[FLEN_CARD];
+  int absent = 0;
+  if (!d.status && !fits_read_card(d.fits, "CONTINUE", continued, &absent))
+    fits_write_key_longwarn(d.fits, &d.status);
   TRY(finish(&d, pool, header, &length, err));
   for (int axis = 0; axis < rank; axis++) {
     char value[21];
@@ -180,9 +177,9 @@ static void add_column(draft *d, int number, const airy_column *column, int64_t 
                        airy_pool *pool) {
   int64_t width = column->texts ? 1 : column->width;
   char **texts = airy_pool_alloc(pool, column->texts ? rows : 0, sizeof *texts),
-       *name = in_ascii(column->name, pool);
+       *name = airy_ascii_escape(column->name, "", pool);
   for (int64_t row = 0; texts && name && column->texts && row < rows; row++) {
-    texts[row] = in_ascii(column->texts[row], pool);
+    texts[row] = airy_ascii_escape(column->texts[row], "", pool);
     if (!texts[row]) name = NULL;
     if (name) width = airy_max(width, (int64_t)strlen(texts[row]));
   }

@@ -24,7 +24,8 @@ typedef struct {
   struct airy_frame_file {
     const char *path;
     struct airy_frame_file *next;
-  } * linked; // the files that those name, the last first
+  } * linked;    // the files that those name, the last first
+  bool converts; // HDF5 converts some of the values from a type that is not standard
 
   // What the last fetch left open.
   airy_frame open;

@@ -2,10 +2,15 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "core/base.h"
 #include "io/file.h"
+#include "io/h5_links.h"
+#include "io/h5_values.h"
+#include "io/spelling.h"
 
 // Deflate shrinks data about a thousand times at best.
 enum { MOST_VALUES_PER_BYTE = 1100 };
@@ -33,6 +38,11 @@ static herr_t take_innermost(unsigned depth, const H5E_error2_t *error, void *ph
 airy_phrase airy_h5_reason(void) {
   airy_phrase reason = {"HDF5 gave no reason"};
   H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, take_innermost, &reason);
+  if (strstr(reason.text, "bad") && strstr(reason.text, "version number"))
+    return airy_text_print(
+        "it needs a newer HDF5 than airy's %d.%d, or is damaged (%s); h5py avoids the newest "
+        "layouts with libver=\"v114\"",
+        H5_VERS_MAJOR, H5_VERS_MINOR, reason.text);
   return reason;
 }
 
@@ -51,19 +61,30 @@ static int check(herr_t status, int code, hid_t id, const char *name, airy_err *
   return FAILURE(code, "%s: %s", place(id, name).text, reason.text);
 }
 
-// Before any other call.
-static void start_library(void) {
+void airy_h5_own_library(void) {
   H5dont_atexit(); // its handler crashes after a failed close
-  H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+  // HDF5 opens virtual sources without our access list, and not at all if we have them open with
+  // it.
+  setenv("HDF5_USE_FILE_LOCKING", "FALSE", true);
 }
 
+// The signature starts the file, or follows a user block of 512 bytes times a power of two.
 bool airy_h5_is_hdf5(const char *path) {
-  start_library();
-  return H5Fis_hdf5(path) > 0;
+  static const char signature[8] = {'\x89', 'H', 'D', 'F', '\r', '\n', '\x1A', '\n'};
+  char found[sizeof signature];
+  int fd;
+  int64_t bytes;
+  bool is = false;
+  if (airy_file_open(path, &fd, &bytes, &(airy_err){""})) return false;
+  for (int64_t at = 0; !is && at < bytes; at = airy_max(2 * at, 512))
+    is = pread(fd, found, sizeof found, at) == sizeof found &&
+         !memcmp(found, signature, sizeof found);
+  close(fd);
+  return is;
 }
 
 static hid_t access_list(airy_h5_scope *scope) {
-  start_library();
+  H5Eset_auto2(H5E_DEFAULT, NULL, NULL); // it would print
   hid_t list = airy_h5_keep(scope, H5Pcreate(H5P_FILE_ACCESS));
   H5Pset_file_locking(list, false, true); // clusters often lack locks, and the state file has ours
   return list;
@@ -91,14 +112,24 @@ bool airy_h5_is_sound(hid_t file) {
   return H5Lvisit(file, H5_INDEX_NAME, H5_ITER_NATIVE, check_link, NULL) >= 0;
 }
 
-bool airy_h5_has(hid_t file, const char *name) { return H5Lexists(file, name, H5P_DEFAULT) > 0; }
+bool airy_h5_has(hid_t file, const char *name) {
+  airy_h5_target target;
+  bool has = airy_h5_resolve(file, name, &target, &(airy_err){""}) || target.found;
+  airy_h5_target_clear(&target);
+  return has;
+}
+
+static int open_named(hid_t file, const char *name, airy_h5_scope *scope, hid_t *dataset,
+                      airy_err *err) {
+  if (airy_h5_has(file, name)) return airy_h5_open_linked(file, name, scope, dataset, err);
+  return FAILURE(AIRY_EINPUT, "%s is missing", place(file, name).text);
+}
 
 static int open_any_dataset(hid_t file, const char *name, airy_h5_scope *scope, hid_t *dataset,
                             hid_t *space, airy_err *err) {
   int rc;
-  NEED(airy_h5_has(file, name), AIRY_EINPUT, "%s is missing", place(file, name).text);
-  *dataset = airy_h5_keep(scope, H5Dopen2(file, name, H5P_DEFAULT));
-  TRY(check(*dataset < 0 ? -1 : 0, AIRY_EINPUT, file, name, err));
+  TRY(open_named(file, name, scope, dataset, err));
+  TRY(airy_h5_check_storage(*dataset, err));
   *space = airy_h5_keep(scope, H5Dget_space(*dataset));
 done:
   return rc;
@@ -106,12 +137,21 @@ done:
 
 int airy_h5_rank(hid_t file, const char *name) {
   airy_h5_scope scope = {0};
-  hid_t dataset, space;
-  int rank = open_any_dataset(file, name, &scope, &dataset, &space, &(airy_err){""})
-                 ? -1
-                 : H5Sget_simple_extent_ndims(space);
+  hid_t dataset;
+  if (airy_h5_open_linked(file, name, &scope, &dataset, &(airy_err){""})) return -1;
+  hid_t layout = airy_h5_keep(&scope, H5Dget_create_plist(dataset));
+  size_t mappings = 0;
+  if (H5Pget_layout(layout) == H5D_VIRTUAL) H5Pget_virtual_count(layout, &mappings);
+  // A virtual dataset's own space would have HDF5 open its sources.
+  hid_t space = mappings ? H5Pget_virtual_vspace(layout, 0) : H5Dget_space(dataset);
+  int rank = H5Sget_simple_extent_ndims(airy_h5_keep(&scope, space));
   airy_h5_release(&scope);
   return rank;
+}
+
+static int refuse_gaps(hid_t dataset, const char *remedy, airy_err *err) {
+  return FAILURE(AIRY_EINPUT, "%s has parts that were never written, and no fill value%s",
+                 place(dataset, NULL).text, remedy);
 }
 
 // HDF5 gives zeros, and no error, for what these layouts' other files lack.
@@ -151,12 +191,13 @@ const char *airy_h5_home(hid_t object, airy_pool *pool) {
   return path;
 }
 
-int airy_h5_open_dataset(hid_t file, const char *name, int rank, airy_h5_scope *scope,
-                         hid_t *dataset, int64_t *shape, airy_err *err) {
+int airy_h5_open_sparse(hid_t file, const char *name, int rank, airy_h5_gaps gaps,
+                        airy_h5_scope *scope, hid_t *dataset, int64_t *shape, airy_err *err) {
   int rc;
-  hid_t space;
   hsize_t extent[H5S_MAX_RANK], file_bytes = 0;
-  TRY(open_any_dataset(file, name, scope, dataset, &space, err));
+  TRY(open_named(file, name, scope, dataset, err));
+  TRY(check_layout(*dataset, err));
+  hid_t space = airy_h5_keep(scope, H5Dget_space(*dataset));
   int found = H5Sget_simple_extent_dims(space, extent, NULL);
   NEED(found == rank, AIRY_EINPUT, "%s has %d axes, expected %d", place(file, name).text, found,
        rank);
@@ -165,18 +206,26 @@ int airy_h5_open_dataset(hid_t file, const char *name, int rank, airy_h5_scope *
     shape[axis] = (int64_t)(extent[axis] & INT64_MAX);
     values = airy_times(values, shape[axis]);
   }
-  TRY(check_layout(*dataset, err));
+  if (gaps == AIRY_GAPS_TAKEN) goto done;
+  const char *remedy = gaps == AIRY_GAPS_OFFERED ? "; --sparse takes missing chunks as zeros" : "";
   hid_t home = H5Iget_file_id(*dataset); // a link may lead into another file
   H5Fget_filesize(home, &file_bytes);
   H5Idec_ref(home);
   NEED(values / MOST_VALUES_PER_BYTE <= (int64_t)file_bytes, AIRY_EINPUT,
-       "%s claims %" PRId64 " values, more than the file can hold", place(file, name).text, values);
+       "%s claims %" PRId64 " values, more than the file can hold%s", place(file, name).text,
+       values, remedy);
+  if (airy_h5_has_gaps(*dataset)) rc = refuse_gaps(*dataset, remedy, err);
 done:
   return rc;
 }
 
-int airy_h5_read(hid_t file, const char *name, hid_t type, int64_t count, void *values,
-                 airy_err *err) {
+int airy_h5_open_dataset(hid_t file, const char *name, int rank, airy_h5_scope *scope,
+                         hid_t *dataset, int64_t *shape, airy_err *err) {
+  return airy_h5_open_sparse(file, name, rank, AIRY_GAPS_REFUSED, scope, dataset, shape, err);
+}
+
+int airy_h5_read_sparse(hid_t file, const char *name, airy_h5_gaps gaps, hid_t type, int64_t count,
+                        void *values, airy_err *err) {
   int rc;
   airy_h5_scope scope = {0};
   hid_t dataset, space;
@@ -184,10 +233,16 @@ int airy_h5_read(hid_t file, const char *name, hid_t type, int64_t count, void *
   int64_t found = H5Sget_simple_extent_npoints(space);
   NEED(found == count, AIRY_EINPUT, "%s has %" PRId64 " values, expected %" PRId64,
        place(file, name).text, found, count);
+  if (gaps != AIRY_GAPS_TAKEN && airy_h5_has_gaps(dataset)) TRY(refuse_gaps(dataset, "", err));
   rc = check_read(H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values), dataset, err);
 done:
   airy_h5_release(&scope);
   return rc;
+}
+
+int airy_h5_read(hid_t file, const char *name, hid_t type, int64_t count, void *values,
+                 airy_err *err) {
+  return airy_h5_read_sparse(file, name, AIRY_GAPS_REFUSED, type, count, values, err);
 }
 
 // Reads one string, of fixed or variable length, from a dataset or an attribute.
@@ -249,10 +304,40 @@ done:
   return rc;
 }
 
+static hid_t open_attribute(hid_t file, const char *object, const char *name) {
+  airy_h5_target t;
+  hid_t id = H5I_INVALID_HID;
+  if (!airy_h5_resolve(file, object, &t, &(airy_err){""}) && t.found)
+    id = H5Aopen_by_name(t.group, t.leaf, name, H5P_DEFAULT, H5P_DEFAULT);
+  airy_h5_target_clear(&t);
+  return id;
+}
+
+typedef struct {
+  const char *const *known;
+  airy_err *err;
+} spelling;
+
+static herr_t check_spelling(hid_t object, const char *name, const H5A_info_t *info, void *self) {
+  const spelling *s = self;
+  const char *meant = airy_misspelt_word(s->known, name);
+  (void)info;
+  if (!meant || H5Aexists(object, meant) > 0) return 0;
+  airy_err_set(s->err, "%s has the unknown attribute '%s'; did you mean '%s'?",
+               place(object, NULL).text, name, meant);
+  return 1;
+}
+
+int airy_h5_check_attributes(hid_t object, const char *const *known, airy_err *err) {
+  spelling s = {.known = known, .err = err};
+  herr_t stopped = H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, check_spelling, &s);
+  return stopped > 0 ? AIRY_EINPUT : AIRY_OK;
+}
+
 void airy_h5_long_attribute(hid_t file, const char *object, const char *name, char *text,
                             size_t room) {
   airy_h5_scope scope = {0};
-  hid_t id = airy_h5_keep(&scope, H5Aopen_by_name(file, object, name, H5P_DEFAULT, H5P_DEFAULT));
+  hid_t id = airy_h5_keep(&scope, open_attribute(file, object, name));
   *text = 0;
   if (id >= 0) read_string(id, text, room);
   airy_h5_release(&scope);
@@ -267,7 +352,7 @@ airy_phrase airy_h5_attribute(hid_t file, const char *object, const char *name) 
 int64_t airy_h5_numbers(hid_t file, const char *object, const char *name, int64_t most,
                         double *values) {
   airy_h5_scope scope = {0};
-  hid_t id = airy_h5_keep(&scope, H5Aopen_by_name(file, object, name, H5P_DEFAULT, H5P_DEFAULT));
+  hid_t id = airy_h5_keep(&scope, open_attribute(file, object, name));
   int64_t count = id < 0 ? 0 : H5Sget_simple_extent_npoints(airy_h5_keep(&scope, H5Aget_space(id)));
   if (id >= 0 && (count < 1 || (count <= most && H5Aread(id, H5T_NATIVE_DOUBLE, values) < 0)))
     count = -1;
@@ -406,7 +491,7 @@ static int put_texts(hid_t file, const char *object, const char *name, const cha
   H5Tset_strpad(type, H5T_STR_NULLPAD);
   bool ascii = true;
   for (int64_t i = 0; i < count * width; i++) ascii &= !(packed[i] & 0x80);
-  if (!ascii) H5Tset_cset(type, H5T_CSET_UTF8);
+  if (!ascii && !what.typed_ascii) H5Tset_cset(type, H5T_CSET_UTF8);
   rc = object ? airy_h5_set_numbers(file, object, name, type, what, err)
               : airy_h5_add(file, name, type, what, err);
 done:

@@ -18,14 +18,17 @@ typedef struct {
 hid_t airy_h5_keep(airy_h5_scope *scope, hid_t id);
 void airy_h5_release(airy_h5_scope *scope);
 
+// Settings for the whole process, which only the program may make, before any other call.
+void airy_h5_own_library(void);
+
 // HDF5's reason for the last failure.
 airy_phrase airy_h5_reason(void);
 
 // Reading gives AIRY_EINPUT and writing AIRY_ERUN. Messages name the file and the object.
 int airy_h5_open(const char *path, airy_h5_scope *scope, hid_t *file, airy_err *err);
-bool airy_h5_is_hdf5(const char *path);
-bool airy_h5_is_sound(hid_t file); // every object in it opens
-bool airy_h5_has(hid_t file, const char *name);
+bool airy_h5_is_hdf5(const char *path);         // by its signature, without starting HDF5
+bool airy_h5_is_sound(hid_t file);              // every object in it opens
+bool airy_h5_has(hid_t file, const char *name); // a link that leads nowhere counts
 
 // The number of a dataset's axes, or -1.
 int airy_h5_rank(hid_t file, const char *name);
@@ -33,9 +36,22 @@ int airy_h5_rank(hid_t file, const char *name);
 // The path of the file that holds the object, at the end of any links. NULL if memory is short.
 const char *airy_h5_home(hid_t object, airy_pool *pool);
 
-// A dataset of `rank` axes that lies in one file, whose length can account for its size.
+// A dataset of `rank` axes that lies in one file, whose length can account for its size. It is all
+// written, or has a fill value of its own.
 int airy_h5_open_dataset(hid_t file, const char *name, int rank, airy_h5_scope *scope,
                          hid_t *dataset, int64_t *shape, airy_err *err);
+
+// What to do about parts of a dataset that were never written, and have no fill value.
+typedef enum {
+  AIRY_GAPS_REFUSED,
+  AIRY_GAPS_OFFERED, // refused, with --sparse as the remedy
+  AIRY_GAPS_TAKEN    // the caller zeroes its buffer before each read
+} airy_h5_gaps;
+
+int airy_h5_open_sparse(hid_t file, const char *name, int rank, airy_h5_gaps gaps,
+                        airy_h5_scope *scope, hid_t *dataset, int64_t *shape, airy_err *err);
+int airy_h5_read_sparse(hid_t file, const char *name, airy_h5_gaps gaps, hid_t type, int64_t count,
+                        void *values, airy_err *err);
 
 // Exactly `count` values, as H5T_NATIVE_DOUBLE or the like.
 int airy_h5_read(hid_t file, const char *name, hid_t type, int64_t count, void *values,
@@ -45,6 +61,9 @@ int airy_h5_read_text(hid_t file, const char *name, airy_phrase *text, airy_err 
 // Exactly `count` strings of fixed length, cut to a phrase's, and repaired to UTF-8.
 int airy_h5_read_texts(hid_t file, const char *name, int64_t count, airy_pool *pool,
                        const char ***texts, airy_err *err);
+
+// Refuses an attribute that seems to be a slip for one of these, which the object lacks.
+int airy_h5_check_attributes(hid_t object, const char *const *known, airy_err *err);
 
 // A text attribute, or "" if there is none.
 airy_phrase airy_h5_attribute(hid_t file, const char *object, const char *name);
@@ -84,6 +103,7 @@ typedef struct {
   const void *values;               // the whole contents, or
   const void *fill; // the one value of a chunked dataset that stays empty; with neither, the
                     // space is allocated now for ranks to write into
+  bool typed_ascii; // for texts in a format that allows no other type
 } airy_h5_dataset;
 
 // Makes the groups on the way too.

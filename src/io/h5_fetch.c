@@ -6,6 +6,7 @@
 
 #include "core/base.h"
 #include "io/h5_stack.h"
+#include "io/h5_values.h"
 
 enum { MOST_KEPT_BYTES = 384 << 20, GROUP_BYTES = 32 << 20, GROUP_CHUNKS = 512 };
 
@@ -57,9 +58,14 @@ static bool unpack_chunk(const layer *l, const chunk *c, airy_cpu_level level,
 // Reads a chunk as it is stored. False if it is missing or went without a filter.
 static bool read_chunk(const airy_h5_stack *stack, const hsize_t *corner, int64_t bytes, void *to) {
   uint32_t skipped_filters = 0;
-  return bytes && to &&
-         H5Dread_chunk(stack->dataset, H5P_DEFAULT, corner, &skipped_filters, to) >= 0 &&
-         !skipped_filters;
+  if (!bytes || !to) return false;
+#if H5_VERSION_GE(2, 0, 0)
+  size_t room = (size_t)bytes;
+  herr_t status = H5Dread_chunk2(stack->dataset, H5P_DEFAULT, corner, &skipped_filters, to, &room);
+#else
+  herr_t status = H5Dread_chunk(stack->dataset, H5P_DEFAULT, corner, &skipped_filters, to);
+#endif
+  return status >= 0 && !skipped_filters;
 }
 
 static int64_t stored_bytes(const airy_h5_stack *stack, const hsize_t *corner) {
@@ -155,7 +161,8 @@ static int open_fetcher(airy_frames *frames, const airy_frame *frame, airy_err *
   NEED(stack->like.rows == frame->rows && stack->like.columns == frame->columns &&
            stack->like.type.bytes == frame->type.bytes,
        AIRY_EINPUT, "%s changed while the job ran", frame->path);
-  f->type = airy_h5_keep(&stack->scope, H5Dget_type(stack->dataset));
+  f->type = stack->converted ? airy_h5_native_type(stack->like.type)
+                             : airy_h5_keep(&stack->scope, H5Dget_type(stack->dataset));
   int64_t bytes = airy_frame_unpacked_bytes(frame);
   f->most_kept = airy_clamp(MOST_KEPT_BYTES / bytes, 1, stack->depth);
   if (f->most_kept > 1) ALLOC(&f->pool, f->kept, f->most_kept * bytes);

@@ -5,6 +5,7 @@
 
 #include "core/base.h"
 #include "io/frame_formats.h"
+#include "io/h5_links.h"
 
 enum { MOST_GROUP_DEPTH = 64 };
 
@@ -12,7 +13,7 @@ typedef struct {
   int count[2];         // of datasets of two axes, and of more
   airy_err names[2][2]; // the first two of each
   H5L_info_t first[2];
-  airy_err broken; // a link to a file that is missing, which may be the one with the frames
+  airy_err broken; // an object that does not open, which may be the one with the frames
 } census;
 
 // NeXus gives a dataset several names in this way. A hard link starts with its object's address.
@@ -21,14 +22,21 @@ static bool are_hard_links_to_one(const H5L_info_t *a, const H5L_info_t *b) {
          !memcmp((const char *)&a->u, (const char *)&b->u, sizeof(haddr_t));
 }
 
+static bool opens(hid_t file, const char *name) {
+  airy_h5_target t;
+  bool sound = !airy_h5_resolve(file, name, &t, &(airy_err){""}) &&
+               H5Oclose(H5Oopen(t.group, t.leaf, H5P_DEFAULT)) >= 0;
+  airy_h5_target_clear(&t);
+  return sound;
+}
+
 static herr_t count_dataset(hid_t file, const char *name, const H5L_info_t *link, void *self) {
   census *c = self;
   int depth = 0;
   for (const char *slash = name; (slash = strchr(slash, '/')); slash++) depth++;
   if (depth > MOST_GROUP_DEPTH) return 1;
   int rank = link->type == H5L_TYPE_SOFT ? 0 : airy_h5_rank(file, name), kind = rank > 2;
-  if (link->type == H5L_TYPE_EXTERNAL && H5Oexists_by_name(file, name, H5P_DEFAULT) <= 0)
-    airy_err_set(&c->broken, "/%s", name);
+  if (rank < 0 && !opens(file, name)) airy_err_set(&c->broken, "/%s", name);
   if (rank < 2 || (c->count[kind] && are_hard_links_to_one(link, &c->first[kind]))) return 0;
   if (!c->count[kind]) c->first[kind] = *link;
   if (c->count[kind]++ < 2) airy_err_set(&c->names[kind][c->count[kind] - 1], "/%s", name);
@@ -62,9 +70,12 @@ static herr_t count_numbered(hid_t group, const char *name, const H5L_info_t *li
 }
 
 static int list_usual_datasets(airy_frames *frames, hid_t file, const char *path, airy_err *err) {
-  int rc = AIRY_OK, links = 0;
-  H5Literate_by_name(file, "/entry/data", H5_INDEX_NAME, H5_ITER_INC, NULL, count_numbered, &links,
-                     H5P_DEFAULT);
+  int rc, links = 0;
+  airy_h5_target data;
+  TRY(airy_h5_resolve(file, "/entry/data", &data, err));
+  if (data.found)
+    H5Literate_by_name(data.group, data.leaf, H5_INDEX_NAME, H5_ITER_INC, NULL, count_numbered,
+                       &links, H5P_DEFAULT);
   int first = !airy_h5_has(file, "/entry/data/data_000000");
   for (int number = first; number < first + links; number++) {
     char name[32];
@@ -76,6 +87,7 @@ static int list_usual_datasets(airy_frames *frames, hid_t file, const char *path
            ? airy_h5_list_dataset(frames, file, "/entry/data/data", &frames->list, err)
            : list_only_dataset(frames, file, path, err);
 done:
+  airy_h5_target_clear(&data);
   return rc;
 }
 
@@ -89,9 +101,10 @@ static int read_monitor(airy_frames *frames, hid_t file, int64_t first, airy_err
   int64_t count = shared ? 1 : frames->list.count - first;
   double *values;
   ALLOC(&pool, values, count);
-  TRY(airy_err_prefix(
-      airy_h5_read(file, frames->monitor_key, H5T_NATIVE_DOUBLE, count, values, err), err,
-      "the monitor"));
+  // A gap gives 0, which is refused only for a frame that is used.
+  TRY(airy_err_prefix(airy_h5_read_sparse(file, frames->monitor_key, AIRY_GAPS_TAKEN,
+                                          H5T_NATIVE_DOUBLE, count, values, err),
+                      err, "the monitor"));
   for (int64_t i = first; i < frames->list.count; i++)
     frames->list.at[i].monitor = values[(i - first) % count];
 done:

@@ -6,38 +6,12 @@
 #include "core/base.h"
 #include "io/file.h"
 #include "io/gzip.h"
+#include "io/h5_links.h"
+#include "io/h5_values.h"
 
 // HDF5 finds a chunk's address by walking all the chunks, so it reads those of a long stack itself:
 // where the walk would take longer than copying the frame.
 enum { ADDRESSED_CHUNKS = 4096, BYTES_PER_STEP = 1024, MOST_FRAMES = 1 << 26 };
-
-static int refuse_link(hid_t file, const char *name, airy_err *err) {
-  airy_err path, link;
-  airy_phrase reason = airy_h5_reason();
-  const char *target = NULL, *object;
-  H5L_info_t info;
-  H5Fget_name(file, path.text, sizeof path.text);
-  if (!airy_h5_has(file, name))
-    return FAILURE(AIRY_EINPUT, "%s has no dataset %s", path.text, name);
-  if (H5Lget_info(file, name, &info, H5P_DEFAULT) >= 0 && info.type == H5L_TYPE_EXTERNAL &&
-      H5Lget_val(file, name, link.text, sizeof link.text, H5P_DEFAULT) >= 0 &&
-      info.u.val_size <= sizeof link.text)
-    H5Lunpack_elink_val(link.text, info.u.val_size, NULL, &target, &object);
-  return target ? FAILURE(AIRY_EINPUT, "%s: %s links to %s::%s, which is missing or damaged",
-                          path.text, name, target, object)
-                : FAILURE(AIRY_EINPUT, "%s: %s is not a dataset: %s", path.text, name, reason.text);
-}
-
-static bool read_type(hid_t stored, airy_element *type) {
-  H5T_class_t kind = H5Tget_class(stored);
-  size_t bytes = H5Tget_size(stored);
-  *type = (airy_element){kind == H5T_FLOAT                     ? AIRY_FLOAT
-                         : H5Tget_sign(stored) == H5T_SGN_NONE ? AIRY_UNSIGNED
-                                                               : AIRY_SIGNED,
-                         (int)bytes, H5Tget_order(stored) == H5T_ORDER_BE};
-  return (kind == H5T_FLOAT || kind == H5T_INTEGER || kind == H5T_ENUM) && // h5py's bool
-         (bytes == 2 || bytes == 4 || bytes == 8 || (bytes == 1 && kind != H5T_FLOAT));
-}
 
 // Where the dataset really is, at the end of any links.
 static int find_home(airy_pool *pool, airy_h5_stack *stack, airy_err *err) {
@@ -85,6 +59,7 @@ static int read_chunking(airy_h5_stack *stack, airy_err *err) {
   if (H5Pget_layout(stack->layout) != H5D_CHUNKED) return AIRY_OK;
   H5Pget_chunk(stack->layout, stack->rank, stack->chunk);
   int rc = read_filters(stack, &stack->packing, err);
+  if (stack->converted) stack->packing = AIRY_STORED_HDF5;
   for (int axis = 0; axis < stack->rank - 3; axis++)
     if (stack->chunk[axis] > 1) stack->packing = AIRY_STORED_HDF5;
   if (stack->rank > 2) stack->depth = (int64_t)stack->chunk[stack->rank - 3];
@@ -96,16 +71,19 @@ int airy_h5_stack_open(airy_pool *pool, hid_t file, const char *name, airy_h5_st
   int rc;
   airy_h5_scope *scope = &stack->scope;
   airy_frame *like = &stack->like;
-  stack->dataset = airy_h5_keep(scope, H5Dopen2(file, name, H5P_DEFAULT));
-  TRY(stack->dataset < 0 ? refuse_link(file, name, err) : AIRY_OK);
+  airy_h5_number number;
+  TRY(airy_h5_open_linked(file, name, scope, &stack->dataset, err));
+  TRY(airy_h5_check_storage(stack->dataset, err));
   TRY(find_home(pool, stack, err));
   stack->space = airy_h5_keep(scope, H5Dget_space(stack->dataset));
   stack->layout = airy_h5_keep(scope, H5Dget_create_plist(stack->dataset));
   stack->rank = H5Sget_simple_extent_dims(stack->space, stack->shape, NULL);
   NEED(stack->rank >= 2, AIRY_EINPUT, "%s::%s has %d axes, expected rows and columns at least",
        like->path, like->dataset, stack->rank);
-  NEED(read_type(airy_h5_keep(scope, H5Dget_type(stack->dataset)), &like->type), AIRY_EINPUT,
+  NEED(airy_h5_number_of(stack->dataset, &number), AIRY_EINPUT,
        "%s::%s holds neither integers nor floats of up to 64 bits", like->path, like->dataset);
+  like->type = number.element;
+  stack->converted = number.converted;
   like->rows = (int64_t)(stack->shape[stack->rank - 2] & INT64_MAX);
   like->columns = (int64_t)(stack->shape[stack->rank - 1] & INT64_MAX);
   like->storage = AIRY_STORED_HDF5, like->needs_fetch = true;
@@ -211,7 +189,7 @@ int airy_h5_stack_list(const airy_h5_stack *stack, airy_frame_list *list, airy_e
   haddr_t address = H5Dget_offset(stack->dataset);
   airy_frame f = stack->like;
   if (!H5Dget_storage_size(stack->dataset)) f.fault = AIRY_FRAME_UNWRITTEN;
-  if (address <= INT64_MAX / 2) {
+  if (address <= INT64_MAX / 2 && !stack->converted) {
     f.storage = AIRY_STORED_PLAIN, f.needs_fetch = false;
     f.offset = (int64_t)address, f.bytes = airy_frame_unpacked_bytes(&f);
   }

@@ -10,6 +10,7 @@ typedef struct {
   hsize_t shape[H5S_MAX_RANK];
   int64_t frames;
   airy_frame like; // what its frames share
+  bool converted;  // as in airy_h5_number
 
   hsize_t chunk[H5S_MAX_RANK];
   int64_t depth;        // the frames that a chunk has parts of

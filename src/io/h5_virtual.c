@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "core/base.h"
-#include "io/file.h"
+#include "io/h5_links.h"
 #include "io/h5_stack.h"
 
-enum { MOST_DEPTH = 8, KEPT_SOURCES = 64 };
+enum { KEPT_SOURCES = 64 };
 
 // The frames that a selection touches, in runs of `block` that start `stride` apart.
 typedef struct {
@@ -82,43 +82,8 @@ static selection read_selection(hid_t space, const airy_h5_stack *stack) {
   return s;
 }
 
-static int list_stack(airy_frames *frames, const airy_h5_stack *stack, int depth,
-                      airy_frame_list *list, airy_err *err);
-
-// A name in a mapping, with `%b` as the number of a block and `%%` as a percent sign.
-static int source_name(ssize_t get(hid_t, size_t, char *, size_t), hid_t layout, size_t mapping,
-                       int64_t block, airy_pool *pool, const char **name, bool *numbered,
-                       airy_err *err) {
-  int rc;
-  char *pattern;
-  ssize_t length = get(layout, mapping, NULL, 0);
-  ALLOC(pool, pattern, airy_max(length, 0) + 1);
-  get(layout, mapping, pattern, length + 1);
-  *name = "";
-  for (char *percent; (percent = strchr(pattern, '%')) && percent[1]; pattern = percent + 2) {
-    *numbered |= percent[1] == 'b';
-    PRINT(pool, *name, "%s%.*s", *name, (int)(percent - pattern) + (percent[1] != 'b'), pattern);
-    if (percent[1] == 'b') PRINT(pool, *name, "%s%" PRId64, *name, block);
-  }
-  PRINT(pool, *name, "%s%s", *name, pattern);
-done:
-  return rc;
-}
-
-// As HDF5 looks for it: an absolute name as it is, and then beside the file that names it.
-static int locate_source(const airy_h5_stack *stack, const char *name, airy_pool *pool,
-                         const char **path, airy_err *err) {
-  int rc = AIRY_OK;
-  const char *home = stack->like.path, *folder = airy_file_folder(home, pool);
-  HAVE_MEMORY(folder);
-  *path = !strcmp(name, ".") ? home : name;
-  if (*path == home || (*name == '/' && airy_file_exists(name))) goto done;
-  PRINT(pool, *path, "%s%s", folder, *name == '/' ? strrchr(name, '/') + 1 : name);
-  NEED(airy_file_exists(*path), AIRY_EINPUT, "%s::%s has the virtual source %s, which is missing",
-       home, stack->like.dataset, name);
-done:
-  return rc;
-}
+static int list_stack(airy_frames *frames, const airy_h5_stack *stack, airy_frame_list *list,
+                      airy_err *err);
 
 // Whole frames are read straight from the source. Parts pass on only their faults.
 static void pair_frames(const airy_h5_stack *stack, selection to, const airy_h5_stack *source,
@@ -139,7 +104,7 @@ static void pair_frames(const airy_h5_stack *stack, selection to, const airy_h5_
   }
 }
 
-static int list_source(airy_frames *frames, const char *path, const char *name, int depth,
+static int list_source(airy_frames *frames, const char *path, const char *name,
                        recent_sources *recent, const listed_source **found, airy_err *err) {
   int rc;
   for (*found = recent->at; *found < recent->at + KEPT_SOURCES && (*found)->name; ++*found)
@@ -152,7 +117,7 @@ static int list_source(airy_frames *frames, const char *path, const char *name, 
   PRINT(&frames->pool, source->name, "%s", name);
   TRY(airy_h5_open(path, &scope, &file, err));
   TRY(airy_h5_stack_open(&frames->pool, file, name, &source->stack, err));
-  rc = list_stack(frames, &source->stack, depth + 1, &source->list, err);
+  rc = list_stack(frames, &source->stack, &source->list, err);
 done:
   airy_h5_release(&source->stack.scope);
   airy_h5_release(&scope);
@@ -160,26 +125,21 @@ done:
 }
 
 static int follow_mapping(airy_frames *frames, const airy_h5_stack *stack, size_t mapping,
-                          int64_t block, bool *more, int depth, recent_sources *recent, cover *own,
+                          int64_t block, bool *more, recent_sources *recent, cover *own,
                           airy_err *err) {
   int rc;
   airy_pool pool = {0};
   airy_h5_scope scope = {0};
   const listed_source *source;
-  const char *file_name, *dataset_name, *path;
-  bool numbered = false;
+  airy_h5_source named;
   hid_t layout = stack->layout;
-  TRY(source_name(H5Pget_virtual_filename, layout, mapping, block, &pool, &file_name, &numbered,
-                  err));
-  TRY(source_name(H5Pget_virtual_dsetname, layout, mapping, block, &pool, &dataset_name, &numbered,
-                  err));
+  TRY(airy_h5_name_source(layout, stack->like.path, mapping, block, &pool, &named, err));
   selection to =
       read_selection(airy_h5_keep(&scope, H5Pget_virtual_vspace(layout, mapping)), stack);
-  *more = numbered && (block + 1) * to.block < to.count;
-  if (numbered)
+  *more = named.numbered && (block + 1) * to.block < to.count;
+  if (named.numbered)
     to.start += block * to.stride, to.count = airy_min(to.block, to.count - block * to.block);
-  TRY(locate_source(stack, file_name, &pool, &path, err));
-  TRY(list_source(frames, path, dataset_name, depth, recent, &source, err));
+  TRY(list_source(frames, named.path, named.dataset, recent, &source, err));
   selection from = read_selection(airy_h5_keep(&scope, H5Pget_virtual_srcspace(layout, mapping)),
                                   &source->stack);
   own->present += airy_min(to.count, from.count);
@@ -190,7 +150,7 @@ done:
   return rc;
 }
 
-static int follow_mappings(airy_frames *frames, const airy_h5_stack *stack, int depth, cover *own,
+static int follow_mappings(airy_frames *frames, const airy_h5_stack *stack, cover *own,
                            airy_err *err) {
   int rc = AIRY_OK;
   recent_sources *recent = calloc(1, sizeof *recent);
@@ -200,7 +160,7 @@ static int follow_mappings(airy_frames *frames, const airy_h5_stack *stack, int 
   for (size_t mapping = 0; mapping < mappings; mapping++) {
     bool more = true;
     for (int64_t block = 0; more; block++)
-      TRY(follow_mapping(frames, stack, mapping, block, &more, depth, recent, own, err));
+      TRY(follow_mapping(frames, stack, mapping, block, &more, recent, own, err));
   }
 done:
   for (int i = 0; recent && i < KEPT_SOURCES; i++) free(recent->at[i].list.at);
@@ -208,8 +168,8 @@ done:
   return rc;
 }
 
-static int list_stack(airy_frames *frames, const airy_h5_stack *stack, int depth,
-                      airy_frame_list *list, airy_err *err) {
+static int list_stack(airy_frames *frames, const airy_h5_stack *stack, airy_frame_list *list,
+                      airy_err *err) {
   int rc;
   airy_pool pool = {0};
   if (!frames->linked || strcmp(frames->linked->path, stack->like.path) != 0) {
@@ -218,12 +178,10 @@ static int list_stack(airy_frames *frames, const airy_h5_stack *stack, int depth
     *file = (struct airy_frame_file){stack->like.path, frames->linked};
     frames->linked = file;
   }
+  frames->converts |= stack->converted;
   if (H5Pget_layout(stack->layout) != H5D_VIRTUAL) return airy_h5_stack_list(stack, list, err);
-  NEED(depth < MOST_DEPTH, AIRY_EINPUT, "%s::%s is virtual over %d levels deep", stack->like.path,
-       stack->like.dataset, MOST_DEPTH);
   cover own = {0};
-  if (stack->frames > AIRY_MOST_MISSING_FRAMES)
-    TRY(follow_mappings(frames, stack, depth, &own, err));
+  if (stack->frames > AIRY_MOST_MISSING_FRAMES) TRY(follow_mappings(frames, stack, &own, err));
   TRY(airy_frames_check_claim(stack->like.path, stack->frames, own.present, err));
   int64_t first = list->count;
   for (airy_frame f = stack->like; f.index < stack->frames; f.index++) {
@@ -233,7 +191,7 @@ static int list_stack(airy_frames *frames, const airy_h5_stack *stack, int depth
   if (!stack->frames) goto done;
   own.frame = list->at + first;
   ALLOC(&pool, own.mapped, stack->frames);
-  rc = follow_mappings(frames, stack, depth, &own, err);
+  rc = follow_mappings(frames, stack, &own, err);
 done:
   airy_pool_free(&pool);
   return rc;
@@ -243,7 +201,7 @@ int airy_h5_list_dataset(airy_frames *frames, hid_t file, const char *name, airy
                          airy_err *err) {
   airy_h5_stack stack = {0};
   int rc = airy_h5_stack_open(&frames->pool, file, name, &stack, err);
-  if (!rc) rc = list_stack(frames, &stack, 0, list, err);
+  if (!rc) rc = list_stack(frames, &stack, list, err);
   airy_h5_release(&stack.scope);
   return rc;
 }

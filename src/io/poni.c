@@ -6,6 +6,7 @@
 
 #include "core/base.h"
 #include "io/file.h"
+#include "io/spelling.h"
 #include "io/yaml_value.h"
 
 enum { MOST_BYTES = 1 << 20 };
@@ -52,8 +53,12 @@ static int locate_spline(const airy_yaml *node, airy_pool *pool, const char **pa
   int rc;
   const char *base = node->text, *folder = airy_file_folder(node->path, pool);
   HAVE_MEMORY(folder);
-  if (!airy_file_locate(node->text, node->path, pool, path, err)) return AIRY_OK;
   while (strpbrk(base, "/\\")) base = strpbrk(base, "/\\") + 1;
+  PRINT(pool, *path, "%s%s", *node->text == '/' ? "" : folder, node->text);
+  if (airy_file_exists(node->text) || airy_file_exists(*path)) {
+    TRY_AT(node, airy_file_locate(node->text, node->path, pool, path, err));
+    goto done;
+  }
   PRINT(pool, *path, "%s%s", folder, base);
   NEED_AT(airy_file_exists(*path), node, "is '%s', but there is no such file, nor %s", node->text,
           *path);
@@ -128,12 +133,13 @@ static char *without_comment(char *value) {
   return value;
 }
 
+static const char *const keys[] = {
+    "poni_version", "Detector",   "Detector_config", "PixelSize1", "PixelSize2", "SplineFile",
+    "Distance",     "dist",       "Poni1",           "Poni2",      "Rot1",       "Rot2",
+    "Rot3",         "Wavelength", "Parallax",        NULL};
+
 // Notes of other programs pass, as in pyFAI, but not what looks like a setting.
 static int check_key(const airy_yaml *item, airy_err *err) {
-  static const char *const keys[] = {
-      "poni_version", "Detector",   "Detector_config", "PixelSize1", "PixelSize2", "SplineFile",
-      "Distance",     "dist",       "Poni1",           "Poni2",      "Rot1",       "Rot2",
-      "Rot3",         "Wavelength", "Parallax",        NULL};
   int rc = AIRY_OK;
   if (airy_words_find(keys, item->key) >= 0) goto done;
   NEED_AT(airy_words_find(config_keys, item->key) < 0, item, "%s", "belongs in Detector_config");
@@ -197,6 +203,12 @@ int airy_poni_from_map(const airy_yaml *map, airy_pool *pool, airy_calibration *
   const airy_poni *poni = &calibration->poni;
   const char *config = "", *wavelength = "";
   EXPECT(map->kind == AIRY_YAML_MAP, map, "a calibration");
+  for (int64_t i = 0; i < map->count; i++) {
+    const airy_yaml *item = map->items[i];
+    const char *meant = airy_misspelt_word(keys, item->key);
+    NEED_AT(!meant || airy_words_find(keys, item->key) >= 0 || find(map, meant), item,
+            "is an unknown key; did you mean '%s'?", meant);
+  }
   TRY(read_keys(map, pool, calibration, err));
   if (poni->pixel1_m && poni->pixel2_m)
     PRINT(pool, config, ", \"pixel1\": %.15g, \"pixel2\": %.15g", poni->pixel1_m, poni->pixel2_m);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/base.h"
+#include "io/ascii.h"
 
 enum { ANT_1, ANT_2, UVW, TIME, INTEGRATION, LST, APPARENT_RA, ROW_ARRAYS };
 static const char *const row_names[ROW_ARRAYS] = {"Header/ant_1_array",        "Header/ant_2_array",
@@ -84,6 +85,12 @@ done:
   return rc;
 }
 
+// The memo allows no other type of string. pyuvdata decodes the bytes as UTF-8.
+static airy_h5_dataset as_ascii(airy_h5_dataset texts) {
+  texts.typed_ascii = true;
+  return texts;
+}
+
 static int add_scalars(hid_t file, const airy_uvh5_header *h, const char *history, airy_err *err) {
   int rc;
   int64_t with_data;
@@ -129,7 +136,8 @@ static int add_scalars(hid_t file, const airy_uvh5_header *h, const char *histor
                     (airy_h5_dataset){.values = &reals[i].value}, err));
   for (int i = 0; i < COUNT_OF(texts); i++)
     if (texts[i].value)
-      TRY(airy_h5_add_texts(file, texts[i].name, &texts[i].value, (airy_h5_dataset){0}, err));
+      TRY(airy_h5_add_texts(file, texts[i].name, &texts[i].value, as_ascii((airy_h5_dataset){0}),
+                            err));
 done:
   return rc;
 }
@@ -154,7 +162,8 @@ static int add_antennas(hid_t file, const airy_uvh5_header *h, airy_pool *pool, 
       angles[i * h->feeds + k] = h->feed_angle_rad[2 * i + h->first_feed + k];
     }
   }
-  TRY(airy_h5_add_texts(file, "Header/antenna_names", h->antenna_name, list_of(NULL, n), err));
+  TRY(airy_h5_add_texts(file, "Header/antenna_names", h->antenna_name, as_ascii(list_of(NULL, n)),
+                        err));
   TRY(airy_h5_add_texts(file, "Header/mount_type", h->mount_type, list_of(NULL, n), err));
   TRY(airy_h5_add_texts(file, "Header/feed_array", feeds, rows_of(NULL, n, h->feeds), err));
   TRY(airy_h5_add(file, "Header/antenna_numbers", H5T_NATIVE_INT64, list_of(h->antenna_number, n),
@@ -254,6 +263,8 @@ int airy_uvh5_create(const char *path, const airy_uvh5_header *header, const air
   const char *history;
   PRINT(&pool, history, "Simulated by airy %s with: %s\nInputs:\n%s", airy_version(),
         stamp->command, stamp->inputs);
+  history = airy_ascii_escape(history, "\n", &pool); // pyuvdata could not write it again otherwise
+  HAVE_MEMORY(history);
   TRY(airy_h5_create(path, &file, err));
   TRY(airy_stamp_write_h5(file, stamp, err));
   TRY(add_scalars(file, header, history, err));

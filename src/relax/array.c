@@ -50,7 +50,9 @@ static int open_hdf5(airy_relax_array *array, const char *name, airy_err *err) {
   airy_err_set(&array->name, "%s: %s", array->path, name);
   TRY(airy_h5_open(array->path, &array->scope, &array->file, err));
   int rank = airy_h5_rank(array->file, name);
-  TRY(airy_h5_open_dataset(array->file, name, rank, &array->scope, &array->dataset, shape, err));
+  TRY(airy_h5_open_sparse(array->file, name, rank,
+                          array->sparse ? AIRY_GAPS_TAKEN : AIRY_GAPS_OFFERED, &array->scope,
+                          &array->dataset, shape, err));
   TRY(take_shape(array, rank, shape, err));
   hid_t layout = airy_h5_keep(&array->scope, H5Dget_create_plist(array->dataset));
   if (H5Pget_layout(layout) != H5D_CHUNKED || H5Pget_chunk(layout, rank, chunk) != rank) goto done;
@@ -158,6 +160,8 @@ int airy_relax_array_read(airy_relax_array *array, const airy_box *box, double *
       start[rank - 1 - a] = box->first[airy_relax_axis(rank, a)];
       count[rank - 1 - a] = airy_box_side(box, airy_relax_axis(rank, a));
     }
+    if (array->sparse)
+      memset(values, 0, airy_box_rows(box) * airy_box_side(box, AIRY_X) * sizeof *values);
     return airy_h5_read_box(array->dataset, H5T_NATIVE_DOUBLE, start, count, values, err);
   }
   if (array->home != AIRY_IN_TEXT) return read_runs(array, box, values, err);

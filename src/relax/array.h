@@ -16,9 +16,10 @@ typedef enum {
   AIRY_IN_HDF5
 } airy_array_home;
 
-// Starts zeroed. Close it even after a failure.
+// Starts zeroed, but for `sparse`. Close it even after a failure.
 typedef struct {
   airy_array_home home;
+  bool sparse;   // parts that were never written count as zeros
   airy_err name; // for messages
   int dimensions;
   int64_t nodes[3]; // along the user's x, y and z

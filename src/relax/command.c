@@ -31,6 +31,8 @@ static const airy_opt options[] = {
     {"basis", AIRY_OPT_FLAG, AT(basis), .help = "write each electrode's unit solution too (.h5)"},
     {"ignore-surfaces", AIRY_OPT_FLAG, AT(ignore_surfaces),
      .help = "take a SIMION array without its .pa-surf file", .role = AIRY_OPT_LIMIT},
+    {"sparse", AIRY_OPT_FLAG, AT(sparse),
+     .help = "take HDF5 chunks that were never written as zeros", .role = AIRY_OPT_LIMIT},
     {0}};
 
 static const airy_opt bench_options[] = {

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "io/file.h"
+#include "io/spelling.h"
 #include "relax/array.h"
 #include "relax/output.h"
 #include "relax/tile.h"
@@ -56,24 +57,38 @@ done:
   return rc;
 }
 
-// A misspelt name would otherwise change the problem in silence.
-static herr_t warn_of_stranger(hid_t file, const char *name, const H5L_info_t *info, void *self) {
-  const reader *r = self;
-  bool known = false;
-  (void)file, (void)info;
-  for (int role = 0; role < ROLES; role++) known |= !strcmp(name, dataset_names[role]);
-  if (!known)
+typedef struct {
+  const reader *r;
+  airy_err *err;
+} inspection;
+
+// A misspelt name would otherwise change the problem.
+static herr_t check_name(hid_t file, const char *name, const H5L_info_t *info, void *self) {
+  const inspection *in = self;
+  const reader *r = in->r;
+  const char *meant = airy_misspelt_word(dataset_names, name);
+  (void)info;
+  if (meant && !airy_h5_has(file, meant)) {
+    airy_err_set(in->err, "%s has the unknown dataset '%s'; did you mean '%s'?", r->path, name,
+                 meant);
+    return 1;
+  }
+  if (meant || airy_words_find(dataset_names, name) < 0)
     airy_warn(&r->task->ctx->log, "%s: '%.80s' is not read, as it is not %s", r->path, name,
               airy_words_list(dataset_names).text);
   return 0;
 }
 
 static int open_datasets(reader *r, airy_err *err) {
+  static const char *const attributes[] = {"spacing", "edges", "physics", "coordinates", NULL};
   int rc;
   const airy_relax_array *first = r->array;
+  inspection in = {.r = r, .err = err};
+  TRY(airy_h5_check_attributes(first->file, attributes, err));
   TRY(read_spacing(r, err));
   TRY(read_settings(r, err));
-  H5Literate(first->file, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, warn_of_stranger, r);
+  if (H5Literate(first->file, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, check_name, &in) > 0)
+    return AIRY_EINPUT;
   for (int role = 1; role < ROLES; role++) {
     airy_relax_array *array = &r->array[role];
     if (!airy_h5_has(first->file, dataset_names[role])) continue;
@@ -122,6 +137,7 @@ done:
 static int describe_arrays(reader *r, airy_err *err) {
   int rc;
   airy_relax_grid *grid = &r->task->job.grid;
+  for (int role = 0; role < ROLES; role++) r->array[role].sparse = r->config->sparse;
   TRY(airy_relax_array_open(r->path, dataset_names[0], &r->inputs->step, r->array, err));
   *grid = (airy_relax_grid){r->array->dimensions, .spacing_m = {1, 1, 1}};
   memcpy(grid->nodes, r->array->nodes, grid->dimensions * sizeof *grid->nodes);

@@ -12,7 +12,7 @@ typedef struct {
   double tolerance;
   int64_t max_iterations, iterations;
   const char *edges, *spacing;
-  bool field, capacitance, basis, ignore_surfaces;
+  bool field, capacitance, basis, ignore_surfaces, sparse;
   airy_texts potentials;
 
   int64_t nodes[3]; // the rest are a benchmark's

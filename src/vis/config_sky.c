@@ -31,24 +31,42 @@ static int read_gleam(airy_obsparam *r, const airy_yaml *sources, const char *pa
                                       err);
 }
 
-// As given, and then beside the file that names it, whose folder is no pattern.
+// Beside the file that names it, whose folder is no pattern.
+static int match_beside(airy_obsparam *r, const airy_yaml *node, glob_t *found, airy_err *err) {
+  int rc;
+  const char *folder = airy_file_folder(node->path, &r->scratch);
+  char *pattern;
+  HAVE_MEMORY(folder);
+  ALLOC(&r->scratch, pattern, (int64_t)(2 * strlen(folder) + strlen(node->text) + 1));
+  char *end = pattern;
+  for (; *folder; *end++ = *folder++)
+    if (strchr("*?[]{}\\", *folder)) *end++ = '\\';
+  stpcpy(end, node->text);
+  glob(pattern, GLOB_BRACE, NULL, found);
+done:
+  return rc;
+}
+
+// As airy_file_locate does for one name.
 static int match_pattern(airy_obsparam *r, const airy_yaml *node, glob_t *found, airy_err *err) {
   int rc = AIRY_OK;
+  glob_t beside = {0};
   if (glob(node->text, GLOB_BRACE, NULL, found) == GLOB_NOMATCH && *node->text != '/') {
-    const char *folder = airy_file_folder(node->path, &r->scratch);
-    char *pattern;
-    HAVE_MEMORY(folder);
-    ALLOC(&r->scratch, pattern, (int64_t)(2 * strlen(folder) + strlen(node->text) + 1));
-    char *end = pattern;
-    for (; *folder; *end++ = *folder++)
-      if (strchr("*?[]{}\\", *folder)) *end++ = '\\';
-    stpcpy(end, node->text);
     globfree(found);
-    glob(pattern, GLOB_BRACE, NULL, found);
+    TRY(match_beside(r, node, found, err));
+  } else if (*node->text != '/') {
+    TRY(match_beside(r, node, &beside, err));
   }
+  NEED_AT(!beside.gl_pathc || beside.gl_pathc == found->gl_pathc, node,
+          "is '%s', which matches %zu files in the working folder and %zu beside %s; give an "
+          "absolute path, or run from another folder",
+          node->text, found->gl_pathc, beside.gl_pathc, node->path);
+  for (size_t i = 0; i < beside.gl_pathc; i++)
+    TRY_AT(node, airy_file_check_twins(found->gl_pathv[i], beside.gl_pathv[i], err));
   NEED_AT(found->gl_pathc, node, "is '%s', which matches no file, as given or beside %s",
           node->text, node->path);
 done:
+  globfree(&beside);
   return rc;
 }
 

@@ -8,6 +8,8 @@
 
 #include "io/element.h"
 #include "io/file.h"
+#include "io/h5_links.h"
+#include "io/h5_values.h"
 #include "io/tiff.h"
 #include "volume/stack.h"
 
@@ -61,12 +63,18 @@ static int read_h5(airy_stack_reader *r, int64_t volume, const airy_view *view, 
   int rc;
   const airy_stack *stack = r->stack;
   const int64_t *at = view->box.at, *size = view->box.size;
-  hid_t file;
-  if (!r->scope.count) {
+  if (!r->type) {
+    hid_t file;
+    airy_h5_number number;
+    airy_sample type;
+    airy_h5_release(&r->scope);
     TRY(airy_h5_open(stack->path, &r->scope, &file, err));
-    r->dataset = airy_h5_keep(&r->scope, H5Dopen2(file, stack->dataset, H5P_DEFAULT));
-    hid_t stored = airy_h5_keep(&r->scope, H5Dget_type(r->dataset));
-    r->type = airy_h5_keep(&r->scope, H5Tget_native_type(stored, H5T_DIR_ASCEND));
+    TRY(airy_h5_open_linked(file, stack->dataset, &r->scope, &r->dataset, err));
+    TRY(airy_h5_check_storage(r->dataset, err));
+    NEED(airy_h5_number_of(r->dataset, &number) && airy_sample_of(number.element, &type) &&
+             type == view->type,
+         AIRY_EINPUT, "%s changed while it was being read", stack->path);
+    r->type = airy_h5_native_type(number.element);
   }
   hid_t space = H5Dget_space(r->dataset);
   int rank = H5Sget_simple_extent_ndims(space);
@@ -78,6 +86,7 @@ static int read_h5(airy_stack_reader *r, int64_t volume, const airy_view *view, 
     if (axis >= 0) start[axis] = first[a], count[axis] = a < 2 ? 1 : size[a - 2];
   }
   NEED(rank >= 2 && rank <= 5, AIRY_EINPUT, "%s changed while it was being read", stack->path);
+  if (stack->sparse) memset(view->buf.handle, 0, airy_voxels(size) * airy_sample_bytes(view->type));
   rc = airy_h5_read_box(r->dataset, r->type, start, count, view->buf.handle, err);
 done:
   return rc;

@@ -145,7 +145,7 @@ int airy_series_read(airy_stack_series *series, const airy_request *request, air
   if (config->tile) TRY(airy_sides_read("tile", config->tile, 1, series->tile, err));
   // No series is not series 0, which would pass over the others in silence.
   airy_stack_choice choice = {airy_request_gives(request, "series") ? config->series : -1,
-                              voxel.given};
+                              voxel.given, config->sparse};
   int64_t count = 0;
   while (words[count]) count++;
   ALLOC(pool, series->at, count);

@@ -8,25 +8,28 @@
 typedef struct {
   const char *voxel, *channels, *times, *tile;
   int64_t series;
+  bool sparse;
 } airy_stack_config;
 
 // Rows of an option table, for a config that starts with an airy_stack_config.
-#define AIRY_STACK_OPTIONS                                                               \
-  {"voxel", AIRY_OPT_TEXT, offsetof(airy_stack_config, voxel), .value = "ZxYxX",         \
-   .help = "the voxel's size in um [the file's]"},                                       \
-      {"channel", AIRY_OPT_TEXT, offsetof(airy_stack_config, channels), .value = "LIST", \
-       .help = "from 0, as 0,2-3 [all]"},                                                \
-      {"time", AIRY_OPT_TEXT, offsetof(airy_stack_config, times), .value = "LIST",       \
-       .help = "time points, from 0 [all]"},                                             \
-      {"series",                                                                         \
-       AIRY_OPT_INTEGER,                                                                 \
-       offsetof(airy_stack_config, series),                                              \
-       .value = "N",                                                                     \
-       .help = "which image of an OME-TIFF, from 0",                                     \
-       .max = 1e9},                                                                      \
-  {                                                                                      \
-    "tile", AIRY_OPT_TEXT, offsetof(airy_stack_config, tile),                            \
-        .value = "ZxYxX", .help = "the size of the tiles' cores [chosen to fit]"         \
+#define AIRY_STACK_OPTIONS                                                                   \
+  {"voxel", AIRY_OPT_TEXT, offsetof(airy_stack_config, voxel), .value = "ZxYxX",             \
+   .help = "the voxel's size in um [the file's]"},                                           \
+      {"channel", AIRY_OPT_TEXT, offsetof(airy_stack_config, channels), .value = "LIST",     \
+       .help = "from 0, as 0,2-3 [all]"},                                                    \
+      {"time", AIRY_OPT_TEXT, offsetof(airy_stack_config, times), .value = "LIST",           \
+       .help = "time points, from 0 [all]"},                                                 \
+      {"series",                                                                             \
+       AIRY_OPT_INTEGER,                                                                     \
+       offsetof(airy_stack_config, series),                                                  \
+       .value = "N",                                                                         \
+       .help = "which image of an OME-TIFF, from 0",                                         \
+       .max = 1e9},                                                                          \
+      {"sparse", AIRY_OPT_FLAG, offsetof(airy_stack_config, sparse), .role = AIRY_OPT_LIMIT, \
+       .help = "take HDF5 chunks that were never written as zeros"},                         \
+  {                                                                                          \
+    "tile", AIRY_OPT_TEXT, offsetof(airy_stack_config, tile),                                \
+        .value = "ZxYxX", .help = "the size of the tiles' cores [chosen to fit]"             \
   }
 
 typedef struct {

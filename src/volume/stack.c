@@ -81,8 +81,11 @@ bool airy_stack_has_whole_planes(const airy_stack *stack, const int64_t stride[5
 }
 
 int airy_stack_add_inputs(const airy_stack *stack, airy_inputs *inputs, airy_err *err) {
-  int rc = inputs ? airy_inputs_add_bulk(inputs, stack->path, err) : AIRY_OK;
-  return !rc && inputs && stack->linked ? airy_inputs_add_linked(inputs, stack->linked, err) : rc;
+  if (!inputs) return AIRY_OK;
+  // A run that was stopped while such values were misread must not be continued.
+  if (stack->odd_type) airy_inputs_note(inputs, "converted");
+  int rc = airy_inputs_add_bulk(inputs, stack->path, err);
+  return !rc && stack->linked ? airy_inputs_add_linked(inputs, stack->linked, err) : rc;
 }
 
 static void complete_calibration(airy_stack *stack) {
@@ -98,7 +101,7 @@ int airy_stack_open(const char *name, airy_stack_choice choice, airy_pool *pool,
                     airy_err *err) {
   int rc;
   const char *mark = airy_file_exists(name) ? NULL : strstr(name, ":/");
-  *stack = (airy_stack){.times = 1, .channels = 1};
+  *stack = (airy_stack){.times = 1, .channels = 1, .sparse = choice.sparse};
   NEED(!mark || mark[2] != '/', AIRY_EINPUT, "'%s' is a URL; download it and give its path", name);
   PRINT(pool, stack->path, "%.*s", (int)(mark ? (size_t)(mark - name) : strlen(name)), name);
   TRY(airy_file_check(stack->path, NULL, err));

@@ -33,13 +33,16 @@ typedef struct {
   int64_t grain[3]; // the least that can be decoded; zeros if nothing is packed
   int axis_of[5];   // the file's axis for each of TCZYX, or -1 if it has length 1
   bool big_endian;
-  bool biased;  // int16, stored with 32768 added
-  bool trusted; // our own, in which infinities may stand
+  bool biased;   // int16, stored with 32768 added
+  bool sparse;   // parts that were never written count as zeros
+  bool odd_type; // of an HDF5 type that its size and sign do not tell
+  bool trusted;  // our own, in which infinities may stand
 } airy_stack;
 
 typedef struct {
   int64_t series;           // of an OME-TIFF; -1 if there must be just one
   bool ignores_calibration; // so that an unknown unit is no error
+  bool sparse;              // takes parts that were never written as zeros
 } airy_stack_choice;
 
 // Reads the headers of FILE or FILE.h5:/dataset. The stack lives in the pool.

@@ -5,6 +5,7 @@
 
 #include "io/file.h"
 #include "io/frame_formats.h"
+#include "io/h5_values.h"
 #include "volume/formats.h"
 
 static int read_h5_calibration(hid_t file, airy_stack *stack, int rank, airy_err *err) {
@@ -39,8 +40,10 @@ done:
 
 int airy_stack_open_h5(airy_stack_choice choice, airy_pool *pool, airy_stack *stack,
                        airy_err *err) {
+  static const char *const attributes[] = {"element_size_um", "time_increment_s", "axistags", NULL};
   int rc;
   airy_h5_scope scope = {0};
+  airy_h5_number number;
   airy_named_axes axes = {""};
   hid_t file, dataset;
   int64_t stride[5], bytes;
@@ -48,23 +51,23 @@ int airy_stack_open_h5(airy_stack_choice choice, airy_pool *pool, airy_stack *st
   const char *path = stack->path, *name = stack->dataset, *home;
   TRY(airy_h5_open(path, &scope, &file, err));
   airy_h5_register_filters();
-  int rank = airy_h5_rank(file, name);
-  NEED(rank >= 0, AIRY_EINPUT, "%s has no dataset %s; name one as %s:/NAME", path, name, path);
-  NEED(rank >= 2 && rank <= 5, AIRY_EINPUT, "%s: %s has %d axes, expected 2 to 5", path, name,
-       rank);
-  TRY(airy_h5_open_dataset(file, name, rank, &scope, &dataset, axes.lengths, err));
+  NEED(airy_h5_has(file, name), AIRY_EINPUT, "%s has no dataset %s; name one as %s:/NAME", path,
+       name, path);
+  int rank = airy_h5_rank(file, name); // if it does not open, the next call says why
+  NEED(rank < 0 || (rank >= 2 && rank <= 5), AIRY_EINPUT, "%s: %s has %d axes, expected 2 to 5",
+       path, name, rank);
+  TRY(airy_h5_open_sparse(file, name, rank, choice.sparse ? AIRY_GAPS_TAKEN : AIRY_GAPS_OFFERED,
+                          &scope, &dataset, axes.lengths, err));
+  TRY(airy_h5_check_attributes(dataset, attributes, err));
   TRY(name_axes(file, stack, rank, &axes, err));
   TRY(airy_stack_take_axes(stack, &axes, stride, err));
 
-  hid_t type = airy_h5_keep(&scope, H5Dget_type(dataset));
-  if (H5Tget_class(type) == H5T_ENUM) type = airy_h5_keep(&scope, H5Tget_super(type)); // booleans
-  bool real = H5Tget_class(type) == H5T_FLOAT;
-  airy_element element = {real                             ? AIRY_FLOAT
-                          : H5Tget_sign(type) == H5T_SGN_2 ? AIRY_SIGNED
-                                                           : AIRY_UNSIGNED,
-                          (int)H5Tget_size(type)};
-  NEED(real || H5Tget_class(type) == H5T_INTEGER, AIRY_EINPUT,
-       "%s: %s holds neither integers nor floats", path, name);
+  NEED(airy_h5_number_of(dataset, &number), AIRY_EINPUT,
+       "%s: %s holds neither integers nor floats of up to 64 bits", path, name);
+  airy_element element = number.element;
+  int precision = (int)H5Tget_precision(airy_h5_keep(&scope, H5Dget_type(dataset)));
+  stack->odd_type =
+      number.converted && (element.kind == AIRY_FLOAT || precision <= 4 * element.bytes);
   TRY(airy_stack_take_type(stack, element, err));
   if (!choice.ignores_calibration) TRY(read_h5_calibration(file, stack, rank, err));
   double interval_s = 0;
@@ -78,9 +81,8 @@ int airy_stack_open_h5(airy_stack_choice choice, airy_pool *pool, airy_stack *st
   if (!airy_file_same(home, path)) stack->linked = home;
   haddr_t address = H5Dget_offset(dataset);
   if (address != HADDR_UNDEF && H5Dget_storage_size(dataset) && !stack->linked &&
-      H5Tget_precision(type) == 8 * H5Tget_size(type) &&
-      airy_stack_has_whole_planes(stack, stride)) {
-    stack->offset = (int64_t)address, stack->big_endian = H5Tget_order(type) == H5T_ORDER_BE;
+      !number.converted && airy_stack_has_whole_planes(stack, stride)) {
+    stack->offset = (int64_t)address, stack->big_endian = element.big_endian;
     for (int a = 0; a < 3; a++) stack->step[a] = airy_times(stride[a], element.bytes);
     TRY(airy_file_check(path, &bytes, err));
     int64_t volumes = stack->times * stack->channels;
