@@ -8,8 +8,8 @@ int airy_vector_set_create(airy_vector_set *set, int64_t most_keys, airy_pool *p
   int64_t slots = 2;
   while (slots < 2 * most_keys) slots *= 2;
   *set = (airy_vector_set){.mask = slots - 1};
-  ALLOC(pool, set->keys, most_keys);
-  ALLOC(pool, set->slots, slots);
+  ALLOC_HUGE(pool, set->keys, most_keys);
+  ALLOC_HUGE(pool, set->slots, slots);
   memset(set->slots, 0, slots * sizeof *set->slots); // a page that is read first faults twice
 done:
   return rc;

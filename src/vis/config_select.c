@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "core/base.h"
-#include "num/vector_set.h"
+#include "num/cell_set.h"
 #include "vis/observation.h"
 
 typedef struct {
@@ -172,32 +172,28 @@ static const double *position(const selection *s, int64_t baseline, int end) {
 }
 
 // pyuvdata's gridding rule, which decides the baseline that stands for each redundant group.
-static int drop_redundant(selection *s, double threshold_m, airy_err *err) {
+static int drop_redundant(selection *s, const airy_yaml *node, double threshold_m, airy_err *err) {
   int rc;
-  airy_vector_set cells;
-  TRY(airy_vector_set_create(&cells, s->pairs.count, &s->r->scratch, err));
+  airy_pool pool = {0};
+  airy_cell_set taken;
+  int64_t kept = 0;
+  TRY(airy_cell_set_create(&taken, s->pairs.count, &pool, err));
   for (int64_t i = 0; i < s->pairs.count; i++) {
-    airy_vector_key cell = {{0}};
-    double sign = 0;
+    double cell[3], sign = 0;
     for (int axis = 0; axis < 3; axis++) {
       double offset_m = position(s, i, 1)[axis] - position(s, i, 0)[axis];
       if (!sign && fabs(offset_m) > threshold_m) sign = offset_m;
-      cell.at[axis] = rint(offset_m / (threshold_m / 4));
+      cell[axis] = rint(offset_m / (threshold_m / 4));
+      NEED_AT(isfinite(cell[axis]), node, "is too small for a baseline of %g m", fabs(offset_m));
     }
-    for (int axis = 0; sign < 0 && axis < 3; axis++) cell.at[axis] *= -1;
-    bool taken = false;
-    for (int n = 0; n < 27 && !taken; n++) {
-      airy_vector_key near = cell;
-      for (int axis = 0, digits = n; axis < 3; axis++, digits /= 3)
-        near.at[axis] += (digits + 1) % 3 - 1;
-      taken = airy_vector_set_find(&cells, near) >= 0;
-    }
-    if (!taken)
-      memmove(s->pairs.pair[airy_vector_set_add(&cells, cell)], s->pairs.pair[i],
-              sizeof *s->pairs.pair);
+    for (int axis = 0; sign < 0 && axis < 3; axis++) cell[axis] *= -1;
+    if (airy_cell_set_touches(&taken, cell)) continue;
+    airy_cell_set_add(&taken, cell);
+    memmove(s->pairs.pair[kept++], s->pairs.pair[i], sizeof *s->pairs.pair);
   }
-  s->pairs.count = cells.count;
+  s->pairs.count = kept;
 done:
+  airy_pool_free(&pool);
   return rc;
 }
 
@@ -256,7 +252,8 @@ int airy_obsparam_select(airy_obsparam *r, const airy_yaml *root, airy_err *err)
   const airy_yaml *select = airy_yaml_get(root, "select"), *node;
   TRY(airy_yaml_check_keys(select, keys, (const char *[]){"polarizations", NULL}, err));
   TRY(airy_yaml_flag(airy_yaml_get(select, "no_autos"), &s.no_autos, err));
-  TRY(airy_yaml_positive(airy_yaml_get(select, "redundant_threshold"), &threshold_m, err));
+  const airy_yaml *threshold = airy_yaml_get(select, "redundant_threshold");
+  TRY(airy_yaml_positive(threshold, &threshold_m, err));
   TRY(airy_yaml_list(airy_yaml_get(select, "bls"), &r->scratch, &s.listed, err));
   if ((node = airy_yaml_get(select, "blt_inds"))) TRY(pick_rows(&s, node, err));
   TRY(airy_obsparam_select_axes(r, select, err));
@@ -265,7 +262,7 @@ int airy_obsparam_select(airy_obsparam *r, const airy_yaml *root, airy_err *err)
   if (s.listed || r->rows) sort_without_repeats(&s);
   if ((node = airy_yaml_get(select, "ant_str"))) TRY(airy_obsparam_ant_str(r, node, &s.pairs, err));
   NEED_AT(s.pairs.count, select, "%s", "leaves no baseline");
-  if (threshold_m) TRY(drop_redundant(&s, threshold_m, err));
+  if (threshold_m) TRY(drop_redundant(&s, threshold, threshold_m, err));
   TRY(conjugate(&s, airy_yaml_get(root, "ordering"), err));
   warn_of_coincident(&s);
   rc = airy_obsparam_rows(r, &s.pairs, root, err);
