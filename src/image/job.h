@@ -29,6 +29,7 @@ typedef struct {
   int64_t group;       // of volumes in a unit of sweeps
   bool spills;         // volumes between legs go to files
   int64_t store_bytes; // or take so much memory
+  int64_t list_bytes;  // what is left for the lists of one survey
   airy_image_needs needs;
   const char *folder; // for those files; NULL asks for a temporary one
   char *temporary;

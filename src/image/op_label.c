@@ -18,16 +18,21 @@ typedef struct {
 } record;
 
 typedef struct {
-  int64_t first, weight;
-} component;
+  const record *record;
+  int64_t numbered; // of its parts
+} tile_parts;
+
+// Beside its record, a part has a value and a total.
+enum { BYTES_A_PART = sizeof(uint32_t) + sizeof(int64_t) };
 
 typedef struct {
   airy_flow *flow;
   const airy_step *step;
   airy_pool pool;
   airy_room records;
-  int64_t *starts;  // of each tile's parts among all
-  uint32_t *values; // for each part
+  int64_t needed_bytes; // for this rank's tiles; records are dropped once these do not fit
+  int64_t *starts;      // of each tile's parts among all
+  uint32_t *values;     // for each part
 } labelling;
 
 static int find_parts(const labelling *l, airy_image_worker *w, int64_t tile, const airy_view *in,
@@ -69,45 +74,60 @@ static int note_tile(void *self, airy_image_worker *w, int64_t tile, const airy_
   head.bytes = own->used;
   memcpy(own->at, &head, sizeof head);
   pthread_mutex_lock(&l->flow->lock);
-  rc = airy_room_append(&l->records, own->at, own->used, err);
+  l->needed_bytes += own->used + head.parts * BYTES_A_PART;
+  if (l->needed_bytes <= l->flow->job->list_bytes)
+    rc = airy_room_append(&l->records, own->at, own->used, err);
   pthread_mutex_unlock(&l->flow->lock);
 done:
   return rc;
 }
 
+static const airy_part *parts_of(const record *r) { return (const airy_part *)(r + 1); }
+
 static const uint32_t *face_of(const record *r, int axis, int high) {
-  const uint32_t *runs = (const uint32_t *)((const airy_part *)(r + 1) + r->parts);
+  const uint32_t *runs = (const uint32_t *)(parts_of(r) + r->parts);
   for (int face = 0; face < 2 * axis + high; face++) runs += r->runs[face / 2][face % 2];
   return runs;
 }
 
-static int by_first(const void *a, const void *b) {
-  return AIRY_ORDER(((const component *)a)->first, ((const component *)b)->first);
+enum { UNNUMBERED = -1 };
+
+// Each tile's parts are in the order of their first voxels. So going through the planes, and in
+// each through its tiles, meets the components in that order too.
+static void number_components(const labelling *l, tile_parts *tiles, int64_t *numbers) {
+  const airy_leg *leg = l->flow->leg;
+  const int64_t *size = leg->form.size, across = airy_div_up(size[AXIS_Y], leg->tile[AXIS_Y]);
+  int64_t count = 0;
+  for (int64_t z = 0; z < size[AXIS_Z]; z++)
+    for (int64_t i = 0; i < across; i++) {
+      int64_t tile = z / leg->tile[AXIS_Z] * across + i;
+      tile_parts *t = &tiles[tile];
+      airy_box box = airy_leg_box(leg, tile);
+      int64_t end = (z + 1 - box.at[AXIS_Z]) * box.size[AXIS_Y] * size[AXIS_X];
+      for (; t->numbered < t->record->parts && parts_of(t->record)[t->numbered].first < end;
+           t->numbered++) {
+        int64_t *number = &numbers[l->values[l->starts[tile] + t->numbered]];
+        if (*number == UNNUMBERED) *number = ++count;
+      }
+    }
 }
 
-// On entry the values are parents, and each part has its own component.
-static void choose_values(const labelling *l, component *components, int64_t parts) {
+// On entry the values are parents, and the totals the parts' weights. A root's total becomes its
+// component's weight, and then its value.
+static void choose_values(const labelling *l, tile_parts *tiles, int64_t *totals, int64_t parts) {
   uint32_t *values = l->values;
   for (int64_t i = 0; i < parts; i++) {
     values[i] = values[values[i]];
-    component *root = &components[values[i]];
-    if (values[i] != i)
-      root->first = airy_min(root->first, components[i].first),
-      root->weight += components[i].weight;
+    if (values[i] != i) totals[values[i]] += totals[i];
   }
-  // The kept roots move to the front, with their indices for weights.
-  bool holes = l->step->op.variant == FILL_HOLES;
-  int64_t kept = 0;
-  for (int64_t i = 0; i < parts; i++) {
-    component c = components[i];
-    if (values[i] == i && (holes ? !c.weight : !((double)c.weight < l->step->args->value)))
-      components[kept++] = (component){c.first, i};
+  if (l->step->op.variant == FILL_HOLES) {
+    for (int64_t i = 0; i < parts; i++) totals[i] = !totals[i];
+  } else {
+    for (int64_t i = 0; i < parts; i++)
+      totals[i] = (double)totals[i] < l->step->args->value ? 0 : UNNUMBERED;
+    number_components(l, tiles, totals);
   }
-  if (!holes) qsort(components, kept, sizeof *components, by_first);
-  // Then `first` is free to hold each root's value.
-  for (int64_t i = 0; i < parts; i++) components[i].first = 0;
-  for (int64_t i = 0; i < kept; i++) components[components[i].weight].first = holes ? 1 : i + 1;
-  for (int64_t i = 0; i < parts; i++) values[i] = (uint32_t)components[values[i]].first;
+  for (int64_t i = 0; i < parts; i++) values[i] = (uint32_t)totals[values[i]];
 }
 
 static int join_tiles(labelling *l, airy_err *err) {
@@ -115,42 +135,38 @@ static int join_tiles(labelling *l, airy_err *err) {
   const airy_leg *leg = l->flow->leg;
   const int64_t *size = leg->form.size, apart[] = {airy_div_up(size[AXIS_Y], leg->tile[AXIS_Y]), 1};
   airy_pool scratch = {0};
-  struct {
-    const record *at;
-  } * of_tile;
-  component *components;
+  tile_parts *of_tile;
+  int64_t *totals;
   ALLOC(&scratch, of_tile, leg->tiles);
   ALLOC(&l->pool, l->starts, leg->tiles + 1);
   for (int64_t at = 0; at < l->records.used;) {
     const record *r = (const record *)(l->records.at + at);
-    of_tile[r->tile].at = r, at += r->bytes;
+    of_tile[r->tile].record = r;
+    at += r->bytes;
   }
   for (int64_t tile = 0; tile < leg->tiles; tile++)
-    l->starts[tile + 1] = l->starts[tile] + of_tile[tile].at->parts;
+    l->starts[tile + 1] = l->starts[tile] + of_tile[tile].record->parts;
   int64_t parts = l->starts[leg->tiles];
   NEED(parts < UINT32_MAX, AIRY_EINPUT, "%s has more components than 32 bits can number",
        l->step->pair->name);
   ALLOC(&l->pool, l->values, parts);
-  ALLOC(&scratch, components, parts);
+  ALLOC(&scratch, totals, parts);
   for (int64_t tile = 0; tile < leg->tiles; tile++) {
-    const record *r = of_tile[tile].at;
-    const airy_part *own = (const airy_part *)(r + 1);
-    airy_box box = airy_leg_box(leg, tile);
-    uint32_t start = (uint32_t)l->starts[tile], plane = (uint32_t)(box.size[AXIS_Y] * size[AXIS_X]);
+    const record *r = of_tile[tile].record;
+    uint32_t start = (uint32_t)l->starts[tile];
     for (uint32_t i = 0; i < r->parts; i++) {
-      int64_t z = box.at[AXIS_Z] + own[i].first / plane;
-      components[start + i] = (component){
-          (z * size[AXIS_Y] + box.at[AXIS_Y]) * size[AXIS_X] + own[i].first % plane, own[i].weight};
+      totals[start + i] = parts_of(r)[i].weight;
       l->values[start + i] = start + i;
     }
     for (int a = 0; a < AXIS_X; a++) {
       if (!r->runs[a][0]) continue;
-      const uint32_t *low = face_of(r, a, 0), *high = face_of(of_tile[tile - apart[a]].at, a, 1);
+      const uint32_t *low = face_of(r, a, 0),
+                     *high = face_of(of_tile[tile - apart[a]].record, a, 1);
       for (int64_t i = 0; i < r->runs[a][0]; i++)
         airy_unite(l->values, start + low[i], (uint32_t)l->starts[tile - apart[a]] + high[i]);
     }
   }
-  choose_values(l, components, parts);
+  choose_values(l, of_tile, totals, parts);
 done:
   airy_pool_free(&scratch);
   return rc;
@@ -163,6 +179,7 @@ static int paint_tile(void *self, airy_image_worker *w, int64_t tile, const airy
   labelling *l = self;
   bool lone = l->flow->leg->tiles == 1;
   TRY(lone ? note_tile(l, w, tile, in, NULL, err) : find_parts(l, w, tile, in, err));
+  if (lone) TRY(airy_flow_fit_list(l->flow, l->step, l->needed_bytes, err));
   if (lone) TRY(join_tiles(l, err));
   NEED(w->parts.used == (l->starts[tile + 1] - l->starts[tile]) * (int64_t)sizeof(airy_part),
        AIRY_ERUN,
@@ -180,6 +197,8 @@ static int survey(airy_flow *flow, const airy_step *step, airy_err *err) {
   labelling l = {flow, step};
   if (flow->leg->tiles > 1) {
     TRY(airy_flow_sweep(flow, note_tile, &l, false, err));
+    airy_comm_sum_integers(flow->comm, &l.needed_bytes, 1);
+    TRY(airy_agree(flow->comm, airy_flow_fit_list(flow, step, l.needed_bytes, err), err));
     TRY(airy_flow_share(flow, &l.records, err));
     TRY(airy_agree(flow->comm, join_tiles(&l, err), err));
     free(l.records.at), l.records.at = NULL;

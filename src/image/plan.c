@@ -3,6 +3,7 @@
 
 #include "deconvolve/job.h"
 #include "image/job.h"
+#include "run/crew.h"
 
 // A plan's choices. Tiles follow from them by a model that may change, so where tiles are the units
 // their checksum is kept too.
@@ -12,6 +13,8 @@ enum { SPLIT, RANKS, THREADS, BYTES, GROUP_OF, TILING };
 // idle. It takes them up to the second if there are enough for all.
 static const double brief_s = 0.02;
 enum { SMALL_VOLUME_BYTES = 1 << 20, MOST_LONE_BYTES = 128 << 20 };
+
+enum { LEAST_LIST_BYTES = 1 << 20 };
 
 static void need_too(const airy_leg *leg, airy_leg *most) {
   most->needs.slots = (int)airy_max(most->needs.slots, leg->needs.slots);
@@ -36,6 +39,17 @@ static int64_t plan_stores(airy_image_job *job, int64_t budget_bytes) {
   job->spills = bytes && (bytes > budget_bytes / 2 ||
                           (job->group == 1 && airy_comm_size(job->ctx->comm) > 1));
   return job->spills ? 0 : bytes;
+}
+
+// What the workers' buffers and the stores leave. Workers that take whole volumes share it.
+static int64_t plan_lists(const airy_image_job *job, const airy_leg *most, int64_t result_bytes) {
+  const airy_ctx *ctx = job->ctx;
+  bool on_gpu = ctx->device.gpu, lone = job->split == AIRY_BY_VOLUMES;
+  int64_t workers = on_gpu ? 2 : ctx->settings.threads;
+  if (lone) workers = airy_min(workers, job->volumes);
+  int64_t each = airy_leg_host_bytes(most, on_gpu) + 2 * result_bytes;
+  int64_t left = airy_crew_budget(ctx) - job->store_bytes - airy_times(workers, each);
+  return airy_max(lone ? left / workers : left, LEAST_LIST_BYTES);
 }
 
 static int64_t tiling_checksum(const airy_image_job *job) {
@@ -96,6 +110,7 @@ int airy_image_adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err 
   if (sweeps) most = largest; // each sweep makes its own buffers
   job->needs = most.needs, job->spills = false;
   job->store_bytes = sweeps ? plan_stores(job, choices[BYTES]) : 0;
+  job->list_bytes = plan_lists(job, &most, lone ? volume_bytes : most.result_bytes);
   plan->result_bytes = lone ? volume_bytes : sweeps ? 0 : most.result_bytes;
   plan->worker_bytes = airy_leg_host_bytes(&most, on_gpu),
   plan->device_worker_bytes = airy_leg_device_bytes(&most, on_gpu);

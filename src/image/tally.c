@@ -4,6 +4,15 @@
 
 #include "image/flow.h"
 
+int airy_flow_fit_list(const airy_flow *flow, const airy_step *step, int64_t bytes, airy_err *err) {
+  const airy_image_job *job = flow->job;
+  if (bytes <= job->list_bytes) return AIRY_OK;
+  return FAILURE(AIRY_EINPUT, "%s: the lists of %s need %s of memory, but %s leaves them %s",
+                 step->pair->name, step->op.name, airy_text_bytes(bytes + bytes / 100).text,
+                 job->ctx->settings.memory_bytes ? "--memory" : "a rank's share",
+                 airy_text_bytes(job->list_bytes).text);
+}
+
 int airy_flow_share(const airy_flow *flow, airy_room *room, airy_err *err) {
   int rc, rank = airy_comm_rank(flow->comm), ranks = airy_comm_size(flow->comm), count = 0;
   if (ranks == 1) return AIRY_OK;
