@@ -182,8 +182,8 @@ TEST(streaming_spares_the_device_and_changes_nothing) {
 }
 
 TEST(extreme_images_stay_finite_and_not_negative) {
-  const float levels[][2] = {{0, 0},     {-5, -1},       {0, 1e-44F},  {1e-30F, 1e-29F},
-                             {0, 65535}, {65535, 65535}, {0, FLT_MAX}, {FLT_MAX, FLT_MAX}};
+  const float levels[][2] = {{0, 0},     {-5, -1},       {0, 1e-44F}, {1e-30F, 1e-29F},
+                             {0, 65535}, {65535, 65535}, {0, 1e35F},  {1e37F, 1e37F}};
   mallopt(M_PERTURB, 0x100); // fresh memory, such as a device pins, then holds NaN
   for (int i = 0; i < 2 * COUNT_OF(levels); i++) {
     const float *level = levels[i / 2];

@@ -36,12 +36,14 @@ DEVICE double airy_bin_variance(airy_bin_sums sums, bool azimuthal) {
   if (!azimuthal) return sums.variance;
   double mean = sums.signal / sums.norm;
   double scatter = sums.variance - mean * (2 * sums.cross - mean * sums.norm_squared);
-  return scatter > 0 ? scatter : 0;
+  return scatter <= 0 ? 0 : scatter; // which keeps the NaN of an overflow
 }
 
-// The intensity from the signal, or the error from the variance's root.
+// The intensity from the signal, or the error from the variance's root. Every overflow gives
+// infinity, as NaN may be the empty value.
 DEVICE float airy_bin_value(double sum, double norm, double divisor, float empty) {
-  return norm > 0 ? (float)(sum / (norm * divisor)) : empty;
+  float value = (float)(sum / (norm * divisor));
+  return norm <= 0 ? empty : isnan(value) ? INFINITY : value;
 }
 
 // How far from the mean a pixel may lie: the threshold, or Chauvenet's criterion, in deviations.

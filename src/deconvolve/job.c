@@ -61,6 +61,11 @@ done:
   return rc;
 }
 
+static int take_result(const piece *p, const airy_rl_solver *s, const airy_view *to,
+                       airy_err *err) {
+  return airy_err_prefix(airy_rl_result(s, p->box.at, to, err), err, "%s", p->route->pair->name);
+}
+
 static void release(void *solver) {
   if (solver) airy_rl_clear(solver);
 }
@@ -89,7 +94,7 @@ static int run(const void *self, airy_worker *worker, int64_t unit, int64_t part
   airy_view to = airy_pair_result(p.route->pair, p.volume, p.core, result);
   omp_set_max_active_levels(omp_get_active_level() + 1); // for this worker's own team
   TRY(deconvolve(&p, worker->scratch, abandoned, err));
-  airy_rl_result(worker->scratch, p.box.at, &to);
+  rc = take_result(&p, worker->scratch, &to, err);
 done:
   return rc == AIRY_ESTOPPED ? AIRY_OK : rc; // the driver knows why, and drops the result
 }
@@ -145,7 +150,7 @@ static int write_own(const piece *p, airy_err *err) {
     airy_box box = airy_tiles_box(part.size, band, i);
     for (int a = 0; a < 3; a++) box.at[a] += part.at[a];
     airy_view view = airy_pair_result(p->route->pair, p->volume, box, values);
-    airy_rl_result(s, p->box.at, &view);
+    TRY(take_result(p, s, &view, err));
     if (output->path) rc = airy_stack_write(&p->job->writer, output, p->volume, &view, err);
   }
 done:

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "core/lock.h"
+#include "num/finite.h"
 
 enum { GO_ON, SAVE, STOP };
 
@@ -82,10 +83,12 @@ airy_box airy_rl_result_box(const airy_rl_solver *s) {
   return (airy_box){{low}, {high - low, size[AXIS_Y], size[AXIS_X]}};
 }
 
-void airy_rl_result(const airy_rl_solver *s, const int64_t *origin, const airy_view *to) {
+int airy_rl_result(const airy_rl_solver *s, const int64_t *origin, const airy_view *to,
+                   airy_err *err) {
   const int64_t *at = to->box.at, *size = to->box.size;
   const double mean = s->mean;
-#pragma omp parallel for num_threads(s->method.threads)
+  bool finite = true;
+#pragma omp parallel for num_threads(s->method.threads) reduction(&& : finite)
   for (int64_t i = 0; i < size[AXIS_Z] * size[AXIS_Y]; i++) {
     int64_t z = at[AXIS_Z] + i / size[AXIS_Y], y = at[AXIS_Y] + i % size[AXIS_Y];
     double *row = s->rows + s->row_length * omp_get_thread_num();
@@ -97,9 +100,9 @@ void airy_rl_result(const airy_rl_solver *s, const int64_t *origin, const airy_v
     airy_sheets_get(&s->x, z - origin[AXIS_Z] + s->before[AXIS_Z],
                     y - origin[AXIS_Y] + s->before[AXIS_Y], row);
     row += at[AXIS_X] - origin[AXIS_X] + s->before[AXIS_X];
-    for (int64_t x = 0; x < size[AXIS_X]; x++) {
-      float value = (float)(row[x] * mean);
-      out[x] = value < FLT_MAX ? value : FLT_MAX;
-    }
+    for (int64_t x = 0; x < size[AXIS_X]; x++) out[x] = (float)(row[x] * mean);
+    finite = airy_floats_within(out, size[AXIS_X], FLT_MAX) && finite;
   }
+  return finite ? AIRY_OK
+                : FAILURE(AIRY_ERUN, "the result overflows float32; scale the image down");
 }

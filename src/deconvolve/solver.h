@@ -153,7 +153,8 @@ int airy_rl_iterate(airy_rl_solver *s, const airy_rl_watch *watch, int64_t *resu
 airy_box airy_rl_result_box(const airy_rl_solver *s);
 
 // Fills a view of floats, within that box once `origin`, the image's first voxel, is taken off.
-void airy_rl_result(const airy_rl_solver *s, const int64_t *origin, const airy_view *to);
+int airy_rl_result(const airy_rl_solver *s, const int64_t *origin, const airy_view *to,
+                   airy_err *err);
 
 void airy_rl_clear(airy_rl_solver *s);
 

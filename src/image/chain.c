@@ -1,10 +1,12 @@
 #include "image/chain.h"
 
 #include <ctype.h>
+#include <float.h>
 #include <string.h>
 
 #include "io/file.h"
 #include "io/yaml_value.h"
+#include "num/finite.h"
 
 static int begin(airy_entries *entries, const char *name, airy_pool *pool, airy_entry **entry,
                  airy_err *err) {
@@ -246,6 +248,8 @@ int airy_entries_bind(const airy_entries *entries, const airy_stack_pair *pair, 
                   airy_form_bytes(&step->out) > INT64_C(1) << 52))
         rc = FAILURE(AIRY_EINPUT, "a result of %s voxels is too large",
                      airy_size_show(step->out.size).text);
+      if (!rc && !airy_doubles_within(step->out.voxel_um, 3, DBL_MAX))
+        rc = FAILURE(AIRY_EINPUT, "the voxel's size overflows");
       TRY(airy_err_prefix(rc, err, "%s: %s", pair->name, entry->text));
       tables += step->op.stage == AIRY_STAGE_MEASURE;
       *count += step->op.run || step->op.survey;

@@ -1,8 +1,10 @@
 #include "image/flow.h"
 
+#include <float.h>
 #include <unistd.h>
 
 #include "io/file.h"
+#include "num/finite.h"
 #include "run/driver.h"
 
 airy_flow airy_flow_start(airy_image_job *job, const airy_route *route, int64_t volume) {
@@ -15,28 +17,50 @@ airy_flow airy_flow_start(airy_image_job *job, const airy_route *route, int64_t 
                      .lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
-// Inputs are finite, but ops can overflow and a distance can be infinite.
-static int refuse_nan(const airy_flow *flow, const airy_view *view, airy_err *err) {
+// Whether a step brings in numbers of the user's, which may have any size.
+static bool takes_numbers(const airy_step *step) {
+  const airy_op_args *args = step->args;
+  return step->out.type >= AIRY_F32 &&
+         (step->other || args->numbers.count || !isnan(args->value) || !isnan(args->second_value));
+}
+
+int airy_flow_not_finite(const airy_flow *flow, const char *what, airy_err *err) {
   const airy_route *route = flow->route;
-  bool possible = false;
   for (const airy_step *step = route->steps; step < route->steps + route->step_count; step++)
-    possible |= step->in.type >= AIRY_F32 || step->other;
-  if (!possible || view->type < AIRY_F32 || flow->leg != route->legs + route->leg_count - 1)
-    return AIRY_OK;
-  int found = 0;
+    if (step->op.stage == AIRY_STAGE_DISTANCE)
+      return FAILURE(AIRY_EINPUT, "%s: %s, from a distance where no voxel is zero or an overflow",
+                     route->pair->name, what);
+  return FAILURE(AIRY_ERUN, "%s: %s, from an overflow; scale the values down", route->pair->name,
+                 what);
+}
+
+static bool is_within(const airy_view *view, bool infinite) {
+  bool within = true;
+  int64_t count = view->box.size[AXIS_X];
   AIRY_EACH_ROW(view->box, z, y) {
-    const char *row = airy_view_row(view, z, y);
-    const int64_t count = view->box.size[AXIS_X];
-    for (int64_t x = 0; view->type == AIRY_F32 && x < count; x++)
-      found |= isnan(((const float *)row)[x]);
-    for (int64_t x = 0; view->type == AIRY_F64 && x < count; x++)
-      found |= isnan(((const double *)row)[x]);
+    const void *row = airy_view_row(view, z, y);
+    within &= view->type == AIRY_F32
+                  ? airy_floats_within(row, count, infinite ? INFINITY : FLT_MAX)
+                  : airy_doubles_within(row, count, infinite ? INFINITY : DBL_MAX);
   }
-  return found ? FAILURE(AIRY_EINPUT,
-                         "%s: the chain gives NaN, from an overflow or from a distance where no "
-                         "voxel is zero",
-                         route->pair->name)
-               : AIRY_OK;
+  return within;
+}
+
+// Inputs are finite, but ops can overflow. Only a distance may be infinite, and as finite ones are
+// far from overflowing, so may what later ops make of it without numbers of the user's.
+static int check_result(const airy_flow *flow, const airy_view *view, airy_err *err) {
+  const airy_route *route = flow->route;
+  if (view->type < AIRY_F32 || flow->leg != route->legs + route->leg_count - 1) return AIRY_OK;
+  bool may_overflow = false, may_be_infinite = false;
+  for (const airy_step *step = route->steps; step < route->steps + route->step_count; step++) {
+    may_overflow |= step->in.type >= AIRY_F32 || takes_numbers(step);
+    if (takes_numbers(step) || step->out.type < AIRY_F32) may_be_infinite = false;
+    if (step->op.stage == AIRY_STAGE_DISTANCE) may_be_infinite = true;
+  }
+  if (!may_overflow || is_within(view, may_be_infinite)) return AIRY_OK;
+  if (!is_within(view, true)) return airy_flow_not_finite(flow, "the chain gives NaN", err);
+  return FAILURE(AIRY_ERUN, "%s: the chain overflows %s", route->pair->name,
+                 view->type == AIRY_F32 ? "float32; try --precision double" : "float64");
 }
 
 static int fetch(const airy_flow *flow, airy_image_worker *w, airy_box box, airy_view *view,
@@ -85,7 +109,7 @@ int airy_flow_tile(const airy_flow *flow, airy_image_worker *w, int64_t tile, ai
     TRY(airy_image_on_host(w, &in, &in, err));
     airy_view_copy(&in, to);
   }
-  if (!to->on_device) TRY(refuse_nan(flow, to, err));
+  if (!to->on_device) TRY(check_result(flow, to, err));
   rc = airy_worker_lap(w->worker, AIRY_STAGE_WRITE, err);
 done:
   return rc;

@@ -43,6 +43,10 @@ int airy_flow_sweep(airy_flow *flow, airy_visitor *visit, void *self, bool store
 // Collective. All the legs, and last into `output`.
 int airy_flow_run(airy_flow *flow, airy_depot output, airy_err *err);
 
+// The failure for values that an op cannot take or give: an overflow, unless the chain has a
+// distance.
+int airy_flow_not_finite(const airy_flow *flow, const char *what, airy_err *err);
+
 // Refuses a survey's list that is larger than the plan leaves room for.
 int airy_flow_fit_list(const airy_flow *flow, const airy_step *step, int64_t bytes, airy_err *err);
 

@@ -129,6 +129,9 @@ static AIRY_BIND(bind_distance) {
     step->op.run = NULL;
     return AIRY_OK;
   }
+  double length_um = (double)size[axis] * step->in.voxel_um[axis];
+  if (length_um > 1e18) // the squares of three such still add up in a float
+    return FAILURE(AIRY_EINPUT, "an axis is %g um long, expected at most 1e18", length_um);
   bool first = (axis == AXIS_Z || size[AXIS_Z] == 1) && (axis != AXIS_X || size[AXIS_Y] == 1);
   step->envelope = (airy_envelope){axis, step->in.voxel_um[axis], first, axis == AXIS_X};
   step->before[axis] = step->after[axis] = size[axis];

@@ -1,10 +1,12 @@
 // Sizes, centroids and intensities of labelled objects. All sums are of integers, so that their
 // order, and with it tiles, threads and ranks, cannot matter.
+#include <float.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "image/flow.h"
 #include "io/element.h"
+#include "num/finite.h"
 
 __extension__ typedef __int128 wide_sum;
 
@@ -117,6 +119,10 @@ static int keep(const measuring *m, int64_t count, airy_err *err) {
                                   .sum = sum};
     for (int a = 0; a < 3; a++)
       rows[i].centroid_um[a] = (double)o->places[a] / (2 * voxels) * um[a];
+    NEED(isfinite(sum) && isfinite(rows[i].volume_um3) &&
+             airy_doubles_within(rows[i].centroid_um, 3, DBL_MAX),
+         AIRY_ERUN, "%s: the sum, volume or centroid of label %" PRId64 " overflows",
+         m->step->pair->name, o->label);
   }
   if (flow->job->keep)
     rc = flow->job->keep(flow->job, m->step->table_number, flow->route->first_volume + flow->volume,

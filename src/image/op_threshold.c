@@ -139,10 +139,7 @@ static int survey(airy_flow *flow, const airy_step *step, airy_err *err) {
     airy_comm_max_reals(flow->comm, h.range, 2);
   }
   double low = -h.range[0], span = h.range[1] - low;
-  NEED(isfinite(span), AIRY_EINPUT,
-       "%s: threshold meets infinite values, from an overflow or from a distance where no voxel is "
-       "zero",
-       step->pair->name);
+  if (!isfinite(span)) TRY(airy_flow_not_finite(flow, "threshold meets an infinite range", err));
   *level = low;
   if (span == 0) goto done;
   h.bins = type >= AIRY_F32 ? (airy_bins){low, span, IMAGE_FLOAT_BINS}

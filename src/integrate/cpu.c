@@ -2,6 +2,7 @@
 // weights are read once for all of them and no whole frame is ever held.
 #include "core/base.h"
 #include "integrate/intake.h"
+#include "integrate/overflow.h"
 
 enum { ROBUST_BATCH = 4 };
 
@@ -138,7 +139,8 @@ done:
 }
 
 static int run(const airy_integrate_piece *p, airy_err *err) {
-  return (airy_integrate_is_robust(&p->job->model) ? run_frame_by_frame : run_in_lanes)(p, err);
+  int rc = (airy_integrate_is_robust(&p->job->model) ? run_frame_by_frame : run_in_lanes)(p, err);
+  return rc || airy_worker_abandoned(p->worker) ? rc : airy_integrate_check_results(p, err);
 }
 
 const airy_integrate_device airy_integrate_cpu = {most_frames, measure, NULL, equip, run};

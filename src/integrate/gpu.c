@@ -5,6 +5,7 @@
 
 #include "core/base.h"
 #include "integrate/intake.h"
+#include "integrate/overflow.h"
 
 extern const airy_gpu_program airy_integrate_program;
 
@@ -329,7 +330,8 @@ static int run(const airy_integrate_piece *p, airy_err *err) {
   TRY(LAUNCH(SUM_BINS, bins, RESIDENT(STARTS), RESIDENT(ENTRIES), RESIDENT(DARKS), OWN(VALUES),
              OWN(VARIANCES), OWN(FRAMES), AIRY_VALUE(task), OWN(CURVES), OWN(SUMS)));
   TRY(airy_worker_lap(p->worker, AIRY_STAGE_PRODUCT, err));
-  rc = fetch_results(p, err);
+  TRY(fetch_results(p, err));
+  rc = airy_integrate_check_results(p, err);
 done:
   return rc;
 }

@@ -1,5 +1,6 @@
 #include "integrate/model.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -40,6 +41,8 @@ static int check_sums(const airy_integrate_setup *s, airy_err *err) {
           "the normalization is %g, expected a positive number", s->normalization);
   REQUIRE(isfinite(s->dummy) && s->delta_dummy >= 0 && isfinite(s->delta_dummy + s->saturation),
           "expected a finite dummy and saturation, and a dummy's margin of 0 or more");
+  REQUIRE(isnan(s->empty) || fabs(s->empty) <= FLT_MAX,
+          "the empty value is %g, expected NaN or a finite float32", s->empty);
   REQUIRE(s->sigma_clip >= 0 && isfinite(s->sigma_clip) && s->clip_iterations > 0 &&
               s->clip_iterations <= AIRY_MOST_CLIP_ITERATIONS,
           "sigma clipping at %g, %" PRId64 " times: expected a positive threshold and 1 to %d",

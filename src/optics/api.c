@@ -1,7 +1,9 @@
 // The optical functions of airy.h.
+#include <float.h>
 #include <stdlib.h>
 
 #include "core/guest.h"
+#include "num/finite.h"
 #include "optics/job.h"
 #include "run/device.h"
 #include "run/driver.h"
@@ -53,9 +55,10 @@ done:
 static int copy_psf(void *self, int64_t point, void *given, airy_err *err) {
   const airy_optics *optics = self;
   int64_t count = airy_window_area(&optics->window);
-  (void)err;
-  memcpy(optics->psf + point * count, airy_optics_result(&optics->job, given),
-         count * sizeof(double));
+  const double *psf = airy_optics_result(&optics->job, given);
+  if (!airy_doubles_within(psf, count, DBL_MAX))
+    return FAILURE(AIRY_ERUN, "the result overflows; scale the maps down, or use double precision");
+  memcpy(optics->psf + point * count, psf, count * sizeof *psf);
   return AIRY_OK;
 }
 

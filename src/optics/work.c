@@ -126,6 +126,8 @@ static int propagate(const airy_optics_job *job, airy_tracer *tracer, int64_t in
   if (late)
     flux = by_last ? sum_image(&program, slabs, result)
                    : airy_exact_value(&flight.tally) * program.tally_factor;
+  NEED(isfinite(flux), AIRY_ERUN, "the flux at %g m overflows; check the sizes and transmissions",
+       program.wavelength_m);
   NEED_AT(flux > 0, s->root, "leaves no light to normalize at %g m: the %s is dark",
           program.wavelength_m, by_last ? "last plane" : "pupil");
   if (late) scale_values(result, airy_sheet_offset(&program, 1, slabs), weight / flux);

@@ -1,7 +1,9 @@
 // The relaxation functions of airy.h.
+#include <float.h>
 #include <stdlib.h>
 
 #include "core/guest.h"
+#include "num/finite.h"
 #include "relax/array.h"
 #include "relax/tile.h"
 #include "run/device.h"
@@ -55,15 +57,17 @@ done:
 static int copy_out(void *self, int64_t unit, void *result, airy_err *err) {
   const airy_relax *relax = self;
   const airy_relax_job *job = &relax->job;
-  (void)unit, (void)result, (void)err;
+  (void)unit, (void)result;
   double less = 0 - job->offset;
-  EACH_TILE_ROW(job, ) {
+  bool finite = true;
+  EACH_TILE_ROW(job, reduction(&& : finite)) {
     int64_t at = airy_tile_place(job, &tile, index);
     for (int64_t x = 0; x < length; x++)
       if (job->free[at + x] || isnan(relax->potential[index * length + x]))
         relax->potential[index * length + x] = job->potential[at + x] - less;
+    finite = airy_doubles_within(relax->potential + index * length, length, DBL_MAX) && finite;
   }
-  return AIRY_OK;
+  return finite ? AIRY_OK : FAILURE(AIRY_ERUN, "the potential overflows");
 }
 
 int airy_relax_solve(airy_relax *relax, double *potential, const double *source,

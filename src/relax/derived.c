@@ -5,6 +5,7 @@
 
 #include "core/lock.h"
 #include "io/file.h"
+#include "num/finite.h"
 #include "relax/tile.h"
 
 // Past a Neumann edge the grid is mirrored, and past a Dirichlet one there is no neighbour: 0.
@@ -47,6 +48,13 @@ static void node_links(const airy_relax_job *job, int64_t x, airy_row row, int64
   }
 }
 
+static int check_range(const airy_relax_job *job, const char *name, const double *values,
+                       int64_t count, airy_err *err) {
+  if (airy_doubles_within(values, count, job->most_result)) return AIRY_OK;
+  return FAILURE(AIRY_ERUN, "a %s overflows, as the output holds at most %g", name,
+                 job->most_result);
+}
+
 int airy_relax_find_charges(const airy_relax_job *job, double *charges, airy_err *err) {
   int rc;
   airy_pool pool = {0};
@@ -70,6 +78,7 @@ int airy_relax_find_charges(const airy_relax_job *job, double *charges, airy_err
   airy_exact_share(job->comm, sums, job->electrodes);
   for (int64_t e = 0; e < job->electrodes; e++)
     charges[e] = job->link_unit * airy_exact_value(&sums[e]);
+  rc = check_range(job, "charge", charges, job->electrodes, err);
 done:
   airy_pool_free(&pool);
   return rc;
@@ -191,6 +200,7 @@ int airy_relax_find_capacitance(airy_relax_job *job, airy_err *err) {
     for (int64_t f = 0; f <= e; f++)
       job->maxwell[e * count + f] = job->maxwell[f * count + e] =
           job->link_unit * airy_exact_value(sums++);
+  rc = check_range(job, "capacitance", job->maxwell, job->electrodes * job->electrodes, err);
 done:
   airy_pool_free(&pool);
   return rc;

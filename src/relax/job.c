@@ -1,5 +1,7 @@
 #include "relax/job.h"
 
+#include <float.h>
+
 #include "relax/derived.h"
 #include "relax/halo.h"
 #include "relax/hierarchy.h"
@@ -112,6 +114,7 @@ int airy_relax_job_init(airy_relax_job *job, const airy_ctx *ctx, bool has_coeff
   airy_plan plan;
   airy_crew_size size;
   job->comm = ctx->comm, job->threads = ctx->settings.threads, job->cpu_level = ctx->cpu_level;
+  job->most_result = ctx->settings.precision == AIRY_SINGLE ? FLT_MAX : DBL_MAX;
   TRY(check_goal(&job->goal, err));
   job->estimates |= job->goal.method == AIRY_MULTIGRID || !job->goal.iterations;
   job->sweeping = sweeping_of(job, ctx->settings.precision);

@@ -97,8 +97,9 @@ typedef struct {
   double *inverse; // of the coarsest level's matrix
 
   bool any_fixed;
-  double contrast;  // the largest k over the least
-  double link_unit; // in F or W/K
+  double contrast;    // the largest k over the least
+  double most_result; // that the output's precision holds
+  double link_unit;   // in F or W/K
   double most_source;
 
   const airy_relax_kernels *kernels;

@@ -8,6 +8,7 @@
 #include "io/element.h"
 #include "io/file.h"
 #include "mpi/shared_file.h"
+#include "num/finite.h"
 #include "relax/derived.h"
 
 enum { PIECE_NODES = 1 << 18, NUMBER_BYTES = 25 };
@@ -48,19 +49,18 @@ static bool make_row(const writer *w, airy_row row, double *restrict values) {
   const airy_relax_job *job = &w->task->job;
   int64_t at = airy_node(job->level, 0, row.y, row.z), length = job->grid.nodes[0];
   const double *u = job->potential + at;
-  double less = 0 - job->offset, factor = w->factor, too_large = 0;
+  double less = 0 - job->offset, factor = w->factor;
   double most = airy_relax_value_bytes(w->task) == 4 ? FLT_MAX : DBL_MAX;
   if (w->what == AIRY_THE_POTENTIAL)
     for (int64_t x = 0; x < length; x++) values[x] = factor * (u[x] - less); // which keeps -0
   else
     airy_relax_field_row(job, w->what, row, values);
-#pragma omp simd reduction(+ : too_large)
-  for (int64_t x = 0; x < length; x++) too_large += fabs(values[x]) <= most ? 0. : 1.;
-  if (w->task->target != AIRY_TO_SIMION) return !too_large;
+  bool fits = airy_doubles_within(values, length, most);
+  if (w->task->target != AIRY_TO_SIMION) return fits;
   for (int64_t x = 0; x < length; x++)
     values[x] = airy_simion_encode(&w->task->simion, values[x], !job->free[at + x]);
   airy_elements_to_native((airy_element){AIRY_FLOAT, 8}, values, length);
-  return !too_large;
+  return fits;
 }
 
 // Returns the length.

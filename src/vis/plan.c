@@ -209,6 +209,23 @@ static int arrange(trial *t, airy_vis_scheme_kind kind, double most_terms, airy_
                                pool, &job->scheme, err);
 }
 
+// Past these, a phase has no digit left within its turn, or the squares of wavelengths overflow.
+static int check_scales(const airy_vis_model *model, airy_err *err) {
+  int rc = AIRY_OK;
+  const double most_turns = 0x1p52, least_hz = 1e-100;
+  double extent_m = 1;
+  for (int64_t i = 0; i < 3 * model->antennas; i++)
+    extent_m = fmax(extent_m, fabs(model->enu_m[i] - model->enu_m[i % 3]));
+  for (int64_t i = 0; i < model->channels; i++) {
+    double hz = model->frequency_hz[i], most_hz = most_turns * AIRY_LIGHT_SPEED / extent_m;
+    NEED(hz >= least_hz && hz <= most_hz, AIRY_EINPUT,
+         "a channel is at %g Hz, expected %g to %g for an array that is %g m across", hz, least_hz,
+         most_hz, extent_m);
+  }
+done:
+  return rc;
+}
+
 // The quickest scheme that fits, or else the smallest, for the driver to refuse.
 int airy_vis_choose(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err) {
   int rc;
@@ -223,6 +240,7 @@ int airy_vis_choose(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *
              .device_budget = ctx->device.budget_bytes,
              .buffer_limit = airy_gpu_buffer_limit(ctx->device.gpu)};
   champion matrix = {INFINITY}, nufft = {INFINITY};
+  TRY(check_scales(&job->model, err));
   for (int kind = 0; tries_matrix && kind <= (job->model.beams > 1); kind++) {
     TRY(arrange(&t, kind ? AIRY_VIS_BY_ANTENNA : AIRY_VIS_BY_BEAM, 0, &pool, err));
     challenge(&t, t.job.scheme.kind, &matrix);
