@@ -26,10 +26,7 @@ typedef struct {
 airy_guest airy_guest_enter(int threads);
 void airy_guest_leave(const airy_guest *guest);
 
-// These two are inline for the GPU back ends, which share only error.c. The C library keeps one
-// object for the C locale, so nothing is allocated.
-static inline locale_t airy_c_locale(void) { return newlocale(LC_ALL_MASK, "C", (locale_t)0); }
-static inline void airy_locale_restore(const locale_t *before) { uselocale(*before); }
-
+locale_t airy_c_locale(void);
 // What this thread had when it entered. Outside a call it is 0, which uselocale takes as no change.
 locale_t airy_host_locale(void);
+void airy_locale_restore(const locale_t *before);
