@@ -2,6 +2,7 @@
 //
 // The arguments, such as "image --op label", come from a dialog or from
 // runMacro("Airy.ijm", arguments). airy must be on the PATH, or be named by $AIRY.
+// Blanks part the words, except inside quotes. No shell reads them.
 
 args = getArgument();
 if (args == "") {
@@ -12,12 +13,15 @@ if (args == "") {
   call("ij.Prefs.set", "airy.arguments", args);
 }
 
+words = splitWords(args);
 title = getTitle();
 base = getDirectory("temp") + "airy" + getTime() + "-" + floor(random * 1e9);
 run("Duplicate...", "duplicate");
 saveAs("Tiff", base + "-in.tif");
 close();
-text = exec("sh", "-c", "\"${AIRY:-airy}\" " + args + " \"$0-in.tif\" -o \"$0-out.tif\" 2>&1", base);
+// exec takes no array, so the shell cuts one argument at its line ends, and expands nothing in it.
+script = "set -f; IFS='\n'; \"${AIRY:-airy}\" $1 \"$0-in.tif\" -o \"$0-out.tif\" 2>&1";
+text = exec("sh", "-c", script, base, words);
 deleted = File.delete(base + "-in.tif");
 if (!File.exists(base + "-out.tif")) {
   deleted = exec("sh", "-c", "rm -rf \"$0-out.tif.partial\"*", base);
@@ -26,3 +30,25 @@ if (!File.exists(base + "-out.tif")) {
 open(base + "-out.tif");
 deleted = File.delete(base + "-out.tif");
 rename("airy-" + title);
+
+// Returns a word on each line, without its quotes.
+function splitWords(line) {
+  result = "";
+  quote = "";
+  for (i = 0; i < lengthOf(line); i++) {
+    letter = substring(line, i, i + 1);
+    if (quote == "" && (letter == "'" || letter == "\"")) {
+      quote = letter;
+    } else if (letter == quote) {
+      quote = "";
+    } else if (quote == "" && (letter == " " || letter == "\t")) {
+      result = result + "\n";
+    } else if (quote != "" && letter == "\n") {
+      exit("airy: a quoted argument holds a line break");
+    } else {
+      result = result + letter;
+    }
+  }
+  if (quote != "") exit("airy: the arguments lack a closing " + quote);
+  return result;
+}
