@@ -66,9 +66,12 @@ include(cmake/gpu.cmake)
 # The Earth orientation table becomes the rows of a C array.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/vis/eop.txt)
 file(READ src/vis/eop.txt eop)
+string(REGEX MATCH "predicted from MJD ([0-9]+)" ignored "${eop}")
+math(EXPR last_measured "${CMAKE_MATCH_1} - 1")
 string(REGEX REPLACE "#[^\n]*\n" "" eop "${eop}")
 string(REGEX REPLACE "([^ \n]+) ([^ ]+) ([^ ]+) ([^\n]+)" "{\\1, \\2, \\3, \\4}," eop "${eop}")
-file(CONFIGURE OUTPUT generated/eop_rows.inc CONTENT "${eop}")
+file(CONFIGURE OUTPUT generated/eop_rows.inc CONTENT "enum { LAST_MEASURED_MJD = ${last_measured} };
+static const airy_eop_row built_in_rows[] = {\n${eop}};")
 
 function(airy_objects name)
   add_library(${name} OBJECT ${ARGN})

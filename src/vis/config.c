@@ -115,7 +115,7 @@ static int read_sections(airy_obsparam *r, const char *path, const char *eop_pat
   TRY(airy_yaml_read(path, &r->scratch, &root, err));
   TRY(airy_yaml_check_keys(root, keys, NULL, err));
   if (eop_path) TRY(airy_inputs_add(r->inputs, eop_path, err));
-  TRY(airy_site_read_eop(&r->model->site, eop_path, r->pool, err));
+  TRY(airy_eop_read(eop_path, r->pool, &r->model->site.eop, err));
   r->header->phase_centre_name = "unprojected";
   TRY(airy_obsparam_name(r, airy_yaml_get(root, "cat_name"), &r->header->phase_centre_name, err));
   TRY(airy_obsparam_name(r, airy_yaml_get(root, "object_name"), &r->header->phase_centre_name,

@@ -112,7 +112,7 @@ int airy_vis_model_from_setup(const airy_vis_setup *setup, int threads, const ai
                             .pyuvsim_pol_angle = setup->pyuvsim_pol_angle,
                             .method = setup->method,
                             .tolerance = setup->tolerance};
-  TRY(airy_site_read_eop(&model->site, setup->eop_path, pool, err));
+  TRY(airy_eop_read(setup->eop_path, pool, &model->site.eop, err));
   COPY(pool, model->enu_m, setup->enu_m, 3 * setup->antennas);
   COPY(pool, model->pairs, setup->pairs, 2 * setup->baselines);
   COPY(pool, model->frequency_hz, setup->frequency_hz, setup->channels);

@@ -18,6 +18,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from conftest import LAYOUT, ROOT
 from imaging import save_hyperstack
 from integrating import PONI, SHAPE, counts, write_poni
+from test_earth_orientation import finals
 from test_integrate_files import edf
 from test_integrate_sums import write_spline
 from test_relax_inputs import GRID, TEXTS, write_pa
@@ -105,6 +106,7 @@ def targets():
     yield "gleam", "sky.vot vis gleam.yaml", [GLEAM]
     yield "obsparam", f"obsparam.yaml {vis}", [examples("vis/obs*")[0] + s for s in ("", SELECT)]
     yield "telescope", f"telescope.yaml {vis}", [*examples("vis/telescope.yaml"), BEAMS]
+    yield "eop", f"eop.all {vis} --eop eop.all", [finals(60000, 2, 2), "59999 0 0 0\n60001 0 0 1"]
     yield "system", "in.yaml optics in.yaml", [*examples("optics/*"), SYSTEM]
     yield "scene", "in.yaml relax in.yaml", examples("relax/*.yaml")
     yield "grid", "in.txt relax in.txt", TEXTS.values()
