@@ -2,7 +2,7 @@
 
 option(AIRY_CUDA "Build the CUDA back end if the toolkit is found" ON)
 option(AIRY_OPENCL "Build the OpenCL back end if OpenCL, CLBlast and VkFFT are found" ON)
-set(CMAKE_CUDA_ARCHITECTURES "75;80;90" CACHE STRING "Cards to compile for; the last gets PTX too")
+include(cmake/cuda_cards.cmake)
 
 function(airy_back_end name)
   add_library(airy-${name} MODULE ${ARGN} gpu/module.c src/core/error.c)
@@ -41,14 +41,12 @@ if(cuda_major)
   # Not the folder of the driver's stub, which would hide the real one.
   set_target_properties(airy-cuda PROPERTIES
     BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH ${CUDAToolkit_LIBRARY_DIR})
-  foreach(card ${CMAKE_CUDA_ARCHITECTURES})
-    if(NOT card MATCHES "^([0-9]+[a-z]?)(-real|-virtual)?$")
-      message(FATAL_ERROR "CMAKE_CUDA_ARCHITECTURES holds ${card}, expected numbers such as 80;90")
-    endif()
-    set(last ${CMAKE_MATCH_1})
-    list(APPEND gencode -gencode arch=compute_${last},code=sm_${last})
-  endforeach()
-  list(APPEND gencode -gencode arch=compute_${last},code=compute_${last})
+  set(cards "$ENV{CUDAARCHS}")
+  if(cards STREQUAL "")
+    airy_default_cards(cards)
+  endif()
+  set(CMAKE_CUDA_ARCHITECTURES "${cards}" CACHE STRING "Cards to compile for")
+  airy_card_options(gencode "${CMAKE_CUDA_ARCHITECTURES}")
 endif()
 
 if(AIRY_OPENCL)

@@ -216,17 +216,21 @@ void airy_comm_exchange(const airy_comm *comm, airy_transfer *transfers, int cou
       if (t->bytes <= at) continue;
       int bytes = (int)airy_min(t->bytes - at, MOST_BYTES_A_CALL);
       char *data = (char *)t->data + at;
-      MPI_Request *request = (MPI_Request *)&t->request;
-      if (t->sends) note(comm, AIRY_MESSAGES, bytes, MPI_BYTE);
-      if (t->sends)
-        MPI_Isend(data, bytes, MPI_BYTE, t->rank, EXCHANGE_TAG, MPI_COMM_WORLD, request);
-      else
-        MPI_Irecv(data, bytes, MPI_BYTE, t->rank, EXCHANGE_TAG, MPI_COMM_WORLD, request);
+      MPI_Request request;
+      if (t->sends) {
+        note(comm, AIRY_MESSAGES, bytes, MPI_BYTE);
+        MPI_Isend(data, bytes, MPI_BYTE, t->rank, EXCHANGE_TAG, MPI_COMM_WORLD, &request);
+      } else {
+        MPI_Irecv(data, bytes, MPI_BYTE, t->rank, EXCHANGE_TAG, MPI_COMM_WORLD, &request);
+      }
+      memcpy(&t->request, &request, sizeof(MPI_Request)); // a pointer, or in MPICH an int
     }
     for (airy_transfer *t = transfers; t < transfers + count; t++) {
       if (t->bytes <= at) continue;
-      doze(*(MPI_Request *)&t->request);
-      MPI_Wait((MPI_Request *)&t->request, MPI_STATUS_IGNORE);
+      MPI_Request request;
+      memcpy(&request, &t->request, sizeof(MPI_Request));
+      doze(request);
+      MPI_Wait(&request, MPI_STATUS_IGNORE);
     }
   }
 }

@@ -13,7 +13,7 @@ set(environment OMP_WAIT_POLICY=passive
   OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_odls_base_sigkill_timeout=0
   PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe PRTE_MCA_hwloc_default_binding_policy=none
   OMPI_MCA_osc=^ucx OMPI_MCA_ess_singleton_isolated=1
-  LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp:print_suppressions=0
+  LSAN_OPTIONS=suppressions='${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp':print_suppressions=0
   POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/pocl-cache
   AIRY=$<TARGET_FILE:airy> AIRY_MPIRUN=${MPIEXEC_EXECUTABLE} AIRY_CASES=${AIRY_CASES}
   AIRY_SANITIZE=${AIRY_SANITIZE} AIRY_EXAMPLES=${PROJECT_SOURCE_DIR}/inputs PYTHONDONTWRITEBYTECODE=1)

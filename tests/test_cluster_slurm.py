@@ -61,8 +61,10 @@ def stand_in(monkeypatch, folder):
 
 # For a stand-in in an array: all tasks start before any goes on, or it fails.
 MEET = """touch started.$SLURM_ARRAY_TASK_ID
-timeout 60 sh -c 'until [ $(ls started.* | wc -l) = $SLURM_ARRAY_TASK_COUNT ]; do sleep 0.1; done' ||
-  exit 3
+until [ $(ls started.* | wc -l) = $SLURM_ARRAY_TASK_COUNT ]; do
+  ((SECONDS < 60)) || exit 3
+  sleep 0.1
+done
 """
 SIDE_BY_SIDE = "-N1 --ntasks-per-node=1 -c1"
 

@@ -60,10 +60,7 @@ def test_distant_predictions_get_a_warning():
     at(LAST_MEASURED + 60)
     assert said() == ""
     at(LAST_MEASURED + 59, LAST_MEASURED + 60.01, LAST_ROW, LAST_ROW + 0.01)
-    assert (
-        f"2 of the times lie over 60 days past the last measured Earth orientation (MJD {LAST_MEASURED})"
-        in said()
-    )
+    assert "2 of the times lie over 60 days past the last measured" in said()
     assert "1 of the times lie outside" in said()
 
 

@@ -1,7 +1,8 @@
-"""What cmake --install gives, after the prefix has been moved."""
+"""What cmake --install gives, after the prefix has been moved to a path with a space."""
 
 import os
 import re
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -20,7 +21,7 @@ def output(*words, **options):
 def prefix(tmp_path_factory):
     first = tmp_path_factory.mktemp("installed") / "first"
     output("cmake", "--install", Path(os.environ["AIRY"]).parent, "--prefix", first)
-    return first.rename(first.with_name("moved"))
+    return first.rename(first.with_name("new user é"))
 
 
 def test_the_program_runs_its_example_and_finds_its_back_ends(prefix, folder):
@@ -34,7 +35,7 @@ def test_the_program_runs_its_example_and_finds_its_back_ends(prefix, folder):
 
 def test_the_library_examples_build_with_pkg_config_alone(prefix):
     found = os.environ | {"PKG_CONFIG_PATH": str(next(prefix.glob("**/pkgconfig")))}
-    flags = output("pkg-config", "--cflags", "--libs", "airy", env=found).split()
+    flags = shlex.split(output("pkg-config", "--cflags", "--libs", "airy", env=found))
     for source, words in zip(EXAMPLES, PRINTED, strict=True):
         Path("example.c").write_text(source)
         output("cc", "example.c", *flags)

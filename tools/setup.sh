@@ -44,10 +44,10 @@ need_venv() {
 # Installs tools/requirements-NAME.txt into .venv, unless it is there already.
 need_python() {
   local list=tools/requirements-$1.txt
-  cmp -s "$list" ".venv/$1.installed" && return
+  cat "$list" tools/constraints.txt | cmp -s - ".venv/$1.installed" && return
   need_venv
   .venv/bin/pip install --quiet --requirement "$list"
-  cp "$list" ".venv/$1.installed"
+  cat "$list" tools/constraints.txt >".venv/$1.installed"
 }
 
 # configure FOLDER [CMAKE_OPTION...]
