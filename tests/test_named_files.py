@@ -183,7 +183,10 @@ def test_a_worker_key_that_is_nearly_known_is_refused(slip, meant):
 
 def test_a_worker_may_hold_foreign_keys_but_no_slip_in_its_calibration():
     np.save("in.npy", FRAMES)
-    poni = PONI | {"dist": PONI["Distance"], "detector_config": {"pixel1": PIXEL_M[0], "pixel2": PIXEL_M[1]}}
+    poni = PONI | {
+        "dist": PONI["Distance"],
+        "detector_config": {"pixel1": PIXEL_M[0], "pixel2": PIXEL_M[1]},
+    }
     foreign = {"application": "x", "shape": None, "do_OpenCL": False, "unit_ip": None}
     Path("a.json").write_text(json.dumps({"version": 3} | poni | foreign))
     same_curves(integrate("in.npy", "--config", "a.json"))

@@ -1,8 +1,14 @@
 """Stored values that are not what they seem: odd types, gaps, and failed checksums."""
 
+import base64
+import gzip
+import hashlib
 import os
+import subprocess
 from pathlib import Path
 
+import conftest
+import fabio
 import h5py
 import numpy as np
 import pytest
@@ -121,3 +127,85 @@ def test_a_layout_that_is_too_new_is_called_so(command):
     else:
         message = attempt(command, "in.h5")
         assert "needs a newer HDF5" in message and 'libver="v114"' in message
+
+
+def save_cbfs(count, shape=(300, 410)):
+    """Of several windows, and of lengths far apart. Returns the names and the frames."""
+    rng = np.random.default_rng(2)
+    frames = np.array([rng.integers(0, 3 ** (2 + i % 11), shape, "i4") for i in range(count)])
+    names = [f"{i}.cbf" for i in range(count)]
+    for name, frame in zip(names, frames, strict=True):
+        fabio.cbfimage.CbfImage(data=frame).write(name)
+    return names, frames
+
+
+def flip_a_bit(path, place=0):
+    """Of a first pixel that takes one byte, or further on, so that the offsets stay whole."""
+    stored = bytearray(Path(path).read_bytes())
+    stored[stored.index(b"\x0c\x1a\x04\xd5") + 4 + place] ^= 1
+    Path(path).write_bytes(stored)
+
+
+@pytest.mark.parametrize("level", ["plain", "v2", "v3", "v4"])
+def test_only_the_damaged_cbfs_of_a_batch_fail_their_md5(level):
+    environment = os.environ | {"AIRY_CPU_LEVEL": level}
+    if subprocess.run(conftest.command("devices"), env=environment, capture_output=True).returncode:
+        pytest.skip("this processor lacks the level")
+    names, frames = save_cbfs(31)
+    np.save("plain.npy", frames)
+    expected = integrate("plain.npy", env=environment)["intensity"]
+    for damaged, place in (0, 0), (11, 70000), (22, 122999):
+        flip_a_bit(names[damaged], place)
+        expected[damaged] = np.nan
+    found = integrate(*names, "--skip-bad", "--threads", 1, env=environment)["intensity"]
+    np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "0.cbf",
+        "0.cbf.gz",
+        "1.cbf 0.cbf --median",
+        "1.cbf --dark 0.cbf",
+        "1.cbf --flat 0.cbf",
+        "1.cbf --mask 0.cbf",
+        "1.cbf 1.cbf 1.cbf --variance 1.cbf --variance 0.cbf --variance 1.cbf --threads 1",
+    ],
+)
+def test_every_use_of_a_cbf_checks_its_md5(arguments):
+    save_cbfs(2)
+    for code in 0, 2:
+        Path("0.cbf.gz").write_bytes(gzip.compress(Path("0.cbf").read_bytes(), 1))
+        message = run(*arguments.split(), code=code).stderr
+        run(*arguments.split(), "--no-checksum")
+        flip_a_bit("0.cbf")
+    assert "0.cbf" in message and "frame 0 is corrupt: its MD5" in message
+
+
+def test_md5_of_plain_values_of_any_length():
+    for columns in 1, 55, 56, 63, 64, 119, 120:
+        stored = bytes(range(columns))
+        md5 = base64.b64encode(hashlib.md5(stored).digest()).decode()
+        header = (
+            f"###CBF\n--CIF-BINARY-FORMAT-SECTION--\nX-Binary-Size: {columns}\nContent-MD5: {md5}\n"
+            'X-Binary-Element-Type: "unsigned 8-bit integer"\n'
+            f"X-Binary-Size-Fastest-Dimension: {columns}\nX-Binary-Size-Second-Dimension: 1\n\n"
+        )
+        Path("a.cbf").write_bytes(header.encode() + b"\x0c\x1a\x04\xd5" + stored)
+        run(*["a.cbf"] * 4, "--threads", 1)
+        flip_a_bit("a.cbf")
+        assert f"but its Content-MD5 is {md5}" in run("a.cbf", code=2).stderr
+
+
+def test_sparse_and_no_checksum_stay_out_of_the_fingerprint():
+    save_cbfs(1, (9, 9))
+    with h5py.File("in.h5", "w") as file:
+        file["data"] = file["potential"] = FRAMES
+    for arguments, option in (
+        ("integrate 0.cbf --poni cal.poni", "--no-checksum"),
+        ("image in.h5", "--sparse"),
+        ("relax in.h5", "--sparse"),
+    ):
+        airy(*arguments.split(), "-o", "out.h5", "--overwrite")
+        airy(*arguments.split(), "-o", "out.h5", "--resume", option)

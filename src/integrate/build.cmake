@@ -1,4 +1,5 @@
 airy_kernels(io_unpack src/io/cpu_unpack.c)
+airy_kernels(io_md5 src/io/cpu_md5.c)
 airy_kernels(integrate_shapes src/integrate/cpu_shapes.c)
 airy_kernels(integrate_shares src/integrate/cpu_shares.c)
 airy_kernels(integrate_lanes src/integrate/cpu_lanes.c)

@@ -66,6 +66,8 @@ const airy_opt airy_integrate_options[] = {
     {"sums", AIRY_OPT_FLAG, AT(sums), .help = "also write each bin's three sums"},
     {"skip-bad", AIRY_OPT_FLAG, AT(skip_bad), .role = AIRY_OPT_LIMIT,
      .help = "give a bad frame a warning and a row of NaN"},
+    {"no-checksum", AIRY_OPT_FLAG, AT(no_checksum), .role = AIRY_OPT_LIMIT,
+     .help = "do not check the MD5 of CBF files"},
     {0}};
 
 const airy_opt airy_integrate_bench_options[] = {

@@ -15,7 +15,7 @@ typedef struct {
   const char *monitor, *frames;
   airy_texts masks, darks, flats, variances;
   double normalization, delta_dummy, sigma_clip;
-  bool chi_zero, no_solid_angle, median, sums, skip_bad, ignore_parallax;
+  bool chi_zero, no_solid_angle, median, sums, skip_bad, no_checksum, ignore_parallax;
 
   // Only a worker's JSON sets these.
   const airy_yaml *poni_map;

@@ -5,11 +5,13 @@
 #include <string.h>
 
 #include "core/base.h"
+#include "integrate/job.h"
 
 int airy_images_list(const airy_images *images, const char *const *names, int64_t count,
                      airy_frames *frames, airy_err *err) {
   int rc;
   frames->cpu_level = images->ctx->cpu_level, frames->threads = images->ctx->settings.threads;
+  frames->room_bytes = airy_integrate_fetch_room(images->ctx);
   for (int64_t i = 0; i < count; i++) {
     const char *path = airy_frames_path(names[i], &frames->pool);
     HAVE_MEMORY(path);
@@ -18,6 +20,8 @@ int airy_images_list(const airy_images *images, const char *const *names, int64_
   }
   TRY(airy_frames_add(frames, &images->inputs->step, names, count, err));
   NEED(frames->list.count, AIRY_EINPUT, "%s holds no frames", names[0]);
+  for (int64_t i = 0; images->no_checksum && i < frames->list.count; i++)
+    *frames->list.at[i].md5.text = 0;
   for (const struct airy_frame_file *file = frames->linked; file; file = file->next)
     TRY(airy_inputs_add_linked(images->inputs, file->path, err));
   // A run that was stopped while such values were taken as stored must not be continued.

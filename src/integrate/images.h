@@ -8,6 +8,7 @@ typedef struct {
   const airy_ctx *ctx;
   airy_inputs *inputs;
   const airy_frame *like; // has the shape that all must have
+  bool no_checksum;
 } airy_images;
 
 // Adds at least one frame to `frames`, and their files to the inputs.

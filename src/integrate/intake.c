@@ -46,7 +46,7 @@ static void join_validity(float *restrict values, const float *restrict variance
     for (int i = 0; i < AIRY_LANES; i++) values[at + i] += 0 * variances[at + i];
 }
 
-int airy_intake_read(airy_intake *in, int64_t count, airy_intake_target target, airy_err *err) {
+static int read_pixels(airy_intake *in, int64_t count, airy_intake_target target, airy_err *err) {
   static const airy_invalid negative = {{-INFINITY, INFINITY, INFINITY},
                                         {-FLT_MIN, INFINITY, INFINITY}};
   _Alignas(64) double room[AIRY_TILE_PIXELS];
@@ -64,13 +64,33 @@ int airy_intake_read(airy_intake *in, int64_t count, airy_intake_target target, 
   return AIRY_OK;
 }
 
+// By the first of a batch's intakes, for them all.
+static int read_ahead(airy_intake *first, int64_t count, airy_err *err) {
+  _Static_assert((int)AIRY_LANES <= AIRY_MD5_LANES, "a batch has more frames than MD5 has lanes");
+  int rc = AIRY_OK;
+  const airy_integrate_piece *piece = first->piece;
+  for (int kind = AIRY_VALUES; !rc && kind <= AIRY_VARIANCES; kind++) {
+    airy_frame_reader *readers[AIRY_LANES];
+    int lanes = 0;
+    for (airy_intake *in = first; in < first + piece->batch.frames; in++)
+      if (takes(in, kind)) readers[lanes++] = &in->reader[kind];
+    rc = airy_frames_read_ahead(readers, lanes, count, piece->job->cpu_level, err);
+  }
+  return rc;
+}
+
+int airy_intake_read(airy_intake *in, int64_t count, airy_intake_target target, airy_err *err) {
+  int rc = in->lane == 0 ? read_ahead(in, count, err) : AIRY_OK;
+  return rc ? rc : read_pixels(in, count, target, err);
+}
+
 int airy_intake_read_all(airy_intake *in, float *values, float *variances, airy_err *err) {
   int rc = AIRY_OK;
   int64_t pixels = in->piece->job->model.weights.pixels;
   for (int64_t first = 0; !rc && first < pixels; first += AIRY_TILE_PIXELS) {
     airy_intake_target target = {{values + first, variances ? variances + first : NULL},
                                  AIRY_LANES};
-    rc = airy_intake_read(in, airy_min(AIRY_TILE_PIXELS, pixels - first), target, err);
+    rc = read_pixels(in, airy_min(AIRY_TILE_PIXELS, pixels - first), target, err);
   }
   return rc;
 }

@@ -25,7 +25,8 @@ const airy_lane_kernels *airy_lane_kernels_of(const airy_integrate_job *job);
 int airy_intake_start(airy_intake *intake, const airy_integrate_piece *piece, int lane,
                       airy_err *err);
 
-// Up to a tile's pixels. With no target they are only checked.
+// Up to a tile's pixels. With no target they are only checked. The batch's intakes lie in one
+// array, have all started, and are read in turn.
 int airy_intake_read(airy_intake *intake, int64_t count, airy_intake_target target, airy_err *err);
 
 // All pixels, one after the other. The arrays have room to a multiple of AIRY_LANES.

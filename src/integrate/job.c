@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/base.h"
+#include "run/crew.h"
 
 // Frames that are unpacked whole take long anyway, and lose little in a smaller batch.
 enum { MOST_BATCH_BYTES = 256 << 20, CACHE_LINE = 64 };
@@ -32,11 +33,17 @@ airy_batch airy_integrate_batch(const airy_integrate_job *job, int64_t unit, voi
   return batch;
 }
 
+int64_t airy_integrate_fetch_room(const airy_ctx *ctx) {
+  return (ctx->settings.memory_bytes ? ctx->settings.memory_bytes : ctx->memory_share_bytes) / 4;
+}
+
 // Returns the most that one frame holds while it is read.
 static int64_t survey(airy_integrate_job *job, const airy_ctx *ctx) {
   job->device = ctx->device.gpu ? &airy_integrate_gpu : &airy_integrate_cpu;
   job->cpu_level = ctx->cpu_level, job->precision = ctx->settings.precision;
   job->threads = ctx->settings.threads, job->reader_bytes = 0;
+  job->budget_bytes = airy_crew_budget(ctx);
+  job->room_bytes = airy_integrate_fetch_room(ctx);
   int64_t held = 0;
   for (int kind = 0; kind < kinds_of(job); kind++) {
     int64_t fetch = 0, reader = 0, unpacked = 0;
@@ -48,6 +55,7 @@ static int64_t survey(airy_integrate_job *job, const airy_ctx *ctx) {
       if (f->needs_fetch && (f->gzipped || f->storage == AIRY_STORED_HDF5)) unpacked = fetch;
     }
     job->fetch_bytes[kind] = airy_round_up(fetch, CACHE_LINE);
+    job->keeps[kind] = unpacked;
     job->reader_bytes += reader;
     held += reader + 4 * unpacked; // several batches are fetched ahead
   }
@@ -56,6 +64,23 @@ static int64_t survey(airy_integrate_job *job, const airy_ctx *ctx) {
 
 static int64_t frames_bytes(const airy_integrate_job *job) {
   return airy_round_up(2 * job->batch * (int64_t)sizeof(airy_frame), CACHE_LINE);
+}
+
+// Sources keep what they can in half of the memory that one unit leaves. Returns all that they
+// hold.
+static int64_t give_sources_room(const airy_integrate_job *job, const airy_plan *plan) {
+  int64_t left = job->budget_bytes - plan->worker_bytes - plan->result_bytes - plan->input_bytes -
+                 plan->device_worker_bytes;
+  int64_t held = 0;
+  for (int kind = 0; kind < kinds_of(job); kind++)
+    if (job->keeps[kind]) held += job->rows[kind].source->chunk_bytes;
+  int64_t room = airy_min((left - held) / 2, job->room_bytes);
+  for (int kind = 0; kind < kinds_of(job); kind++) {
+    if (!job->keeps[kind]) continue;
+    job->rows[kind].source->room_bytes = airy_max(room / kinds_of(job), 1);
+    held += job->rows[kind].source->room_bytes;
+  }
+  return held;
 }
 
 static void measure(const airy_integrate_job *job, airy_plan *plan) {
@@ -67,6 +92,7 @@ static void measure(const airy_integrate_job *job, airy_plan *plan) {
       .result_bytes = job->batch * (job->model.weights.bins * bytes_per_bin(job) + 1),
       .input_bytes = frames_bytes(job) + job->batch * (job->fetch_bytes[0] + job->fetch_bytes[1])};
   job->device->measure(job, plan);
+  give_sources_room(job, plan);
 }
 
 // Full batches are quickest, unless they would leave workers idle.
@@ -79,6 +105,7 @@ static int choose(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *er
   int64_t rounds = airy_div_up(job->frames, workers * most);
   int64_t cap =
       ctx->settings.memory_bytes ? ctx->settings.memory_bytes : ctx->memory_share_bytes / 4;
+  if (job->keeps[AIRY_VALUES] || job->keeps[AIRY_VARIANCES]) cap /= 2; // they need room too
   for (job->batch = airy_div_up(job->frames, workers * rounds);; job->batch--) {
     measure(job, plan);
     int64_t bytes = plan->worker_bytes + plan->result_bytes + plan->input_bytes +

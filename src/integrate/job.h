@@ -36,10 +36,15 @@ typedef struct {
   airy_precision precision;
   int threads;
   int64_t batch, fetch_bytes[2], reader_bytes;
+  bool keeps[2];                    // the source keeps frames from fetch to fetch
+  int64_t budget_bytes, room_bytes; // for the whole run, and the most for such frames
   struct airy_integrate_on_gpu *on_gpu;
 } airy_integrate_job;
 
 extern const airy_work airy_integrate_work;
+
+// The most that sources may keep of their files' contents.
+int64_t airy_integrate_fetch_room(const airy_ctx *ctx);
 
 void airy_integrate_job_clear(airy_integrate_job *job);
 

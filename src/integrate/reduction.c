@@ -151,7 +151,7 @@ int airy_reduction_read(const airy_ctx *ctx, const airy_request *request, airy_i
   int rc;
   airy_integrate_config *config = request->config;
   airy_pool *pool = &r->job.pool, scratch = {0};
-  airy_images images = {ctx, inputs};
+  airy_images images = {ctx, inputs, .no_checksum = config->no_checksum};
   airy_integrate_setup setup;
   airy_calibration calibration;
   allow_many_files();

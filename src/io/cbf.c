@@ -89,6 +89,9 @@ int airy_cbf_list(const airy_frame_source *source, airy_err *err) {
        "%s is corrupt: it claims %" PRId64 " by %" PRId64 " pixels, as %" PRId64
        " values in %" PRId64 " bytes",
        path, frame.rows, frame.columns, elements, frame.bytes);
+  airy_phrase md5 = value_of(header, "Content-MD5");
+  memcpy(frame.md5.text, md5.text,
+         airy_min((int64_t)strcspn(md5.text, " \t"), sizeof frame.md5.text - 1));
   rc = airy_frame_source_add(source, frame, 1, err);
 done:
   airy_pool_free(&pool);

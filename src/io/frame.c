@@ -1,6 +1,5 @@
 #include "io/frame.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <libdeflate.h>
 #include <lz4.h>
@@ -13,6 +12,7 @@
 #include "core/pool.h"
 #include "io/file.h"
 #include "io/gzip.h"
+#include "io/mapping.h"
 #include "io/tiff.h"
 #include "io/unpack.h"
 
@@ -50,25 +50,69 @@ static int reserve(airy_frame_buffer *buffer, int64_t bytes, airy_err *err) {
 
 static int64_t stored_left(const airy_frame_reader *r) { return r->end - r->at + r->unread; }
 
-static int read_file(airy_frame_reader *r, void *to, int64_t bytes, airy_err *err) {
+static int read_unsummed(airy_frame_reader *r, void *to, int64_t bytes, airy_err *err) {
   int rc = airy_file_read_at(r->fd, r->frame.path, r->next, bytes, to, err);
   r->next += bytes, r->unread -= bytes;
+  return rc;
+}
+
+static void add_to_md5(airy_frame_reader *r, const void *stored, int64_t bytes) {
+  if (*r->frame.md5.text) airy_md5_add(&r->md5, stored, bytes);
+}
+
+// Fills a window of this size behind the bytes at hand. The caller adds *fresh to the MD5.
+static int fill_window(airy_frame_reader *r, int64_t room, airy_md5_run *fresh, airy_err *err) {
+  int rc;
+  int64_t held = r->end - r->at, more = airy_min(r->unread, room - held);
+  if (held) memmove(r->window.data, r->at, held);
+  TRY(reserve(&r->window, room, err));
+  r->at = r->window.data;
+  r->end = r->at + held + more;
+  *fresh = (airy_md5_run){.md5 = &r->md5, .data = r->at + held, .bytes = more};
+  rc = read_unsummed(r, r->window.data + held, more, err);
+done:
   return rc;
 }
 
 // Has this many stored bytes at hand.
 static int need_stored(airy_frame_reader *r, int64_t bytes, airy_err *err) {
   int rc;
-  int64_t held = r->end - r->at, room = airy_max(bytes, WINDOW_BYTES);
-  if (bytes <= held) return AIRY_OK;
+  airy_md5_run fresh;
+  if (bytes <= r->end - r->at) return AIRY_OK;
   SOUND(bytes <= stored_left(r), AIRY_FRAME_CORRUPT);
-  if (held) memmove(r->window.data, r->at, held);
-  TRY(reserve(&r->window, room, err));
-  int64_t more = airy_min(r->unread, room - held);
-  r->at = r->window.data, r->end = r->at + held + more;
-  rc = read_file(r, r->window.data + held, more, err);
+  TRY(fill_window(r, airy_max(bytes, WINDOW_BYTES), &fresh, err));
+  add_to_md5(r, fresh.data, fresh.bytes);
 done:
   return rc;
+}
+
+static bool has_more_to_sum(const airy_frame_reader *r) { return *r->frame.md5.text && r->unread; }
+
+int airy_frames_read_ahead(airy_frame_reader *const *readers, int lanes, int64_t count,
+                           airy_cpu_level level, airy_err *err) {
+  enum { USUAL_OFFSET_BYTES = 3 }; // which reach 32,767 counts from the last pixel
+  int rc = AIRY_OK, filled = 0;
+  airy_md5_run fresh[AIRY_MD5_LANES];
+  bool running_out = false;
+  for (int lane = 0; lane < lanes; lane++) {
+    const airy_frame_reader *r = readers[lane];
+    int each = r->frame.storage == AIRY_STORED_PLAIN ? r->frame.type.bytes : USUAL_OFFSET_BYTES;
+    running_out |= has_more_to_sum(r) && r->end - r->at < count * each;
+  }
+  for (int lane = 0; running_out && lane < lanes; lane++)
+    if (has_more_to_sum(readers[lane]))
+      TRY(fill_window(readers[lane], WINDOW_BYTES, &fresh[filled++], err));
+  if (filled) airy_md5_add_together(fresh, filled, level);
+done:
+  return rc;
+}
+
+static int check_md5(airy_frame_reader *r, airy_err *err) {
+  const char *expected = r->frame.md5.text;
+  if (!*expected || !strcmp(airy_md5_finish(r->md5).text, expected)) return AIRY_OK;
+  r->frame.fault = AIRY_FRAME_CORRUPT;
+  return FAILURE(AIRY_EINPUT, "%s is corrupt: its MD5 is %s, but its Content-MD5 is %s",
+                 airy_frame_name(&r->frame).text, airy_md5_finish(r->md5).text, expected);
 }
 
 static int copy_stored(airy_frame_reader *r, void *to, int64_t bytes, airy_err *err) {
@@ -77,7 +121,8 @@ static int copy_stored(airy_frame_reader *r, void *to, int64_t bytes, airy_err *
   SOUND(bytes <= stored_left(r), AIRY_FRAME_CORRUPT);
   if (held) memcpy(to, r->at, held);
   r->at += held;
-  rc = read_file(r, (uint8_t *)to + held, bytes - held, err);
+  TRY(read_unsummed(r, (uint8_t *)to + held, bytes - held, err));
+  add_to_md5(r, (uint8_t *)to + held, bytes - held);
 done:
   return rc;
 }
@@ -128,7 +173,8 @@ static int open_file(airy_frame_reader *r, airy_err *err) {
   int64_t bytes = 0;
   bool whole = true;
   int rc = f->gzipped && !f->unzipped_bytes
-               ? airy_gzip_open(f->path, INT64_MAX, &r->fd, &bytes, &whole, err)
+               ? airy_gzip_open(f->path, INT64_MAX, airy_frame_reader_bytes(f), &r->fd, &bytes,
+                                &whole, err)
                : airy_file_open(f->path, &r->fd, &bytes, err);
   r->has_file = r->fd >= 0;
   TRY(rc);
@@ -149,6 +195,7 @@ int airy_frame_start(airy_frame_reader *r, const airy_frame *frame, airy_cpu_lev
                            .at = &nothing,
                            .end = &nothing,
                            .packed = airy_frame_unpacked_bytes(frame),
+                           .md5 = airy_md5_start(),
                            .window = r->window,
                            .shuffled = r->shuffled,
                            .block = r->block};
@@ -158,6 +205,7 @@ int airy_frame_start(airy_frame_reader *r, const airy_frame *frame, airy_cpu_lev
   } else {
     TRY(open_file(r, err));
   }
+  add_to_md5(r, r->at, r->end - r->at);
   if (frame->storage == AIRY_STORED_BITSHUFFLE_LZ4 || frame->storage == AIRY_STORED_LZ4)
     rc = read_chunk_header(r, err);
 done:
@@ -244,20 +292,28 @@ done:
   return rc;
 }
 
-// Mapped, as each of a frame's values lies among those of all the other frames.
+// Each of a frame's values lies among those of all the other frames, so a mapping is quickest.
 static int unpack_columns(airy_frame_reader *r, uint8_t *to, airy_err *err) {
-  int rc;
+  int rc = AIRY_OK;
   const airy_frame *f = &r->frame;
-  int64_t size = f->type.bytes, length = f->offset + f->bytes;
-  uint8_t *file = mmap(NULL, length, PROT_READ, MAP_SHARED, r->fd, 0);
-  NEED(file != MAP_FAILED, AIRY_ERUN, "%s: %s", f->path, strerror(errno));
-  const uint8_t *value = file + f->offset + f->index * size;
+  int64_t size = f->type.bytes, stride = f->depth * size, length = f->offset + f->bytes;
+  uint8_t *map = airy_mapping_open(r->fd, length);
+  int64_t most = map ? f->rows : 1 + (WINDOW_BYTES - size) / stride;
+  if (!map) TRY(reserve(&r->window, WINDOW_BYTES, err));
   for (int64_t column = 0; column < f->columns; column++)
-    for (int64_t row = 0; row < f->rows; row++, value += f->depth * size)
-      memcpy(to + (row * f->columns + column) * size, value, size);
-  munmap(file, length);
+    for (int64_t row = 0; row < f->rows; row += most) {
+      int64_t count = airy_min(most, f->rows - row);
+      int64_t at = f->offset + f->index * size + (column * f->rows + row) * stride;
+      const uint8_t *values = map ? map + at : r->window.data;
+      if (!map)
+        TRY(airy_file_read_at(r->fd, f->path, at, (count - 1) * stride + size, r->window.data,
+                              err));
+      for (int64_t i = 0; i < count; i++)
+        memcpy(to + ((row + i) * f->columns + column) * size, values + i * stride, size);
+    }
   r->unread = 0;
 done:
+  if (map) munmap(map, length);
   return rc;
 }
 
@@ -293,6 +349,7 @@ static int unpack(airy_frame_reader *r, uint8_t *to, int64_t bytes, airy_err *er
   if (r->packed) goto done;
   close_file(r);
   SOUND(!stored_left(r), AIRY_FRAME_CORRUPT);
+  rc = check_md5(r, err);
 done:
   return rc;
 }

@@ -4,6 +4,7 @@
 #include "core/machine.h"
 #include "core/text.h"
 #include "io/element.h"
+#include "io/md5.h"
 
 enum { AIRY_MOST_PIXELS = 1 << 30 };
 
@@ -39,7 +40,8 @@ typedef struct {
   const void *memory;     // if set, the stored bytes are here and not in the file
   int64_t unzipped_bytes; // of a gzipped file, if it is to be unzipped at one stroke
   bool gzipped, in_tiff;
-  bool needs_fetch; // by airy_frames_fetch, before a reader can have it
+  bool needs_fetch;  // by airy_frames_fetch, before a reader can have it
+  airy_md5_text md5; // that the stored bytes must have, or ""
   airy_frame_fault fault;
   const char *problem; // the whole message, for a fault that needs more words
   double monitor;      // 0 if there is none
@@ -72,6 +74,7 @@ typedef struct {
   const uint8_t *ready;    // values that are unpacked, and yet to be read
   int64_t ready_bytes, block_bytes;
   uint64_t previous; // the last value, which byte offsets count from
+  airy_md5 md5;      // of the stored bytes so far, if the frame has one
   airy_frame_buffer window, shuffled, block;
 } airy_frame_reader;
 
@@ -82,9 +85,14 @@ int airy_frame_start(airy_frame_reader *reader, const airy_frame *frame, airy_cp
                      airy_err *err);
 
 // The next values, in this machine's byte order and until the next call. They are put in `room` or
-// left where they are. Reading the last one also checks that nothing is left over.
+// left where they are. Reading the last one also checks that nothing is left over, and the MD5.
 int airy_frame_read(airy_frame_reader *reader, int64_t count, void *room, const void **values,
                     airy_err *err);
+
+// Before each of up to AIRY_MD5_LANES readers reads `count` values: fetches their stored bytes
+// together, so that their MD5s are found in SIMD lanes. It only saves time.
+int airy_frames_read_ahead(airy_frame_reader *const *readers, int lanes, int64_t count,
+                           airy_cpu_level level, airy_err *err);
 
 // For a reader that has just started on LZ4 blocks: the stored bytes after the chunk's header.
 int airy_frame_read_blocks(airy_frame_reader *reader, void *stored, int64_t *bytes, airy_err *err);

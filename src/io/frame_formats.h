@@ -16,6 +16,10 @@ typedef struct {
   airy_frame_list *list;
 } airy_frame_source;
 
+static inline int64_t airy_frames_room(const airy_frames *frames) {
+  return frames->room_bytes ? frames->room_bytes : INT64_MAX;
+}
+
 // Checks the frame's size, unless it has a fault.
 int airy_frame_list_add(airy_frame_list *list, airy_frame frame, airy_err *err);
 
@@ -47,6 +51,10 @@ enum { AIRY_H5_LZ4 = 32004, AIRY_H5_BITSHUFFLE = 32008 };
 
 // Lets HDF5 itself read through those two filters.
 void airy_h5_register_filters(void);
+
+// The same for those that a dataset needs and HDF5 lacks. Ours cannot write, so inside a host they
+// must not replace its own.
+void airy_h5_register_missing_filters(hid_t dataset);
 
 // The values' size, from the settings of a bitshuffle filter; 0 unless it compresses by LZ4.
 int airy_h5_bitshuffle_bytes(size_t count, const unsigned *settings);

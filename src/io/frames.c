@@ -168,8 +168,8 @@ static bool list_from_gzip_start(airy_frame_source source, listing *found) {
   airy_err ignored;
   bool settled = false;
   int64_t claimed = airy_gzip_claimed_bytes(source.fd, source.bytes);
-  if (!airy_gzip_open(source.path, INT64_C(4) * AIRY_FRAME_HEAD_BYTES, &source.fd, &source.bytes,
-                      &(bool){0}, &ignored)) {
+  if (!airy_gzip_open(source.path, INT64_C(4) * AIRY_FRAME_HEAD_BYTES, INT64_MAX, &source.fd,
+                      &source.bytes, &(bool){0}, &ignored)) {
     bool longer = source.bytes < claimed && !ftruncate(source.fd, claimed);
     if (longer) source.bytes = claimed;
     bool listed = !list_open_file(&source, found, &ignored);
@@ -184,10 +184,10 @@ static bool list_from_gzip_start(airy_frame_source source, listing *found) {
   return settled;
 }
 
-static int list_gzipped(airy_frame_source source, listing *found, airy_err *err) {
+static int list_gzipped(airy_frame_source source, int64_t room, listing *found, airy_err *err) {
   bool whole;
   if (list_from_gzip_start(source, found)) return AIRY_OK;
-  int rc = airy_gzip_open(source.path, INT64_MAX, &source.fd, &source.bytes, &whole, err);
+  int rc = airy_gzip_open(source.path, INT64_MAX, room, &source.fd, &source.bytes, &whole, err);
   if (!rc) rc = list_open_file(&source, found, err);
   if (source.fd >= 0) close(source.fd);
   for (int64_t i = 0; i < found->list.count; i++) {
@@ -198,12 +198,13 @@ static int list_gzipped(airy_frame_source source, listing *found, airy_err *err)
   return rc;
 }
 
-static int list_file(listing *found, const char *monitor_key, airy_err *err) {
+static int list_file(listing *found, const char *monitor_key, int64_t room, airy_err *err) {
   airy_frame_source source = {found->path, monitor_key, .list = &found->list};
   int rc = airy_file_open(source.path, &source.fd, &source.bytes, err);
   if (rc) return rc;
-  rc = airy_gzip_claimed_bytes(source.fd, source.bytes) >= 0 ? list_gzipped(source, found, err)
-                                                             : list_open_file(&source, found, err);
+  rc = airy_gzip_claimed_bytes(source.fd, source.bytes) >= 0
+           ? list_gzipped(source, room, found, err)
+           : list_open_file(&source, found, err);
   close(source.fd);
   return rc;
 }
@@ -242,12 +243,14 @@ done:
 // Every so many from `first` on, unless they are known already.
 static void list_files(const airy_frames *frames, listing *found, int64_t first, int64_t stride,
                        int64_t count) {
-#pragma omp parallel for schedule(dynamic) \
-    num_threads(airy_clamp(count / stride / 4, 1, frames->threads))
+  int64_t threads = airy_clamp(count / stride / 4, 1, frames->threads);
+#pragma omp parallel for schedule(dynamic) num_threads(threads)
   for (int64_t i = first; i < count; i += stride) {
     airy_err problem;
     if (found[i].listed) continue;
-    found[i].rc = list_file(&found[i], frames->monitor_key, &problem), found[i].listed = true;
+    found[i].rc =
+        list_file(&found[i], frames->monitor_key, airy_frames_room(frames) / threads, &problem);
+    found[i].listed = true;
     if (found[i].rc) found[i].problem = strdup(problem.text);
   }
 }
@@ -316,8 +319,8 @@ static int fetch_unzipped(airy_frames *frames, airy_frame *frame, void *room, ai
   airy_frame_reader reader = {0};
   if (!frames->open.path) {
     frames->open = *frame;
-    TRY(airy_gzip_open(frame->path, INT64_MAX, &frames->unzipped_fd, &(int64_t){0}, &(bool){0},
-                       err));
+    TRY(airy_gzip_open(frame->path, INT64_MAX, airy_frames_room(frames), &frames->unzipped_fd,
+                       &(int64_t){0}, &(bool){0}, err));
   }
   airy_frame copy = *frame;
   snprintf(path, sizeof path, "/proc/self/fd/%d", frames->unzipped_fd);

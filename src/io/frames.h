@@ -12,11 +12,12 @@ typedef struct {
   int64_t count, room;
 } airy_frame_list;
 
-// Starts zeroed, but for the first three fields.
+// Starts zeroed, but for the first four fields.
 typedef struct {
   airy_cpu_level cpu_level;
   int threads;
   const char *monitor_key; // an EDF header key or an HDF5 dataset; may be NULL
+  int64_t room_bytes;      // for a copy of a gzipped stack, or for frames of deep chunks; 0 for any
 
   airy_pool pool;
   airy_frame_list list;
@@ -24,8 +25,9 @@ typedef struct {
   struct airy_frame_file {
     const char *path;
     struct airy_frame_file *next;
-  } * linked;    // the files that those name, the last first
-  bool converts; // HDF5 converts some of the values from a type that is not standard
+  } * linked;          // the files that those name, the last first
+  bool converts;       // HDF5 converts some of the values from a type that is not standard
+  int64_t chunk_bytes; // the most that a fetch takes to unpack one chunk, besides the room
 
   // What the last fetch left open.
   airy_frame open;

@@ -93,6 +93,8 @@ static hid_t access_list(airy_h5_scope *scope) {
 int airy_h5_open(const char *path, airy_h5_scope *scope, hid_t *file, airy_err *err) {
   int rc;
   TRY(airy_file_check(path, NULL, err));
+  NEED(airy_h5_is_hdf5(path), AIRY_EINPUT, "%s is not a whole HDF5 file: it has no signature",
+       path);
   *file = airy_h5_keep(scope, H5Fopen(path, H5F_ACC_RDONLY, access_list(scope)));
   NEED(*file >= 0, AIRY_EINPUT, "%s is not a whole HDF5 file: %s", path, airy_h5_reason().text);
 done:

@@ -14,6 +14,8 @@ struct airy_h5_fetcher {
   airy_h5_stack stack;
   hid_t type;
   airy_pool pool;
+  int64_t group_bytes; // of stored chunks that are unpacked together
+  int threads;
 
   // Where chunks are several frames deep, those that the last ones held.
   uint8_t *kept;
@@ -78,7 +80,7 @@ static bool unpack_group(const airy_frames *frames, const layer *l, const chunk 
   bool ok = true;
   // The workers have nothing to do without these frames, so their cores are free.
   omp_set_max_active_levels(omp_get_active_level() + 1);
-#pragma omp parallel reduction(& : ok) num_threads(airy_clamp(count, 1, frames->threads))
+#pragma omp parallel reduction(& : ok) num_threads(airy_clamp(count, 1, frames->fetcher->threads))
   {
     airy_frame_reader reader = {0};
 #pragma omp for schedule(dynamic) nowait
@@ -111,7 +113,8 @@ static bool unpack_layer(const airy_frames *frames, const layer *l) {
          .storage = stack->packing, .bytes = bytes, .memory = stored},
         (int64_t)corner[row],
         (int64_t)corner[column]};
-    if (ok && count < GROUP_CHUNKS && pool.bytes < GROUP_BYTES && i + 1 < total) continue;
+    if (ok && count < GROUP_CHUNKS && pool.bytes < frames->fetcher->group_bytes && i + 1 < total)
+      continue;
     ok = ok && unpack_group(frames, l, chunks, count);
     airy_pool_free(&pool);
     count = 0;
@@ -164,7 +167,11 @@ static int open_fetcher(airy_frames *frames, const airy_frame *frame, airy_err *
   f->type = stack->converted ? airy_h5_native_type(stack->like.type)
                              : airy_h5_keep(&stack->scope, H5Dget_type(stack->dataset));
   int64_t bytes = airy_frame_unpacked_bytes(frame);
-  f->most_kept = airy_clamp(MOST_KEPT_BYTES / bytes, 1, stack->depth);
+  // Half of the room keeps frames, a quarter holds stored chunks, and a quarter unpacks them.
+  int64_t quarter = airy_frames_room(frames) / 4;
+  f->group_bytes = airy_min(quarter, GROUP_BYTES);
+  f->threads = (int)airy_clamp(quarter / airy_max(frames->chunk_bytes, 1), 1, frames->threads);
+  f->most_kept = airy_clamp(airy_min(2 * quarter, MOST_KEPT_BYTES) / bytes, 1, stack->depth);
   if (f->most_kept > 1) ALLOC(&f->pool, f->kept, f->most_kept * bytes);
   frames->open = *frame;
 done:

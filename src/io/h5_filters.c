@@ -1,4 +1,5 @@
 // Bitshuffle-LZ4 and LZ4 for HDF5's own reads, so that no plugin is needed.
+#include "core/base.h"
 #include "io/frame_formats.h"
 
 // LZ4 shrinks data about 255 times at best.
@@ -51,8 +52,22 @@ static size_t lz4(unsigned flags, size_t count, const unsigned settings[], size_
   return flags & H5Z_FLAG_REVERSE ? unpack_chunk(AIRY_STORED_LZ4, 1, bytes, room, buffer) : 0;
 }
 
+static const H5Z_class2_t filters[] = {
+    {H5Z_CLASS_T_VERS, AIRY_H5_BITSHUFFLE, .decoder_present = true, .name = "bitshuffle",
+     .filter = bitshuffle},
+    {H5Z_CLASS_T_VERS, AIRY_H5_LZ4, .decoder_present = true, .name = "lz4", .filter = lz4}};
+
 void airy_h5_register_filters(void) {
-  H5Zregister(&(H5Z_class2_t){H5Z_CLASS_T_VERS, AIRY_H5_BITSHUFFLE, false, true, "bitshuffle",
-                              .filter = bitshuffle});
-  H5Zregister(&(H5Z_class2_t){H5Z_CLASS_T_VERS, AIRY_H5_LZ4, false, true, "lz4", .filter = lz4});
+  for (int i = 0; i < COUNT_OF(filters); i++) H5Zregister(&filters[i]);
+}
+
+void airy_h5_register_missing_filters(hid_t dataset) {
+  hid_t layout = H5Dget_create_plist(dataset);
+  for (int i = 0; i < H5Pget_nfilters(layout); i++) {
+    H5Z_filter_t used = H5Pget_filter2(layout, i, NULL, NULL, NULL, 0, NULL, NULL);
+    for (int own = 0; own < COUNT_OF(filters); own++)
+      if (filters[own].id == used && H5Zget_filter_info(used, &(unsigned){0}) < 0)
+        H5Zregister(&filters[own]);
+  }
+  H5Pclose(layout);
 }

@@ -136,12 +136,28 @@ static bool has_user_block(hid_t dataset) {
   return bytes;
 }
 
+static bool has_a_chunk_a_frame(const airy_h5_stack *stack) {
+  int row = stack->rank - 2;
+  return stack->depth == 1 &&
+         !memcmp(stack->chunk + row, stack->shape + row, 2 * sizeof *stack->chunk);
+}
+
+int64_t airy_h5_stack_chunk_bytes(const airy_h5_stack *stack) {
+  bool by_hdf5 = stack->packing == AIRY_STORED_HDF5;
+  if (!stack->chunk[0] || (has_a_chunk_a_frame(stack) && !by_hdf5)) return 0;
+  int64_t bytes = stack->like.type.bytes;
+  for (int axis = 0; axis < stack->rank; axis++)
+    bytes = airy_times(bytes, (int64_t)stack->chunk[axis]);
+  int copies = (stack->packing >= AIRY_STORED_LZ4) +
+               (by_hdf5 || stack->packing == AIRY_STORED_SHUFFLE_DEFLATE);
+  return copies * bytes +
+         airy_min(bytes, (int64_t)(H5Dget_storage_size(stack->dataset) & INT64_MAX));
+}
+
 static int list_chunked(const airy_h5_stack *stack, airy_frame_list *list, airy_err *err) {
-  int rc = AIRY_OK, row = stack->rank - 2;
+  int rc = AIRY_OK;
   hsize_t corner[H5S_MAX_RANK];
-  bool whole =
-      stack->depth == 1 && !memcmp(stack->chunk + row, stack->shape + row, 2 * sizeof *corner);
-  airy_storage storage = whole ? stack->packing : AIRY_STORED_HDF5;
+  airy_storage storage = has_a_chunk_a_frame(stack) ? stack->packing : AIRY_STORED_HDF5;
   bool addressed =
       storage != AIRY_STORED_HDF5 &&
       stack->frames <=

@@ -24,5 +24,8 @@ int airy_h5_stack_open(airy_pool *pool, hid_t file, const char *name, airy_h5_st
 // Where a frame starts. Returns how many come before it in its chunks.
 int64_t airy_h5_stack_corner(const airy_h5_stack *stack, int64_t index, hsize_t *corner);
 
+// What it takes to hold and unpack one chunk, or 0 if that is a frame's own reader's to count.
+int64_t airy_h5_stack_chunk_bytes(const airy_h5_stack *stack);
+
 // Of a dataset that is not virtual.
 int airy_h5_stack_list(const airy_h5_stack *stack, airy_frame_list *list, airy_err *err);

@@ -179,6 +179,7 @@ static int list_stack(airy_frames *frames, const airy_h5_stack *stack, airy_fram
     frames->linked = file;
   }
   frames->converts |= stack->converted;
+  frames->chunk_bytes = airy_max(frames->chunk_bytes, airy_h5_stack_chunk_bytes(stack));
   if (H5Pget_layout(stack->layout) != H5D_VIRTUAL) return airy_h5_stack_list(stack, list, err);
   cover own = {0};
   if (stack->frames > AIRY_MOST_MISSING_FRAMES) TRY(follow_mappings(frames, stack, &own, err));

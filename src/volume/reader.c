@@ -1,5 +1,4 @@
 // Reads boxes of a stack, on any thread.
-#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -10,6 +9,7 @@
 #include "io/file.h"
 #include "io/h5_links.h"
 #include "io/h5_values.h"
+#include "io/mapping.h"
 #include "io/tiff.h"
 #include "volume/stack.h"
 
@@ -45,16 +45,21 @@ void airy_stack_reader_close(airy_stack_reader *reader) {
   *reader = (airy_stack_reader){reader->maps};
 }
 
+// The byte after the last of plain planes, which may run backwards.
+static int64_t end_of_planes(const airy_stack *stack) {
+  const int64_t counts[] = {stack->times, stack->channels, stack->form.size[AXIS_Z]};
+  int64_t end = stack->offset + airy_form_bytes(&stack->form) / counts[2];
+  for (int a = 0; a < 3; a++) end += airy_max((counts[a] - 1) * stack->step[a], 0);
+  return end;
+}
+
 static int open_file(airy_stack_reader *r, const airy_stack *stack, airy_err *err) {
   int rc;
   airy_stack_reader_close(r);
   TRY(airy_file_open(stack->path, &r->fd, &r->map_bytes, err));
   r->stack = stack;
-  if (!r->maps || !airy_stack_can_map(stack)) goto done;
-  char *map = mmap(NULL, r->map_bytes, PROT_READ, MAP_SHARED, r->fd, 0);
-  NEED(map != MAP_FAILED, AIRY_ERUN, "%s cannot be mapped: %s; with --memory it is read instead",
-       stack->path, strerror(errno));
-  r->map = map;
+  if (r->maps && airy_stack_can_map(stack) && end_of_planes(stack) <= r->map_bytes)
+    r->map = airy_mapping_open(r->fd, r->map_bytes);
 done:
   return rc;
 }

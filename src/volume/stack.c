@@ -105,12 +105,14 @@ int airy_stack_open(const char *name, airy_stack_choice choice, airy_pool *pool,
   NEED(!mark || mark[2] != '/', AIRY_EINPUT, "'%s' is a URL; download it and give its path", name);
   PRINT(pool, stack->path, "%.*s", (int)(mark ? (size_t)(mark - name) : strlen(name)), name);
   TRY(airy_file_check(stack->path, NULL, err));
-  if (mark || airy_h5_is_hdf5(stack->path)) {
+  if (airy_h5_is_hdf5(stack->path)) {
     NEED(choice.series <= 0, AIRY_EINPUT, "%s has no series; name a dataset as %s:/NAME", name,
          stack->path);
     PRINT(pool, stack->dataset, "%s", mark ? mark + 1 : "/data");
     TRY(airy_stack_open_h5(choice, pool, stack, err));
   } else {
+    NEED(!mark, AIRY_EINPUT, "%s is not an HDF5 file, so it has no dataset %s", stack->path,
+         mark + 1);
     TRY(airy_stack_open_tiff(choice, pool, stack, err));
   }
   complete_calibration(stack);

@@ -63,7 +63,7 @@ bool airy_stack_can_map(const airy_stack *stack);
 
 // Starts zeroed, and keeps its last file open. Any one thread may use it.
 typedef struct {
-  bool maps; // set by the caller; mapped pages count as the process's memory
+  bool maps; // the caller's leave; mapped pages count as the process's memory
   const airy_stack *stack;
   int fd;
   char *map;

@@ -50,7 +50,6 @@ int airy_stack_open_h5(airy_stack_choice choice, airy_pool *pool, airy_stack *st
   hsize_t chunk[5] = {1, 1, 1, 1, 1};
   const char *path = stack->path, *name = stack->dataset, *home;
   TRY(airy_h5_open(path, &scope, &file, err));
-  airy_h5_register_filters();
   NEED(airy_h5_has(file, name), AIRY_EINPUT, "%s has no dataset %s; name one as %s:/NAME", path,
        name, path);
   int rank = airy_h5_rank(file, name); // if it does not open, the next call says why
@@ -58,6 +57,7 @@ int airy_stack_open_h5(airy_stack_choice choice, airy_pool *pool, airy_stack *st
        path, name, rank);
   TRY(airy_h5_open_sparse(file, name, rank, choice.sparse ? AIRY_GAPS_TAKEN : AIRY_GAPS_OFFERED,
                           &scope, &dataset, axes.lengths, err));
+  airy_h5_register_missing_filters(dataset);
   TRY(airy_h5_check_attributes(dataset, attributes, err));
   TRY(name_axes(file, stack, rank, &axes, err));
   TRY(airy_stack_take_axes(stack, &axes, stride, err));
