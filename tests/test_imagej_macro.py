@@ -1,6 +1,7 @@
 """imagej/Airy.ijm, in ImageJ itself."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -13,6 +14,7 @@ def test_the_macro_passes_its_words_as_data(folder):
     image = np.zeros((9, 12), np.uint8)
     image[1:3, 1:4] = image[6, 8] = 50
     tifffile.imwrite("in.tif", image, imagej=True)
+    shutil.copy(ROOT / "imagej/Airy.ijm", folder)  # ImageJ reads a macro's text as Latin-1
     Path("other.csv").touch()  # for the * to match
     bare, quoted = "a$(touch${IFS}x);`id`*.csv", "it's $(touch y) *.csv"
     Path("arguments").write_text(
@@ -20,7 +22,7 @@ def test_the_macro_passes_its_words_as_data(folder):
     )
     Path("caller.ijm").write_text(
         f"""open("{folder}/in.tif");
-        runMacro("{ROOT}/imagej/Airy.ijm", File.openAsString("{folder}/arguments"));
+        runMacro("{folder}/Airy.ijm", File.openAsString("{folder}/arguments"));
         saveAs("Tiff", "{folder}/out.tif");"""
     )
     java = ["java", f"-Duser.home={folder}", "-jar", os.environ["IMAGEJ_JAR"]]

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import subprocess
 from pathlib import Path
 
@@ -35,10 +34,10 @@ def test_the_program_runs_its_example_and_finds_its_back_ends(prefix, folder):
 
 def test_the_library_examples_build_with_pkg_config_alone(prefix):
     found = os.environ | {"PKG_CONFIG_PATH": str(next(prefix.glob("**/pkgconfig")))}
-    flags = shlex.split(output("pkg-config", "--cflags", "--libs", "airy", env=found))
+    flags = subprocess.check_output(["pkg-config", "--cflags", "--libs", "airy"], env=found)
     for source, words in zip(EXAMPLES, PRINTED, strict=True):
         Path("example.c").write_text(source)
-        output("cc", "example.c", *flags)
+        subprocess.run(b"cc example.c " + flags, shell=True, check=True)  # as make reads them
         assert words in output("./a.out")
 
 
