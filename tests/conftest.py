@@ -87,8 +87,10 @@ def marked_units(output="out.uvh5"):
     with contextlib.suppress(FileNotFoundError):
         state = Path(f"{output}.partial.state").read_bytes()
         if state:
-            assert struct.unpack_from("<8sq", state) == (b"airystat", 1)
-            return int.from_bytes(state[120:-8], "little").bit_count()
+            magic, version, _, units = struct.unpack_from("<8sq16sq", state)
+            assert magic == b"airystat"
+            bits = state[{1: 120, 2: 160}[version] :][: (units + 7) // 8]
+            return int.from_bytes(bits, "little").bit_count()
     return 0
 
 

@@ -100,7 +100,8 @@ static int run_toy(toy *t, int threads, int64_t memory_bytes, const bool *finish
       .threads = threads, .memory_bytes = memory_bytes, .stop = stop, .user = t};
   assert_ok(airy_ctx_init(&ctx, world, &settings, &err));
   int rc = airy_run(&ctx, &work, t, &t->plan, finished,
-                    &(airy_sink){t, write_unit, sync_units, mark}, &err);
+                    &(airy_sink){.self = t, .write = write_unit, .sync = sync_units, .mark = mark},
+                    &err);
   airy_comm_sum(world, t->writes, MOST_UNITS);
   airy_comm_sum(world, t->value, MOST_UNITS);
   airy_comm_sum(world, t->synced, MOST_UNITS);

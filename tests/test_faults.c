@@ -84,10 +84,9 @@ static int simulate(const example *e, bool resume, airy_err *err) {
   int64_t config[8192] = {0};
   airy_ctx ctx;
   airy_inputs inputs = {0};
-  airy_stamp stamp = {.command = "test", .settings = "none"};
-  airy_targets targets = {.output = path, .overwrite = true, .resume = resume};
-  airy_output output = {command->work, command->format, .targets = &targets, .inputs = &inputs,
-                        .stamp = &stamp};
+  airy_identity identity;
+  airy_targets targets = {.overwrite = true, .resume = resume};
+  airy_output output = {command->work, command->format, .targets = &targets, .identity = &identity};
   assert_true(command->config_bytes <= sizeof config);
   snprintf(input, sizeof input, "%s/%s", e->poni ? "." : getenv("AIRY_EXAMPLES"), e->input);
   TRY(airy_opt_set_presets(command->options, config, err));
@@ -97,13 +96,19 @@ static int simulate(const example *e, bool resume, airy_err *err) {
                      err));
   TRY(airy_ctx_init(&ctx, airy_comm_alone(),
                     &(airy_settings){.threads = 1, .memory_bytes = e->memory_bytes}, err));
-  TRY(command->read(&ctx, &(airy_request){config, .words = (const char *[]){input, NULL}, path},
-                    &inputs, &output.job, err));
+  const char *words[] = {input, NULL};
+  airy_request request = {.config = config, .words = words, .output = path, .targets = &targets};
+  airy_order order = {command->name, words, words, command->options, config, command->config_bytes};
+  TRY(airy_targets_add(&targets, (airy_target){.name = path}, NULL, err));
+  TRY(command->read(&ctx, &request, &inputs, &output.job, err));
+  TRY(airy_targets_check(&targets, &inputs, err));
   TRY(airy_plan_make(&ctx, command->work, output.job, true, &output.plan, err));
-  TRY(airy_inputs_stamp(&inputs, "", &stamp, err));
+  TRY(airy_identity_start(&identity, ctx.comm, &inputs, &inputs.pool, err));
+  TRY(airy_identity_settle(&identity, &ctx, &order, &inputs.pool, err));
   rc = airy_output_run(&ctx, &output, err);
 done:
   command->free(output.job);
+  airy_targets_clear(&targets);
   airy_pool_free(&inputs.pool);
   return rc;
 }
@@ -124,7 +129,7 @@ static void fail_each_call(const example *e, bool allocations) {
   static char expected[MOST_BYTES], found[MOST_BYTES];
   const char *path = e->path;
   char state[100];
-  snprintf(state, sizeof state, "%s" AIRY_STATE_SUFFIX, path);
+  snprintf(state, sizeof state, "%s" AIRY_PARTIAL_SUFFIX AIRY_STATE_SUFFIX, path);
   memset(expected, 0, sizeof expected), memset(found, 0, sizeof found);
   airy_err err;
   allocations_fail = allocations;

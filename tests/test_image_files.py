@@ -193,11 +193,10 @@ def test_hdf5_axistags_links_and_layouts():
 
 
 def test_hdf5_output_takes_a_long_command_line():
-    for name in range(18):
-        save(f"{name}.tif", VOLUME[0] + name)
-    airy("image", *("./" * 1900 + f"{name}.tif" for name in range(18)), "-o", "{name}.h5")
-    with h5py.File("17.h5") as file:
-        np.testing.assert_array_equal(file["data"][0, 0, 0], VOLUME[0] + 17)
+    save("in.tif", VOLUME[0])
+    airy("image", "in.tif", *["--quiet"] * 9000, "-o", "out.h5")
+    with h5py.File("out.h5") as file:
+        np.testing.assert_array_equal(file["data"][0, 0, 0], VOLUME[0])
         assert b" ... " in file.attrs["airy_command"]
 
 

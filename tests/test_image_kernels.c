@@ -60,7 +60,7 @@ static void save_other(void) {
   pack(&other, AIRY_F32, values);
   airy_stack_lay_out(other_path, &stack);
   assert_ok(airy_stack_create(other_path, &stack, &(airy_stamp){"", ""}, &err));
-  assert_ok(airy_stack_inspect(&stack, other_path, NULL, &stack.offset, &err));
+  assert_ok(airy_stack_find_planes(&stack, &err));
   assert_ok(
       airy_stack_writer_close(&writer, airy_stack_write(&writer, &stack, 0, &view, &err), &err));
 }

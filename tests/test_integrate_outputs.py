@@ -33,7 +33,9 @@ def test_silx_finds_the_default_plot(sectors):
         assert plot.signal.shape == plot.errors.shape == (4, *sectors, 1000)
         assert plot.signal.dtype == np.float32
         assert plot.axes_dataset_names == [None, *["azimuth"] * len(sectors), "radial"]
-        assert plot.axes[-1].attrs["units"] == b"q_nm^-1"
+        assert plot.axes[-1].attrs["units"] == b"nm^-1"
+        assert plot.axes[-1].attrs["unit"] == b"q_nm^-1"
+        assert not sectors or plot.axes[1].attrs["units"] == b"degree"
         assert file["entry/results"].attrs["radial_indices"] == 1 + len(sectors)
         process = file["entry/process"]
         assert process["poni"][()] == Path("cal.poni").read_bytes()

@@ -94,16 +94,20 @@ done:
 }
 
 static int prepare(airy_cli *cli, const airy_command *command, airy_cli_options *options,
-                   void **config, airy_err *err) {
+                   void **config, airy_targets *targets, airy_err *err) {
   int rc;
   const char **words;
   TRY(airy_cli_parse(cli, 3, command->bench_options, true, command->config_bytes, options, config,
                      &words, err));
   NEED(!words[0], AIRY_EINPUT, "'%s' is not KEY=VALUE; see airy bench %s --help", words[0],
        command->name);
-  if (!options->output || !airy_cli_speaks(cli)) goto done;
+  if (options->help || !options->output || !airy_cli_speaks(cli)) goto done;
   TRY(airy_target_check_ending("-o", options->output, (const char *[]){".json", NULL}, err));
-  rc = airy_target_check(options->output, options->overwrite, &(airy_inputs){0}, err);
+  airy_target times = {.name = options->output, .kind = AIRY_TARGET_SUMMARY, .unstamped = true};
+  targets->overwrite = options->overwrite;
+  TRY(airy_targets_add(targets, times, NULL, err));
+  TRY(airy_targets_check(targets, &(airy_inputs){0}, err));
+  rc = airy_targets_claim(targets, err);
 done:
   return rc;
 }
@@ -114,7 +118,8 @@ int airy_cli_bench(airy_cli *cli, const airy_command *command, airy_err *err) {
   airy_cli_options options;
   void *config = NULL;
   airy_report *reports = NULL;
-  TRY(airy_agree(cli->comm, prepare(cli, command, &options, &config, err), err));
+  airy_targets targets = {0};
+  TRY(airy_agree(cli->comm, prepare(cli, command, &options, &config, &targets, err), err));
   if (options.help) {
     if (speaks) print_help(command);
     goto done;
@@ -135,8 +140,9 @@ int airy_cli_bench(airy_cli *cli, const airy_command *command, airy_err *err) {
       TRY(measure_device(cli, command, &options, config, airy_back_end_names[i], true, reports,
                          &count, err));
   }
-  if (speaks && options.output) rc = airy_report_save(options.output, reports, count, true, err);
+  if (targets.count) rc = airy_report_save(&targets, targets.at[0], reports, count, true, err);
   rc = airy_agree(cli->comm, rc, err);
 done:
+  airy_targets_clear(&targets);
   return rc;
 }

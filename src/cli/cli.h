@@ -46,6 +46,7 @@ void airy_cli_catch_signals(void);
 void airy_cli_end_progress(void);
 
 // Collective.
+int airy_cli_check_same_command(airy_cli *cli, airy_err *err);
 int airy_cli_dispatch(airy_cli *cli, airy_err *err);
 int airy_cli_run(airy_cli *cli, const airy_command *command, airy_err *err);
 int airy_cli_bench(airy_cli *cli, const airy_command *command, airy_err *err);

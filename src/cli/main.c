@@ -9,6 +9,7 @@ int main(int argc, char **argv) {
   airy_err err;
   airy_cli_catch_signals();
   int rc = airy_comm_start(&cli.comm, &err);
+  if (!rc) rc = airy_cli_check_same_command(&cli, &err);
   if (!rc) rc = airy_cli_dispatch(&cli, &err);
   if (fflush(stdout) && !rc)
     rc = AIRY_ERUN, airy_err_set(&err, "standard output: %s", strerror(errno));

@@ -1,14 +1,19 @@
 // airy COMMAND INPUT -o OUTPUT [options]
 #include <ctype.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
 #include "cli/cli.h"
 #include "io/file.h"
+#include "run/course.h"
 #include "run/device.h"
 #include "run/driver.h"
+
+// Either may be NULL.
+typedef struct {
+  airy_target *plot, *report;
+} summaries;
 
 static void print_help(const airy_command *command) {
   printf("Usage: airy %s %s -o OUTPUT%s [options]\n\n%c%s.\n", command->name, command->input,
@@ -39,66 +44,10 @@ done:
 }
 
 // Collective.
-static int check_targets(const airy_cli *cli, const airy_output *output, airy_err *err) {
-  bool checks = airy_cli_speaks(cli) && output->targets->output;
-  return airy_agree(cli->comm, checks ? airy_output_check(output, err) : AIRY_OK, err);
-}
-
-// Quoted for a POSIX shell.
-static int quote_command(airy_cli *cli, const char **line, airy_err *err) {
-  int rc;
-  const char *plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=./:,@%";
-  int64_t room = sizeof "airy";
-  for (int i = 1; i < cli->argc; i++) room += 4 * (int64_t)strlen(cli->argv[i]) + 3;
-  char *text;
-  ALLOC(&cli->pool, text, room);
-  char *end = stpcpy(text, "airy");
-  for (int i = 1; i < cli->argc; i++) {
-    const char *word = cli->argv[i], *quote = *word && !word[strspn(word, plain)] ? "" : "'";
-    end = stpcpy(stpcpy(end, " "), quote);
-    for (; *word; word++) end = stpcpy(end, *word == '\'' ? "'\\''" : (char[]){*word, 0});
-    end = stpcpy(end, quote);
-  }
-  airy_text_repair(text);
-  *line = text;
-done:
-  return rc;
-}
-
-// The fingerprint leaves out options at their defaults, so that adding an option does not orphan
-// stopped runs. It covers those that name files through the files themselves.
-static int make_stamp(airy_cli *cli, const airy_ctx *ctx, const airy_command *command,
-                      const void *config, airy_inputs *inputs, airy_stamp *stamp, airy_err *err) {
-  int rc;
-  airy_pool *pool = &cli->pool;
-  const char *chosen, *goals = "";
-  char *defaults, *settings;
-  ALLOC(pool, defaults, (int64_t)command->config_bytes);
-  TRY(airy_opt_set_presets(command->options, defaults, err));
-  TRY(quote_command(cli, &stamp->command, err));
-  PRINT(pool, chosen, "command=%s device=%s precision=%s memory=%" PRId64, command->name,
-        ctx->device.kind, airy_precision_names[ctx->settings.precision],
-        ctx->settings.memory_bytes);
-  stamp->settings = chosen;
-  for (const airy_opt *option = command->options; option->name; option++) {
-    if (option->role == AIRY_OPT_LIMIT ||
-        (option->role == AIRY_OPT_FILES && option->type == AIRY_OPT_TEXT))
-      continue;
-    const char *value = airy_opt_show(option, config, pool);
-    const char *preset = airy_opt_show(option, defaults, pool);
-    const char **list = option->role == AIRY_OPT_GOAL ? &goals : &chosen;
-    HAVE_MEMORY(value && preset);
-    PRINT(pool, settings, "%s %s=%s", stamp->settings, option->name, value);
-    airy_text_repair(settings);
-    stamp->settings = settings;
-    if (strcmp(value, preset) != 0) PRINT(pool, *list, "%s %s=%s", *list, option->name, value);
-  }
-  TRY(airy_inputs_stamp(inputs, chosen, stamp, err));
-  stamp->but_for_goals = stamp->fingerprint;
-  PRINT(pool, chosen, "%s%s", chosen, goals);
-  if (*goals) rc = airy_inputs_stamp(inputs, chosen, stamp, err);
-done:
-  return rc;
+static int check_targets(const airy_cli *cli, airy_targets *targets, const airy_inputs *inputs,
+                         airy_err *err) {
+  bool checks = airy_cli_speaks(cli) && targets->count;
+  return airy_agree(cli->comm, checks ? airy_targets_check(targets, inputs, err) : AIRY_OK, err);
 }
 
 static int print_plan(const airy_ctx *ctx, const airy_command *command, const airy_output *output,
@@ -134,30 +83,51 @@ done:
   return rc;
 }
 
+static int draw_plot(const airy_command *command, const airy_output *output, airy_target *plot,
+                     airy_err *err) {
+  int rc;
+  TRY(airy_target_begin(output->targets, plot, err));
+  TRY(command->plot(output->job, output->targets->at[0]->name, plot->partial, err));
+  rc = airy_targets_publish(output->targets, &plot, 1, err);
+done:
+  airy_target_discard(output->targets, plot);
+  return rc;
+}
+
 // Collective.
 static int finish(const airy_cli *cli, const airy_ctx *ctx, const airy_command *command,
-                  const airy_output *output, bool quiet, airy_err *err) {
-  const airy_targets *targets = output->targets;
+                  const airy_output *output, const summaries *extra, bool quiet, airy_err *err) {
   bool speaks = airy_cli_speaks(cli);
-  int rc = speaks && targets->plot ? command->plot(output->job, targets->output, targets->plot, err)
-                                   : AIRY_OK;
+  int rc = speaks && extra->plot ? draw_plot(command, output, extra->plot, err) : AIRY_OK;
   double seconds = airy_clock_s() - cli->began_s;
   airy_report report = airy_report_gather(ctx, command->work, seconds);
   ADD_FACTS(&report.facts, {"command", .text = command->name},
             {"units", .number = (double)output->plan.units},
             {"resumed_from", .number = (double)output->resumed_from});
   command->describe(output->job, &report.facts);
-  if (speaks && targets->report && !rc)
-    rc = airy_report_save(targets->report, &report, 1, false, err);
+  if (speaks && extra->report && !rc)
+    rc = airy_report_save(output->targets, extra->report, &report, 1, false, err);
   TRY(airy_agree(cli->comm, rc, err));
   airy_cli_end_progress();
   airy_err summary;
   airy_err_set(&summary, "%s %s (%s) in %s", output->found_finished ? "found finished" : "wrote",
-               targets->output, command->summarise(output->job).text,
+               output->targets->at[0]->name, command->summarise(output->job).text,
                airy_text_duration(seconds).text);
   if (speaks && !quiet) fprintf(stderr, "airy: %s\n", summary.text);
 done:
   return rc;
+}
+
+// jobs/airy.sbatch looks for the words on idle runs.
+static void explain_stop(const airy_output *output, airy_err *err) {
+  airy_err cause = *err;
+  airy_phrase idle = {""};
+  if (output->idle_runs)
+    idle = airy_text_print("; %s in a row %s saved nothing new",
+                           airy_text_count(output->idle_runs, "run").text,
+                           output->idle_runs == 1 ? "has" : "have");
+  airy_err_set(err, "%s%s; run again with --resume to finish %s", cause.text, idle.text,
+               output->targets->at[0]->name);
 }
 
 // Collective.
@@ -175,17 +145,38 @@ done:
   return rc;
 }
 
+static int list_targets(const airy_cli_options *options, airy_targets *targets, summaries *extra,
+                        airy_err *err) {
+  int rc = AIRY_OK;
+  targets->overwrite = options->overwrite;
+  targets->resume = options->resume;
+  if (!options->output) goto done;
+  TRY(airy_targets_add(targets, (airy_target){.name = options->output}, NULL, err));
+  airy_target summary = {.name = options->plot, .kind = AIRY_TARGET_SUMMARY, .unstamped = true};
+  if (summary.name) TRY(airy_targets_add(targets, summary, &extra->plot, err));
+  summary.name = options->report;
+  if (summary.name) rc = airy_targets_add(targets, summary, &extra->report, err);
+done:
+  return rc;
+}
+
 static int prepare(airy_cli *cli, const airy_command *command, airy_cli_options *options,
-                   airy_request *request, airy_err *err) {
+                   airy_request *request, summaries *extra, airy_err *err) {
   int rc;
   const char **words;
   TRY(airy_cli_parse(cli, 2, command->options, false, command->config_bytes, options,
                      &request->config, &words, err));
-  if (!options->help) TRY(check_usage(command, options, words, err));
-  *request = (airy_request){request->config, command->options, options->given,  words,
-                            options->output, options->report,  options->dry_run};
-  if (!options->help && options->output && command->name_output)
-    rc = command->name_output(words, &cli->pool, &options->output, err);
+  if (options->help) goto done;
+  TRY(check_usage(command, options, words, err));
+  request->options = command->options;
+  request->given = options->given;
+  request->words = words;
+  request->output = options->output;
+  request->reports = options->report;
+  request->dry = options->dry_run;
+  if (options->output && command->name_output)
+    TRY(command->name_output(words, &cli->pool, &options->output, err));
+  rc = list_targets(options, request->targets, extra, err);
 done:
   return rc;
 }
@@ -194,46 +185,54 @@ int airy_cli_run(airy_cli *cli, const airy_command *command, airy_err *err) {
   int rc;
   bool speaks = airy_cli_speaks(cli);
   airy_cli_options options;
-  airy_request request = {0};
+  airy_targets targets = {0};
+  airy_request request = {.targets = &targets};
+  summaries extra = {0};
   airy_ctx ctx = {0};
   airy_inputs inputs = {.step.comm = cli->comm};
-  airy_stamp stamp = {0};
-  airy_output output = {command->work, command->format, .inputs = &inputs, .stamp = &stamp};
-  TRY(airy_agree(cli->comm, prepare(cli, command, &options, &request, err), err));
+  airy_identity identity;
+  airy_output output = {
+      .work = command->work, .format = command->format, .targets = &targets, .identity = &identity};
+  TRY(airy_agree(cli->comm, prepare(cli, command, &options, &request, &extra, err), err));
   if (options.help) {
     if (speaks) print_help(command);
     goto done;
   }
-  airy_targets targets = {options.output, options.plot, options.report, options.overwrite,
-                          options.resume};
-  output.targets = &targets;
+  airy_order order = {.command = command->name,
+                      .arguments = (const char *const *)cli->argv + 2,
+                      .words = request.words,
+                      .options = command->options,
+                      .config = request.config,
+                      .config_bytes = command->config_bytes,
+                      .any_device = !strcasecmp(options.device, "auto")};
   TRY(airy_cli_context(cli, command, &options, &ctx, err));
-  TRY(check_targets(cli, &output, err)); // before inputs that may take long to read
+  TRY(check_targets(cli, &targets, &inputs, err)); // before inputs that may take long to read
   if (!command->benchmark_like) TRY(open_device(&ctx, command->name, &options, err));
   double clock_s = airy_clock_s();
   TRY(command->read(&ctx, &request, &inputs, &output.job, err));
-  TRY(check_targets(cli, &output, err));
+  TRY(airy_inputs_compare_ranks(&inputs, err));
+  TRY(check_targets(cli, &targets, &inputs, err));
   if (command->benchmark_like)
     TRY(open_device(&ctx, command->benchmark_like(output.job), &options, err));
+  if (!options.dry_run) TRY(airy_identity_start(&identity, cli->comm, &inputs, &cli->pool, err));
+  if (!options.dry_run && options.resume && order.any_device) {
+    TRY(airy_agree(cli->comm, airy_identity_settle(&identity, &ctx, &order, &cli->pool, err), err));
+    airy_course_return_to_device(&ctx, &output);
+  }
   TRY(airy_plan_make(&ctx, command->work, output.job, true, &output.plan, err));
   if (command->settle) TRY(command->settle(output.job, &ctx, err));
   if (options.dry_run) {
     rc = airy_agree(cli->comm, speaks ? print_plan(&ctx, command, &output, err) : AIRY_OK, err);
     goto done;
   }
-  TRY(airy_agree(
-      cli->comm,
-      speaks ? make_stamp(cli, &ctx, command, request.config, &inputs, &stamp, err) : AIRY_OK,
-      err));
+  TRY(airy_agree(cli->comm, airy_identity_settle(&identity, &ctx, &order, &cli->pool, err), err));
   airy_stage_lap(&ctx.stages, AIRY_STAGE_READ, &clock_s);
   rc = airy_output_run(&ctx, &output, err);
-  if (rc == AIRY_ESTOPPED) {
-    airy_err cause = *err;
-    airy_err_set(err, "%s; run again with --resume to finish %s", cause.text, options.output);
-  }
-  if (!rc) rc = finish(cli, &ctx, command, &output, options.quiet, err);
+  if (rc == AIRY_ESTOPPED) explain_stop(&output, err);
+  if (!rc) rc = finish(cli, &ctx, command, &output, &extra, options.quiet, err);
 done:
   command->free(output.job);
+  airy_targets_clear(&targets);
   airy_device_close(&ctx);
   airy_pool_free(&inputs.pool);
   return rc;

@@ -38,7 +38,8 @@ static int read_own(const airy_ctx *ctx, const airy_request *request, airy_input
   TRY(airy_series_read(&job->series, request, inputs, err));
   TRY(airy_rl_config_read(config, inputs, &pool, &setup, err));
   TRY(airy_rl_job_bind(job, &setup, err));
-  if (request->output) rc = airy_rl_task_name_files(task, config->save_psf, err);
+  if (request->output && config->save_psf)
+    rc = airy_rl_task_list_psfs(task, config->save_psf, request->targets, err);
 done:
   airy_pool_free(&pool);
   return rc;
@@ -47,7 +48,8 @@ done:
 // A NaN is refused before hours of work, not after them.
 static int read_job(airy_ctx *ctx, const airy_request *request, airy_inputs *inputs, void **job,
                     airy_err *err) {
-  int rc = airy_agree(ctx->comm, read_own(ctx, request, inputs, job, err), err);
+  int rc = airy_lockstep_meet(&inputs->step, read_own(ctx, request, inputs, job, err), err);
+  if (!rc) rc = airy_inputs_compare_ranks(inputs, err); // the ranks must have one shape to survey
   return rc ? rc : airy_rl_survey(*job, true, err);
 }
 
@@ -57,7 +59,7 @@ static int invent_job(airy_ctx *ctx, const void *config, void **job, airy_err *e
 }
 
 static void free_job(void *task) {
-  if (task) airy_rl_task_tidy(task), airy_rl_job_clear(task);
+  if (task) airy_rl_job_clear(task);
   free(task);
 }
 

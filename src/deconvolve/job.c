@@ -175,6 +175,16 @@ done:
   return rc;
 }
 
+int airy_rl_job_locate(const airy_rl_job *job, int64_t unit, airy_audit *audit, airy_err *err) {
+  piece p = find_unit((airy_rl_job *)job, unit);
+  return airy_stack_locate(&p.route->pair->output, p.volume, p.core, audit, err);
+}
+
+int64_t airy_rl_job_result_bytes(const void *job, int64_t unit) {
+  piece p = find_unit((airy_rl_job *)job, unit);
+  return airy_voxels(p.core.size) * airy_sample_bytes(p.route->pair->output.form.type);
+}
+
 void airy_rl_job_clear(airy_rl_job *job) {
   airy_worker_clear(&job->worker);
   airy_pool_free(&job->series.pool);

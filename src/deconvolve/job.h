@@ -63,6 +63,10 @@ int airy_rl_job_run_one(const airy_rl_job *bound, const airy_ctx *ctx, int64_t v
 // Refuses beforehand a job that airy_rl_job_run_one could not fit on the context's GPU.
 int airy_rl_job_check_gpu(const airy_rl_job *bound, const airy_ctx *ctx, airy_err *err);
 
+// As airy_format's `locate` and `bytes_in_result`.
+int airy_rl_job_locate(const airy_rl_job *job, int64_t unit, airy_audit *audit, airy_err *err);
+int64_t airy_rl_job_result_bytes(const void *job, int64_t unit);
+
 void airy_rl_job_clear(airy_rl_job *job);
 
 // In plan.c, for airy_work.

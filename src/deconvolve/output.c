@@ -1,13 +1,13 @@
 // The program's files, as the driver handles them.
 #include <string.h>
-#include <unistd.h>
 
 #include "deconvolve/task.h"
 #include "io/file.h"
 
+enum { PSFS_ITEM = -1 }; // among the targets
+
 // Those of the first input, each in the middle of a box that holds them all.
-static int shape_psfs(airy_rl_task *task, airy_err *err) {
-  int rc;
+static void shape_psfs(airy_rl_task *task) {
   const airy_rl_route *route = task->job.routes;
   const airy_stack *image = &route->pair->output;
   airy_stack *psfs = &task->psfs;
@@ -20,22 +20,18 @@ static int shape_psfs(airy_rl_task *task, airy_err *err) {
       psfs->form.size[a] = airy_max(psfs->form.size[a], airy_psf_side(route->channels[c].psf, a));
   }
   airy_stack_lay_out(task->psfs_path, psfs);
-  PRINT(&task->job.pool, psfs->path, "%s" AIRY_PARTIAL_SUFFIX, task->psfs_path);
+}
+
+int airy_rl_task_list_psfs(airy_rl_task *task, const char *path, airy_targets *targets,
+                           airy_err *err) {
+  int rc;
+  airy_target *target;
+  task->psfs_path = path;
+  shape_psfs(task);
+  TRY(airy_targets_add(targets, (airy_target){.name = path, .item = PSFS_ITEM}, &target, err));
+  task->psfs.path = target->partial;
 done:
   return rc;
-}
-
-int airy_rl_task_name_files(airy_rl_task *task, const char *psfs_path, airy_err *err) {
-  task->psfs_path = psfs_path;
-  int rc = psfs_path ? shape_psfs(task, err) : AIRY_OK;
-  const char *more[] = {psfs_path, task->psfs.path};
-  return rc ? rc : airy_series_list_others(&task->job.series, more, psfs_path ? 2 : 0, err);
-}
-
-void airy_rl_task_tidy(const airy_rl_task *task) {
-  if (!task->began || airy_file_exists(task->job.series.at->output.path)) return;
-  airy_series_discard_others(&task->job.series);
-  if (task->psfs_path) unlink(task->psfs.path);
 }
 
 static int save_psfs(airy_rl_task *task, const airy_stamp *stamp, airy_err *err) {
@@ -45,7 +41,7 @@ static int save_psfs(airy_rl_task *task, const airy_stamp *stamp, airy_err *err)
   airy_stack_writer writer = {airy_comm_alone()};
   float *values;
   TRY(airy_stack_create(task->psfs_path, psfs, stamp, err));
-  TRY(airy_stack_inspect(psfs, psfs->path, NULL, &psfs->offset, err));
+  TRY(airy_stack_find_planes(psfs, err));
   for (int64_t c = 0; c < psfs->channels; c++) {
     const airy_psf *psf = task->job.routes->channels[c].psf;
     const double *h = psf->h;
@@ -69,7 +65,6 @@ done:
 static int create(void *self, const char *path, const airy_stamp *stamp, airy_err *err) {
   (void)path;
   airy_rl_task *task = self;
-  task->began = true;
   int rc = airy_series_create(&task->job.series, stamp, err);
   return rc || !task->psfs_path ? rc : save_psfs(task, stamp, err);
 }
@@ -77,8 +72,8 @@ static int create(void *self, const char *path, const airy_stamp *stamp, airy_er
 static int open_files(void *self, const airy_comm *comm, const char *path, airy_err *err) {
   (void)path;
   airy_rl_task *task = self;
-  task->began = airy_comm_rank(comm) == 0;
-  task->job.writer = (airy_stack_writer){comm, true};
+  task->job.writer =
+      (airy_stack_writer){.comm = comm, .bypasses_cache = true, .token = task->job.store.token};
   int rc = airy_series_open(&task->job.series, comm, err);
   return rc ? rc : airy_rl_survey(&task->job, false, err);
 }
@@ -87,38 +82,42 @@ static int sync_files(void *self, airy_err *err) {
   return airy_stack_writer_close(&((airy_rl_job *)self)->writer, AIRY_OK, err);
 }
 
-// The PSFs have their final name already if a run was killed among its renames.
-static bool matches(const void *self, const char *path, const airy_fingerprint *fingerprint) {
+static int locate(const void *self, const char *path, int64_t unit, airy_audit *audit,
+                  airy_err *err) {
+  (void)path;
+  int rc;
   const airy_rl_task *task = self;
-  bool final = !strcmp(path, task->job.series.at->final_path);
-  const char *psfs = task->psfs_path && !final && airy_file_exists(task->psfs.path)
-                         ? task->psfs.path
-                         : task->psfs_path;
-  return airy_series_matches(&task->job.series, path, fingerprint) &&
-         !(psfs &&
-           airy_stack_inspect(&task->psfs, psfs, fingerprint, &(int64_t){0}, &(airy_err){""}));
+  int64_t bytes;
+  if (unit != AIRY_HEADERS) return airy_rl_job_locate(&task->job, unit, audit, err);
+  TRY(airy_series_locate_headers(&task->job.series, audit, err));
+  if (!task->psfs_path) goto done;
+  TRY(airy_file_check(task->psfs.path, &bytes, err));
+  rc = airy_audit_bytes(audit, task->psfs.path, 0, bytes, err);
+done:
+  return rc;
 }
 
-static const char *other_output(const void *self, int64_t index, airy_pool *pool) {
-  (void)pool;
-  return ((const airy_rl_job *)self)->series.others[index];
+static int read_stamp(const void *self, const airy_target *target, const char *path,
+                      airy_pool *pool, airy_stamp *stamp, airy_err *err) {
+  const airy_rl_task *task = self;
+  const airy_stack *stack =
+      target->item == PSFS_ITEM ? &task->psfs : &task->job.series.at[target->item].output;
+  return airy_stack_inspect(stack, path, pool, stamp, &(int64_t){0}, err);
 }
 
-static int export(void *self, airy_ctx *ctx, const char *partial, bool *instead, airy_err *err) {
+// There is no file to export, only the ranks' tallies to gather for the report.
+static int gather_tallies(void *self, airy_ctx *ctx, const char *partial, const airy_stamp *stamp,
+                          airy_err *err) {
   (void)partial;
-  int rc = AIRY_OK;
+  (void)stamp;
+  (void)err;
   airy_rl_task *task = self;
   airy_rl_job *job = &task->job;
-  *instead = false, task->gathered = true;
+  task->gathered = true;
   airy_comm_sum_integers(ctx->comm, &job->iterations_run, 1);
   airy_comm_sum(ctx->comm, job->divergence, 2 * (int)job->method.iterations);
   for (int64_t k = 0; k < job->method.iterations; k++) job->divergence[k] /= job->voxels[k];
-  if (airy_comm_rank(ctx->comm)) goto done;
-  if (task->psfs_path && airy_file_exists(task->psfs.path))
-    TRY(airy_file_publish(task->psfs.path, task->psfs_path, err));
-  rc = airy_series_publish_others(&job->series, err);
-done:
-  return rc;
+  return AIRY_OK;
 }
 
 const airy_format airy_deconvolve_format = {.extensions = airy_stack_extensions,
@@ -126,7 +125,8 @@ const airy_format airy_deconvolve_format = {.extensions = airy_stack_extensions,
                                             .open = open_files,
                                             .close = sync_files,
                                             .write = airy_rl_job_write,
-                                            .matches = matches,
+                                            .locate = locate,
+                                            .read_stamp = read_stamp,
+                                            .bytes_in_result = airy_rl_job_result_bytes,
                                             .sync = sync_files,
-                                            .other_output = other_output,
-                                            .export = export};
+                                            .export = gather_tallies};

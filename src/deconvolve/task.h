@@ -10,13 +10,11 @@ typedef struct {
   airy_phrase tile;
   airy_stack psfs; // for --save-psf, with the partial file's path
   const char *psfs_path;
-  bool began, gathered; // the second: the job's tallies are of all ranks, and are means
+  bool gathered; // the job's tallies are of all ranks, and are means
 } airy_rl_task;
 
 extern const airy_format airy_deconvolve_format;
 
-// `psfs_path` may be NULL.
-int airy_rl_task_name_files(airy_rl_task *task, const char *psfs_path, airy_err *err);
-
-// Removes the further partial files of a run that leaves no first one.
-void airy_rl_task_tidy(const airy_rl_task *task);
+// For --save-psf.
+int airy_rl_task_list_psfs(airy_rl_task *task, const char *path, airy_targets *targets,
+                           airy_err *err);

@@ -239,6 +239,7 @@ int airy_entries_bind(const airy_entries *entries, const airy_stack_pair *pair, 
                           .real = precision == AIRY_DOUBLE ? AIRY_F64 : AIRY_F32,
                           .ns = 0.1};
       for (int a = 0; a < 3; a++) step->map.m[a][a] = 1, step->map.size[a] = form.size[a];
+      const airy_input *earlier = inputs ? inputs->last : NULL;
       rc = open_files(step, several, inputs, pool, err);
       if (!rc && pair->input.partly_calibrated &&
           (entry->args.size.in_um || entry->args.second_size.in_um))
@@ -251,6 +252,7 @@ int airy_entries_bind(const airy_entries *entries, const airy_stack_pair *pair, 
       if (!rc && !airy_doubles_within(step->out.voxel_um, 3, DBL_MAX))
         rc = FAILURE(AIRY_EINPUT, "the voxel's size overflows");
       TRY(airy_err_prefix(rc, err, "%s: %s", pair->name, entry->text));
+      if (inputs && step->holds_other) airy_inputs_unwatch_after(inputs, earlier);
       tables += step->op.stage == AIRY_STAGE_MEASURE;
       *count += step->op.run || step->op.survey;
       form = step->out;

@@ -66,14 +66,14 @@ static int read_own(const airy_ctx *ctx, const airy_request *request, airy_input
   job->keep = airy_tables_keep;
   TRY(airy_series_read(&job->series, request, inputs, err));
   TRY(airy_image_job_bind(job, inputs, err));
-  if (request->output) rc = airy_image_task_name_files(*self, err);
+  if (request->output) rc = airy_image_task_list_tables(*self, request->targets, err);
 done:
   return rc;
 }
 
 static int read_job(airy_ctx *ctx, const airy_request *request, airy_inputs *inputs, void **job,
                     airy_err *err) {
-  return airy_agree(ctx->comm, read_own(ctx, request, inputs, job, err), err);
+  return airy_lockstep_meet(&inputs->step, read_own(ctx, request, inputs, job, err), err);
 }
 
 static int invent_own(const airy_ctx *ctx, const image_config *config, void **self, airy_err *err) {
@@ -90,7 +90,7 @@ static int invent_job(airy_ctx *ctx, const void *config, void **job, airy_err *e
 }
 
 static void free_job(void *task) {
-  if (task) airy_image_task_tidy(task), airy_image_job_clear(task);
+  if (task) airy_image_job_clear(task);
   free(task);
 }
 

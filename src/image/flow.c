@@ -1,8 +1,10 @@
 #include "image/flow.h"
 
 #include <float.h>
+#include <inttypes.h>
 #include <unistd.h>
 
+#include "io/draft.h"
 #include "io/file.h"
 #include "num/finite.h"
 #include "run/driver.h"
@@ -210,10 +212,12 @@ static int open_store(airy_flow *flow, int number, store *s, airy_err *err) {
   } else {
     s->file = (airy_stack){.times = 1, .channels = 1, .form = form, .trusted = true};
     airy_stack_lay_out(".h5", &s->file);
-    PRINT(&s->pool, s->file.path, "%s/spill-%d-%d", job->folder,
+    PRINT(&s->pool, s->file.path, "%s/spill-%" PRIx64 "-%d-%d", job->folder, job->store.token,
           job->group > 1 ? airy_comm_rank(job->ctx->comm) : 0, number);
-    if (airy_comm_rank(flow->comm) == 0)
+    if (airy_comm_rank(flow->comm) == 0) {
+      TRY(airy_draft_begin(s->file.path, job->store.partial, NULL, err));
       rc = airy_file_create(s->file.path, NULL, 0, airy_form_bytes(&form), err);
+    }
     flow->target = (airy_depot){&s->file};
   }
 done:

@@ -57,7 +57,7 @@ done:
 static void finish(void *self) {
   airy_image_job *job = self;
   if (!job->temporary) return;
-  if (airy_comm_rank(job->ctx->comm) == 0) airy_folder_clear(job->temporary, "");
+  if (airy_comm_rank(job->ctx->comm) == 0) airy_folder_clear(job->temporary, AIRY_SPILL_FILES);
   free(job->temporary);
   job->folder = job->temporary = NULL;
 }
@@ -131,6 +131,35 @@ int airy_image_job_write(void *self, int64_t unit, void *result, airy_err *err) 
   return airy_stack_write(&job->writer, &flow.route->pair->output, flow.volume, &view, err);
 }
 
+int airy_image_job_locate(const airy_image_job *job, int64_t unit, airy_audit *audit,
+                          airy_err *err) {
+  int rc = AIRY_OK;
+  int64_t first = unit, end = unit + 1, tile;
+  if (job->split == AIRY_BY_SWEEPS) {
+    first = unit * job->group;
+    end = airy_min(first + job->group, job->volumes);
+  }
+  for (int64_t part = first; !rc && part < end; part++) {
+    airy_box box;
+    airy_flow flow = find_unit((airy_image_job *)job, part, &tile, &box);
+    rc = airy_stack_locate(&flow.route->pair->output, flow.volume, box, audit, err);
+  }
+  return rc;
+}
+
+int64_t airy_image_job_result_bytes(const void *self, int64_t unit) {
+  int64_t tile;
+  airy_box box;
+  airy_flow flow = find_unit((airy_image_job *)self, unit, &tile, &box);
+  return airy_voxels(box.size) * airy_sample_bytes(flow.route->pair->output.form.type);
+}
+
+static void take_store(void *self, const airy_store *store) {
+  airy_image_job *job = self;
+  job->store = *store;
+  job->folder = store->work;
+}
+
 void airy_image_job_clear(airy_image_job *job) {
   airy_pool_free(&job->series.pool);
   airy_pool_free(&job->plan_pool);
@@ -147,4 +176,5 @@ const airy_work airy_image_work = {.stage_names = stage_names,
                                    .finish = finish,
                                    .equip = equip,
                                    .run = run,
-                                   .solve = solve};
+                                   .solve = solve,
+                                   .take_store = take_store};

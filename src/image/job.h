@@ -3,6 +3,7 @@
 
 #include "image/chain.h"
 #include "image/route.h"
+#include "run/audit.h"
 #include "run/work.h"
 
 // What a unit is. The numbers are in state files.
@@ -31,6 +32,7 @@ typedef struct {
   int64_t store_bytes; // or take so much memory
   int64_t list_bytes;  // what is left for the lists of one survey
   airy_image_needs needs;
+  airy_store store;   // zeros in the library
   const char *folder; // for those files; NULL asks for a temporary one
   char *temporary;
   airy_stack_writer writer;
@@ -43,6 +45,11 @@ int airy_image_job_bind(airy_image_job *job, airy_inputs *inputs, airy_err *err)
 
 // As airy_sink.write.
 int airy_image_job_write(void *self, int64_t unit, void *result, airy_err *err);
+
+// As airy_format's `locate` and `bytes_in_result`.
+int airy_image_job_locate(const airy_image_job *job, int64_t unit, airy_audit *audit,
+                          airy_err *err);
+int64_t airy_image_job_result_bytes(const void *self, int64_t unit);
 
 void airy_image_job_clear(airy_image_job *job);
 

@@ -86,6 +86,7 @@ struct airy_step {
   int part; // of its op
   const airy_stack_pair *pair;
   const airy_stack *other; // the file that it names
+  bool holds_other;        // `bind` has read all of that
   const char *table;       // the path of the table that it makes
   int table_number;
   airy_form in, out;

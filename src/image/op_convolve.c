@@ -87,6 +87,7 @@ static AIRY_BIND(bind_convolve) {
   const int64_t *size = window->size;
   const airy_box all = airy_form_box(&file->form);
   TRY(airy_stack_read(&reader, file, 0, all, room, &kernel, err));
+  step->holds_other = true;
   AIRY_EACH_ROW(all, z, y) {
     airy_elements_to_doubles(airy_sample_element(kernel.type), airy_view_row(&kernel, z, y),
                              side[AXIS_X], values);

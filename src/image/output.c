@@ -7,47 +7,40 @@
 #include "image/task.h"
 #include "io/file.h"
 
-int airy_image_task_name_files(airy_image_task *task, airy_err *err) {
+int airy_image_task_list_tables(airy_image_task *task, airy_targets *targets, airy_err *err) {
   int rc;
   airy_image_job *job = &task->job;
-  const char **tables;
   int64_t count = 0;
-  ALLOC(&job->pool, tables, job->series.count * job->tables);
-  for (const airy_route *route = job->routes; route < job->routes + job->series.count; route++)
-    for (const airy_step *step = route->steps; step < route->steps + route->step_count; step++)
-      if (step->table) tables[count++] = step->table;
-  TRY(airy_series_list_others(&job->series, tables, count, err));
-  PRINT(&job->pool, job->folder, "%s.work", job->series.at->output.path);
+  task->targets = targets;
+  task->tables =
+      airy_pool_alloc(&job->pool, job->series.count * job->tables, sizeof(airy_target *));
+  HAVE_MEMORY(task->tables);
+  for (const airy_route *route = job->routes; route < job->routes + job->series.count; route++) {
+    for (const airy_step *step = route->steps; step < route->steps + route->step_count; step++) {
+      airy_target table = {.name = step->table, .kind = AIRY_TARGET_EXPORTED, .unstamped = true};
+      if (step->table) TRY(airy_targets_add(targets, table, &task->tables[count++], err));
+    }
+  }
 done:
   return rc;
 }
 
-void airy_image_task_tidy(airy_image_task *task) {
-  const airy_image_job *job = &task->job;
-  if (task->journal >= 0) close(task->journal);
-  if (!task->began || airy_file_exists(job->series.at->output.path)) return;
-  airy_series_discard_others(&job->series);
-  airy_folder_clear(job->folder, "");
-}
-
 static int create(void *self, const char *path, const airy_stamp *stamp, airy_err *err) {
   (void)path;
-  airy_image_task *task = self;
-  task->began = true;
-  airy_folder_clear(task->job.folder, "");
-  return airy_series_create(&task->job.series, stamp, err);
+  return airy_series_create(&((airy_image_job *)self)->series, stamp, err);
 }
 
 static int open_files(void *self, const airy_comm *comm, const char *path, airy_err *err) {
   (void)path;
   int rc = AIRY_OK;
-  airy_image_task *task = self;
-  airy_image_job *job = &task->job;
-  task->began = airy_comm_rank(comm) == 0;
-  if (task->began) airy_folder_clear(job->folder, "spill");
-  if (task->began && (job->spills || job->tables) && mkdir(job->folder, 0777) && errno != EEXIST)
-    rc = FAILURE(AIRY_ERUN, "%s: %s", job->folder, strerror(errno));
-  job->writer = (airy_stack_writer){comm, true};
+  airy_image_job *job = self;
+  if (airy_comm_rank(comm) == 0) {
+    airy_folder_clear(job->folder, AIRY_SPILL_FILES);
+    if ((job->spills || job->tables) && mkdir(job->folder, ACCESSPERMS) && errno != EEXIST)
+      rc = FAILURE(AIRY_ERUN, "%s: %s", job->folder, strerror(errno));
+  }
+  job->writer =
+      (airy_stack_writer){.comm = comm, .bypasses_cache = true, .token = job->store.token};
   rc = airy_agree(comm, rc, err);
   return rc ? rc : airy_series_open(&job->series, comm, err);
 }
@@ -61,36 +54,44 @@ static int sync_files(void *self, airy_err *err) {
   return airy_stack_writer_close(&task->job.writer, rc, err);
 }
 
-// A finished job has its tables too.
-static bool matches(const void *self, const char *path, const airy_fingerprint *fingerprint) {
-  const airy_stack_series *series = &((const airy_image_job *)self)->series;
-  bool final = !strcmp(path, series->at->final_path);
-  for (const char **other = series->others; final && **other; other++)
-    if (!airy_text_ends_with(*other, AIRY_PARTIAL_SUFFIX) && !airy_file_exists(*other))
-      return false;
-  return airy_series_matches(series, path, fingerprint);
+// A journal is closed first, as NFS keeps an open file that is removed.
+static int close_files(void *self, airy_err *err) {
+  airy_image_task *task = self;
+  int rc = sync_files(self, err);
+  if (task->journal >= 0) close(task->journal);
+  task->journal = -1;
+  return rc;
 }
 
-static const char *other_output(const void *self, int64_t index, airy_pool *pool) {
-  (void)pool;
-  return ((const airy_image_job *)self)->series.others[index];
+static int locate(const void *self, const char *path, int64_t unit, airy_audit *audit,
+                  airy_err *err) {
+  (void)path;
+  const airy_image_job *job = self;
+  return unit == AIRY_HEADERS ? airy_series_locate_headers(&job->series, audit, err)
+                              : airy_image_job_locate(job, unit, audit, err);
 }
 
-static int export(void *self, airy_ctx *ctx, const char *partial, bool *instead, airy_err *err) {
+static int read_stamp(const void *self, const airy_target *target, const char *path,
+                      airy_pool *pool, airy_stamp *stamp, airy_err *err) {
+  const airy_stack *stack = &((const airy_image_job *)self)->series.at[target->item].output;
+  return airy_stack_inspect(stack, path, pool, stamp, &(int64_t){0}, err);
+}
+
+static int export(void *self, airy_ctx *ctx, const char *partial, const airy_stamp *stamp,
+                  airy_err *err) {
   (void)partial;
+  (void)stamp;
   const airy_image_task *task = self;
-  *instead = false;
-  if (airy_comm_rank(ctx->comm)) return AIRY_OK;
-  int rc = task->job.tables ? airy_tables_export(task, err) : AIRY_OK;
-  return rc ? rc : airy_series_publish_others(&task->job.series, err);
+  return task->job.tables && !airy_comm_rank(ctx->comm) ? airy_tables_export(task, err) : AIRY_OK;
 }
 
 const airy_format airy_image_format = {.extensions = airy_stack_extensions,
                                        .create = create,
                                        .open = open_files,
-                                       .close = sync_files,
+                                       .close = close_files,
                                        .write = airy_image_job_write,
-                                       .matches = matches,
+                                       .locate = locate,
+                                       .read_stamp = read_stamp,
+                                       .bytes_in_result = airy_image_job_result_bytes,
                                        .sync = sync_files,
-                                       .other_output = other_output,
                                        .export = export};

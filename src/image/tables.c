@@ -2,13 +2,14 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
+#include <libdeflate.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "image/task.h"
 #include "io/file.h"
@@ -23,9 +24,15 @@ typedef struct {
   int64_t offset, count;
 } place;
 
-static int64_t checksum(const record *head, const airy_image_object *objects) {
-  uLong crc = crc32_z(0, (const Bytef *)head, offsetof(record, checksum));
-  return (int64_t)crc32_z(crc, (const Bytef *)objects, head->count * sizeof *objects);
+enum { PIECE_OBJECTS = 512 };
+
+static uint32_t checksum_of_head(const record *head) {
+  return libdeflate_crc32(0, head, offsetof(record, checksum));
+}
+
+static void add_to_checksum(void *crc, const airy_image_object *objects, int64_t count) {
+  if (count)
+    *(uint32_t *)crc = libdeflate_crc32(*(uint32_t *)crc, objects, count * sizeof *objects);
 }
 
 static bool write_all(int fd, const void *data, int64_t bytes) {
@@ -38,13 +45,22 @@ static int append(airy_image_task *task, const record *head, const airy_image_ob
                   airy_err *err) {
   char path[PATH_MAX];
   snprintf(path, sizeof path, "%s/rows-XXXXXX", task->job.folder);
-  if (task->journal < 0) task->journal = mkostemp(path, O_CLOEXEC);
+  if (task->journal < 0) {
+    task->journal = mkostemp(path, O_CLOEXEC);
+    int lost = airy_claim_check(task->job.store.token, task->job.store.partial, err);
+    if (lost && task->journal >= 0) unlink(path); // the folder is another run's now
+    if (lost) return lost;
+  }
   bool ok = task->journal >= 0 && write_all(task->journal, head, sizeof *head) &&
             write_all(task->journal, objects, head->count * (int64_t)sizeof *objects);
   if (ok) return AIRY_OK;
   int rc = FAILURE(AIRY_ERUN, "%s: %s", task->job.folder, strerror(errno));
   // Nothing may follow a torn record.
-  if (task->journal >= 0) fdatasync(task->journal), close(task->journal), task->journal = -1;
+  if (task->journal >= 0) {
+    fdatasync(task->journal);
+    close(task->journal);
+  }
+  task->journal = -1;
   return rc;
 }
 
@@ -52,20 +68,31 @@ int airy_tables_keep(void *task, int table, int64_t volume, const airy_image_obj
                      int64_t count, airy_err *err) {
   int rc;
   record head = {table, volume, count};
-  head.checksum = checksum(&head, objects);
+  uint32_t crc = checksum_of_head(&head);
+  add_to_checksum(&crc, objects, count);
+  head.checksum = crc;
 #pragma omp critical(airy_journal)
   rc = append(task, &head, objects, err);
   return rc;
 }
 
-static int read_objects(int fd, const place *at, airy_room *room, airy_err *err) {
-  int64_t bytes = at->count * (int64_t)sizeof(airy_image_object);
-  int rc = airy_room_fit(room, bytes, err);
-  return rc ? rc : airy_file_read_at(fd, at->path, at->offset, bytes, room->at, err);
+// Reads a record's objects a piece at a time. `take` has each piece.
+static int visit_objects(int fd, const place *at,
+                         void (*take)(void *self, const airy_image_object *objects, int64_t count),
+                         void *self, airy_err *err) {
+  int rc = AIRY_OK;
+  airy_image_object piece[PIECE_OBJECTS];
+  for (int64_t first = 0; first < at->count; first += PIECE_OBJECTS) {
+    int64_t count = airy_min(PIECE_OBJECTS, at->count - first), each = sizeof *piece;
+    TRY(airy_file_read_at(fd, at->path, at->offset + first * each, count * each, piece, err));
+    take(self, piece, count);
+  }
+done:
+  return rc;
 }
 
 static int index_journal(const airy_image_job *job, const char *path, place *places,
-                         airy_room *room, airy_err *err) {
+                         airy_err *err) {
   int rc, fd;
   int64_t bytes;
   record head;
@@ -78,8 +105,9 @@ static int index_journal(const airy_image_job *job, const char *path, place *pla
         airy_times(head.count, sizeof(airy_image_object)) > bytes - at)
       break;
     place found = {path, at, head.count};
-    TRY(read_objects(fd, &found, room, err));
-    if (checksum(&head, (airy_image_object *)room->at) != head.checksum) break;
+    uint32_t crc = checksum_of_head(&head);
+    TRY(visit_objects(fd, &found, add_to_checksum, &crc, err));
+    if (crc != head.checksum) break;
     places[head.table * job->volumes + head.volume] = found;
   }
 done:
@@ -87,11 +115,8 @@ done:
   return rc;
 }
 
-static int print_volume(FILE *out, const place *at, airy_room *room, airy_err *err) {
-  int rc, fd;
-  TRY(airy_file_open(at->path, &fd, NULL, err));
-  TRY(read_objects(fd, at, room, err));
-  for (const airy_image_object *o = (void *)room->at, *end = o + at->count; o < end; o++) {
+static void print_objects(void *out, const airy_image_object *objects, int64_t count) {
+  for (const airy_image_object *o = objects; o < objects + count; o++) {
     const double numbers[] = {o->volume_um3,
                               o->centroid_um[0],
                               o->centroid_um[1],
@@ -108,58 +133,62 @@ static int print_volume(FILE *out, const place *at, airy_room *room, airy_err *e
         fprintf(out, ",%.10g", numbers[i]);
     fputc('\n', out);
   }
+}
+
+static int print_volume(FILE *out, const place *at, airy_err *err) {
+  int rc, fd;
+  TRY(airy_file_open(at->path, &fd, NULL, err));
+  rc = visit_objects(fd, at, print_objects, out, err);
 done:
   if (fd >= 0) close(fd);
   return rc;
 }
 
-static int write_table(const char *path, const place *places, int64_t volumes, airy_room *room,
-                       airy_err *err) {
+static int draft_table(airy_targets *targets, airy_target *table, const place *places,
+                       int64_t volumes, airy_err *err) {
   int rc;
-  char draft[PATH_MAX + 16];
-  snprintf(draft, sizeof draft, "%s" AIRY_PARTIAL_SUFFIX, path);
-  unlink(draft);
-  FILE *out = fopen(draft, "wxe");
-  NEED(out, AIRY_ERUN, "%s: %s", draft, strerror(errno));
+  FILE *out = NULL;
+  TRY(airy_target_begin(targets, table, err));
+  out = fopen(table->partial, "r+e");
+  NEED(out, AIRY_ERUN, "%s: %s", table->partial, strerror(errno));
   fputs("t,c,label,voxels,volume,z,y,x,mean,min,max,sum\n", out);
   for (int64_t volume = 0; volume < volumes; volume++) {
     NEED(places[volume].path, AIRY_EINPUT,
-         "the saved rows of %s are lost; pass --overwrite without --resume to start afresh", path);
-    TRY(print_volume(out, &places[volume], room, err));
+         "the saved rows of %s are lost; pass --overwrite without --resume to start afresh",
+         table->name);
+    TRY(print_volume(out, &places[volume], err));
   }
-  NEED(!fflush(out) && !ferror(out) && !fsync(fileno(out)), AIRY_ERUN, "%s: %s", draft,
+  NEED(!fflush(out) && !ferror(out) && !fsync(fileno(out)), AIRY_ERUN, "%s: %s", table->partial,
        strerror(errno));
-  rc = airy_file_publish(draft, path, err);
 done:
   if (out) fclose(out);
-  if (rc) unlink(draft);
   return rc;
 }
 
 int airy_tables_export(const airy_image_task *task, airy_err *err) {
   int rc;
   const airy_image_job *job = &task->job;
+  int64_t count = job->series.count * job->tables;
   airy_pool pool = {0};
-  airy_room room = {0};
   place *places;
   DIR *listing = opendir(job->folder);
   NEED(listing, AIRY_ERUN, "%s: %s", job->folder, strerror(errno));
   ALLOC(&pool, places, job->tables * job->volumes);
   for (const struct dirent *entry; (entry = readdir(listing));) {
     const char *path;
-    if (strncmp(entry->d_name, "rows-", 5) != 0) continue;
+    if (fnmatch(AIRY_JOURNAL_FILES, entry->d_name, 0)) continue;
     PRINT(&pool, path, "%s/%s", job->folder, entry->d_name);
-    TRY(index_journal(job, path, places, &room, err));
+    TRY(index_journal(job, path, places, err));
   }
-  for (const airy_route *route = job->routes; route < job->routes + job->series.count; route++)
-    for (const airy_step *step = route->steps; step < route->steps + route->step_count; step++)
-      if (step->table)
-        TRY(write_table(step->table,
-                        places + step->table_number * job->volumes + route->first_volume,
-                        route->volumes, &room, err));
+  for (int64_t i = 0; i < count; i++) {
+    const airy_route *route = &job->routes[i / job->tables];
+    const place *first = places + i % job->tables * job->volumes + route->first_volume;
+    TRY(draft_table(task->targets, task->tables[i], first, route->volumes, err));
+  }
+  rc = airy_targets_publish(task->targets, task->tables, count, err);
 done:
+  for (int64_t i = 0; i < count; i++) airy_target_discard(task->targets, task->tables[i]);
   if (listing) closedir(listing);
-  free(room.at);
   airy_pool_free(&pool);
   return rc;
 }

@@ -6,8 +6,9 @@
 
 typedef struct {
   airy_image_job job;
-  bool began;  // on rank 0, once the partial files are this run's
-  int journal; // this rank's file of tables' rows, or -1
+  airy_targets *targets;
+  airy_target **tables; // [input][table]
+  int journal;          // this rank's file of tables' rows, or -1
 } airy_image_task;
 
 extern const airy_format airy_image_format;
@@ -15,11 +16,7 @@ extern const airy_format airy_image_format;
 // Gives a job that has its entries made-up volumes, and binds it.
 int airy_image_invent(int64_t volumes, const int64_t *size, airy_image_job *job, airy_err *err);
 
-// Lists the further files, and names the folder for spills and journals.
-int airy_image_task_name_files(airy_image_task *task, airy_err *err);
-
-// Removes what a run that is over, or has failed for good, would leave behind.
-void airy_image_task_tidy(airy_image_task *task);
+int airy_image_task_list_tables(airy_image_task *task, airy_targets *targets, airy_err *err);
 
 // Each rank appends the rows of its volumes to a journal. At the end rank 0 puts those of all
 // ranks and runs in order, as CSV.

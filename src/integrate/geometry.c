@@ -9,17 +9,17 @@ const char *const airy_radial_unit_names[] = {
     "d_nm",    "d*2_A^-2", "d*2_nm^-2", "log10(q.m)_None", NULL};
 
 const airy_radial_unit airy_radial_units[] = {
-    {AIRY_RADIAL_Q, 1e-9, "q (1/nm)"},
-    {AIRY_RADIAL_Q, 1e-10, "q (1/A)"},
-    {AIRY_RADIAL_TWO_THETA, 1 / AIRY_DEGREE, "2 theta (deg)"},
-    {AIRY_RADIAL_TWO_THETA, 1, "2 theta (rad)"},
-    {AIRY_RADIAL_RADIUS, 1e3, "Radius (mm)"},
-    {AIRY_RADIAL_RADIUS, 1, "Radius (m)"},
-    {AIRY_RADIAL_SPACING, 1e10, "d (A)"},
-    {AIRY_RADIAL_SPACING, 1e9, "d (nm)"},
-    {AIRY_RADIAL_INVERSE_SPACING_SQUARED, 1e-20, "1/d^2 (1/A^2)"},
-    {AIRY_RADIAL_INVERSE_SPACING_SQUARED, 1e-18, "1/d^2 (1/nm^2)"},
-    {AIRY_RADIAL_LOG_Q, 1, "log10 of q in 1/m"}};
+    {AIRY_RADIAL_Q, 1e-9, "q (1/nm)", "nm^-1"},
+    {AIRY_RADIAL_Q, 1e-10, "q (1/A)", "angstrom^-1"},
+    {AIRY_RADIAL_TWO_THETA, 1 / AIRY_DEGREE, "2 theta (deg)", "degree"},
+    {AIRY_RADIAL_TWO_THETA, 1, "2 theta (rad)", "rad"},
+    {AIRY_RADIAL_RADIUS, 1e3, "Radius (mm)", "mm"},
+    {AIRY_RADIAL_RADIUS, 1, "Radius (m)", "m"},
+    {AIRY_RADIAL_SPACING, 1e10, "d (A)", "angstrom"},
+    {AIRY_RADIAL_SPACING, 1e9, "d (nm)", "nm"},
+    {AIRY_RADIAL_INVERSE_SPACING_SQUARED, 1e-20, "1/d^2 (1/A^2)", "angstrom^-2"},
+    {AIRY_RADIAL_INVERSE_SPACING_SQUARED, 1e-18, "1/d^2 (1/nm^2)", "nm^-2"},
+    {AIRY_RADIAL_LOG_Q, 1, "log10 of q in 1/m", "lg(re 1 m^-1)"}};
 
 static int sum_along_x(const airy_surface *surface, const double *column_at, int64_t places,
                        airy_pool *pool, const double **profiles, airy_err *err) {

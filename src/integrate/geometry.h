@@ -17,6 +17,7 @@ typedef struct {
   airy_radial_kind kind;
   double factor;     // from metres or radians
   const char *label; // for a plot
+  const char *udunits;
 } airy_radial_unit;
 
 // In the same order.

@@ -6,7 +6,7 @@
 #include "core/base.h"
 #include "integrate/text_output.h"
 
-enum { FORMAT_VERSION = 1, MOST_WARNINGS = 100 };
+enum { FORMAT_VERSION = 2, MOST_WARNINGS = 100 };
 
 #define RESULTS "/entry/results"
 #define PROCESS "/entry/process"
@@ -38,15 +38,17 @@ int64_t airy_integrate_output_bytes(const airy_reduction *r) {
   return airy_times(r->job.frames, r->job.model.weights.bins * per_bin);
 }
 
-static int add_axis(hid_t file, const char *name, airy_range range, const char *units,
-                    airy_pool *pool, airy_err *err) {
+// NeXus asks for the units of UDUNITS. `unit` has pyFAI's name for the quantity and its unit.
+static int add_axis(hid_t file, const char *name, airy_range range, const char *udunits,
+                    const char *unit, airy_pool *pool, airy_err *err) {
   int rc;
   double *centres;
   ALLOC(pool, centres, range.count);
   for (int64_t i = 0; i < range.count; i++) centres[i] = range.first + (double)i * range.step;
   TRY(airy_h5_add(file, name, H5T_NATIVE_DOUBLE,
                   (airy_h5_dataset){1, {range.count}, .values = centres}, err));
-  rc = airy_h5_set_attribute(file, name, "units", units, err);
+  TRY(airy_h5_set_attribute(file, name, "units", udunits, err));
+  rc = airy_h5_set_attribute(file, name, "unit", unit, err);
 done:
   return rc;
 }
@@ -58,11 +60,11 @@ static int add_results(const airy_integrate_job *job, hid_t file, airy_pool *poo
   for (int i = 0; i < AIRY_OUTPUTS; i++)
     if (has_output(job, i))
       TRY(airy_h5_add(file, names[i], type_of(i), shape_of(job, i, job->frames), err));
-  TRY(add_axis(file, RESULTS "/radial", airy_integrate_axis(model, AIRY_RADIAL), model->setup.unit,
-               pool, err));
+  TRY(add_axis(file, RESULTS "/radial", airy_integrate_axis(model, AIRY_RADIAL),
+               model->unit.udunits, model->setup.unit, pool, err));
   if (cake)
-    TRY(add_axis(file, RESULTS "/azimuth", airy_integrate_axis(model, AIRY_AZIMUTH), "deg", pool,
-                 err));
+    TRY(add_axis(file, RESULTS "/azimuth", airy_integrate_axis(model, AIRY_AZIMUTH), "degree",
+                 "chi_deg", pool, err));
   const char *const attributes[][3] = {
       {"/", "NX_class", "NXroot"},
       {"/", "default", "entry"},
@@ -192,7 +194,7 @@ static int count_bad_frames(void *job, const char *path, airy_err *err) {
   airy_h5_scope scope = {0};
   hid_t file;
   uint8_t *faults;
-  if (r->as_text && !strcmp(path, r->output)) {
+  if (!path) {
     r->bad_frames = airy_text_output_bad_frames(r);
     return AIRY_OK;
   }
@@ -216,16 +218,31 @@ done:
   return rc;
 }
 
-static bool matches(const void *job, const char *path, const airy_fingerprint *fingerprint) {
-  const airy_reduction *r = job;
-  return r->as_text && !strcmp(path, r->output) ? airy_text_output_matches(r, fingerprint)
-                                                : airy_stamp_matches_h5(path, fingerprint);
+static int locate(const void *job, const char *path, int64_t unit, airy_audit *audit,
+                  airy_err *err) {
+  int rc = AIRY_OK;
+  const airy_integrate_job *own = job;
+  const char *filled[AIRY_OUTPUTS + 1] = {0};
+  for (int i = 0; i < AIRY_OUTPUTS; i++) filled[i] = names[i] + strlen("/");
+  if (unit == AIRY_HEADERS) return airy_audit_h5_header(audit, path, filled, err);
+  int64_t first = unit * own->batch, frames = airy_min(own->batch, own->frames - first);
+  for (int i = 0; i < AIRY_OUTPUTS; i++)
+    if (has_output(job, i)) TRY(airy_audit_box(audit, path, names[i], 1, &first, &frames, err));
+done:
+  return rc;
 }
 
-static int export(void *job, airy_ctx *ctx, const char *partial, bool *instead, airy_err *err) {
+static int read_stamp(const void *job, const airy_target *target, const char *path, airy_pool *pool,
+                      airy_stamp *stamp, airy_err *err) {
+  (void)job;
+  return target->kind == AIRY_TARGET_EXPORTED ? airy_text_output_read_stamp(path, pool, stamp, err)
+                                              : airy_stamp_read_h5(path, pool, stamp, err);
+}
+
+static int export(void *job, airy_ctx *ctx, const char *partial, const airy_stamp *stamp,
+                  airy_err *err) {
   const airy_reduction *r = job;
-  *instead = r->as_text;
-  return r->as_text ? airy_text_output_write(r, ctx, partial, err) : AIRY_OK;
+  return r->as_text ? airy_text_output_write(r, ctx, partial, stamp, err) : AIRY_OK;
 }
 
 const airy_format airy_integrate_format = {
@@ -234,7 +251,7 @@ const airy_format airy_integrate_format = {
     .open = open_file,
     .close = close_file,
     .write = write_batch,
-    .matches = matches,
+    .locate = locate,
+    .read_stamp = read_stamp,
     .review = count_bad_frames,
-    .other_output = airy_text_output_name,
     .export = export};

@@ -165,11 +165,14 @@ int airy_reduction_read(const airy_ctx *ctx, const airy_request *request, airy_i
   r->poni_text = calibration.text, r->output = request->output;
   r->job.keeps_sums = config->sums, r->job.skips_bad = config->skip_bad;
   TRY(read_frames(&images, request, r, err));
+  const airy_input *last_frames = inputs->last;
   TRY(airy_text_output_check(r, &setup, err));
+  if (r->as_text) TRY(airy_text_output_list(r, request, err));
   setup.rows = images.like->rows, setup.columns = images.like->columns;
   TRY(airy_images_mask(&images, config, &r->sources[AIRY_VALUES], &scratch, &setup.mask, err));
   TRY(airy_images_read_mean(&images, &config->darks, &scratch, &setup.dark, err));
   TRY(airy_images_read_mean(&images, &config->flats, &scratch, &setup.flat, err));
+  airy_inputs_unwatch_after(inputs, last_frames);
   rc = airy_integrate_model_create(ctx, &setup, &calibration, images.like->path, pool,
                                    &r->job.model, err);
 done:

@@ -21,6 +21,9 @@ typedef struct {
   const char *poni_text;
   const char *output; // NULL in a benchmark or a dry run without one
   bool as_text;
+  airy_targets *targets;
+  airy_target **texts; // [frame]
+  bool has_many_inputs;
   int64_t bad_frames; // counted by rank 0 from the finished output
   airy_log log;
 

@@ -9,12 +9,13 @@
 #include <unistd.h>
 
 #include "core/base.h"
+#include "core/guest.h"
 #include "integrate/output.h"
 #include "io/file.h"
 
 enum { MOST_FILES = 256, MOST_GROUP_BINS = 1 << 22, MOST_WIDTH = 32 };
 
-#define BAD_FRAME "bad frame: " // labels the third line
+#define BAD_FRAME "bad frame: "
 
 // Where the file's own name has %d, %5d or %05d, or NULL.
 static const char *find_field(const char *output, const char **end) {
@@ -42,14 +43,31 @@ done:
   return rc;
 }
 
-const char *airy_text_output_name(const void *reduction, int64_t row, airy_pool *pool) {
-  const airy_reduction *r = reduction;
-  if (!r->as_text || row >= r->job.frames) return "";
-  const char *end, *field = find_field(r->output, &end);
-  if (!field) return r->output;
+// NULL if memory is short.
+static const char *name_of_row(const char *output, int64_t row, airy_pool *pool) {
+  const char *end, *field = find_field(output, &end);
+  if (!field) return output;
   return airy_pool_printf(pool, field[1] == '0' ? "%.*s%0*" PRId64 "%s" : "%.*s%*" PRId64 "%s",
-                          (int)(field - r->output), r->output, (int)strtol(field + 1, NULL, 10),
-                          row, end);
+                          (int)(field - output), output, (int)strtol(field + 1, NULL, 10), row,
+                          end);
+}
+
+int airy_text_output_list(airy_reduction *r, const airy_request *request, airy_err *err) {
+  int rc;
+  r->targets = request->targets;
+  r->targets->at[0]->kind = AIRY_TARGET_STAGING;
+  r->has_many_inputs = request->words[1];
+  r->texts = airy_pool_alloc(&r->job.pool, r->job.frames, sizeof(airy_target *));
+  HAVE_MEMORY(r->texts);
+  for (int64_t row = 0; row < r->job.frames; row++) {
+    airy_target text = {.name = name_of_row(r->output, row, &r->job.pool),
+                        .kind = AIRY_TARGET_EXPORTED,
+                        .suffix = AIRY_PARTIAL_SUFFIX ".text"};
+    HAVE_MEMORY(text.name);
+    TRY(airy_targets_add(r->targets, text, &r->texts[row], err));
+  }
+done:
+  return rc;
 }
 
 // Each line of it stays a comment.
@@ -66,8 +84,7 @@ static void put_comment(FILE *file, const char *label, const char *text) {
 
 typedef struct {
   const airy_reduction *reduction;
-  airy_phrase fingerprint;
-  char *command, *settings;
+  airy_stamp stamp;
   float *intensity, *errors; // of a group of rows
   uint8_t fault[MOST_FILES];
 } table;
@@ -75,12 +92,12 @@ typedef struct {
 static void put_header(FILE *file, const table *t, int64_t row, airy_frame_fault fault) {
   const airy_integrate_job *job = &t->reduction->job;
   airy_err source = airy_frame_name(&job->rows->frame[row]);
-  fprintf(file, "# airy %s\n# fingerprint: %s\n", airy_version(), t->fingerprint.text);
+  fprintf(file, "# airy %s\n# fingerprint: %s\n", airy_version(), t->stamp.fingerprint.text);
   if (fault) airy_frame_refuse(&job->rows->frame[row], fault, &source);
   airy_text_repair(source.text);
   put_comment(file, fault ? BAD_FRAME : "source: ", source.text);
-  put_comment(file, "command: ", t->command);
-  put_comment(file, "settings: ", t->settings);
+  put_comment(file, "command: ", t->stamp.command);
+  put_comment(file, "settings: ", t->stamp.settings);
   put_comment(file, "calibration:\n#   ", t->reduction->poni_text);
   fprintf(file, "# %s", job->model.setup.unit);
   airy_range azimuth = airy_integrate_axis(&job->model, AIRY_AZIMUTH);
@@ -93,8 +110,7 @@ static void put_header(FILE *file, const table *t, int64_t row, airy_frame_fault
 static int write_draft(const table *t, int64_t row, int64_t in_group, const char *path) {
   const airy_integrate_model *model = &t->reduction->job.model;
   airy_range radial = airy_integrate_axis(model, AIRY_RADIAL);
-  unlink(path);
-  FILE *file = fopen(path, "wxe");
+  FILE *file = fopen(path, "r+e");
   if (!file) return errno;
   put_header(file, t, row, airy_min(t->fault[in_group], AIRY_FRAME_UNWRITTEN));
   int64_t first = in_group * model->weights.bins;
@@ -121,53 +137,39 @@ static int write_group(table *t, hid_t file, int64_t first, int64_t count, int t
                        airy_err *err) {
   int rc, failure[MOST_FILES] = {0};
   const airy_reduction *r = t->reduction;
-  airy_pool pool = {0};
-  const char *name[MOST_FILES], *draft[MOST_FILES] = {0};
+  airy_target *text[MOST_FILES];
+  int64_t in_group[MOST_FILES], due = 0;
+  for (int64_t i = 0; i < count; i++) {
+    if (r->texts[first + i]->standing == AIRY_OURS) continue;
+    text[due] = r->texts[first + i];
+    in_group[due++] = i;
+  }
+  if (!due) return AIRY_OK;
   TRY(airy_integrate_read_rows(r, file, AIRY_OUT_FAULT, first, count, t->fault, err));
   TRY(airy_integrate_read_rows(r, file, AIRY_OUT_INTENSITY, first, count, t->intensity, err));
   if (t->errors)
     TRY(airy_integrate_read_rows(r, file, AIRY_OUT_ERRORS, first, count, t->errors, err));
-  for (int64_t i = 0; i < count; i++) {
-    name[i] = airy_text_output_name(r, first + i, &pool);
-    HAVE_MEMORY(name[i]);
-    PRINT(&pool, draft[i], "%s" AIRY_PARTIAL_SUFFIX ".text", name[i]);
-  }
-#pragma omp parallel num_threads(airy_min(threads, count))
+  for (int64_t i = 0; i < due; i++) TRY(airy_target_begin(r->targets, text[i], err));
+#pragma omp parallel num_threads(airy_min(threads, due))
   {
+    AIRY_IN_C_LOCALE;
 #pragma omp for schedule(dynamic)
-    for (int64_t i = 0; i < count; i++) failure[i] = write_draft(t, first + i, i, draft[i]);
+    for (int64_t i = 0; i < due; i++)
+      failure[i] = write_draft(t, first + in_group[i], in_group[i], text[i]->partial);
 #pragma omp for schedule(dynamic)
-    for (int64_t i = 0; i < count; i++)
-      if (!failure[i]) failure[i] = sync_draft(draft[i]);
+    for (int64_t i = 0; i < due; i++)
+      if (!failure[i]) failure[i] = sync_draft(text[i]->partial);
   }
-  for (int64_t i = 0; i < count; i++) {
-    NEED(!failure[i], AIRY_ERUN, "%s: %s", draft[i], strerror(failure[i]));
-    if (i + 1 < count)
-      NEED(!rename(draft[i], name[i]), AIRY_ERUN, "%s: %s", name[i], strerror(errno));
-  }
-  rc = airy_file_publish(draft[count - 1], name[count - 1], err);
+  for (int64_t i = 0; i < due; i++)
+    NEED(!failure[i], AIRY_ERUN, "%s: %s", text[i]->partial, strerror(failure[i]));
+  rc = airy_targets_publish(r->targets, text, due, err);
 done:
-  for (int64_t i = 0; rc && i < count && draft[i]; i++) unlink(draft[i]);
-  airy_pool_free(&pool);
-  return rc;
-}
-
-// Of any length.
-static int read_attribute(hid_t file, const char *name, airy_pool *pool, char **text,
-                          airy_err *err) {
-  int rc;
-  airy_h5_scope scope = {0};
-  hid_t id = airy_h5_keep(&scope, H5Aopen(file, name, H5P_DEFAULT));
-  hid_t type = airy_h5_keep(&scope, H5Aget_type(id));
-  ALLOC(pool, *text, (int64_t)H5Tget_size(type) + 1);
-  NEED(H5Aread(id, type, *text) >= 0, AIRY_ERUN, "%s: %s", name, airy_h5_reason().text);
-done:
-  airy_h5_release(&scope);
+  for (int64_t i = 0; i < due; i++) airy_target_discard(r->targets, text[i]);
   return rc;
 }
 
 int airy_text_output_write(const airy_reduction *r, airy_ctx *ctx, const char *partial,
-                           airy_err *err) {
+                           const airy_stamp *stamp, airy_err *err) {
   int rc;
   int64_t bins = r->job.model.weights.bins, frames = r->job.frames,
           ranks = airy_comm_size(ctx->comm);
@@ -177,14 +179,15 @@ int airy_text_output_write(const airy_reduction *r, airy_ctx *ctx, const char *p
   airy_pool pool = {0};
   airy_h5_scope scope = {0};
   hid_t file;
+  table t = {.reduction = r, .stamp = *stamp};
+  // Each file names its own source, and would grow with the job if it named the others.
+  if (r->has_many_inputs && frames > 1)
+    TRY(airy_stamp_for_input(stamp, "...", &pool, &t.stamp, err));
   TRY(airy_h5_open(partial, &scope, &file, err));
-  table t = {r, airy_h5_attribute(file, "/", "airy_fingerprint")};
-  TRY(read_attribute(file, "airy_command", &pool, &t.command, err));
-  TRY(read_attribute(file, "airy_settings", &pool, &t.settings, err));
   ALLOC(&pool, t.intensity, group * bins);
   if (r->job.model.setup.errors) ALLOC(&pool, t.errors, group * bins);
   for (int64_t first = airy_comm_rank(ctx->comm) * group; first < frames; first += ranks * group) {
-    NEED(first < ranks * group || !airy_ctx_stopping(ctx, 0), AIRY_ESTOPPED,
+    NEED(!r->targets->published || !airy_ctx_stopping(ctx, 0), AIRY_ESTOPPED,
          "stopped while writing the text files");
     TRY(write_group(&t, file, first, airy_min(group, frames - first), ctx->settings.threads, err));
   }
@@ -195,41 +198,54 @@ done:
   return rc;
 }
 
-// How many of the files have these words in their first lines.
-static int64_t count_files_with(const airy_reduction *r, const char *words) {
-  int64_t count = 0;
-  for (int64_t row = 0; row < r->job.frames; row++) {
-    char head[80] = "";
-    airy_pool pool = {0};
-    const char *name = airy_text_output_name(r, row, &pool);
-    FILE *file = name ? fopen(name, "re") : NULL;
-    count += file && fread(head, 1, sizeof head - 1, file) && strstr(head, words);
-    if (file) fclose(file);
-    airy_pool_free(&pool);
-  }
-  return count;
+// What follows the label on its line of the header, or "".
+static int read_comment(const char *path, const char *label, airy_pool *pool, const char **text,
+                        airy_err *err) {
+  int rc;
+  char *line = NULL;
+  size_t room = 0, length = strlen(label);
+  FILE *file = fopen(path, "re");
+  NEED(file, AIRY_EINPUT, "%s: %s", path, strerror(errno));
+  *text = "";
+  while (!**text && getline(&line, &room, file) > 1 && *line == '#')
+    if (!strncmp(line + strlen("# "), label, length))
+      PRINT(pool, *text, "%s", airy_text_trim(line + strlen("# ") + length));
+done:
+  free(line);
+  if (file) fclose(file);
+  return rc;
 }
 
-// While the partial file is there, its run has yet to tidy up.
-bool airy_text_output_matches(const airy_reduction *r, const airy_fingerprint *fingerprint) {
-  airy_pool pool = {0};
-  const char *partial = airy_pool_printf(&pool, "%s" AIRY_PARTIAL_SUFFIX, r->output);
-  bool tidy = partial && !airy_file_exists(partial);
-  airy_pool_free(&pool);
-  return tidy && count_files_with(r, fingerprint->text) == r->job.frames;
+int airy_text_output_read_stamp(const char *path, airy_pool *pool, airy_stamp *stamp,
+                                airy_err *err) {
+  int rc;
+  const char *fingerprint;
+  TRY(read_comment(path, "fingerprint: ", pool, &fingerprint, err));
+  stamp->fingerprint = airy_fingerprint_from(fingerprint);
+  TRY(read_comment(path, "command: ", pool, &stamp->command, err));
+  rc = read_comment(path, "settings: ", pool, &stamp->settings, err);
+done:
+  return rc;
 }
 
 int64_t airy_text_output_bad_frames(const airy_reduction *r) {
-  return count_files_with(r, "\n# " BAD_FRAME);
+  int64_t count = 0;
+  for (int64_t row = 0; row < r->job.frames; row++) {
+    airy_pool pool = {0};
+    const char *fault;
+    count +=
+        !read_comment(r->texts[row]->name, BAD_FRAME, &pool, &fault, &(airy_err){""}) && *fault;
+    airy_pool_free(&pool);
+  }
+  return count;
 }
 
 int airy_text_output_read(const airy_reduction *r, float *intensity, airy_err *err) {
   int rc;
   const int64_t *bins = r->job.model.binning.bins;
   airy_pool pool = {0};
-  const char *name = airy_text_output_name(r, 0, &pool);
+  const char *name = r->texts[0]->name;
   char *rest;
-  HAVE_MEMORY(name);
   TRY(airy_file_read_text(name, INT64_MAX / 2, &pool, &rest, err));
   for (int64_t i = 0; i < bins[AIRY_RADIAL];) {
     char *line = strsep(&rest, "\n");

@@ -9,15 +9,15 @@ enum { AIRY_TEXT_NUMBER_BYTES = 15 };
 int airy_text_output_check(airy_reduction *reduction, const airy_integrate_setup *setup,
                            airy_err *err);
 
-// A row's file, and "" after the last. NULL if memory is short.
-const char *airy_text_output_name(const void *reduction, int64_t row, airy_pool *pool);
+// Adds a target for each frame. The output's own partial file then only stages their rows.
+int airy_text_output_list(airy_reduction *reduction, const airy_request *request, airy_err *err);
 
-// Each rank writes its share of the files.
+// Each rank writes and publishes its share of the files, but for those that are there already.
 int airy_text_output_write(const airy_reduction *reduction, airy_ctx *ctx, const char *partial,
-                           airy_err *err);
+                           const airy_stamp *stamp, airy_err *err);
 
-// True if all files are there with this fingerprint.
-bool airy_text_output_matches(const airy_reduction *reduction, const airy_fingerprint *fingerprint);
+int airy_text_output_read_stamp(const char *path, airy_pool *pool, airy_stamp *stamp,
+                                airy_err *err);
 
 int64_t airy_text_output_bad_frames(const airy_reduction *reduction);
 

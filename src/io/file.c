@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -67,15 +68,6 @@ const char *airy_file_folder(const char *path, airy_pool *pool) {
   return slash ? airy_pool_printf(pool, "%.*s", (int)(slash - path) + 1, path) : "./";
 }
 
-bool airy_file_same_place(const char *a, const char *b) {
-  if (!b || strcmp(basename(a), basename(b)) != 0) return false;
-  airy_pool pool = {0};
-  const char *first = airy_file_folder(a, &pool), *second = airy_file_folder(b, &pool);
-  bool same = !first || !second || airy_file_same(first, second);
-  airy_pool_free(&pool);
-  return same;
-}
-
 int airy_file_check_twins(const char *given, const char *beside, airy_err *err) {
   enum { PIECE_BYTES = 1 << 15 };
   int rc, fd[2] = {-1, -1};
@@ -131,53 +123,25 @@ done:
   return rc;
 }
 
-int airy_file_write_new(const char *path, const void *data, int64_t bytes, int *fd, airy_err *err) {
+// The descriptor stays open, or is -1.
+static int write_start(const char *path, const void *data, int64_t bytes, int *fd, airy_err *err) {
   int rc;
-  unlink(path);
-  *fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  *fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, DEFFILEMODE);
   NEED(*fd >= 0, AIRY_ERUN, "%s: %s", path, strerror(errno));
   for (int64_t at = 0, count; at < bytes; at += count) {
     count = write(*fd, (const char *)data + at, bytes - at);
     NEED(count > 0, AIRY_ERUN, "%s: %s", path, strerror(errno));
   }
-  NEED(!fsync(*fd), AIRY_ERUN, "%s: %s", path, strerror(errno));
 done:
-  if (rc && *fd >= 0) {
-    close(*fd);
-    unlink(path);
-    *fd = -1;
-  }
-  return rc;
-}
-
-int airy_file_publish(const char *from, const char *to, airy_err *err) {
-  int rc;
-  airy_pool pool = {0};
-  const char *folder = airy_file_folder(to, &pool);
-  HAVE_MEMORY(folder);
-  NEED(!rename(from, to), AIRY_ERUN, "%s: %s", to, strerror(errno));
-  // Some file systems cannot sync a folder. The file is whole either way.
-  int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (fd >= 0) {
-    fsync(fd);
-    close(fd);
-  }
-done:
-  airy_pool_free(&pool);
   return rc;
 }
 
 int airy_file_save(const char *path, const void *data, int64_t bytes, airy_err *err) {
-  int rc, fd = -1;
-  airy_pool pool = {0};
-  const char *draft = NULL;
-  PRINT(&pool, draft, "%s.partial", path);
-  TRY(airy_file_write_new(draft, data, bytes, &fd, err));
-  NEED(!close(fd), AIRY_ERUN, "%s: %s", draft, strerror(errno));
-  TRY(airy_file_publish(draft, path, err));
+  int rc, fd;
+  TRY(write_start(path, data, bytes, &fd, err));
+  NEED(!fsync(fd), AIRY_ERUN, "%s: %s", path, strerror(errno));
 done:
-  if (rc && fd >= 0) unlink(draft);
-  airy_pool_free(&pool);
+  if (fd >= 0) close(fd);
   return rc;
 }
 
@@ -198,7 +162,7 @@ done:
 int airy_file_create(const char *path, const void *header, int64_t header_bytes, int64_t length,
                      airy_err *err) {
   int rc, fd;
-  TRY(airy_file_write_new(path, header, header_bytes, &fd, err));
+  TRY(write_start(path, header, header_bytes, &fd, err));
   NEED(!ftruncate(fd, length), AIRY_ERUN, "%s: %s", path, strerror(errno));
   rc = airy_file_reserve(path, err);
 done:
@@ -234,11 +198,11 @@ void airy_file_write_back(const char *path) {
   close(fd);
 }
 
-void airy_folder_clear(const char *folder, const char *prefix) {
+void airy_folder_clear(const char *folder, const char *pattern) {
   DIR *listing = opendir(folder);
   if (!listing) return;
   for (const struct dirent *entry; (entry = readdir(listing));)
-    if (!strncmp(entry->d_name, prefix, strlen(prefix))) unlinkat(dirfd(listing), entry->d_name, 0);
+    if (!fnmatch(pattern, entry->d_name, FNM_EXTMATCH)) unlinkat(dirfd(listing), entry->d_name, 0);
   closedir(listing);
-  if (!*prefix) rmdir(folder);
+  rmdir(folder);
 }

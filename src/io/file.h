@@ -26,25 +26,17 @@ int airy_file_beside(const char *name, const char *named_in, airy_pool *pool, co
 
 bool airy_file_exists(const char *path); // a dangling link counts
 bool airy_file_same(const char *a, const char *b);
-bool airy_file_same_place(const char *a,
-                          const char *b); // even if nothing is there; `b` may be NULL
 
 // The folder that holds `path`, or NULL if memory is short.
 const char *airy_file_folder(const char *path, airy_pool *pool);
 
-// Writes and syncs a new file, and leaves it open in *fd, or -1 there on failure.
-int airy_file_write_new(const char *path, const void *data, int64_t bytes, int *fd, airy_err *err);
-
-// Renames, and makes the new name last through a power cut.
-int airy_file_publish(const char *from, const char *to, airy_err *err);
-
-// Replaces `path` with the whole of the data, or leaves it as it was.
+// Writes and syncs the file. This and airy_file_create keep the permissions of a begun draft.
 int airy_file_save(const char *path, const void *data, int64_t bytes, airy_err *err);
 
 // Claims disk space for the file's whole length, so that a full disk fails now.
 int airy_file_reserve(const char *path, airy_err *err);
 
-// Replaces `path` with a synced file of `length` reserved bytes, which starts with the header.
+// Writes a file of `length` reserved bytes, which starts with the header.
 int airy_file_create(const char *path, const void *header, int64_t header_bytes, int64_t length,
                      airy_err *err);
 
@@ -56,5 +48,6 @@ int airy_file_read_at(int fd, const char *path, int64_t offset, int64_t bytes, v
 // Has the disk start on what was written, so that a later sync is short.
 void airy_file_write_back(const char *path);
 
-// Removes the files in a folder whose names start so, and with "" the folder too.
-void airy_folder_clear(const char *folder, const char *prefix);
+// Removes the files whose names match the extended shell pattern, and the folder if that empties
+// it.
+void airy_folder_clear(const char *folder, const char *pattern);

@@ -397,7 +397,7 @@ int airy_h5_create(const char *path, hid_t *file, airy_err *err) {
   airy_h5_scope scope = {0};
   hid_t list = access_list(&scope);
   H5Pset_alignment(list, 1 << 16, 1 << 12); // so that ranks' large writes share no page
-  *file = H5Fcreate(path, H5F_ACC_EXCL, H5P_DEFAULT, list);
+  *file = H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, list);
   NEED(*file >= 0, AIRY_ERUN, "%s: %s", path, airy_h5_reason().text);
 done:
   airy_h5_release(&scope);

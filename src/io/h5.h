@@ -81,7 +81,7 @@ int airy_h5_read_box(hid_t dataset, hid_t type, const int64_t *start, const int6
 int airy_h5_write_box(hid_t dataset, hid_t type, const int64_t *start, const int64_t *count,
                       const void *values, airy_err *err);
 
-// By one rank.
+// By one rank. A begun draft keeps its permissions.
 int airy_h5_create(const char *path, hid_t *file, airy_err *err);
 
 // Collective. A write has reached the operating system when it returns.

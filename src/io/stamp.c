@@ -4,6 +4,34 @@
 
 enum { MOST_ATTRIBUTE_BYTES = 60000 }; // HDF5 takes under 64 KiB
 
+const char *airy_stamp_quote(const char *const *words, airy_pool *pool) {
+  const char *plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=./:,@%";
+  int64_t room = 1;
+  for (const char *const *word = words; *word; word++) room += 4 * (int64_t)strlen(*word) + 3;
+  char *text = airy_pool_alloc(pool, room, 1), *end = text;
+  if (!text) return NULL;
+  for (; *words; words++) {
+    const char *word = *words, *quote = *word && !word[strspn(word, plain)] ? "" : "'";
+    end = stpcpy(stpcpy(end, " "), quote);
+    for (; *word; word++) end = stpcpy(end, *word == '\'' ? "'\\''" : (char[]){*word, 0});
+    end = stpcpy(end, quote);
+  }
+  airy_text_repair(text);
+  return text;
+}
+
+int airy_stamp_for_input(const airy_stamp *stamp, const char *input, airy_pool *pool,
+                         airy_stamp *own, airy_err *err) {
+  int rc;
+  const char *quoted = airy_stamp_quote((const char *[]){input, NULL}, pool);
+  HAVE_MEMORY(quoted);
+  *own = *stamp;
+  own->inputs = input;
+  PRINT(pool, own->command, "%s%s%s", stamp->verb, quoted, stamp->options);
+done:
+  return rc;
+}
+
 // A command line of thousands of files loses its middle.
 static int set_ends(hid_t file, const char *name, const char *text, airy_err *err) {
   int rc;
@@ -11,7 +39,7 @@ static int set_ends(hid_t file, const char *name, const char *text, airy_err *er
   size_t length = strlen(text), half = MOST_ATTRIBUTE_BYTES / 2;
   if (length > MOST_ATTRIBUTE_BYTES) {
     char *ends;
-    PRINT(&pool, ends, "%.*s ... %s", (int)half, text, text + length - half);
+    PRINT(&pool, ends, "%.*s" AIRY_STAMP_GAP "%s", (int)half, text, text + length - half);
     airy_text_repair(ends);
     text = ends;
   }
@@ -31,14 +59,23 @@ done:
   return rc;
 }
 
-bool airy_stamp_matches_h5(const char *path, const airy_fingerprint *fingerprint) {
+int airy_stamp_read_h5(const char *path, airy_pool *pool, airy_stamp *stamp, airy_err *err) {
+  int rc;
+  enum { ROOM = MOST_ATTRIBUTE_BYTES + sizeof AIRY_STAMP_GAP };
   airy_h5_scope scope = {0};
-  airy_err ignored;
   hid_t file;
-  bool matches =
-      !airy_h5_open(path, &scope, &file, &ignored) &&
-      !strcmp(airy_h5_attribute(file, "/", "airy_fingerprint").text, fingerprint->text) &&
-      airy_h5_is_sound(file);
+  char *command, *settings;
+  ALLOC(pool, command, ROOM);
+  ALLOC(pool, settings, ROOM);
+  TRY(airy_h5_open(path, &scope, &file, err));
+  NEED(airy_h5_is_sound(file), AIRY_EINPUT, "%s is damaged", path);
+  airy_h5_long_attribute(file, "/", "airy_command", command, ROOM);
+  airy_h5_long_attribute(file, "/", "airy_settings", settings, ROOM);
+  *stamp = (airy_stamp){
+      .command = command,
+      .settings = settings,
+      .fingerprint = airy_fingerprint_from(airy_h5_attribute(file, "/", "airy_fingerprint").text)};
+done:
   airy_h5_release(&scope);
-  return matches;
+  return rc;
 }

@@ -8,10 +8,15 @@
 #include "io/ascii.h"
 
 enum { ANT_1, ANT_2, UVW, TIME, INTEGRATION, LST, APPARENT_RA, ROW_ARRAYS };
-static const char *const row_names[ROW_ARRAYS] = {"Header/ant_1_array",        "Header/ant_2_array",
-                                                  "Header/uvw_array",          "Header/time_array",
-                                                  "Header/integration_time",   "Header/lst_array",
-                                                  "Header/phase_center_app_ra"};
+const char *const airy_uvh5_filled[] = {"Header/ant_1_array",
+                                        "Header/ant_2_array",
+                                        "Header/uvw_array",
+                                        "Header/time_array",
+                                        "Header/integration_time",
+                                        "Header/lst_array",
+                                        "Header/phase_center_app_ra",
+                                        AIRY_UVH5_DATA,
+                                        NULL};
 
 enum {
   ROWS_A_WRITE = 1 << 16,
@@ -221,7 +226,7 @@ static int add_rows(hid_t file, const airy_uvh5_header *h, airy_pool *pool, airy
   if (h->row) ALLOC(pool, column, 3 * rows);
   for (int array = 0; array < ROW_ARRAYS; array++) {
     if (column) fill_column(h, array, 0, rows, h->lst_rad, 0, column);
-    TRY(airy_h5_add(file, row_names[array], row_type(array),
+    TRY(airy_h5_add(file, airy_uvh5_filled[array], row_type(array),
                     array == UVW ? rows_of(column, rows, 3) : list_of(column, rows), err));
   }
   airy_h5_dataset same = {1, {rows}, {airy_min(rows, EMPTY_CHUNK_VALUES)}, .fill = &(int64_t){0}};
@@ -240,7 +245,7 @@ static int add_data(hid_t file, const airy_uvh5_header *h, airy_err *err) {
   int64_t rows = count_rows(h);
   airy_h5_dataset data = {
       3, {rows, h->channels, h->products}, .chunk = {chunk_rows(h), h->tile_channels, h->products}};
-  TRY(airy_h5_add(file, "Data/visdata", complex_type(h->precision, &scope), data, err));
+  TRY(airy_h5_add(file, AIRY_UVH5_DATA, complex_type(h->precision, &scope), data, err));
   data.chunk[1] = airy_min(h->channels, EMPTY_CHUNK_VALUES);
   data.chunk[0] = airy_min(rows, EMPTY_CHUNK_VALUES / data.chunk[1]);
   hid_t boolean = airy_h5_keep(&scope, H5Tenum_create(H5T_NATIVE_INT8));
@@ -300,7 +305,7 @@ int airy_uvh5_open(const airy_comm *comm, const char *path, const airy_uvh5_head
   file->complex = complex_type(header->precision, &file->scope);
   // Only these: MPI-IO would allocate and fill any other dataset that is opened.
   for (int array = 0; array <= ROW_ARRAYS; array++) {
-    const char *name = array < ROW_ARRAYS ? row_names[array] : "Data/visdata";
+    const char *name = airy_uvh5_filled[array];
     hid_t dataset = airy_h5_keep(&file->scope, H5Dopen2(file->file, name, H5P_DEFAULT));
     NEED(dataset >= 0, AIRY_ERUN, "%s: %s: %s", path, name, airy_h5_reason().text);
     *(array < ROW_ARRAYS ? &file->rows[array] : &file->visdata) = dataset;
@@ -340,7 +345,7 @@ static int by_row(const void *a, const void *b) {
 
 // Puts a tile's rows in the file's order, and writes each run of neighbours at once.
 static int write_listed(airy_uvh5 *file, const int64_t *row_of, int64_t rows, int64_t first_channel,
-                        int64_t channels, const char *values, airy_err *err) {
+                        int64_t channels, char *values, airy_err *err) {
   int rc;
   const airy_uvh5_header *h = file->header;
   airy_pool pool = {0};
@@ -348,8 +353,14 @@ static int write_listed(airy_uvh5 *file, const int64_t *row_of, int64_t rows, in
   char *run;
   ALLOC(&pool, order, rows);
   ALLOC(&pool, run, rows * bytes);
-  for (int64_t i = 0; i < rows; i++)
-    if (row_of[i] >= 0) order[count][0] = row_of[i], order[count++][1] = i;
+  for (int64_t i = 0; i < rows; i++) {
+    if (row_of[i] < 0) {
+      memset(values + i * bytes, 0, bytes);
+      continue;
+    }
+    order[count][0] = row_of[i];
+    order[count++][1] = i;
+  }
   qsort(order, count, sizeof *order, by_row);
   for (int64_t i = 0, length = 0; i < count; i++) {
     memcpy(run + length++ * bytes, values + order[i][1] * bytes, bytes);
@@ -373,7 +384,7 @@ int airy_uvh5_write_tile(airy_uvh5 *file, int64_t first_time, int64_t times, int
       memcpy((char *)values + i * sizeof(float), &(float){(float)values[i]}, sizeof(float));
   if (h->row)
     return write_listed(file, h->row_of + first_time * h->baselines, rows, first_channel, channels,
-                        (const char *)values, err);
+                        (char *)values, err);
   return airy_h5_write_box(file->visdata, file->complex,
                            (int64_t[]){first_time * h->baselines, first_channel, 0},
                            (int64_t[]){rows, channels, h->products}, values, err);
@@ -386,7 +397,7 @@ int airy_uvh5_read_first_time(const char *path, const airy_uvh5_header *header, 
   hid_t file, dataset;
   int64_t shape[3];
   TRY(airy_h5_open(path, &scope, &file, err));
-  TRY(airy_h5_open_dataset(file, "Data/visdata", 3, &scope, &dataset, shape, err));
+  TRY(airy_h5_open_dataset(file, AIRY_UVH5_DATA, 3, &scope, &dataset, shape, err));
   hid_t type = complex_type(AIRY_DOUBLE, &scope);
   int64_t step = header->row ? 1 : header->baselines;
   for (int64_t i = 0; i < header->baselines; i += step) {

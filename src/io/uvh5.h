@@ -54,6 +54,12 @@ int64_t airy_uvh5_bytes(const airy_uvh5_header *header);
 int airy_uvh5_create(const char *path, const airy_uvh5_header *header, const airy_stamp *stamp,
                      airy_err *err);
 
+#define AIRY_UVH5_DATA "Data/visdata"
+
+// The datasets that ranks fill unless rows are listed: those with an entry for each row, then the
+// visibilities, and NULL.
+extern const char *const airy_uvh5_filled[];
+
 typedef struct airy_uvh5 airy_uvh5;
 
 // Collective. Borrows the path and the header. Close *out even after a failure.
@@ -68,7 +74,8 @@ int airy_uvh5_close(airy_uvh5 *file, airy_err *err);
 int airy_uvh5_write_rows(airy_uvh5 *file, int64_t first_time, int64_t times, const double *lst_rad,
                          airy_err *err);
 
-// `values` is [time][baseline][channel][product][re, im], and is spoilt.
+// `values` is [time][baseline][channel][product][re, im]. It is left in the stored precision, with
+// zeros where there is no row.
 int airy_uvh5_write_tile(airy_uvh5 *file, int64_t first_time, int64_t times, int64_t first_channel,
                          int64_t channels, double *values, airy_err *err);
 

@@ -65,6 +65,7 @@ static int read_job(airy_ctx *ctx, const airy_request *request, airy_inputs *inp
   TRY(airy_inputs_add(inputs, request->words[0], err));
   TRY(airy_yaml_read(request->words[0], &task->job.pool, &task->job.root, err));
   TRY(airy_optics_job_load(&task->job, ctx, inputs, err));
+  if (!task->job.sweep.keys) airy_inputs_unwatch_after(inputs, NULL); // a point reads its maps anew
   rc = airy_optics_list_images(task, err);
 done:
   return airy_lockstep_meet(&inputs->step, rc, err);

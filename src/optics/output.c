@@ -174,23 +174,81 @@ static int write_point(void *self, int64_t point, void *given, airy_err *err) {
   return rc;
 }
 
-static bool matches(const void *self, const char *path, const airy_fingerprint *fingerprint) {
+static int64_t layer_bytes(const airy_optics_task *task, const airy_optics_image *image) {
+  return image->height * image->width * airy_optics_value_bytes(task);
+}
+
+static int locate_headers(const airy_optics_task *task, const char *path, airy_audit *audit,
+                          airy_err *err) {
+  int rc;
+  airy_pool pool = {0};
+  const char **names;
+  int64_t end = 0, bytes;
+  if (task->hdf5) {
+    ALLOC(&pool, names, task->images + 1);
+    for (int64_t i = 0; i < task->images; i++) names[i] = task->image[i].h5_name;
+    rc = airy_audit_h5_header(audit, path, names, err);
+    goto done;
+  }
+  for (const airy_optics_image *image = task->image; image < task->image + task->images; image++) {
+    TRY(airy_audit_bytes(audit, path, end, image->offset - end, err));
+    end = image->offset + image->layers * layer_bytes(task, image);
+  }
+  TRY(airy_file_check(path, &bytes, err));
+  rc = airy_audit_bytes(audit, path, end, bytes - end, err);
+done:
+  airy_pool_free(&pool);
+  return rc;
+}
+
+// A point has a layer of each PSF, and all of each intermediate plane.
+static int locate(const void *self, const char *path, int64_t point, airy_audit *audit,
+                  airy_err *err) {
+  int rc = AIRY_OK;
+  const airy_optics_task *task = self;
+  if (point == AIRY_HEADERS) return locate_headers(task, path, audit, err);
+  for (const airy_optics_image *image = task->image; image < task->image + task->images; image++) {
+    int64_t first = image->sheet ? 0 : point, layers = image->sheet ? image->layers : 1;
+    int axes = image->sheet || task->job.sweep.keys;
+    TRY(task->hdf5 ? airy_audit_box(audit, path, image->h5_name, axes, &first, &layers, err)
+                   : airy_audit_bytes(audit, path, image->offset + first * layer_bytes(task, image),
+                                      layers * layer_bytes(task, image), err));
+  }
+done:
+  return rc;
+}
+
+static int read_card(fitsfile *fits, const char *key, airy_pool *pool, const char **text,
+                     airy_err *err) {
+  char *value = NULL;
+  fits_read_key_longstr(fits, key, &value, NULL, &(int){0});
+  *text = airy_pool_printf(pool, "%s", value ? value : "");
+  fits_free_memory(value, &(int){0});
+  return *text ? AIRY_OK : OUT_OF_MEMORY;
+}
+
+static int read_stamp(const void *self, const airy_target *target, const char *path,
+                      airy_pool *pool, airy_stamp *stamp, airy_err *err) {
+  (void)target;
+  int rc, hdus = 0, status = 0;
   const airy_optics_task *task = self;
   airy_fits_image file = {0};
-  int hdus = 0, status = 0;
   LONGLONG end = 0;
   int64_t bytes = 0;
-  airy_err ignored;
-  if (task->hdf5) return airy_stamp_matches_h5(path, fingerprint);
-  bool same = !airy_fits_open(path, &file, &ignored) &&
-              !strcmp(airy_fits_text(&file, "AIRYPRNT").text, fingerprint->text) &&
-              !fits_get_num_hdus(file.fits, &hdus, &status) &&
-              hdus == task->images + (task->job.sweep.keys > 0) &&
-              !fits_movabs_hdu(file.fits, hdus, NULL, &status) &&
-              !fits_get_hduaddrll(file.fits, NULL, NULL, &end, &status) &&
-              !airy_file_check(path, &bytes, &ignored) && bytes == end;
+  if (task->hdf5) return airy_stamp_read_h5(path, pool, stamp, err);
+  TRY(airy_fits_open(path, &file, err));
+  TRY(airy_file_check(path, &bytes, err));
+  TRY(read_card(file.fits, "AIRYCMD", pool, &stamp->command, err));
+  TRY(read_card(file.fits, "AIRYSETS", pool, &stamp->settings, err));
+  stamp->fingerprint = airy_fingerprint_from(airy_fits_text(&file, "AIRYPRNT").text);
+  fits_get_num_hdus(file.fits, &hdus, &status);
+  fits_movabs_hdu(file.fits, hdus, NULL, &status);
+  fits_get_hduaddrll(file.fits, NULL, NULL, &end, &status);
+  NEED(!status && hdus == task->images + (task->job.sweep.keys > 0) && bytes == end, AIRY_EINPUT,
+       "%s is damaged", path);
+done:
   airy_fits_close(&file);
-  return same;
+  return rc;
 }
 
 const airy_format airy_optics_format = {.extensions = (const char *const[]){".fits", ".h5", NULL},
@@ -198,5 +256,6 @@ const airy_format airy_optics_format = {.extensions = (const char *const[]){".fi
                                         .open = open_file,
                                         .close = close_file,
                                         .write = write_point,
-                                        .matches = matches,
+                                        .locate = locate,
+                                        .read_stamp = read_stamp,
                                         .review = airy_optics_measure};

@@ -76,6 +76,9 @@ static int read_job(airy_ctx *ctx, const airy_request *request, airy_inputs *inp
   c->overrides_physics = airy_request_gives(request, "physics");
   TRY(airy_relax_read(task, c, request->words[0], inputs, err));
   c->physics = (int)task->job.grid.physics; // for the fingerprint
+  airy_inputs_unwatch_after(inputs, NULL);
+  if (request->output) rc = airy_relax_list_targets(task, request->targets, err);
+  rc = airy_agree(ctx->comm, rc, err);
 done:
   return rc;
 }

@@ -181,7 +181,6 @@ static int solve(void *self, airy_ctx *ctx, int64_t unit, const airy_store *stor
   int rc;
   airy_relax_job *job = self;
   double clock_s = airy_clock_s();
-  job->scratch = store->scratch;
   if (unit > job->electrodes) {
     rc = airy_relax_find_capacitance(job, err);
     airy_stage_lap(&ctx->stages, AIRY_STAGE_CAPACITANCE, &clock_s);
@@ -192,15 +191,20 @@ static int solve(void *self, airy_ctx *ctx, int64_t unit, const airy_store *stor
   airy_rows rows = airy_relax_rows(job);
   clock_s = airy_clock_s();
   if (job->keeps_bases)
-    rc = airy_store_write(store->scratch, job->comm, (unit - 1) * rows.total, &rows, err);
+    rc = airy_store_write(store, store->scratch, job->comm, (unit - 1) * rows.total, &rows, err);
   airy_stage_lap(&ctx->stages, AIRY_STAGE_WRITE, &clock_s);
 done:
   return rc;
+}
+
+static void take_store(void *self, const airy_store *store) {
+  ((airy_relax_job *)self)->scratch = store->scratch;
 }
 
 const airy_work airy_relax_work = {
     .stage_names =
         (const char *const[]){"set-up", "residual", "cycle", "step", "sweeps", "capacitance", NULL},
     .adopt = adopt,
+    .take_store = take_store,
     .start = start,
     .solve = solve};

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "io/file.h"
-#include "io/npy.h"
 #include "mpi/shared_file.h"
+#include "relax/agreement.h"
 #include "relax/derived.h"
 #include "relax/tile.h"
 #include "relax/writer.h"
@@ -149,8 +149,7 @@ done:
   return airy_h5_close(file, path, rc, err);
 }
 
-// Of the other formats. Returns its length.
-static int make_header(const airy_relax_task *task, char header[AIRY_NPY_HEADER_BYTES]) {
+int airy_relax_plain_header(const airy_relax_task *task, char header[AIRY_NPY_HEADER_BYTES]) {
   airy_h5_dataset array = on_the_grid(&task->job.grid, 0);
   if (task->target == AIRY_TO_NPY)
     return airy_npy_header(airy_relax_value_bytes(task), array.rank, array.shape, header);
@@ -163,7 +162,7 @@ static int create(void *self, const char *path, const airy_stamp *stamp, airy_er
   const airy_relax_task *task = self;
   char header[AIRY_NPY_HEADER_BYTES];
   if (task->target == AIRY_TO_HDF5) return create_hdf5(task, path, stamp, err);
-  int length = make_header(task, header),
+  int length = airy_relax_plain_header(task, header),
       each = task->target == AIRY_TO_TEXT ? 0 : airy_relax_value_bytes(task);
   int64_t bytes = length + each * airy_relax_nodes(task->job.level);
   return airy_file_create(path, header, length,
@@ -225,21 +224,74 @@ static int write_unit(void *self, int64_t unit, void *result, airy_err *err) {
     return task->basis ? airy_relax_write_dataset(task, "basis", unit - 1, AIRY_THE_POTENTIAL, err)
                        : AIRY_OK;
   if (task->target == AIRY_TO_HDF5) return write_potential(task, err);
-  return airy_relax_write_plain(task, task->partial, make_header(task, header), 1, err);
+  return airy_relax_write_plain(task, task->partial, airy_relax_plain_header(task, header), 1, err);
 }
 
-static bool matches(const void *self, const char *path, const airy_fingerprint *fingerprint) {
-  const airy_relax_task *task = self;
-  return task->target == AIRY_TO_HDF5 ? airy_stamp_matches_h5(path, fingerprint)
-                                      : airy_text_ends_with(path, AIRY_PARTIAL_SUFFIX);
+// The potential's figures are attributes, and are written with it.
+static const char *const filled[] = {"potential", "field",          "charge",
+                                     "basis",     "capacitance",    "iterations",
+                                     "residual",  "error_estimate", NULL};
+
+static int locate_plain(const airy_relax_task *task, const char *path, airy_audit *audit,
+                        airy_err *err) {
+  int64_t bytes;
+  int rc = airy_file_check(path, &bytes, err);
+  if (task->family) bytes -= AIRY_SIMION_TRAILER_BYTES; // which comes with the export
+  return rc ? rc : airy_audit_bytes(audit, path, 0, bytes, err);
 }
 
-// NAME.pa1 and so on, beside NAME.pa0.
-static const char *other_output(const void *self, int64_t index, airy_pool *pool) {
+static int locate_basis(const airy_relax_task *task, const char *path, int64_t electrode,
+                        airy_audit *audit, airy_err *err) {
+  int rc = AIRY_OK;
+  const airy_relax_job *job = &task->job;
+  int64_t bytes = 8 * airy_relax_nodes(job->level);
+  if (task->basis) TRY(airy_audit_box(audit, path, "basis", 1, &electrode, &(int64_t){1}, err));
+  if (job->keeps_bases) rc = airy_audit_bytes(audit, job->scratch, electrode * bytes, bytes, err);
+done:
+  return rc;
+}
+
+static int locate(const void *self, const char *path, int64_t unit, airy_audit *audit,
+                  airy_err *err) {
+  int rc;
   const airy_relax_task *task = self;
-  if (!task->family || index == task->job.electrodes) return "";
-  return airy_pool_printf(pool, "%.*s%s", (int)strlen(task->output) - 1, task->output,
-                          task->scene.name[index]);
+  bool hdf5 = task->target == AIRY_TO_HDF5;
+  if (unit == AIRY_HEADERS) return hdf5 ? airy_audit_h5_header(audit, path, filled, err) : AIRY_OK;
+  if (unit > task->job.electrodes)
+    return airy_audit_box(audit, path, "capacitance", 0, NULL, NULL, err);
+  if (unit) return locate_basis(task, path, unit - 1, audit, err);
+  if (!hdf5) return locate_plain(task, path, audit, err);
+  TRY(airy_audit_box(audit, path, "potential", 0, NULL, NULL, err));
+  if (task->field) TRY(airy_audit_box(audit, path, "field", 0, NULL, NULL, err));
+  if (task->job.electrodes) rc = airy_audit_box(audit, path, "charge", 0, NULL, NULL, err);
+done:
+  return rc;
+}
+
+static int read_stamp(const void *self, const airy_target *target, const char *path,
+                      airy_pool *pool, airy_stamp *stamp, airy_err *err) {
+  (void)self;
+  (void)target;
+  return airy_stamp_read_h5(path, pool, stamp, err);
+}
+
+// A family has NAME.pa1 and so on, beside NAME.pa0.
+int airy_relax_list_targets(airy_relax_task *task, airy_targets *targets, airy_err *err) {
+  int rc;
+  airy_pool *pool = &task->job.pool;
+  task->targets = targets;
+  targets->at[0]->unstamped = task->target != AIRY_TO_HDF5;
+  targets->agree = airy_relax_outputs_agree;
+  targets->job = task;
+  ALLOC(pool, task->bases, task->job.electrodes);
+  for (int64_t e = 0; task->family && e < task->job.electrodes; e++) {
+    airy_target basis = {.kind = AIRY_TARGET_EXPORTED, .unstamped = true};
+    PRINT(pool, basis.name, "%.*s%s", (int)strlen(task->output) - 1, task->output,
+          task->scene.name[e]);
+    TRY(airy_targets_add(targets, basis, &task->bases[e], err));
+  }
+done:
+  return rc;
 }
 
 static int load_basis(airy_relax_job *job, int64_t electrode, airy_err *err) {
@@ -255,12 +307,18 @@ done:
 }
 
 // Collective.
-static int draft_basis(airy_relax_task *task, int64_t electrode, const char *draft, airy_err *err) {
+static int draft_basis(airy_relax_task *task, int64_t electrode, airy_err *err) {
   airy_relax_job *job = &task->job;
-  int rc = load_basis(job, electrode, err);
-  if (!rc && airy_comm_rank(job->comm) == 0) rc = create(task, draft, NULL, err);
+  airy_target *basis = task->bases[electrode];
+  int rc = airy_target_resolve(task->targets, basis, err);
+  TRY(airy_agree(job->comm, rc ? rc : load_basis(job, electrode, err), err));
+  if (airy_comm_rank(job->comm) == 0) {
+    rc = airy_target_begin(task->targets, basis, err);
+    if (!rc) rc = create(task, basis->partial, NULL, err);
+  }
   TRY(airy_agree(job->comm, rc, err));
-  rc = airy_relax_write_plain(task, draft, task->simion.header_bytes, airy_simion_basis_volts, err);
+  rc = airy_relax_write_plain(task, basis->partial, task->simion.header_bytes,
+                              airy_simion_basis_volts, err);
 done:
   return rc;
 }
@@ -279,28 +337,19 @@ done:
 }
 
 // An old family stays until all of the new one is whole.
-static int export_family(void *self, airy_ctx *ctx, const char *partial, bool *instead,
+static int export_family(void *self, airy_ctx *ctx, const char *partial, const airy_stamp *stamp,
                          airy_err *err) {
+  (void)stamp;
+  int rc = AIRY_OK;
   airy_relax_task *task = self;
-  airy_pool pool = {0};
-  bool root = airy_comm_rank(ctx->comm) == 0;
-  int64_t count = task->family ? task->job.electrodes : 0, named = 0;
-  const char *(*names)[2] = airy_pool_alloc(&pool, count, sizeof *names); // final and draft
-  (void)instead;
-  for (; names && named < count; named++) {
-    const char **name = names[named];
-    name[0] = other_output(task, named, &pool);
-    name[1] = name[0] ? airy_pool_printf(&pool, "%s" AIRY_PARTIAL_SUFFIX, name[0]) : NULL;
-    if (!name[1]) break;
-  }
-  int rc = airy_agree(ctx->comm, names && named == count ? AIRY_OK : OUT_OF_MEMORY, err);
-  for (int64_t e = 0; !rc && e < named; e++) rc = draft_basis(task, e, names[e][1], err);
-  if (!rc && root && count) rc = add_trailer(task, partial, err);
-  for (int64_t e = 0; root && e < named; e++) {
-    if (!rc) rc = airy_file_publish(names[e][1], names[e][0], err);
-    if (rc) unlink(names[e][1]);
-  }
-  airy_pool_free(&pool);
+  int64_t count = task->family ? task->job.electrodes : 0;
+  for (int64_t e = 0; e < count; e++) TRY(draft_basis(task, e, err));
+  if (!count || airy_comm_rank(ctx->comm)) goto done;
+  TRY(add_trailer(task, partial, err));
+  TRY(airy_targets_check_unproven(task->targets, task->targets->at, 1, err));
+  rc = airy_targets_publish(task->targets, task->bases, count, err);
+done:
+  for (int64_t e = 0; e < count; e++) airy_target_discard(task->targets, task->bases[e]);
   return rc;
 }
 
@@ -310,6 +359,6 @@ const airy_format airy_relax_format = {
     .open = open_file,
     .close = close_file,
     .write = write_unit,
-    .matches = matches,
-    .other_output = other_output,
+    .locate = locate,
+    .read_stamp = read_stamp,
     .export = export_family};

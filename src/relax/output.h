@@ -1,6 +1,7 @@
 // The files that airy relax writes.
 #pragma once
 
+#include "io/npy.h"
 #include "relax/task.h"
 
 extern const airy_format airy_relax_format;
@@ -11,6 +12,12 @@ int airy_relax_plan_output(airy_relax_task *task, const airy_relax_config *confi
 
 // Collective. The same for the fixed values, once they are loaded.
 int airy_relax_check_range(const airy_relax_task *task, airy_err *err);
+
+// Adds the files of a family.
+int airy_relax_list_targets(airy_relax_task *task, airy_targets *targets, airy_err *err);
+
+// Of an output that is not HDF5. Returns its length.
+int airy_relax_plain_header(const airy_relax_task *task, char header[AIRY_NPY_HEADER_BYTES]);
 
 int64_t airy_relax_output_bytes(const airy_relax_task *task);
 

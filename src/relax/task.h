@@ -34,6 +34,8 @@ typedef struct {
   bool field, basis; // datasets
   bool family;       // a .pa0, with a file for each electrode
 
+  airy_targets *targets;
+  airy_target **bases; // of a family
   const char *partial;
   hid_t file;
 } airy_relax_task;

@@ -12,6 +12,7 @@ typedef struct {
   uint64_t given;           // a bit for each of their rows that a flag has set
   const char *const *words; // the inputs; ends with NULL
   const char *output;       // as typed; may be NULL in a dry run
+  airy_targets *targets;    // starts with the output, if there is one; `read` adds further files
   bool reports, dry;
 } airy_request;
 

@@ -74,10 +74,12 @@ static bool write_one(driver *d) {
   if (!result) return false;
   airy_err err;
   double clock_s = airy_clock_s();
-  if (!d->sink_broken && attempt(d, d->sink->write(d->sink->self, unit, result, &err), &err))
+  if (!d->sink_broken && attempt(d, d->sink->write(d->sink->self, unit, result, &err), &err)) {
     d->handout.ended[d->handout.written++] = unit;
-  else
+    if (d->sink->written) d->sink->written(d->sink->self, unit, result);
+  } else {
     d->sink_broken = true;
+  }
   airy_stage_lap(&d->ctx->stages, AIRY_STAGE_WRITE, &clock_s);
   airy_crew_release(d->crew, unit);
   return true;
@@ -94,14 +96,24 @@ static void feed(driver *d) {
     attempt(d, airy_crew_add(d->crew, h->own[h->begun], &d->ctx->stages, &added, &err), &err);
 }
 
+static bool seal(driver *d) {
+  airy_err err;
+  return !d->sink->seal || attempt(d, d->sink->seal(d->sink->self, &err), &err);
+}
+
 // After a failed sync the kernel may have dropped the data, though a second one would succeed.
 static bool sync_writes(driver *d) {
   airy_handout *h = &d->handout;
   airy_err err;
   double clock_s = airy_clock_s();
   bool ok = !d->sink->sync || attempt(d, d->sink->sync(d->sink->self, &err), &err);
-  if (ok) h->synced = h->written;
-  if (!ok) h->written = h->synced, d->sink_broken = true;
+  if (ok && airy_comm_rank(d->ctx->comm)) ok = seal(d); // rank 0 can wait until it marks
+  if (ok) {
+    h->synced = h->written;
+  } else {
+    h->written = h->synced;
+    d->sink_broken = true;
+  }
   airy_stage_lap(&d->ctx->stages, AIRY_STAGE_WRITE, &clock_s);
   return ok;
 }
@@ -114,7 +126,7 @@ static void commit(driver *d) {
   airy_err err;
   bool synced = sync_writes(d);
   airy_handout_exchange(h, 0, 0);
-  if (synced && d->sink->mark && h->finished_count > d->marked)
+  if (synced && d->sink->mark && h->finished_count > d->marked && seal(d))
     attempt(d, d->sink->mark(d->sink->self, h->finished, &err), &err);
   d->marked = h->finished_count;
   d->commit_cost_s = airy_clock_s() - began_s;
@@ -150,7 +162,6 @@ static void coordinate(driver *d, bool unaided) {
 
 int airy_run(airy_ctx *ctx, const airy_work *work, void *job, const airy_plan *plan,
              const bool *finished, const airy_sink *sink, airy_err *err) {
-  if (work->take_store) work->take_store(job, &sink->store);
   if (plan->together) return airy_run_together(ctx, work, job, plan, finished, sink, err);
   airy_pool pool = {0};
   driver d = {.ctx = ctx, .sink = sink, .commit_at_s = airy_clock_s() + 1, .err = err};
@@ -158,7 +169,9 @@ int airy_run(airy_ctx *ctx, const airy_work *work, void *job, const airy_plan *p
   int rc = airy_crew_fit(ctx, plan, &size, err);
   if (!rc && work->start) rc = work->start(job, ctx, err);
   if (!rc) rc = airy_crew_create(work, job, plan, ctx->device.gpu, size, &d.crew, err);
-  if (!rc) rc = airy_handout_init(&d.handout, ctx->comm, plan->units, finished, &pool, err);
+  if (!rc)
+    rc = airy_handout_init(&d.handout, ctx->comm, plan->units, finished, sink->checksums, &pool,
+                           err);
   TRY(airy_agree(ctx->comm, rc, err));
   d.marked = d.handout.finished_count;
   if (size.workers > 1 && omp_get_thread_limit() <= size.workers)

@@ -1,26 +1,28 @@
 #include "run/handout.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "core/base.h"
 #include "core/machine.h"
 
 // A rank has at most one report unanswered, and its last needs no answer, so that no message is
-// left over at the end. Both kinds end with a list of units: synced ones, and granted ones.
+// left over at the end. A report ends with the synced units, each with its checksum, and an answer
+// with the granted ones.
 enum { NEEDED, SPARE, WANTS_STOP, LAST, WRITTEN, REPORT_WORDS };
 enum { MUST_STOP, SCARCE, EXHAUSTED, ANSWER_WORDS };
 
 static const double heartbeat_s = 0.25; // so that a busy rank hears of a stop
 
 int airy_handout_init(airy_handout *h, const airy_comm *comm, int64_t units, const bool *finished,
-                      airy_pool *pool, airy_err *err) {
+                      uint64_t *checksums, airy_pool *pool, airy_err *err) {
   int rc;
   *h = (airy_handout){.comm = comm, .units = units, .others = airy_comm_size(comm) - 1};
-  NEED(units < INT32_MAX - REPORT_WORDS, AIRY_EINPUT, "%" PRId64 " work units are too many", units);
+  h->checksums = checksums;
+  NEED(units < INT32_MAX / 2 - REPORT_WORDS, AIRY_EINPUT, "%" PRId64 " work units are too many",
+       units);
   ALLOC(pool, h->own, units);
   ALLOC(pool, h->ended, units);
-  ALLOC(pool, h->message, REPORT_WORDS + units);
+  ALLOC(pool, h->message, REPORT_WORDS + 2 * units);
   ALLOC(pool, h->finished, units);
   for (int64_t unit = 0; finished && unit < units; unit++) {
     h->finished[unit] = finished[unit];
@@ -54,9 +56,13 @@ static int write_report(airy_handout *h, int64_t needed, int64_t spare, bool las
   report[NEEDED] = needed, report[SPARE] = spare;
   report[WANTS_STOP] = h->stopping, report[LAST] = last;
   report[WRITTEN] = h->written - h->told_written;
-  memcpy(report + REPORT_WORDS, h->ended + h->told_synced, synced * sizeof *report);
+  for (int64_t i = 0; i < synced; i++) {
+    int64_t unit = h->ended[h->told_synced + i];
+    report[REPORT_WORDS + 2 * i] = unit;
+    report[REPORT_WORDS + 2 * i + 1] = h->checksums ? (int64_t)h->checksums[unit] : 0;
+  }
   h->told_written = h->written, h->told_synced = h->synced, h->told_stopping = h->stopping;
-  return REPORT_WORDS + (int)synced;
+  return REPORT_WORDS + 2 * (int)synced;
 }
 
 static void read_report(airy_handout *h, int length) {
@@ -64,15 +70,18 @@ static void read_report(airy_handout *h, int length) {
   h->stopping |= report[WANTS_STOP];
   h->others -= (int)report[LAST];
   h->written_by_all += report[WRITTEN];
-  for (int i = REPORT_WORDS; i < length; i++) h->finished[report[i]] = true;
-  h->finished_count += length - REPORT_WORDS;
+  for (int i = REPORT_WORDS; i < length; i += 2) {
+    h->finished[report[i]] = true;
+    h->finished_count++;
+    if (h->checksums) h->checksums[report[i]] = (uint64_t)report[i + 1];
+  }
 }
 
 static void serve(airy_handout *h, int64_t needed, int64_t spare) {
   read_report(h, write_report(h, 0, 0, false));
   int rank, length;
   int64_t *message = h->message;
-  while ((length = airy_comm_poll(h->comm, &rank, message, REPORT_WORDS + (int)h->units))) {
+  while ((length = airy_comm_poll(h->comm, &rank, message, REPORT_WORDS + 2 * (int)h->units))) {
     read_report(h, length);
     if (message[LAST]) continue;
     int64_t wanted = message[NEEDED] + message[SPARE];

@@ -13,6 +13,7 @@ typedef struct {
   int64_t granted, begun;
   int64_t *ended; // those that it has written, of which the first have lasted
   int64_t written, synced;
+  uint64_t *checksums; // [unit], which go to rank 0 with the synced units; or NULL
 
   // Ranks but 0.
   int64_t told_written, told_synced;
@@ -29,7 +30,7 @@ typedef struct {
 
 // On rank 0, `finished` marks the units of earlier runs, or is NULL.
 int airy_handout_init(airy_handout *handout, const airy_comm *comm, int64_t units,
-                      const bool *finished, airy_pool *pool, airy_err *err);
+                      const bool *finished, uint64_t *checksums, airy_pool *pool, airy_err *err);
 
 // Passes on this rank's news and takes the others'. Asks for `needed` units, and for `spare` more
 // while there are plenty, less those that this rank has not begun.

@@ -88,8 +88,8 @@ static json_t *report_object(const airy_report *report) {
   return failed ? NULL : object;
 }
 
-int airy_report_save(const char *path, const airy_report *reports, int count, bool as_list,
-                     airy_err *err) {
+int airy_report_save(airy_targets *targets, airy_target *target, const airy_report *reports,
+                     int count, bool as_list, airy_err *err) {
   int rc;
   char *text = NULL;
   json_t *list = json_array();
@@ -100,8 +100,11 @@ int airy_report_save(const char *path, const airy_report *reports, int count, bo
   HAVE_MEMORY(text);
   size_t length = strlen(text);
   text[length] = '\n';
-  rc = airy_file_save(path, text, (int64_t)length + 1, err);
+  TRY(airy_target_begin(targets, target, err));
+  TRY(airy_file_save(target->partial, text, (int64_t)length + 1, err));
+  rc = airy_targets_publish(targets, &target, 1, err);
 done:
+  airy_target_discard(targets, target);
   free(text);
   json_decref(list);
   return rc;

@@ -1,6 +1,7 @@
 // What a run tells of itself, as JSON.
 #pragma once
 
+#include "run/targets.h"
 #include "run/work.h"
 
 // A named figure: text or a list if one is set, else a number.
@@ -33,6 +34,6 @@ void airy_facts_add(airy_facts *facts, const airy_fact *list);
 // Collective. Starts a report with the facts that every command has, and its stages.
 airy_report airy_report_gather(const airy_ctx *ctx, const airy_work *work, double seconds);
 
-// One object, or with `as_list` a list of them.
-int airy_report_save(const char *path, const airy_report *reports, int count, bool as_list,
-                     airy_err *err);
+// Writes and publishes one object, or with `as_list` a list of them.
+int airy_report_save(airy_targets *targets, airy_target *target, const airy_report *reports,
+                     int count, bool as_list, airy_err *err);

@@ -1,23 +1,21 @@
 #include "run/state.h"
 
 #include <endian.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
+#include <libdeflate.h>
+#include <limits.h>
 #include <stdio.h>
-#include <string.h>
-#include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "core/base.h"
+#include "io/draft.h"
 #include "io/file.h"
+#include "run/targets.h"
 
-enum { FORMAT_VERSION = 1 };
+enum { FORMAT_VERSION = 2 };
 static const char magic[8] = {'a', 'i', 'r', 'y', 's', 't', 'a', 't'};
 
-// Little-endian 64-bit words. A bit for each unit follows them, and then the checksum.
+// The header's little-endian 64-bit words. That of format version 1 ends before FOLDER_ID.
 enum {
   MAGIC,
   VERSION,
@@ -26,104 +24,163 @@ enum {
   PARTIAL_BYTES,
   MAY_OVERWRITE,
   CHOICES,
-  BITS = CHOICES + AIRY_PLAN_CHOICES
+  FOLDER_ID = CHOICES + AIRY_PLAN_CHOICES,
+  IDLE_RUNS,
+  HEADER_CHECKSUM,
+  INPUTS,
+  SETTINGS_BYTES,
+  HEADER_WORDS
 };
 
-static int64_t word_count(int64_t units) { return BITS + airy_div_up(units, 64) + 1; }
+// The words at which the parts after the header start.
+typedef struct {
+  int64_t bits, checksums, digests, settings, crc;
+} layout;
 
-static uint64_t checksum(const uint64_t *words, int64_t count) {
-  return crc32_z(0, (const Bytef *)words, (count - 1) * sizeof *words);
+static layout layout_of(int64_t units, int64_t inputs, int64_t settings_bytes) {
+  layout at = {.bits = HEADER_WORDS};
+  at.checksums = at.bits + airy_div_up(units, 64);
+  at.digests = at.checksums + units;
+  at.settings = at.digests + inputs;
+  at.crc = at.settings + airy_div_up(settings_bytes, 8);
+  return at;
 }
 
-// A file system without locks gives another error, and we go on without.
-static bool held_by_another(int fd) { return flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK; }
+typedef struct {
+  char state[PATH_MAX + 16], draft[PATH_MAX + 16];
+} names;
 
-int airy_state_lock(airy_state_file *file, const char *path, airy_pool *pool, airy_err *err) {
+static names names_of(const char *partial) {
+  names n;
+  snprintf(n.state, sizeof n.state, "%s" AIRY_STATE_SUFFIX, partial);
+  snprintf(n.draft, sizeof n.draft, "%s" AIRY_STATE_SUFFIX AIRY_NEW_SUFFIX, partial);
+  return n;
+}
+
+static uint64_t crc_of(const uint64_t *words, int64_t count) {
+  return libdeflate_crc32(0, words, (size_t)count * sizeof *words);
+}
+
+static int64_t count_in(uint64_t word) { return (int64_t)(le64toh(word) & INT32_MAX); }
+
+// All words before the CRC, with zeros beyond them for a whole header.
+static int read_words(const char *path, airy_pool *pool, uint64_t **words, int64_t *count,
+                      airy_err *err) {
   int rc, fd = -1;
-  struct stat opened, named;
-  *file = (airy_state_file){.path = path, .fd = -1};
-  PRINT(pool, file->draft, "%s.new", path);
-  fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-  NEED(fd >= 0, AIRY_EINPUT, "%s: %s", path, strerror(errno));
-  // If the name has moved on to another file, its holder saved or finished since we opened it.
-  NEED(!held_by_another(fd) && !fstat(fd, &opened) && !stat(path, &named) &&
-           opened.st_ino == named.st_ino,
-       AIRY_EINPUT, "%s is locked: another run is writing this output", path);
-  file->fd = fd;
-  file->empty = !opened.st_size;
+  int64_t bytes;
+  NEED(airy_file_exists(path), AIRY_EINPUT, "%s is missing", path);
+  TRY(airy_file_open(path, &fd, &bytes, err));
+  *count = bytes / 8 - 1;
+  NEED(bytes % 8 == 0 && *count >= FOLDER_ID &&
+           *count <= layout_of(INT32_MAX, INT32_MAX, INT32_MAX).crc,
+       AIRY_EINPUT, "%s is damaged", path);
+  ALLOC(pool, *words, *count + HEADER_WORDS);
+  TRY(airy_file_read_at(fd, path, 0, bytes, *words, err));
+  NEED(!memcmp(*words, magic, sizeof magic) && le64toh((*words)[*count]) == crc_of(*words, *count),
+       AIRY_EINPUT, "%s is damaged", path);
 done:
-  if (rc && fd >= 0) close(fd);
+  if (fd >= 0) close(fd);
   return rc;
 }
 
-int airy_state_load(const airy_state_file *file, airy_pool *pool, airy_state *state,
-                    airy_err *err) {
+static int unpack_version_2(const uint64_t *words, layout at, airy_pool *pool, airy_state *state,
+                            airy_err *err) {
   int rc;
-  struct stat status;
+  uint32_t *digests;
+  state->folder_id = le64toh(words[FOLDER_ID]);
+  state->idle_runs = count_in(words[IDLE_RUNS]);
+  state->header_checksum = le64toh(words[HEADER_CHECKSUM]);
+  state->job.inputs = count_in(words[INPUTS]);
+  ALLOC(pool, state->checksums, state->units);
+  for (int64_t unit = 0; unit < state->units; unit++)
+    state->checksums[unit] = le64toh(words[at.checksums + unit]);
+  ALLOC(pool, digests, state->job.inputs);
+  for (int64_t i = 0; i < state->job.inputs; i++)
+    digests[i] = (uint32_t)le64toh(words[at.digests + i]);
+  state->job.digests = digests;
+  PRINT(pool, state->job.settings, "%.*s", (int)count_in(words[SETTINGS_BYTES]),
+        (const char *)(words + at.settings));
+done:
+  return rc;
+}
+
+int airy_state_load(const char *partial, airy_pool *pool, airy_state *state, airy_err *err) {
+  int rc;
+  names n = names_of(partial);
   uint64_t *words;
+  int64_t count;
   bool *finished;
-  NEED(!file->empty, AIRY_EINPUT, "%s is missing or empty", file->path);
-  NEED(!fstat(file->fd, &status), AIRY_ERUN, "%s: %s", file->path, strerror(errno));
-  int64_t count = status.st_size / 8;
-  NEED(count > BITS && count <= word_count(INT32_MAX), AIRY_EINPUT, "%s is damaged", file->path);
-  ALLOC(pool, words, count + 1);
-  NEED(pread(file->fd, words, count * 8 + 8, 0) == count * 8 &&
-           !memcmp(words, magic, sizeof magic) &&
-           le64toh(words[count - 1]) == checksum(words, count),
-       AIRY_EINPUT, "%s is damaged", file->path);
-  NEED(le64toh(words[VERSION]) == FORMAT_VERSION, AIRY_EINPUT,
-       "%s has format version %" PRIu64 ", from a newer airy", file->path, le64toh(words[VERSION]));
-  *state = (airy_state){.units = (int64_t)(le64toh(words[UNITS]) & INT32_MAX),
-                        .partial_bytes = (int64_t)le64toh(words[PARTIAL_BYTES]),
-                        .may_overwrite = words[MAY_OVERWRITE]};
-  NEED(count == word_count(state->units), AIRY_EINPUT, "%s is damaged", file->path);
-  memcpy(state->fingerprint.text, words + FINGERPRINT, 2 * sizeof *words);
+  *state = (airy_state){0};
+  TRY(read_words(n.state, pool, &words, &count, err));
+  uint64_t version = le64toh(words[VERSION]);
+  NEED(version >= 1 && version <= FORMAT_VERSION, AIRY_EINPUT,
+       "%s has format version %" PRIu64 ", from a newer airy", n.state, version);
+  int64_t units = count_in(words[UNITS]);
+  layout at = version == 1
+                  ? (layout){.bits = FOLDER_ID, .crc = FOLDER_ID + airy_div_up(units, 64)}
+                  : layout_of(units, count_in(words[INPUTS]), count_in(words[SETTINGS_BYTES]));
+  NEED(count == at.crc, AIRY_EINPUT, "%s is damaged", n.state);
+  state->units = units;
+  state->partial_bytes = (int64_t)le64toh(words[PARTIAL_BYTES]);
+  state->may_overwrite = words[MAY_OVERWRITE];
+  memcpy(state->job.fingerprint.text, words + FINGERPRINT, 2 * sizeof *words);
   for (int i = 0; i < AIRY_PLAN_CHOICES; i++)
     state->choices[i] = (int64_t)le64toh(words[CHOICES + i]);
-  ALLOC(pool, finished, state->units);
-  for (int64_t unit = 0; unit < state->units; unit++) {
-    finished[unit] = ((const uint8_t *)(words + BITS))[unit / 8] >> unit % 8 & 1;
+  ALLOC(pool, finished, units);
+  for (int64_t unit = 0; unit < units; unit++) {
+    finished[unit] = ((const uint8_t *)(words + at.bits))[unit / 8] >> unit % 8 & 1;
     if (finished[unit]) state->finished = finished;
   }
+  if (version > 1) rc = unpack_version_2(words, at, pool, state, err);
 done:
   return rc;
 }
 
-int airy_state_save(airy_state_file *file, const airy_state *state, airy_err *err) {
-  int rc, fd = -1;
-  airy_pool pool = {0};
-  int64_t count = word_count(state->units);
-  uint64_t *words;
-  ALLOC(&pool, words, count);
+static void pack(const airy_state *state, layout at, uint64_t *words) {
+  const airy_trace *job = &state->job;
+  size_t settings_bytes = strlen(job->settings);
   memcpy(words + MAGIC, magic, sizeof magic);
-  memcpy(words + FINGERPRINT, state->fingerprint.text, 2 * sizeof *words);
+  memcpy(words + FINGERPRINT, job->fingerprint.text, 2 * sizeof *words);
   words[VERSION] = htole64(FORMAT_VERSION);
   words[UNITS] = htole64(state->units);
   words[PARTIAL_BYTES] = htole64(state->partial_bytes);
   words[MAY_OVERWRITE] = htole64(state->may_overwrite);
   for (int i = 0; i < AIRY_PLAN_CHOICES; i++) words[CHOICES + i] = htole64(state->choices[i]);
-  for (int64_t unit = 0; state->finished && unit < state->units; unit++)
-    ((uint8_t *)(words + BITS))[unit / 8] |= state->finished[unit] << unit % 8;
-  words[count - 1] = htole64(checksum(words, count));
-  TRY(airy_file_write_new(file->draft, words, count * 8, &fd, err));
-  flock(fd, LOCK_EX | LOCK_NB); // before it takes the name
-  TRY(airy_file_publish(file->draft, file->path, err));
-  int old = file->fd;
-  file->fd = fd, file->empty = false;
-  fd = old;
+  words[FOLDER_ID] = htole64(state->folder_id);
+  words[IDLE_RUNS] = htole64(state->idle_runs);
+  words[HEADER_CHECKSUM] = htole64(state->header_checksum);
+  words[INPUTS] = htole64(job->inputs);
+  words[SETTINGS_BYTES] = htole64(settings_bytes);
+  for (int64_t unit = 0; state->finished && unit < state->units; unit++) {
+    if (!state->finished[unit]) continue;
+    ((uint8_t *)(words + at.bits))[unit / 8] |= 1 << unit % 8;
+    words[at.checksums + unit] = htole64(state->checksums[unit]);
+  }
+  for (int64_t i = 0; i < job->inputs; i++) words[at.digests + i] = htole64(job->digests[i]);
+  memcpy(words + at.settings, job->settings, settings_bytes);
+  words[at.crc] = htole64(crc_of(words, at.crc));
+}
+
+int airy_state_save(const char *partial, const char *model, const airy_state *state,
+                    airy_err *err) {
+  int rc;
+  airy_pool pool = {0};
+  names n = names_of(partial);
+  layout at = layout_of(state->units, state->job.inputs, (int64_t)strlen(state->job.settings));
+  uint64_t *words;
+  ALLOC(&pool, words, at.crc + 1);
+  pack(state, at, words);
+  TRY(airy_draft_begin(n.draft, model, NULL, err));
+  TRY(airy_file_save(n.draft, words, (at.crc + 1) * 8, err));
+  rc = airy_draft_publish(n.draft, n.state, err);
 done:
-  if (rc && fd >= 0) unlink(file->draft);
-  if (fd >= 0) close(fd);
+  if (rc) unlink(n.draft);
   airy_pool_free(&pool);
   return rc;
 }
 
-void airy_state_unlock(airy_state_file *file, bool remove) {
-  if (file->fd < 0) return;
-  if (remove || file->empty) {
-    unlink(file->draft);
-    unlink(file->path);
-  }
-  close(file->fd);
-  file->fd = -1;
+void airy_state_remove(const char *partial) {
+  names n = names_of(partial);
+  unlink(n.draft);
+  unlink(n.state);
 }

@@ -1,32 +1,26 @@
-// OUTPUT.partial.state: which units of a partial file are finished. Rank 0 alone uses it, and its
-// lock keeps a second run off the output. docs/architecture.md gives the layout.
+// OUTPUT.partial.state: whose the partial files are, and which of their units are finished. Rank 0
+// alone uses it. docs/architecture.md gives the layout.
 #pragma once
 
-#include "io/stamp.h"
+#include "run/identity.h"
 #include "run/work.h"
 
 typedef struct {
-  airy_fingerprint fingerprint;
+  airy_trace job;
   int64_t choices[AIRY_PLAN_CHOICES];
   int64_t units, partial_bytes;
-  bool may_overwrite;   // the run began with --overwrite
-  const bool *finished; // [unit]; NULL for none
+  bool may_overwrite;       // the run began with --overwrite
+  uint64_t folder_id;       // names its files in a linked folder; 0 in format version 1
+  int64_t idle_runs;        // the last so many stopped with nothing new saved
+  bool *finished;           // [unit]; NULL for none
+  uint64_t *checksums;      // [unit]; NULL in format version 1
+  uint64_t header_checksum; // of all else in the files, once a unit is finished
 } airy_state;
 
-typedef struct {
-  const char *path, *draft;
-  int fd;     // holds the lock; -1 when closed
-  bool empty; // it has never been saved
-} airy_state_file;
+// AIRY_EINPUT if it is missing or damaged.
+int airy_state_load(const char *partial, airy_pool *pool, airy_state *state, airy_err *err);
 
-// Makes an empty file if there is none. AIRY_EINPUT if another run holds it.
-int airy_state_lock(airy_state_file *file, const char *path, airy_pool *pool, airy_err *err);
+// Replaces the file at one stroke. It gets the permissions of `model`, if that exists.
+int airy_state_save(const char *partial, const char *model, const airy_state *state, airy_err *err);
 
-// AIRY_EINPUT if it is damaged.
-int airy_state_load(const airy_state_file *file, airy_pool *pool, airy_state *state, airy_err *err);
-
-// Replaces the file at one stroke, and keeps the lock.
-int airy_state_save(airy_state_file *file, const airy_state *state, airy_err *err);
-
-// Removes the file if asked to, or if it is empty.
-void airy_state_unlock(airy_state_file *file, bool remove);
+void airy_state_remove(const char *partial);

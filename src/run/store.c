@@ -1,15 +1,23 @@
 #include "run/store.h"
 
+#include <dirent.h>
+#include <fnmatch.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/base.h"
+#include "io/draft.h"
 #include "io/file.h"
 #include "mpi/shared_file.h"
+#include "run/targets.h"
 
 enum { FORMAT_VERSION = 1, RUN_VALUES = 1 << 18 };
+
+#define UNIT_FILES "+([0-9])" // in a folder of checkpoints
 
 // In the machine's byte order, which the version would give away. The values follow.
 typedef struct {
@@ -20,10 +28,38 @@ typedef struct {
   int64_t checksum;
 } header;
 
-static header header_of(const airy_store *store) {
+static header header_with(const airy_fingerprint *fingerprint) {
   header h = {{'a', 'i', 'r', 'y', 'i', 't', 'e', 'r'}, FORMAT_VERSION};
-  memcpy(h.fingerprint, store->fingerprint.text, sizeof h.fingerprint);
+  memcpy(h.fingerprint, fingerprint->text, sizeof h.fingerprint);
   return h;
+}
+
+static bool is_link_to_folder(const char *path) {
+  struct stat link, target;
+  return !lstat(path, &link) && S_ISLNK(link.st_mode) && !stat(path, &target) &&
+         S_ISDIR(target.st_mode);
+}
+
+static int name_file(const char *partial, const char *suffix, uint64_t folder_id, airy_pool *pool,
+                     const char **path, airy_err *err) {
+  int rc;
+  PRINT(pool, *path, "%s%s", partial, suffix);
+  if (folder_id && is_link_to_folder(*path))
+    PRINT(pool, *path, "%s/airy-%016" PRIx64 "%s", *path, folder_id, suffix);
+done:
+  return rc;
+}
+
+int airy_store_name(airy_store *store, const char *partial, uint64_t folder_id, airy_pool *pool,
+                    airy_err *err) {
+  int rc;
+  store->partial = partial;
+  TRY(name_file(partial, AIRY_CHECKPOINT_SUFFIX, folder_id, pool, &store->checkpoint, err));
+  TRY(name_file(partial, AIRY_SCRATCH_SUFFIX, folder_id, pool, &store->scratch, err));
+  TRY(name_file(partial, AIRY_WORK_SUFFIX, folder_id, pool, &store->work, err));
+  PRINT(pool, store->draft, "%s" AIRY_NEW_SUFFIX, store->checkpoint);
+done:
+  return rc;
 }
 
 int airy_store_of_unit(const airy_store *store, int64_t unit, airy_pool *pool, airy_store *own,
@@ -32,7 +68,7 @@ int airy_store_of_unit(const airy_store *store, int64_t unit, airy_pool *pool, a
   *own = *store, own->folder = store->checkpoint;
   if (!store->checkpoint) goto done;
   PRINT(pool, own->checkpoint, "%s/%" PRId64, own->folder, unit);
-  PRINT(pool, own->draft, "%s.new", own->checkpoint);
+  PRINT(pool, own->draft, "%s" AIRY_NEW_SUFFIX, own->checkpoint);
 done:
   return rc;
 }
@@ -80,19 +116,44 @@ done:
   return rc;
 }
 
-int airy_store_write(const char *path, const airy_comm *comm, int64_t first, const airy_rows *rows,
-                     airy_err *err) {
+int airy_store_write(const airy_store *store, const char *path, const airy_comm *comm,
+                     int64_t first, const airy_rows *rows, airy_err *err) {
   airy_shared_file *file;
   int rc = airy_shared_file_open(comm, path, &file, err);
-  return rc ? rc : airy_shared_file_close(comm, file, write_rows(file, first, rows, err), err);
+  if (rc) return rc;
+  rc = airy_claim_check(store->token, store->partial, err);
+  if (!rc) rc = write_rows(file, first, rows, err);
+  return airy_shared_file_close(comm, file, rc, err);
+}
+
+static int begin_draft(const airy_store *store, const header *h, uint64_t *identity,
+                       airy_err *err) {
+  int rc;
+  TRY(airy_claim_check(store->token, store->partial, err));
+  if (store->folder) mkdir(store->folder, ACCESSPERMS); // a failure shows in the next call
+  TRY(airy_draft_begin(store->draft, store->partial, identity, err));
+  rc = airy_file_create(store->draft, h, sizeof *h, (int64_t)sizeof *h + h->total * 8, err);
+done:
+  return rc;
+}
+
+static int publish_draft(const airy_store *store, uint64_t identity, airy_err *err) {
+  int rc;
+  TRY(airy_claim_check(store->token, store->partial, err));
+  NEED(airy_draft_identity(store->draft) == identity, AIRY_ERUN,
+       "%s is no longer this run's: it was removed or replaced", store->draft);
+  rc = airy_draft_publish(store->draft, store->checkpoint, err);
+done:
+  return rc;
 }
 
 int airy_store_save(const airy_store *store, const airy_comm *comm, int64_t unit,
                     int64_t iterations, const airy_rows *rows, airy_err *err) {
   int rc = AIRY_OK;
   bool root = airy_comm_rank(comm) == 0;
+  uint64_t identity = 0;
   if (!store->checkpoint) goto done;
-  header h = header_of(store);
+  header h = header_with(&store->fingerprints[0]);
   h.unit = unit, h.iterations = iterations, h.total = rows->total;
   uint64_t terms = 0;
   for (int64_t row = 0, index; row < rows->rows; row++) {
@@ -100,26 +161,26 @@ int airy_store_save(const airy_store *store, const airy_comm *comm, int64_t unit
     terms += sum_terms(index, values, rows->length);
   }
   h.checksum = checksum(comm, terms, &h);
-  if (root && store->folder) mkdir(store->folder, 0777); // a failure shows in the next call
-  if (root) rc = airy_file_create(store->draft, &h, sizeof h, (int64_t)sizeof h + h.total * 8, err);
-  TRY(airy_agree(comm, rc, err));
-  TRY(airy_store_write(store->draft, comm, sizeof h / 8, rows, err));
-  TRY(airy_agree(comm, root ? airy_file_publish(store->draft, store->checkpoint, err) : AIRY_OK,
-                 err));
+  TRY(airy_agree(comm, root ? begin_draft(store, &h, &identity, err) : AIRY_OK, err));
+  TRY(airy_store_write(store, store->draft, comm, sizeof h / 8, rows, err));
+  TRY(airy_agree(comm, root ? publish_draft(store, identity, err) : AIRY_OK, err));
 done:
-  if (rc && root) unlink(store->draft);
+  if (rc && identity && airy_draft_identity(store->draft) == identity) unlink(store->draft);
   return rc;
 }
 
 static int read_header(const airy_store *store, header *h, airy_err *err) {
   int rc, fd;
   int64_t bytes;
-  header expected = header_of(store);
   TRY(airy_file_open(store->checkpoint, &fd, &bytes, err));
   TRY(airy_file_read_at(fd, store->checkpoint, 0, sizeof *h, h, err));
-  NEED(!memcmp(h, &expected, offsetof(header, unit)) && h->total >= 0 &&
-           bytes == (int64_t)sizeof *h + airy_times(h->total, 8),
-       AIRY_EINPUT, "%s is damaged", store->checkpoint);
+  bool ours = false;
+  for (int i = 0; i < COUNT_OF(store->fingerprints); i++) {
+    header expected = header_with(&store->fingerprints[i]);
+    ours |= !memcmp(h, &expected, offsetof(header, unit));
+  }
+  NEED(ours && h->total >= 0 && bytes == (int64_t)sizeof *h + airy_times(h->total, 8), AIRY_EINPUT,
+       "%s is damaged", store->checkpoint);
 done:
   if (fd >= 0) close(fd);
   return rc;
@@ -183,9 +244,34 @@ bool airy_store_is_ours(const airy_store *store) {
   return !read_header(store, &h, &(airy_err){""});
 }
 
-void airy_store_remove(const airy_store *store) {
-  airy_folder_clear(store->checkpoint, "");
-  unlink(store->checkpoint);
+static uint64_t progress_in(const char *checkpoint) {
+  header h = {0};
+  FILE *file = fopen(checkpoint, "re");
+  bool whole = file && fread(&h, sizeof h, 1, file);
+  if (file) fclose(file);
+  return whole ? term(h.unit, &h.iterations) | 1 : 0;
+}
+
+uint64_t airy_store_progress(const airy_store *store) {
+  DIR *folder = opendir(store->checkpoint);
+  if (!folder) return progress_in(store->checkpoint);
+  uint64_t sum = 0;
+  for (const struct dirent *entry; (entry = readdir(folder));) {
+    char path[PATH_MAX + NAME_MAX + 1];
+    snprintf(path, sizeof path, "%s/%s", store->checkpoint, entry->d_name);
+    if (!fnmatch(UNIT_FILES, entry->d_name, FNM_EXTMATCH)) sum += progress_in(path);
+  }
+  closedir(folder);
+  return sum;
+}
+
+void airy_store_remove_checkpoints(const airy_store *store) {
+  airy_folder_clear(store->checkpoint, UNIT_FILES "?(" AIRY_NEW_SUFFIX ")");
+  if (!is_link_to_folder(store->checkpoint)) unlink(store->checkpoint);
   unlink(store->draft);
-  unlink(store->scratch);
+}
+
+void airy_store_remove_work(const airy_store *store) {
+  airy_folder_clear(store->work, "@(" AIRY_SPILL_FILES "|" AIRY_JOURNAL_FILES ")");
+  if (!is_link_to_folder(store->scratch)) unlink(store->scratch);
 }

@@ -1,5 +1,6 @@
-// A solver's files beside the partial one: the checkpoint of the unit under way, and a scratch file
-// for what later units need of earlier ones. docs/architecture.md gives the checkpoint's layout.
+// A job's files beside the partial one: a solver's checkpoint of the unit under way, a scratch file
+// for what later units need of earlier ones, and a work folder. docs/architecture.md gives the
+// checkpoint's layout.
 #pragma once
 
 #include "core/pool.h"
@@ -9,11 +10,22 @@ enum { AIRY_CHECKPOINT_EVERY_S = 600 };
 
 // All zeros stands for no files, as in the library.
 typedef struct {
-  const char *checkpoint, *draft, *scratch;
-  airy_fingerprint fingerprint;
-  bool may_discard;   // a damaged checkpoint is no error
-  const char *folder; // that holds the checkpoint, if it is one of several
+  const char *checkpoint, *draft, *scratch, *work;
+  const char *partial; // whose permissions they get, and whose claim covers them
+  uint64_t token;
+  airy_fingerprint fingerprints[2]; // a checkpoint gets the first, and may have either
+  bool may_discard;                 // a damaged checkpoint is no error
+  const char *folder;               // that holds the checkpoint, if it is one of several
 } airy_store;
+
+// The files that a work folder may hold, as extended shell patterns.
+#define AIRY_SPILL_FILES "spill-+([-0-9a-f])"
+#define AIRY_JOURNAL_FILES "rows-??????"
+
+// Sets the paths. Where the user has made one a link to a folder, the job takes a name of its own
+// within that folder, from `folder_id`.
+int airy_store_name(airy_store *store, const char *partial, uint64_t folder_id, airy_pool *pool,
+                    airy_err *err);
 
 // For units that are under way at once. The job's checkpoint is then a folder with a file for each.
 int airy_store_of_unit(const airy_store *store, int64_t unit, airy_pool *pool, airy_store *own,
@@ -37,9 +49,15 @@ int airy_store_load(const airy_store *store, const airy_comm *comm, int64_t unit
                     int64_t *iterations, const airy_rows *rows, airy_err *err);
 
 // Writes the rows to a file of doubles that starts `first` values before the array.
-int airy_store_write(const char *path, const airy_comm *comm, int64_t first, const airy_rows *rows,
-                     airy_err *err);
+int airy_store_write(const airy_store *store, const char *path, const airy_comm *comm,
+                     int64_t first, const airy_rows *rows, airy_err *err);
 
 // By rank 0.
 bool airy_store_is_ours(const airy_store *store); // there is a checkpoint with this fingerprint
-void airy_store_remove(const airy_store *store);
+
+// 0 if there is no checkpoint, and another number whenever one has moved on.
+uint64_t airy_store_progress(const airy_store *store);
+
+// These remove only files of the kinds that airy makes.
+void airy_store_remove_checkpoints(const airy_store *store);
+void airy_store_remove_work(const airy_store *store); // and the scratch file

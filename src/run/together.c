@@ -5,8 +5,9 @@
 // Collective.
 static int commit(const airy_ctx *ctx, const airy_sink *sink, const bool *finished, airy_err *err) {
   int rc = AIRY_OK;
-  if (!sink->sync || !sink->mark) goto done;
+  if (!sink->mark) goto done;
   TRY(airy_agree(ctx->comm, sink->sync(sink->self, err), err));
+  TRY(airy_agree(ctx->comm, sink->seal(sink->self, err), err));
   if (airy_comm_rank(ctx->comm) == 0) rc = sink->mark(sink->self, finished, err);
   rc = airy_agree(ctx->comm, rc, err);
 done:
@@ -38,8 +39,10 @@ int airy_run_together(airy_ctx *ctx, const airy_work *work, void *job, const air
     if (rc) break;
     clock_s = airy_clock_s();
     rc = airy_agree(ctx->comm, sink->write(sink->self, unit, NULL, err), err);
+    if (!rc && sink->written) sink->written(sink->self, unit, NULL);
     airy_stage_lap(&ctx->stages, AIRY_STAGE_WRITE, &clock_s);
-    ended[unit] = true, unmarked = true;
+    ended[unit] = true;
+    unmarked = true;
   }
 done:
   if (work->finish) work->finish(job);

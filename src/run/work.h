@@ -60,7 +60,7 @@ typedef struct {
   // and keeps the result in the job for the sink.
   int (*solve)(void *job, airy_ctx *ctx, int64_t unit, const airy_store *store, airy_err *err);
 
-  // Before a run, for workers that keep checkpoints through airy_store_of_unit. May be NULL.
+  // Before a run into files, for a job that keeps some of its own in the store. May be NULL.
   void (*take_store)(void *job, const airy_store *store);
 
   // What a unit adds to the report's resumed_from, such as its frames. NULL: 1.
@@ -71,9 +71,14 @@ typedef struct {
 typedef struct {
   void *self;
   int (*write)(void *self, int64_t unit, void *result, airy_err *err); // may spoil the result
-  // These two may be NULL. `sync` makes this rank's writes last. `mark`, on rank 0, records the
-  // units whose writes have lasted.
+  // The rest may be NULL, but for a solver `mark` needs them all. `written` follows a write that
+  // all ranks in it have done well, and `sync` makes this rank's writes last.
+  void (*written)(void *self, int64_t unit, const void *result);
   int (*sync)(void *self, airy_err *err);
+  // Gives the synced units their checksums. It comes before rank 0 may hear of them, or marks any.
+  int (*seal)(void *self, airy_err *err);
+  uint64_t *checksums; // [unit]; rank 0 gets those of the others
+  // On rank 0: records the units whose writes have lasted.
   int (*mark)(void *self, const bool *finished, airy_err *err);
   airy_store store; // a solver's files, if it is to have any
 } airy_sink;

@@ -154,7 +154,12 @@ int airy_observation_read(airy_ctx *ctx, const char *obsparam, const char *eop_p
   rc = airy_agree(ctx->comm, rc, err);
   // A run that was stopped while Q and U were not turned must not be continued.
   if (r.model->sky.twice_psi) airy_inputs_note(inputs, "galactic north");
-  if (!r.model->sky.streamed) airy_catalog_close(&observation->catalog);
+  if (r.model->sky.streamed) {
+    airy_inputs_watch(inputs, observation->catalog.path);
+  } else {
+    airy_inputs_unwatch_after(inputs, NULL);
+    airy_catalog_close(&observation->catalog);
+  }
 done:
   airy_pool_free(&r.scratch);
   return rc;

@@ -4,11 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "io/file.h"
-#include "run/targets.h"
 
 static const char marker[] = "{name}";
 
@@ -71,55 +68,6 @@ done:
   return rc;
 }
 
-typedef struct {
-  const char *path;
-  uint64_t folder[2]; // device and inode, as paths may spell it differently
-} place;
-
-static int by_place(const void *first, const void *second) {
-  const place *a = first, *b = second;
-  int order = memcmp(a->folder, b->folder, sizeof a->folder);
-  if (order) return order;
-  return a->folder[1] ? strcmp(basename(a->path), basename(b->path)) : strcmp(a->path, b->path);
-}
-
-static int check_distinct(const char *const *paths, int64_t count, airy_err *err) {
-  int rc;
-  airy_pool pool = {0};
-  place *places;
-  ALLOC(&pool, places, count);
-  for (int64_t i = 0; i < count; i++) {
-    const char *folder = airy_file_folder(paths[i], &pool);
-    struct stat status = {0}; // a missing folder is refused later
-    HAVE_MEMORY(folder);
-    stat(folder, &status);
-    places[i] = (place){paths[i], {status.st_dev, status.st_ino}};
-  }
-  qsort(places, count, sizeof *places, by_place);
-  for (int64_t i = 1; i < count; i++)
-    NEED(by_place(&places[i - 1], &places[i]), AIRY_EINPUT,
-         "two results would both go to %s; give them different names", places[i].path);
-done:
-  airy_pool_free(&pool);
-  return rc;
-}
-
-int airy_series_list_others(airy_stack_series *series, const char *const *more, int64_t count,
-                            airy_err *err) {
-  int rc;
-  const char **all;
-  int64_t listed = 0;
-  ALLOC(&series->pool, all, 2 * series->count + count + 1);
-  for (const airy_stack_pair *p = series->at; p < series->at + series->count; p++)
-    all[listed++] = p->final_path, all[listed++] = p->output.path;
-  for (int64_t i = 0; i < count; i++) all[listed++] = more[i];
-  all[listed] = "";
-  series->others = all + 2;
-  rc = check_distinct(all, listed, err);
-done:
-  return rc;
-}
-
 int airy_sides_read(const char *option, const char *text, int least, int64_t *sides,
                     airy_err *err) {
   airy_size size;
@@ -163,8 +111,14 @@ int airy_series_read(airy_stack_series *series, const airy_request *request, air
     TRY(select_from("channel", config->channels, in, pool, &out->channels, &pair->channels, err));
     if (!request->output) continue;
     TRY(airy_series_name(request->output, word, count > 1, pool, &pair->final_path, err));
-    PRINT(pool, out->path, "%s" AIRY_PARTIAL_SUFFIX, pair->final_path);
+    airy_target *target = request->targets->at[0];
+    if (series->count)
+      TRY(airy_targets_add(request->targets,
+                           (airy_target){.name = pair->final_path, .item = series->count}, &target,
+                           err));
+    out->path = target->partial;
   }
+  airy_inputs_begin_list(inputs);
 done:
   return rc;
 }
@@ -249,24 +203,22 @@ airy_view airy_pair_result(const airy_stack_pair *pair, int64_t volume, airy_box
 
 int airy_series_create(const airy_stack_series *series, const airy_stamp *stamp, airy_err *err) {
   int rc = AIRY_OK;
-  for (const airy_stack_pair *p = series->at; !rc && p < series->at + series->count; p++)
-    rc = airy_stack_create(p->final_path, &p->output, stamp, err);
+  airy_pool pool = {0};
+  for (const airy_stack_pair *p = series->at; p < series->at + series->count; p++) {
+    airy_stamp own = *stamp;
+    if (series->count > 1) TRY(airy_stamp_for_input(stamp, p->name, &pool, &own, err));
+    TRY(airy_stack_create(p->final_path, &p->output, &own, err));
+    airy_pool_free(&pool);
+  }
+done:
+  airy_pool_free(&pool);
   return rc;
-}
-
-// A run that was killed among its renames has left some outputs under their final names.
-static const char *present_path(const airy_stack_pair *pair) {
-  return airy_file_exists(pair->output.path) ? pair->output.path : pair->final_path;
 }
 
 int airy_series_open(airy_stack_series *series, const airy_comm *comm, airy_err *err) {
   int rc = AIRY_OK;
   for (airy_stack_pair *p = series->at; p < series->at + series->count; p++) {
-    if (airy_comm_rank(comm) == 0) {
-      if (present_path(p) == p->final_path)
-        rc = airy_file_publish(p->final_path, p->output.path, err);
-      if (!rc) rc = airy_stack_inspect(&p->output, p->output.path, NULL, &p->output.offset, err);
-    }
+    if (airy_comm_rank(comm) == 0) rc = airy_stack_find_planes(&p->output, err);
     TRY(airy_agree(comm, rc, err));
     // It may set the environment, which is not safe once workers run.
     if (airy_comm_size(comm) > 1) airy_comm_expect_path(p->output.path);
@@ -276,24 +228,9 @@ done:
   return rc;
 }
 
-bool airy_series_matches(const airy_stack_series *series, const char *path,
-                         const airy_fingerprint *fingerprint) {
-  bool final = !strcmp(path, series->at->final_path);
-  int64_t offset;
-  for (const airy_stack_pair *p = series->at; p < series->at + series->count; p++)
-    if (airy_stack_inspect(&p->output, final ? p->final_path : present_path(p), fingerprint,
-                           &offset, &(airy_err){""}))
-      return false;
-  return true;
-}
-
-int airy_series_publish_others(const airy_stack_series *series, airy_err *err) {
+int airy_series_locate_headers(const airy_stack_series *series, airy_audit *audit, airy_err *err) {
   int rc = AIRY_OK;
-  for (int64_t i = 1; !rc && i < series->count; i++)
-    rc = airy_file_publish(series->at[i].output.path, series->at[i].final_path, err);
+  for (int64_t i = 0; !rc && i < series->count; i++)
+    rc = airy_stack_locate_header(&series->at[i].output, audit, err);
   return rc;
-}
-
-void airy_series_discard_others(const airy_stack_series *series) {
-  for (int64_t i = 1; i < series->count; i++) unlink(series->at[i].output.path);
 }

@@ -44,8 +44,7 @@ typedef struct {
   airy_pool pool;
   int64_t count;
   airy_stack_pair *at;
-  int64_t tile[3];     // zeros unless the user chose one
-  const char **others; // every file but the first output's, and then ""
+  int64_t tile[3]; // zeros unless the user chose one
 } airy_stack_series;
 
 // The path with {name} replaced by that of an input. Several inputs need it.
@@ -56,7 +55,8 @@ int airy_series_name(const char *pattern, const char *input, bool several, airy_
 int airy_series_first_output(const char *const *words, airy_pool *pool, const char **output,
                              airy_err *err);
 
-// The request's config starts with an airy_stack_config.
+// The request's config starts with an airy_stack_config. Each output becomes a target, whose item
+// is the number of its pair.
 int airy_series_read(airy_stack_series *series, const airy_request *request, airy_inputs *inputs,
                      airy_err *err);
 
@@ -68,10 +68,6 @@ int airy_series_hold(airy_stack_series *series, const airy_image_layout *layout,
 
 // The same for a benchmark, with room for one volume, which stands for them all.
 int airy_series_invent(airy_stack_series *series, const airy_image_layout *layout, airy_err *err);
-
-// Sets `others` to the further outputs' files and these. Refuses two results in one file.
-int airy_series_list_others(airy_stack_series *series, const char *const *more, int64_t count,
-                            airy_err *err);
 
 // Adds the counts, sizes and type of the outputs.
 void airy_series_describe(const airy_stack_series *series, airy_facts *facts);
@@ -85,10 +81,7 @@ int64_t airy_pair_source(const airy_stack_pair *pair, int64_t volume);
 // Where a box of the output is computed: in the caller's array if there is one, else in `room`.
 airy_view airy_pair_result(const airy_stack_pair *pair, int64_t volume, airy_box box, void *room);
 
-// These follow airy_format, and all but the collective `open` are for rank 0.
+// These follow airy_format.
 int airy_series_create(const airy_stack_series *series, const airy_stamp *stamp, airy_err *err);
 int airy_series_open(airy_stack_series *series, const airy_comm *comm, airy_err *err);
-bool airy_series_matches(const airy_stack_series *series, const char *path,
-                         const airy_fingerprint *fingerprint);
-int airy_series_publish_others(const airy_stack_series *series, airy_err *err);
-void airy_series_discard_others(const airy_stack_series *series);
+int airy_series_locate_headers(const airy_stack_series *series, airy_audit *audit, airy_err *err);

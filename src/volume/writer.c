@@ -10,6 +10,7 @@
 
 #include "io/file.h"
 #include "io/tiff.h"
+#include "run/claim.h"
 
 const char *const airy_stack_extensions[] = {".tif", ".ome.tif", ".h5", ".tiff", ".hdf5", NULL};
 
@@ -177,7 +178,6 @@ static int create_h5(const airy_stack *s, const airy_stamp *stamp, airy_err *err
   int rc;
   hid_t file = -1;
   const int64_t *size = s->form.size;
-  unlink(s->path);
   TRY(airy_h5_create(s->path, &file, err));
   hid_t types[] = {H5T_NATIVE_UINT8,  H5T_NATIVE_INT8,  H5T_NATIVE_UINT16, H5T_NATIVE_INT16,
                    H5T_NATIVE_UINT32, H5T_NATIVE_INT32, H5T_NATIVE_FLOAT,  H5T_NATIVE_DOUBLE};
@@ -212,33 +212,124 @@ done:
   return rc;
 }
 
-int airy_stack_inspect(const airy_stack *stack, const char *path,
-                       const airy_fingerprint *fingerprint, int64_t *offset, airy_err *err) {
-  int rc, fd;
-  airy_pool pool = {0};
-  airy_h5_scope scope = {0};
-  int64_t bytes;
-  const char *found;
-  TRY(airy_file_open(path, &fd, &bytes, err));
-  if (airy_h5_is_hdf5(path)) {
-    hid_t file;
-    TRY(airy_h5_open(path, &scope, &file, err));
-    *offset = (int64_t)H5Dget_offset(airy_h5_keep(&scope, H5Dopen2(file, "data", H5P_DEFAULT)));
-    PRINT(&pool, found, "=%s", airy_h5_attribute(file, "/", "airy_fingerprint").text);
-  } else {
-    airy_tiff_tags tags;
-    TRY(airy_tiff_read_tags(fd, path, &pool, &tags, err));
-    *offset = tags.first_byte, found = strstr(tags.description, "airy_fingerprint=");
+// Undoes put_text as far as ASCII goes, and leaves other characters in their escapes.
+static void unescape(char *text) {
+  char *to = text;
+  while (*text) {
+    char digits[8] = "";
+    int length = 0;
+    bool xml = *text == '&';
+    sscanf(text, xml ? "&#%3[0-9];%n" : "\\u00%2[0-9A-F]%n", digits, &length);
+    long code = strtol(digits, NULL, xml ? 10 : 16);
+    bool is_ascii = length && code > 0 && code < 128;
+    *to++ = (char)(is_ascii ? code : *text);
+    text += is_ascii ? length : 1;
   }
-  NEED(found &&
-           (!fingerprint ||
-            !strncmp(strchr(found, '=') + 1, fingerprint->text, strlen(fingerprint->text))) &&
-           *offset > 0 && all_bytes(stack) <= bytes - *offset,
-       AIRY_EINPUT, "%s is damaged, or from another job", path);
+  *to = 0;
+}
+
+// A line of put_stamp, or "".
+static int get_line(const char *description, const char *key, airy_pool *pool, const char **text,
+                    airy_err *err) {
+  int rc;
+  const char *at = strstr(description, key);
+  char *value;
+  at = at ? at + strlen(key) : "";
+  PRINT(pool, value, "%.*s", (int)strcspn(at, "\n"), at);
+  unescape(value);
+  *text = value;
+done:
+  return rc;
+}
+
+static int inspect_tiff(int fd, const char *path, airy_pool *pool, airy_stamp *stamp,
+                        int64_t *offset, airy_err *err) {
+  int rc;
+  airy_tiff_tags tags;
+  const char *fingerprint;
+  TRY(airy_tiff_read_tags(fd, path, pool, &tags, err));
+  *offset = tags.first_byte;
+  TRY(get_line(tags.description, "airy_fingerprint=", pool, &fingerprint, err));
+  stamp->fingerprint = airy_fingerprint_from(fingerprint);
+  TRY(get_line(tags.description, "\nairy_command=", pool, &stamp->command, err));
+  rc = get_line(tags.description, "\nairy_settings=", pool, &stamp->settings, err);
+done:
+  return rc;
+}
+
+static int inspect_h5(const char *path, airy_pool *pool, airy_stamp *stamp, int64_t *offset,
+                      airy_err *err) {
+  int rc;
+  airy_h5_scope scope = {0};
+  hid_t file;
+  TRY(airy_h5_open(path, &scope, &file, err));
+  *offset = (int64_t)H5Dget_offset(airy_h5_keep(&scope, H5Dopen2(file, "data", H5P_DEFAULT)));
+  rc = airy_stamp_read_h5(path, pool, stamp, err);
+done:
+  airy_h5_release(&scope);
+  return rc;
+}
+
+int airy_stack_inspect(const airy_stack *stack, const char *path, airy_pool *pool,
+                       airy_stamp *stamp, int64_t *offset, airy_err *err) {
+  int rc, fd;
+  int64_t bytes;
+  TRY(airy_file_open(path, &fd, &bytes, err));
+  TRY(airy_h5_is_hdf5(path) ? inspect_h5(path, pool, stamp, offset, err)
+                            : inspect_tiff(fd, path, pool, stamp, offset, err));
+  NEED(*stamp->fingerprint.text && *offset > 0 && all_bytes(stack) <= bytes - *offset, AIRY_EINPUT,
+       "%s is damaged, or from another job", path);
 done:
   if (fd >= 0) close(fd);
-  airy_h5_release(&scope);
+  return rc;
+}
+
+int airy_stack_find_planes(airy_stack *stack, airy_err *err) {
+  airy_pool pool = {0};
+  int rc = airy_stack_inspect(stack, stack->path, &pool, &(airy_stamp){0}, &stack->offset, err);
   airy_pool_free(&pool);
+  return rc;
+}
+
+typedef int run_taker(void *self, const airy_stack *stack, int64_t offset, int64_t bytes,
+                      airy_err *err);
+
+// Rows that follow each other in the file make one run.
+static int for_each_run(const airy_stack *stack, int64_t volume, airy_box box, run_taker *take,
+                        void *self, airy_err *err) {
+  int rc;
+  int64_t start = 0, bytes = 0;
+  AIRY_EACH_ROW(box, z, y) {
+    int64_t offset = airy_stack_offset(stack, volume, z, y, box.at[AXIS_X]);
+    if (offset != start + bytes) {
+      TRY(take(self, stack, start, bytes, err));
+      start = offset;
+      bytes = 0;
+    }
+    bytes += box.size[AXIS_X] * airy_sample_bytes(stack->form.type);
+  }
+  rc = take(self, stack, start, bytes, err);
+done:
+  return rc;
+}
+
+static int audit_run(void *audit, const airy_stack *stack, int64_t offset, int64_t bytes,
+                     airy_err *err) {
+  return airy_audit_bytes(audit, stack->path, offset, bytes, err);
+}
+
+int airy_stack_locate(const airy_stack *stack, int64_t volume, airy_box box, airy_audit *audit,
+                      airy_err *err) {
+  return for_each_run(stack, volume, box, audit_run, audit, err);
+}
+
+int airy_stack_locate_header(const airy_stack *stack, airy_audit *audit, airy_err *err) {
+  int rc;
+  int64_t bytes, end = stack->offset + all_bytes(stack);
+  TRY(airy_file_check(stack->path, &bytes, err));
+  TRY(airy_audit_bytes(audit, stack->path, 0, stack->offset, err));
+  rc = airy_audit_bytes(audit, stack->path, end, bytes - end, err);
+done:
   return rc;
 }
 
@@ -246,6 +337,20 @@ int airy_stack_writer_close(airy_stack_writer *writer, int rc, airy_err *err) {
   rc = airy_shared_file_close(airy_comm_alone(), writer->file, rc, err);
   writer->file = NULL, writer->path = NULL;
   return rc;
+}
+
+typedef struct {
+  airy_shared_file *file;
+  const char *next;
+} source;
+
+static int write_run(void *self, const airy_stack *stack, int64_t offset, int64_t bytes,
+                     airy_err *err) {
+  (void)stack;
+  source *from = self;
+  const char *data = from->next;
+  from->next += bytes;
+  return airy_shared_file_write(from->file, offset, data, bytes, err);
 }
 
 int airy_stack_write(airy_stack_writer *writer, const airy_stack *stack, int64_t volume,
@@ -256,20 +361,11 @@ int airy_stack_write(airy_stack_writer *writer, const airy_stack *stack, int64_t
     TRY(airy_stack_writer_close(writer, rc, err));
     TRY(airy_shared_file_open_apart(writer->comm, stack->path, &writer->file, err));
     if (writer->bypasses_cache) airy_shared_file_bypass_cache(writer->file);
+    TRY(airy_claim_check(writer->token, stack->path, err));
     writer->path = stack->path;
   }
-  // Rows that follow each other in the file go in one write.
-  const char *from = airy_view_row(view, box->at[AXIS_Z], box->at[AXIS_Y]);
-  int64_t start = 0, bytes = 0;
-  AIRY_EACH_ROW(*box, z, y) {
-    int64_t offset = airy_stack_offset(stack, volume, z, y, box->at[AXIS_X]);
-    if (offset != start + bytes) {
-      TRY(airy_shared_file_write(writer->file, start, from, bytes, err));
-      from += bytes, start = offset, bytes = 0;
-    }
-    bytes += box->size[AXIS_X] * airy_sample_bytes(view->type);
-  }
-  rc = airy_shared_file_write(writer->file, start, from, bytes, err);
+  source from = {writer->file, airy_view_row(view, box->at[AXIS_Z], box->at[AXIS_Y])};
+  rc = for_each_run(stack, volume, *box, write_run, &from, err);
 done:
   return rc;
 }

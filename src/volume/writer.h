@@ -4,6 +4,7 @@
 
 #include "io/stamp.h"
 #include "mpi/shared_file.h"
+#include "run/audit.h"
 #include "volume/stack.h"
 
 extern const char *const airy_stack_extensions[];
@@ -15,15 +16,24 @@ void airy_stack_lay_out(const char *name, airy_stack *stack);
 int airy_stack_create(const char *name, const airy_stack *stack, const airy_stamp *stamp,
                       airy_err *err);
 
-// Finds where the planes start in a file that we made. AIRY_EINPUT if it has another fingerprint
-// than this one, which may be NULL, or is cut short.
-int airy_stack_inspect(const airy_stack *stack, const char *path,
-                       const airy_fingerprint *fingerprint, int64_t *offset, airy_err *err);
+// Reads the stamp of a file that we made, and finds where its planes start. AIRY_EINPUT if it has
+// no stamp, or is too short for this stack; the stamp is set in the second case too.
+int airy_stack_inspect(const airy_stack *stack, const char *path, airy_pool *pool,
+                       airy_stamp *stamp, int64_t *offset, airy_err *err);
 
-// Starts zeroed but for its first two, and keeps its last file open. For the main thread.
+// Sets the stack's offset from its file.
+int airy_stack_find_planes(airy_stack *stack, airy_err *err);
+
+// These give an audit the bytes of a box in packed order, and all that lies around the planes.
+int airy_stack_locate(const airy_stack *stack, int64_t volume, airy_box box, airy_audit *audit,
+                      airy_err *err);
+int airy_stack_locate_header(const airy_stack *stack, airy_audit *audit, airy_err *err);
+
+// Starts zeroed but for its first three, and keeps its last file open. For the main thread.
 typedef struct {
   const airy_comm *comm;
   bool bypasses_cache; // for results, which unlike spills are seldom read back at once
+  uint64_t token;      // of the run's claims on those files, or 0
   const char *path;
   airy_shared_file *file;
 } airy_stack_writer;
