@@ -107,3 +107,14 @@ def test_a_mapped_input_that_is_cut_short_is_named(name, arguments):
         process.send_signal(signal.SIGCONT)
         message = process.stderr.read()
     assert process.returncode in (1, 2) and name in message and not Path("out.h5").exists()
+
+
+def test_a_chunk_that_is_larger_than_the_memory_is_refused():
+    write_poni()
+    with h5py.File("in.h5", "w") as file:
+        data = stack(40)[:, None, None]
+        file.create_dataset("data", data=data, chunks=data.shape, compression=1)
+    for arguments in "integrate in.h5 --poni cal.poni", "image in.h5":
+        options = [*arguments.split(), "--device", "cpu", "-o", "out.h5", "--dry-run", "--memory"]
+        assert "--memory is 16 MiB" in airy(*options, "16M", code=2).stderr
+        airy(*options, "64M")

@@ -4,6 +4,7 @@
 
 // A thread that holds one may take only a later one.
 typedef enum {
+  AIRY_LOCK_HDF5,  // through airy_h5_enter
   AIRY_LOCK_FFTW,  // its planner is global, and not thread-safe
   AIRY_LOCK_BRIEF, // for a few statements, such as adding a thread's sum to the total
   AIRY_LOCKS

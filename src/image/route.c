@@ -50,7 +50,7 @@ static double read_ns(const airy_stack *stack, const int64_t *box, bool maps, ai
   }
   for (int a = 0; a < 3; a++)
     decoded *= (double)airy_min(box[a] + stack->grain[a] - 1, stack->form.size[a]);
-  leg->decoder_bytes = 2 * airy_voxels(stack->grain) * (int64_t)bytes;
+  leg->decoder_bytes = 2 * airy_max(airy_voxels(stack->grain) * (int64_t)bytes, stack->chunk_bytes);
   return decode_ns * decoded + 20 * call_ns * (double)box[AXIS_Z];
 }
 

@@ -92,7 +92,7 @@ static void measure(const airy_integrate_job *job, airy_plan *plan) {
       .result_bytes = job->batch * (job->model.weights.bins * bytes_per_bin(job) + 1),
       .input_bytes = frames_bytes(job) + job->batch * (job->fetch_bytes[0] + job->fetch_bytes[1])};
   job->device->measure(job, plan);
-  give_sources_room(job, plan);
+  plan->loader_bytes = give_sources_room(job, plan);
 }
 
 // Full batches are quickest, unless they would leave workers idle.

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "core/base.h"
+#include "core/lock.h"
 #include "io/file.h"
 #include "io/h5_links.h"
 #include "io/h5_values.h"
@@ -66,6 +67,20 @@ void airy_h5_own_library(void) {
   // HDF5 opens virtual sources without our access list, and not at all if we have them open with
   // it.
   setenv("HDF5_USE_FILE_LOCKING", "FALSE", true);
+}
+
+airy_h5_host airy_h5_enter(void) {
+  airy_h5_host host = {0};
+  airy_lock(AIRY_LOCK_HDF5);
+  host.known = H5Eget_auto2(H5E_DEFAULT, &host.handler, &host.data) >= 0;
+  H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+  return host;
+}
+
+void airy_h5_leave(airy_h5_host host) {
+  H5Eclear2(H5E_DEFAULT);
+  if (host.known) H5Eset_auto2(H5E_DEFAULT, host.handler, host.data);
+  airy_unlock(AIRY_LOCK_HDF5);
 }
 
 // The signature starts the file, or follows a user block of 512 bytes times a power of two.

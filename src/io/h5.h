@@ -21,6 +21,17 @@ void airy_h5_release(airy_h5_scope *scope);
 // Settings for the whole process, which only the program may make, before any other call.
 void airy_h5_own_library(void);
 
+// Around all use of HDF5 that libairy or a worker thread can reach. Entering takes the process's
+// one lock and starts HDF5. Leaving puts the host's error handler back. They do not nest.
+typedef struct {
+  bool known; // false if the host set its handler through HDF5's oldest interface
+  H5E_auto2_t handler;
+  void *data;
+} airy_h5_host;
+
+airy_h5_host airy_h5_enter(void);
+void airy_h5_leave(airy_h5_host host);
+
 // HDF5's reason for the last failure.
 airy_phrase airy_h5_reason(void);
 

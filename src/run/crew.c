@@ -52,7 +52,7 @@ static airy_crew_size size_for(const airy_plan *plan, int workers, int spares) {
   int64_t all_inputs = airy_div_up(plan->units, plan->units_per_input);
   airy_crew_size size = {workers, workers + (plan->pieces > 1) + spares,
                          (int)airy_min(all_inputs, airy_div_up(workers, plan->pieces) + spares)};
-  size.bytes = airy_times(size.workers, plan->worker_bytes) +
+  size.bytes = plan->loader_bytes + airy_times(size.workers, plan->worker_bytes) +
                airy_times(size.results, plan->result_bytes) +
                airy_times(size.inputs, plan->input_bytes);
   size.device_bytes = plan->device_bytes + airy_times(size.workers, plan->device_worker_bytes);

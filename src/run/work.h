@@ -19,6 +19,7 @@ typedef struct {
   int64_t units, pieces;
   int64_t units_per_input; // consecutive units that share what `load` reads
   int64_t result_bytes, input_bytes, worker_bytes;
+  int64_t loader_bytes;                      // that `load` itself holds
   int64_t device_bytes, device_worker_bytes; // on a GPU: for the whole run, and for each worker
   int64_t device_buffer_bytes; // the largest single buffer among those, or of pinned memory
   int64_t scratch_bytes;       // of a solver's scratch file

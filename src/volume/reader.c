@@ -40,8 +40,11 @@ bool airy_stack_can_map(const airy_stack *stack) {
 void airy_stack_reader_close(airy_stack_reader *reader) {
   if (reader->stack && reader->fd >= 0) close(reader->fd);
   if (reader->map) munmap(reader->map, reader->map_bytes);
-#pragma omp critical(airy_hdf5)
-  airy_h5_release(&reader->scope);
+  if (reader->scope.count) {
+    airy_h5_host host = airy_h5_enter();
+    airy_h5_release(&reader->scope);
+    airy_h5_leave(host);
+  }
   *reader = (airy_stack_reader){reader->maps};
 }
 
@@ -159,8 +162,9 @@ int airy_stack_read(airy_stack_reader *reader, const airy_stack *stack, int64_t 
     airy_view whole = airy_stack_view(stack, stack->memory ? stack->memory : reader->map, volume);
     *view = airy_view_part(&whole, box);
   } else if (stack->storage == AIRY_IN_HDF5) {
-#pragma omp critical(airy_hdf5)
+    airy_h5_host host = airy_h5_enter();
     rc = read_h5(reader, volume, view, err);
+    airy_h5_leave(host);
   } else {
     rc = read_planes(reader, volume, view, err);
   }

@@ -109,7 +109,10 @@ int airy_stack_open(const char *name, airy_stack_choice choice, airy_pool *pool,
     NEED(choice.series <= 0, AIRY_EINPUT, "%s has no series; name a dataset as %s:/NAME", name,
          stack->path);
     PRINT(pool, stack->dataset, "%s", mark ? mark + 1 : "/data");
-    TRY(airy_stack_open_h5(choice, pool, stack, err));
+    airy_h5_host host = airy_h5_enter();
+    rc = airy_stack_open_h5(choice, pool, stack, err);
+    airy_h5_leave(host);
+    TRY(rc);
   } else {
     NEED(!mark, AIRY_EINPUT, "%s is not an HDF5 file, so it has no dataset %s", stack->path,
          mark + 1);

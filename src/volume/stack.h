@@ -30,8 +30,9 @@ typedef struct {
   int64_t offset, step[3]; // bytes to the first plane, and to the next along T, C and Z
   const airy_page *pages;  // [t][c][z]
   void *memory;
-  int64_t grain[3]; // the least that can be decoded; zeros if nothing is packed
-  int axis_of[5];   // the file's axis for each of TCZYX, or -1 if it has length 1
+  int64_t grain[3];    // the least that can be decoded; zeros if nothing is packed
+  int64_t chunk_bytes; // unpacked, of an HDF5 chunk, which may reach over many volumes
+  int axis_of[5];      // the file's axis for each of TCZYX, or -1 if it has length 1
   bool big_endian;
   bool biased;   // int16, stored with 32768 added
   bool sparse;   // parts that were never written count as zeros

@@ -93,6 +93,9 @@ int airy_stack_open_h5(airy_stack_choice choice, airy_pool *pool, airy_stack *st
   }
   stack->storage = AIRY_IN_HDF5;
   H5Pget_chunk(airy_h5_keep(&scope, H5Dget_create_plist(dataset)), rank, chunk);
+  stack->chunk_bytes = element.bytes;
+  for (int axis = 0; axis < rank; axis++)
+    stack->chunk_bytes = airy_times(stack->chunk_bytes, (int64_t)chunk[axis]);
   for (int a = 0; a < 3; a++) {
     int axis = stack->axis_of[2 + a];
     stack->grain[a] = axis < 0 ? 1 : airy_clamp((int64_t)chunk[axis], 1, stack->form.size[a]);
