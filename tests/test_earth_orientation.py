@@ -2,11 +2,12 @@
 
 import hashlib
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import ROOT, airy, header, simulate, write_obsparam
+from conftest import ROOT, airy, header, simulate, snapshot, visibilities, write_obsparam
 
 MJD_0 = 2400000.5
 LAST_MEASURED, LAST_ROW = 61391, 61763
@@ -99,3 +100,23 @@ def test_the_settled_rows_are_those_of_version_0_1():
     rows = (ROOT / "src/vis/eop.txt").read_text().splitlines(keepends=True)[1:]
     settled = "".join(row for row in rows if int(row.split()[0]) <= 61253)
     assert hashlib.sha256(settled.encode()).hexdigest().startswith("7b3d716c2a4b98ad")
+
+
+@pytest.mark.parametrize("state", ["stopped", "finished"])
+@pytest.mark.parametrize(
+    ("mjd", "renewed"), [(61253, False), (61253.01, True), (61763, True), (61763.01, False)]
+)
+def test_version_0_1_s_files_are_continued_only_at_times_that_have_not_changed(state, mjd, renewed):
+    """The archive has what that version wrote, for a settled time and one at the MJD."""
+    shutil.unpack_archive(ROOT / "tests/earth_orientation_0_1.tar.xz")
+    airy("vis", f"{mjd}.yaml", "-o", "today.uvh5")
+    today, earlier = visibilities("today.uvh5"), visibilities(f"finished-{mjd}.uvh5")
+    assert (abs(today - earlier).max() > 1e-11) == renewed
+
+    words, before = ["vis", f"{mjd}.yaml", "-o", f"{state}-{mjd}.uvh5", "--resume"], snapshot()
+    if renewed:
+        assert "Earth orientation table has been renewed" in airy(*words, code=2).stderr
+        assert snapshot() == before
+        words.append("--overwrite")
+    assert ("found finished" in airy(*words).stderr) == (state == "finished" and not renewed)
+    assert abs(visibilities(f"{state}-{mjd}.uvh5") - today).max() < 1e-11

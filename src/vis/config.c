@@ -133,6 +133,14 @@ done:
   return rc;
 }
 
+// A file of --eop is an input itself, but the built-in table changes with airy's version.
+static void note_built_in_eop(const airy_vis_job *job, airy_inputs *inputs) {
+  uint32_t checksum = airy_eop_checksum(&job->model.site.eop, job->utc_jd, job->times);
+  airy_inputs_note_new(inputs, airy_text_print("Earth orientation %08" PRIx32, checksum).text);
+  if (airy_eop_was_renewed(job->utc_jd, job->times))
+    airy_inputs_note_change(inputs, "the Earth orientation table has been renewed");
+}
+
 int airy_observation_read(airy_ctx *ctx, const char *obsparam, const char *eop_path,
                           const char *like_path, airy_inputs *inputs, airy_observation *observation,
                           airy_err *err) {
@@ -148,6 +156,7 @@ int airy_observation_read(airy_ctx *ctx, const char *obsparam, const char *eop_p
   airy_sky_cuts cuts = {0};
   airy_screening kept;
   TRY(airy_lockstep_meet(&inputs->step, read_sections(&r, obsparam, eop_path, &cuts, err), err));
+  if (!eop_path) note_built_in_eop(&observation->job, inputs);
   TRY(airy_catalog_screen(ctx->comm, &observation->catalog, &cuts, r.pool, &kept, err));
   rc = airy_vis_model_add_sky(r.model, &observation->catalog, &kept, ctx->settings.threads, r.log,
                               r.pool, err);
