@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(airy VERSION 0.1.0 LANGUAGES C
+project(airy VERSION 0.2.0 LANGUAGES C
   DESCRIPTION "Heavy array work for observatories, beamlines and microscopy labs")
 
 set(AIRY_CASES "" CACHE PATH "Folder of reference cases, to add their tests")

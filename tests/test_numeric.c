@@ -1,4 +1,5 @@
 #include "check.h"
+#include "num/checksum.h"
 #include "num/elementary.h"
 #include "num/spline.h"
 
@@ -66,9 +67,31 @@ TEST(b_splines_interpolate_and_have_no_end_knots) {
   }
 }
 
+// State files hold these sums, so the weights are written out here.
+TEST(a_checksum_is_the_weighted_sum_of_its_words_however_it_is_cut) {
+  dice d = seeded(3);
+  uint8_t data[700];
+  for (int trial = 0; trial < 200; trial++) {
+    int64_t start = roll(&d, 0, 1 << 30) * INT64_C(4099), bytes = roll(&d, 0, sizeof data);
+    int64_t cut = roll(&d, 0, (int)bytes);
+    uint64_t expected = 0;
+    for (int64_t i = 0; i < bytes; i++) {
+      uint64_t word = (uint64_t)(start + i) / 4;
+      data[i] = (uint8_t)roll(&d, 0, 255);
+      expected += ((uint64_t)data[i] << 8 * ((start + i) % 4)) *
+                  (UINT64_C(0x9E3779B97F4A7C15) + word * UINT64_C(0xBF58476D1CE4E5BA));
+    }
+    assert_true(airy_checksum(start, data, cut) +
+                    airy_checksum(start + cut, data + cut, bytes - cut) ==
+                expected);
+  }
+}
+
 int main(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(elementary_functions_match_libm),
-                                     cmocka_unit_test(splines_on_uneven_knots_reproduce_cubics),
-                                     cmocka_unit_test(b_splines_interpolate_and_have_no_end_knots)};
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(a_checksum_is_the_weighted_sum_of_its_words_however_it_is_cut),
+      cmocka_unit_test(elementary_functions_match_libm),
+      cmocka_unit_test(splines_on_uneven_knots_reproduce_cubics),
+      cmocka_unit_test(b_splines_interpolate_and_have_no_end_knots)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
