@@ -26,6 +26,14 @@ static bool takes_numbers(const airy_step *step) {
          (step->other || args->numbers.count || !isnan(args->value) || !isnan(args->second_value));
 }
 
+// Integers have at most 32 bits, so a number of an ordinary size cannot make them overflow.
+static bool can_overflow(const airy_step *step) {
+  const airy_op_args *args = step->args;
+  double size = fabs(args->value);
+  bool ordinary = size > 1e-20 && size < 1e20 && isnan(args->second_value);
+  return step->in.type >= AIRY_F32 || (takes_numbers(step) && !ordinary);
+}
+
 int airy_flow_not_finite(const airy_flow *flow, const char *what, airy_err *err) {
   const airy_route *route = flow->route;
   for (const airy_step *step = route->steps; step < route->steps + route->step_count; step++)
@@ -55,7 +63,7 @@ static int check_result(const airy_flow *flow, const airy_view *view, airy_err *
   if (view->type < AIRY_F32 || flow->leg != route->legs + route->leg_count - 1) return AIRY_OK;
   bool may_overflow = false, may_be_infinite = false;
   for (const airy_step *step = route->steps; step < route->steps + route->step_count; step++) {
-    may_overflow |= step->in.type >= AIRY_F32 || takes_numbers(step);
+    may_overflow |= can_overflow(step);
     if (takes_numbers(step) || step->out.type < AIRY_F32) may_be_infinite = false;
     if (step->op.stage == AIRY_STAGE_DISTANCE) may_be_infinite = true;
   }
