@@ -18,7 +18,7 @@ static const struct timespec between_looks = {.tv_nsec = 50000000};
 // They belong to the process, as libgomp's count does. Under AIRY_LOCK_BRIEF.
 static struct {
   int holders;
-  int wanted; // 0 once they are to end
+  atomic_int wanted; // 0 once they are to end
   bool held_lately, running;
 } sleepers;
 
@@ -85,6 +85,14 @@ void airy_sleepers_release(void) {
   airy_lock(AIRY_LOCK_BRIEF);
   sleepers.holders--;
   airy_unlock(AIRY_LOCK_BRIEF);
+}
+
+void airy_sleepers_linger(atomic_int *arrived) {
+  const double most_s = 50e-6; // about what it takes to wake a thread
+  int team = omp_get_num_threads();
+  if (++*arrived == team || !sleepers.wanted) return;
+  double until_s = airy_clock_s() + most_s;
+  while (*arrived < team && airy_clock_s() < until_s) continue;
 }
 
 static void forget_in_child(void) { sleepers.running = false; }

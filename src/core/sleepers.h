@@ -6,9 +6,15 @@
 // (do_spin in libgomp/config/linux/wait.h). So a team of sleeping threads makes up that number.
 #pragma once
 
+#include <stdatomic.h>
+
 // Brings the sleepers that teams of so many threads need; 0 stands for OpenMP's default. There are
 // none if the user has set OMP_WAIT_POLICY or GOMP_SPINCOUNT.
 void airy_sleepers_hold(int threads);
 
 // They end within 0.1 s of the last release, so that calls in a row share them.
 void airy_sleepers_release(void);
+
+// For the end of a parallel region that is too brief to repay a sleep: spins a little longer for
+// the rest of the team. They share `arrived`, which starts at 0.
+void airy_sleepers_linger(atomic_int *arrived);

@@ -2,6 +2,7 @@
 // and exchange them for some columns of all planes. The arithmetic is the same for any split.
 #include <omp.h>
 
+#include "core/sleepers.h"
 #include "deconvolve/sweeps.h"
 
 #ifdef __x86_64__
@@ -195,6 +196,7 @@ static int sweep_planes(airy_rl_solver *s, airy_rl_step step, airy_err *err) {
   int64_t planes = share_size(s, span->count, m->rank), alone = planes - planes % m->threads;
   bool damps = step.action == AIRY_RL_UPDATE && m->tv && !step.fresh;
   if (damps && m->ranks > 1) swap_halos(s);
+  atomic_int arrived = 0;
 #pragma omp parallel num_threads(m->threads)
   {
     unsigned flushing = set_flushing(~0U);
@@ -214,6 +216,7 @@ static int sweep_planes(airy_rl_solver *s, airy_rl_step step, airy_err *err) {
         run_item(&w, phase, alone + i / items, i % items);
     }
     set_flushing(flushing);
+    airy_sleepers_linger(&arrived);
   }
   if (step.action != AIRY_RL_RATIO) return AIRY_OK;
   s->divergence = 0;
@@ -261,6 +264,7 @@ static int sweep_columns(airy_rl_solver *s, airy_rl_side from, airy_err *err) {
   int64_t at_once = airy_clamp(columns / s->method.threads / 4, 1, COLUMNS_AT_ONCE);
   find_columns(s, from, c->sweeps.from), find_columns(s, to, c->sweeps.to);
   exchange(s, from, true);
+  atomic_int arrived = 0;
 #pragma omp parallel num_threads(s->method.threads)
   {
     unsigned flushing = set_flushing(~0U);
@@ -269,6 +273,7 @@ static int sweep_columns(airy_rl_solver *s, airy_rl_side from, airy_err *err) {
       c->kernels->columns(&c->sweeps, from, first, airy_min(first + at_once, columns),
                           c->scratch + c->scratch_bytes * omp_get_thread_num());
     set_flushing(flushing);
+    airy_sleepers_linger(&arrived);
   }
   if (from == AIRY_ON_PSF || s->method.ranks == 1) return AIRY_OK;
   double now_s = airy_clock_s();

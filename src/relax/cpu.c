@@ -2,6 +2,7 @@
 #include <omp.h>
 
 #include "core/lock.h"
+#include "core/sleepers.h"
 #include "relax/blocks.h"
 #include "relax/layout.h"
 
@@ -147,8 +148,12 @@ static void run_blocks(airy_block_task task, airy_block_kernel *kernel, traits t
     run_share(&task, kernel, &blocks, 0, 1, tally);
     return;
   }
+  atomic_int arrived = 0;
 #pragma omp parallel num_threads(task.job->threads) // a team of one size is not made anew
-  run_share(&task, kernel, &blocks, omp_get_thread_num(), omp_get_num_threads(), tally);
+  {
+    run_share(&task, kernel, &blocks, omp_get_thread_num(), omp_get_num_threads(), tally);
+    airy_sleepers_linger(&arrived);
+  }
 }
 
 static void residual(airy_relax_job *job, double scale, airy_tally *tally) {
