@@ -59,7 +59,8 @@ static void save_other(void) {
   airy_view view = airy_view_packed((airy_buf){values}, airy_form_box(&stack.form), AIRY_F32);
   pack(&other, AIRY_F32, values);
   airy_stack_lay_out(other_path, &stack);
-  assert_ok(airy_stack_create(other_path, &stack, &(airy_stamp){"", ""}, &err));
+  assert_ok(airy_stack_create(other_path, &stack,
+                              &(airy_stamp){"", "", .fingerprint = {"0123456789abcdef"}}, &err));
   assert_ok(airy_stack_find_planes(&stack, &err));
   assert_ok(
       airy_stack_writer_close(&writer, airy_stack_write(&writer, &stack, 0, &view, &err), &err));
