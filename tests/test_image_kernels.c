@@ -66,11 +66,11 @@ static void save_other(void) {
       airy_stack_writer_close(&writer, airy_stack_write(&writer, &stack, 0, &view, &err), &err));
 }
 
-static int keep(void *job, int table, int64_t volume, const airy_image_object *rows, int64_t count,
-                airy_err *err) {
-  (void)job, (void)table, (void)volume;
-  objects.used = 0;
-  return airy_room_append(&objects, rows, count * (int64_t)sizeof *rows, err);
+static int keep(void *job, const airy_table_piece *piece, airy_err *err) {
+  (void)job;
+  if (piece->first) objects.used = 0;
+  return airy_room_append(&objects, piece->objects, piece->count * (int64_t)sizeof *piece->objects,
+                          err);
 }
 
 // Ops stand apart by spaces. The arrays have their exact sizes, for the sanitizers.

@@ -14,12 +14,12 @@ struct airy_chain {
   airy_room *objects; // [table][volume]
 };
 
-static int keep(void *self, int table, int64_t volume, const airy_image_object *objects,
-                int64_t count, airy_err *err) {
+static int keep(void *self, const airy_table_piece *piece, airy_err *err) {
   airy_chain *chain = self;
-  airy_room *room = &chain->objects[table * chain->job.volumes + volume];
-  room->used = 0;
-  return airy_room_append(room, objects, count * (int64_t)sizeof *objects, err);
+  airy_room *room = &chain->objects[piece->table * chain->job.volumes + piece->volume];
+  if (piece->first) room->used = 0;
+  return airy_room_append(room, piece->objects, piece->count * (int64_t)sizeof *piece->objects,
+                          err);
 }
 
 int airy_chain_create(const char *const *ops, const airy_image_layout *input,

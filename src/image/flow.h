@@ -47,22 +47,35 @@ int airy_flow_run(airy_flow *flow, airy_depot output, airy_err *err);
 // distance.
 int airy_flow_not_finite(const airy_flow *flow, const char *what, airy_err *err);
 
-// Refuses a survey's list that is larger than the plan leaves room for.
-int airy_flow_fit_list(const airy_flow *flow, const airy_step *step, int64_t bytes, airy_err *err);
+// The failure for a survey whose lists need more than the job's list_bytes.
+int airy_flow_refuse_list(const airy_flow *flow, const airy_step *step, int64_t bytes,
+                          airy_err *err);
+
+// As airy_room_append, for such a list.
+int airy_flow_append(const airy_flow *flow, airy_room *list, const void *data, int64_t bytes,
+                     airy_err *err);
 
 // Collective. Each rank's room ends up with what all held.
 int airy_flow_share(const airy_flow *flow, airy_room *room, airy_err *err);
 
-// Items that start with an int64_t key, of which equal ones are merged.
+// Items that start with an int64_t key of 0 or more, of which equal ones are merged. If they
+// outgrow the plan's room for lists, those with the highest keys are dropped, and a further sweep
+// must find them.
 typedef struct {
   int64_t item_bytes;
   void (*merge)(void *into, const void *from);
   airy_room items;
   int64_t settled_bytes;
+  _Atomic int64_t end_key; // the least that is dropped; starts as AIRY_ALL_KEYS
 } airy_tally;
+
+#define AIRY_ALL_KEYS INT64_MAX
 
 // From any visitor.
 int airy_tally_add(airy_flow *flow, airy_tally *tally, const airy_room *items, airy_err *err);
 
-// Collective. Leaves all ranks' items, merged and in the order of their keys.
+// Collective. Leaves all ranks' items below end_key, merged and in the order of their keys.
 int airy_tally_finish(const airy_flow *flow, airy_tally *tally, int64_t *count, airy_err *err);
+
+// The room for lists in which a tally drops none of so many keys.
+int64_t airy_tally_bytes(const airy_flow *flow, const airy_tally *tally, int64_t keys);

@@ -13,6 +13,14 @@ typedef enum {
   AIRY_BY_SWEEPS   // a volume for all ranks, or one for each, with a leg's tiles on their workers
 } airy_image_split;
 
+// Some of the rows that a volume gives a table. A volume's pieces come in order.
+typedef struct {
+  int table;
+  int64_t volume, count;
+  const airy_image_object *objects;
+  bool first, last;
+} airy_table_piece;
+
 // Starts zeroed.
 typedef struct {
   airy_pool pool, plan_pool;
@@ -22,9 +30,8 @@ typedef struct {
   airy_route *routes; // one for each input
   int64_t volumes;
   int tables;
-  // Called for each volume and table, by any thread of one rank.
-  int (*keep)(void *job, int table, int64_t volume, const airy_image_object *objects, int64_t count,
-              airy_err *err);
+  // Called by any thread of one rank.
+  int (*keep)(void *job, const airy_table_piece *piece, airy_err *err);
 
   airy_image_split split;
   int64_t group;       // of volumes in a unit of sweeps

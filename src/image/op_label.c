@@ -76,10 +76,15 @@ static int note_tile(void *self, airy_image_worker *w, int64_t tile, const airy_
   pthread_mutex_lock(&l->flow->lock);
   l->needed_bytes += own->used + head.parts * BYTES_A_PART;
   if (l->needed_bytes <= l->flow->job->list_bytes)
-    rc = airy_room_append(&l->records, own->at, own->used, err);
+    rc = airy_flow_append(l->flow, &l->records, own->at, own->used, err);
   pthread_mutex_unlock(&l->flow->lock);
 done:
   return rc;
+}
+
+static int check_fit(const labelling *l, airy_err *err) {
+  if (l->needed_bytes <= l->flow->job->list_bytes) return AIRY_OK;
+  return airy_flow_refuse_list(l->flow, l->step, l->needed_bytes, err);
 }
 
 static const airy_part *parts_of(const record *r) { return (const airy_part *)(r + 1); }
@@ -179,7 +184,7 @@ static int paint_tile(void *self, airy_image_worker *w, int64_t tile, const airy
   labelling *l = self;
   bool lone = l->flow->leg->tiles == 1;
   TRY(lone ? note_tile(l, w, tile, in, NULL, err) : find_parts(l, w, tile, in, err));
-  if (lone) TRY(airy_flow_fit_list(l->flow, l->step, l->needed_bytes, err));
+  if (lone) TRY(check_fit(l, err));
   if (lone) TRY(join_tiles(l, err));
   NEED(w->parts.used == (l->starts[tile + 1] - l->starts[tile]) * (int64_t)sizeof(airy_part),
        AIRY_ERUN,
@@ -198,7 +203,7 @@ static int survey(airy_flow *flow, const airy_step *step, airy_err *err) {
   if (flow->leg->tiles > 1) {
     TRY(airy_flow_sweep(flow, note_tile, &l, false, err));
     airy_comm_sum_integers(flow->comm, &l.needed_bytes, 1);
-    TRY(airy_agree(flow->comm, airy_flow_fit_list(flow, step, l.needed_bytes, err), err));
+    TRY(airy_agree(flow->comm, check_fit(&l, err), err));
     TRY(airy_flow_share(flow, &l.records, err));
     TRY(airy_agree(flow->comm, join_tiles(&l, err), err));
     free(l.records.at), l.records.at = NULL;

@@ -1,5 +1,6 @@
 // Sizes, centroids and intensities of labelled objects. All sums are of integers, so that their
-// order, and with it tiles, threads and ranks, cannot matter.
+// order, and with it tiles, threads and ranks, cannot matter. If the objects do not all fit in
+// memory, each sweep takes the next range of labels.
 #include <float.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -19,7 +20,9 @@ typedef struct {
 typedef struct {
   airy_flow *flow;
   const airy_step *step;
-  double scale;
+  double scale;        // 0 in the sweep that finds `largest`
+  double largest;      // in size, of the objects' intensities
+  int64_t first_label; // of this sweep
   airy_tally objects;
 } measuring;
 
@@ -34,6 +37,8 @@ static void merge(void *into, const void *from) {
 // Objects are looked up by their labels' low bits. One that loses its place is listed again.
 enum { PLACES = 4096 };
 
+enum { MOST_WORKER_BYTES = 256 << 10, ROWS_AT_ONCE = 4096 };
+
 static int measure_row(const measuring *m, const double *labels, const double *values,
                        const int64_t *at, int64_t count, airy_room *list, int64_t *places,
                        airy_err *err) {
@@ -46,6 +51,7 @@ static int measure_row(const measuring *m, const double *labels, const double *v
     NEED(label > 0 && airy_is_whole(label), AIRY_EINPUT,
          "%s: measure meets the value %g, expected labels, which are whole and not negative",
          m->step->pair->name, label);
+    if (label < (double)m->first_label || (int64_t)label >= m->objects.end_key) continue;
     object run = {(int64_t)label, x - begin, values[begin], values[begin]};
     const int64_t twice_middle[] = {2 * at[AXIS_Z], 2 * at[AXIS_Y], 2 * at[AXIS_X] + begin + x - 1};
     for (int a = 0; a < 3; a++) run.places[a] = (wide_sum)run.voxels * twice_middle[a];
@@ -66,6 +72,13 @@ done:
   return rc;
 }
 
+static double largest_labelled(const double *labels, const double *values, int64_t count) {
+  double largest = 0;
+  for (int64_t x = 0; x < count; x++)
+    if (labels[x] != 0 && fabs(values[x]) > largest) largest = fabs(values[x]);
+  return largest;
+}
+
 static int measure_tile(void *self, airy_image_worker *w, int64_t tile, const airy_view *in,
                         const airy_view *out, airy_err *err) {
   (void)tile, (void)out;
@@ -82,73 +95,102 @@ static int measure_tile(void *self, airy_image_worker *w, int64_t tile, const ai
                       airy_step_other_volume(m->step, m->flow), in->box, w->own[2].at, &intensities,
                       err));
   double *rows = (double *)w->own[1].at;
+  double largest = 0;
   w->own->used = 0;
   AIRY_EACH_ROW(in->box, z, y) {
     airy_elements_to_doubles(airy_sample_element(labels.type), airy_view_row(&labels, z, y), count,
                              rows);
     airy_elements_to_doubles(airy_sample_element(intensities.type),
                              airy_view_row(&intensities, z, y), count, rows + count);
+    if (!m->scale) {
+      largest = fmax(largest, largest_labelled(rows, rows + count, count));
+      continue;
+    }
     TRY(measure_row(m, rows, rows + count, (int64_t[]){z, y, in->box.at[AXIS_X]}, count, w->own,
                     places, err));
+    if (w->own->used < MOST_WORKER_BYTES) continue;
+    TRY(airy_tally_add(m->flow, &m->objects, w->own, err));
+    w->own->used = 0; // a stale place is past the end, or holds another label
   }
+  pthread_mutex_lock(&m->flow->lock);
+  m->largest = fmax(m->largest, largest);
+  pthread_mutex_unlock(&m->flow->lock);
   rc = airy_tally_add(m->flow, &m->objects, w->own, err);
 done:
   return rc;
 }
 
+static int make_row(const measuring *m, const object *o, airy_image_object *row, airy_err *err) {
+  const airy_stack_pair *pair = m->step->pair;
+  const double *um = m->step->in.voxel_um;
+  int64_t source = airy_pair_source(pair, m->flow->volume);
+  double voxels = (double)o->voxels, sum = (double)o->sum / m->scale;
+  *row = (airy_image_object){.t = source / pair->input.channels,
+                             .c = source % pair->input.channels,
+                             .label = o->label,
+                             .voxels = o->voxels,
+                             .volume_um3 = voxels * um[0] * um[1] * um[2],
+                             .mean = sum / voxels,
+                             .min = o->min + 0.,
+                             .max = o->max + 0.,
+                             .sum = sum};
+  for (int a = 0; a < 3; a++) row->centroid_um[a] = (double)o->places[a] / (2 * voxels) * um[a];
+  if (isfinite(sum) && isfinite(row->volume_um3) &&
+      airy_doubles_within(row->centroid_um, 3, DBL_MAX))
+    return AIRY_OK;
+  return FAILURE(AIRY_ERUN, "%s: the sum, volume or centroid of label %" PRId64 " overflows",
+                 pair->name, o->label);
+}
+
+// This sweep's objects. A volume with none still gets its one piece.
 static int keep(const measuring *m, int64_t count, airy_err *err) {
   int rc;
   airy_pool pool = {0};
   airy_image_object *rows;
   const airy_flow *flow = m->flow;
-  const double *um = m->step->in.voxel_um;
-  int64_t source = airy_pair_source(m->step->pair, flow->volume),
-          channels = m->step->pair->input.channels;
-  ALLOC(&pool, rows, count);
-  for (int64_t i = 0; i < count; i++) {
-    const object *o = (const object *)m->objects.items.at + i;
-    double voxels = (double)o->voxels, sum = (double)o->sum / m->scale;
-    rows[i] = (airy_image_object){source / channels,
-                                  source % channels,
-                                  o->label,
-                                  o->voxels,
-                                  voxels * um[0] * um[1] * um[2],
-                                  .mean = sum / voxels,
-                                  .min = o->min + 0.,
-                                  .max = o->max + 0.,
-                                  .sum = sum};
-    for (int a = 0; a < 3; a++)
-      rows[i].centroid_um[a] = (double)o->places[a] / (2 * voxels) * um[a];
-    NEED(isfinite(sum) && isfinite(rows[i].volume_um3) &&
-             airy_doubles_within(rows[i].centroid_um, 3, DBL_MAX),
-         AIRY_ERUN, "%s: the sum, volume or centroid of label %" PRId64 " overflows",
-         m->step->pair->name, o->label);
+  const object *objects = (const object *)m->objects.items.at;
+  ALLOC(&pool, rows, airy_min(count, ROWS_AT_ONCE));
+  for (int64_t first = 0; first < airy_max(count, 1); first += ROWS_AT_ONCE) {
+    airy_table_piece piece = {
+        .table = m->step->table_number,
+        .volume = flow->route->first_volume + flow->volume,
+        .objects = rows,
+        .count = airy_min(count - first, ROWS_AT_ONCE),
+        .first = !first && !m->first_label,
+        .last = first + ROWS_AT_ONCE >= count && m->objects.end_key == AIRY_ALL_KEYS};
+    for (int64_t i = 0; i < piece.count; i++) TRY(make_row(m, &objects[first + i], &rows[i], err));
+    if (flow->job->keep) TRY(flow->job->keep(flow->job, &piece, err));
   }
-  if (flow->job->keep)
-    rc = flow->job->keep(flow->job, m->step->table_number, flow->route->first_volume + flow->volume,
-                         rows, count, err);
 done:
   airy_pool_free(&pool);
   return rc;
 }
 
-// Floats take a first sweep, which finds the scale that gives the largest of them 62 bits.
+// Collective. Floats take a first sweep, for the scale that gives the largest of them 62 bits.
+static int find_scale(measuring *m, airy_err *err) {
+  int exponent, rc = airy_flow_sweep(m->flow, measure_tile, m, false, err);
+  if (rc) return rc;
+  airy_comm_max_reals(m->flow->comm, &m->largest, 1);
+  frexp(fmax(m->largest, 0x1p-900), &exponent);
+  m->scale = ldexp(1, 62 - exponent);
+  return AIRY_OK;
+}
+
 static int survey(airy_flow *flow, const airy_step *step, airy_err *err) {
-  int rc, exponent;
-  int64_t count;
-  measuring m = {flow, step, step->other->form.type < AIRY_F32, {sizeof(object), merge}};
-  for (;;) {
+  int rc = AIRY_OK;
+  bool floats = step->other->form.type >= AIRY_F32, keeps = airy_comm_rank(flow->comm) == 0;
+  measuring m = {.flow = flow,
+                 .step = step,
+                 .scale = floats ? 0 : 1,
+                 .objects = {.item_bytes = sizeof(object), .merge = merge}};
+  if (floats) TRY(find_scale(&m, err));
+  for (int64_t count; m.first_label < AIRY_ALL_KEYS; m.first_label = m.objects.end_key) {
+    m.objects.items.used = m.objects.settled_bytes = 0;
+    m.objects.end_key = AIRY_ALL_KEYS;
     TRY(airy_flow_sweep(flow, measure_tile, &m, false, err));
     TRY(airy_tally_finish(flow, &m.objects, &count, err));
-    if (m.scale > 0) break;
-    const object *objects = (const object *)m.objects.items.at;
-    double largest = 0x1p-900;
-    for (int64_t i = 0; i < count; i++)
-      largest = fmax(largest, fmax(-objects[i].min, objects[i].max));
-    frexp(largest, &exponent);
-    m.scale = ldexp(1, 62 - exponent), m.objects.items.used = 0;
+    TRY(airy_agree(flow->comm, keeps ? keep(&m, count, err) : AIRY_OK, err));
   }
-  if (airy_comm_rank(flow->comm) == 0) rc = keep(&m, count, err);
 done:
   free(m.objects.items.at);
   return rc;

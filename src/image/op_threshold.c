@@ -68,12 +68,15 @@ static void merge_bins(void *into, const void *from) {
 }
 
 // Collective. Lists the bins that are not empty.
-static int fill(histogram *h, int64_t *count, airy_err *err) {
+static int fill(histogram *h, const airy_step *step, int64_t *count, airy_err *err) {
   int rc;
   airy_flow *flow = h->flow;
   if (h->bins.count > MOST_DENSE_BINS) {
     TRY(airy_flow_sweep(flow, count_sparsely, h, false, err));
-    return airy_tally_finish(flow, &h->filled, count, err);
+    TRY(airy_tally_finish(flow, &h->filled, count, err));
+    if (h->filled.end_key == AIRY_ALL_KEYS) goto done;
+    int64_t most = airy_min(h->bins.count, airy_voxels(step->in.size));
+    return airy_flow_refuse_list(flow, step, airy_tally_bytes(flow, &h->filled, most), err);
   }
   h->counts = calloc(h->bins.count, sizeof *h->counts);
   rc = h->counts ? airy_room_fit(&h->filled.items, h->bins.count * (int64_t)sizeof(filled_bin), err)
@@ -129,7 +132,9 @@ static int64_t triangle(const filled_bin *bins, int64_t count) {
 static int survey(airy_flow *flow, const airy_step *step, airy_err *err) {
   int rc = AIRY_OK;
   airy_sample type = step->in.type;
-  histogram h = {flow, {-INFINITY, -INFINITY}, .filled = {sizeof(filled_bin), merge_bins}};
+  histogram h = {flow,
+                 {-INFINITY, -INFINITY},
+                 .filled = {sizeof(filled_bin), merge_bins, .end_key = AIRY_ALL_KEYS}};
   double *level = &flow->levels[step - flow->route->steps];
   int64_t count = 0;
   if (type <= AIRY_I16) { // counting the type's whole range is quicker than finding the volume's
@@ -144,7 +149,7 @@ static int survey(airy_flow *flow, const airy_step *step, airy_err *err) {
   if (span == 0) goto done;
   h.bins = type >= AIRY_F32 ? (airy_bins){low, span, IMAGE_FLOAT_BINS}
                             : (airy_bins){low, 0, (int64_t)span + 1};
-  TRY(fill(&h, &count, err));
+  TRY(fill(&h, step, &count, err));
   NEED(count > 0, AIRY_ERUN, "%s: the device gave an empty histogram", step->pair->name);
   double bin = (double)(step->args->choice == OTSU ? otsu : triangle)(
       (filled_bin *)h.filled.items.at, count);

@@ -49,6 +49,7 @@ static int64_t plan_lists(const airy_image_job *job, const airy_leg *most, int64
   if (lone) workers = airy_min(workers, job->volumes);
   int64_t each = airy_leg_host_bytes(most, on_gpu) + 2 * result_bytes;
   int64_t left = airy_crew_budget(ctx) - job->store_bytes - airy_times(workers, each);
+  left -= left / 8; // for the workers' own short lists, and the heap's slack
   return airy_max(lone ? left / workers : left, LEAST_LIST_BYTES);
 }
 
@@ -86,7 +87,7 @@ int airy_image_adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err 
                              !ctx->settings.memory_bytes,
                              .buffer_bytes = airy_gpu_buffer_limit(ctx->device.gpu)};
   if (lone) limits.bytes /= limits.threads, limits.threads = 1, limits.volume_shares = 1;
-  airy_leg most = {0}, largest = {0};
+  airy_leg most = {0}, largest = {0}, surveys = {0};
   int64_t volume_bytes = 0;
   airy_pool_free(&job->plan_pool);
   plan->units = 0, plan->seconds = 0, plan->pieces = plan->units_per_input = 1,
@@ -98,6 +99,7 @@ int airy_image_adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err 
     plan->units += route->volumes * (job->split == AIRY_BY_TILES ? route->legs->tiles : 1);
     for (const airy_leg *leg = route->legs; leg < route->legs + route->leg_count; leg++) {
       need_too(leg, &most);
+      if (leg->survey && !leg->survey->deconvolution) need_too(leg, &surveys);
       if (sweep_bytes(leg, on_gpu) > sweep_bytes(&largest, on_gpu)) largest = *leg;
       plan->seconds += 1e-9 * leg->work_ns * (double)route->volumes / (on_gpu ? 10 : 1);
     }
@@ -110,7 +112,8 @@ int airy_image_adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err 
   if (sweeps) most = largest; // each sweep makes its own buffers
   job->needs = most.needs, job->spills = false;
   job->store_bytes = sweeps ? plan_stores(job, choices[BYTES]) : 0;
-  job->list_bytes = plan_lists(job, &most, lone ? volume_bytes : most.result_bytes);
+  job->list_bytes =
+      lone ? plan_lists(job, &most, volume_bytes) : plan_lists(job, &surveys, surveys.result_bytes);
   plan->result_bytes = lone ? volume_bytes : sweeps ? 0 : most.result_bytes;
   plan->worker_bytes = airy_leg_host_bytes(&most, on_gpu),
   plan->device_worker_bytes = airy_leg_device_bytes(&most, on_gpu);

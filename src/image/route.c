@@ -193,7 +193,9 @@ int airy_route_plan(airy_route *route, const airy_tile_limits *limits, airy_pool
       *leg++ = plan_leg(route, first, i, NULL, source, limits);
       first = i, source = NULL;
     }
-    if (step->op.survey) *leg++ = plan_leg(route, first, i, step, source, limits);
+    airy_tile_limits beside_lists = *limits;
+    if (!step->deconvolution) beside_lists.bytes /= 4; // which leaves most to a survey's lists
+    if (step->op.survey) *leg++ = plan_leg(route, first, i, step, source, &beside_lists);
     if (step->paints) first = i + 1, source = NULL;
   }
   if (first < route->step_count || !first)

@@ -16,15 +16,24 @@
 
 // Its objects follow. A kill may tear the last record of a journal, which the checksum shows.
 typedef struct {
-  int64_t table, volume, count, checksum;
+  int32_t table;
+  // Other pieces of this volume's rows come before, or after. Version 0.1 wrote zeros here.
+  uint16_t continues, unfinished;
+  int64_t volume, count, checksum;
 } record;
 
+// Where a volume's records lie. Those of other volumes may lie between them.
 typedef struct {
-  const char *path; // NULL until it is found
-  int64_t offset, count;
+  const char *path; // NULL until the last is found
+  int64_t first, end;
+  int64_t begun; // the offset of the latest first piece
 } place;
 
 enum { PIECE_OBJECTS = 512 };
+
+static int64_t record_bytes(int64_t objects) {
+  return (int64_t)sizeof(record) + airy_times(objects, sizeof(airy_image_object));
+}
 
 static uint32_t checksum_of_head(const record *head) {
   return libdeflate_crc32(0, head, offsetof(record, checksum));
@@ -64,27 +73,30 @@ static int append(airy_image_task *task, const record *head, const airy_image_ob
   return rc;
 }
 
-int airy_tables_keep(void *task, int table, int64_t volume, const airy_image_object *objects,
-                     int64_t count, airy_err *err) {
+int airy_tables_keep(void *task, const airy_table_piece *piece, airy_err *err) {
   int rc;
-  record head = {table, volume, count};
+  record head = {.table = piece->table,
+                 .continues = !piece->first,
+                 .unfinished = !piece->last,
+                 .volume = piece->volume,
+                 .count = piece->count};
   uint32_t crc = checksum_of_head(&head);
-  add_to_checksum(&crc, objects, count);
+  add_to_checksum(&crc, piece->objects, piece->count);
   head.checksum = crc;
 #pragma omp critical(airy_journal)
-  rc = append(task, &head, objects, err);
+  rc = append(task, &head, piece->objects, err);
   return rc;
 }
 
-// Reads a record's objects a piece at a time. `take` has each piece.
-static int visit_objects(int fd, const place *at,
+// Reads the objects of the record at an offset, a few at a time, for `take`.
+static int visit_objects(int fd, const char *path, int64_t offset, const record *head,
                          void (*take)(void *self, const airy_image_object *objects, int64_t count),
                          void *self, airy_err *err) {
   int rc = AIRY_OK;
   airy_image_object piece[PIECE_OBJECTS];
-  for (int64_t first = 0; first < at->count; first += PIECE_OBJECTS) {
-    int64_t count = airy_min(PIECE_OBJECTS, at->count - first), each = sizeof *piece;
-    TRY(airy_file_read_at(fd, at->path, at->offset + first * each, count * each, piece, err));
+  for (int64_t first = 0; first < head->count; first += PIECE_OBJECTS) {
+    int64_t count = airy_min(PIECE_OBJECTS, head->count - first), each = sizeof *piece;
+    TRY(airy_file_read_at(fd, path, offset + record_bytes(first), count * each, piece, err));
     take(self, piece, count);
   }
 done:
@@ -97,18 +109,18 @@ static int index_journal(const airy_image_job *job, const char *path, place *pla
   int64_t bytes;
   record head;
   TRY(airy_file_open(path, &fd, &bytes, err));
-  for (int64_t at = sizeof head; at <= bytes;
-       at += head.count * (int64_t)sizeof(airy_image_object) + (int64_t)sizeof head) {
-    TRY(airy_file_read_at(fd, path, at - (int64_t)sizeof head, sizeof head, &head, err));
+  for (int64_t at = 0; at + record_bytes(0) <= bytes; at += record_bytes(head.count)) {
+    TRY(airy_file_read_at(fd, path, at, sizeof head, &head, err));
     if (head.table < 0 || head.table >= job->tables || head.volume < 0 ||
-        head.volume >= job->volumes || head.count < 0 ||
-        airy_times(head.count, sizeof(airy_image_object)) > bytes - at)
+        head.volume >= job->volumes || head.count < 0 || record_bytes(head.count) > bytes - at)
       break;
-    place found = {path, at, head.count};
     uint32_t crc = checksum_of_head(&head);
-    TRY(visit_objects(fd, &found, add_to_checksum, &crc, err));
+    TRY(visit_objects(fd, path, at, &head, add_to_checksum, &crc, err));
     if (crc != head.checksum) break;
-    places[head.table * job->volumes + head.volume] = found;
+    place *found = &places[head.table * job->volumes + head.volume];
+    if (!head.continues) found->begun = at;
+    if (!head.unfinished)
+      *found = (place){.path = path, .first = found->begun, .end = at + record_bytes(head.count)};
   }
 done:
   if (fd >= 0) close(fd);
@@ -135,10 +147,16 @@ static void print_objects(void *out, const airy_image_object *objects, int64_t c
   }
 }
 
-static int print_volume(FILE *out, const place *at, airy_err *err) {
+static int print_volume(FILE *out, const place *where, airy_err *err) {
   int rc, fd;
-  TRY(airy_file_open(at->path, &fd, NULL, err));
-  rc = visit_objects(fd, at, print_objects, out, err);
+  record head, own = {0};
+  TRY(airy_file_open(where->path, &fd, NULL, err));
+  for (int64_t at = where->first; at < where->end; at += record_bytes(head.count)) {
+    TRY(airy_file_read_at(fd, where->path, at, sizeof head, &head, err));
+    if (at == where->first) own = head;
+    if (head.table == own.table && head.volume == own.volume)
+      TRY(visit_objects(fd, where->path, at, &head, print_objects, out, err));
+  }
 done:
   if (fd >= 0) close(fd);
   return rc;
