@@ -132,6 +132,7 @@ target_link_libraries(airy_internal PUBLIC airy_base)
 
 add_library(libairy SHARED ${objects})
 target_link_libraries(libairy PRIVATE airy_base)
+target_link_options(libairy PRIVATE LINKER:-z,nodelete) # its sleepers outlast a call
 target_include_directories(libairy INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
 set_target_properties(libairy PROPERTIES
   OUTPUT_NAME airy EXPORT_NAME airy VERSION ${PROJECT_VERSION} SOVERSION 0

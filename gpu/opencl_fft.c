@@ -1,6 +1,12 @@
 // FFTs of the OpenCL back end, by VkFFT.
 #include "gpu/opencl.h"
 
+#include <locale.h>
+
+// VkFFT sets the whole process's locale while it writes a kernel. Our threads are in C's already.
+static char *leave_locale(void) { return NULL; }
+#define setlocale(category, name) leave_locale()
+
 #define VKFFT_BACKEND 3
 #include <vkFFT.h>
 

@@ -248,6 +248,16 @@ TEST(numbers_have_points_in_any_locale) {
   assert_int_equal(commas, 2);
 }
 
+TEST(opencl_leaves_the_locale_alone) {
+  airy_err err;
+  void *object;
+  settings.device = "opencl";
+  if (create_chain(&object, &err)) skip();
+  free_chain(object);
+  assert_true(works_afresh(&jobs[COUNT_OF(jobs) - 1])); // whose FFTs are VkFFT's
+  assert_true(writes_commas());
+}
+
 TEST(a_workers_message_has_a_point) {
   airy_err err;
   airy_chain *chain;
@@ -263,10 +273,22 @@ static void note_warning(void *commas, const char *text) {
   ((bool *)commas)[0] = writes_commas();
 }
 
+static void note_progress(void *commas, int64_t done, int64_t total) {
+  (void)done, (void)total;
+  ((bool *)commas)[1] = writes_commas();
+}
+
+static bool note_stop(void *commas) {
+  ((bool *)commas)[2] = writes_commas();
+  return false;
+}
+
 TEST(callbacks_have_the_hosts_locale) {
-  bool commas[1] = {false};
+  bool commas[3] = {false};
   settings = (airy_settings){.threads = omp_get_num_procs() + 1, // which gets a warning
                              .warn = note_warning,
+                             .progress = note_progress,
+                             .stop = note_stop,
                              .user = commas};
   assert_true(works_afresh(jobs));
   for (int i = 0; i < COUNT_OF(commas); i++) assert_true(commas[i]);
@@ -346,6 +368,7 @@ int main(void) {
       cmocka_unit_test(a_child_inherits_no_held_lock),
       IN_GERMAN(numbers_have_points_in_any_locale),
       IN_GERMAN(a_workers_message_has_a_point),
-      IN_GERMAN(callbacks_have_the_hosts_locale)};
+      IN_GERMAN(callbacks_have_the_hosts_locale),
+      IN_GERMAN(opencl_leaves_the_locale_alone)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "core/base.h"
+#include "core/guest.h"
 #include "io/file.h"
 #include "io/frame_formats.h"
 #include "io/gzip.h"
@@ -246,6 +247,7 @@ static void list_files(const airy_frames *frames, listing *found, int64_t first,
   int64_t threads = airy_clamp(count / stride / 4, 1, frames->threads);
 #pragma omp parallel for schedule(dynamic) num_threads(threads)
   for (int64_t i = first; i < count; i += stride) {
+    AIRY_IN_C_LOCALE;
     airy_err problem;
     if (found[i].listed) continue;
     found[i].rc =

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "core/base.h"
+#include "core/guest.h"
 #include "core/text.h"
 #include "mpi/launch.h"
 
@@ -81,12 +82,14 @@ done:
 }
 
 bool airy_ctx_stopping(const airy_ctx *ctx, double saving_s) {
+  AIRY_IN_HOST_LOCALE;
   const airy_settings *settings = &ctx->settings;
   return (ctx->stop_at_s && airy_clock_s() + saving_s > ctx->stop_at_s) ||
          (settings->stop && settings->stop(settings->user));
 }
 
 void airy_ctx_progress(const airy_ctx *ctx, int64_t done, int64_t total) {
+  AIRY_IN_HOST_LOCALE;
   if (ctx->settings.progress && airy_comm_rank(ctx->comm) == 0)
     ctx->settings.progress(ctx->settings.user, done, total);
 }

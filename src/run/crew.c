@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "core/base.h"
+#include "core/guest.h"
 #include "core/text.h"
 
 typedef struct {
@@ -216,6 +217,7 @@ static void compute_piece(airy_crew *crew, airy_worker *worker, result *buffer) 
 }
 
 void airy_crew_work(airy_crew *crew, int index) {
+  AIRY_IN_C_LOCALE;
   pthread_mutex_lock(&crew->lock);
   while (!crew->dismissed) {
     result *buffer = start_piece(crew);
