@@ -60,8 +60,8 @@ set(CMAKE_INSTALL_RPATH $ORIGIN $ORIGIN/${bin_to_lib})
 include(cmake/gpu.cmake)
 
 # The Earth orientation table becomes the rows of a C array.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/vis/eop.txt)
-file(READ src/vis/eop.txt eop)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/vis/sky/eop.txt)
+file(READ src/vis/sky/eop.txt eop)
 string(REGEX MATCH "predicted from MJD ([0-9]+)" ignored "${eop}")
 math(EXPR last_measured "${CMAKE_MATCH_1} - 1")
 string(REGEX REPLACE "#[^\n]*\n" "" eop "${eop}")
@@ -111,8 +111,10 @@ function(airy_kernels name source)
   set(objects ${objects} PARENT_SCOPE)
 endfunction()
 
-file(GLOB sources CONFIGURE_DEPENDS gpu/gpu.c gpu/proof.c mpi/*.c src/*/*.c)
-list(FILTER sources EXCLUDE REGEX "/src/cli/[^/]*$|/cpu_[^/]*$")
+# Files in a folder named simd are compiled for each CPU level, as the build.cmake above it says.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} mpi/*.c src/*.c)
+list(FILTER sources EXCLUDE REGEX "^src/cli/|/simd/")
+list(APPEND sources gpu/gpu.c gpu/proof.c)
 airy_objects(common ${sources})
 target_compile_options(common PRIVATE -ffp-contract=off) # times and channels keep their last bit
 

@@ -15,8 +15,13 @@ set(environment OMP_WAIT_POLICY=passive
   OMPI_MCA_osc=^ucx OMPI_MCA_ess_singleton_isolated=1
   LSAN_OPTIONS=suppressions='${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp':print_suppressions=0
   POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/pocl-cache
-  AIRY=$<TARGET_FILE:airy> AIRY_MPIRUN=${MPIEXEC_EXECUTABLE} AIRY_CASES=${AIRY_CASES}
+  AIRY=$<TARGET_FILE:airy> AIRY_MEDDLE=$<TARGET_FILE:meddle>
+  AIRY_MPIRUN=${MPIEXEC_EXECUTABLE} AIRY_CASES=${AIRY_CASES}
   AIRY_SANITIZE=${AIRY_SANITIZE} AIRY_EXAMPLES=${PROJECT_SOURCE_DIR}/inputs PYTHONDONTWRITEBYTECODE=1)
+
+add_library(meddle MODULE common/meddle.c)
+target_compile_definitions(meddle PRIVATE _GNU_SOURCE)
+target_link_libraries(meddle PRIVATE ${CMAKE_DL_LIBS})
 
 # A test on a device that is absent is shown as skipped, unless that device is required.
 function(airy_test name device)
@@ -34,7 +39,9 @@ function(airy_test name device)
 endfunction()
 
 function(airy_test_program name library)
-  add_executable(test_${name} test_${name}.c ${ARGN})
+  list(TRANSFORM ARGN PREPEND ${CMAKE_CURRENT_LIST_DIR}/)
+  add_executable(test_${name} ${CMAKE_CURRENT_LIST_DIR}/test_${name}.c ${ARGN})
+  target_include_directories(test_${name} PRIVATE common ${CMAKE_CURRENT_SOURCE_DIR})
   target_link_libraries(test_${name} PRIVATE ${library} airy_base PkgConfig::CMOCKA)
 endfunction()
 
@@ -50,16 +57,6 @@ function(airy_device_test name devices)
     airy_test(${name}_on_${device} ${device} test_${name} ${device})
   endforeach()
 endfunction()
-
-airy_device_test(fft "cpu;cuda;opencl")
-airy_device_test(gpu_faults "cuda;opencl" plain_vis.c)
-airy_device_test(gpu "cuda;opencl")
-airy_gpu_program(test_gpu probe_program probe.cl)
-
-if(TARGET airy-opencl)
-  airy_device_test(clblast_tuning opencl)
-  target_link_libraries(test_clblast_tuning PRIVATE OpenCL::OpenCL PkgConfig::CLBLAST)
-endif()
 
 # Runs a device test's cases that are named one_tiny_*. Oclgrind exits 0 whatever it finds, so its
 # words decide. VkFFT's kernels are let off: in place, they fence only local memory.
@@ -81,35 +78,12 @@ endif()
 function(airy_python_test name device)
   if(AIRY_PYTHON)
     airy_test(${name}_on_${device} ${device}
-      ${AIRY_PYTHON} -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py ${ARGN})
+      ${AIRY_PYTHON} -m pytest -q ${CMAKE_CURRENT_LIST_DIR}/test_${name}.py ${ARGN})
   endif()
 endfunction()
 
-airy_c_test(text airy_internal)
-airy_c_test(numeric airy_internal)
-airy_c_test(readers airy_internal)
-airy_c_test(driver airy_internal)
-airy_c_test(faults airy_internal)
-foreach(call calloc write fsync fdatasync rename fallocate H5Dwrite)
-  target_link_options(test_faults PRIVATE LINKER:--wrap=${call})
-endforeach()
-
-# Open MPI leaks, from modules that it has unloaded by then.
-foreach(ranks 2 5)
-  airy_test(driver_on_${ranks}_ranks cpu ${CMAKE_COMMAND} -E env ASAN_OPTIONS=detect_leaks=0
-    ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} $<TARGET_FILE:test_driver>)
-endforeach()
-
-foreach(name cli common_options outputs refusals)
-  airy_python_test(${name} cpu)
-endforeach()
-if(NOT AIRY_SANITIZE) # which the manual's C examples lack
-  airy_python_test(installed cpu ${CMAKE_CURRENT_SOURCE_DIR}/test_manual.py)
-endif()
-airy_python_test(devices cuda)
-airy_python_test(devices opencl)
-
-file(GLOB commands CONFIGURE_DEPENDS *.cmake)
-foreach(command ${commands})
-  include(${command})
+# Each folder lists its own tests. They are included, so that all programs land in one folder.
+file(GLOB lists CONFIGURE_DEPENDS */tests.cmake)
+foreach(list ${lists})
+  include(${list})
 endforeach()

@@ -216,7 +216,7 @@ def use_our_earth_orientation():
     from astropy.utils import iers
 
     iers.conf.auto_download = False
-    ours, table = np.loadtxt(ROOT / "src/vis/eop.txt"), iers.earth_orientation_table.get()
+    ours, table = np.loadtxt(ROOT / "src/vis/sky/eop.txt"), iers.earth_orientation_table.get()
     _, theirs, rows = np.intersect1d(table["MJD"].value, ours[:, 0], return_indices=True)
     for column, name in enumerate(("PM_x", "PM_y", "UT1_UTC"), 1):
         table[name][theirs] = ours[rows, column] * table[name].unit

@@ -4,12 +4,12 @@
 
 #include "cli/cli.h"
 #include "core/base.h"
-#include "deconvolve/command.h"
-#include "image/command.h"
-#include "integrate/command.h"
-#include "optics/command.h"
-#include "relax/command.h"
-#include "vis/command.h"
+#include "deconvolve/command/command.h"
+#include "image/command/command.h"
+#include "integrate/command/command.h"
+#include "optics/command/command.h"
+#include "relax/command/command.h"
+#include "vis/command/command.h"
 
 static const airy_command *const commands[] = {&airy_vis_command,        &airy_relax_command,
                                                &airy_integrate_command,  &airy_optics_command,

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "io/h5.h"
+#include "io/hdf5/h5.h"
 #include "io/mapping.h"
 
 // The run ends as if it were killed, which leaves no output under its final name.

@@ -6,9 +6,9 @@
 
 #include "cli/cli.h"
 #include "io/file.h"
-#include "run/course.h"
 #include "run/device.h"
 #include "run/driver.h"
+#include "run/files/course.h"
 
 // Either may be NULL.
 typedef struct {

@@ -2,7 +2,7 @@
 #include <omp.h>
 
 #include "deconvolve/job.h"
-#include "io/element.h"
+#include "io/array/element.h"
 #include "num/exact_sum.h"
 
 enum { BAND_VOXELS = 1 << 15 };

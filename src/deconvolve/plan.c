@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "deconvolve/job.h"
-#include "run/crew.h"
+#include "run/workers.h"
 
 enum { STREAMED }; // a plan's choice
 

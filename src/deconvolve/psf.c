@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "io/element.h"
+#include "io/array/element.h"
 
 int airy_psf_read(const airy_stack *stack, airy_pool *pool, airy_psf_source *source,
                   airy_err *err) {

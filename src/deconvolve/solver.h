@@ -7,11 +7,11 @@
 #include "deconvolve/psf.h"
 #include "deconvolve/sheets.h"
 #include "gpu/kernels/prelude.h"
-#include "run/store.h"
+#include "run/files/checkpoint.h"
 #include "run/worker.h"
 
 // It needs the prelude.
-#include "gpu/kernels/deconvolve_grid.h"
+#include "gpu/kernels/deconvolve/grid.h"
 
 enum {
   AIRY_STAGE_TRANSFER = AIRY_STAGE_OWN,

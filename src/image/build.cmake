@@ -1,8 +1,8 @@
-airy_kernels(image_rows src/image/cpu_rows.c)
+airy_kernels(image_rows src/image/cpu/simd/rows.c)
 foreach(real float double)
   foreach(part points sums distance)
-    airy_kernels(image_${part}_${real} src/image/cpu_${part}.c REAL=${real})
+    airy_kernels(image_${part}_${real} src/image/cpu/simd/${part}.c REAL=${real})
   endforeach()
 endforeach()
 airy_gpu_program(common airy_image_program
-  gpu/kernels/samples.h gpu/kernels/image_shared.h gpu/kernels/image.cl gpu/kernels/image_parts.cl)
+  gpu/kernels/samples.h gpu/kernels/image/shared.h gpu/kernels/image/image.cl gpu/kernels/image/parts.cl)

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "io/file.h"
-#include "io/yaml_value.h"
+#include "io/text/yaml_value.h"
 #include "num/finite.h"
 
 static int begin(airy_entries *entries, const char *name, airy_pool *pool, airy_entry **entry,

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "image/chain.h"
-#include "image/route.h"
-#include "run/audit.h"
+#include "image/chain_plan.h"
+#include "run/files/audit.h"
 #include "run/work.h"
 
 // What a unit is. The numbers are in state files.

@@ -9,7 +9,7 @@
 #include "run/worker.h"
 #include "volume/stack.h"
 
-#include "gpu/kernels/image_shared.h"
+#include "gpu/kernels/image/shared.h"
 
 typedef struct airy_image_worker airy_image_worker;
 

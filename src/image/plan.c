@@ -3,7 +3,7 @@
 
 #include "deconvolve/job.h"
 #include "image/job.h"
-#include "run/crew.h"
+#include "run/workers.h"
 
 // A plan's choices. Tiles follow from them by a model that may change, so where tiles are the units
 // their checksum is kept too.

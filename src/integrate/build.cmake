@@ -1,11 +1,9 @@
-airy_kernels(io_unpack src/io/cpu_unpack.c)
-airy_kernels(io_md5 src/io/cpu_md5.c)
-airy_kernels(integrate_shapes src/integrate/cpu_shapes.c)
-airy_kernels(integrate_shares src/integrate/cpu_shares.c)
-airy_kernels(integrate_lanes src/integrate/cpu_lanes.c)
-airy_kernels(integrate_bins src/integrate/cpu_bins.c)
+airy_kernels(integrate_shapes src/integrate/cpu/simd/shapes.c)
+airy_kernels(integrate_shares src/integrate/cpu/simd/shares.c)
+airy_kernels(integrate_lanes src/integrate/cpu/simd/lanes.c)
+airy_kernels(integrate_bins src/integrate/cpu/simd/bins.c)
 airy_gpu_program(common airy_integrate_program
-  gpu/kernels/integrate_shared.h gpu/kernels/integrate.cl)
+  gpu/kernels/integrate/shared.h gpu/kernels/integrate/integrate.cl)
 
 # The table of detectors becomes the rows of a C array. Empty numbers are zeros.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/integrate/detectors.csv)

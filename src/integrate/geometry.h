@@ -1,7 +1,7 @@
 // Where a detector's pixels lie, seen from the sample.
 #pragma once
 
-#include "io/fit2d_spline.h"
+#include "io/diffraction/fit2d_spline.h"
 
 typedef enum {
   AIRY_RADIAL_RADIUS,

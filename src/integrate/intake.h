@@ -1,8 +1,8 @@
 // How a worker takes in one frame of a batch, with its variances, as judged floats.
 #pragma once
 
+#include "integrate/cpu/lanes.h"
 #include "integrate/job.h"
-#include "integrate/lanes.h"
 
 // Starts zeroed.
 typedef struct {

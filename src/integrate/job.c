@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "core/base.h"
-#include "run/crew.h"
+#include "run/workers.h"
 
 // Frames that are unpacked whole take long anyway, and lose little in a smaller batch.
 enum { MOST_BATCH_BYTES = 256 << 20, CACHE_LINE = 64 };

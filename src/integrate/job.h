@@ -2,7 +2,7 @@
 #pragma once
 
 #include "integrate/model.h"
-#include "io/frames.h"
+#include "io/array/frames.h"
 #include "run/work.h"
 
 // The plan's one choice, which leaves the bits alone.

@@ -7,7 +7,7 @@
 
 #include "core/base.h"
 #include "integrate/detector.h"
-#include "io/frame.h"
+#include "io/array/frame.h"
 
 enum { SETUP_BYTES_PER_PIXEL = 16 };
 

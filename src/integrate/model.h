@@ -2,7 +2,7 @@
 #pragma once
 
 #include "integrate/weights.h"
-#include "io/poni.h"
+#include "io/diffraction/poni.h"
 
 enum { AIRY_MOST_BINS = 1 << 26, AIRY_MOST_CLIP_ITERATIONS = 100 };
 

@@ -1,8 +1,8 @@
 // The sparse matrix from pixels to bins, kept by tiles of the image and, on request, by bins.
 #pragma once
 
-#include "gpu/kernels/integrate_shared.h"
-#include "integrate/shapes.h"
+#include "gpu/kernels/integrate/shared.h"
+#include "integrate/cpu/shapes.h"
 #include "run/context.h"
 
 enum { AIRY_TILE_PIXELS = 4096, AIRY_GROUP_WEIGHTS = 4 };

@@ -7,8 +7,8 @@
 #include <string.h>
 
 #include "core/base.h"
-#include "io/ascii.h"
 #include "io/file.h"
+#include "io/text/ascii.h"
 
 enum { CARD = 80, MOST_PIXELS_PER_BYTE = 10000 }; // in a compressed file
 

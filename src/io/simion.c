@@ -6,7 +6,7 @@
 #include <strings.h>
 
 #include "core/base.h"
-#include "io/element.h"
+#include "io/array/element.h"
 #include "io/file.h"
 
 enum { MODE = 0, SYMMETRY = 4, MOST_VOLTS = 8, NODES = 16, FLAGS = 28, SPACINGS = 32 };

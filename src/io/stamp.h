@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "io/h5.h"
+#include "io/hdf5/h5.h"
 
 typedef struct {
   char text[17]; // hexadecimal

@@ -1,8 +1,8 @@
 // Reading a system's YAML at one point of its sweep.
 #pragma once
 
-#include "optics/optic.h"
-#include "run/inputs.h"
+#include "optics/elements/optic.h"
+#include "run/files/inputs.h"
 
 #define WORDS(...) \
   (const char *const[]) { __VA_ARGS__, NULL }
@@ -49,7 +49,7 @@ double airy_optics_unit(const char *name, airy_measure measure);
 
 bool airy_optics_parse_quantity(const char *text, airy_measure measure, double *value);
 
-// As the getters of io/yaml_value.h. A list may be one value, or a range {start, stop, count}.
+// As the getters of io/text/yaml_value.h. A list may be one value, or a range {start, stop, count}.
 int airy_optics_quantity(const airy_yaml *node, airy_measure measure, double *value, airy_err *err);
 int airy_optics_quantities(const airy_yaml *node, airy_measure measure, airy_pool *pool,
                            airy_numbers_list *list, airy_err *err);

@@ -3,8 +3,8 @@
 #include <float.h>
 #include <unistd.h>
 
+#include "io/array/npy.h"
 #include "io/file.h"
-#include "io/npy.h"
 #include "relax/tile.h"
 
 enum { PIECE_NODES = 1 << 17, FORTRAN_COLUMNS = 16 };

@@ -2,10 +2,10 @@
 // tiles.
 #pragma once
 
-#include "io/element.h"
-#include "io/h5.h"
+#include "io/array/element.h"
+#include "io/hdf5/h5.h"
 #include "io/simion.h"
-#include "io/text_grid.h"
+#include "io/text/text_grid.h"
 #include "relax/layout.h"
 
 typedef enum {

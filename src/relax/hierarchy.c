@@ -2,8 +2,8 @@
 
 #include <omp.h>
 
+#include "relax/cpu/rows.h"
 #include "relax/halo.h"
-#include "relax/rows.h"
 
 // A row's leaks, and then its links along each axis, in the order of x.
 enum { TERMS = AIRY_ARRAYS - AIRY_LEAK };

@@ -3,7 +3,7 @@
 
 #include "core/base.h"
 #include "gpu/kernels/prelude.h"
-#include "gpu/kernels/relax_shared.h"
+#include "gpu/kernels/relax/shared.h"
 #include "num/exact_sum.h"
 #include "relax/grid.h"
 #include "run/work.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/options.h"
-#include "run/output.h"
+#include "run/files/output.h"
 #include "run/report.h"
 
 // What the command line asks for.

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "core/base.h"
-#include "io/yaml_value.h"
+#include "io/text/yaml_value.h"
 
 enum { AUTO = AIRY_BACK_ENDS, CPU, ANY = -1 };
 static const char *const kinds[] = {"cuda", "opencl", "auto", "cpu", NULL};

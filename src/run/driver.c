@@ -5,7 +5,7 @@
 #include <omp.h>
 
 #include "run/device.h"
-#include "run/handout.h"
+#include "run/scheduler.h"
 #include "run/together.h"
 
 typedef struct {

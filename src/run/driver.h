@@ -1,7 +1,7 @@
 // Runs any workload: hands out its units, computes them on threads, writes and commits them.
 #pragma once
 
-#include "run/crew.h"
+#include "run/workers.h"
 
 // The threads and memory that a plan takes. AIRY_EINPUT if it does not fit.
 int airy_plan_fit(const airy_ctx *ctx, const airy_plan *plan, airy_crew_size *size, airy_err *err);

@@ -1,7 +1,7 @@
 // What a run tells of itself, as JSON.
 #pragma once
 
-#include "run/targets.h"
+#include "run/files/targets.h"
 #include "run/work.h"
 
 // A named figure: text or a list if one is set, else a number.

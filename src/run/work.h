@@ -6,7 +6,7 @@
 // Or all ranks go through the units together, in order, as when they share one array.
 #pragma once
 
-#include "run/store.h"
+#include "run/files/checkpoint.h"
 #include "run/worker.h"
 
 enum { AIRY_PLAN_CHOICES = 8 };

@@ -4,7 +4,7 @@
 
 #include "core/base.h"
 #include "vis/cost.h"
-#include "vis/resident.h"
+#include "vis/gpu/resident.h"
 #include "vis/steps.h"
 
 static const airy_vis_sky_kernels *const sky_kernels[] = {AIRY_LEVEL_ADDRESSES(airy_vis_sky)};

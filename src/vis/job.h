@@ -7,8 +7,8 @@
 #pragma once
 
 #include "run/work.h"
+#include "vis/cpu/nufft.h"
 #include "vis/noise.h"
-#include "vis/nufft_cpu.h"
 
 enum {
   AIRY_VIS_COORDINATES = AIRY_STAGE_OWN,

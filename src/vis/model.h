@@ -1,8 +1,8 @@
 // Everything that the sum needs but the times.
 #pragma once
 
-#include "vis/beam.h"
-#include "vis/earth.h"
+#include "vis/beams/beam.h"
+#include "vis/sky/earth.h"
 
 // A product is 2 * (ant1's feed) + (ant2's feed).
 enum { AIRY_XX, AIRY_XY, AIRY_YX, AIRY_YY };

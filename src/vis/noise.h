@@ -1,7 +1,7 @@
 // Thermal noise, from the radiometer equation.
 #pragma once
 
-#include "io/uvh5.h"
+#include "io/radio/uvh5.h"
 
 typedef struct {
   double sefd_jy, spectral_index; // at 150 MHz; 0 Jy for no noise

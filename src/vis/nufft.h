@@ -7,7 +7,7 @@
 // own, with sources weighted by its Lagrange polynomial. All that is spread stays real.
 #pragma once
 
-#include "gpu/kernels/vis_nufft.h"
+#include "gpu/kernels/vis/nufft.h"
 #include "vis/footprint.h"
 
 typedef struct {

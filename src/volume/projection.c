@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "io/element.h"
+#include "io/array/element.h"
 
 enum { MOST_SIDE = 700, BAND_VOXELS = 1 << 18 };
 

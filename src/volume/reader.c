@@ -5,12 +5,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "io/element.h"
+#include "io/array/element.h"
+#include "io/array/tiff.h"
 #include "io/file.h"
-#include "io/h5_links.h"
-#include "io/h5_values.h"
+#include "io/hdf5/links.h"
+#include "io/hdf5/values.h"
 #include "io/mapping.h"
-#include "io/tiff.h"
 #include "volume/stack.h"
 
 int64_t airy_stack_offset(const airy_stack *stack, int64_t volume, int64_t z, int64_t y,

@@ -1,8 +1,8 @@
 // A TCZYX stack in a TIFF or HDF5 file or in memory, and the reading of its boxes.
 #pragma once
 
-#include "io/h5.h"
-#include "run/inputs.h"
+#include "io/hdf5/h5.h"
+#include "run/files/inputs.h"
 #include "volume/view.h"
 
 typedef enum {

@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "io/array/frame_formats.h"
 #include "io/file.h"
-#include "io/frame_formats.h"
-#include "io/h5_values.h"
+#include "io/hdf5/values.h"
 #include "volume/formats.h"
 
 static int read_h5_calibration(hid_t file, airy_stack *stack, int rank, airy_err *err) {

@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "io/array/frame_formats.h"
+#include "io/array/tiff.h"
 #include "io/file.h"
-#include "io/frame_formats.h"
-#include "io/tiff.h"
 #include "volume/formats.h"
 
 // Among lines that each end with a zero byte, up to `end`.

@@ -8,9 +8,9 @@
 #include <tiff.h>
 #include <unistd.h>
 
+#include "io/array/tiff.h"
 #include "io/file.h"
-#include "io/tiff.h"
-#include "run/claim.h"
+#include "run/files/claim.h"
 
 const char *const airy_stack_extensions[] = {".tif", ".ome.tif", ".h5", ".tiff", ".hdf5", NULL};
 

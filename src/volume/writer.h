@@ -4,7 +4,7 @@
 
 #include "io/stamp.h"
 #include "mpi/shared_file.h"
-#include "run/audit.h"
+#include "run/files/audit.h"
 #include "volume/stack.h"
 
 extern const char *const airy_stack_extensions[];

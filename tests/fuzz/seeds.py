@@ -14,14 +14,18 @@ import hdf5plugin
 import numpy as np
 import tifffile
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
+sys.path[:0] = [
+    str(Path(__file__).parents[1] / folder)
+    for folder in (".", "common", "integrate", "relax", "vis")
+]
 from conftest import LAYOUT, ROOT
 from imaging import save_hyperstack
 from integrating import PONI, SHAPE, counts, write_poni
+from relaxing import write_pa
 from test_earth_orientation import finals
 from test_integrate_files import edf
 from test_integrate_sums import write_spline
-from test_relax_inputs import GRID, TEXTS, write_pa
+from test_relax_inputs import GRID, TEXTS
 
 FRAME = counts(1, (6, 8), np.int32)[0] * [1, 1, 9, 3000, 1, 1, 1, 1]
 FRAME = FRAME.astype(np.int32)

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
-#include "io/frames.h"
+#include "io/array/frames.h"
 #include "volume/stack.h"
 
 // A few bytes can rightly unpack to a great deal, which is slow and shows nothing new.

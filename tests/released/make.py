@@ -13,7 +13,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
+sys.path[:0] = [str(Path(__file__).parents[1] / folder) for folder in (".", "common")]
 import small_jobs
 from conftest import airy, write_telescope
 

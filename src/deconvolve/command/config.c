@@ -1,0 +1,216 @@
+#include "deconvolve/command/config.h"
+
+#include <math.h>
+#include <string.h>
+#include <strings.h>
+
+#include "deconvolve/psf.h"
+
+#define AT(field) offsetof(airy_rl_config, field)
+
+static const char *const methods[] = {"accelerated", "rl", NULL};
+static const char *const edges[] = {"free", "periodic", NULL};
+static const char *const models[] = {"widefield", "gaussian", NULL};
+
+#define ITERATION_OPTIONS                                                               \
+  {"iterations", AIRY_OPT_INTEGER,     AT(iterations), "20",                            \
+   "N",          "of Richardson-Lucy", .min = 1,       .max = AIRY_MOST_ITERATIONS},    \
+      {"method",                                                                        \
+       AIRY_OPT_CHOICE,                                                                 \
+       AT(method),                                                                      \
+       "accelerated",                                                                   \
+       .help = "with or without momentum",                                              \
+       .choices = methods},                                                             \
+      {"tv",    AIRY_OPT_REAL, AT(tv),                                                  \
+       "0",     "L",           "the weight of total variation, usually 0.001 to 0.005", \
+       .max = 1},                                                                       \
+  {                                                                                     \
+    "edge", AIRY_OPT_CHOICE, AT(edge), "free", .help = "whether the image wraps round", \
+                                               .choices = edges                         \
+  }
+
+const airy_opt airy_rl_options[] = {
+    {"psf", AIRY_OPT_LIST, AT(psfs), .value = "FILE|widefield|gaussian",
+     .help = "once for all channels, or once for each", .role = AIRY_OPT_FILES},
+    ITERATION_OPTIONS,
+    {"background", AIRY_OPT_TEXT, AT(background), "0", "B,...",
+     "the camera's offset in counts, for all channels or for each"},
+    {"psf-background", AIRY_OPT_TEXT, AT(psf_background), .value = "V|auto",
+     .help = "the offset of a measured PSF [0]"},
+    {"ignore-psf-voxel", AIRY_OPT_FLAG, AT(ignores_psf_voxel),
+     .help = "take a PSF whose voxels differ from the image's", .role = AIRY_OPT_LIMIT},
+    {"save-psf", AIRY_OPT_TEXT, AT(save_psf), .value = "FILE", .help = "write the prepared PSFs"},
+    {"NA", AIRY_OPT_REAL, AT(aperture), .value = "NA", .help = "widefield: the numerical aperture",
+     .min = 1e-3, .max = 10},
+    {"ni", AIRY_OPT_REAL, AT(immersion_index), .value = "N",
+     .help = "widefield: the immersion medium's index", .min = 1, .max = 10},
+    {"lambda", AIRY_OPT_TEXT, AT(wavelengths), .value = "NM,...",
+     .help = "widefield: the emission wavelength, for all channels or for each"},
+    {"size", AIRY_OPT_INTEGER, AT(psf_size), .value = "N",
+     .help = "widefield: pixels in y and x, odd [181]", .min = 1, .max = 1e9},
+    {"nslice", AIRY_OPT_INTEGER, AT(psf_planes), .value = "N",
+     .help = "widefield: planes, odd [twice the image's, less one]", .min = 1, .max = 1e9},
+    {"sigma", AIRY_OPT_TEXT, AT(sigma), .value = "ZxYxX",
+     .help = "gaussian: in voxels, or with the suffix um"},
+    AIRY_STACK_OPTIONS,
+    {"halo", AIRY_OPT_TEXT, AT(halo), .value = "ZxYxX",
+     .help = "what a tile takes in around its core [twice the PSF's radius]"},
+    {"stream", AIRY_OPT_FLAG, AT(streams),
+     .help = "on a GPU, keep the volume on the host [only if it does not fit]"},
+    {0}};
+
+const airy_opt airy_rl_bench_options[] = {
+    {"nz", AIRY_OPT_INTEGER, AT(size[AXIS_Z]), "32", "N", "planes", .min = 1, .max = 1e9},
+    {"ny", AIRY_OPT_INTEGER, AT(size[AXIS_Y]), "300", "N", "rows", .min = 1, .max = 1e9},
+    {"nx", AIRY_OPT_INTEGER, AT(size[AXIS_X]), "340", "N", "columns", .min = 1, .max = 1e9},
+    {"pz", AIRY_OPT_INTEGER, AT(psf_sides[AXIS_Z]), "63", "N", "the PSF's planes", .min = 1,
+     .max = 1e4},
+    {"py", AIRY_OPT_INTEGER, AT(psf_sides[AXIS_Y]), "101", "N", "its rows", .min = 1, .max = 1e4},
+    {"px", AIRY_OPT_INTEGER, AT(psf_sides[AXIS_X]), "101", "N", "its columns", .min = 1,
+     .max = 1e4},
+    {"psf", AIRY_OPT_CHOICE, AT(symmetry), "widefield",
+     .help = "Born-Wolf, or a slanted one without symmetry",
+     .choices = (const char *const[]){"widefield", "lightsheet", NULL}},
+    {"volumes", AIRY_OPT_INTEGER, AT(volumes), "1", "N", "time points, of uint16", .min = 1,
+     .max = 1e9},
+    ITERATION_OPTIONS,
+    {0}};
+
+static int parse_numbers(const char *option, const char *text, airy_pool *pool, int64_t *count,
+                         const double **numbers, airy_err *err) {
+  int rc;
+  char *rest;
+  double *list;
+  PRINT(pool, rest, "%s", text);
+  ALLOC(pool, list, (int64_t)strlen(text) + 1);
+  *numbers = list, *count = 0;
+  for (char *word; (word = strsep(&rest, ",")); ++*count)
+    NEED(airy_text_number(airy_text_trim(word), list + *count) && isfinite(list[*count]) &&
+             list[*count] >= 0,
+         AIRY_EINPUT,
+         "--%s is '%s', expected a number from 0 up, or a list such as 461,520 with one for each "
+         "channel",
+         option, text);
+done:
+  return rc;
+}
+
+// A camera's offset that stays in a PSF ruins the result, so one that shows must be settled.
+static int settle_offset(const airy_rl_config *config, airy_psf_source *source, airy_err *err) {
+  int rc;
+  const char *text = config->psf_background;
+  double offset, removed;
+  if (text && strcasecmp(text, "auto") != 0) {
+    NEED(airy_text_number(text, &source->offset) && isfinite(source->offset), AIRY_EINPUT,
+         "--psf-background is '%s', expected a number or auto", text);
+    goto done;
+  }
+  TRY(airy_psf_find_offset(source, &offset, &removed, err));
+  NEED(text || removed <= 0.5, AIRY_EINPUT,
+       "%s seems to have a background of %g, which is %.0f%% of its sum; pass --psf-background "
+       "auto, or its value, or 0 to keep it",
+       source->name, offset, 100 * removed);
+  if (text) source->offset = offset;
+done:
+  return rc;
+}
+
+static int read_file(const airy_rl_config *config, airy_inputs *inputs, airy_pool *pool,
+                     airy_psf_source *source, airy_err *err) {
+  int rc;
+  airy_stack stack;
+  TRY(airy_stack_open(source->name,
+                      (airy_stack_choice){-1, config->ignores_psf_voxel, config->stacks.sparse},
+                      pool, &stack, err));
+  TRY(airy_inputs_add(inputs, stack.path, err));
+  if (stack.linked) TRY(airy_inputs_add(inputs, stack.linked, err));
+  if (stack.dataset) airy_inputs_note(inputs, stack.dataset);
+  TRY(airy_psf_read(&stack, pool, source, err));
+  if (stack.calibrated && !config->ignores_psf_voxel)
+    memcpy(source->voxel_um, stack.form.voxel_um, sizeof source->voxel_um);
+  rc = settle_offset(config, source, err);
+done:
+  return rc;
+}
+
+// An option of one kind of PSF is an error without that kind, and some are needed with it.
+static int check_models(const airy_rl_config *config, airy_err *err) {
+  bool used[AIRY_PSF_GAUSSIAN + 1] = {0};
+  for (int i = 0; i < config->psfs.count; i++)
+    used[airy_words_find(models, config->psfs.at[i]) + 1] = true;
+  const struct {
+    const char *name;
+    airy_psf_kind kind;
+    bool given, needed;
+  } options[] = {{"NA", AIRY_PSF_WIDEFIELD, config->aperture > 0, true},
+                 {"ni", AIRY_PSF_WIDEFIELD, config->immersion_index > 0, true},
+                 {"lambda", AIRY_PSF_WIDEFIELD, config->wavelengths, true},
+                 {"size", AIRY_PSF_WIDEFIELD, config->psf_size > 0},
+                 {"nslice", AIRY_PSF_WIDEFIELD, config->psf_planes > 0},
+                 {"sigma", AIRY_PSF_GAUSSIAN, config->sigma, true},
+                 {"psf-background", AIRY_PSF_SAMPLES, config->psf_background}};
+  for (int i = 0; i < COUNT_OF(options); i++) {
+    const char *kind = options[i].kind ? models[options[i].kind - 1] : "FILE";
+    if (options[i].given && !used[options[i].kind])
+      return FAILURE(AIRY_EINPUT, "--%s applies only to --psf %s", options[i].name, kind);
+    if (!options[i].given && options[i].needed && used[options[i].kind])
+      return FAILURE(AIRY_EINPUT, "--psf %s needs --%s", kind, options[i].name);
+  }
+  return AIRY_OK;
+}
+
+static int read_psfs(const airy_rl_config *config, airy_inputs *inputs, airy_pool *pool,
+                     airy_deconvolve_setup *setup, airy_err *err) {
+  int rc;
+  int64_t named = config->psfs.count, colours = 1;
+  const double *wavelengths_nm = &(double){0};
+  airy_size sigma = {0};
+  airy_psf_source *sources;
+  NEED(named, AIRY_EINPUT,
+       "the PSF is missing; pass --psf FILE, --psf widefield or --psf gaussian");
+  TRY(check_models(config, err));
+  if (config->wavelengths)
+    TRY(parse_numbers("lambda", config->wavelengths, pool, &colours, &wavelengths_nm, err));
+  NEED(named == 1 || colours == 1 || named == colours, AIRY_EINPUT,
+       "--lambda is '%s', expected one wavelength, or one for each --psf", config->wavelengths);
+  NEED(!config->sigma || airy_size_parse(config->sigma, &sigma), AIRY_EINPUT,
+       "--sigma is '%s', expected ZxYxX, such as 2x1x1 or 0.4x0.15x0.15um", config->sigma);
+  setup->psfs = airy_max(named, colours);
+  ALLOC(pool, sources, setup->psfs);
+  setup->psf = sources;
+  for (int64_t i = 0; i < setup->psfs; i++) {
+    const char *name = config->psfs.at[i % named];
+    int model = airy_words_find(models, name);
+    airy_inputs_note(inputs, model < 0 ? "file" : models[model]);
+    sources[i] = (airy_psf_source){.kind = (airy_psf_kind)(model + 1),
+                                   .name = model < 0 ? name : NULL,
+                                   .size = {config->psf_planes, config->psf_size, config->psf_size},
+                                   .aperture = config->aperture,
+                                   .immersion_index = config->immersion_index,
+                                   .wavelength_nm = wavelengths_nm[i % colours],
+                                   .sigma = {sigma.along[0], sigma.along[1], sigma.along[2]},
+                                   .sigma_in_um = sigma.in_um};
+    if (model < 0) TRY(read_file(config, inputs, pool, &sources[i], err));
+  }
+done:
+  return rc;
+}
+
+int airy_rl_config_read(const airy_rl_config *config, airy_inputs *inputs, airy_pool *pool,
+                        airy_deconvolve_setup *setup, airy_err *err) {
+  int rc;
+  int64_t *halo;
+  setup->iterations = config->iterations, setup->tv = config->tv, setup->streams = config->streams;
+  setup->plain = config->method, setup->periodic = config->edge;
+  TRY(parse_numbers("background", config->background, pool, &setup->backgrounds, &setup->background,
+                    err));
+  if (config->stacks.tile) TRY(airy_sides_read("tile", config->stacks.tile, 1, setup->tile, err));
+  if (config->halo) {
+    ALLOC(pool, halo, 3);
+    TRY(airy_sides_read("halo", config->halo, 0, halo, err));
+    setup->halo = halo;
+  }
+  rc = read_psfs(config, inputs, pool, setup, err);
+done:
+  return rc;
+}

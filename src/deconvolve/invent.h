@@ -1,7 +1,0 @@
-// Makes up a job for airy bench.
-#pragma once
-
-#include "deconvolve/config.h"
-#include "deconvolve/job.h"
-
-int airy_rl_invent(const airy_rl_config *config, airy_rl_job *job, airy_err *err);

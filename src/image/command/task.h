@@ -1,0 +1,24 @@
+// A job of the program: one with files for its results and tables.
+#pragma once
+
+#include "image/job.h"
+#include "run/files/output.h"
+
+typedef struct {
+  airy_image_job job;
+  airy_targets *targets;
+  airy_target **tables; // [input][table]
+  int journal;          // this rank's file of tables' rows, or -1
+} airy_image_task;
+
+extern const airy_format airy_image_format;
+
+// Gives a job that has its entries made-up volumes, and binds it.
+int airy_image_invent(int64_t volumes, const int64_t *size, airy_image_job *job, airy_err *err);
+
+int airy_image_task_list_tables(airy_image_task *task, airy_targets *targets, airy_err *err);
+
+// Each rank appends the rows of its volumes to a journal. At the end rank 0 puts those of all
+// ranks and runs in order, as CSV.
+int airy_tables_keep(void *task, const airy_table_piece *piece, airy_err *err);
+int airy_tables_export(const airy_image_task *task, airy_err *err);

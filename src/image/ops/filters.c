@@ -1,0 +1,279 @@
+// Ops over a window around each voxel. A row of step->windows has one for each axis.
+#include <stdlib.h>
+
+#include "image/cpu/rows.h"
+#include "image/op.h"
+
+enum { MOST_RADIUS = 1 << 15, MOST_LINES = 1 << 20 };
+enum { MOST_SHARED_SUM = 255 }; // longer ones are quicker in passes that double them
+enum { BOX, SPHERE };
+enum { MEAN, MEDIAN, ERODE, DILATE, OPEN, CLOSE, TOPHAT, MAXIMA };
+
+static airy_window window_along(int how, int axis, int64_t radius) {
+  airy_window window = {how, {1, 1, 1}, .taps = 2 * radius + 1, .divisor = 1};
+  window.size[axis] = window.taps, window.before[axis] = radius;
+  return window;
+}
+
+// The box with the windows' halo, as far as `within` goes.
+static airy_box widened(airy_box box, const airy_window *windows, int count,
+                        const airy_box *within) {
+  for (int i = 0; i < count; i++)
+    for (int a = 0; a < 3; a++) {
+      int64_t end = airy_min(airy_box_end(&box, a) + windows[i].before[a], airy_box_end(within, a));
+      box.at[a] = airy_max(box.at[a] - windows[i].before[a], within->at[a]);
+      box.size[a] = end - box.at[a];
+    }
+  return box;
+}
+
+static bool is_separable(const airy_window *windows) {
+  for (int a = 0; a < 3; a++)
+    if (windows[a].reach || windows[a].how == IMAGE_MEDIAN ||
+        (a != AXIS_X && windows[a].how == IMAGE_SUM &&
+         (windows[a].divisor != 1 || windows[a].taps > MOST_SHARED_SUM)))
+      return false;
+  return true;
+}
+
+// Applies a row of windows in turn, in one pass or else through the first two spares.
+static int apply_windows(airy_image_worker *w, const airy_view *in, const airy_window *windows,
+                         const airy_view *out, airy_err *err) {
+  int rc = AIRY_OK, last = AXIS_X;
+  while (last >= 0 && windows[last].taps <= 1) last--;
+  if (last < 0) return airy_image_copy(w, in, out, err);
+  if (w->kernels->separable && is_separable(windows))
+    return w->kernels->separable(w, in, windows, out, err);
+  airy_view from = *in;
+  for (int a = 0; !rc && a <= last; a++) {
+    if (windows[a].taps <= 1) continue;
+    airy_view to =
+        a == last ? *out
+                  : airy_image_spare(w, a, widened(out->box, windows + a + 1, AXIS_X - a, &in->box),
+                                     out->type);
+    rc = w->kernels->window(w, &from, &windows[a], &to, err);
+    from = to;
+  }
+  return rc;
+}
+
+static AIRY_RUN(run_windows) { return apply_windows(w, in, step->windows[0], out, err); }
+
+static int bind_bell(airy_step *step, const airy_size *size, airy_window *windows, airy_pool *pool,
+                     airy_err *err) {
+  int rc = AIRY_OK;
+  for (int a = 0; a < 3; a++) {
+    double sigma = airy_step_voxels(step, size, a), sum = 0;
+    NEED(4 * sigma <= MOST_RADIUS, AIRY_EINPUT, "sigma is %g voxels, expected at most %d", sigma,
+         MOST_RADIUS / 4);
+    // Taps beyond the volume's length all meet its edge, and so join the last one within it.
+    int64_t reach = (int64_t)(4 * sigma + 0.5), radius = airy_min(reach, step->in.size[a] - 1);
+    double *weights;
+    windows[a] = window_along(IMAGE_WEIGH, a, radius);
+    if (!radius) continue;
+    ALLOC(pool, weights, windows[a].taps);
+    for (int64_t d = -reach; d <= reach; d++) {
+      double bell = exp(-0.5 * (double)(d * d) / (sigma * sigma));
+      weights[radius + airy_clamp(d, -radius, radius)] += bell, sum += bell;
+    }
+    for (int64_t i = 0; i < windows[a].taps; i++) weights[i] /= sum;
+    windows[a].weights = airy_step_narrow(step, weights, windows[a].taps);
+    step->before[a] = step->after[a] = airy_max(step->before[a], radius);
+    step->ns += 0.1 + 0.02 * (double)radius, step->halo_ns += 0.05 + 0.004 * (double)radius;
+  }
+  step->out.type = step->real, step->spares = 2;
+done:
+  return rc;
+}
+
+static AIRY_BIND(bind_gaussian) {
+  return bind_bell(step, &step->args->size, step->windows[0], pool, err);
+}
+
+static AIRY_BIND(bind_dog) {
+  int rc = bind_gaussian(step, pool, err);
+  if (!rc) rc = bind_bell(step, &step->args->second_size, step->windows[1], pool, err);
+  step->spares = 3;
+  return rc;
+}
+
+static AIRY_RUN(run_dog) {
+  int rc;
+  airy_view second = airy_image_spare(w, 2, out->box, out->type);
+  TRY(apply_windows(w, in, step->windows[0], out, err));
+  TRY(apply_windows(w, in, step->windows[1], &second, err));
+  rc = w->kernels->point(w, out, &second, (airy_formula){IMAGE_SUBTRACT}, out, err);
+done:
+  return rc;
+}
+
+// The Laplacian's one window, or with a variant Sobel's for each axis.
+static AIRY_BIND(bind_derivatives) {
+  int rc = AIRY_OK;
+  for (int axis = 0; axis < (step->op.variant ? 3 : 1); axis++) {
+    airy_window *window = &step->windows[0][axis];
+    double *weights;
+    for (int a = 0; a < 3; a++) {
+      step->before[a] = step->after[a] = window->before[a] = step->in.size[a] > 1;
+      window->size[a] = 1 + 2 * window->before[a];
+    }
+    window->how = IMAGE_WEIGH, window->taps = airy_voxels(window->size);
+    ALLOC(pool, weights, window->taps);
+    for (int64_t i = 0; i < window->taps; i++) {
+      airy_box tap = airy_tiles_box(window->size, (int64_t[]){1, 1, 1}, i);
+      int64_t sobel = 1, away = 0, axes = 0;
+      for (int a = 0; a < 3; a++) {
+        int64_t d = tap.at[a] - window->before[a];
+        sobel *= a == axis ? d : d || !window->before[a] ? 1 : 2;
+        away += d != 0, axes += window->before[a];
+      }
+      weights[i] = (double)(step->op.variant ? sobel : away ? away == 1 : -2 * axes);
+    }
+    window->weights = airy_step_narrow(step, weights, window->taps);
+    step->ns += 0.4;
+  }
+  step->out.type = step->real, step->spares = 1;
+done:
+  return rc;
+}
+
+static AIRY_RUN(run_derivatives) {
+  const airy_window *windows = step->windows[0];
+  if (!step->op.variant) return w->kernels->window(w, in, windows, out, err);
+  int rc = w->kernels->window(w, in, &windows[AXIS_X], out, err);
+  airy_view slope = airy_image_spare(w, 0, out->box, out->type);
+  for (int a = 0; !rc && a < AXIS_X; a++) {
+    if (!step->before[a]) continue;
+    rc = w->kernels->window(w, in, &windows[a], &slope, err);
+    if (!rc) rc = w->kernels->point(w, out, &slope, (airy_formula){IMAGE_HYPOT}, out, err);
+  }
+  if (!rc && !step->before[AXIS_Z] && !step->before[AXIS_Y])
+    rc = w->kernels->point(w, out, NULL, (airy_formula){IMAGE_ABS}, out, err);
+  return rc;
+}
+
+// The voxels with sum (d / radius)^2 <= 1.
+static int shape_ball(airy_window *window, airy_pool *pool, airy_err *err) {
+  int rc;
+  float *reach;
+  const int64_t *r = window->before, lines = window->size[AXIS_Z] * window->size[AXIS_Y];
+  ALLOC(pool, reach, lines);
+  window->reach = reach, window->taps = 0;
+  for (int64_t k = 0; k < lines; k++) {
+    int64_t dz = k / window->size[AXIS_Y] - r[AXIS_Z], dy = k % window->size[AXIS_Y] - r[AXIS_Y];
+    double z = (double)dz / fmax((double)r[AXIS_Z], 1), y = (double)dy / fmax((double)r[AXIS_Y], 1);
+    double left = 1 + 1e-14 - z * z - y * y; // keeps the voxels on the surface
+    reach[k] = left < 0 ? -1 : (float)floor(sqrt(left) * (double)r[AXIS_X]);
+    window->taps += airy_max(2 * (int64_t)reach[k] + 1, 0);
+  }
+done:
+  return rc;
+}
+
+// The last axis divides. Before it, short sums are quickest as weighted ones.
+static int plan_sums(const airy_step *step, airy_window *windows, double divisor, airy_pool *pool,
+                     airy_err *err) {
+  enum { MOST_WEIGHED = AIRY_FOLD_ROWS - 1 };
+  int rc, last = AXIS_X;
+  double *ones;
+  ALLOC(pool, ones, MOST_WEIGHED);
+  for (int i = 0; i < MOST_WEIGHED; i++) ones[i] = 1;
+  const void *weights = airy_step_narrow(step, ones, MOST_WEIGHED);
+  while (last && windows[last].taps == 1) last--;
+  windows[last].divisor = divisor;
+  for (int a = 0; a < last; a++)
+    if (windows[a].taps <= MOST_WEIGHED) windows[a].how = IMAGE_WEIGH, windows[a].weights = weights;
+done:
+  return rc;
+}
+
+static int bind_neighbourhood(airy_step *step, int how, airy_window *windows, airy_pool *pool,
+                              airy_err *err) {
+  int rc = AIRY_OK;
+  airy_window whole = {how};
+  for (int a = 0; a < 3; a++) {
+    double voxels = rint(airy_step_voxels(step, &step->args->size, a));
+    NEED(voxels <= MOST_RADIUS, AIRY_EINPUT, "radius is %g voxels, expected at most %d", voxels,
+         MOST_RADIUS);
+    int64_t radius = (int64_t)voxels;
+    windows[a] = window_along(how, a, radius);
+    whole.before[a] = radius, whole.size[a] = 2 * radius + 1;
+    step->before[a] += radius, step->after[a] += radius;
+  }
+  whole.taps = airy_voxels(whole.size);
+  double bytes = (double)airy_sample_bytes(step->out.type);
+  if (how != IMAGE_MEDIAN && step->args->choice == BOX) {
+    if (how == IMAGE_SUM) TRY(plan_sums(step, windows, (double)whole.taps, pool, err));
+    step->ns += 0.1 * bytes, step->halo_ns += 0.1 * bytes;
+    goto done;
+  }
+  int64_t lines = whole.size[AXIS_Z] * whole.size[AXIS_Y];
+  NEED(lines <= MOST_LINES && whole.taps < INT32_MAX, AIRY_EINPUT,
+       "its window of %s voxels is too large", airy_size_show(whole.size).text);
+  if (step->args->choice == SPHERE) TRY(shape_ball(&whole, pool, err));
+  if (how == IMAGE_MEDIAN && whole.taps > 1)
+    TRY(airy_network_plan(&whole, step->in.type, pool, err));
+  whole.divisor = (double)whole.taps;
+  windows[0] = whole, windows[1] = windows[2] = (airy_window){0};
+  step->ns += how != IMAGE_MEDIAN ? 0.03 * bytes * (double)lines
+              : whole.network     ? 0.04 * bytes * (double)whole.taps
+                                  : 10 + 1.5 * (double)lines;
+done:
+  return rc;
+}
+
+static AIRY_BIND(bind_rank) {
+  static const int first[] = {IMAGE_SUM, IMAGE_MEDIAN, IMAGE_MIN, IMAGE_MAX,
+                              IMAGE_MIN, IMAGE_MAX,    IMAGE_MIN, IMAGE_MAX};
+  int rc, kind = step->op.variant;
+  step->spares = kind >= OPEN ? 3 : kind == MEDIAN ? 0 : 2;
+  if (kind == MEAN) step->out.type = step->real;
+  TRY(bind_neighbourhood(step, first[kind], step->windows[0], pool, err));
+  if (kind == MAXIMA)
+    step->out.type = AIRY_U8;
+  else if (kind >= OPEN)
+    rc = bind_neighbourhood(step, first[kind] == IMAGE_MIN ? IMAGE_MAX : IMAGE_MIN,
+                            step->windows[1], pool, err);
+done:
+  return rc;
+}
+
+static AIRY_RUN(run_two_ranks) {
+  int rc;
+  airy_view first =
+      airy_image_spare(w, 2, widened(out->box, step->windows[1], 3, &in->box), in->type);
+  TRY(apply_windows(w, in, step->windows[0], &first, err));
+  if (step->op.variant == MAXIMA)
+    return w->kernels->point(w, in, &first, (airy_formula){IMAGE_EQUAL}, out, err);
+  TRY(apply_windows(w, &first, step->windows[1], out, err));
+  if (step->op.variant == TOPHAT)
+    rc = w->kernels->point(w, in, out, (airy_formula){IMAGE_SUBTRACT}, out, err);
+done:
+  return rc;
+}
+
+static const char *const shapes[] = {"box", "sphere", NULL};
+#define RANK(name, run, kind)                                                             \
+  {                                                                                       \
+    name, {KEY("radius", SIZE, size, true), KEY("shape", CHOICE, choice, false, shapes)}, \
+        bind_rank, run, AIRY_STAGE_FILTERS, kind                                          \
+  }
+
+const airy_op airy_filter_ops[] = {
+    {"gaussian", {KEY("sigma", SIZE, size, true)}, bind_gaussian, run_windows, AIRY_STAGE_FILTERS},
+    {"dog",
+     {KEY("sigma1", SIZE, size, true), KEY("sigma2", SIZE, second_size, true)},
+     bind_dog,
+     run_dog,
+     AIRY_STAGE_FILTERS},
+    {"laplace", {{0}}, bind_derivatives, run_derivatives, AIRY_STAGE_FILTERS},
+    {"sobel", {{0}}, bind_derivatives, run_derivatives, AIRY_STAGE_FILTERS, true},
+    RANK("mean", run_windows, MEAN),
+    RANK("median", run_windows, MEDIAN),
+    RANK("erode", run_windows, ERODE),
+    RANK("dilate", run_windows, DILATE),
+    RANK("open", run_two_ranks, OPEN),
+    RANK("close", run_two_ranks, CLOSE),
+    RANK("tophat", run_two_ranks, TOPHAT),
+    RANK("maxima", run_two_ranks, MAXIMA),
+    {0}};

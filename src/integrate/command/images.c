@@ -1,0 +1,160 @@
+#include "integrate/command/images.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "core/base.h"
+#include "integrate/job.h"
+
+int airy_images_list(const airy_images *images, const char *const *names, int64_t count,
+                     airy_frames *frames, airy_err *err) {
+  int rc;
+  frames->cpu_level = images->ctx->cpu_level, frames->threads = images->ctx->settings.threads;
+  frames->room_bytes = airy_integrate_fetch_room(images->ctx);
+  airy_inputs_begin_list(images->inputs);
+  for (int64_t i = 0; i < count; i++) {
+    const char *path = airy_frames_path(names[i], &frames->pool);
+    HAVE_MEMORY(path);
+    TRY(airy_inputs_add_bulk(images->inputs, path, err));
+    airy_inputs_note(images->inputs, names[i] + strlen(path));
+  }
+  TRY(airy_frames_add(frames, &images->inputs->step, names, count, err));
+  NEED(frames->list.count, AIRY_EINPUT, "%s holds no frames", names[0]);
+  for (int64_t i = 0; images->no_checksum && i < frames->list.count; i++)
+    *frames->list.at[i].md5.text = 0;
+  for (const struct airy_frame_file *file = frames->linked; file; file = file->next)
+    TRY(airy_inputs_add_linked(images->inputs, file->path, err));
+  // A run that was stopped while such values were taken as stored must not be continued.
+  if (frames->converts) airy_inputs_note(images->inputs, "converted");
+done:
+  return rc;
+}
+
+int airy_images_check_shape(const airy_frame *frame, const airy_frame *like, airy_err *err) {
+  if (frame->fault) return airy_frame_refuse(frame, frame->fault, err);
+  if (frame->rows == like->rows && frame->columns == like->columns) return AIRY_OK;
+  return FAILURE(AIRY_EINPUT,
+                 "%s has %" PRId64 " rows of %" PRId64 " pixels, but %s has %" PRId64
+                 " of %" PRId64,
+                 airy_frame_name(frame).text, frame->rows, frame->columns, like->path, like->rows,
+                 like->columns);
+}
+
+// By rank 0, which then shares what it made of them.
+static int visit_all(const airy_images *images, airy_frames *frames, const airy_frame_list *list,
+                     airy_frame_taker *take, void *self, airy_err *err) {
+  int rc = AIRY_OK;
+  for (int64_t i = 0; airy_lockstep_leads(&images->inputs->step) && i < list->count; i++) {
+    TRY(airy_images_check_shape(&list->at[i], images->like, err));
+    TRY(airy_frames_visit(frames, &list->at[i], take, self, err));
+  }
+done:
+  return rc;
+}
+
+static void add_values(void *sums, int64_t first, int64_t count, const double *values) {
+  for (int64_t i = 0; i < count; i++) ((double *)sums)[first + i] += values[i];
+}
+
+static void keep_values(void *floats, int64_t first, int64_t count, const double *values) {
+  for (int64_t i = 0; i < count; i++) ((float *)floats)[first + i] = (float)values[i];
+}
+
+static int average(const airy_images *images, airy_frames *frames, float *values, airy_err *err) {
+  int rc;
+  int64_t pixels = images->like->rows * images->like->columns;
+  airy_pool scratch = {0};
+  double *sums;
+  if (frames->list.count == 1)
+    return visit_all(images, frames, &frames->list, keep_values, values, err);
+  ALLOC(&scratch, sums, pixels);
+  TRY(visit_all(images, frames, &frames->list, add_values, sums, err));
+  for (int64_t i = 0; i < pixels; i++) values[i] = (float)(sums[i] / (double)frames->list.count);
+done:
+  airy_pool_free(&scratch);
+  return rc;
+}
+
+int airy_images_average(const airy_images *images, airy_frames *frames, airy_pool *pool,
+                        const float **mean, airy_err *err) {
+  int rc;
+  int64_t pixels = images->like->rows * images->like->columns;
+  airy_lockstep *step = &images->inputs->step;
+  float *values;
+  ALLOC(pool, values, pixels);
+  *mean = values;
+  if (airy_lockstep_leads(step)) TRY(average(images, frames, values, err));
+  rc = airy_lockstep_share(step, AIRY_OK, values, pixels * (int64_t)sizeof *values, err);
+done:
+  return rc;
+}
+
+int airy_images_read_mean(const airy_images *images, const airy_texts *names, airy_pool *pool,
+                          const float **mean, airy_err *err) {
+  if (!names->count) return AIRY_OK;
+  airy_frames frames = {0};
+  int rc = airy_images_list(images, names->at, names->count, &frames, err);
+  if (!rc) rc = airy_images_average(images, &frames, pool, mean, err);
+  airy_frames_clear(&frames);
+  return rc;
+}
+
+typedef struct {
+  uint8_t *mask;
+  const airy_frame *like;
+  bool flipped;
+} masking;
+
+static void mask_nonzero(void *self, int64_t first, int64_t count, const double *values) {
+  const masking *m = self;
+  int64_t columns = m->like->columns;
+  for (int64_t length; count; first += length, values += length, count -= length) {
+    int64_t row = first / columns, column = first % columns;
+    uint8_t *mask = m->mask + (m->flipped ? m->like->rows - 1 - row : row) * columns + column;
+    length = airy_min(count, columns - column);
+    for (int64_t i = 0; i < length; i++) mask[i] |= values[i] != 0;
+  }
+}
+
+// NeXus keeps a pixel mask's upper bits for tags that do not spoil a pixel.
+static void mask_low_bits(void *mask, int64_t first, int64_t count, const double *values) {
+  for (int64_t i = 0; i < count; i++)
+    if (values[i] != 0) ((uint8_t *)mask)[first + i] |= fmod(values[i], 1 << 16) != 0;
+}
+
+static int add_mask(const airy_images *images, const char *name, int rows, uint8_t *mask,
+                    airy_err *err) {
+  airy_frames frames = {0};
+  int rc = airy_images_list(images, &name, 1, &frames, err);
+  bool by_name = !rc && rows == AIRY_ROWS_BY_NAME && airy_text_ends_with(name, ".mask") &&
+                 frames.list.at->in_tiff;
+  masking m = {mask, images->like, by_name || rows == AIRY_ROWS_FLIPPED};
+  if (!rc) rc = visit_all(images, &frames, &frames.list, mask_nonzero, &m, err);
+  airy_inputs_note(images->inputs, m.flipped ? "flipped" : "");
+  if (!rc && by_name)
+    airy_warn(
+        &images->ctx->log,
+        "%s is taken as Dioptas's, which is upside down, so its rows are flipped; "
+        "--mask-rows stored keeps them. A calibration from Dioptas that states no orientation "
+        "needs --orientation 2",
+        name);
+  airy_frames_clear(&frames);
+  return rc;
+}
+
+int airy_images_mask(const airy_images *images, const airy_integrate_config *config,
+                     airy_frames *frames, airy_pool *pool, const uint8_t **mask, airy_err *err) {
+  int rc = AIRY_OK;
+  uint8_t *joined;
+  if (!config->masks.count && !frames->pixel_masks.count) goto done;
+  ALLOC(pool, joined, images->like->rows * images->like->columns);
+  *mask = joined;
+  TRY(visit_all(images, frames, &frames->pixel_masks, mask_low_bits, joined, err));
+  for (int i = 0; i < config->masks.count; i++)
+    TRY(add_mask(images, config->masks.at[i], config->mask_rows, joined, err));
+  rc = airy_lockstep_share(&images->inputs->step, AIRY_OK, joined,
+                           images->like->rows * images->like->columns, err);
+done:
+  return rc;
+}

@@ -1,0 +1,28 @@
+// The job's files of images: listing them as inputs, and reading masks, darks and flats.
+#pragma once
+
+#include "integrate/command/config.h"
+#include "io/array/frames.h"
+
+typedef struct {
+  const airy_ctx *ctx;
+  airy_inputs *inputs;
+  const airy_frame *like; // has the shape that all must have
+  bool no_checksum;
+} airy_images;
+
+// Adds at least one frame to `frames`, and their files to the inputs.
+int airy_images_list(const airy_images *images, const char *const *names, int64_t count,
+                     airy_frames *frames, airy_err *err);
+
+int airy_images_check_shape(const airy_frame *frame, const airy_frame *like, airy_err *err);
+
+// The results live in the pool, and are NULL where there is no image.
+int airy_images_average(const airy_images *images, airy_frames *frames, airy_pool *pool,
+                        const float **mean, airy_err *err);
+int airy_images_read_mean(const airy_images *images, const airy_texts *names, airy_pool *pool,
+                          const float **mean, airy_err *err);
+
+// Joins the options' masks and those that came with the frames.
+int airy_images_mask(const airy_images *images, const airy_integrate_config *config,
+                     airy_frames *frames, airy_pool *pool, const uint8_t **mask, airy_err *err);

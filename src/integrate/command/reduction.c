@@ -1,0 +1,181 @@
+#include "integrate/command/reduction.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "core/base.h"
+#include "integrate/command/images.h"
+#include "integrate/command/text_output.h"
+
+typedef struct {
+  int64_t first, step, count;
+} slice;
+
+// Python's rules, where one number alone is an index.
+static int read_slice(const char *text, int64_t total, slice *s, airy_err *err) {
+  int rc = AIRY_OK;
+  int64_t number[3] = {0, 0, 1};
+  bool given[3] = {false};
+  int parts = 0;
+  const char *at = text ? text : ":";
+  for (char *end;; at = end + 1) {
+    int64_t value = airy_clamp(strtoll(at, &end, 10), -INT32_MAX, INT32_MAX);
+    if (end != at) number[parts] = value, given[parts] = true;
+    NEED((*end == ':' ? ++parts < 3 : !*end) && number[2], AIRY_EINPUT,
+         "--frames is '%s', expected a slice such as 0:100 or ::10", text);
+    if (!*end) break;
+  }
+  int64_t step = number[2], low = step > 0 ? 0 : -1, high = low + total;
+  for (int i = 0; i < 2; i++)
+    if (number[i] < 0) number[i] += total;
+  if (!parts) number[1] = number[0] + 1, given[1] = true;
+  int64_t first = given[0] ? airy_clamp(number[0], low, high) : step > 0 ? low : high;
+  int64_t stop = given[1] ? airy_clamp(number[1], low, high) : step > 0 ? high : low;
+  *s = (slice){first, step, airy_div_up(step > 0 ? stop - first : first - stop, llabs(step))};
+  NEED(s->count > 0, AIRY_EINPUT, "--frames %s takes none of the %" PRId64 " frames", text, total);
+done:
+  return rc;
+}
+
+// Keeps only the frames of the slice.
+static void cut(airy_frame_list *list, slice s) {
+  int64_t lowest = airy_min(s.first, s.first + (s.count - 1) * s.step);
+  for (int64_t i = 0; i < s.count; i++) list->at[i] = list->at[lowest + i * llabs(s.step)];
+  for (int64_t i = 0, j = s.count - 1; s.step < 0 && i < j; i++, j--) {
+    airy_frame frame = list->at[i];
+    list->at[i] = list->at[j], list->at[j] = frame;
+  }
+  list->count = s.count;
+}
+
+// *model is a frame whose shape all must have, or else becomes the first sound one.
+static int check_frames(const airy_frames *frames, bool skips_bad, const airy_frame **model,
+                        airy_err *err) {
+  int rc = AIRY_OK;
+  const airy_frame *first = frames->list.at, *end = first + frames->list.count;
+  for (const airy_frame *f = first; f < end && !*model; f++)
+    if (!f->fault) *model = f;
+  if (!*model) return airy_frame_refuse(first, first->fault, err), AIRY_EINPUT;
+  for (const airy_frame *f = first; f < end; f++) {
+    if (f->fault && skips_bad) continue;
+    if (f->fault) return airy_frame_refuse(f, f->fault, err), airy_integrate_offer_skip(err);
+    TRY(airy_images_check_shape(f, *model, err));
+    NEED(!frames->monitor_key || (f->monitor > 0 && isfinite(f->monitor)), AIRY_EINPUT,
+         "%s: the monitor %s is %s, expected a positive number", airy_frame_name(f).text,
+         frames->monitor_key, f->monitor ? "negative or not finite" : "missing or 0");
+  }
+done:
+  return rc;
+}
+
+// One image, which is then held in memory, or one for each frame of the input or of the slice.
+static int read_variances(airy_images *images, const airy_texts *names, int64_t total, slice s,
+                          airy_reduction *r, airy_err *err) {
+  int rc;
+  airy_frames *source = &r->sources[AIRY_VARIANCES];
+  airy_frame_list *list = &source->list;
+  TRY(airy_images_list(images, names->at, names->count, source, err));
+  NEED(list->count == 1 || list->count == total || list->count == s.count, AIRY_EINPUT,
+       "%s: there are %" PRId64 " images of variances, expected 1 or one for each of %" PRId64
+       " frames",
+       names->at[0], list->count, total);
+  if (list->count == total) cut(list, s);
+  TRY(check_frames(source, r->job.skips_bad, &images->like, err));
+  r->job.rows[AIRY_VARIANCES] = (airy_frame_rows){list->at, source};
+  if (list->count == s.count) goto done;
+  airy_frame *copies,
+      one = {.rows = list->at->rows, .columns = list->at->columns, .type = {AIRY_FLOAT, 4}};
+  const float *values;
+  TRY(airy_images_average(images, source, &r->job.pool, &values, err));
+  one.memory = values, one.bytes = airy_frame_unpacked_bytes(&one);
+  ALLOC(&r->job.pool, copies, s.count);
+  for (int64_t i = 0; i < s.count; i++) copies[i] = one;
+  r->job.rows[AIRY_VARIANCES].frame = copies;
+done:
+  return rc;
+}
+
+static int read_frames(airy_images *images, const airy_request *request, airy_reduction *r,
+                       airy_err *err) {
+  int rc;
+  const airy_integrate_config *config = request->config;
+  airy_frames *source = &r->sources[AIRY_VALUES];
+  int64_t words = 0;
+  slice s;
+  while (request->words[words]) words++;
+  source->monitor_key = config->monitor;
+  TRY(airy_images_list(images, request->words, words, source, err));
+  int64_t total = source->list.count;
+  TRY(read_slice(config->frames, total, &s, err));
+  cut(&source->list, s);
+  TRY(check_frames(source, config->skip_bad, &images->like, err));
+  r->job.frames = s.count;
+  r->job.rows[AIRY_VALUES] = (airy_frame_rows){source->list.at, source};
+  if (config->variances.count) rc = read_variances(images, &config->variances, total, s, r, err);
+done:
+  return rc;
+}
+
+static int read_calibration(const airy_integrate_config *config, airy_inputs *inputs,
+                            airy_pool *pool, airy_calibration *calibration, airy_err *err) {
+  int rc;
+  NEED(config->poni_path || config->poni_map, AIRY_EINPUT,
+       "the calibration is missing; pass --poni FILE, or a --config that holds one");
+  if (config->poni_path) TRY(airy_inputs_add(inputs, config->poni_path, err));
+  TRY(config->poni_path ? airy_poni_read(config->poni_path, pool, calibration, err)
+                        : airy_poni_from_map(config->poni_map, pool, calibration, err));
+  NEED(!calibration->parallax || config->ignore_parallax, AIRY_EINPUT,
+       "%s asks for the parallax correction, which is not supported; pass --ignore-parallax to go "
+       "without",
+       calibration->source);
+  if (config->orientation) calibration->poni.orientation = (int)config->orientation;
+  if (calibration->poni.spline_path)
+    rc = airy_inputs_add(inputs, calibration->poni.spline_path, err);
+done:
+  return rc;
+}
+
+// Each thread has a file open for each frame of its batch.
+static void allow_many_files(void) {
+  struct rlimit limit;
+  if (getrlimit(RLIMIT_NOFILE, &limit)) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+int airy_reduction_read(const airy_ctx *ctx, const airy_request *request, airy_inputs *inputs,
+                        airy_reduction *r, airy_err *err) {
+  int rc;
+  airy_integrate_config *config = request->config;
+  airy_pool *pool = &r->job.pool, scratch = {0};
+  airy_images images = {ctx, inputs, .no_checksum = config->no_checksum};
+  airy_integrate_setup setup;
+  airy_calibration calibration;
+  allow_many_files();
+  if (config->config_path) {
+    TRY(airy_inputs_add(inputs, config->config_path, err));
+    TRY(airy_integrate_config_read(request, pool, err));
+  }
+  TRY(airy_integrate_config_setup(config, pool, &setup, err));
+  config->split = setup.split; // the record shows what clipping implies
+  TRY(read_calibration(config, inputs, pool, &calibration, err));
+  r->poni_text = calibration.text, r->output = request->output;
+  r->job.keeps_sums = config->sums, r->job.skips_bad = config->skip_bad;
+  TRY(read_frames(&images, request, r, err));
+  const airy_input *last_frames = inputs->last;
+  TRY(airy_text_output_check(r, &setup, err));
+  if (r->as_text) TRY(airy_text_output_list(r, request, err));
+  setup.rows = images.like->rows, setup.columns = images.like->columns;
+  TRY(airy_images_mask(&images, config, &r->sources[AIRY_VALUES], &scratch, &setup.mask, err));
+  TRY(airy_images_read_mean(&images, &config->darks, &scratch, &setup.dark, err));
+  TRY(airy_images_read_mean(&images, &config->flats, &scratch, &setup.flat, err));
+  airy_inputs_unwatch_after(inputs, last_frames);
+  rc = airy_integrate_model_create(ctx, &setup, &calibration, images.like->path, pool,
+                                   &r->job.model, err);
+done:
+  airy_pool_free(&scratch);
+  return rc;
+}

@@ -1,0 +1,339 @@
+// A batch on a GPU, by the kernels of gpu/kernels/integrate/integrate.cl. The bus is the limit, so
+// bitshuffle-LZ4 frames cross it as they are stored. The host's threads decode the others.
+#include <omp.h>
+#include <string.h>
+
+#include "core/base.h"
+#include "integrate/intake.h"
+#include "integrate/overflow.h"
+
+extern const airy_gpu_program airy_integrate_program;
+
+enum { BLOCK_ITEMS = 32, LONG_BIN = 256, SLICES = AIRY_GROUP / AIRY_GPU_LANES, LENGTH_BYTES = 4 };
+
+// Small blocks would make a table as large as the data.
+enum { LEAST_BLOCK_BYTES = 512 };
+
+enum { STARTS, ENTRIES, DARKS, RESIDENT_BUFFERS };
+
+// The weights stay on the device from run to run.
+struct airy_integrate_on_gpu {
+  airy_stream *stream;
+  airy_buf buf[RESIDENT_BUFFERS];
+};
+
+enum { UNPACK_BLOCKS, TRANSPOSE_FRAMES, SUM_BINS, KERNELS };
+static const char *const kernel_names[KERNELS] = {"unpack_blocks", "transpose_frames", "sum_bins"};
+
+// Those before ROWS have a pinned twin of their size.
+enum { STORED, BLOCKS, FRAMES, CORRUPT, CURVES, SUMS, ROWS, VALUES, VARIANCES, BUFFERS };
+
+typedef struct {
+  airy_kernel kernel[KERNELS];
+  airy_buf buf[BUFFERS];
+  void *pinned[ROWS];
+  int64_t bytes[BUFFERS];
+  float *decoded; // [frame][values, variances][pixel], pinned once a frame needs it
+  airy_intake intake[AIRY_GPU_LANES];
+} scratch;
+
+static int64_t most_frames(const airy_integrate_job *job) {
+  (void)job;
+  return AIRY_GPU_LANES;
+}
+
+static bool has_variances(const airy_integrate_job *job) {
+  return job->model.setup.errors == AIRY_ERRORS_VARIANCE;
+}
+
+static bool may_cross_packed(const airy_integrate_job *job, const airy_frame *frame) {
+  return frame->storage == AIRY_STORED_BITSHUFFLE_LZ4 && !frame->fault && !has_variances(job) &&
+         !frame->type.big_endian && frame->type.bytes <= 4 && frame->bytes < INT32_MAX &&
+         (frame->type.kind != AIRY_FLOAT || frame->type.bytes == 4);
+}
+
+static int64_t lanes_for(int64_t frames) {
+  int64_t lanes = 1;
+  while (lanes < frames) lanes *= 2;
+  return lanes;
+}
+
+static int64_t decoded_floats(const airy_integrate_job *job) {
+  return airy_round_up(job->model.weights.pixels, AIRY_LANES);
+}
+
+// Of a batch that the host has decoded, in pinned memory.
+static int64_t decoded_bytes(const airy_integrate_job *job) {
+  return job->batch * (1 + has_variances(job)) * decoded_floats(job) * 4;
+}
+
+static void find_resident_sizes(const airy_weights *weights, int64_t bytes[RESIDENT_BUFFERS]) {
+  bytes[STARTS] = (weights->bins + 1) * 8;
+  bytes[ENTRIES] = weights->entries * (int64_t)sizeof(airy_entry);
+  bytes[DARKS] = weights->dark ? weights->pixels * 4 : 0;
+}
+
+static void find_sizes(const airy_integrate_job *job, int64_t bytes[BUFFERS]) {
+  int64_t pixels = job->model.weights.pixels, plane = job->batch * job->model.weights.bins;
+  int64_t stored = 0;
+  for (const airy_frame *f = job->rows->frame; f < job->rows->frame + job->frames; f++)
+    if (may_cross_packed(job, f)) stored = airy_max(stored, f->bytes);
+  bytes[STORED] = job->batch * stored;
+  bytes[BLOCKS] = stored ? job->batch * (pixels * 4 / LEAST_BLOCK_BYTES + 3) * 8 : 0;
+  bytes[FRAMES] = job->batch * (int64_t)sizeof(airy_gpu_frame);
+  bytes[CORRUPT] = job->batch * 4;
+  bytes[CURVES] = plane * (job->model.setup.errors ? 8 : 4);
+  bytes[SUMS] = job->keeps_sums ? plane * 3 * 8 : 0;
+  bytes[ROWS] = job->batch * pixels * 4;
+  bytes[VALUES] = lanes_for(job->batch) * pixels * 4;
+  bytes[VARIANCES] = has_variances(job) ? bytes[VALUES] : 0;
+}
+
+static void measure(const airy_integrate_job *job, airy_plan *plan) {
+  int64_t resident[RESIDENT_BUFFERS], bytes[BUFFERS];
+  find_resident_sizes(&job->model.weights, resident);
+  find_sizes(job, bytes);
+  for (int i = 0; i < RESIDENT_BUFFERS; i++) plan->device_bytes += resident[i];
+  for (int i = 0; i < BUFFERS; i++) plan->device_worker_bytes += bytes[i];
+  for (int i = 0; i < ROWS; i++) plan->worker_bytes += bytes[i];
+  plan->worker_bytes += decoded_bytes(job) + job->batch * job->reader_bytes;
+  plan->device_buffer_bytes = decoded_bytes(job);
+  airy_plan_note_buffers(plan, resident, RESIDENT_BUFFERS);
+  airy_plan_note_buffers(plan, bytes, BUFFERS);
+  plan->seconds = 1e-10 * (double)job->frames * (double)job->model.weights.pixels;
+}
+
+static int start(airy_integrate_job *job, const airy_ctx *ctx, airy_err *err) {
+  int rc = AIRY_OK;
+  const airy_weights *weights = &job->model.weights;
+  const void *from[] = {weights->start, weights->entry, weights->dark};
+  int64_t bytes[RESIDENT_BUFFERS];
+  if (job->on_gpu) goto done;
+  find_resident_sizes(weights, bytes);
+  ALLOC(&job->pool, job->on_gpu, 1);
+  TRY(airy_stream_create(ctx->device.gpu, &job->on_gpu->stream, err));
+  for (int i = 0; i < RESIDENT_BUFFERS; i++) {
+    TRY(airy_gpu_alloc(job->on_gpu->stream, bytes[i], &job->on_gpu->buf[i], err));
+    TRY(airy_gpu_upload(job->on_gpu->stream, job->on_gpu->buf[i], from[i], bytes[i], err));
+  }
+  rc = airy_stream_sync(job->on_gpu->stream, err);
+done:
+  if (rc) airy_integrate_leave_gpu(job);
+  return rc;
+}
+
+void airy_integrate_leave_gpu(airy_integrate_job *job) {
+  if (job->on_gpu) airy_stream_free(job->on_gpu->stream);
+  job->on_gpu = NULL;
+}
+
+static void clear_intakes(void *self) {
+  scratch *s = self;
+  for (int lane = 0; lane < AIRY_GPU_LANES; lane++) airy_intake_clear(&s->intake[lane]);
+}
+
+static int equip(const airy_integrate_job *job, airy_worker *worker, airy_err *err) {
+  int rc;
+  scratch *s;
+  ALLOC(&worker->pool, s, 1);
+  find_sizes(job, s->bytes);
+  for (int i = 0; i < KERNELS; i++)
+    TRY(airy_gpu_kernel(worker->stream, &airy_integrate_program, AIRY_DOUBLE, kernel_names[i],
+                        &s->kernel[i], err));
+  for (int i = 0; i < BUFFERS; i++) {
+    TRY(airy_gpu_alloc(worker->stream, s->bytes[i], &s->buf[i], err));
+    if (i < ROWS) TRY(airy_gpu_pin(worker->stream, s->bytes[i], &s->pinned[i], err));
+  }
+  worker->scratch = s, worker->release = clear_intakes;
+done:
+  return rc;
+}
+
+// One frame's part of a buffer.
+static int64_t share_of(const airy_integrate_piece *p, int buffer) {
+  return ((const scratch *)p->worker->scratch)->bytes[buffer] / p->job->batch;
+}
+
+static airy_gpu_frame *gpu_frame(const airy_integrate_piece *p, int lane) {
+  return (airy_gpu_frame *)((scratch *)p->worker->scratch)->pinned[FRAMES] + lane;
+}
+
+static float *decoded(const airy_integrate_piece *p, int lane, int kind) {
+  const scratch *s = p->worker->scratch;
+  return s->decoded + (lane * (1 + has_variances(p->job)) + kind) * decoded_floats(p->job);
+}
+
+// Reads a frame as it is stored and finds its blocks, which the kernel can then trust to lie there.
+static int find_blocks(const airy_integrate_piece *p, int lane, airy_err *err) {
+  int rc;
+  scratch *s = p->worker->scratch;
+  airy_gpu_frame *frame = gpu_frame(p, lane);
+  int64_t first = lane * share_of(p, STORED), at = 0, bytes, pixels = p->job->model.weights.pixels;
+  int64_t *starts = (int64_t *)s->pinned[BLOCKS] + lane * share_of(p, BLOCKS) / 8;
+  uint8_t *stored = (uint8_t *)s->pinned[STORED] + first;
+  TRY(airy_frame_read_blocks(s->intake[lane].reader, stored, &bytes, err));
+  int64_t blocks = airy_div_up(pixels - pixels % 8, frame->block_values), found = 0;
+  for (; found < blocks && at + LENGTH_BYTES <= bytes; found++) {
+    starts[found] = first + at;
+    at += LENGTH_BYTES + airy_big_endian(stored + at, LENGTH_BYTES);
+  }
+  if (found < blocks || bytes - at != pixels % 8 * frame->value_bytes)
+    return airy_intake_reject(p, lane, AIRY_FRAME_CORRUPT, err);
+  starts[blocks] = first + at;
+  frame->blocks = blocks + 1;
+done:
+  return rc;
+}
+
+// Starts each frame's reader, and settles whether the device or the host will decode it.
+static int start_frames(const airy_integrate_piece *p, airy_err *err) {
+  int rc = AIRY_OK;
+  scratch *s = p->worker->scratch;
+  for (int lane = 0; lane < p->batch.frames; lane++) {
+    const airy_frame *frame = &p->frame[AIRY_VALUES][lane];
+    TRY(airy_intake_start(&s->intake[lane], p, lane, err));
+    int64_t block_bytes = s->intake[lane].reader->block_bytes;
+    bool packed = may_cross_packed(p->job, frame) && block_bytes >= LEAST_BLOCK_BYTES &&
+                  block_bytes <= AIRY_GPU_BLOCK_BYTES;
+    *gpu_frame(p, lane) = (airy_gpu_frame){s->intake[lane].invalid,
+                                           airy_intake_divisor(p, lane),
+                                           0,
+                                           packed ? block_bytes / frame->type.bytes : 0,
+                                           frame->type.bytes,
+                                           frame->type.kind == AIRY_SIGNED,
+                                           frame->type.kind == AIRY_FLOAT};
+    if (!packed && !s->decoded)
+      TRY(airy_gpu_pin(p->worker->stream, decoded_bytes(p->job), (void **)&s->decoded, err));
+  }
+done:
+  return rc;
+}
+
+static int read_frame(const airy_integrate_piece *p, int lane, airy_err *err) {
+  scratch *s = p->worker->scratch;
+  if (p->batch.fault[lane]) return AIRY_OK;
+  if (gpu_frame(p, lane)->block_values) return find_blocks(p, lane, err);
+  return airy_intake_read_all(&s->intake[lane], decoded(p, lane, AIRY_VALUES),
+                              has_variances(p->job) ? decoded(p, lane, AIRY_VARIANCES) : NULL, err);
+}
+
+// The two workers of a device share the rank's threads.
+static int read_frames(const airy_integrate_piece *p, airy_err *err) {
+  int rc[AIRY_GPU_LANES];
+  airy_err errors[AIRY_GPU_LANES];
+  omp_set_max_active_levels(omp_get_active_level() + 1);
+#pragma omp parallel for schedule(dynamic) \
+    num_threads(airy_clamp((p->job->threads + 1) / 2, 1, p->batch.frames))
+  for (int lane = 0; lane < p->batch.frames; lane++) rc[lane] = read_frame(p, lane, &errors[lane]);
+  for (int lane = 0; lane < p->batch.frames; lane++)
+    if (rc[lane]) return *err = errors[lane], rc[lane];
+  return AIRY_OK;
+}
+
+#define OWN(which) AIRY_BUF(s->buf[which])
+#define RESIDENT(which) AIRY_BUF(p->job->on_gpu->buf[which])
+#define LAUNCH(which, grid, ...) \
+  airy_gpu_launch(p->worker->stream, &s->kernel[which], grid, AIRY_ARGS(__VA_ARGS__), err)
+
+static int upload_share(const airy_integrate_piece *p, int buffer, int lane, int64_t bytes,
+                        airy_err *err) {
+  const scratch *s = p->worker->scratch;
+  int64_t at = lane * share_of(p, buffer);
+  return airy_gpu_upload(p->worker->stream, airy_buf_at(s->buf[buffer], at),
+                         (const char *)s->pinned[buffer] + at, bytes, err);
+}
+
+// Fills ROWS with the values, or with the variances.
+static int send_frames(const airy_integrate_piece *p, int kind, airy_err *err) {
+  int rc = AIRY_OK;
+  scratch *s = p->worker->scratch;
+  int64_t pixels = p->job->model.weights.pixels, blocks = 0;
+  for (int lane = 0; lane < p->batch.frames; lane++) {
+    const airy_gpu_frame *frame = gpu_frame(p, lane);
+    blocks = airy_max(blocks, frame->blocks);
+    if (frame->blocks) {
+      TRY(upload_share(p, STORED, lane, p->frame[AIRY_VALUES][lane].bytes, err));
+      TRY(upload_share(p, BLOCKS, lane, frame->blocks * 8, err));
+    } else if (!p->batch.fault[lane]) {
+      TRY(airy_gpu_upload(p->worker->stream, airy_buf_at(s->buf[ROWS], lane * pixels * 4),
+                          decoded(p, lane, kind), pixels * 4, err));
+    }
+  }
+  size_t group = (size_t)airy_min(BLOCK_ITEMS, (int64_t)s->kernel[UNPACK_BLOCKS].group);
+  airy_grid grid = {{blocks * group, p->batch.frames, 1}, {group, 1, 1}};
+  if (blocks)
+    TRY(LAUNCH(UNPACK_BLOCKS, grid, OWN(STORED), OWN(BLOCKS), AIRY_INDEX(share_of(p, BLOCKS) / 8),
+               OWN(FRAMES), AIRY_INDEX(pixels), OWN(ROWS), OWN(CORRUPT)));
+done:
+  return rc ? rc : airy_worker_lap(p->worker, AIRY_STAGE_DECODE, err);
+}
+
+// The slices, and so the bits, do not depend on the batch.
+static airy_gpu_task task_of(const airy_integrate_piece *p) {
+  const airy_integrate_setup *setup = &p->job->model.setup;
+  const airy_weights *weights = &p->job->model.weights;
+  int64_t group = (int64_t)((const scratch *)p->worker->scratch)->kernel[SUM_BINS].group;
+  bool sliced = weights->entries / weights->bins >= LONG_BIN;
+  return (airy_gpu_task){.bins = weights->bins,
+                         .frames = p->batch.frames,
+                         .lanes = lanes_for(p->batch.frames),
+                         .slices = sliced ? airy_clamp(group / AIRY_GPU_LANES, 1, SLICES) : 1,
+                         .has_dark = weights->dark != NULL,
+                         .poisson = setup->errors == AIRY_ERRORS_POISSON,
+                         .azimuthal = setup->errors == AIRY_ERRORS_AZIMUTHAL,
+                         .has_variance = has_variances(p->job),
+                         .clip_iterations = setup->sigma_clip ? setup->clip_iterations : 0,
+                         .median = setup->median,
+                         .keeps_sums = p->job->keeps_sums,
+                         .sigma_clip = setup->sigma_clip,
+                         .empty = setup->empty};
+}
+
+static int fetch_results(const airy_integrate_piece *p, airy_err *err) {
+  int rc;
+  const scratch *s = p->worker->scratch;
+  const airy_batch *batch = &p->batch;
+  for (int i = CORRUPT; i <= SUMS; i++)
+    TRY(airy_gpu_download(p->worker->stream, s->pinned[i], s->buf[i],
+                          batch->frames * share_of(p, i), err));
+  TRY(airy_worker_lap(p->worker, AIRY_STAGE_FINISH, err));
+  TRY(airy_stream_sync(p->worker->stream, err));
+  memcpy(batch->results.intensity, s->pinned[CURVES], batch->frames * share_of(p, CURVES));
+  if (batch->results.sum_signal)
+    memcpy(batch->results.sum_signal, s->pinned[SUMS], batch->frames * share_of(p, SUMS));
+  for (int lane = 0; lane < batch->frames; lane++)
+    if (((const int32_t *)s->pinned[CORRUPT])[lane])
+      TRY(airy_intake_reject(p, lane, AIRY_FRAME_CORRUPT, err));
+done:
+  return rc;
+}
+
+static int run(const airy_integrate_piece *p, airy_err *err) {
+  int rc;
+  scratch *s = p->worker->scratch;
+  int64_t pixels = p->job->model.weights.pixels;
+  airy_gpu_task task = task_of(p);
+  TRY(start_frames(p, err));
+  TRY(read_frames(p, err));
+  if (airy_worker_abandoned(p->worker)) goto done;
+  TRY(upload_share(p, FRAMES, 0, s->bytes[FRAMES], err));
+  TRY(airy_gpu_zero(p->worker->stream, s->buf[CORRUPT], s->bytes[CORRUPT], err));
+  airy_grid squares = {
+      .items = {airy_div_up(pixels, AIRY_GPU_LANES) * s->kernel[TRANSPOSE_FRAMES].group, 1, 1}};
+  for (int kind = AIRY_VALUES; kind <= has_variances(p->job); kind++) {
+    TRY(send_frames(p, kind, err));
+    TRY(LAUNCH(TRANSPOSE_FRAMES, squares, OWN(ROWS), AIRY_INDEX(pixels), AIRY_VALUE(task),
+               OWN(VALUES + kind)));
+    TRY(airy_worker_lap(p->worker, AIRY_STAGE_TRANSPOSE, err));
+  }
+  airy_grid bins = {.items = {task.bins * task.slices * task.lanes, 1, 1}};
+  TRY(LAUNCH(SUM_BINS, bins, RESIDENT(STARTS), RESIDENT(ENTRIES), RESIDENT(DARKS), OWN(VALUES),
+             OWN(VARIANCES), OWN(FRAMES), AIRY_VALUE(task), OWN(CURVES), OWN(SUMS)));
+  TRY(airy_worker_lap(p->worker, AIRY_STAGE_PRODUCT, err));
+  TRY(fetch_results(p, err));
+  rc = airy_integrate_check_results(p, err);
+done:
+  return rc;
+}
+
+const airy_integrate_device airy_integrate_gpu = {most_frames, measure, start, equip, run};

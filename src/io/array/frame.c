@@ -1,0 +1,397 @@
+#include "io/array/frame.h"
+
+#include <inttypes.h>
+#include <libdeflate.h>
+#include <lz4.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "core/base.h"
+#include "core/pool.h"
+#include "io/array/gzip.h"
+#include "io/array/tiff.h"
+#include "io/codecs/unpack.h"
+#include "io/file.h"
+#include "io/mapping.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the decoders assume little-endian");
+
+enum { WINDOW_BYTES = 64 << 10, CHUNK_HEADER_BYTES = 12, LONGEST_OFFSET = 15 };
+
+static const airy_unpack_kernels *const kernels_at[] = {AIRY_LEVEL_ADDRESSES(airy_unpack)};
+
+airy_err airy_frame_name(const airy_frame *frame) {
+  airy_err name;
+  airy_err_set(&name, "%s%s%s: frame %" PRId64, frame->path, frame->dataset ? "::" : "",
+               frame->dataset ? frame->dataset : "", frame->index);
+  return name;
+}
+
+int airy_frame_refuse(const airy_frame *frame, airy_frame_fault fault, airy_err *err) {
+  static const char *const words[] = {"is sound", "is truncated", "is corrupt",
+                                      "was never written"};
+  if (frame->problem) return FAILURE(AIRY_EINPUT, "%s", frame->problem);
+  return FAILURE(AIRY_EINPUT, "%s %s", airy_frame_name(frame).text, words[fault]);
+}
+
+#define SOUND(ok, how) \
+  TRY((ok) ? AIRY_OK : airy_frame_refuse(&r->frame, r->frame.fault = (how), err))
+
+// Keeps what it holds.
+static int reserve(airy_frame_buffer *buffer, int64_t bytes, airy_err *err) {
+  if (buffer->data && bytes <= buffer->room) return AIRY_OK;
+  uint8_t *larger = realloc(buffer->data, bytes + AIRY_UNPACK_SLACK);
+  if (!larger) return FAILURE(AIRY_ERUN, "out of memory");
+  *buffer = (airy_frame_buffer){larger, bytes};
+  return AIRY_OK;
+}
+
+static int64_t stored_left(const airy_frame_reader *r) { return r->end - r->at + r->unread; }
+
+static int read_unsummed(airy_frame_reader *r, void *to, int64_t bytes, airy_err *err) {
+  int rc = airy_file_read_at(r->fd, r->frame.path, r->next, bytes, to, err);
+  r->next += bytes, r->unread -= bytes;
+  return rc;
+}
+
+static void add_to_md5(airy_frame_reader *r, const void *stored, int64_t bytes) {
+  if (*r->frame.md5.text) airy_md5_add(&r->md5, stored, bytes);
+}
+
+// Fills a window of this size behind the bytes at hand. The caller adds *fresh to the MD5.
+static int fill_window(airy_frame_reader *r, int64_t room, airy_md5_run *fresh, airy_err *err) {
+  int rc;
+  int64_t held = r->end - r->at, more = airy_min(r->unread, room - held);
+  if (held) memmove(r->window.data, r->at, held);
+  TRY(reserve(&r->window, room, err));
+  r->at = r->window.data;
+  r->end = r->at + held + more;
+  *fresh = (airy_md5_run){.md5 = &r->md5, .data = r->at + held, .bytes = more};
+  rc = read_unsummed(r, r->window.data + held, more, err);
+done:
+  return rc;
+}
+
+// Has this many stored bytes at hand.
+static int need_stored(airy_frame_reader *r, int64_t bytes, airy_err *err) {
+  int rc;
+  airy_md5_run fresh;
+  if (bytes <= r->end - r->at) return AIRY_OK;
+  SOUND(bytes <= stored_left(r), AIRY_FRAME_CORRUPT);
+  TRY(fill_window(r, airy_max(bytes, WINDOW_BYTES), &fresh, err));
+  add_to_md5(r, fresh.data, fresh.bytes);
+done:
+  return rc;
+}
+
+static bool has_more_to_sum(const airy_frame_reader *r) { return *r->frame.md5.text && r->unread; }
+
+int airy_frames_read_ahead(airy_frame_reader *const *readers, int lanes, int64_t count,
+                           airy_cpu_level level, airy_err *err) {
+  enum { USUAL_OFFSET_BYTES = 3 }; // which reach 32,767 counts from the last pixel
+  int rc = AIRY_OK, filled = 0;
+  airy_md5_run fresh[AIRY_MD5_LANES];
+  bool running_out = false;
+  for (int lane = 0; lane < lanes; lane++) {
+    const airy_frame_reader *r = readers[lane];
+    int each = r->frame.storage == AIRY_STORED_PLAIN ? r->frame.type.bytes : USUAL_OFFSET_BYTES;
+    running_out |= has_more_to_sum(r) && r->end - r->at < count * each;
+  }
+  for (int lane = 0; running_out && lane < lanes; lane++)
+    if (has_more_to_sum(readers[lane]))
+      TRY(fill_window(readers[lane], WINDOW_BYTES, &fresh[filled++], err));
+  if (filled) airy_md5_add_together(fresh, filled, level);
+done:
+  return rc;
+}
+
+static int check_md5(airy_frame_reader *r, airy_err *err) {
+  const char *expected = r->frame.md5.text;
+  if (!*expected || !strcmp(airy_md5_finish(r->md5).text, expected)) return AIRY_OK;
+  r->frame.fault = AIRY_FRAME_CORRUPT;
+  return FAILURE(AIRY_EINPUT, "%s is corrupt: its MD5 is %s, but its Content-MD5 is %s",
+                 airy_frame_name(&r->frame).text, airy_md5_finish(r->md5).text, expected);
+}
+
+static int copy_stored(airy_frame_reader *r, void *to, int64_t bytes, airy_err *err) {
+  int rc;
+  int64_t held = airy_min(bytes, r->end - r->at);
+  SOUND(bytes <= stored_left(r), AIRY_FRAME_CORRUPT);
+  if (held) memcpy(to, r->at, held);
+  r->at += held;
+  TRY(read_unsummed(r, (uint8_t *)to + held, bytes - held, err));
+  add_to_md5(r, (uint8_t *)to + held, bytes - held);
+done:
+  return rc;
+}
+
+static int read_chunk_header(airy_frame_reader *r, airy_err *err) {
+  int rc;
+  uint8_t header[CHUNK_HEADER_BYTES];
+  bool shuffled = r->frame.storage == AIRY_STORED_BITSHUFFLE_LZ4;
+  TRY(copy_stored(r, header, sizeof header, err));
+  r->block_bytes = airy_big_endian(header + 8, 4);
+  if (shuffled && !r->block_bytes) r->block_bytes = 8192; // the filter's default
+  SOUND(airy_big_endian(header, 8) == r->packed && r->block_bytes &&
+            r->block_bytes <= LZ4_MAX_INPUT_SIZE &&
+            (!shuffled || r->block_bytes % (INT64_C(8) * r->frame.type.bytes) == 0),
+        AIRY_FRAME_CORRUPT);
+done:
+  return rc;
+}
+
+static void close_file(airy_frame_reader *r) {
+  if (r->has_file) close(r->fd);
+  r->has_file = false;
+}
+
+// Leaves the whole of a gzipped file's contents in the window.
+static int unzip(airy_frame_reader *r, int64_t zipped_bytes, airy_err *err) {
+  int rc;
+  const airy_frame *f = &r->frame;
+  size_t used = 0;
+  struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+  HAVE_MEMORY(inflater);
+  TRY(reserve(&r->shuffled, zipped_bytes, err));
+  TRY(reserve(&r->window, f->unzipped_bytes, err));
+  TRY(airy_file_read_at(r->fd, f->path, 0, zipped_bytes, r->shuffled.data, err));
+  SOUND(!libdeflate_gzip_decompress_ex(inflater, r->shuffled.data, zipped_bytes, r->window.data,
+                                       f->unzipped_bytes, &used, NULL),
+        AIRY_FRAME_CORRUPT);
+  NEED((int64_t)used == zipped_bytes, AIRY_EINPUT,
+       "%s is several gzipped files joined, expected one; unzip it first", f->path);
+  r->at = r->window.data + f->offset, r->end = r->at + f->bytes;
+done:
+  libdeflate_free_decompressor(inflater);
+  return rc;
+}
+
+static int open_file(airy_frame_reader *r, airy_err *err) {
+  const airy_frame *f = &r->frame;
+  int64_t bytes = 0;
+  bool whole = true;
+  int rc = f->gzipped && !f->unzipped_bytes
+               ? airy_gzip_open(f->path, INT64_MAX, airy_frame_reader_bytes(f), &r->fd, &bytes,
+                                &whole, err)
+               : airy_file_open(f->path, &r->fd, &bytes, err);
+  r->has_file = r->fd >= 0;
+  TRY(rc);
+  if (f->unzipped_bytes) return unzip(r, bytes, err);
+  SOUND(whole && f->bytes <= bytes - f->offset, AIRY_FRAME_TRUNCATED);
+  r->next = f->offset, r->unread = f->bytes;
+done:
+  return rc;
+}
+
+int airy_frame_start(airy_frame_reader *r, const airy_frame *frame, airy_cpu_level level,
+                     airy_err *err) {
+  static const uint8_t nothing;
+  int rc;
+  close_file(r);
+  *r = (airy_frame_reader){*frame,
+                           kernels_at[level],
+                           .at = &nothing,
+                           .end = &nothing,
+                           .packed = airy_frame_unpacked_bytes(frame),
+                           .md5 = airy_md5_start(),
+                           .window = r->window,
+                           .shuffled = r->shuffled,
+                           .block = r->block};
+  SOUND(!frame->fault, frame->fault);
+  if (frame->memory) {
+    r->at = frame->memory, r->end = r->at + frame->bytes;
+  } else {
+    TRY(open_file(r, err));
+  }
+  add_to_md5(r, r->at, r->end - r->at);
+  if (frame->storage == AIRY_STORED_BITSHUFFLE_LZ4 || frame->storage == AIRY_STORED_LZ4)
+    rc = read_chunk_header(r, err);
+done:
+  return rc;
+}
+
+int airy_frame_read_blocks(airy_frame_reader *r, void *stored, int64_t *bytes, airy_err *err) {
+  *bytes = stored_left(r);
+  return copy_stored(r, stored, *bytes, err);
+}
+
+// The bytes that the next step gives. Bit planes hold whole eights of values, and the rest is
+// plain.
+static int64_t next_block_bytes(const airy_frame_reader *r) {
+  int64_t eight = INT64_C(8) * r->frame.type.bytes;
+  if (r->frame.storage != AIRY_STORED_BITSHUFFLE_LZ4 || r->packed < eight) return r->packed;
+  return airy_min(r->block_bytes, r->packed - r->packed % eight);
+}
+
+// With room to spare, liblz4 stays in its quick loop for a block's last run, of the upper planes'
+// zeros.
+static int unpack_lz4_block(airy_frame_reader *r, uint8_t *to, int64_t bytes, int spare,
+                            airy_err *err) {
+  int rc;
+  TRY(need_stored(r, 4, err));
+  int64_t length = airy_big_endian(r->at, 4);
+  r->at += 4;
+  if (r->frame.storage == AIRY_STORED_LZ4 && length == bytes) return copy_stored(r, to, bytes, err);
+  TRY(need_stored(r, length, err));
+  SOUND(length <= INT32_MAX && LZ4_decompress_safe((const char *)r->at, (char *)to, (int)length,
+                                                   (int)bytes + spare) == bytes,
+        AIRY_FRAME_CORRUPT);
+  r->at += length;
+done:
+  return rc;
+}
+
+static int unpack_bit_planes(airy_frame_reader *r, uint8_t *to, int64_t bytes, airy_err *err) {
+  int rc, size = r->frame.type.bytes;
+  if (bytes < INT64_C(8) * size) return copy_stored(r, to, bytes, err);
+  TRY(reserve(&r->shuffled, bytes, err));
+  TRY(unpack_lz4_block(r, r->shuffled.data, bytes, AIRY_UNPACK_SLACK, err));
+  r->kernels->unshuffle_bits(r->shuffled.data, bytes / size, size, to);
+done:
+  return rc;
+}
+
+static int unpack_offsets(airy_frame_reader *r, uint8_t *to, int64_t bytes, airy_err *err) {
+  int rc = AIRY_OK, size = r->frame.type.bytes;
+  for (int64_t left = bytes / size, count; left; left -= count, to += count * size) {
+    TRY(need_stored(r, airy_min(LONGEST_OFFSET, stored_left(r)), err));
+    count = r->kernels->add_offsets(&r->at, r->end, &r->previous, left, size, to);
+    SOUND(count, AIRY_FRAME_CORRUPT);
+  }
+done:
+  return rc;
+}
+
+static inline void unshuffle_bytes(const uint8_t *restrict planes, int64_t count, int size,
+                                   uint8_t *restrict to) {
+  for (int64_t i = 0; i < count; i++)
+    for (int b = 0; b < size; b++) to[i * size + b] = planes[b * count + i];
+}
+
+static int unpack_deflate(airy_frame_reader *r, uint8_t *to, int64_t bytes, airy_err *err) {
+  int rc, size = r->frame.type.bytes;
+  bool shuffled = r->frame.storage == AIRY_STORED_SHUFFLE_DEFLATE;
+  struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+  HAVE_MEMORY(inflater);
+  if (shuffled) TRY(reserve(&r->shuffled, bytes, err));
+  TRY(need_stored(r, stored_left(r), err));
+  SOUND(!libdeflate_zlib_decompress(inflater, r->at, r->end - r->at,
+                                    shuffled ? r->shuffled.data : to, bytes, NULL),
+        AIRY_FRAME_CORRUPT);
+  r->at = r->end;
+  if (shuffled && size == 4) // constant sizes vectorise
+    unshuffle_bytes(r->shuffled.data, bytes / 4, 4, to);
+  else if (shuffled && size == 2)
+    unshuffle_bytes(r->shuffled.data, bytes / 2, 2, to);
+  else if (shuffled)
+    unshuffle_bytes(r->shuffled.data, bytes / size, size, to);
+done:
+  libdeflate_free_decompressor(inflater);
+  return rc;
+}
+
+// Each of a frame's values lies among those of all the other frames, so a mapping is quickest.
+static int unpack_columns(airy_frame_reader *r, uint8_t *to, airy_err *err) {
+  int rc = AIRY_OK;
+  const airy_frame *f = &r->frame;
+  int64_t size = f->type.bytes, stride = f->depth * size, length = f->offset + f->bytes;
+  uint8_t *map = airy_mapping_open(r->fd, length);
+  int64_t most = map ? f->rows : 1 + (WINDOW_BYTES - size) / stride;
+  if (!map) TRY(reserve(&r->window, WINDOW_BYTES, err));
+  for (int64_t column = 0; column < f->columns; column++)
+    for (int64_t row = 0; row < f->rows; row += most) {
+      int64_t count = airy_min(most, f->rows - row);
+      int64_t at = f->offset + f->index * size + (column * f->rows + row) * stride;
+      const uint8_t *values = map ? map + at : r->window.data;
+      if (!map)
+        TRY(airy_file_read_at(r->fd, f->path, at, (count - 1) * stride + size, r->window.data,
+                              err));
+      for (int64_t i = 0; i < count; i++)
+        memcpy(to + ((row + i) * f->columns + column) * size, values + i * stride, size);
+    }
+  r->unread = 0;
+done:
+  if (map) munmap(map, length);
+  return rc;
+}
+
+static int unpack_fit2d_bits(airy_frame_reader *r, uint8_t *to, airy_err *err) {
+  int rc = AIRY_OK;
+  int64_t row_bytes = r->frame.bytes / r->frame.rows;
+  for (int64_t row = 0; row < r->frame.rows; row++, r->at += row_bytes) {
+    TRY(need_stored(r, row_bytes, err));
+    for (int64_t j = 0; j < r->frame.columns; j++) *to++ = r->at[j / 8] >> j % 8 & 1;
+  }
+done:
+  return rc;
+}
+
+static int unpack(airy_frame_reader *r, uint8_t *to, int64_t bytes, airy_err *err) {
+  int rc = AIRY_OK;
+  switch (r->frame.storage) {
+    case AIRY_STORED_BYTE_OFFSET: TRY(unpack_offsets(r, to, bytes, err)); break;
+    case AIRY_STORED_BITSHUFFLE_LZ4: TRY(unpack_bit_planes(r, to, bytes, err)); break;
+    case AIRY_STORED_LZ4:
+      for (int64_t at = 0; at < bytes; at += r->block_bytes)
+        TRY(unpack_lz4_block(r, to + at, airy_min(r->block_bytes, bytes - at), 0, err));
+      break;
+    case AIRY_STORED_DEFLATE:
+    case AIRY_STORED_SHUFFLE_DEFLATE: TRY(unpack_deflate(r, to, bytes, err)); break;
+    case AIRY_STORED_COLUMNS: TRY(unpack_columns(r, to, err)); break;
+    case AIRY_STORED_FIT2D_BITS: TRY(unpack_fit2d_bits(r, to, err)); break;
+    case AIRY_STORED_TIFF: SOUND(airy_tiff_decode(r->fd, &r->frame, to), AIRY_FRAME_CORRUPT); break;
+    default: TRY(copy_stored(r, to, bytes, err));
+  }
+  airy_elements_to_native(r->frame.type, to, bytes / r->frame.type.bytes);
+  r->packed -= bytes;
+  if (r->packed) goto done;
+  close_file(r);
+  SOUND(!stored_left(r), AIRY_FRAME_CORRUPT);
+  rc = check_md5(r, err);
+done:
+  return rc;
+}
+
+int airy_frame_read(airy_frame_reader *r, int64_t count, void *room, const void **values,
+                    airy_err *err) {
+  int rc = AIRY_OK;
+  const airy_frame *f = &r->frame;
+  int64_t wanted = count * f->type.bytes;
+  if (f->storage == AIRY_STORED_PLAIN && f->memory && !f->type.big_endian && r->packed)
+    r->ready = f->memory, r->ready_bytes = r->packed, r->packed = 0;
+  *values = room;
+  for (int64_t filled = 0, bytes; filled < wanted; filled += bytes) {
+    if (!r->ready_bytes) {
+      bytes = f->storage < AIRY_STORED_BITSHUFFLE_LZ4 ? wanted : next_block_bytes(r);
+      bool fits = bytes <= wanted - filled;
+      if (!fits) TRY(reserve(&r->block, bytes, err));
+      TRY(unpack(r, fits ? (uint8_t *)room + filled : r->block.data, bytes, err));
+      if (fits) continue;
+      r->ready = r->block.data, r->ready_bytes = bytes;
+    }
+    bytes = airy_min(r->ready_bytes, wanted - filled);
+    if (bytes == wanted)
+      *values = r->ready;
+    else
+      memcpy((uint8_t *)room + filled, r->ready, bytes);
+    r->ready += bytes, r->ready_bytes -= bytes;
+  }
+done:
+  return rc;
+}
+
+int64_t airy_frame_reader_bytes(const airy_frame *frame) {
+  int copies = 2 * frame->gzipped + (frame->storage == AIRY_STORED_SHUFFLE_DEFLATE) +
+               (frame->storage >= AIRY_STORED_LZ4 && frame->storage != AIRY_STORED_HDF5);
+  bool loaded = frame->storage >= AIRY_STORED_LZ4 && frame->storage < AIRY_STORED_COLUMNS;
+  return copies * airy_frame_unpacked_bytes(frame) + (loaded ? frame->bytes : 0) +
+         INT64_C(2) * WINDOW_BYTES;
+}
+
+void airy_frame_reader_clear(airy_frame_reader *r) {
+  close_file(r);
+  free(r->window.data), free(r->shuffled.data), free(r->block.data);
+  *r = (airy_frame_reader){0};
+}

@@ -1,0 +1,106 @@
+// One image in a file or in memory, and a reader that decodes it a piece at a time.
+#pragma once
+
+#include "core/machine.h"
+#include "core/text.h"
+#include "io/array/element.h"
+#include "io/codecs/md5.h"
+
+enum { AIRY_MOST_PIXELS = 1 << 30 };
+
+typedef enum {
+  AIRY_STORED_PLAIN,
+  AIRY_STORED_BYTE_OFFSET,    // CBF's
+  AIRY_STORED_BITSHUFFLE_LZ4, // HDF5's filter 32008
+  // The rest are unpacked whole.
+  AIRY_STORED_LZ4, // HDF5's filter 32004
+  AIRY_STORED_DEFLATE,
+  AIRY_STORED_SHUFFLE_DEFLATE,
+  AIRY_STORED_COLUMNS,    // Fortran's order, in a stack of `depth` frames
+  AIRY_STORED_FIT2D_BITS, // each row in whole 32-bit words
+  AIRY_STORED_TIFF,       // `offset` is the page's directory
+  AIRY_STORED_HDF5        // in a way that only the library can read
+} airy_storage;
+
+// Outputs hold these numbers.
+typedef enum {
+  AIRY_FRAME_SOUND,
+  AIRY_FRAME_TRUNCATED,
+  AIRY_FRAME_CORRUPT,
+  AIRY_FRAME_UNWRITTEN
+} airy_frame_fault;
+
+typedef struct {
+  const char *path, *dataset; // the second is NULL but in HDF5
+  int64_t index;              // within those
+  int64_t rows, columns;
+  airy_element type;
+  airy_storage storage;
+  int64_t offset, bytes, depth;
+  const void *memory;     // if set, the stored bytes are here and not in the file
+  int64_t unzipped_bytes; // of a gzipped file, if it is to be unzipped at one stroke
+  bool gzipped, in_tiff;
+  bool needs_fetch;  // by airy_frames_fetch, before a reader can have it
+  airy_md5_text md5; // that the stored bytes must have, or ""
+  airy_frame_fault fault;
+  const char *problem; // the whole message, for a fault that needs more words
+  double monitor;      // 0 if there is none
+} airy_frame;
+
+static inline int64_t airy_frame_unpacked_bytes(const airy_frame *frame) {
+  return frame->rows * frame->columns * frame->type.bytes;
+}
+
+// "FILE: frame 7"
+airy_err airy_frame_name(const airy_frame *frame);
+
+// Names the frame and the fault, and returns AIRY_EINPUT.
+int airy_frame_refuse(const airy_frame *frame, airy_frame_fault fault, airy_err *err);
+
+typedef struct {
+  uint8_t *data;
+  int64_t room;
+} airy_frame_buffer;
+
+// Starts zeroed, and keeps its buffers from frame to frame. Any one thread may use it.
+typedef struct {
+  airy_frame frame; // whose `fault` is set if a call fails for that reason
+  const struct airy_unpack_kernels *kernels;
+  bool has_file;
+  int fd;
+  int64_t next, unread;    // the place and number of the stored bytes that are still in the file
+  const uint8_t *at, *end; // those that are at hand
+  int64_t packed;          // bytes of values that are yet to be unpacked
+  const uint8_t *ready;    // values that are unpacked, and yet to be read
+  int64_t ready_bytes, block_bytes;
+  uint64_t previous; // the last value, which byte offsets count from
+  airy_md5 md5;      // of the stored bytes so far, if the frame has one
+  airy_frame_buffer window, shuffled, block;
+} airy_frame_reader;
+
+// About what a reader holds for this frame.
+int64_t airy_frame_reader_bytes(const airy_frame *frame);
+
+int airy_frame_start(airy_frame_reader *reader, const airy_frame *frame, airy_cpu_level level,
+                     airy_err *err);
+
+// The next values, in this machine's byte order and until the next call. They are put in `room` or
+// left where they are. Reading the last one also checks that nothing is left over, and the MD5.
+int airy_frame_read(airy_frame_reader *reader, int64_t count, void *room, const void **values,
+                    airy_err *err);
+
+// Before each of up to AIRY_MD5_LANES readers reads `count` values: fetches their stored bytes
+// together, so that their MD5s are found in SIMD lanes. It only saves time.
+int airy_frames_read_ahead(airy_frame_reader *const *readers, int lanes, int64_t count,
+                           airy_cpu_level level, airy_err *err);
+
+// For a reader that has just started on LZ4 blocks: the stored bytes after the chunk's header.
+int airy_frame_read_blocks(airy_frame_reader *reader, void *stored, int64_t *bytes, airy_err *err);
+
+void airy_frame_reader_clear(airy_frame_reader *reader);
+
+static inline int64_t airy_big_endian(const uint8_t *bytes, int count) {
+  uint64_t number = 0;
+  for (int i = 0; i < count; i++) number = number << 8 | bytes[i];
+  return (int64_t)(number & INT64_MAX);
+}

@@ -1,0 +1,32 @@
+// TIFF pages of one sample a pixel, in strips or tiles, with any compression that libtiff has.
+#pragma once
+
+#include "core/pool.h"
+#include "io/array/frame_formats.h"
+
+// Of the first page.
+typedef struct {
+  char *description;
+  float x_resolution, y_resolution; // 0 if absent
+  bool per_cm;
+  int64_t first_byte;              // of its values
+  int64_t part_rows, part_columns; // of a strip or a tile
+} airy_tiff_tags;
+
+int airy_tiff_read_tags(int fd, const char *path, airy_pool *pool, airy_tiff_tags *tags,
+                        airy_err *err);
+
+// As airy_tiff_list. With a pool, it lists one frame for each directory, thumbnails too, and one
+// that we cannot read gets a problem.
+int airy_tiff_list_pages(const airy_frame_source *source, airy_pool *problems, airy_err *err);
+
+typedef struct {
+  int64_t top, left, rows, columns, value_bytes;
+} airy_tiff_window;
+
+// Part of the page whose directory is at that byte, from any thread. False if it is corrupt.
+bool airy_tiff_decode_window(int fd, int64_t directory, const airy_tiff_window *window,
+                             void *values);
+
+// All of a page's values, from any thread. False if it is corrupt.
+bool airy_tiff_decode(int fd, const airy_frame *page, void *values);

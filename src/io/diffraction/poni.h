@@ -1,0 +1,17 @@
+// pyFAI's calibrations: PONI files of versions 1 to 3, and the same keys inside a worker's JSON.
+#pragma once
+
+#include "io/text/yaml_tree.h"
+
+typedef struct {
+  const char *source; // names it in messages
+  const char *text;   // as a PONI file
+  airy_poni poni;     // with the spline's path resolved
+  int64_t max_shape[2];
+  bool parallax;
+} airy_calibration;
+
+// The result lives in the pool, and borrows the path or the map.
+int airy_poni_read(const char *path, airy_pool *pool, airy_calibration *calibration, airy_err *err);
+int airy_poni_from_map(const airy_yaml *map, airy_pool *pool, airy_calibration *calibration,
+                       airy_err *err);

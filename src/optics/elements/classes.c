@@ -1,0 +1,334 @@
+#include "optics/elements/classes.h"
+
+#include <inttypes.h>
+
+#define KEYS(...)            \
+  (const airy_optic_key[]) { \
+    __VA_ARGS__, { 0 }       \
+  }
+#define GREY \
+  { "gray_pixel", FLAG, AT(grey), 0, "true" }
+#define CIRCLE                                                      \
+  SIZED("radius", radius, "1 m"), GREY, {                           \
+    "pad_factor", NUMBER, AT(pad_factor), AIRY_PLAIN, "1", POSITIVE \
+  }
+#define RINGS(count, centre)                                                                       \
+  {"rings", WHOLE, AT(rings), 0, count, NOT_NEGATIVE}, LENGTH("gap", gap, "0.01 m", NOT_NEGATIVE), \
+      {"center", FLAG, AT(has_centre), 0, centre}, {                                               \
+    "segmentlist", OWN                                                                             \
+  }
+#define HEXAGON SIZED("flattoflat", flat_to_flat, NULL), SIZED("side", side, NULL)
+#define SECONDARY                                                          \
+  LENGTH("secondary_radius", radius, "0.5 m", NOT_NEGATIVE), {             \
+    "support_width", LIST, AT(widths), AIRY_LENGTH, "0.01 m", NOT_NEGATIVE \
+  }
+#define TWICE \
+  { "include_factor_of_two", FLAG, AT(doubles) }
+#define FLIPS \
+  {"flip_x", FLAG, AT(flips[0])}, { "flip_y", FLAG, AT(flips[1]) }
+enum {
+  T = 1 << AIRY_T,
+  OPD = 1 << AIRY_OPD,
+  PHASE = 1 << AIRY_PHASE,
+  MOST_RINGS = 100,
+  MOST_SUPPORTS = 1000
+};
+
+static void bound(airy_optic *optic, double half_x, double half_y, bool clear) {
+  optic->bounds = (airy_bounds){{optic->shift[0] - half_x, optic->shift[1] - half_y},
+                                {optic->shift[0] + half_x, optic->shift[1] + half_y},
+                                clear};
+}
+
+#define FINISH(name) static int name(airy_optics_reader *r, airy_optic *optic, airy_err *err)
+
+FINISH(finish_round) {
+  (void)r, (void)err;
+  bool occults = optic->draw == airy_draw_annulus && !optic->radius;
+  double radius = occults ? optic->inner_radius : optic->radius;
+  bound(optic, radius, radius, occults || optic->draw == airy_draw_phase_disc);
+  optic->diameter_m = 2 * radius * optic->pad_factor;
+  return AIRY_OK;
+}
+
+FINISH(finish_annulus) {
+  int rc;
+  NEED_AT(!optic->radius || optic->radius > optic->inner_radius, optic->node, "%s",
+          "has a radius_outer that is not above its radius_inner");
+  rc = finish_round(r, optic, err);
+done:
+  return rc;
+}
+
+FINISH(finish_box) {
+  (void)r, (void)err;
+  optic->diameter_m = optic->side ? 2 * optic->side : hypot(optic->width, optic->height);
+  if (optic->side) optic->width = optic->height = optic->side;
+  double cosine = fabs(cos(optic->rotation_rad)) / 2, sine = fabs(sin(optic->rotation_rad)) / 2;
+  bound(optic, cosine * optic->width + sine * optic->height,
+        sine * optic->width + cosine * optic->height, optic->draw == airy_draw_bar);
+  return AIRY_OK;
+}
+
+// An asymmetric one counts its angles from +y.
+FINISH(finish_secondary) {
+  int rc = AIRY_OK;
+  airy_numbers_list *angles = &optic->angles_rad;
+  optic->diameter_m = 4 * optic->radius;
+  for (int64_t i = 0; i < angles->count; i++) angles->at[i] += AIRY_PI / 2;
+  if (!angles->at) {
+    NEED_AT(optic->count <= MOST_SUPPORTS, optic->node, "has over %d supports", MOST_SUPPORTS);
+    angles->count = optic->count;
+    ALLOC(r->pool, angles->at, angles->count);
+    for (int64_t i = 0; i < angles->count; i++)
+      angles->at[i] = 2 * AIRY_PI / (double)angles->count * (double)i + optic->angle_rad;
+  }
+  const airy_numbers_list *lists[] = {&optic->widths, &optic->offsets[0], &optic->offsets[1]};
+  for (int i = 0; i < COUNT_OF(lists); i++)
+    NEED_AT(lists[i]->count <= 1 || lists[i]->count == angles->count, optic->node,
+            "has %" PRId64 " supports, but %" PRId64 " widths or offsets", angles->count,
+            lists[i]->count);
+done:
+  return rc;
+}
+
+FINISH(finish_gaussian) {
+  int rc;
+  (void)r;
+  NEED_AT(!optic->width != !optic->full_width, optic->node, "%s",
+          "has a GaussianAperture that needs either w or fwhm");
+  if (!optic->width) optic->width = optic->full_width / (2 * sqrt(M_LN2));
+  if (!optic->diameter_m) optic->diameter_m = 6 * sqrt(M_LN2) * optic->width;
+done:
+  return rc;
+}
+
+// Each ring runs clockwise from +y, along the sides of a hexagon.
+static void place_segment(int64_t number, double spacing, double *centre) {
+  int64_t ring = 0;
+  while (number > 3 * ring * (ring + 1)) ring++;
+  if (!ring) return;
+  int64_t place = number - 3 * ring * (ring - 1) - 1, side = place / ring;
+  double corner = AIRY_PI / 3 * (double)side, onward = corner + 2 * AIRY_PI / 3;
+  centre[0] = spacing * ((double)ring * sin(corner) + (double)(place % ring) * sin(onward));
+  centre[1] = spacing * ((double)ring * cos(corner) + (double)(place % ring) * cos(onward));
+}
+
+static int read_actuators(airy_optics_reader *r, airy_optic *optic, const int64_t *numbers,
+                          airy_err *err) {
+  int rc = AIRY_OK;
+  const airy_yaml *map = airy_optics_get(r, optic->node, "actuators");
+  if (map) EXPECT(map->kind == AIRY_YAML_MAP, map, "{segment: [piston, tip, tilt]}");
+  for (int64_t i = 0; map && i < map->count; i++) {
+    const airy_yaml *item = map->items[i];
+    double number = -1;
+    int64_t s = 0;
+    airy_text_number(item->key, &number);
+    while (s < optic->segments && (double)numbers[s] != number) s++;
+    NEED_AT(s < optic->segments, item, "%s", "is not one of the mirror's segments");
+    EXPECT(item->kind == AIRY_YAML_LIST && item->count == 3, item, "[piston, tip, tilt]");
+    for (int k = 0; k < 3; k++)
+      TRY(airy_optics_quantity(item->items[k], k ? AIRY_RADIANS : AIRY_LENGTH,
+                               &optic->segment[s][2 + k], err));
+  }
+done:
+  return rc;
+}
+
+FINISH(finish_segments) {
+  int rc;
+  const airy_yaml *list = NULL;
+  int64_t *numbers;
+  bool round = optic->draw == airy_draw_circles;
+  NEED_AT(!!optic->side + !!optic->full_width + !!optic->flat_to_flat <= 1, optic->node,
+          "has a %s with more than one of side, flattoflat and diameter", optic->class_name);
+  if (!optic->side)
+    optic->side = optic->full_width ? optic->full_width / 2
+                                    : (optic->flat_to_flat ? optic->flat_to_flat : 1) / sqrt(3);
+  double spacing = (round ? 2 * optic->radius : optic->side * sqrt(3)) + optic->gap, reach = 0;
+  NEED_AT(optic->rings <= MOST_RINGS, optic->node, "has over %d rings", MOST_RINGS);
+  int64_t all = 1 + 3 * optic->rings * (optic->rings + 1);
+  TRY(airy_yaml_list(airy_optics_get(r, optic->node, "segmentlist"), r->pool, &list, err));
+  optic->segments = list ? list->count : all - !optic->has_centre;
+  ALLOC(r->pool, optic->segment, optic->segments);
+  ALLOC(r->pool, numbers, optic->segments);
+  for (int64_t s = 0; s < optic->segments; s++) {
+    numbers[s] = s + !optic->has_centre;
+    if (list) TRY(airy_yaml_integer(list->items[s], &numbers[s], err));
+    if (list)
+      EXPECT(numbers[s] >= 0 && numbers[s] <= INT64_C(3) * MOST_RINGS * (MOST_RINGS + 1),
+             list->items[s], "a segment's number");
+    place_segment(numbers[s], spacing, optic->segment[s]);
+    reach = fmax(reach, hypot(optic->segment[s][0], optic->segment[s][1]) +
+                            (round ? optic->radius : optic->side));
+  }
+  bound(optic, reach, reach, false);
+  optic->diameter_m = spacing * (double)(2 * optic->rings + 1) - (round ? optic->gap : 0);
+  rc = read_actuators(r, optic, numbers, err);
+done:
+  return rc;
+}
+
+FINISH(finish_hexagon) {
+  if (!optic->side && !optic->full_width && !optic->flat_to_flat) optic->side = 1;
+  optic->has_centre = true;
+  int rc = finish_segments(r, optic, err);
+  optic->diameter_m = 2 * optic->side;
+  return rc;
+}
+
+FINISH(finish_mirror) {
+  int rc;
+  TRY(airy_optic_read_surface(r, optic, err));
+  int64_t across = optic->pixels[1] ? optic->pixels[1] : 10;
+  if (!optic->spacing) optic->spacing = 2 * optic->radius / (double)airy_max(across - 1, 1);
+  optic->grey = true;
+  bound(optic, optic->radius, optic->radius, false);
+  optic->diameter_m =
+      fmax((double)airy_max(across, optic->pixels[0]) * optic->spacing, 2 * optic->radius);
+done:
+  return rc;
+}
+
+// Its count is the highest order.
+FINISH(finish_zernikes) {
+  int rc;
+  (void)r;
+  while ((optic->count + 1) * (optic->count + 2) / 2 < optic->numbers.count) optic->count++;
+  NEED_AT(optic->count <= AIRY_MOST_ZERNIKE_ORDER, optic->node, "has Zernike terms above order %d",
+          AIRY_MOST_ZERNIKE_ORDER);
+  bound(optic, optic->radius, optic->radius, !optic->stops);
+  optic->layers |= optic->stops ? T : 0;
+done:
+  return rc;
+}
+
+// An inverse lets light through where its part is dark, and the part's phase then counts there.
+static void unbound_phases(airy_optic *optic) {
+  if (optic->layers & (OPD | PHASE)) optic->bounds = airy_everywhere;
+  for (int64_t i = 0; i < optic->parts; i++) unbound_phases(&optic->part[i]);
+}
+
+FINISH(finish_parts) {
+  int rc;
+  bool inverts = optic->draw == airy_draw_inverse;
+  const airy_yaml *list = airy_optics_get(r, optic->node, "opticslist");
+  NEED_AT(list && list->kind == AIRY_YAML_LIST && list->count && (!inverts || list->count == 1),
+          optic->node, "needs an opticslist of %s", inverts ? "one optic" : "optics");
+  optic->parts = list->count, optic->bounds = airy_nowhere;
+  ALLOC(r->pool, optic->part, optic->parts);
+  for (airy_optic *part = optic->part; part < optic->part + optic->parts; part++) {
+    TRY(airy_optic_read(r, list->items[part - optic->part], optic, part, err));
+    optic->layers |= part->layers | (!part->draw || inverts || optic->choice ? T : 0);
+    optic->swept_layers |=
+        part->swept ? part->swept_layers | (optic->choice || !part->draw ? T | OPD | PHASE : 0) : 0;
+    optic->bounds = airy_bounds_product(optic->bounds, part->draw ? part->bounds : airy_everywhere);
+    optic->diameter_m = fmax(optic->diameter_m, part->diameter_m);
+  }
+  optic->bounds.clear ^= inverts;
+  if (optic->choice) optic->bounds = airy_everywhere;
+  if (inverts) unbound_phases(optic);
+done:
+  return rc;
+}
+
+FINISH(finish_detector) {
+  int rc;
+  (void)r;
+  airy_numbers_list *field = &optic->numbers;
+  NEED_AT(!optic->pixels[0] != !field->count && field->count <= 2, optic->node, "%s",
+          "has a Detector that needs either fov_pixels or fov_arcsec, as one value or [y, x]");
+  for (int a = 0; field->count && a < 2; a++) {
+    double pixels = rint(field->at[(1 - a) % field->count] / optic->pixel);
+    NEED_AT(pixels >= 1 && pixels <= 1e6, optic->node, "has a Detector of %g pixels", pixels);
+    optic->pixels[a] = (int64_t)pixels;
+  }
+  NEED_AT(airy_times(airy_max(optic->pixels[0], optic->pixels[1]), optic->count) <= 1 << 24,
+          optic->node, "%s", "has a Detector of over 2^24 samples a side");
+done:
+  return rc;
+}
+
+#define BAND_LIMITED                                                                 \
+  IMAGE, T, airy_draw_band_limited, NULL,                                            \
+      KEYS({"sigma", NUMBER, AT(frequency), AIRY_PER_ANGLE, "1 1/arcsec", POSITIVE}, \
+           {"kind", CHOICE, AT(choice), .choices = WORDS("circular", "linear")})
+
+const airy_optic_class airy_optic_classes[] = {
+    {"CircularAperture", PUPIL, T, airy_draw_circle, finish_round, KEYS(CIRCLE)},
+    {"ThinLens", PUPIL, T | OPD, airy_draw_thin_lens, finish_round,
+     KEYS(CIRCLE, {"nwaves", NUMBER, AT(value), AIRY_PLAIN, "4"},
+          LENGTH("reference_wavelength", wavelength_m, "1 um", POSITIVE))},
+    {"SecondaryObscuration", PUPIL, T, airy_draw_secondary, finish_secondary,
+     KEYS(SECONDARY, {"n_supports", WHOLE, AT(count), 0, "4", NOT_NEGATIVE},
+          {"support_angle_offset", NUMBER, AT(angle_rad), AIRY_RADIANS})},
+    {"AsymmetricSecondaryObscuration", PUPIL, T, airy_draw_secondary, finish_secondary,
+     KEYS(SECONDARY,
+          {"support_angle", LIST, AT(angles_rad), AIRY_RADIANS, "[0 deg, 90 deg, 240 deg]"},
+          {"support_offset_x", LIST, AT(offsets[0]), AIRY_LENGTH},
+          {"support_offset_y", LIST, AT(offsets[1]), AIRY_LENGTH})},
+    {"GaussianAperture", PUPIL, T, airy_draw_gaussian, finish_gaussian,
+     KEYS(SIZED("w", width, NULL), SIZED("fwhm", full_width, NULL),
+          SIZED("pupil_diam", diameter_m, NULL))},
+    {"RectangleAperture", PUPIL, T, airy_draw_rectangle, finish_box,
+     KEYS(SIZED("width", width, "0.5 m"), SIZED("height", height, "1 m"))},
+    {"SquareAperture", PUPIL, T, airy_draw_rectangle, finish_box, KEYS(SIZED("size", side, "1 m"))},
+    {"HexagonAperture", PUPIL, T, airy_draw_hexagons, finish_hexagon,
+     KEYS(HEXAGON, SIZED("diameter", full_width, NULL))},
+    {"MultiHexagonAperture", PUPIL, T, airy_draw_hexagons, finish_segments,
+     KEYS(HEXAGON, RINGS("1", "false"))},
+    {"MultiCircularAperture", PUPIL, T, airy_draw_circles, finish_segments,
+     KEYS(SIZED("segment_radius", radius, "1 m"), GREY, RINGS("1", "true"))},
+    {"HexSegmentedDeformableMirror", PUPIL, T | OPD, airy_draw_hexagons, finish_segments,
+     KEYS(HEXAGON, RINGS("3", "true"), TWICE, {"actuators", OWN})},
+    {"ContinuousDeformableMirror", PUPIL, T | OPD, airy_draw_mirror, finish_mirror,
+     KEYS(SIZED("radius", radius, "1 m"), SIZED("actuator_spacing", spacing, NULL),
+          {"dm_shape", PIXELS, AT(pixels)}, {"surface", OWN},
+          {"surface_index", WHOLE, AT(index[0]), .limit = NOT_NEGATIVE}, TWICE, FLIPS)},
+    {"ZernikeWFE", PUPIL, OPD, airy_draw_zernikes, finish_zernikes,
+     KEYS(SIZED("radius", radius, ""), {"coefficients", LIST, AT(numbers), AIRY_LENGTH, ""},
+          {"aperture_stop", FLAG, AT(stops)})},
+    {"SineWaveWFE", PUPIL, OPD, airy_draw_sine, NULL,
+     KEYS(LENGTH("amplitude", value, "1 um", ANY),
+          {"spatialfreq", NUMBER, AT(frequency), AIRY_PER_LENGTH, "1 1/m"},
+          {"phaseoffset", NUMBER, AT(offset)})},
+    {"CircularOcculter", IMAGE, T, airy_draw_annulus, finish_annulus,
+     KEYS(SIZED("radius", inner_radius, "1 arcsec"))},
+    {"AnnularFieldStop", IMAGE, T, airy_draw_annulus, finish_annulus,
+     KEYS({"radius_inner", NUMBER, AT(inner_radius), SIZE, NULL, NOT_NEGATIVE},
+          {"radius_outer", NUMBER, AT(radius), SIZE, "1 arcsec", NOT_NEGATIVE})},
+    {"BarOcculter", IMAGE, T, airy_draw_bar, finish_box,
+     KEYS(SIZED("width", width, "1 arcsec"), SIZED("height", height, "10 arcsec"))},
+    {"RectangularFieldStop", IMAGE, T, airy_draw_rectangle, finish_box,
+     KEYS(SIZED("width", width, "0.5 arcsec"), SIZED("height", height, "5 arcsec"))},
+    {"BandLimitedCoronagraph", BAND_LIMITED},
+    {"BandLimitedCoron", BAND_LIMITED},
+    {"IdealFQPM", IMAGE, OPD, airy_draw_quadrants, NULL,
+     KEYS(LENGTH("wavelength", wavelength_m, "10.65 um", POSITIVE))},
+    {"CircularPhaseMask", IMAGE, OPD, airy_draw_phase_disc, finish_round,
+     KEYS(SIZED("radius", radius, "1 arcsec"), LENGTH("wavelength", wavelength_m, "1 um", POSITIVE),
+          {"retardance", NUMBER, AT(value), AIRY_PLAIN, "0.5"})},
+    {"VortexMask", IMAGE, PHASE, airy_draw_vortex, NULL, KEYS({"charge", WHOLE, AT(count), 0, ""})},
+    {"ScalarTransmission", EITHER, 0, NULL, NULL,
+     KEYS({"transmission", NUMBER, AT(value), AIRY_PLAIN, "1"})},
+    {"FITSOpticalElement", EITHER, T, airy_draw_maps, airy_optic_read_maps,
+     KEYS({"transmission", OWN}, {"opd", OWN}, {"opdunits", OWN}, {"pixelscale", OWN}, FLIPS,
+          {"transmission_index", WHOLE, AT(index[0]), .limit = NOT_NEGATIVE},
+          {"opd_index", WHOLE, AT(index[1]), .limit = NOT_NEGATIVE})},
+    {"CompoundAnalyticOptic", EITHER, 0, airy_draw_compound, finish_parts,
+     KEYS({"opticslist", OWN}, {"mergemode", CHOICE, AT(choice), .choices = WORDS("and", "or")})},
+    {"InverseTransmission", EITHER, 0, airy_draw_inverse, finish_parts, KEYS({"opticslist", OWN})},
+    {"QuadraticLens", PUPIL, 0, NULL, NULL, KEYS(LENGTH("f_lens", value, "1 m", NOT_ZERO)),
+     AIRY_LENS},
+    {"Rotation", EITHER, 0, NULL, NULL, KEYS({"angle", NUMBER, AT(angle_rad), AIRY_RADIANS}),
+     AIRY_TURN},
+    {"CoordinateInversion", EITHER, 0, NULL, NULL,
+     KEYS({"axis", CHOICE, AT(choice), 0, "both", .choices = WORDS("none", "x", "y", "both")}),
+     AIRY_TURN},
+    {"Detector", EITHER, 0, NULL, finish_detector,
+     KEYS(SIZED("pixelscale", pixel, ""), {"fov_pixels", PIXELS, AT(pixels)},
+          {"fov_arcsec", LIST, AT(numbers), SIZE},
+          {"oversample", WHOLE, AT(count), .limit = POSITIVE}),
+     AIRY_DETECTOR},
+    {0}};
+_Static_assert(COUNT_OF(airy_optic_classes) <= AIRY_MOST_CLASSES, "raise AIRY_MOST_CLASSES");

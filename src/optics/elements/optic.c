@@ -1,0 +1,169 @@
+// Reads an optic by the table of its class.
+#include "optics/elements/classes.h"
+
+static const airy_optic_key placing[] = {{"shift_x", NUMBER, AT(shift[0]), SIZE},
+                                         {"shift_y", NUMBER, AT(shift[1]), SIZE},
+                                         {"rotation", NUMBER, AT(rotation_rad), AIRY_RADIANS},
+                                         {0}};
+static const airy_optic_key of_a_fresnel_plane[] = {LENGTH("distance", distance_m, NULL, ANY), {0}};
+static const airy_optic_key of_a_fraunhofer_mask[] = {
+    {"method", CHOICE, AT(method), .choices = WORDS("fft", "semianalytic", "mft")},
+    SIZED("occulter_box", box_arcsec, NULL),
+    {"occulter_oversample", WHOLE, AT(box_oversample), .limit = POSITIVE},
+    {0}};
+
+static int read_pixels(airy_optics_reader *r, const airy_yaml *node, int64_t *pixels,
+                       airy_err *err) {
+  int rc;
+  const airy_yaml *list;
+  TRY(airy_yaml_list(node, r->pool, &list, err));
+  EXPECT(list->count == 1 || list->count == 2, node, "n or [ny, nx]");
+  for (int a = 0; a < 2; a++) {
+    TRY(airy_yaml_integer(list->items[(1 - a) % list->count], &pixels[a], err));
+    EXPECT(pixels[a] >= 1 && pixels[a] <= 1000000, node, "1 to 1000000");
+  }
+done:
+  return rc;
+}
+
+static int read_parameter(airy_optics_reader *r, const airy_optic_key *p, airy_optic *optic,
+                          airy_err *err) {
+  static const char *const limits[] = {"", "a positive value", "0 or more", "a value other than 0"};
+  int rc = AIRY_OK, choice = 0;
+  const airy_yaml *node = airy_optics_get(r, optic->node, p->key);
+  void *field = (char *)optic + p->offset;
+  airy_measure measure = p->measure != SIZE ? (airy_measure)p->measure
+                         : optic->image     ? AIRY_ARCSECONDS
+                                            : AIRY_LENGTH;
+  airy_yaml preset = {.text = p->preset};
+  double value = 1;
+  if (!node && !p->preset) goto done;
+  NEED_AT(node || *p->preset, optic->node, "has a %s that lacks the key '%s'", optic->class_name,
+          p->key);
+  if (!node && *p->preset == '[') TRY(airy_yaml_parse(p->preset, optic->node, r->pool, &node, err));
+  if (!node) node = &preset;
+  switch (p->shape) {
+    case NUMBER:
+      TRY(airy_optics_quantity(node, measure, field, err));
+      value = *(double *)field;
+      break;
+    case LIST: {
+      airy_numbers_list *list = field;
+      TRY(airy_optics_quantities(node, measure, r->pool, list, err));
+      for (int64_t i = 0; i < list->count; i++) value = fmin(value, list->at[i]);
+      break;
+    }
+    case WHOLE:
+      TRY(airy_yaml_integer(node, field, err));
+      value = (double)*(int64_t *)field;
+      break;
+    case FLAG: TRY(airy_yaml_flag(node, field, err)); break;
+    case CHOICE:
+      TRY(airy_yaml_choice(node, p->choices, &choice, err));
+      *(int64_t *)field = choice;
+      break;
+    case PIXELS: TRY(read_pixels(r, node, field, err)); break;
+    case OWN: break;
+  }
+  EXPECT(p->limit == ANY || value > 0 ||
+             (p->limit == NOT_NEGATIVE ? value == 0 : p->limit == NOT_ZERO && value < 0),
+         node, limits[p->limit]);
+done:
+  return rc;
+}
+
+static const airy_optic_class *class_of(const airy_yaml *node, const char **names) {
+  const airy_yaml *name = airy_yaml_get(node, "optic");
+  const airy_optic_class *found = NULL;
+  for (int i = 0; airy_optic_classes[i].name; i++) {
+    if (names) names[i] = airy_optic_classes[i].name;
+    if (name && !strcmp(name->text, airy_optic_classes[i].name)) found = &airy_optic_classes[i];
+  }
+  return found;
+}
+
+// The plane that a class belongs in, or that of the first part that has one.
+static home home_of(const airy_yaml *node) {
+  const airy_optic_class *kind = class_of(node, NULL);
+  const airy_yaml *parts = airy_yaml_get(node, "opticslist");
+  home found = kind ? kind->home : EITHER;
+  for (int64_t i = 0; parts && i < parts->count && found == EITHER; i++)
+    found = home_of(parts->items[i]);
+  return found;
+}
+
+static int choose_plane(const airy_optics_reader *r, const airy_optic_class *kind,
+                        const airy_optic *holder, airy_optic *optic, airy_err *err) {
+  int rc;
+  home own = home_of(optic->node);
+  int image = holder ? holder->image : kind->role == AIRY_DETECTOR ? !r->fresnel : own == IMAGE;
+  const airy_yaml *plane = kind->role == AIRY_DETECTOR ? NULL : airy_yaml_get(optic->node, "plane");
+  TRY(airy_yaml_choice(plane, WORDS("pupil", "image"), &image, err));
+  if (holder) EXPECT(image == holder->image, plane, "the plane of the optic that holds it");
+  NEED_AT(own == EITHER || (int)own == image, optic->node, "has a %s, which belongs in %s",
+          kind->name, own == IMAGE ? "an image plane" : "a pupil");
+  NEED_AT(!holder || (kind->role == AIRY_MASK && kind->draw != airy_draw_maps), optic->node,
+          "cannot hold a %s", kind->name);
+  NEED_AT(r->fresnel || kind->role != AIRY_LENS, optic->node, "%s",
+          "has a QuadraticLens, which needs 'propagation: fresnel'");
+  optic->image = image;
+done:
+  return rc;
+}
+
+// A part is shifted and turned in its holder's frame.
+static void place_in(const airy_optic *holder, airy_optic *optic) {
+  double cosine = cos(holder->rotation_rad), sine = sin(holder->rotation_rad), x = optic->shift[0],
+         y = optic->shift[1];
+  optic->shift[0] = holder->shift[0] + cosine * x - sine * y,
+  optic->shift[1] = holder->shift[1] + sine * x + cosine * y;
+  optic->rotation_rad += holder->rotation_rad;
+}
+
+int airy_optic_read(airy_optics_reader *r, const airy_yaml *node, const airy_optic *holder,
+                    airy_optic *optic, airy_err *err) {
+  // The first three only where an optic cannot be placed.
+  static const char *const unsupported[] = {"shift_x",
+                                            "shift_y",
+                                            "rotation",
+                                            "inclination_x",
+                                            "inclination_y",
+                                            "influence_func",
+                                            "actuator_mask_file",
+                                            "include_actuator_print_through",
+                                            "shift",
+                                            NULL};
+  int rc, count = 3;
+  const char *names[AIRY_MOST_CLASSES] = {0}, *known[32] = {"optic", "name", "plane"};
+  const airy_optic_class *kind = class_of(node, names);
+  const airy_yaml *name;
+  bool changed_before = r->changed;
+  EXPECT(node->kind == AIRY_YAML_MAP, node, "{optic: CLASS, ...}");
+  TRY(airy_yaml_need(node, "optic", &name, err));
+  NEED_AT(kind, name, "is '%.80s', an unknown class; %s", name->text,
+          airy_words_suggest(names, name->text).text);
+  *optic = (airy_optic){
+      node, kind->name, kind->role, kind->draw, .layers = kind->layers, .bounds = airy_everywhere};
+  TRY(choose_plane(r, kind, holder, optic, err));
+  bool placed = kind->role <= AIRY_LENS && (kind->draw != airy_draw_maps);
+  const airy_optic_key *tables[] = {kind->parameters, placed ? placing : NULL,
+                                    holder                                    ? NULL
+                                    : r->fresnel                              ? of_a_fresnel_plane
+                                    : optic->image && kind->role == AIRY_MASK ? of_a_fraunhofer_mask
+                                                                              : NULL};
+  for (int i = 0; i < COUNT_OF(tables); i++)
+    for (const airy_optic_key *p = tables[i]; p && p->key; p++) known[count++] = p->key;
+  TRY(airy_optics_check_keys(r, node, known, unsupported + (placed ? 3 : 0), err));
+  r->changed = false;
+  for (int i = 0; i < COUNT_OF(tables); i++)
+    for (const airy_optic_key *p = tables[i]; p && p->key; p++)
+      TRY(read_parameter(r, p, optic, err));
+  bool own_changes = r->changed;
+  if (holder) place_in(holder, optic);
+  if (kind->finish) TRY(kind->finish(r, optic, err));
+  if (own_changes) optic->swept_layers = optic->layers;
+  optic->swept = r->changed;
+  r->changed |= changed_before;
+done:
+  return rc;
+}

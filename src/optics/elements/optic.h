@@ -1,0 +1,109 @@
+// Optical elements, under POPPY's names. Pupil sizes are in metres, and image sizes in arcseconds.
+#pragma once
+
+#include "gpu/kernels/bspline.h"
+#include "io/text/yaml_value.h"
+#include "num/elementary.h"
+
+// It needs those.
+#include "gpu/kernels/optics/shared.h"
+
+#define AIRY_ARCSEC (AIRY_DEGREE / 3600)
+
+// What an element contributes to: amplitude, path in metres, and phase in turns.
+enum { AIRY_T, AIRY_OPD, AIRY_PHASE, AIRY_LAYERS };
+
+// Sample j of either axis lies at (j - centre) pitch. The pitch of angles may be negative.
+typedef struct {
+  double pitch, centre;
+  bool on_a_sample; // the centre is floor(count / 2), and not (count - 1) / 2
+} airy_ruler;
+
+// Beyond it there is no phase, and T is 1 if `clear`, else 0.
+typedef struct {
+  double low[2], high[2];
+  bool clear;
+} airy_bounds;
+
+typedef struct {
+  int64_t count;
+  double *at;
+} airy_numbers_list;
+
+// An array from a FITS file or from the caller.
+typedef struct {
+  int64_t size[2]; // zeros for none
+  bool floats;
+  void *values;
+  double factor;
+  airy_window lit; // where it is not zero
+  double *spline;  // coefficients with a rim of one, if it may need interpolating
+} airy_map;
+
+typedef enum { AIRY_MASK, AIRY_LENS, AIRY_TURN, AIRY_DETECTOR } airy_optic_role;
+enum { AIRY_BY_FFT, AIRY_SEMIANALYTIC, AIRY_BY_MFT }; // a mask's method
+
+typedef struct airy_optic airy_optic;
+
+enum { AIRY_RUN_SAMPLES = 512 };
+
+// Up to that many samples of a row. An element multiplies T, and adds to the other layers.
+typedef struct {
+  airy_ruler ruler;
+  int64_t first, row, count;
+  const double *x, *y; // in the element's own frame
+  double *layer[AIRY_LAYERS];
+} airy_run_of_samples;
+
+struct airy_optic {
+  const airy_yaml *node;
+  const char *class_name;
+  airy_optic_role role;
+  void (*draw)(const airy_optic *optic, const airy_run_of_samples *run); // NULL for a mere factor
+  bool image;
+  unsigned layers, swept_layers; // a bit for each
+  bool swept;
+  airy_bounds bounds;
+  double shift[2], rotation_rad; // with those of the optics that hold it
+  double diameter_m;             // that POPPY would take for the grid, or 0
+
+  // Parameters, of which each class has a few. docs/optics.md lists them.
+  double radius, inner_radius, width, height, side, flat_to_flat, full_width, gap, spacing;
+  double value, wavelength_m, frequency, offset, angle_rad, pad_factor, pixel;
+  int64_t count, rings, choice, index[2], pixels[2];
+  bool grey, has_centre, doubles, stops, flips[2];
+  airy_numbers_list numbers, angles_rad, widths, offsets[2];
+  int64_t segments;
+  double (*segment)[5]; // centre, piston, tip and tilt
+  airy_map map[2];      // T and OPD
+  int64_t parts;
+  airy_optic *part;
+
+  // Of a whole plane.
+  double distance_m, box_arcsec;
+  int64_t method, box_oversample;
+};
+
+// Draws an optic on a run whose x and y are yet to be found, within its bounds.
+void airy_optic_draw(const airy_optic *optic, airy_run_of_samples run);
+
+airy_bounds airy_bounds_product(airy_bounds a, airy_bounds b);
+static const airy_bounds airy_nowhere = {{INFINITY, INFINITY}, {-INFINITY, -INFINITY}, true};
+static const airy_bounds airy_everywhere = {{-INFINITY, -INFINITY}, {INFINITY, INFINITY}, false};
+
+// The samples of `within` whose pixels may touch it. It may be empty.
+airy_window airy_bounds_window(airy_bounds bounds, airy_ruler ruler, airy_window within);
+
+typedef void airy_drawing(const airy_optic *optic, const airy_run_of_samples *run);
+airy_drawing airy_draw_circle, airy_draw_annulus, airy_draw_thin_lens, airy_draw_phase_disc;
+airy_drawing airy_draw_rectangle, airy_draw_bar, airy_draw_secondary, airy_draw_gaussian;
+airy_drawing airy_draw_hexagons, airy_draw_circles, airy_draw_sine;
+airy_drawing airy_draw_band_limited, airy_draw_quadrants, airy_draw_vortex;
+airy_drawing airy_draw_compound, airy_draw_inverse;
+airy_drawing airy_draw_zernikes, airy_draw_mirror, airy_draw_maps;
+
+enum { AIRY_MOST_ZERNIKE_ORDER = 99, AIRY_MOST_ACTUATORS = 1024 }; // the second along an axis
+
+// True if a map's pixels are the grid's.
+bool airy_map_coincides(const airy_map *map, double pixel, airy_ruler ruler);
+int airy_map_fit(airy_map *map, airy_pool *pool, airy_err *err);

@@ -1,0 +1,270 @@
+// The analytic elements. Boundaries have POPPY's inequalities.
+#include "optics/elements/optic.h"
+
+#define EACH_SAMPLE(run, i) for (int64_t i = 0, count = (run)->count; (i) < count; (i)++)
+#define UNPACK(run)                                            \
+  const double *restrict x = (run)->x, *restrict y = (run)->y; \
+  double *restrict t = (run)->layer[AIRY_T]
+
+airy_bounds airy_bounds_product(airy_bounds a, airy_bounds b) {
+  if (a.clear != b.clear) return a.clear ? b : a;
+  for (int axis = 0; axis < 2; axis++) {
+    a.low[axis] = (a.clear ? fmin : fmax)(a.low[axis], b.low[axis]);
+    a.high[axis] = (a.clear ? fmax : fmin)(a.high[axis], b.high[axis]);
+  }
+  return a;
+}
+
+airy_window airy_bounds_window(airy_bounds bounds, airy_ruler ruler, airy_window within) {
+  for (int a = 0; a < 2; a++) {
+    double low = (ruler.pitch > 0 ? bounds.low : bounds.high)[a] / ruler.pitch + ruler.centre;
+    double high = (ruler.pitch > 0 ? bounds.high : bounds.low)[a] / ruler.pitch + ruler.centre;
+    double first = (double)within.first[a], end = (double)within.end[a];
+    first = fmin(fmax(floor(low), first), end);
+    within.first[a] = (int64_t)first,
+    within.end[a] = (int64_t)fmax(fmin(ceil(high) + 1, end), first);
+  }
+  return within;
+}
+
+static void draw_scalar(const airy_optic *optic, const airy_run_of_samples *run) {
+  EACH_SAMPLE(run, i) run->layer[AIRY_T][i] *= optic->value;
+}
+
+void airy_optic_draw(const airy_optic *optic, airy_run_of_samples run) {
+  double x[AIRY_RUN_SAMPLES], y[AIRY_RUN_SAMPLES];
+  airy_window in =
+      airy_bounds_window(optic->bounds, run.ruler,
+                         (airy_window){{run.first, run.row}, {run.first + run.count, run.row + 1}});
+  int64_t skip = in.first[0] - run.first,
+          count = in.end[1] > in.first[1] ? in.end[0] - in.first[0] : 0;
+  if (!optic->bounds.clear) {
+    memset(run.layer[AIRY_T], 0, skip * sizeof(double));
+    memset(run.layer[AIRY_T] + skip + count, 0, (run.count - skip - count) * sizeof(double));
+  }
+  if (!count) return;
+  run.first += skip, run.count = count, run.x = x, run.y = y;
+  for (int layer = 0; layer < AIRY_LAYERS; layer++) run.layer[layer] += skip;
+  double cosine = cos(optic->rotation_rad), sine = sin(optic->rotation_rad),
+         first = (double)run.first - run.ruler.centre;
+  double up = ((double)run.row - run.ruler.centre) * run.ruler.pitch - optic->shift[1];
+  for (int i = 0; optic->draw != airy_draw_maps && i < (int)count; i++) {
+    double along = (first + i) * run.ruler.pitch - optic->shift[0];
+    x[i] = cosine * along + sine * up, y[i] = cosine * up - sine * along;
+  }
+  (optic->draw ? optic->draw : draw_scalar)(optic, &run);
+}
+
+// The signed area of the circle between the axes and a point.
+static double area_to_corner(double x, double y, double radius) {
+  double sign = copysign(1, x) * copysign(1, y);
+  x = fmin(fabs(x), radius), y = fmin(fabs(y), radius);
+  double arc_x = sqrt((radius - y) * (radius + y)), arc_y = sqrt((radius - x) * (radius + x));
+  if (x <= arc_x) return sign * x * y;
+  return sign *
+         (arc_x * y + x * arc_y +
+          radius * radius * atan2(x * y - arc_x * arc_y, x * arc_x + y * arc_y)) /
+         2;
+}
+
+// The share of a pixel in a circle, from its place in the optic's frame. Pixels do not turn with
+// it.
+static double covered(const airy_optic *optic, double x, double y, double radius, double pitch) {
+  double squared = x * x + y * y, inner = radius - 0.71 * pitch, outer = radius + 0.71 * pitch;
+  if (squared >= outer * outer) return 0;
+  if (inner > 0 && squared <= inner * inner) return 1;
+  double cosine = cos(optic->rotation_rad), sine = sin(optic->rotation_rad), area = 0;
+  double u = (cosine * x - sine * y) / pitch, v = (sine * x + cosine * y) / pitch;
+  if (hypot(fmax(fabs(u) - 0.5, 0), fmax(fabs(v) - 0.5, 0)) >= radius / pitch) return 0;
+  for (int corner = 0; corner < 4; corner++)
+    area += (corner % 3 ? -1 : 1) *
+            area_to_corner(u + (corner & 1) - 0.5, v + (corner >> 1) - 0.5, radius / pitch);
+  return fmin(fmax(area, 0), 1);
+}
+
+static double in_circle(const airy_optic *optic, const airy_run_of_samples *run, int64_t i) {
+  double x = run->x[i], y = run->y[i];
+  return optic->grey ? covered(optic, x, y, optic->radius, fabs(run->ruler.pitch))
+                     : sqrt(x * x + y * y) <= optic->radius;
+}
+
+void airy_draw_circle(const airy_optic *optic, const airy_run_of_samples *run) {
+  EACH_SAMPLE(run, i) run->layer[AIRY_T][i] *= in_circle(optic, run, i);
+}
+
+// With no outer radius it is an occulter.
+void airy_draw_annulus(const airy_optic *optic, const airy_run_of_samples *run) {
+  UNPACK(run);
+  double pitch = fabs(run->ruler.pitch);
+  EACH_SAMPLE(run, i) {
+    t[i] *= (optic->radius > 0 ? covered(optic, x[i], y[i], optic->radius, pitch) : 1) -
+            (optic->inner_radius > 0 ? covered(optic, x[i], y[i], optic->inner_radius, pitch) : 0);
+  }
+}
+
+void airy_draw_thin_lens(const airy_optic *optic, const airy_run_of_samples *run) {
+  UNPACK(run);
+  EACH_SAMPLE(run, i) {
+    double share = in_circle(optic, run, i),
+           rho_squared = (x[i] * x[i] + y[i] * y[i]) / (optic->radius * optic->radius);
+    t[i] *= share;
+    if (share > 0)
+      run->layer[AIRY_OPD][i] += (rho_squared - 0.5) * optic->value * optic->wavelength_m;
+  }
+}
+
+void airy_draw_phase_disc(const airy_optic *optic, const airy_run_of_samples *run) {
+  EACH_SAMPLE(run, i)
+  run->layer[AIRY_OPD][i] += in_circle(optic, run, i) * optic->value * optic->wavelength_m;
+}
+
+static void draw_box(const airy_optic *optic, const airy_run_of_samples *run, double inside) {
+  UNPACK(run);
+  double width = optic->width / 2, height = optic->height / 2;
+  EACH_SAMPLE(run, i) t[i] *= (fabs(x[i]) <= width) & (fabs(y[i]) <= height) ? inside : 1 - inside;
+}
+
+void airy_draw_rectangle(const airy_optic *optic, const airy_run_of_samples *run) {
+  draw_box(optic, run, 1);
+}
+void airy_draw_bar(const airy_optic *optic, const airy_run_of_samples *run) {
+  draw_box(optic, run, 0);
+}
+
+static double item(const airy_numbers_list *list, int64_t index) {
+  return list->count ? list->at[index % list->count] : 0;
+}
+
+void airy_draw_secondary(const airy_optic *optic, const airy_run_of_samples *run) {
+  UNPACK(run);
+  double radius = optic->radius;
+  EACH_SAMPLE(run, i) t[i] = sqrt(x[i] * x[i] + y[i] * y[i]) < radius ? 0 : t[i];
+  for (int64_t support = 0; support < optic->angles_rad.count; support++) {
+    double cosine = cos(optic->angles_rad.at[support]), sine = sin(optic->angles_rad.at[support]);
+    double half = item(&optic->widths, support) / 2;
+    double from_x = item(&optic->offsets[0], support), from_y = item(&optic->offsets[1], support);
+    EACH_SAMPLE(run, i) {
+      double u = x[i] - from_x, v = y[i] - from_y;
+      t[i] = (cosine * u + sine * v > 0) & (fabs(cosine * v - sine * u) < half) ? 0 : t[i];
+    }
+  }
+}
+
+void airy_draw_gaussian(const airy_optic *optic, const airy_run_of_samples *run) {
+  UNPACK(run);
+  double rate = -1 / (optic->width * optic->width);
+  EACH_SAMPLE(run, i) t[i] *= airy_exp(rate * (x[i] * x[i] + y[i] * y[i]));
+}
+
+// The samples within reach of a segment's centre.
+static void samples_near(const airy_optic *optic, const airy_run_of_samples *run,
+                         const double *centre, double reach, int64_t *first, int64_t *end) {
+  double cosine = cos(optic->rotation_rad), sine = sin(optic->rotation_rad),
+         pitch = run->ruler.pitch;
+  double u = centre[0] - run->x[0], v = centre[1] - run->y[0],
+         middle = (cosine * u - sine * v) / pitch;
+  *first = (int64_t)fmin(fmax(middle - reach / pitch - 1, 0), (double)run->count);
+  *end = fabs(sine * u + cosine * v) > reach + pitch
+             ? 0
+             : (int64_t)fmax(fmin(middle + reach / pitch + 2, (double)run->count), 0);
+}
+
+// Where segments overlap, the later one's surface counts.
+void airy_draw_hexagons(const airy_optic *optic, const airy_run_of_samples *run) {
+  UNPACK(run);
+  double lit[AIRY_RUN_SAMPLES] = {0}, path[AIRY_RUN_SAMPLES] = {0}, side = optic->side,
+         root = sqrt(3);
+  for (int64_t s = 0, first, end; s < optic->segments; s++) {
+    const double *segment = optic->segment[s];
+    samples_near(optic, run, segment, side, &first, &end);
+    for (int64_t i = first; i < end; i++) {
+      double u = x[i] - segment[0], v = y[i] - segment[1];
+      if (fabs(v) > (fabs(u) <= side / 2 ? root / 2 * side : (side - fabs(u)) * root)) continue;
+      lit[i] = 1, path[i] = segment[2] + segment[3] * u + segment[4] * v;
+    }
+  }
+  EACH_SAMPLE(run, i) t[i] *= lit[i], run->layer[AIRY_OPD][i] += (1 + optic->doubles) * path[i];
+}
+
+void airy_draw_circles(const airy_optic *optic, const airy_run_of_samples *run) {
+  UNPACK(run);
+  double lit[AIRY_RUN_SAMPLES] = {0};
+  for (int64_t s = 0, first, end; s < optic->segments; s++) {
+    samples_near(optic, run, optic->segment[s], optic->radius, &first, &end);
+    for (int64_t i = first; i < end; i++) {
+      double u = x[i] - optic->segment[s][0], v = y[i] - optic->segment[s][1];
+      lit[i] += optic->grey ? covered(optic, u, v, optic->radius, run->ruler.pitch)
+                            : sqrt(u * u + v * v) < optic->radius;
+    }
+  }
+  EACH_SAMPLE(run, i) t[i] *= fmin(lit[i], 1);
+}
+
+void airy_draw_sine(const airy_optic *optic, const airy_run_of_samples *run) {
+  double *restrict opd = run->layer[AIRY_OPD], frequency = optic->frequency, offset = optic->offset,
+                   amplitude = optic->value;
+  EACH_SAMPLE(run, i) {
+    double sine, cosine;
+    airy_sincos_turns(frequency * run->x[i] + offset, &sine, &cosine);
+    opd[i] += amplitude * sine;
+  }
+}
+
+// Its choice is 0 for circular and 1 for linear.
+void airy_draw_band_limited(const airy_optic *optic, const airy_run_of_samples *run) {
+  UNPACK(run);
+  EACH_SAMPLE(run, i) {
+    double a = optic->frequency * (optic->choice ? fabs(y[i]) : sqrt(x[i] * x[i] + y[i] * y[i]));
+    double lobe = a == 0 ? 1 : optic->choice ? sin(a) / a : 2 * j1(a) / a;
+    t[i] *= 1 - lobe * lobe;
+  }
+}
+
+void airy_draw_quadrants(const airy_optic *optic, const airy_run_of_samples *run) {
+  EACH_SAMPLE(run, i) {
+    double product = run->x[i] * run->y[i];
+    run->layer[AIRY_OPD][i] += (product < 0 ? 0.5 : product > 0 ? 0 : 0.25) * optic->wavelength_m;
+  }
+}
+
+void airy_draw_vortex(const airy_optic *optic, const airy_run_of_samples *run) {
+  double *restrict phase = run->layer[AIRY_PHASE], rate = (double)optic->count / (2 * AIRY_PI);
+  EACH_SAMPLE(run, i) phase[i] += rate * airy_angle(run->y[i], run->x[i]);
+}
+
+// Draws a part by itself.
+static void draw_apart(const airy_optic *part, airy_run_of_samples run,
+                       double own[AIRY_LAYERS][AIRY_RUN_SAMPLES]) {
+  for (int layer = 0; layer < AIRY_LAYERS; layer++) {
+    run.layer[layer] = own[layer];
+    EACH_SAMPLE(&run, i) own[layer][i] = layer == AIRY_T;
+  }
+  airy_optic_draw(part, run);
+}
+
+// Its choice is 0 for light that passes all the parts, and 1 for light that passes any.
+void airy_draw_compound(const airy_optic *optic, const airy_run_of_samples *run) {
+  double own[AIRY_LAYERS][AIRY_RUN_SAMPLES], any[AIRY_RUN_SAMPLES] = {0};
+  for (const airy_optic *part = optic->part; part < optic->part + optic->parts; part++) {
+    if (!optic->choice) {
+      airy_optic_draw(part, *run);
+      continue;
+    }
+    draw_apart(part, *run, own);
+    EACH_SAMPLE(run, i) {
+      any[i] += own[AIRY_T][i] * (1 - any[i]);
+      for (int layer = AIRY_OPD; own[AIRY_T][i] != 0 && layer < AIRY_LAYERS; layer++)
+        run->layer[layer][i] += own[layer][i];
+    }
+  }
+  if (optic->choice) EACH_SAMPLE(run, i) run->layer[AIRY_T][i] *= any[i];
+}
+
+void airy_draw_inverse(const airy_optic *optic, const airy_run_of_samples *run) {
+  double own[AIRY_LAYERS][AIRY_RUN_SAMPLES] = {0};
+  draw_apart(optic->part, *run, own);
+  EACH_SAMPLE(run, i) {
+    run->layer[AIRY_T][i] *= 1 - own[AIRY_T][i];
+    for (int layer = AIRY_OPD; layer < AIRY_LAYERS; layer++) run->layer[layer][i] += own[layer][i];
+  }
+}

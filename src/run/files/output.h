@@ -1,0 +1,23 @@
+// Runs a job into its partial files, from scratch or from where it stopped, and publishes them when
+// they are whole.
+#pragma once
+
+#include "run/files/format.h"
+#include "run/files/identity.h"
+#include "run/work.h"
+
+typedef struct {
+  const airy_work *work;
+  const airy_format *format;
+  void *job;
+  airy_plan plan; // made already; a resume may replace it
+  airy_targets *targets;
+  const airy_identity *identity;
+  // The results.
+  int64_t resumed_from; // the work that earlier runs had finished
+  bool found_finished;
+  int64_t idle_runs; // after a stop, on rank 0: so many in a row have saved nothing new
+} airy_output;
+
+// Collective. The targets stay claimed.
+int airy_output_run(airy_ctx *ctx, airy_output *output, airy_err *err);

@@ -1,0 +1,254 @@
+// Turns a sampled beam into spline coefficients. Every step is linear, so their order is free:
+// each channel of the file is fitted across the sky and cut at the horizon as it is read.
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "core/base.h"
+#include "num/healpix.h"
+#include "vis/beams/beam.h"
+
+enum { WRAPPED = 3 }; // columns repeated before the first azimuth and after the last
+
+typedef struct {
+  const airy_vis_beam *given;
+  const airy_beamfits *file;
+  airy_beam *beam;
+  int64_t low, high; // the file's channels that may be used
+  int64_t row_size;
+  double *whole; // one channel, to its last zenith angle
+} builder;
+
+static int lay_out_grid(builder *b, airy_err *err) {
+  int rc;
+  airy_range zenith = b->given->zenith_rad, azimuth = b->given->azimuth_rad;
+  int64_t least = b->given->across_sky == AIRY_CUBIC ? 4 : 2;
+  NEED(zenith.count >= least && azimuth.count >= WRAPPED && zenith.step > 0 && azimuth.step > 0,
+       AIRY_EINPUT, "it needs %" PRId64 " or more rising zenith angles, and 3 azimuths", least);
+  double slack = 2 + 1e-9, last = zenith.first + (double)(zenith.count - 1) * zenith.step;
+  NEED(zenith.first <= slack * zenith.step && last >= AIRY_PI / 2 - slack * zenith.step,
+       AIRY_EINPUT,
+       "its zenith angles (axis 2) run from %g to %g degrees, expected the zenith to the horizon",
+       zenith.first / AIRY_DEGREE, last / AIRY_DEGREE);
+  double span = (double)(azimuth.count - 1) * azimuth.step;
+  NEED(span >= 2 * AIRY_PI - slack * azimuth.step && fabs(azimuth.first) < 7, AIRY_EINPUT,
+       "its azimuths (axis 1) run from %g to %g degrees, expected the full circle",
+       azimuth.first / AIRY_DEGREE, (azimuth.first + span) / AIRY_DEGREE);
+  double to_horizon =
+      fmin(fmax((AIRY_PI / 2 - zenith.first) / zenith.step, 0) + 2, (double)zenith.count);
+  airy_beam_grid *grid = &b->beam->grid;
+  grid->zenith = (airy_grid_axis){zenith.first, 1 / zenith.step, (int64_t)to_horizon};
+  grid->azimuth = (airy_grid_axis){azimuth.first - WRAPPED * azimuth.step, 1 / azimuth.step,
+                                   azimuth.count + INT64_C(2) * WRAPPED};
+  grid->wrap_rad = fabs(azimuth.first) <= slack * azimuth.step ? 0 : azimuth.first;
+  b->row_size = airy_times(grid->azimuth.samples + 2, AIRY_JONES);
+  grid->plane_size = airy_times(grid->zenith.samples + 2, b->row_size);
+done:
+  return rc;
+}
+
+// The file's pixels are read as one row. A plane has the rings down to the first below the horizon.
+static int lay_out_pixels(builder *b, airy_err *err) {
+  int rc;
+  const airy_beamfits *file = b->file;
+  airy_beam_grid *grid = &b->beam->grid;
+  int64_t n = grid->nside = file->nside, pixels = 6 * n * n + 6 * n;
+  NEED(file->azimuth_rad.count >= pixels, AIRY_EINPUT,
+       "it has %" PRId64 " pixels, but %" PRId64 " reach from the zenith to the horizon",
+       file->azimuth_rad.count, pixels);
+  b->row_size = airy_times(file->azimuth_rad.count + INT64_C(2) * WRAPPED + 2, AIRY_JONES);
+  grid->plane_size = pixels * AIRY_JONES;
+done:
+  return rc;
+}
+
+static double channel_hz(const builder *b, int64_t channel) {
+  return b->given->frequency_hz.first + (double)channel * b->given->frequency_hz.step;
+}
+
+static int limit_channels(builder *b, const double keep_hz[2], airy_err *err) {
+  int rc;
+  airy_range range = b->given->frequency_hz;
+  NEED(range.count >= 1 && (range.count == 1 || range.step), AIRY_EINPUT,
+       "its frequencies do not differ");
+  b->low = range.count, b->high = -1;
+  for (int64_t i = 0; i < range.count; i++)
+    if (channel_hz(b, i) >= keep_hz[0] && channel_hz(b, i) <= keep_hz[1])
+      b->low = airy_min(b->low, i), b->high = i;
+  NEED(b->low <= b->high, AIRY_EINPUT,
+       "freq_buffer or freq_range leaves none of its frequencies, %.10g to %.10g Hz",
+       channel_hz(b, 0), channel_hz(b, range.count - 1));
+done:
+  return rc;
+}
+
+// Indices are the file's channels, and a cubic's coefficients reach one past each end.
+static int find_taps(const builder *b, double hz, airy_taps *taps, airy_err *err) {
+  int rc = AIRY_OK;
+  airy_range range = b->given->frequency_hz;
+  double at = range.count > 1 ? (hz - range.first) / range.step : 0;
+  int64_t near = (int64_t)fmin(fmax(ceil(at - 0.5), (double)b->low), (double)b->high);
+  *taps = airy_taps_one(near);
+  if (fabs(channel_hz(b, near) - hz) <= AIRY_SAME_FREQUENCY_HZ) goto done;
+  const char *limited =
+      b->high - b->low + 1 < range.count ? " within freq_buffer or freq_range" : "";
+  NEED(at > (double)b->low && at < (double)b->high, AIRY_EINPUT,
+       "the channel freq = %.10g Hz is outside its range%s, %.10g to %.10g Hz", hz, limited,
+       channel_hz(b, b->low), channel_hz(b, b->high));
+  int64_t k = (int64_t)at;
+  double t = at - (double)k;
+  if (b->given->across_frequency == AIRY_LINEAR) *taps = (airy_taps){2, {k, k + 1}, {1 - t, t}};
+  if (b->given->across_frequency != AIRY_CUBIC) goto done;
+  NEED(b->high - b->low >= 3, AIRY_EINPUT,
+       "it has %" PRId64
+       " frequencies%s, but cubic interpolation needs four; set freq_interp_kind to linear",
+       b->high - b->low + 1, limited);
+  *taps = (airy_taps){4, {k - 1, k, k + 1, k + 2}, {0}};
+  for (int i = 0; i < 4; i++) taps->weight[i] = airy_bspline_weight(i, t);
+done:
+  return rc;
+}
+
+static double *first_sample(const builder *b) {
+  return b->whole + b->row_size + (int64_t)(1 + WRAPPED) * AIRY_JONES;
+}
+
+static int read_samples(builder *b, int64_t channel, double *peak, airy_err *err) {
+  int rc = AIRY_OK;
+  int64_t rows = b->given->zenith_rad.count, size = b->given->azimuth_rad.count * AIRY_JONES;
+  int64_t pad = (int64_t)WRAPPED * AIRY_JONES;
+  double *first = first_sample(b), most = 0, all = 0, imaginary = 0;
+  if (b->file) TRY(airy_beamfits_read(b->file, channel, first, b->row_size, err));
+  for (int64_t i = 0; i < rows; i++) {
+    double *row = first + i * b->row_size;
+    if (!b->file) memcpy(row, b->given->efield + (channel * rows + i) * size, size * sizeof *row);
+    for (int64_t j = 0; j < size; j += 2) {
+      double power = row[j] * row[j] + row[j + 1] * row[j + 1];
+      most = power > most ? power : most;
+      all += power, imaginary += fabs(row[j + 1]);
+    }
+    memcpy(row - pad, row + size - pad, pad * sizeof *row);
+    memcpy(row + size, row, pad * sizeof *row);
+  }
+  NEED(isfinite(all) && most > 0, AIRY_EINPUT, "at %.10g Hz it %s", channel_hz(b, channel),
+       isfinite(all) ? "is zero everywhere" : "holds NaN or infinity");
+  b->beam->real &= imaginary == 0;
+  *peak = sqrt(most);
+done:
+  return rc;
+}
+
+static int place_pixels(const builder *b, double peak, double *plane, airy_err *err) {
+  int rc = AIRY_OK;
+  const airy_beamfits *file = b->file;
+  int64_t size = b->beam->grid.plane_size;
+  for (int64_t i = 0; i < size; i += AIRY_JONES) plane[i] = NAN;
+  for (int64_t i = 0; i < file->azimuth_rad.count; i++) {
+    int64_t pixel = file->pixel[i];
+    int64_t at = AIRY_JONES * (file->nested ? airy_healpix_ring_pixel(file->nside, pixel) : pixel);
+    for (int part = 0; at < size && part < AIRY_JONES; part++)
+      plane[at + part] = first_sample(b)[i * AIRY_JONES + part] / peak;
+  }
+  for (int64_t i = 0; i < size; i += AIRY_JONES)
+    NEED(!isnan(plane[i]), AIRY_EINPUT,
+         "it lacks the ring pixel %" PRId64 ", expected all from the zenith to the horizon",
+         i / AIRY_JONES);
+done:
+  return rc;
+}
+
+static int read_plane(builder *b, int64_t channel, double *plane, airy_err *err) {
+  int rc;
+  const airy_beam_grid *grid = &b->beam->grid;
+  double peak;
+  TRY(read_samples(b, channel, &peak, err));
+  if (grid->nside) return place_pixels(b, peak, plane, err);
+  if (b->given->across_sky == AIRY_CUBIC) {
+    int64_t rows = airy_min(b->given->zenith_rad.count, grid->zenith.samples + AIRY_SPLINE_REACH);
+    TRY(airy_bspline_fit(b->whole, rows, b->row_size, b->row_size, err));
+    for (int64_t i = 0; i < grid->zenith.samples + 2; i++)
+      TRY(airy_bspline_fit(b->whole + i * b->row_size, grid->azimuth.samples, AIRY_JONES,
+                           AIRY_JONES, err));
+  }
+  for (int64_t i = 0; i < grid->plane_size; i++) plane[i] = b->whole[i] * (1 / peak);
+done:
+  return rc;
+}
+
+// Reads the channels that taps need, and points the taps at their planes.
+static int read_tapped(builder *b, int64_t channels, airy_pool *scratch, airy_pool *pool,
+                       bool *collapse, airy_err *err) {
+  int rc;
+  airy_beam_grid *grid = &b->beam->grid;
+  int64_t *plane_of, count = 0, low = b->high, high = b->low;
+  bool cubic = false;
+  ALLOC(scratch, plane_of, b->given->frequency_hz.count + 2);
+  plane_of++;
+  for (airy_taps *taps = grid->taps; taps < grid->taps + channels; taps++) {
+    cubic |= taps->count == 4;
+    for (int i = 0; i < taps->count; i++) plane_of[taps->index[i]] = 1;
+    low = airy_min(low, taps->index[0]), high = airy_max(high, taps->index[taps->count - 1]);
+  }
+  if (cubic) {
+    low = airy_max(low - AIRY_SPLINE_REACH, b->low),
+    high = airy_min(high + AIRY_SPLINE_REACH, b->high);
+    for (int64_t k = low - 1; k <= high + 1; k++) plane_of[k] = 1;
+  }
+  for (int64_t k = low - cubic; k <= high + cubic; k++) plane_of[k] = plane_of[k] ? count++ : -1;
+
+  *collapse = channels <= count;
+  double *planes;
+  ALLOC(*collapse ? scratch : pool, planes, airy_times(count, grid->plane_size));
+  grid->planes = planes, grid->plane_count = count;
+  for (int64_t k = low; k <= high; k++)
+    if (plane_of[k] >= 0) TRY(read_plane(b, k, planes + plane_of[k] * grid->plane_size, err));
+  if (cubic) TRY(airy_bspline_fit(planes, count - 2, grid->plane_size, grid->plane_size, err));
+  for (airy_taps *taps = grid->taps; taps < grid->taps + channels; taps++) {
+    int64_t k = taps->index[0];
+    if (cubic && taps->count == 1)
+      *taps = (airy_taps){3, {k - 1, k, k + 1}, {1 / 6., 2 / 3., 1 / 6.}};
+    for (int i = 0; i < taps->count; i++) taps->index[i] = plane_of[taps->index[i]];
+  }
+done:
+  return rc;
+}
+
+void airy_beam_tabulate(const airy_beam_grid *grid, int64_t channel, double *restrict plane) {
+  const airy_taps *taps = &grid->taps[channel];
+  const double *from[4], *weight = taps->weight; // unused weights are zero
+  for (int i = 0; i < 4; i++)
+    from[i] = grid->planes + taps->index[i < taps->count ? i : 0] * grid->plane_size;
+  for (int64_t i = 0; i < grid->plane_size; i++)
+    plane[i] = weight[0] * from[0][i] + weight[1] * from[1][i] + weight[2] * from[2][i] +
+               weight[3] * from[3][i];
+}
+
+int airy_beam_grid_build(const airy_vis_beam *given, const airy_beamfits *file,
+                         const double keep_hz[2], const double *frequency_hz, int64_t channels,
+                         airy_pool *pool, airy_beam *beam, airy_err *err) {
+  int rc;
+  airy_pool scratch = {0};
+  builder b = {.given = given, .file = file, .beam = beam};
+  airy_beam_grid *grid = &beam->grid;
+  NEED((file || given->efield) && (unsigned)given->across_sky <= AIRY_LINEAR &&
+           (unsigned)given->across_frequency <= AIRY_NEAREST,
+       AIRY_EINPUT, "a grid needs an efield, and cubic or linear interpolation across the sky");
+  TRY((file && file->nside ? lay_out_pixels : lay_out_grid)(&b, err));
+  TRY(limit_channels(&b, keep_hz, err));
+  ALLOC(pool, grid->taps, channels);
+  for (int64_t i = 0; i < channels; i++) TRY(find_taps(&b, frequency_hz[i], &grid->taps[i], err));
+  ALLOC(&scratch, b.whole, airy_times(given->zenith_rad.count + 2, b.row_size));
+  bool collapse; // a plane for each of the job's channels is smaller, and quicker to look up
+  TRY(read_tapped(&b, channels, &scratch, pool, &collapse, err));
+  if (!collapse) goto done;
+  double *planes;
+  ALLOC(pool, planes, channels * grid->plane_size);
+  for (int64_t i = 0; i < channels; i++) {
+    airy_beam_tabulate(grid, i, planes + i * grid->plane_size);
+    grid->taps[i] = airy_taps_one(i);
+  }
+  grid->planes = planes, grid->plane_count = channels;
+done:
+  airy_pool_free(&scratch);
+  return rc;
+}

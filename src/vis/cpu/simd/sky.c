@@ -1,0 +1,285 @@
+// Directions, fluxes and beams on the CPU. Compiled once for each level.
+#include "num/elementary.h"
+#include "vis/cpu/kernels.h"
+
+typedef double lanes __attribute__((vector_size(AIRY_VECTOR_BYTES), may_alias));
+enum { JONES_VECTORS = AIRY_JONES * sizeof(double) / sizeof(lanes) };
+
+// Loops here call the shared formulas, whose structs `omp simd` would keep in memory.
+#ifdef __clang__
+#define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
+static void directions(const airy_sky *sky, const airy_epoch *epoch, int64_t first, int count,
+                       airy_vis_row *enu) {
+  const airy_epoch at = *epoch;
+  const double *x = sky->xyz[0] + first, *y = sky->xyz[1] + first, *z = sky->xyz[2] + first;
+  INDEPENDENT
+  for (int i = 0; i < count; i++) {
+    airy_xyz s = airy_direction(&at, airy_xyz_of(x[i], y[i], z[i]));
+    enu[0][i] = s.x, enu[1][i] = s.y, enu[2][i] = s.z;
+  }
+}
+
+static void polarisation_angles(const airy_sky *sky, const airy_epoch *epoch, airy_vis_block *b) {
+  const airy_epoch at = *epoch;
+  const double *x = sky->xyz[0], *y = sky->xyz[1], *z = sky->xyz[2];
+  int count = airy_vis_padded(b);
+  INDEPENDENT
+  for (int i = 0; i < count; i++) {
+    int64_t source = b->source[i];
+    airy_complex twice =
+        airy_twice_chi(&at, airy_xyz_of(x[source], y[source], z[source]), b->enu[2][i],
+                       (airy_bearing){b->sin_zenith[i], b->cos_azimuth[i], b->sin_azimuth[i]});
+    b->cos_2chi[i] = twice.re, b->sin_2chi[i] = twice.im;
+  }
+}
+
+static void angles(const airy_sky *sky, const airy_epoch *epoch, bool in_radians,
+                   airy_vis_block *b) {
+  int count = airy_vis_padded(b);
+  for (int i = 0; i < count; i++) {
+    airy_bearing bearing = airy_bearing_of(b->enu[0][i], b->enu[1][i]);
+    b->sin_zenith[i] = bearing.sin_zenith;
+    b->cos_azimuth[i] = bearing.cos_azimuth, b->sin_azimuth[i] = bearing.sin_azimuth;
+  }
+  if (sky->stokes > 1) polarisation_angles(sky, epoch, b);
+  if (!in_radians) return;
+#pragma omp simd
+  for (int i = 0; i < count; i++) {
+    b->zenith_rad[i] = airy_angle(b->sin_zenith[i], b->enu[2][i]);
+    b->azimuth_rad[i] = airy_angle(b->enu[1][i], b->enu[0][i]);
+  }
+}
+
+// Half of each Stokes parameter.
+static void gather_stokes(const airy_sky *sky, const airy_vis_mix *flux, double frequency_hz,
+                          const airy_vis_block *b, airy_vis_row *restrict half) {
+  int count = airy_vis_padded(b);
+  airy_vis_row scale;
+  for (int i = 0; i < count; i++) scale[i] = i < b->count ? 0.5 : 0;
+  if (sky->spectral_index) {
+    const double *index = sky->spectral_index, *log_reference = sky->log_reference_hz;
+    double log_frequency = log(frequency_hz);
+#pragma omp simd
+    for (int i = 0; i < count; i++)
+      scale[i] *= airy_exp(index[b->source[i]] * (log_frequency - log_reference[b->source[i]]));
+  }
+  for (int stokes = 0; stokes < sky->stokes; stokes++) {
+    for (int i = 0; i < count; i++) half[stokes][i] = 0;
+    for (int tap = 0; tap < flux->count; tap++) {
+      const double *plane = flux->plane[tap] + stokes * sky->sources, weight = flux->weight[tap];
+#pragma omp simd
+      for (int i = 0; i < count; i++) half[stokes][i] += scale[i] * weight * plane[b->source[i]];
+    }
+  }
+}
+
+static void coherency(const airy_vis_model *model, const airy_vis_mix *flux, double frequency_hz,
+                      const airy_vis_block *b, airy_vis_row *c) {
+  int count = airy_vis_padded(b);
+  gather_stokes(&model->sky, flux, frequency_hz, b, c);
+  if (model->sky.stokes == 1) {
+    for (int i = 0; i < count; i++) c[1][i] = c[0][i], c[2][i] = c[3][i] = 0;
+    return;
+  }
+  double mirror = model->pyuvsim_pol_angle ? -1 : 1;
+  INDEPENDENT
+  for (int i = 0; i < count; i++) {
+    airy_coherency own = airy_coherency_of(c[0][i], c[1][i], c[2][i], c[3][i],
+                                           airy_complex_of(b->cos_2chi[i], b->sin_2chi[i]), mirror);
+    c[0][i] = own.first, c[1][i] = own.second, c[2][i] = own.re, c[3][i] = own.im;
+  }
+}
+
+static void airy_disc(const airy_pattern *pattern, double scale, const airy_vis_block *b,
+                      double *restrict v) {
+  int count = airy_vis_padded(b);
+  const double *c = pattern->coefficients, reach = AIRY_PATTERN_REACH;
+#pragma omp simd
+  for (int i = 0; i < count; i++) {
+    double a = scale * b->sin_zenith[i], at = (a < reach ? a : reach) * AIRY_PATTERN_DENSITY,
+           sum = 0;
+    int k = (int)at;
+    AIRY_UNROLL
+    for (int tap = 0; tap < 4; tap++) sum += airy_bspline_weight(tap, at - k) * c[k + tap];
+    v[i] = sum;
+  }
+  for (int i = 0; scale > reach && i < count; i++)
+    if (scale * b->sin_zenith[i] > reach) v[i] = airy_far_pattern(scale * b->sin_zenith[i]);
+}
+
+static void scalar_beam(airy_beam_kind kind, const airy_pattern *pattern, double scale,
+                        const airy_vis_block *b, airy_vis_row *j) {
+  int count = airy_vis_padded(b);
+  double *v = j[0];
+  if (kind == AIRY_BEAM_AIRY) {
+    airy_disc(pattern, scale, b, v);
+  } else if (kind == AIRY_BEAM_GAUSSIAN) {
+#pragma omp simd
+    for (int i = 0; i < count; i++) {
+      double fall = scale * b->zenith_rad[i] * b->zenith_rad[i];
+      v[i] = fall < 230 ? airy_exp(-fall) : 0; // its square stays clear of slow subnormals
+    }
+  } else {
+    for (int i = 0; i < count; i++) v[i] = 1;
+  }
+#pragma omp simd
+  for (int i = 0; i < count; i++) j[0][i] = j[2][i] = j[4][i] = j[6][i] = v[i] * M_SQRT1_2;
+}
+
+AIRY_INLINE airy_feed load_feed(const airy_vis_row *rows, int i) {
+  return airy_feed_of(rows[0][i], rows[1][i], rows[2][i], rows[3][i]);
+}
+
+AIRY_INLINE void store_feed(airy_vis_row *rows, int i, airy_feed feed) {
+  rows[0][i] = feed.re0, rows[1][i] = feed.im0, rows[2][i] = feed.re1, rows[3][i] = feed.im1;
+}
+
+static void short_dipole(bool x_north, const airy_vis_block *b, airy_vis_row *j) {
+  airy_vis_row *east = j + (x_north ? 4 : 0), *north = j + (x_north ? 0 : 4);
+  int count = airy_vis_padded(b);
+  INDEPENDENT
+  for (int i = 0; i < count; i++) {
+    store_feed(east, i, airy_dipole(false, b->enu[2][i], b->cos_azimuth[i], b->sin_azimuth[i]));
+    store_feed(north, i, airy_dipole(true, b->enu[2][i], b->cos_azimuth[i], b->sin_azimuth[i]));
+  }
+}
+
+typedef struct {
+  int32_t first[AIRY_VIS_BLOCK];
+  airy_vis_row weight[4];
+} stencils;
+
+AIRY_INLINE void find_stencils(airy_grid_axis axis, const double *angle, int count, const int width,
+                               stencils *out) {
+  INDEPENDENT
+  for (int i = 0; i < count; i++) {
+    double at = airy_grid_position(axis, angle[i]);
+    int cell = airy_grid_cell(axis, at);
+    out->first[i] = cell + (width == 2);
+    AIRY_UNROLL
+    for (int tap = 0; tap < width; tap++)
+      out->weight[tap][i] = airy_grid_weight(width, tap, at - cell);
+  }
+}
+
+AIRY_INLINE void look_up(const airy_beam_grid *grid, const airy_vis_mix *mix,
+                         const airy_vis_block *b, const int width, airy_vis_row *j) {
+  int count = airy_vis_padded(b);
+  airy_vis_row azimuth;
+  stencils down, around;
+  for (int i = 0; i < count; i++) azimuth[i] = airy_wrapped(b->azimuth_rad[i], grid->wrap_rad);
+  find_stencils(grid->zenith, b->zenith_rad, count, width, &down);
+  find_stencils(grid->azimuth, azimuth, count, width, &around);
+  int64_t row = (grid->azimuth.samples + 2) * JONES_VECTORS;
+  lanes found[AIRY_VIS_BLOCK][JONES_VECTORS];
+  memset(found, 0, count * sizeof *found);
+  for (int tap = 0; tap < mix->count; tap++) {
+    const lanes *plane = (const lanes *)mix->plane[tap];
+    double weight = mix->weight[tap];
+    for (int i = 0; i < count; i++) {
+      AIRY_UNROLL
+      for (int v = 0; v < JONES_VECTORS; v++) {
+        const lanes *at =
+            plane + down.first[i] * row + (int64_t)around.first[i] * JONES_VECTORS + v;
+        lanes patch = {0};
+        AIRY_UNROLL
+        for (int y = 0; y < width; y++, at += row) {
+          lanes line = around.weight[0][i] * *at;
+          AIRY_UNROLL
+          for (int64_t x = 1; x < width; x++) line += around.weight[x][i] * at[x * JONES_VECTORS];
+          patch += down.weight[y][i] * line;
+        }
+        found[i][v] += weight * patch;
+      }
+    }
+  }
+  const double *values = (const double *)found;
+#pragma omp simd
+  for (int i = 0; i < count; i++) {
+    AIRY_UNROLL
+    for (int part = 0; part < AIRY_JONES; part++) j[part][i] = values[i * AIRY_JONES + part];
+  }
+}
+
+static void look_up_pixels(int64_t nside, const airy_vis_mix *mix, const airy_vis_block *b,
+                           airy_vis_row *j) {
+  for (int i = 0; i < airy_vis_padded(b); i++) {
+    airy_pixel_stencil near = airy_pixel_stencil_at(nside, b->zenith_rad[i], b->azimuth_rad[i]);
+    double sum[AIRY_JONES] = {0};
+    for (int tap = 0; tap < mix->count; tap++)
+      for (int k = 0; k < 4; k++)
+        for (int part = 0; part < AIRY_JONES; part++)
+          sum[part] += mix->weight[tap] * near.weight[k] *
+                       mix->plane[tap][near.pixel[k] * AIRY_JONES + part];
+    for (int part = 0; part < AIRY_JONES; part++) j[part][i] = sum[part];
+  }
+}
+
+// By Clenshaw's recurrence. Feed x lies along the zenith angle, and y along the azimuth.
+static void chebyshev_beam(const airy_beam_grid *series, double scale, const airy_vis_block *b,
+                           airy_vis_row *j) {
+  int count = airy_vis_padded(b);
+  airy_vis_row x, now = {0}, before = {0};
+#pragma omp simd
+  for (int i = 0; i < count; i++) {
+    double sine, cosine;
+    airy_sincos_turns(scale / AIRY_TURN * b->zenith_rad[i], &sine, &cosine);
+    x[i] = 2 * sine - 1;
+  }
+  for (int64_t k = series->plane_size - 1; k >= 0; k--)
+    for (int i = 0; i < count; i++) {
+      double next = series->planes[k] + 2 * x[i] * now[i] - before[i];
+      before[i] = now[i], now[i] = next;
+    }
+  for (int i = 0; i < count; i++) j[0][i] = j[6][i] = now[i] - x[i] * before[i];
+}
+
+static void jones(const airy_beam *beam, const airy_pattern *pattern, double scale,
+                  const airy_vis_mix *grid, const airy_vis_block *b, airy_vis_matrices *j) {
+  if (beam->scalar)
+    scalar_beam(beam->given.kind, pattern, scale, b, j->part);
+  else if (beam->given.kind == AIRY_BEAM_SHORT_DIPOLE)
+    short_dipole(beam->given.x_north, b, j->part);
+  else if (beam->given.kind == AIRY_BEAM_CHEBYSHEV)
+    chebyshev_beam(&beam->grid, scale, b, j->part);
+  else if (beam->grid.nside)
+    look_up_pixels(beam->grid.nside, grid, b, j->part);
+  else if (beam->given.across_sky == AIRY_CUBIC)
+    look_up(&beam->grid, grid, b, 4, j->part);
+  else
+    look_up(&beam->grid, grid, b, 2, j->part);
+}
+
+static void weigh(const airy_vis_matrices *jones, const airy_vis_row *c, int count,
+                  airy_vis_matrices *weighted) {
+  for (int feed = 0; feed < AIRY_JONES; feed += 4) {
+    const airy_vis_row *j = jones->part + feed;
+    airy_vis_row *m = weighted->part + feed;
+    INDEPENDENT
+    for (int i = 0; i < count; i++)
+      store_feed(
+          m, i,
+          airy_feed_times(load_feed(j, i), (airy_coherency){c[0][i], c[1][i], c[2][i], c[3][i]}));
+  }
+}
+
+static void apparent(const airy_vis_fields *fields, const airy_vis_matrices *weighted,
+                     const airy_vis_matrices *jones, int count, airy_vis_row *rows) {
+  for (int row = 0; row < fields->rows; row++) {
+    int product = fields->row[row].product, im = fields->row[row].imaginary;
+    const airy_vis_row *m = weighted->part + (product & 2 ? 4 : 0),
+                       *k = jones->part + (product & 1 ? 4 : 0);
+    INDEPENDENT
+    for (int i = 0; i < count; i++) {
+      airy_complex a = airy_feed_product(load_feed(m, i), load_feed(k, i));
+      rows[row][i] = im ? a.im : a.re;
+    }
+  }
+}
+
+const airy_vis_sky_kernels AIRY_AT_LEVEL(airy_vis_sky) = {directions, angles, coherency,
+                                                          jones,      weigh,  apparent};

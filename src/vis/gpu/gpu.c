@@ -1,0 +1,279 @@
+// The matrix path's steps on a GPU: the kernels of gpu/kernels/vis/vis.cl, and the library's GEMM.
+//
+// A product's result is small and its inner size large, which would leave most of a card idle. So a
+// block's sources are cut into splits, a batch of products with sums of their own.
+#include "vis/gpu/gpu.h"
+
+#include <math.h>
+#include <string.h>
+
+extern const airy_gpu_program airy_vis_program;
+
+static const char *const kernel_names[KERNELS] = {
+    "count_risen",   "pack_risen",       "find_coherency", "find_jones",   "find_phasors",
+    "weigh_phasors", "modulate_phasors", "add_dots",       "collect",      "keep_rows",
+    "find_bins",     "count_digits",     "sum_counts",     "move_entries", "spread_tiles",
+    "add_splits",    "read_modes"};
+
+enum { SPLIT_STEP = 16, ROWS_A_THREAD = 8 };
+
+static int64_t value_bytes(const airy_vis_job *job) {
+  return job->precision == AIRY_SINGLE ? 8 : 16;
+}
+static int64_t sum_count(const airy_vis_job *job) { return job->scheme.sums / 2; }
+
+static int64_t block_stride(const airy_vis_job *job) {
+  return airy_round_up(job->choices[AIRY_VIS_BLOCK_SOURCES], SPLIT_STEP) +
+         job->choices[AIRY_VIS_SPLITS] * SPLIT_STEP;
+}
+
+static int64_t input_bytes(const airy_sky *sky, int64_t channels) {
+  return sky->streamed ? airy_times(channels, sky->stokes * sky->sources * 8) : 0;
+}
+
+static void find_sizes(const airy_vis_job *job, int64_t sorting_group, int64_t bytes[BUFFERS]) {
+  const airy_vis_scheme *scheme = &job->scheme;
+  int64_t stride = block_stride(job), row_bytes = stride * value_bytes(job),
+          batch = batch_sources(job), left_rows = 0;
+  bool by_antenna = scheme->kind == AIRY_VIS_BY_ANTENNA;
+  for (const airy_vis_group *g = scheme->group; g < scheme->group + scheme->groups; g++)
+    left_rows = airy_max(left_rows, g->fields.fields * g->panel.lefts);
+  if (airy_vis_uses_nufft(job))
+    airy_nufft_gpu_sizes(job, sorting_group, bytes);
+  else
+    bytes[AIRY_VIS_PHASORS] = scheme->slots * row_bytes;
+  bytes[AIRY_VIS_LEFT] = (by_antenna ? scheme->slots : left_rows) * row_bytes;
+  bytes[AIRY_VIS_RIGHT_X] = bytes[AIRY_VIS_RIGHT_Y] = by_antenna ? scheme->slots * row_bytes : 0;
+  bytes[RANKS] = bytes[COUNTS] = batch * 4;
+  bytes[TOTAL] = 8;
+  bytes[BATCH] = batch * AIRY_BATCH_ROWS * 8;
+  bytes[SOURCE_OF] = batch * 8;
+  bytes[INPUT] = input_bytes(&job->model.sky, job->choices[AIRY_VIS_TILE_CHANNELS]);
+  bytes[COHERENCY] = stride * 4 * 8;
+  bytes[MATRICES] = job->model.beams * stride * 2 * AIRY_JONES * 8;
+  bytes[SUMS] = job->choices[AIRY_VIS_SPLITS] * sum_count(job) * value_bytes(job);
+  bytes[TILE] = airy_times(airy_vis_tile_reals(&job->model, job->choices[AIRY_VIS_TILE_TIMES],
+                                               job->choices[AIRY_VIS_TILE_CHANNELS]),
+                           8);
+}
+
+static void measure(const airy_vis_job *job, airy_plan *plan) {
+  int64_t bytes[BUFFERS] = {0};
+  find_sizes(job, AIRY_GROUP, bytes);
+  plan->worker_bytes = bytes[TILE];
+  plan->device_buffer_bytes = 0;
+  airy_plan_note_buffers(plan, bytes, BUFFERS);
+  airy_vis_resident_measure(job, plan);
+  plan->device_worker_bytes = bytes[CELLS]; // an FFT's plan may take as much again
+  for (int i = 0; i < BUFFERS; i++) plan->device_worker_bytes += bytes[i];
+}
+
+static void release(void *kept) { airy_fft_free(((scratch *)kept)->fft); }
+
+static int equip(const airy_vis_job *job, airy_worker *worker, airy_err *err) {
+  int rc;
+  scratch *s;
+  int64_t bytes[BUFFERS] = {0};
+  ALLOC(&worker->pool, s, 1);
+  for (int i = 0; i < KERNELS; i++)
+    TRY(airy_gpu_kernel(worker->stream, &airy_vis_program, job->precision, kernel_names[i],
+                        &s->kernel[i], err));
+  find_sizes(job, sorting_group_of(s), bytes);
+  for (int i = 0; i < BUFFERS; i++) TRY(airy_gpu_alloc(worker->stream, bytes[i], &s->buf[i], err));
+  TRY(airy_gpu_pin(worker->stream, bytes[TILE], &s->pinned, err));
+  TRY(airy_fft_create(worker->stream, &s->fft, err));
+  worker->scratch = s, worker->release = release;
+done:
+  return rc;
+}
+
+static int64_t tile_bytes(const airy_vis_piece *p) {
+  return airy_vis_tile_reals(p->model, p->tile.times, p->tile.channels) * 8;
+}
+
+static int begin(airy_vis_piece *p, airy_err *err) {
+  int rc;
+  scratch *s = scratch_of(p);
+  if (s->loaded != p->tile.first_channel + 1)
+    TRY(airy_gpu_upload(p->worker->stream, s->buf[INPUT], p->input,
+                        input_bytes(&p->model->sky, p->tile.channels), err));
+  s->loaded = p->tile.first_channel + 1;
+  rc = airy_gpu_zero(p->worker->stream, s->buf[TILE], tile_bytes(p), err);
+done:
+  return rc;
+}
+
+// The catalogue's parts are batches. The products' sizes need the count, so this waits for it,
+// while the other stream keeps the card busy.
+static int rise(airy_vis_piece *p, airy_err *err) {
+  int rc = AIRY_OK;
+  scratch *s = scratch_of(p);
+  int64_t sources = p->model->sky.sources, batch = batch_sources(p->job);
+  size_t group =
+      (size_t)airy_min((int64_t)s->kernel[COUNT_RISEN].group, (int64_t)s->kernel[PACK_RISEN].group);
+  for (s->risen = 0; !s->risen && p->next * batch < sources;
+       p->next += p->job->choices[AIRY_VIS_PIECES]) {
+    int64_t first = p->next * batch, count = airy_min(batch, sources - first);
+    airy_grid grid = {{count, 1, 1}, {group}};
+    TRY(LAUNCH(COUNT_RISEN, grid, AIRY_VALUE(p->epoch), RESIDENT(AIRY_ON_XYZ), AIRY_VALUE(sources),
+               AIRY_VALUE(first), AIRY_VALUE(count), OWN(RANKS), OWN(COUNTS)));
+    TRY(LAUNCH(PACK_RISEN, grid, AIRY_VALUE(p->epoch), RESIDENT(AIRY_ON_XYZ), AIRY_VALUE(sources),
+               AIRY_VALUE(first), AIRY_VALUE(count), OWN(RANKS), OWN(COUNTS), AIRY_VALUE(batch),
+               OWN(BATCH), OWN(SOURCE_OF), OWN(TOTAL)));
+    TRY(airy_gpu_download(p->worker->stream, s->pinned, s->buf[TOTAL], sizeof s->risen, err));
+    TRY(airy_stream_sync(p->worker->stream, err));
+    memcpy(&s->risen, s->pinned, sizeof s->risen);
+  }
+  p->blocks = airy_div_up(s->risen, p->job->choices[AIRY_VIS_BLOCK_SOURCES]);
+done:
+  return rc;
+}
+
+static int64_t splits_of(const airy_vis_piece *p, int64_t count) {
+  return airy_min(p->job->choices[AIRY_VIS_SPLITS], airy_div_up(count, SPLIT_STEP));
+}
+
+// Blocks are of even size.
+airy_gpu_block airy_vis_gpu_block(const airy_vis_piece *p) {
+  const scratch *s = scratch_of(p);
+  int64_t first = s->risen * p->block / p->blocks,
+          count = s->risen * (p->block + 1) / p->blocks - first;
+  return (airy_gpu_block){batch_sources(p->job), first, count,
+                          airy_round_up(count, splits_of(p, count) * SPLIT_STEP),
+                          block_stride(p->job)};
+}
+
+static int beams(airy_vis_piece *p, airy_err *err) {
+  int rc;
+  const airy_vis_model *model = p->model;
+  const airy_sky *sky = &model->sky;
+  int64_t channel = p->tile.first_channel + p->channel;
+  airy_gpu_block block = airy_vis_gpu_block(p);
+  airy_gpu_sky shape = {sky->sources, sky->stokes, sky->spectral_index != NULL,
+                        model->pyuvsim_pol_angle ? -1 : 1};
+  airy_taps taps = airy_sky_taps(sky, p->tile.first_channel, channel);
+  airy_gpu_channel flux =
+      airy_vis_channel_of(&taps, 0, sky->stokes * sky->sources, log(model->frequency_hz[channel]));
+  airy_buf planes =
+      sky->streamed ? scratch_of(p)->buf[INPUT] : p->job->resident->buf[AIRY_ON_SKY_PLANES];
+  TRY(LAUNCH(FIND_COHERENCY, grid_of(block.count, 1), AIRY_VALUE(block), OWN(BATCH), OWN(SOURCE_OF),
+             AIRY_VALUE(shape), AIRY_VALUE(flux), AIRY_BUF(planes), RESIDENT(AIRY_ON_POWER_LAW),
+             OWN(COHERENCY)));
+  rc = LAUNCH(FIND_JONES, grid_of(block.count, model->beams), AIRY_VALUE(block), OWN(BATCH),
+              OWN(COHERENCY), AIRY_VALUE(model->beams), RESIDENT(AIRY_ON_BEAMS),
+              RESIDENT(AIRY_ON_BEAM_CHANNELS), AIRY_VALUE(channel), RESIDENT(AIRY_ON_BEAM_PLANES),
+              RESIDENT(AIRY_ON_PATTERN), OWN(MATRICES));
+done:
+  return rc;
+}
+
+static airy_grid grid_of_rows(airy_gpu_block block, int64_t rows) {
+  return grid_of(block.padded, airy_div_up(rows, ROWS_A_THREAD));
+}
+
+static int phasors(airy_vis_piece *p, airy_err *err) {
+  airy_gpu_block block = airy_vis_gpu_block(p);
+  int64_t slots = p->job->scheme.slots;
+  double per_wavelength =
+      p->model->frequency_hz[p->tile.first_channel + p->channel] / AIRY_LIGHT_SPEED;
+  return LAUNCH(FIND_PHASORS, grid_of_rows(block, slots), AIRY_VALUE(block), OWN(BATCH),
+                AIRY_VALUE(slots), RESIDENT(AIRY_ON_POSITIONS), AIRY_VALUE(per_wavelength),
+                OWN(AIRY_VIS_PHASORS));
+}
+
+static int add_dots(airy_vis_piece *p, airy_err *err) {
+  airy_gpu_block block = airy_vis_gpu_block(p);
+  int64_t items = p->job->scheme.terms * (int64_t)scratch_of(p)->kernel[ADD_DOTS].group;
+  return LAUNCH(ADD_DOTS, grid_of(items, splits_of(p, block.count)), AIRY_VALUE(block),
+                RESIDENT(AIRY_ON_TERMS), OWN(MATRICES), OWN(AIRY_VIS_PHASORS),
+                AIRY_INDEX(sum_count(p->job)), OWN(SUMS));
+}
+
+// Adds `rows` rows of the left operand, from `first_row` on, times a group's run of `right`.
+static int multiply(const airy_vis_piece *p, const airy_vis_group *g, int64_t first_row,
+                    int64_t rows, airy_vis_operand right, int64_t first_sum, airy_err *err) {
+  const airy_buf *buf = scratch_of(p)->buf;
+  airy_gpu_block block = airy_vis_gpu_block(p);
+  int64_t bytes = value_bytes(p->job), splits = splits_of(p, block.count),
+          k = block.padded / splits;
+  airy_gemm gemm = {p->job->precision,
+                    .is_complex = true,
+                    .add = true,
+                    .m = rows,
+                    .n = g->panel.rights,
+                    .k = k,
+                    .batch = splits,
+                    .a = {airy_buf_at(buf[AIRY_VIS_LEFT], first_row * block.stride * bytes),
+                          block.stride, k, AIRY_AS_IS},
+                    .b = {airy_buf_at(buf[right], g->panel.right * block.stride * bytes),
+                          block.stride, k, AIRY_TRANSPOSED},
+                    .c = {airy_buf_at(buf[SUMS], first_sum / 2 * bytes), g->panel.rights,
+                          sum_count(p->job), AIRY_AS_IS}};
+  return airy_gpu_gemm(p->worker->stream, &gemm, err);
+}
+
+static int add_panel(airy_vis_piece *p, const airy_vis_group *g, airy_err *err) {
+  airy_gpu_block block = airy_vis_gpu_block(p);
+  airy_gpu_pairing pairing = airy_vis_pairing_of(g);
+  int rc = LAUNCH(WEIGH_PHASORS, grid_of_rows(block, g->panel.lefts), AIRY_VALUE(block),
+                  AIRY_VALUE(pairing), OWN(MATRICES), AIRY_VALUE(g->panel.left),
+                  AIRY_VALUE(g->panel.lefts), OWN(AIRY_VIS_PHASORS), OWN(AIRY_VIS_LEFT));
+  return rc ? rc
+            : multiply(p, g, 0, pairing.fields * g->panel.lefts, AIRY_VIS_PHASORS, g->sums, err);
+}
+
+static int modulate(airy_vis_piece *p, int element, airy_vis_operand operand, airy_err *err) {
+  airy_gpu_block block = airy_vis_gpu_block(p);
+  int64_t slots = p->job->scheme.slots;
+  return LAUNCH(MODULATE_PHASORS, grid_of_rows(block, slots), AIRY_VALUE(block), OWN(MATRICES),
+                AIRY_INDEX(operand == AIRY_VIS_LEFT), AIRY_INDEX(element), AIRY_VALUE(slots),
+                RESIDENT(AIRY_ON_BEAM_OF), OWN(AIRY_VIS_PHASORS), OWN(operand));
+}
+
+static int add_field(airy_vis_piece *p, const airy_vis_group *g, int field, airy_vis_operand right,
+                     airy_err *err) {
+  return multiply(p, g, g->panel.left, g->panel.lefts, right, g->sums + field * g->field_stride,
+                  err);
+}
+
+static int collect(airy_vis_piece *p, airy_err *err) {
+  const airy_vis_model *model = p->model;
+  int64_t products = model->products, count = model->baselines * products,
+          stride = p->tile.channels * products;
+  int64_t splits = splits_of(p, scratch_of(p)->risen), sums = sum_count(p->job);
+  int rc = LAUNCH(COLLECT, grid_of(count, 1), AIRY_VALUE(count), RESIDENT(AIRY_ON_READINGS),
+                  AIRY_VALUE(splits), AIRY_VALUE(sums), OWN(SUMS), AIRY_VALUE(products),
+                  AIRY_INDEX(p->time * model->baselines * stride + p->channel * products),
+                  AIRY_VALUE(stride), OWN(TILE));
+  return rc ? rc
+            : airy_gpu_zero(p->worker->stream, scratch_of(p)->buf[SUMS],
+                            splits * sums * value_bytes(p->job), err);
+}
+
+static int end(airy_vis_piece *p, airy_err *err) {
+  int rc;
+  const scratch *s = scratch_of(p);
+  TRY(airy_gpu_download(p->worker->stream, s->pinned, s->buf[TILE], tile_bytes(p), err));
+  TRY(airy_worker_lap(p->worker, AIRY_STAGE_WRITE, err));
+  TRY(airy_stream_sync(p->worker->stream, err));
+  memcpy(p->result, s->pinned, tile_bytes(p));
+done:
+  return rc;
+}
+
+const airy_vis_steps airy_vis_on_gpu = {measure,
+                                        equip,
+                                        begin,
+                                        rise,
+                                        beams,
+                                        phasors,
+                                        add_dots,
+                                        add_panel,
+                                        modulate,
+                                        add_field,
+                                        airy_nufft_gpu_lay_grid,
+                                        airy_nufft_gpu_keep_rows,
+                                        airy_nufft_gpu_spread,
+                                        airy_nufft_gpu_transform,
+                                        collect,
+                                        end};

@@ -1,0 +1,86 @@
+// What a GPU's worker holds, for the steps in gpu.c and those of the NUFFT in nufft_gpu.c.
+#pragma once
+
+#include "vis/gpu/resident.h"
+#include "vis/steps.h"
+
+enum {
+  COUNT_RISEN,
+  PACK_RISEN,
+  FIND_COHERENCY,
+  FIND_JONES,
+  FIND_PHASORS,
+  WEIGH_PHASORS,
+  MODULATE_PHASORS,
+  ADD_DOTS,
+  COLLECT,
+  KEEP_ROWS,
+  FIND_BINS,
+  COUNT_DIGITS,
+  SUM_COUNTS,
+  MOVE_ENTRIES,
+  SPREAD_TILES,
+  ADD_SPLITS,
+  READ_MODES,
+  KERNELS
+};
+
+// The operands come first.
+enum {
+  RANKS = AIRY_VIS_OPERANDS,
+  COUNTS,
+  TOTAL,
+  BATCH,
+  SOURCE_OF,
+  INPUT,
+  COHERENCY,
+  MATRICES,
+  SUMS,
+  TILE,
+  KEPT_ROWS,
+  POSITION,
+  ENTRIES,
+  SPARE_ENTRIES,
+  DIGIT_COUNTS,
+  DIGIT_TOTALS,
+  CELLS,
+  BUFFERS
+};
+
+typedef struct {
+  airy_kernel kernel[KERNELS];
+  airy_buf buf[BUFFERS];
+  airy_fft *fft;
+  void *pinned;   // the tile on its way back; before that, the count of risen sources
+  int64_t loaded; // the first channel of the planes in INPUT, plus 1
+  int64_t risen;
+} scratch;
+
+static inline scratch *scratch_of(const airy_vis_piece *p) { return p->worker->scratch; }
+
+static inline int64_t batch_sources(const airy_vis_job *job) {
+  return job->choices[AIRY_VIS_BATCH_BLOCKS] * job->choices[AIRY_VIS_BLOCK_SOURCES];
+}
+
+#define OWN(which) AIRY_BUF(scratch_of(p)->buf[which])
+#define RESIDENT(which) AIRY_BUF(p->job->resident->buf[which])
+#define LAUNCH(which, grid, ...)                                                                  \
+  airy_gpu_launch(p->worker->stream, &scratch_of(p)->kernel[which], grid, AIRY_ARGS(__VA_ARGS__), \
+                  err)
+
+// Sources along the first axis. The kernels stride over rows, so any number of groups will do.
+static inline airy_grid grid_of(int64_t sources, int64_t row_groups) {
+  return (airy_grid){.items = {sources, airy_min(row_groups, AIRY_MOST_GROUPS_YZ), 1}};
+}
+
+airy_gpu_block airy_vis_gpu_block(const airy_vis_piece *p);
+
+// The buffers from KEPT_ROWS on. The sort's kernels run in groups of `sorting_group`.
+void airy_nufft_gpu_sizes(const airy_vis_job *job, int64_t sorting_group, int64_t bytes[BUFFERS]);
+
+static inline int64_t sorting_group_of(const scratch *s) {
+  return airy_min((int64_t)s->kernel[COUNT_DIGITS].group, (int64_t)s->kernel[MOVE_ENTRIES].group);
+}
+
+airy_vis_step airy_nufft_gpu_lay_grid, airy_nufft_gpu_keep_rows, airy_nufft_gpu_spread,
+    airy_nufft_gpu_transform;

@@ -1,0 +1,41 @@
+// What stays on a GPU for a whole run, for all of its streams to read: the sky, the beams and the
+// scheme. gpu/kernels/vis/vis.cl gives the layouts.
+#pragma once
+
+#include "vis/job.h"
+
+enum {
+  AIRY_ON_XYZ,
+  AIRY_ON_SKY_PLANES,
+  AIRY_ON_POWER_LAW,
+  AIRY_ON_BEAMS,
+  AIRY_ON_BEAM_CHANNELS,
+  AIRY_ON_BEAM_PLANES,
+  AIRY_ON_PATTERN,
+  AIRY_ON_POSITIONS,
+  AIRY_ON_BEAM_OF,
+  AIRY_ON_TERMS,
+  AIRY_ON_FOOTPRINT,
+  AIRY_ON_TAPS,
+  AIRY_ON_READINGS,
+  AIRY_ON_BUFFERS
+};
+
+struct airy_vis_resident {
+  airy_stream *stream; // owns the buffers
+  airy_buf buf[AIRY_ON_BUFFERS];
+};
+
+// Sets plan->device_bytes, and notes the buffers.
+void airy_vis_resident_measure(const airy_vis_job *job, airy_plan *plan);
+
+// Returns once all has arrived. Free *out even after a failure.
+int airy_vis_resident_create(const airy_vis_job *job, airy_gpu *gpu, airy_vis_resident **out,
+                             airy_err *err);
+void airy_vis_resident_free(airy_vis_resident *resident);
+
+airy_gpu_pairing airy_vis_pairing_of(const airy_vis_group *group);
+
+// `first` is where the planes start in their buffer.
+airy_gpu_channel airy_vis_channel_of(const airy_taps *taps, int64_t first, int64_t plane_size,
+                                     double scale);

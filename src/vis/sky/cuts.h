@@ -1,0 +1,29 @@
+// One pass over a catalogue's values, to choose the sources that stay and learn what they need.
+#pragma once
+
+#include "io/radio/catalog.h"
+
+typedef enum { AIRY_KEEP_NAN, AIRY_DROP_ANY_NAN, AIRY_DROP_ALL_NAN } airy_nan_rule;
+
+// Starts zeroed, for no cuts. Flux cuts apply to Stokes I in every band.
+typedef struct {
+  bool has_min, has_max, non_negative;
+  double min_jy, max_jy;
+  airy_nan_rule nan_rule;
+} airy_sky_cuts;
+
+typedef struct {
+  int64_t count;
+  const int64_t *source; // [count], rising; NULL if all stay
+  bool polarised, circular;
+  int64_t gapped; // those with NaN in some subbands
+} airy_screening;
+
+// Collective: ranks share out the bands. Refuses values that stay and are not finite, but
+// for gaps in subbands.
+int airy_catalog_screen(const airy_comm *comm, const airy_catalog *catalog,
+                        const airy_sky_cuts *cuts, airy_pool *pool, airy_screening *kept,
+                        airy_err *err);
+
+// "FILE:LINE" or "FILE: component N"
+airy_err airy_catalog_place(const airy_catalog *catalog, int64_t source);

@@ -1,0 +1,16 @@
+// Where the sky stands at a time: Earth orientation, and ERFA's astrometry in matrix form.
+#pragma once
+
+#include "gpu/kernels/vis/shared.h"
+#include "vis/sky/eop.h"
+
+typedef struct {
+  double latitude_rad, longitude_rad, height_m;
+  airy_eop_table eop;
+} airy_site;
+
+// Refuses what cannot be a Julian date, and warns of times that the table does not know well.
+int airy_site_check_times(const airy_site *site, const double *utc_jd, int64_t times,
+                          const airy_log *log, airy_err *err);
+
+airy_epoch airy_site_epoch(const airy_site *site, double utc_jd);

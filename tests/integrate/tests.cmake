@@ -1,0 +1,16 @@
+airy_device_test(integrate_kernels "cpu;cuda;opencl")
+airy_oclgrind_test(integrate_kernels)
+airy_python_test(integrate_files cpu)
+airy_python_test(integrate_outputs cpu)
+
+# Sanitizers do not see into a device, and the C test shows them its host code.
+set(devices cpu)
+if(NOT AIRY_SANITIZE)
+  list(APPEND devices cuda opencl)
+endif()
+foreach(device ${devices})
+  airy_python_test(integrate_sums ${device})
+  if(AIRY_CASES)
+    airy_python_test(integrate_cases ${device})
+  endif()
+endforeach()

@@ -1,0 +1,13 @@
+airy_c_test(extremes_library libairy)
+airy_c_test(hdf5_host libairy)
+airy_test_program(guest airy_internal)
+
+# The test reads a German locale from a folder of its own, which Debian's `locales` can fill.
+set(locales ${CMAKE_CURRENT_BINARY_DIR}/locales)
+file(MAKE_DIRECTORY ${locales})
+add_test(NAME guest_locale COMMAND localedef -i de_DE -f ISO-8859-1 ${locales}/de_DE)
+set_tests_properties(guest_locale PROPERTIES FIXTURES_SETUP german LABELS cpu)
+
+airy_test(guest cpu ${CMAKE_COMMAND} -E env --unset=OMP_WAIT_POLICY --unset=GOMP_SPINCOUNT
+  LOCPATH=${locales} $<TARGET_FILE:test_guest>)
+set_tests_properties(guest PROPERTIES FIXTURES_REQUIRED german)

@@ -1,0 +1,41 @@
+airy_c_test(driver airy_internal)
+airy_c_test(faults airy_internal)
+foreach(call calloc write fsync fdatasync rename fallocate H5Dwrite)
+  target_link_options(test_faults PRIVATE LINKER:--wrap=${call})
+endforeach()
+
+# Open MPI leaks, from modules that it has unloaded by then.
+foreach(ranks 2 5)
+  airy_test(driver_on_${ranks}_ranks cpu ${CMAKE_COMMAND} -E env ASAN_OPTIONS=detect_leaks=0
+    ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} $<TARGET_FILE:test_driver>)
+endforeach()
+
+airy_c_test(numeric airy_internal)
+foreach(name cli common_options outputs launchers ownership identity saved_work released_files)
+  airy_python_test(${name} cpu)
+endforeach()
+airy_python_test(resumed_device cuda)
+airy_python_test(resumed_device opencl)
+
+if(NOT AIRY_SANITIZE) # which starts the program too slowly for hundreds of runs
+  foreach(device cpu cuda opencl)
+    airy_python_test(extremes ${device})
+  endforeach()
+endif()
+
+airy_python_test(cluster_inputs cpu)
+
+# These take many minutes, so they are asked for by name, and have labels of their own.
+option(AIRY_FAULT_TESTS "Add the tests that kill and starve every command" OFF)
+set(AIRY_SLURM "" CACHE FILEPATH "Runs a SLURM of two nodes: PROGRAM start|exec|stop FOLDER")
+function(airy_cluster_test name)
+  airy_python_test(cluster_${name} cpu)
+  set_tests_properties(cluster_${name}_on_cpu PROPERTIES LABELS ${name} TIMEOUT 3000 RUN_SERIAL ON)
+  set_property(TEST cluster_${name}_on_cpu APPEND PROPERTY ENVIRONMENT AIRY_SLURM=${AIRY_SLURM})
+endfunction()
+if(AIRY_FAULT_TESTS)
+  airy_cluster_test(faults)
+endif()
+if(AIRY_SLURM)
+  airy_cluster_test(slurm)
+endif()

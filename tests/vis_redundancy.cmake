@@ -1,1 +1,0 @@
-airy_python_test(vis_redundancy cpu)
