@@ -224,7 +224,8 @@ static int find_program(airy_stream *stream, const airy_gpu_program *source,
   }
   TRY(stream->table->make_program(stream->handle, source, precision, handle, err));
   TRY(keep(gpu, &gpu->programs, AIRY_MADE_PROGRAM, *handle, err));
-  gpu->programs->source = source, gpu->programs->precision = precision;
+  gpu->programs->source = source;
+  gpu->programs->precision = precision;
 done:
   pthread_mutex_unlock(&gpu->lock);
   return rc;

@@ -176,8 +176,10 @@ static int64_t buffer_limit(const void *self) {
 }
 
 static void free_pinned(pinned *p) {
-  if (p && p->host)
-    clEnqueueUnmapMemObject(p->queue, p->buffer, p->host, 0, NULL, NULL), clFinish(p->queue);
+  if (p && p->host) {
+    clEnqueueUnmapMemObject(p->queue, p->buffer, p->host, 0, NULL, NULL);
+    clFinish(p->queue);
+  }
   if (p && p->buffer) clReleaseMemObject(p->buffer);
   free(p);
 }
@@ -232,7 +234,8 @@ static int make_pinned(void *self, size_t bytes, void **out, void **host, airy_e
           bytes, NULL);
   CL_MAKE(p->host, clEnqueueMapBuffer, s->queue, p->buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0,
           bytes, 0, NULL, NULL);
-  *out = p, *host = p->host;
+  *out = p;
+  *host = p->host;
 done:
   if (rc) free_pinned(p);
   return rc;

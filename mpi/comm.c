@@ -80,7 +80,8 @@ airy_traffic airy_comm_traffic(const airy_comm *comm) {
 static void note(const airy_comm *comm, int kind, int count, MPI_Datatype type) {
   int each;
   MPI_Type_size(type, &each);
-  comm->traffic->calls[kind]++, comm->traffic->bytes[kind] += (double)count * each;
+  comm->traffic->calls[kind]++;
+  comm->traffic->bytes[kind] += (double)count * each;
 }
 
 int airy_comm_rank(const airy_comm *comm) {
@@ -168,7 +169,8 @@ static MPI_Comm ranks_of_node(void) {
 }
 
 void airy_comm_place_on_node(const airy_comm *comm, int *rank, int *size) {
-  *rank = 0, *size = 1;
+  *rank = 0;
+  *size = 1;
   if (!comm->uses_mpi) return;
   MPI_Comm node = ranks_of_node();
   MPI_Comm_rank(node, rank);

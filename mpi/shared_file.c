@@ -58,7 +58,10 @@ int airy_shared_file_open(const airy_comm *comm, const char *path, airy_shared_f
   rc = airy_agree(comm, check(status, *out, err), err);
 done:
   if (rc && *out && (*out)->fd >= 0) close((*out)->fd);
-  if (rc) free(*out), *out = NULL;
+  if (rc) {
+    free(*out);
+    *out = NULL;
+  }
   return rc;
 }
 

@@ -33,19 +33,23 @@ DEVICE fft_point fft_turn(fft_point a, REAL re, REAL im) {
 DEVICE void fft_butterfly(int radix, fft_point *v, int step) {
   fft_point a = v[0], b = v[step];
   if (radix == 2) {
-    v[0] = fft_add(a, b), v[step] = fft_sub(a, b);
+    v[0] = fft_add(a, b);
+    v[step] = fft_sub(a, b);
   } else if (radix == 3) {
     const REAL sine = (REAL)0.86602540378443864676;
     fft_point c = v[step + step], sum = fft_add(b, c), gap = fft_sub(b, c);
     fft_point middle = fft_mix(a, (REAL)-0.5, sum);
     v[0] = fft_add(a, sum);
-    v[step] = fft_cross(middle, sine, gap), v[step + step] = fft_cross(middle, -sine, gap);
+    v[step] = fft_cross(middle, sine, gap);
+    v[step + step] = fft_cross(middle, -sine, gap);
   } else if (radix == 4) {
     int third = 2 * step, fourth = 3 * step;
     fft_point even = fft_add(a, v[third]), even_gap = fft_sub(a, v[third]);
     fft_point odd = fft_add(b, v[fourth]), odd_gap = fft_sub(b, v[fourth]);
-    v[0] = fft_add(even, odd), v[third] = fft_sub(even, odd);
-    v[step] = fft_cross(even_gap, 1, odd_gap), v[fourth] = fft_cross(even_gap, -1, odd_gap);
+    v[0] = fft_add(even, odd);
+    v[third] = fft_sub(even, odd);
+    v[step] = fft_cross(even_gap, 1, odd_gap);
+    v[fourth] = fft_cross(even_gap, -1, odd_gap);
   } else {
     const REAL cosine1 = (REAL)0.30901699437494742410, cosine2 = (REAL)-0.80901699437494742410;
     const REAL sine1 = (REAL)0.95105651629515357212, sines = (REAL)0.61803398874989484820;
@@ -57,8 +61,10 @@ DEVICE void fft_butterfly(int radix, fft_point *v, int step) {
     fft_point one_gap = fft_mix(outer_gap, sines, inner_gap);
     fft_point two_gap = fft_mix(inner_gap, -sines, outer_gap);
     v[0] = fft_add(a, fft_add(outer, inner));
-    v[step] = fft_cross(one, sine1, one_gap), v[fifth] = fft_cross(one, -sine1, one_gap);
-    v[third] = fft_cross(two, -sine1, two_gap), v[fourth] = fft_cross(two, sine1, two_gap);
+    v[step] = fft_cross(one, sine1, one_gap);
+    v[fifth] = fft_cross(one, -sine1, one_gap);
+    v[third] = fft_cross(two, -sine1, two_gap);
+    v[fourth] = fft_cross(two, sine1, two_gap);
   }
 }
 

@@ -125,7 +125,10 @@ void airy_cli_print_options(const char *title, const airy_opt *table, bool keyed
         printf(keyed ? "  %s=%s" : "  --%s %s", table->name, table->value ? table->value : "");
     for (int i = 0; table->choices && table->choices[i]; i++)
       width += printf("%s%s", i ? "|" : "", table->choices[i]);
-    if (width > HELP_COLUMN - 2) putchar('\n'), width = 0;
+    if (width > HELP_COLUMN - 2) {
+      putchar('\n');
+      width = 0;
+    }
     printf("%*s%s", HELP_COLUMN - width, "", table->help);
     if (table->preset) printf(" [%s]", table->preset);
     putchar('\n');

@@ -17,7 +17,10 @@ static void print_help(const airy_command *command) {
 }
 
 static int discard(void *self, int64_t unit, void *result, airy_err *err) {
-  (void)self, (void)unit, (void)result, (void)err;
+  (void)self;
+  (void)unit;
+  (void)result;
+  (void)err;
   return AIRY_OK;
 }
 

@@ -56,7 +56,10 @@ static void print_progress(void *user, int64_t done, int64_t total) {
   double now_s = airy_clock_s();
   if (progress.began_s && now_s < progress.next_s) return;
   bool terminal = isatty(STDERR_FILENO), first = !progress.began_s;
-  if (first) progress.began_s = now_s, progress.done_at_start = done;
+  if (first) {
+    progress.began_s = now_s;
+    progress.done_at_start = done;
+  }
   // A log gets lines ever more rarely.
   double spent_s = now_s - progress.began_s;
   progress.next_s = now_s + (terminal ? 0.2 : fmin(fmax(10, spent_s / 2), 600));

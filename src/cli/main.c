@@ -11,8 +11,10 @@ int main(int argc, char **argv) {
   int rc = airy_comm_start(&cli.comm, &err);
   if (!rc) rc = airy_cli_check_same_command(&cli, &err);
   if (!rc) rc = airy_cli_dispatch(&cli, &err);
-  if (fflush(stdout) && !rc)
-    rc = AIRY_ERUN, airy_err_set(&err, "standard output: %s", strerror(errno));
+  if (fflush(stdout) && !rc) {
+    rc = AIRY_ERUN;
+    airy_err_set(&err, "standard output: %s", strerror(errno));
+  }
   airy_cli_end_progress();
   if (rc && airy_cli_speaks(&cli))
     fprintf(stderr, "airy: %s%s\n", rc == AIRY_ESTOPPED ? "" : "error: ", err.text);

@@ -117,7 +117,10 @@ airy_phrase airy_words_suggest(const char *const *words, const char *word) {
   int64_t least = 3 + (int64_t)strnlen(word, LONGEST_WORD) / 4;
   for (int i = 0; words[i]; i++) {
     int64_t distance = edit_distance(words[i], word);
-    if (distance < least) least = distance, nearest = words[i];
+    if (distance < least) {
+      least = distance;
+      nearest = words[i];
+    }
   }
   return nearest ? airy_text_print("did you mean '%s'?", nearest)
                  : airy_text_print("expected %s", airy_words_list(words).text);

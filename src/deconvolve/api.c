@@ -44,7 +44,8 @@ int airy_deconvolver_run(airy_deconvolver *d, const void *input, float *output, 
        "expected an input array, and another for the output");
   NEED(!divergence || job->method.tallies, AIRY_EINPUT,
        "the I-divergence needs `tallies` in the set-up");
-  job->series.at->input.memory = (void *)input, job->series.at->output.memory = output;
+  job->series.at->input.memory = (void *)input;
+  job->series.at->output.memory = output;
   for (int64_t volume = 0; volume < job->volumes; volume++) job->routes->means[volume] = NAN;
   for (int64_t k = 0; k < job->method.iterations; k++) job->divergence[k] = job->voxels[k] = 0;
   TRY(airy_rl_survey(job, false, err));

@@ -121,9 +121,12 @@ int airy_rl_job_bind(airy_rl_job *job, const airy_deconvolve_setup *setup, airy_
        setup->tv);
   job->streams = setup->streams;
   method->iterations = setup->iterations ? setup->iterations : DEFAULT_ITERATIONS;
-  method->momentum = !setup->plain, method->periodic = setup->periodic, method->tv = setup->tv;
+  method->momentum = !setup->plain;
+  method->periodic = setup->periodic;
+  method->tv = setup->tv;
   for (int a = 0; a < 3; a++) {
-    job->halo[a] = setup->halo ? setup->halo[a] : -1, job->series.tile[a] = setup->tile[a];
+    job->halo[a] = setup->halo ? setup->halo[a] : -1;
+    job->series.tile[a] = setup->tile[a];
     NEED(setup->tile[a] >= 0 && !setup->tile[a] == !*setup->tile &&
              (!setup->halo || job->halo[a] >= 0),
          AIRY_EINPUT, "a side of the tile is not positive, or one of the halo is negative");

@@ -25,7 +25,8 @@ static void unpack_row(const void *self, int64_t row) {
   for (int64_t x = 0; s->method.precision == AIRY_SINGLE && x < count; x++) {
     float pair[2];
     memcpy(pair, s->rows + x, sizeof pair);
-    s->rows[x] = pair[0], s->rows[count + x] = pair[1];
+    s->rows[x] = pair[0];
+    s->rows[count + x] = pair[1];
   }
   airy_sheets_put(&s->x, z, y, s->rows);
   airy_sheets_put(&s->p, z, y, s->rows + count);

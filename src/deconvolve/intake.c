@@ -13,7 +13,8 @@ static void size_band(const airy_stack *stack, int64_t *band) {
   int64_t rows =
       airy_round_up(airy_div_up(BAND_VOXELS, size[AXIS_X]), airy_max(stack->grain[AXIS_Y], 1));
   band[AXIS_Z] = airy_clamp(stack->grain[AXIS_Z], 1, size[AXIS_Z]);
-  band[AXIS_Y] = airy_min(rows, size[AXIS_Y]), band[AXIS_X] = size[AXIS_X];
+  band[AXIS_Y] = airy_min(rows, size[AXIS_Y]);
+  band[AXIS_X] = size[AXIS_X];
 }
 
 int64_t airy_rl_reading_bytes(const airy_stack *stack) {
@@ -65,8 +66,10 @@ static int read_part(reading *r, airy_box part, int threads, airy_err *err) {
   airy_box aligned = part;
   char *rooms;
   size_band(r->stack, band);
-  for (int a = 0; a < 2; a++)
-    aligned.at[a] -= part.at[a] % band[a], aligned.size[a] += part.at[a] % band[a];
+  for (int a = 0; a < 2; a++) {
+    aligned.at[a] -= part.at[a] % band[a];
+    aligned.size[a] += part.at[a] % band[a];
+  }
   int64_t bands = airy_voxels(part.size) ? airy_tiles_count(aligned.size, band) : 0;
   threads = (int)airy_clamp(bands, 1, threads);
   ALLOC(&pool, rooms, bytes * threads);
@@ -83,7 +86,8 @@ static int read_part(reading *r, airy_box part, int threads, airy_err *err) {
       airy_box box = airy_tiles_box(aligned.size, band, i);
       for (int a = 0; a < 3; a++) {
         int64_t first = aligned.at[a] + box.at[a];
-        box.at[a] = airy_max(first, part.at[a]), box.size[a] -= box.at[a] - first;
+        box.at[a] = airy_max(first, part.at[a]);
+        box.size[a] -= box.at[a] - first;
       }
       airy_view view;
       failure =
@@ -96,7 +100,10 @@ static int read_part(reading *r, airy_box part, int threads, airy_err *err) {
 #pragma omp ordered
       {
         airy_exact_merge(&r->sum, &sum);
-        if (failure && !rc) rc = failure, *err = reason;
+        if (failure && !rc) {
+          rc = failure;
+          *err = reason;
+        }
       }
     }
   }
@@ -108,7 +115,8 @@ done:
 int airy_rl_load(const airy_rl_solver *s, const airy_rl_route *route, int64_t volume, airy_box box,
                  airy_err *err) {
   reading r = {&route->pair->input, airy_pair_source(route->pair, volume), box, s};
-  box.at[AXIS_Z] += s->y.first, box.size[AXIS_Z] = s->y.planes;
+  box.at[AXIS_Z] += s->y.first;
+  box.size[AXIS_Z] = s->y.planes;
   return read_part(&r, box, s->method.threads, err);
 }
 

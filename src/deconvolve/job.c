@@ -76,7 +76,8 @@ static int equip(const void *self, airy_worker *worker, airy_err *err) {
   airy_rl_solver *solver;
   ALLOC(&worker->pool, solver, 1);
   *solver = (airy_rl_solver){job->method, worker};
-  worker->scratch = solver, worker->release = release;
+  worker->scratch = solver;
+  worker->release = release;
 done:
   return rc;
 }
@@ -88,7 +89,8 @@ static bool abandoned(void *self, const airy_rl_solver *s) {
 
 static int run(const void *self, airy_worker *worker, int64_t unit, int64_t part, const void *input,
                void *result, airy_err *err) {
-  (void)part, (void)input;
+  (void)part;
+  (void)input;
   int rc;
   piece p = find_unit((airy_rl_job *)self, unit);
   airy_view to = airy_pair_result(p.route->pair, p.volume, p.core, result);
@@ -115,7 +117,8 @@ static int equip_rank(airy_rl_job *job, airy_err *err) {
   if (job->method.gpu && !worker->stream)
     TRY(airy_stream_create(job->method.gpu, &worker->stream, err));
   if (!worker->scratch) TRY(equip(job, worker, err));
-  worker->stages = (airy_stages){0}, worker->marks = 0;
+  worker->stages = (airy_stages){0};
+  worker->marks = 0;
   rc = airy_worker_begin(worker, err);
 done:
   return rc;

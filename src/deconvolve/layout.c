@@ -60,7 +60,8 @@ void airy_rl_shape_sheets(airy_rl_solver *s, int64_t lanes) {
 static void find_overlap(const airy_rl_solver *s, int axis, int64_t index, int64_t *low,
                          int64_t *high) {
   int64_t r = s->shape.psf->radius[axis], u = index - s->before[axis];
-  *low = airy_max(r - u, 0), *high = airy_min(r + s->shape.size[axis] - u, 2 * r + 1);
+  *low = airy_max(r - u, 0);
+  *high = airy_min(r + s->shape.size[axis] - u, 2 * r + 1);
 }
 
 static void fill_weights(const airy_rl_solver *s, int64_t stored_z, int64_t stored_y, double *row) {

@@ -14,8 +14,12 @@ int airy_rl_job_run_one(const airy_rl_job *bound, const airy_ctx *ctx, int64_t v
   airy_rl_job job = *bound;
   airy_ctx own = *ctx;
   airy_plan plan = {0};
-  pair.output.times = pair.output.channels = 1, pair.output.form = all->output.form;
-  job.series.at = &pair, job.routes = &route, job.volumes = 1, job.writer = *writer,
+  pair.output.times = pair.output.channels = 1;
+  pair.output.form = all->output.form;
+  job.series.at = &pair;
+  job.routes = &route;
+  job.volumes = 1;
+  job.writer = *writer;
   job.tiles_only_if_asked = true;
   own.device.may_move = false;
   TRY(airy_plan_make(&own, &airy_deconvolve_work, &job, true, &plan, err));

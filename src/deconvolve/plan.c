@@ -19,7 +19,8 @@ airy_box airy_rl_widen(const airy_rl_job *job, const airy_rl_route *route, const
   for (int a = 0; a < 3; a++) {
     int64_t halo = job->halo[a] < 0 ? 2 * psf->radius[a] : job->halo[a];
     int64_t end = airy_min(airy_box_end(&core, a) + halo, route->pair->output.form.size[a]);
-    core.at[a] = airy_max(core.at[a] - halo, 0), core.size[a] = end - core.at[a];
+    core.at[a] = airy_max(core.at[a] - halo, 0);
+    core.size[a] = end - core.at[a];
   }
   return core;
 }
@@ -37,8 +38,10 @@ static airy_rl_shape largest_shape(const airy_rl_job *job, const airy_rl_route *
 }
 
 static void need_too(const airy_rl_needs *more, airy_rl_needs *most) {
-  if (more->host_bytes > most->host_bytes)
-    most->host_bytes = more->host_bytes, memcpy(most->length, more->length, sizeof more->length);
+  if (more->host_bytes > most->host_bytes) {
+    most->host_bytes = more->host_bytes;
+    memcpy(most->length, more->length, sizeof more->length);
+  }
   most->device_bytes = airy_max(most->device_bytes, more->device_bytes);
   most->buffer_bytes = airy_max(most->buffer_bytes, more->buffer_bytes);
 }
@@ -80,7 +83,8 @@ typedef struct {
 static int find_excess(const airy_rl_job *job, airy_rl_method method, const airy_rl_route *route,
                        limits most, int64_t *over, airy_err *err) {
   airy_rl_needs needs = {0};
-  method.rank = 0, method.ranks = method.threads = 1;
+  method.rank = 0;
+  method.ranks = method.threads = 1;
   int rc = measure_route(job, &method, route, &needs, err);
   needs.host_bytes += result_bytes(route);
   *over = airy_max(needs.host_bytes > most.host ? needs.host_bytes : 0,
@@ -144,14 +148,20 @@ static int lay_units(airy_rl_job *job, const airy_ctx *ctx, airy_err *err) {
   int rc = AIRY_OK;
   airy_rl_method *method = &job->method;
   airy_worker_clear(&job->worker);
-  job->ctx = ctx, job->units = 0, job->worker = (airy_worker){0};
-  method->comm = airy_comm_alone(), method->rank = 0, method->ranks = method->threads = 1;
-  method->precision = ctx->settings.precision, method->cpu_level = ctx->cpu_level,
+  job->ctx = ctx;
+  job->units = 0;
+  job->worker = (airy_worker){0};
+  method->comm = airy_comm_alone();
+  method->rank = 0;
+  method->ranks = method->threads = 1;
+  method->precision = ctx->settings.precision;
+  method->cpu_level = ctx->cpu_level;
   method->gpu = ctx->device.gpu;
   for (airy_rl_route *route = job->routes; route < job->routes + job->series.count; route++) {
     const airy_stack *output = &route->pair->output;
     TRY(choose_tile(job, route, err));
-    route->tiles = airy_tiles_count(output->form.size, route->tile), route->first_unit = job->units;
+    route->tiles = airy_tiles_count(output->form.size, route->tile);
+    route->first_unit = job->units;
     job->units += airy_times(route->tiles, output->times * output->channels);
   }
   NEED(job->units <= INT32_MAX, AIRY_EINPUT, "there would be %" PRId64 " tiles; choose larger ones",
@@ -238,8 +248,10 @@ int airy_rl_adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *er
   airy_rl_method *method = &job->method;
   limits most = limits_of(ctx);
   int64_t negated_level = -(int64_t)ctx->cpu_level, negated_budget = -most.host;
-  airy_comm_max(ctx->comm, &negated_level), airy_comm_max(ctx->comm, &negated_budget);
-  most.host = -negated_budget, method->streamed = plan->choices[STREAMED];
+  airy_comm_max(ctx->comm, &negated_level);
+  airy_comm_max(ctx->comm, &negated_budget);
+  most.host = -negated_budget;
+  method->streamed = plan->choices[STREAMED];
   TRY(lay_units(job, ctx, err));
   *plan = (airy_plan){
       {[STREAMED] = method->streamed}, .units = job->units, .pieces = 1, .units_per_input = 1};
@@ -251,7 +263,8 @@ int airy_rl_adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *er
 
   if (!method->gpu && ranks > 1 &&
       (job->units < ranks || job->needs.host_bytes + plan->result_bytes > most.host)) {
-    method->comm = ctx->comm, method->ranks = ranks;
+    method->comm = ctx->comm;
+    method->ranks = ranks;
     method->cpu_level = (airy_cpu_level)-negated_level; // the width of a column
   }
   method->threads = team_size(job, plan, most.host);
@@ -272,7 +285,8 @@ int airy_rl_adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *er
     TRY(refuse(job, most, err));
   }
   method->rank = airy_comm_rank(method->comm);
-  plan->most_workers = solvers, plan->device_bytes = solvers * job->needs.device_bytes;
+  plan->most_workers = solvers;
+  plan->device_bytes = solvers * job->needs.device_bytes;
   plan->worker_bytes = job->needs.host_bytes + (plan->together ? band_bytes : 0);
   if (plan->together) plan->result_bytes = 0;
 done:

@@ -48,8 +48,10 @@ int airy_psf_find_offset(const airy_psf_source *source, double *offset, double *
   }
   qsort(rim, count, sizeof *rim, by_value);
   *offset = (rim[(count - 1) / 2] + rim[count / 2]) / 2;
-  for (const double *v = source->values; v < source->values + airy_voxels(size); v++)
-    whole += *v > 0 ? *v : 0, left += *v > *offset ? *v - *offset : 0;
+  for (const double *v = source->values; v < source->values + airy_voxels(size); v++) {
+    whole += *v > 0 ? *v : 0;
+    left += *v > *offset ? *v - *offset : 0;
+  }
   *removed = whole > 0 ? 1 - left / whole : 0;
 done:
   airy_pool_free(&pool);
@@ -63,7 +65,10 @@ static int survey(const airy_psf_source *source, int64_t *origin, int64_t *low, 
   const airy_box all = {{0}, {source->size[0], source->size[1], source->size[2]}};
   const double *value = source->values;
   *peak = 0;
-  for (int a = 0; a < 3; a++) low[a] = all.size[a], high[a] = 0;
+  for (int a = 0; a < 3; a++) {
+    low[a] = all.size[a];
+    high[a] = 0;
+  }
   AIRY_EACH_ROW(all, z, y) {
     for (int64_t x = 0; x < all.size[AXIS_X]; x++) {
       double above = *value++ - source->offset;
@@ -71,7 +76,8 @@ static int survey(const airy_psf_source *source, int64_t *origin, int64_t *low, 
       if (above <= 0) continue;
       const int64_t at[] = {z, y, x};
       for (int a = 0; a < 3; a++) {
-        low[a] = airy_min(low[a], at[a]), high[a] = airy_max(high[a], at[a]);
+        low[a] = airy_min(low[a], at[a]);
+        high[a] = airy_max(high[a], at[a]);
         if (above > *peak) origin[a] = at[a];
       }
       if (above > *peak) *peak = above;
@@ -93,8 +99,10 @@ static int centre(const airy_psf_source *source, const int64_t *image, airy_pool
   for (int a = 0; a < 3; a++) {
     int64_t before = airy_min(origin[a] - low[a], image[a] - 1),
             after = airy_min(high[a] - origin[a], image[a] - 1);
-    kept.at[a] = -before, kept.size[a] = before + 1 + after;
-    psf->radius[a] = airy_max(before, after), side[a] = airy_psf_side(psf, a);
+    kept.at[a] = -before;
+    kept.size[a] = before + 1 + after;
+    psf->radius[a] = airy_max(before, after);
+    side[a] = airy_psf_side(psf, a);
   }
   ALLOC(pool, psf->h, airy_voxels(side));
   AIRY_EACH_ROW(kept, z, y) {
@@ -131,8 +139,10 @@ static int add_up(airy_pool *pool, airy_psf *psf, airy_err *err) {
   ALLOC(pool, psf->sums, airy_times(plane, all.size[AXIS_Z] + 1));
   AIRY_EACH_ROW(all, z, y) {
     double *to = psf->sums + (z + 1) * plane + (y + 1) * row + 1, along = 0;
-    for (int64_t x = 0; x < all.size[AXIS_X]; x++)
-      along += *h++, to[x] = along + to[x - row] + to[x - plane] - to[x - row - plane];
+    for (int64_t x = 0; x < all.size[AXIS_X]; x++) {
+      along += *h++;
+      to[x] = along + to[x - row] + to[x - plane] - to[x - row - plane];
+    }
   }
   const double *total = psf->sums + plane * (all.size[AXIS_Z] + 1) - 1,
                least = AIRY_LEAST_SENSITIVITY - 1e-9;
@@ -140,7 +150,8 @@ static int add_up(airy_pool *pool, airy_psf *psf, airy_err *err) {
     int64_t r = psf->radius[a], before = airy_min(r, 1), after = before;
     while (before<r && * total - total[(before - r - 1) * step[a]]> least) before++;
     while (after < r && total[-(r + after) * step[a]] > least) after++;
-    psf->reach[a][0] = before, psf->reach[a][1] = after;
+    psf->reach[a][0] = before;
+    psf->reach[a][1] = after;
   }
 done:
   return rc;

@@ -28,11 +28,14 @@ static void find_points(int count, double *at, double *weight) {
       double p = 1, lower = 0;
       for (int n = 1; n <= count; n++) {
         double next = ((2 * n - 1) * x * p - (n - 1) * lower) / n;
-        lower = p, p = next;
+        lower = p;
+        p = next;
       }
-      slope = count * (x * p - lower) / (x * x - 1), x -= p / slope;
+      slope = count * (x * p - lower) / (x * x - 1);
+      x -= p / slope;
     }
-    at[i] = (1 - x) / 2, weight[i] = 1 / ((1 - x * x) * slope * slope);
+    at[i] = (1 - x) / 2;
+    weight[i] = 1 / ((1 - x * x) * slope * slope);
   }
 }
 
@@ -60,8 +63,8 @@ static int tabulate(const profiles *p, double radial_rate, double axial_rate, in
   find_points(points, at, weight);
   for (int64_t i = 0; i < planes * points; i++) {
     double q = at[i / planes], angle = axial_rate * (double)(i % planes) * q * q;
-    defocus[2 * i] = weight[i / planes] * q * cos(angle),
-                defocus[2 * i + 1] = weight[i / planes] * q * sin(angle);
+    defocus[2 * i] = weight[i / planes] * q * cos(angle);
+    defocus[2 * i + 1] = weight[i / planes] * q * sin(angle);
   }
 #pragma omp parallel for num_threads(threads) schedule(dynamic, 16)
   for (int64_t r = 0; r < p->radii; r++) {
@@ -166,11 +169,13 @@ int airy_psf_draw(const airy_form *image, bool calibrated, int threads, airy_poo
          source->sigma[a]);
     radius[a] = floor(4 * sigma[a] + 0.5);
   }
-  for (int a = 0; a < 3; a++)
-    d.radius[a] = (int64_t)fmin(radius[a], (double)image->size[a] - 1),
+  for (int a = 0; a < 3; a++) {
+    d.radius[a] = (int64_t)fmin(radius[a], (double)image->size[a] - 1);
     source->size[a] = 2 * d.radius[a] + 1;
+  }
   ALLOC(pool, d.values, airy_voxels(source->size));
-  source->values = d.values, source->offset = 0;
+  source->values = d.values;
+  source->offset = 0;
   if (widefield) return draw_widefield(source, image->voxel_um, threads, &d, err);
   const airy_box octant = {{0}, {d.radius[0] + 1, d.radius[1] + 1, d.radius[2] + 1}};
   AIRY_EACH_ROW(octant, z, y) {

@@ -30,7 +30,8 @@ int airy_chain_create(const char *const *ops, const airy_image_layout *input,
   *out = NULL;
   HAVE_MEMORY(chain);
   airy_image_job *job = &chain->job;
-  job->ctx = &chain->ctx, job->keep = keep;
+  job->ctx = &chain->ctx;
+  job->keep = keep;
   TRY(airy_ctx_open_alone(&chain->ctx, settings, err));
   chain->ctx.settings.precision = AIRY_SINGLE; // as zeroed settings would double the output's size
   for (int i = 0; ops[i]; i++) {
@@ -63,7 +64,8 @@ int airy_chain_run(airy_chain *chain, const void *input, void *output, airy_err 
   airy_image_job *job = &chain->job;
   if (!input || !output || input == output)
     return FAILURE(AIRY_EINPUT, "expected an input array, and another for the output");
-  job->series.at->input.memory = (void *)input, job->series.at->output.memory = output;
+  job->series.at->input.memory = (void *)input;
+  job->series.at->output.memory = output;
   return airy_run(&chain->ctx, &airy_image_work, job, &chain->plan, NULL,
                   &(airy_sink){job, airy_image_job_write}, err);
 }

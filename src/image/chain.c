@@ -17,7 +17,10 @@ static int begin(airy_entries *entries, const char *name, airy_pool *pool, airy_
   const airy_op *ops[64];
   const char *names[64] = {0};
   for (int i = 0; tables[i]; i++)
-    for (const airy_op *op = tables[i]; op->name; op++) names[count] = op->name, ops[count++] = op;
+    for (const airy_op *op = tables[i]; op->name; op++) {
+      names[count] = op->name;
+      ops[count++] = op;
+    }
   int found = airy_words_find(names, name);
   NEED(found >= 0, AIRY_EINPUT, "unknown op '%s'; %s", name, airy_words_suggest(names, name).text);
   NEED(entries->count < AIRY_MOST_STEPS, AIRY_EINPUT, "a chain may have %d ops", AIRY_MOST_STEPS);
@@ -47,7 +50,8 @@ static bool parse_numbers(char *text, airy_op_args *args) {
       return false;
     if (!ends_row || !commas) continue;
     if (++rows > 3 || (width && args->numbers.count - row_start != width)) return false;
-    width = args->numbers.count - row_start, row_start = args->numbers.count;
+    width = args->numbers.count - row_start;
+    row_start = args->numbers.count;
   }
   return true;
 }
@@ -238,7 +242,10 @@ int airy_entries_bind(const airy_entries *entries, const airy_stack_pair *pair, 
                           .out = form,
                           .real = precision == AIRY_DOUBLE ? AIRY_F64 : AIRY_F32,
                           .ns = 0.1};
-      for (int a = 0; a < 3; a++) step->map.m[a][a] = 1, step->map.size[a] = form.size[a];
+      for (int a = 0; a < 3; a++) {
+        step->map.m[a][a] = 1;
+        step->map.size[a] = form.size[a];
+      }
       const airy_input *earlier = inputs ? inputs->last : NULL;
       rc = open_files(step, several, inputs, pool, err);
       if (!rc && pair->input.partly_calibrated &&

@@ -31,7 +31,10 @@ static bool paints(const airy_leg *leg) { return leg->survey && leg->survey->pai
 airy_box airy_leg_box(const airy_leg *leg, int64_t tile) {
   airy_box box = airy_tiles_box(leg->form.size, leg->tile, tile);
   for (int a = 0; paints(leg) && a < AXIS_X; a++)
-    if (box.at[a]) box.at[a]--, box.size[a]++;
+    if (box.at[a]) {
+      box.at[a]--;
+      box.size[a]++;
+    }
   return box;
 }
 
@@ -85,7 +88,8 @@ static void assess(const airy_route *route, const airy_stack *source,
             out = airy_voxels(box);
     int64_t width = airy_max(airy_sample_bytes(step->in.type), airy_sample_bytes(step->out.type));
     if (step->other) width = airy_max(width, airy_sample_bytes(step->other->form.type));
-    most = airy_max(most, airy_max(in, out)), bytes = airy_max(bytes, airy_times(most, width));
+    most = airy_max(most, airy_max(in, out));
+    bytes = airy_max(bytes, airy_times(most, width));
     spares = airy_max(spares, step->spares);
     ns += step->ns * (double)out + step->halo_ns * (double)in +
           row_ns * (double)(box[AXIS_Z] * box[AXIS_Y] + reach[AXIS_Z] * reach[AXIS_Y]);
@@ -191,16 +195,21 @@ int airy_route_plan(airy_route *route, const airy_tile_limits *limits, airy_pool
         : step->op.survey   ? !is_cheap(route, first, i, source)
                             : breaks_before(route, first, i, source, limits)) {
       *leg++ = plan_leg(route, first, i, NULL, source, limits);
-      first = i, source = NULL;
+      first = i;
+      source = NULL;
     }
     airy_tile_limits beside_lists = *limits;
     if (!step->deconvolution) beside_lists.bytes /= 4; // which leaves most to a survey's lists
     if (step->op.survey) *leg++ = plan_leg(route, first, i, step, source, &beside_lists);
-    if (step->paints) first = i + 1, source = NULL;
+    if (step->paints) {
+      first = i + 1;
+      source = NULL;
+    }
   }
   if (first < route->step_count || !first)
     *leg++ = plan_leg(route, first, route->step_count, NULL, source, limits);
-  route->leg_count = (int)(leg - route->legs), route->held_bytes = 0;
+  route->leg_count = (int)(leg - route->legs);
+  route->held_bytes = 0;
   for (leg = route->legs; leg < route->legs + route->leg_count; leg++) {
     NEED(leg->needs.slot_bytes <= INT32_MAX || leg->wall_ns < unfit_ns || !*limits->tile,
          AIRY_EINPUT, "a tile of %s voxels needs %s; pass a smaller --tile",

@@ -147,7 +147,8 @@ static int equip(const void *self, airy_worker *worker, airy_err *err) {
 
 static int run(const void *self, airy_worker *worker, int64_t tile, int64_t piece,
                const void *input, void *result, airy_err *err) {
-  (void)piece, (void)input;
+  (void)piece;
+  (void)input;
   const sweep *s = self;
   airy_view to;
   if (s->stores) to = place_of(s->flow, tile, result);
@@ -239,7 +240,8 @@ int airy_flow_run(airy_flow *flow, airy_depot output, airy_err *err) {
   for (const airy_leg *last = flow->route->legs + flow->route->leg_count - 1; flow->leg <= last;
        flow->leg++) {
     const airy_leg *leg = flow->leg;
-    flow->target = output, flow->writer = leg == last ? &flow->job->writer : &spiller;
+    flow->target = output;
+    flow->writer = leg == last ? &flow->job->writer : &spiller;
     if (leg->stores && leg < last) {
       number ^= 1;
       TRY(airy_agree(flow->comm, open_store(flow, number, &stores[number], err), err));

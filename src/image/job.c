@@ -70,7 +70,8 @@ static airy_flow find_unit(airy_image_job *job, int64_t unit, int64_t *tile, air
   const int64_t *size = route->pair->output.form.size,
                 *cut = job->split == AIRY_BY_TILES ? route->legs->tile : size;
   int64_t tiles = airy_tiles_count(size, cut);
-  *tile = (unit - route->first_unit) % tiles, *box = airy_tiles_box(size, cut, *tile);
+  *tile = (unit - route->first_unit) % tiles;
+  *box = airy_tiles_box(size, cut, *tile);
   return airy_flow_start(job, route, (unit - route->first_unit) / tiles);
 }
 
@@ -81,7 +82,8 @@ static int equip(const void *self, airy_worker *worker, airy_err *err) {
 
 static int run(const void *self, airy_worker *worker, int64_t unit, int64_t piece,
                const void *input, void *result, airy_err *err) {
-  (void)piece, (void)input;
+  (void)piece;
+  (void)input;
   int64_t tile;
   airy_box box;
   airy_flow flow = find_unit((airy_image_job *)self, unit, &tile, &box);
@@ -108,7 +110,8 @@ static int solve(void *self, airy_ctx *ctx, int64_t unit, const airy_store *stor
     airy_box box;
     airy_flow flow = find_unit(job, volume, &tile, &box);
     const airy_stack *output = &flow.route->pair->output;
-    flow.ctx = &team, flow.comm = team.comm;
+    flow.ctx = &team;
+    flow.comm = team.comm;
     rc = airy_flow_run(&flow,
                        output->memory ? (airy_depot){.view = airy_pair_result(
                                                          flow.route->pair, flow.volume, box, NULL)}

@@ -76,7 +76,9 @@ int airy_image_adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err 
   bool on_gpu = ctx->device.gpu;
   NEED_SOUND_PLAN(choices[SPLIT] >= 0 && choices[SPLIT] <= AIRY_BY_SWEEPS && choices[RANKS] > 0 &&
                   choices[THREADS] > 0 && choices[GROUP_OF] > 0);
-  job->ctx = ctx, job->split = (airy_image_split)choices[SPLIT], job->group = choices[GROUP_OF];
+  job->ctx = ctx;
+  job->split = (airy_image_split)choices[SPLIT];
+  job->group = choices[GROUP_OF];
   bool sweeps = job->split == AIRY_BY_SWEEPS, lone = job->split == AIRY_BY_VOLUMES;
   // Half is left for stores, and for the lists of a survey.
   airy_tile_limits limits = {choices[THREADS],
@@ -86,11 +88,17 @@ int airy_image_adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err 
                              on_gpu,
                              !ctx->settings.memory_bytes,
                              .buffer_bytes = airy_gpu_buffer_limit(ctx->device.gpu)};
-  if (lone) limits.bytes /= limits.threads, limits.threads = 1, limits.volume_shares = 1;
+  if (lone) {
+    limits.bytes /= limits.threads;
+    limits.threads = 1;
+    limits.volume_shares = 1;
+  }
   airy_leg most = {0}, largest = {0}, surveys = {0};
   int64_t volume_bytes = 0;
   airy_pool_free(&job->plan_pool);
-  plan->units = 0, plan->seconds = 0, plan->pieces = plan->units_per_input = 1,
+  plan->units = 0;
+  plan->seconds = 0;
+  plan->pieces = plan->units_per_input = 1;
   plan->together = sweeps;
   for (airy_route *route = job->routes; route < job->routes + job->series.count; route++) {
     TRY(airy_route_plan(route, &limits, &job->plan_pool, err));
@@ -110,16 +118,18 @@ int airy_image_adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err 
        "the saved plan has other tiles than this version makes; start afresh without --resume");
   plan->device_buffer_bytes = on_gpu ? airy_max(most.needs.slot_bytes, most.needs.held_bytes) : 0;
   if (sweeps) most = largest; // each sweep makes its own buffers
-  job->needs = most.needs, job->spills = false;
+  job->needs = most.needs;
+  job->spills = false;
   job->store_bytes = sweeps ? plan_stores(job, choices[BYTES]) : 0;
   job->list_bytes =
       lone ? plan_lists(job, &most, volume_bytes) : plan_lists(job, &surveys, surveys.result_bytes);
   plan->result_bytes = lone ? volume_bytes : sweeps ? 0 : most.result_bytes;
-  plan->worker_bytes = airy_leg_host_bytes(&most, on_gpu),
+  plan->worker_bytes = airy_leg_host_bytes(&most, on_gpu);
   plan->device_worker_bytes = airy_leg_device_bytes(&most, on_gpu);
-  if (sweeps)
-    plan->worker_bytes += most.result_bytes + job->store_bytes,
-        plan->units = airy_div_up(job->volumes, job->group);
+  if (sweeps) {
+    plan->worker_bytes += most.result_bytes + job->store_bytes;
+    plan->units = airy_div_up(job->volumes, job->group);
+  }
 done:
   return rc;
 }
@@ -132,8 +142,11 @@ int airy_image_choose(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err
           threads = device->gpu ? 2 - device->info.is_serial : ctx->settings.threads;
   int64_t bytes =
       ctx->settings.memory_bytes ? ctx->settings.memory_bytes : ctx->memory_share_bytes * 2 / 3;
-  choices[SPLIT] = AIRY_BY_TILES, choices[RANKS] = ranks, choices[THREADS] = threads,
-  choices[GROUP_OF] = 1, choices[TILING] = 0;
+  choices[SPLIT] = AIRY_BY_TILES;
+  choices[RANKS] = ranks;
+  choices[THREADS] = threads;
+  choices[GROUP_OF] = 1;
+  choices[TILING] = 0;
   choices[BYTES] = device->gpu ? airy_min(bytes, device->budget_bytes) : bytes;
   TRY(airy_image_adopt(job, ctx, plan, err));
   bool fused = true, deconvolves = false;
@@ -160,7 +173,8 @@ int airy_image_choose(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err
               (plan->worker_bytes + plan->device_worker_bytes + 2 * plan->result_bytes) <=
           choices[BYTES])
     goto done;
-  choices[SPLIT] = AIRY_BY_SWEEPS, choices[GROUP_OF] = job->volumes >= ranks ? ranks : 1;
+  choices[SPLIT] = AIRY_BY_SWEEPS;
+  choices[GROUP_OF] = job->volumes >= ranks ? ranks : 1;
 done:
   return rc;
 }

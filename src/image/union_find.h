@@ -9,6 +9,7 @@ static inline uint32_t airy_root(uint32_t *parent, uint32_t i) {
 }
 
 static inline void airy_unite(uint32_t *parent, uint32_t a, uint32_t b) {
-  a = airy_root(parent, a), b = airy_root(parent, b);
+  a = airy_root(parent, a);
+  b = airy_root(parent, b);
   parent[a > b ? a : b] = a > b ? b : a;
 }

@@ -9,13 +9,17 @@ int airy_room_fit(airy_room *room, int64_t bytes, airy_err *err) {
   bytes = airy_max(bytes, airy_max(2 * room->bytes, 64));
   char *larger = realloc(room->at, bytes);
   if (!larger) return OUT_OF_MEMORY;
-  room->at = larger, room->bytes = bytes;
+  room->at = larger;
+  room->bytes = bytes;
   return AIRY_OK;
 }
 
 int airy_room_append(airy_room *room, const void *data, int64_t bytes, airy_err *err) {
   int rc = airy_room_fit(room, room->used + bytes, err);
-  if (!rc && bytes) memcpy(room->at + room->used, data, bytes), room->used += bytes;
+  if (!rc && bytes) {
+    memcpy(room->at + room->used, data, bytes);
+    room->used += bytes;
+  }
   return rc;
 }
 
@@ -50,7 +54,8 @@ int airy_image_equip(const airy_ctx *ctx, const airy_image_needs *needs, airy_wo
   if (worker->stream) TRY(airy_gpu_pin(worker->stream, needs->slot_bytes, &w->staging, err));
   if (w->kernels->equip) TRY(w->kernels->equip(w, err));
   TRY(airy_fft_create(worker->stream, &w->fft, err));
-  worker->scratch = w, worker->release = release;
+  worker->scratch = w;
+  worker->release = release;
 done:
   return rc;
 }

@@ -110,7 +110,8 @@ int airy_integrator_run(airy_integrator *integrator, const airy_integrate_frames
   TRY(check_call(setup, frames, results, err));
   TRY(list_frames(setup, frames, &pool, &job->rows[AIRY_VALUES], err));
   if (frames->variance) TRY(list_frames(setup, &variances, &pool, &job->rows[AIRY_VARIANCES], err));
-  job->frames = frames->count, integrator->results = results;
+  job->frames = frames->count;
+  integrator->results = results;
   job->keeps_sums = results->sum_signal || results->sum_normalization || results->count;
   TRY(airy_plan_make(&integrator->ctx, &airy_integrate_work, job, true, &plan, err));
   rc = airy_run(&integrator->ctx, &airy_integrate_work, job, &plan, NULL,

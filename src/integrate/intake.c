@@ -29,7 +29,8 @@ static bool takes(const airy_intake *in, int kind) {
 
 int airy_intake_start(airy_intake *in, const airy_integrate_piece *piece, int lane, airy_err *err) {
   int rc = AIRY_OK;
-  in->piece = piece, in->lane = lane;
+  in->piece = piece;
+  in->lane = lane;
   in->invalid = airy_integrate_invalid(&piece->job->model, piece->frame[AIRY_VALUES][lane].type);
   for (int kind = AIRY_VALUES; !rc && takes(in, kind); kind++) {
     rc = airy_frame_start(&in->reader[kind], &piece->frame[kind][lane], piece->job->cpu_level, err);

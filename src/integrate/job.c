@@ -40,8 +40,10 @@ int64_t airy_integrate_fetch_room(const airy_ctx *ctx) {
 // Returns the most that one frame holds while it is read.
 static int64_t survey(airy_integrate_job *job, const airy_ctx *ctx) {
   job->device = ctx->device.gpu ? &airy_integrate_gpu : &airy_integrate_cpu;
-  job->cpu_level = ctx->cpu_level, job->precision = ctx->settings.precision;
-  job->threads = ctx->settings.threads, job->reader_bytes = 0;
+  job->cpu_level = ctx->cpu_level;
+  job->precision = ctx->settings.precision;
+  job->threads = ctx->settings.threads;
+  job->reader_bytes = 0;
   job->budget_bytes = airy_crew_budget(ctx);
   job->room_bytes = airy_integrate_fetch_room(ctx);
   int64_t held = 0;

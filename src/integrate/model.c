@@ -93,7 +93,8 @@ static int fit_detector(airy_integrate_setup *setup, const int64_t *max_shape,
     TRY(airy_fit2d_spline_read(poni->spline_path, pool, *spline, err));
     TRY(check_shape(setup, frames_name, "the spline", poni->spline_path, (*spline)->rows,
                     (*spline)->columns, err));
-    poni->pixel1_m = (*spline)->pixel_m[AIRY_Y], poni->pixel2_m = (*spline)->pixel_m[AIRY_X];
+    poni->pixel1_m = (*spline)->pixel_m[AIRY_Y];
+    poni->pixel2_m = (*spline)->pixel_m[AIRY_X];
   }
   bool may_be_binned = detector->kind < AIRY_DETECTOR_gapped && poni->pixel1_m && poni->pixel2_m;
   if (*max_shape)
@@ -189,7 +190,8 @@ int airy_integrate_model_create(const airy_ctx *ctx, const airy_integrate_setup 
   const airy_detector *detector;
   airy_fit2d_spline *spline = NULL;
   int64_t pixels = airy_times(setup->rows, setup->columns);
-  *own = *setup, own->poni = calibration->poni;
+  *own = *setup;
+  own->poni = calibration->poni;
   TRY(airy_integrate_check_setup(own, err));
   REQUIRE(setup->rows > 0 && setup->columns > 0 && pixels <= AIRY_MOST_PIXELS &&
               pixels * SETUP_BYTES_PER_PIXEL < ctx->memory_share_bytes,
@@ -204,8 +206,10 @@ int airy_integrate_model_create(const airy_ctx *ctx, const airy_integrate_setup 
   TRY(airy_err_prefix(rc, err, "%s", calibration->source));
   model->dectris = detector->kind == AIRY_DETECTOR_dectris;
 done:
-  own->poni_path = own->poni.detector = own->poni.spline_path = NULL, own->mask = NULL;
-  own->dark = own->flat = NULL, own->radial_range = own->azimuth_range_deg = NULL;
+  own->poni_path = own->poni.detector = own->poni.spline_path = NULL;
+  own->mask = NULL;
+  own->dark = own->flat = NULL;
+  own->radial_range = own->azimuth_range_deg = NULL;
   return rc;
 }
 
@@ -220,13 +224,19 @@ airy_invalid airy_integrate_invalid(const airy_integrate_model *model, airy_elem
   airy_invalid invalid = {{INFINITY, INFINITY, INFINITY}, {INFINITY, INFINITY, INFINITY}};
   if (type.kind == AIRY_UNSIGNED && (type.bytes == 4 || model->dectris))
     invalid.low[0] = ldexp(1, 8 * type.bytes) - 3;
-  else if (model->dectris)
-    invalid.low[0] = -3, invalid.high[0] = -1;
-  if (s->has_dummy)
-    invalid.low[1] = s->dummy - s->delta_dummy, invalid.high[1] = s->dummy + s->delta_dummy;
+  else if (model->dectris) {
+    invalid.low[0] = -3;
+    invalid.high[0] = -1;
+  }
+  if (s->has_dummy) {
+    invalid.low[1] = s->dummy - s->delta_dummy;
+    invalid.high[1] = s->dummy + s->delta_dummy;
+  }
   if (s->has_saturation) invalid.low[2] = s->saturation;
   // A float frame holds its dummy as rounded to a float.
-  for (int i = 0; type.kind == AIRY_FLOAT && type.bytes == 4 && i < AIRY_INVALID_RANGES; i++)
-    invalid.low[i] = (float)invalid.low[i], invalid.high[i] = (float)invalid.high[i];
+  for (int i = 0; type.kind == AIRY_FLOAT && type.bytes == 4 && i < AIRY_INVALID_RANGES; i++) {
+    invalid.low[i] = (float)invalid.low[i];
+    invalid.high[i] = (float)invalid.high[i];
+  }
   return invalid;
 }

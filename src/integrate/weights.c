@@ -15,7 +15,8 @@ static const airy_share_kernels *const shares_at[] = {AIRY_LEVEL_ADDRESSES(airy_
 // Moves to the strip that starts at `pixel`, and returns its length. Strips end with rows and
 // tiles.
 static int64_t start_strip(const airy_geometry *geometry, int64_t pixel, airy_strip *strip) {
-  strip->row = pixel / geometry->columns, strip->first_column = pixel % geometry->columns;
+  strip->row = pixel / geometry->columns;
+  strip->first_column = pixel % geometry->columns;
   strip->count = airy_min(airy_min(AIRY_STRIP, geometry->columns - strip->first_column),
                           AIRY_TILE_PIXELS - pixel % AIRY_TILE_PIXELS);
   return strip->count;
@@ -43,8 +44,10 @@ int airy_weights_find_limits(const airy_ctx *ctx, const airy_geometry *geometry,
   ALLOC(&pool, found, threads);
   for (airy_extremes *own = found; own < found + threads; own++)
     for (int axis = 0; axis < 2; axis++)
-      for (int p = 0; p < AIRY_STRIP; p++)
-        own->low[axis][p] = INFINITY, own->high[axis][p] = -INFINITY;
+      for (int p = 0; p < AIRY_STRIP; p++) {
+        own->low[axis][p] = INFINITY;
+        own->high[axis][p] = -INFINITY;
+      }
 #pragma omp parallel for schedule(dynamic) num_threads(threads)
   for (int64_t tile = 0; tile < tiles; tile++) {
     airy_strip *strip = &strips[omp_get_thread_num()];
@@ -58,8 +61,10 @@ int airy_weights_find_limits(const airy_ctx *ctx, const airy_geometry *geometry,
     if (!isnan(binning->low[axis])) continue;
     double low = INFINITY, high = -INFINITY;
     for (const airy_extremes *own = found; own < found + threads; own++)
-      for (int p = 0; p < AIRY_STRIP; p++)
-        low = fmin(low, own->low[axis][p]), high = fmax(high, own->high[axis][p]);
+      for (int p = 0; p < AIRY_STRIP; p++) {
+        low = fmin(low, own->low[axis][p]);
+        high = fmax(high, own->high[axis][p]);
+      }
     bool logarithmic = geometry->unit.kind == AIRY_RADIAL_LOG_Q;
     binning->low[axis] = fmax(low, axis ? geometry->chi_start_deg : logarithmic ? low : 0);
     binning->high[axis] = axis ? fmin(high, geometry->chi_start_deg + 360) : high;
@@ -99,7 +104,8 @@ static int make_room(const builder *b, draft *d) {
   int64_t room = 2 * d->room + AIRY_TILE_PIXELS;
   airy_weight_group *larger = realloc(d->group, room * sizeof *larger);
   if (!larger) return AIRY_ERUN;
-  d->group = larger, d->room = room;
+  d->group = larger;
+  d->room = room;
   return AIRY_OK;
 }
 
@@ -107,7 +113,10 @@ static int make_room(const builder *b, draft *d) {
 static void add_weights(draft *d, int64_t first_pixel, const int32_t *bin, const float *weight) {
   uint8_t kept[AIRY_STRIP + 1] = {0};
   int count = 0;
-  for (int p = 0; p < d->strip.count; p++) kept[count] = (uint8_t)p, count += weight[p] != 0;
+  for (int p = 0; p < d->strip.count; p++) {
+    kept[count] = (uint8_t)p;
+    count += weight[p] != 0;
+  }
   airy_weight_group *group = d->group;
   int32_t *next = d->next;
   uint32_t free_place = (uint32_t)d->groups * AIRY_GROUP_WEIGHTS;
@@ -194,7 +203,9 @@ static int accept_tile(builder *b, int64_t tile, const draft *d, airy_weight_gro
   }
   *place = b->slab;
   b->weights->tile[tile] = (airy_weight_tile){b->slab, d->groups};
-  b->slab += d->groups, b->slab_room -= d->groups, b->groups += d->groups;
+  b->slab += d->groups;
+  b->slab_room -= d->groups;
+  b->groups += d->groups;
   add_to_totals(b->weights, tile, d);
   return AIRY_OK;
 }

@@ -31,14 +31,18 @@ static scale fit_scale(const double *values, int64_t count, bool log, double mar
   scale s = {INFINITY, -INFINITY, from_pixel, to_pixel, log};
   for (int64_t i = 0; i < count; i++) {
     double value = log ? log10(values[i]) : values[i];
-    if (isfinite(value)) s.low = fmin(s.low, value), s.high = fmax(s.high, value);
+    if (isfinite(value)) {
+      s.low = fmin(s.low, value);
+      s.high = fmax(s.high, value);
+    }
   }
   if (s.low > s.high) s.low = s.high = 0;
   if (log) s.low = fmax(s.low, s.high - MOST_DECADES);
   double span = s.high - s.low, pad = margin * span;
   if (span <= 1e-9 * fabs(s.high)) pad = 0.5 + 1e-3 * fabs(s.high);
   if (log) pad = fmax(pad, 0.55 - span / 2); // so that a decade's tick shows
-  s.low -= pad, s.high += pad;
+  s.low -= pad;
+  s.high += pad;
   return s;
 }
 
@@ -176,7 +180,10 @@ static double sample_at(const airy_range *range, const scale *s, double at_pixel
 static double value_at(const airy_picture *plot, const scale *x, const scale *y, int column,
                        int row) {
   double i = sample_at(&plot->x, x, column + 0.5), j = sample_at(&plot->y, y, row + 0.5), value = 0;
-  if (!plot->contours) i = round(i), j = round(j);
+  if (!plot->contours) {
+    i = round(i);
+    j = round(j);
+  }
   for (int corner = 0; corner < 4; corner++) {
     double near_i = floor(i) + (corner & 1), near_j = floor(j) + (corner >> 1);
     double weight = (1 - fabs(i - near_i)) * (1 - fabs(j - near_j));
@@ -189,7 +196,8 @@ static double value_at(const airy_picture *plot, const scale *x, const scale *y,
 static void shrink(scale *s, double pixels) {
   double middle = (s->from_pixel + s->to_pixel) / 2, half = s->to_pixel - middle;
   half = copysign(fmin(fabs(half), fmax(pixels, LEAST_SIDE) / 2), half);
-  s->from_pixel = round(middle - half), s->to_pixel = round(middle + half);
+  s->from_pixel = round(middle - half);
+  s->to_pixel = round(middle + half);
 }
 
 static void draw_picture(cairo_t *cr, const void *what, int panel) {
@@ -198,7 +206,10 @@ static void draw_picture(cairo_t *cr, const void *what, int panel) {
   scale y = axis_scale(plot->y, plot->contours, BOTTOM, TOP);
   scale colour = fit_scale(plot->values, plot->x.count * plot->y.count, plot->log, 0, BOTTOM, TOP);
   double aspect = (x.high - x.low) / (y.high - y.low);
-  if (plot->to_scale) shrink(&x, (BOTTOM - TOP) * aspect), shrink(&y, (RIGHT - LEFT) / aspect);
+  if (plot->to_scale) {
+    shrink(&x, (BOTTOM - TOP) * aspect);
+    shrink(&y, (RIGHT - LEFT) / aspect);
+  }
   if (plot->contours) {
     colour.band = round_step(&colour, BANDS);
     colour.low = floor(colour.low / colour.band + 1e-6) * colour.band;
@@ -235,7 +246,10 @@ static int save(const char *path, void (*draw)(cairo_t *, const void *, int), co
   cairo_t *cr = cairo_create(surface);
   HAVE_MEMORY(stream);
   fill_box(cr, 0xFFFFFF, 0, 0, panels * WIDTH, HEIGHT);
-  for (int panel = 0; panel < panels; panel++) draw(cr, what, panel), cairo_translate(cr, WIDTH, 0);
+  for (int panel = 0; panel < panels; panel++) {
+    draw(cr, what, panel);
+    cairo_translate(cr, WIDTH, 0);
+  }
   cairo_status_t status = cairo_status(cr);
   if (!status) status = cairo_surface_write_to_png_stream(surface, append, stream);
   NEED(!status, AIRY_ERUN, "%s: %s", path, cairo_status_to_string(status));

@@ -21,7 +21,10 @@ double airy_kaiser_droop(airy_kaiser window) {
 // Long doubles keep the fit's rounding below a double's.
 static long double window_at(airy_kaiser window, long double z) {
   long double quarter_square = window.beta * window.beta * (1 - z * z) / 4, sum = 1, term = 1;
-  for (int k = 1; term > 1e-20 * sum; k++) term *= quarter_square / (k * k), sum += term;
+  for (int k = 1; term > 1e-20 * sum; k++) {
+    term *= quarter_square / (k * k);
+    sum += term;
+  }
   return sum * exp(-window.beta);
 }
 
@@ -34,7 +37,8 @@ static void expand(airy_kaiser window, int tap, const long double *node, long do
     for (int k = 0; k < NODES; k++) {
       series[k] += (k ? 2 : 1) * value * now;
       long double next = 2 * t * now - before;
-      before = now, now = next;
+      before = now;
+      now = next;
     }
   }
 }
@@ -45,7 +49,8 @@ static void to_powers(const long double *series, int count, long double *power) 
     for (int p = NODES - 1; p >= 0; p--) {
       power[p] += series[k] * now[p];
       long double next = (p ? 2 * now[p - 1] : 0) - before[p];
-      before[p] = now[p], now[p] = next;
+      before[p] = now[p];
+      now[p] = next;
     }
 }
 

@@ -18,8 +18,12 @@ typedef struct {
 // Radices never grow from pass to pass.
 static void extend(search *s, int64_t length, double cost, int widest) {
   if (length >= s->least) {
-    s->trial.length = length, cost = (cost + 2) * (double)length; // a convolution's other steps
-    if (cost < s->best_cost) s->best = s->trial, s->best_cost = cost;
+    s->trial.length = length;
+    cost = (cost + 2) * (double)length; // a convolution's other steps
+    if (cost < s->best_cost) {
+      s->best = s->trial;
+      s->best_cost = cost;
+    }
     return;
   }
   if ((cost + 3) * (double)s->least >= s->best_cost) return;

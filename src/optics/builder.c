@@ -32,7 +32,8 @@ static airy_chirp take_chirp(airy_wavefront *w, int a) {
   double t = (double)w->window.first[a] - axis->centre, *c = axis->turns;
   airy_chirp chirp = {{c[0] + t * (c[1] + t * c[2]), c[1] + 2 * t * c[2], c[2]},
                       axis->flips ? -t : 0};
-  c[0] = c[1] = c[2] = 0, axis->flips = false;
+  c[0] = c[1] = c[2] = 0;
+  axis->flips = false;
   return chirp;
 }
 
@@ -40,10 +41,12 @@ void airy_builder_queue(airy_builder *b, int a, airy_line_op op, int64_t first, 
   airy_wavefront *w = &b->now;
   airy_chirp waiting = take_chirp(w, a);
   for (int i = 0; i < 3; i++) op.chirp.turns[i] += waiting.turns[i];
-  op.chirp.flip = waiting.flip, op.in = airy_window_side(&w->window, a);
+  op.chirp.flip = waiting.flip;
+  op.in = airy_window_side(&w->window, a);
   w->axis[a].op[w->axis[a].ops++] = op;
   w->axis[a].centre = centre;
-  w->window.first[a] = first, w->window.end[a] = first + op.out;
+  w->window.first[a] = first;
+  w->window.end[a] = first + op.out;
 }
 
 static void queue_chirp(airy_builder *b, int a) {
@@ -59,16 +62,24 @@ static airy_pass *emit(airy_builder *b, int a, bool transposes) {
   airy_pass *pass = &b->program->pass[b->program->passes++];
   unsigned busy = b->kept;
   *pass = w->load;
-  pass->ops = w->axis[a].ops, pass->op = memcpy(b->ops, w->axis[a].op, pass->ops * sizeof *b->ops);
-  b->ops += pass->ops, w->axis[a].ops = 0;
-  pass->out_first = w->window.first[a], pass->out_count = airy_window_side(&w->window, a);
-  pass->gain[0] = creal(w->gain), pass->gain[1] = cimag(w->gain), w->gain = 1;
+  pass->ops = w->axis[a].ops;
+  pass->op = memcpy(b->ops, w->axis[a].op, pass->ops * sizeof *b->ops);
+  b->ops += pass->ops;
+  w->axis[a].ops = 0;
+  pass->out_first = w->window.first[a];
+  pass->out_count = airy_window_side(&w->window, a);
+  pass->gain[0] = creal(w->gain);
+  pass->gain[1] = cimag(w->gain);
+  w->gain = 1;
   for (int i = 0; i < pass->terms; i++)
     busy |= pass->term[i].field == AIRY_ONES ? 0 : 1U << pass->term[i].field;
-  pass->to = __builtin_ctz(~busy), pass->transposes = transposes;
+  pass->to = __builtin_ctz(~busy);
+  pass->transposes = transposes;
   airy_window *to = &pass->to_window;
-  to->first[transposes] = pass->out_first, to->end[transposes] = w->window.end[a];
-  to->first[!transposes] = pass->window.first[1], to->end[!transposes] = pass->window.end[1];
+  to->first[transposes] = pass->out_first;
+  to->end[transposes] = w->window.end[a];
+  to->first[!transposes] = pass->window.first[1];
+  to->end[!transposes] = pass->window.end[1];
   w->load = (airy_pass){1, {{pass->to, *to, {1}}}, .window = *to};
   return pass;
 }
@@ -94,7 +105,8 @@ static void settle(airy_builder *b) {
   const airy_wavefront *w = &b->now;
   const airy_pass *load = &w->load;
   if (has_ops(w)) {
-    queue_chirp(b, 0), queue_chirp(b, 1);
+    queue_chirp(b, 0);
+    queue_chirp(b, 1);
     flush(b);
   } else if (load->terms > 1 || load->term->field == AIRY_ONES || load->turn.taps || load->screen ||
              load->tallies || w->gain != 1 || has_chirp(&w->axis[0]) || has_chirp(&w->axis[1]) ||
@@ -114,10 +126,13 @@ void airy_builder_crop(airy_builder *b, airy_window window) {
   if (!airy_window_holds(&window, kept.first[0], kept.first[1])) w->gain = 0;
   for (int a = 0; a < 2; a++) {
     airy_line_op *last = w->axis[a].ops ? &w->axis[a].op[w->axis[a].ops - 1] : NULL;
-    if (last)
-      last->skip += kept.first[a] - w->window.first[a], last->out = airy_window_side(&kept, a);
-    else
-      w->load.window.first[a] = kept.first[a], w->load.window.end[a] = kept.end[a];
+    if (last) {
+      last->skip += kept.first[a] - w->window.first[a];
+      last->out = airy_window_side(&kept, a);
+    } else {
+      w->load.window.first[a] = kept.first[a];
+      w->load.window.end[a] = kept.end[a];
+    }
   }
   w->window = kept;
 }
@@ -195,7 +210,8 @@ void airy_builder_transform(airy_builder *b, airy_target to) {
                          to.window.first[a], centre[a]);
     b->now.axis[a].turns[1] = slope[a];
   }
-  b->now.pitch = to.ruler.pitch, b->now.on_a_sample = to.ruler.on_a_sample;
+  b->now.pitch = to.ruler.pitch;
+  b->now.on_a_sample = to.ruler.on_a_sample;
 }
 
 // Right angles and mirrors move samples as they are. Other angles interpolate within `whole`.
@@ -204,7 +220,10 @@ void airy_builder_turn(airy_builder *b, const airy_optic *optic, airy_window who
   double quarters = optic->angle_rad / (AIRY_PI / 2), cosine = cos(optic->angle_rad),
          sine = sin(optic->angle_rad);
   bool exact = fabs(quarters - rint(quarters)) < 1e-12;
-  if (exact) cosine = rint(cosine), sine = rint(sine);
+  if (exact) {
+    cosine = rint(cosine);
+    sine = rint(sine);
+  }
   airy_turn turn = {
       exact ? 1 : 4,
       {{optic->choice & 1 ? -1 : cosine, sine}, {-sine, optic->choice & 2 ? -1 : cosine}}};
@@ -243,7 +262,9 @@ void airy_builder_add(airy_builder *b, const airy_wavefront *kept, double comple
 }
 
 static void aim_at_sheet(airy_builder *b, airy_pass *pass, int64_t index, airy_window whole) {
-  pass->to_sheet = true, pass->to = index, pass->to_window = whole;
+  pass->to_sheet = true;
+  pass->to = index;
+  pass->to_window = whole;
   b->program->sheet[index] =
       (airy_sheet){whole, b->now.pitch, b->now.in_arcsec, b->now.on_a_sample, b->normalized};
 }
@@ -304,7 +325,8 @@ static void tilt(airy_builder *b) {
   for (const airy_optic *p = s->plane + s->planes - 1; p > s->plane; p--) {
     if (p->role != AIRY_TURN) continue;
     double cosine = cos(p->angle_rad), sine = sin(p->angle_rad), turned = cosine * x + sine * y;
-    y = (cosine * y - sine * x) * (p->choice & 2 ? -1 : 1), x = turned * (p->choice & 1 ? -1 : 1);
+    y = (cosine * y - sine * x) * (p->choice & 2 ? -1 : 1);
+    x = turned * (p->choice & 1 ? -1 : 1);
   }
   for (int a = 0; a < 2; a++)
     b->now.axis[a].turns[1] = -(a ? y : x) * AIRY_ARCSEC * b->now.pitch / b->program->wavelength_m;

@@ -80,7 +80,8 @@ static int prepare(airy_engine *e, const airy_program *program, airy_err *err) {
     airy_drawn *more;
     ALLOC(&e->pool, more, program->screens);
     if (e->screens) memcpy(more, e->drawn, e->screens * sizeof *more);
-    e->drawn = more, e->screens = program->screens;
+    e->drawn = more;
+    e->screens = program->screens;
   }
   for (const airy_pass *pass = program->pass; pass < program->pass + program->passes; pass++) {
     const airy_window *to = &pass->to_window;

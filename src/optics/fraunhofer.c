@@ -21,7 +21,8 @@ static airy_target image_grid(const airy_builder *b, double pitch_arcsec, int64_
 static airy_target fft_grid(const airy_builder *b, bool symmetric) {
   const airy_system *s = b->system;
   airy_target grid = image_grid(b, lambda_over_d(b) / (double)s->oversample, s->grid);
-  grid.length = s->grid, grid.rate = 1 / (double)s->grid;
+  grid.length = s->grid;
+  grid.rate = 1 / (double)s->grid;
   if (!symmetric) grid.ruler = (airy_ruler){grid.ruler.pitch, floor((double)s->grid / 2), true};
   return grid;
 }
@@ -83,7 +84,8 @@ static void record_mask(airy_builder *b, const mask *m) {
     airy_builder_scale(b, i, i + 1);
     airy_builder_record(b, m->grid.window);
   }
-  b->now = pupil, b->kept = kept;
+  b->now = pupil;
+  b->kept = kept;
 }
 
 // The mask is a + b sign(x) sign(y), and the signs separate.
@@ -106,12 +108,15 @@ static void through_vortex(airy_builder *b, mask m, airy_window wanted) {
     b->now = before;
     to_image(b, m.grid);
     airy_screen *screen = airy_builder_shade(b, m.first, m.end, 1, false);
-    screen->taper[0] = coarser, screen->taper[1] = last ? 0 : pitch, screen->layers |= 1 << AIRY_T;
+    screen->taper[0] = coarser;
+    screen->taper[1] = last ? 0 : pitch;
+    screen->layers |= 1 << AIRY_T;
     to_pupil(b, m.grid, wanted);
     if (coarser) airy_builder_add(b, &sum, 1, true);
     if (last) break;
     sum = airy_builder_keep(b);
-    coarser = pitch, m.grid = image_grid(b, pitch / VORTEX_ZOOM, VORTEX_SAMPLES);
+    coarser = pitch;
+    m.grid = image_grid(b, pitch / VORTEX_ZOOM, VORTEX_SAMPLES);
   }
   b->kept &= ~(1U << before.load.term->field);
 }

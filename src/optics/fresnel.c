@@ -49,7 +49,8 @@ static void travel(airy_builder *b, pilot *beam, double distance_m) {
     curve(b, -1 / from_m);
     from_m = 0;
   }
-  beam->past_waist_m += distance_m, beam->height += distance_m * beam->slope;
+  beam->past_waist_m += distance_m;
+  beam->height += distance_m * beam->slope;
   travel_flat(b, (is_flat(beam) ? beam->past_waist_m : 0) - from_m);
   if (is_flat(beam)) return;
   curve(b, 1 / beam->past_waist_m);
@@ -60,7 +61,9 @@ static void refract(airy_builder *b, pilot *beam, const airy_optic *lens) {
   double power = 1 / lens->value, before = curvature(beam), wavelength_m = b->program->wavelength_m;
   double complex inverse = 1 / (beam->past_waist_m + I * beam->rayleigh_m);
   double complex q = 1 / ((is_flat(beam) ? I * cimag(inverse) : inverse) - power);
-  beam->past_waist_m = creal(q), beam->rayleigh_m = cimag(q), beam->slope -= beam->height * power;
+  beam->past_waist_m = creal(q);
+  beam->rayleigh_m = cimag(q);
+  beam->slope -= beam->height * power;
   curve(b, before - curvature(beam) - power);
   for (int a = 0; a < 2; a++) {
     b->now.axis[a].turns[0] -= power * lens->shift[a] * lens->shift[a] / (2 * wavelength_m);
@@ -90,7 +93,8 @@ static int to_detector(airy_builder *b, const airy_optic *detector, airy_window 
                        step, start[a] - (double)b->now.window.first[a]};
     airy_builder_queue(b, a, op, 0, 0);
   }
-  b->now.gain *= step, b->now.pitch = detector->pixel;
+  b->now.gain *= step;
+  b->now.pitch = detector->pixel;
   *whole = b->now.window;
 done:
   return rc;

@@ -75,8 +75,8 @@ static void note_needs(airy_optics_job *job, const airy_program *program, double
         airy_line_seconds(AIRY_LINE_AS_IS, 0, airy_window_side(&pass->window, 0) + pass->out_count);
     for (const airy_line_op *op = pass->op; op < pass->op + pass->ops; op++) {
       job->seconds += lines * airy_line_seconds(op->kind, op->in, op->length);
-      job->ffts += op->kind == AIRY_LINE_FFT ? (int64_t)lines : 0,
-          job->matrices += op->kind > AIRY_LINE_FFT ? (int64_t)lines : 0;
+      job->ffts += op->kind == AIRY_LINE_FFT ? (int64_t)lines : 0;
+      job->matrices += op->kind > AIRY_LINE_FFT ? (int64_t)lines : 0;
       scratch +=
           op->kind > AIRY_LINE_FFT ? op->in * op->length / (job->style.on_gpu ? 1 : 2) : op->in;
     }
@@ -100,7 +100,8 @@ static int check_wavelengths(airy_optics_job *job, const airy_system *s, airy_er
     note_needs(job, &program, (double)all->count / (double)tried.count);
     airy_pool_free(&pool);
   }
-  job->pairs += all->count, job->most_wavelengths = airy_max(job->most_wavelengths, all->count);
+  job->pairs += all->count;
+  job->most_wavelengths = airy_max(job->most_wavelengths, all->count);
 done:
   airy_pool_free(&pool);
   return rc;

@@ -9,8 +9,11 @@ void airy_screen_init(airy_screen *s, const airy_system *system, int64_t first, 
                       airy_ruler ruler, double arcsec_per_unit, airy_window within) {
   airy_bounds all = airy_nowhere;
   memset(s, 0, sizeof *s);
-  s->first_plane = first, s->end_plane = end, s->arcsec_per_unit = arcsec_per_unit;
-  s->ruler.pitch = ruler.pitch, s->ruler.centre = ruler.centre,
+  s->first_plane = first;
+  s->end_plane = end;
+  s->arcsec_per_unit = arcsec_per_unit;
+  s->ruler.pitch = ruler.pitch;
+  s->ruler.centre = ruler.centre;
   s->ruler.on_a_sample = ruler.on_a_sample;
   for (const airy_optic *optic = system->plane + first; optic < system->plane + end; optic++) {
     airy_bounds own = optic->bounds;
@@ -22,7 +25,8 @@ void airy_screen_init(airy_screen *s, const airy_system *system, int64_t first, 
           (arcsec_per_unit > 0 ? optic->bounds.high : optic->bounds.low)[a] / arcsec_per_unit;
     }
     all = airy_bounds_product(all, own);
-    s->layers |= optic->layers, s->swept_layers |= optic->swept_layers;
+    s->layers |= optic->layers;
+    s->swept_layers |= optic->swept_layers;
   }
   s->clear = all.clear;
   s->box = airy_window_within(within, airy_bounds_window(all, ruler, within));

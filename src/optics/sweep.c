@@ -79,7 +79,8 @@ static int value_at(const airy_sweep_key *key, int64_t index, airy_pool *pool,
   airy_optics_parse_quantity(one, measure, &factor);
   TRY(airy_optics_quantity(airy_yaml_get(key->values, "stop"), measure, &last, err));
   COPY(pool, node, key->values, 1);
-  node->kind = AIRY_YAML_SCALAR, node->count = 0;
+  node->kind = AIRY_YAML_SCALAR;
+  node->count = 0;
   PRINT(pool, node->text, "%.15g%s",
         first + (last / factor - first) * (double)index / (double)airy_max(key->count - 1, 1),
         unit);
@@ -158,7 +159,8 @@ int airy_sweep_column(const airy_sweep *sweep, int index, airy_pool *pool, airy_
     numeric =
         as_numbers(*value[point / key->stride % key->count], measure,
                    measure == AIRY_RADIANS ? 1 / AIRY_DEGREE : 1, numbers + point * column->width);
-  column->numbers = numbers, column->unit = numeric ? units[measure] : "";
+  column->numbers = numbers;
+  column->unit = numeric ? units[measure] : "";
   if (numeric) goto done;
   ALLOC(pool, column->texts, sweep->points);
   for (int64_t point = 0; point < sweep->points; point++)

@@ -58,7 +58,8 @@ static int read_grid(airy_optics_reader *r, airy_system *s, airy_err *err) {
 
   s->npix =
       first->draw == airy_draw_maps ? airy_max(first->map->size[0], first->map->size[1]) : 1024;
-  s->diameter_m = first->diameter_m, s->oversample = 2;
+  s->diameter_m = first->diameter_m;
+  s->oversample = 2;
   NEED_AT(!(s->fresnel ? oversample : ratio), s->fresnel ? oversample : ratio,
           "is only for %s systems", s->fresnel ? "Fraunhofer" : "Fresnel");
   TRY(airy_yaml_integer(npix, &s->npix, err));

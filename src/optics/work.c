@@ -76,7 +76,8 @@ static int go_to_point(const airy_optics_job *job, airy_tracer *tracer, int64_t 
   airy_system *s = &tracer->system;
   if (tracer->point == point) goto done;
   airy_pool_free(&tracer->pool);
-  tracer->point = -1, tracer->first_flux = job->first_flux;
+  tracer->point = -1;
+  tracer->first_flux = job->first_flux;
   *s = *base;
   if (point) TRY(airy_optics_point(job, point, NULL, &tracer->pool, s, err));
   if (point && (s->plane->swept_layers >> AIRY_T & 1 || s->npix != base->npix ||
@@ -147,7 +148,8 @@ static int equip(const void *self, airy_worker *worker, airy_err *err) {
   airy_tracer *tracer;
   ALLOC(&worker->pool, tracer, 1);
   *tracer = tracer_for(self, worker, whole_wavefronts(), 1);
-  worker->scratch = tracer, worker->release = clear_tracer;
+  worker->scratch = tracer;
+  worker->release = clear_tracer;
 done:
   return rc;
 }
@@ -193,8 +195,10 @@ static void finish(void *self) {
   airy_optics_job *job = self;
   clear_tracer(&job->tracer);
   airy_worker_clear(&job->worker);
-  airy_pool_free(&job->sum.pool), airy_pool_free(&job->image.pool);
-  job->worker = (airy_worker){0}, job->tracer = (airy_tracer){0},
+  airy_pool_free(&job->sum.pool);
+  airy_pool_free(&job->image.pool);
+  job->worker = (airy_worker){0};
+  job->tracer = (airy_tracer){0};
   job->sum = job->image = (airy_room){0};
 }
 

@@ -33,7 +33,8 @@ int airy_relax_create(const airy_relax_setup *setup, const airy_settings *settin
   *out = NULL;
   HAVE_MEMORY(relax);
   airy_relax_job *job = &relax->job;
-  job->grid = setup->grid, job->goal = setup->goal;
+  job->grid = setup->grid;
+  job->goal = setup->goal;
   if (job->grid.dimensions == 2) job->grid.nodes[2] = 0;
   if (job->grid.cylindrical && job->grid.edges[1][0] == AIRY_DIRICHLET)
     job->grid.edges[1][0] = AIRY_NEUMANN;
@@ -57,7 +58,8 @@ done:
 static int copy_out(void *self, int64_t unit, void *result, airy_err *err) {
   const airy_relax *relax = self;
   const airy_relax_job *job = &relax->job;
-  (void)unit, (void)result;
+  (void)unit;
+  (void)result;
   double less = 0 - job->offset;
   bool finite = true;
   EACH_TILE_ROW(job, reduction(&& : finite)) {

@@ -26,9 +26,13 @@ static int open_npy(airy_relax_array *array, int64_t bytes, airy_err *err) {
   TRY(airy_file_read_at(array->fd, array->path, 0, airy_min(bytes, sizeof start), start, err));
   TRY(airy_npy_parse(array->path, start, bytes, &npy, err));
   TRY(take_shape(array, npy.rank, npy.shape, err));
-  array->type = npy.type, array->offset = npy.offset, array->fortran_order = npy.fortran_order;
-  if (npy.fortran_order)
-    array->grain[AIRY_X] = FORTRAN_COLUMNS, array->grain[AIRY_Z] = npy.shape[0];
+  array->type = npy.type;
+  array->offset = npy.offset;
+  array->fortran_order = npy.fortran_order;
+  if (npy.fortran_order) {
+    array->grain[AIRY_X] = FORTRAN_COLUMNS;
+    array->grain[AIRY_Z] = npy.shape[0];
+  }
 done:
   return rc;
 }
@@ -38,7 +42,8 @@ static int open_simion(airy_relax_array *array, int64_t bytes, airy_err *err) {
   TRY(airy_simion_read(array->fd, array->path, bytes, &array->simion, err));
   memcpy(array->nodes, array->simion.nodes, sizeof array->nodes);
   array->dimensions = array->nodes[2] == 1 ? 2 : 3;
-  array->type = (airy_element){AIRY_FLOAT, 8}, array->offset = array->simion.header_bytes;
+  array->type = (airy_element){AIRY_FLOAT, 8};
+  array->offset = array->simion.header_bytes;
 done:
   return rc;
 }

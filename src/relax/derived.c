@@ -151,7 +151,8 @@ static int add_row_products(const airy_relax_job *job, int fd, airy_row row, dou
   double *products = drops + job->electrodes * links, *product = products;
   for (int64_t x = 0; x < length; x++) {
     node_links(job, x, row, step, g);
-    roots[x] = sqrt(g[1]), roots[length + x] = sqrt(g[5]);
+    roots[x] = sqrt(g[1]);
+    roots[length + x] = sqrt(g[5]);
     if (!job->level->flat) roots[2 * length + x] = sqrt(g[3]);
   }
   for (int64_t e = 0; e < job->electrodes; e++) {
@@ -180,7 +181,8 @@ static int add_products(airy_relax_job *job, airy_pool *pool, airy_exact_sum **s
                                 scratch + omp_get_thread_num() * scratch_count(job), *sums, &cause);
     if (!code) continue;
     airy_lock(AIRY_LOCK_BRIEF);
-    failed = code, *err = cause;
+    failed = code;
+    *err = cause;
     airy_unlock(AIRY_LOCK_BRIEF);
   }
   rc = failed;

@@ -31,7 +31,10 @@ static void list_parts(const airy_relax_job *job, int level, int a, airy_halo *h
     for (int high = 0; high < 2; high++) {
       int64_t at = airy_relax_part_start(job, level, a, taker + high) - (high ? 0 : axis->ghosts);
       int64_t end = at + axis->ghosts;
-      if (!axis->periodic) at = airy_max(at, 0), end = airy_min(end, axis->nodes);
+      if (!axis->periodic) {
+        at = airy_max(at, 0);
+        end = airy_min(end, axis->nodes);
+      }
       for (int64_t count; at < end; at += count) {
         int64_t node = airy_wrap(axis, at);
         int giver = owner_of(job, level, a, node);

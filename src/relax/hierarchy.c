@@ -212,9 +212,11 @@ static void take_in(const double *row, int64_t length, double *low, double *high
 #pragma omp simd reduction(min : least) reduction(max : most)
   for (int64_t x = 0; x < length; x++) {
     double own = row[x] > 0 ? row[x] : INFINITY;
-    least = own < least ? own : least, most = row[x] > most ? row[x] : most;
+    least = own < least ? own : least;
+    most = row[x] > most ? row[x] : most;
   }
-  *low = least, *high = most;
+  *low = least;
+  *high = most;
 }
 
 // For the ghosts too, as far as the smoother goes.

@@ -113,7 +113,9 @@ int airy_relax_job_init(airy_relax_job *job, const airy_ctx *ctx, bool has_coeff
   airy_pool measure = {.measuring = true};
   airy_plan plan;
   airy_crew_size size;
-  job->comm = ctx->comm, job->threads = ctx->settings.threads, job->cpu_level = ctx->cpu_level;
+  job->comm = ctx->comm;
+  job->threads = ctx->settings.threads;
+  job->cpu_level = ctx->cpu_level;
   job->most_result = ctx->settings.precision == AIRY_SINGLE ? FLT_MAX : DBL_MAX;
   TRY(check_goal(&job->goal, err));
   job->estimates |= job->goal.method == AIRY_MULTIGRID || !job->goal.iterations;

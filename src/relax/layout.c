@@ -23,8 +23,11 @@ static void split_ranks(airy_relax_job *job) {
     int along_z = (int)airy_clamp(ranks / along_y, 1, axis[AIRY_Z].nodes);
     int64_t size = size_with_ghosts(axis[AIRY_Y].nodes, along_y) *
                    size_with_ghosts(axis[AIRY_Z].nodes, along_z);
-    if (size < least && (along_y * along_z > 1 || ranks == 1))
-      least = size, job->parts[AIRY_Y] = along_y, job->parts[AIRY_Z] = along_z;
+    if (size < least && (along_y * along_z > 1 || ranks == 1)) {
+      least = size;
+      job->parts[AIRY_Y] = along_y;
+      job->parts[AIRY_Z] = along_z;
+    }
   }
   job->parts[AIRY_X] = 1;
   job->part[AIRY_Y] = rank % job->parts[AIRY_Y];
@@ -95,7 +98,8 @@ void airy_relax_lay_out(airy_relax_job *job) {
   job->levels = job->shared_levels = 1;
   while (job->estimates && (job->levels == 1 || airy_relax_nodes(level) > AIRY_DIRECT_NODES)) {
     coarsen(level, level + 1);
-    level++, job->levels++;
+    level++;
+    job->levels++;
     job->shared_levels += airy_relax_nodes(level) >= SHARED_NODES;
   }
   split_ranks(job);
@@ -112,8 +116,12 @@ static void count_visits(airy_relax_job *job, bool uniform) {
     for (int a = 0; a < 3; a++) halvings += (int)level[-1].axis[a].halved;
     level->visits = halvings > uniform && index < job->levels - 1 ? 2 : 1;
     if (level->visits == 1) continue;
-    in_all += halvings, halvings = 0;
-    if (doubles && in_all >= 6) level->visits = 4, doubles = false;
+    in_all += halvings;
+    halvings = 0;
+    if (doubles && in_all >= 6) {
+      level->visits = 4;
+      doubles = false;
+    }
   }
 }
 
@@ -133,7 +141,10 @@ void airy_relax_place_arrays(airy_relax_job *job, bool uniform) {
 
 airy_box airy_relax_tile(const airy_level *level) {
   airy_box box;
-  for (int a = 0; a < 3; a++) box.first[a] = level->axis[a].first, box.end[a] = level->axis[a].end;
+  for (int a = 0; a < 3; a++) {
+    box.first[a] = level->axis[a].first;
+    box.end[a] = level->axis[a].end;
+  }
   return box;
 }
 
@@ -147,8 +158,10 @@ airy_box airy_relax_with_pairs(const airy_level *level, airy_box box) {
 airy_box airy_relax_parents(const airy_level *level) {
   airy_box box = airy_relax_tile(level);
   for (int a = 0; a < 3; a++)
-    if (level->axis[a].halved)
-      box.first[a] = (box.first[a] + 1) / 2, box.end[a] = (box.end[a] + 1) / 2;
+    if (level->axis[a].halved) {
+      box.first[a] = (box.first[a] + 1) / 2;
+      box.end[a] = (box.end[a] + 1) / 2;
+    }
   return box;
 }
 

@@ -150,9 +150,13 @@ static bool charges_settled(solver *s) {
   airy_err err;
   double *earlier = s->charges, *latest = earlier + job->electrodes, change = 0, most = 0;
   copy_whole(job, AIRY_POTENTIAL, false);
-  if (airy_relax_find_charges(job, latest, &err)) job->rc = AIRY_ERUN, job->err = err;
+  if (airy_relax_find_charges(job, latest, &err)) {
+    job->rc = AIRY_ERUN;
+    job->err = err;
+  }
   for (int64_t e = 0; e < job->electrodes; e++) {
-    change = fmax(change, fabs(latest[e] - earlier[e])), most = fmax(most, fabs(latest[e]));
+    change = fmax(change, fabs(latest[e] - earlier[e]));
+    most = fmax(most, fabs(latest[e]));
     earlier[e] = latest[e];
   }
   double fall = s->charged_norm - s->norm;
@@ -178,9 +182,14 @@ static bool converged(solver *s) {
 
 // True if neither figure has fallen below `factor` times its least for so many iterations.
 static bool stuck(solver *s, double factor, int64_t patience) {
-  if (s->norm < factor * s->least_norm)
-    s->least_norm = s->norm, s->gained_at = s->result.iterations;
-  if (s->most_z < factor * s->least_z) s->least_z = s->most_z, s->gained_at = s->result.iterations;
+  if (s->norm < factor * s->least_norm) {
+    s->least_norm = s->norm;
+    s->gained_at = s->result.iterations;
+  }
+  if (s->most_z < factor * s->least_z) {
+    s->least_z = s->most_z;
+    s->gained_at = s->result.iterations;
+  }
   return s->result.iterations - s->gained_at >= patience;
 }
 
@@ -261,7 +270,9 @@ static int run_conjugate_gradients(solver *s, airy_err *err) {
     double rz = airy_relax_cycle_down(job), most;
     double keep = rz > 0 && last_rz > 0 ? rz / last_rz * (last_scale / s->scale) : 0;
     double rp = airy_relax_cycle_up(job, keep, &most);
-    s->most_z = most / s->scale, last_rz = rz, last_scale = s->scale;
+    s->most_z = most / s->scale;
+    last_rz = rz;
+    last_scale = s->scale;
     lap(s, AIRY_STAGE_CYCLE);
     TRY(check_finite(s, err));
     if (goal->iterations && s->result.iterations >= goal->iterations) break;

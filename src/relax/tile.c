@@ -72,12 +72,16 @@ airy_span airy_relax_span(const airy_relax_job *job, bool fixed_only) {
     int64_t at = airy_tile_place(job, &tile, index);
     const double *u = job->potential + at;
     if (fixed_only) {
-      EACH_FIXED(job->free + at, length, x)
-      low = u[x] < low ? u[x] : low, high = u[x] > high ? u[x] : high;
+      EACH_FIXED(job->free + at, length, x) {
+        low = u[x] < low ? u[x] : low;
+        high = u[x] > high ? u[x] : high;
+      }
     } else {
 #pragma omp simd reduction(min : low) reduction(max : high)
-      for (int64_t x = 0; x < length; x++)
-        low = u[x] < low ? u[x] : low, high = u[x] > high ? u[x] : high;
+      for (int64_t x = 0; x < length; x++) {
+        low = u[x] < low ? u[x] : low;
+        high = u[x] > high ? u[x] : high;
+      }
     }
   }
   return share_span(job, low, high);
@@ -92,8 +96,10 @@ static airy_span invert_coefficient(airy_relax_job *job) {
     const uint8_t *free = job->free + at;
     for (int64_t x = 0; x < length; x++) {
       if (free[x] && k[x] != last) {
-        last = k[x], inverse = 1 / last;
-        low = last < low ? last : low, high = last > high ? last : high;
+        last = k[x];
+        inverse = 1 / last;
+        low = last < low ? last : low;
+        high = last > high ? last : high;
       }
       k[x] = free[x] ? inverse : 0;
     }
@@ -140,7 +146,9 @@ double airy_relax_mean(const airy_relax_job *job, const double *values, double *
     double outer = airy_cell_links_double(job->level, 0, row.y, row.z, g);
     for (int64_t x = 0; x < length; x++) {
       double volume = x && x < length - 1 ? inner : outer;
-      terms[0] += volume, terms[1] += volume * v[x], terms[2] += volume * fabs(v[x]);
+      terms[0] += volume;
+      terms[1] += volume * v[x];
+      terms[2] += volume * fabs(v[x]);
     }
     airy_lock(AIRY_LOCK_BRIEF);
     for (int i = 0; i < 3; i++) airy_exact_add(&sums[i], terms[i]);

@@ -22,8 +22,10 @@ static inline void airy_stage_lap(airy_stages *stages, int stage, double *clock_
 }
 
 static inline void airy_stages_add(airy_stages *sum, const airy_stages *more) {
-  for (int stage = 0; stage < AIRY_MOST_STAGES; stage++)
-    sum->calls[stage] += more->calls[stage], sum->seconds[stage] += more->seconds[stage];
+  for (int stage = 0; stage < AIRY_MOST_STAGES; stage++) {
+    sum->calls[stage] += more->calls[stage];
+    sum->seconds[stage] += more->seconds[stage];
+  }
 }
 
 typedef struct {

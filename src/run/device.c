@@ -127,7 +127,10 @@ int airy_device_from_tuning(const char *path, const char *wanted, airy_precision
     TRY(airy_yaml_positive(seconds, &run_s, err));
     bool applies = !strcmp(benchmark->text, wanted) &&
                    !strcmp(its_precision->text, airy_precision_names[precision]);
-    if (applies && run_s < least_s) least_s = run_s, *name = kinds[kind];
+    if (applies && run_s < least_s) {
+      least_s = run_s;
+      *name = kinds[kind];
+    }
   }
   NEED(isfinite(least_s), AIRY_EINPUT,
        "%s has no times of %s in %s precision; write them with airy bench", path, wanted,

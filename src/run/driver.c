@@ -54,7 +54,10 @@ int airy_plan_make(airy_ctx *ctx, const airy_work *work, void *job, bool choose,
 
 // A failed rank stops the job, but goes on with its messages. Returns true on success.
 static bool attempt(driver *d, int rc, const airy_err *err) {
-  if (rc && !d->rc) d->rc = rc, *d->err = *err;
+  if (rc && !d->rc) {
+    d->rc = rc;
+    *d->err = *err;
+  }
   if (rc) d->handout.stopping = true;
   return !rc;
 }

@@ -53,15 +53,19 @@ static int64_t grant(airy_handout *h, int64_t needed, int64_t spare, int64_t *un
 // Fills h->message, and returns its length.
 static int write_report(airy_handout *h, int64_t needed, int64_t spare, bool last) {
   int64_t *report = h->message, synced = h->synced - h->told_synced;
-  report[NEEDED] = needed, report[SPARE] = spare;
-  report[WANTS_STOP] = h->stopping, report[LAST] = last;
+  report[NEEDED] = needed;
+  report[SPARE] = spare;
+  report[WANTS_STOP] = h->stopping;
+  report[LAST] = last;
   report[WRITTEN] = h->written - h->told_written;
   for (int64_t i = 0; i < synced; i++) {
     int64_t unit = h->ended[h->told_synced + i];
     report[REPORT_WORDS + 2 * i] = unit;
     report[REPORT_WORDS + 2 * i + 1] = h->checksums ? (int64_t)h->checksums[unit] : 0;
   }
-  h->told_written = h->written, h->told_synced = h->synced, h->told_stopping = h->stopping;
+  h->told_written = h->written;
+  h->told_synced = h->synced;
+  h->told_stopping = h->stopping;
   return REPORT_WORDS + 2 * (int)synced;
 }
 
@@ -86,7 +90,8 @@ static void serve(airy_handout *h, int64_t needed, int64_t spare) {
     if (message[LAST]) continue;
     int64_t wanted = message[NEEDED] + message[SPARE];
     int64_t count = grant(h, message[NEEDED], message[SPARE], message + ANSWER_WORDS);
-    message[MUST_STOP] = h->stopping, message[SCARCE] = count < wanted;
+    message[MUST_STOP] = h->stopping;
+    message[SCARCE] = count < wanted;
     message[EXHAUSTED] = h->exhausted;
     airy_comm_send(h->comm, rank, message, ANSWER_WORDS + (int)count);
   }
@@ -99,7 +104,9 @@ static bool take_answer(airy_handout *h) {
   if (!length) return false;
   const int64_t *answer = h->message;
   h->awaiting = false;
-  h->stopping |= answer[MUST_STOP], h->scarce |= answer[SCARCE], h->exhausted = answer[EXHAUSTED];
+  h->stopping |= answer[MUST_STOP];
+  h->scarce |= answer[SCARCE];
+  h->exhausted = answer[EXHAUSTED];
   for (int i = ANSWER_WORDS; i < length; i++) h->own[h->granted++] = answer[i];
   return true;
 }

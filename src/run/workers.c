@@ -207,7 +207,10 @@ static void compute_piece(airy_crew *crew, airy_worker *worker, result *buffer) 
   pthread_mutex_unlock(&crew->lock);
   int rc = run_piece(crew, worker, buffer, &err);
   pthread_mutex_lock(&crew->lock);
-  if (rc && !crew->rc) crew->rc = rc, crew->err = err;
+  if (rc && !crew->rc) {
+    crew->rc = rc;
+    crew->err = err;
+  }
   if (rc) crew->dismissed = true;
   buffer->computed = !crew->dismissed;
   fold_in_order(crew, t);
@@ -230,7 +233,8 @@ void airy_crew_work(airy_crew *crew, int index) {
 }
 
 void airy_crew_help(airy_crew *crew, void (*look_up)(void *self), void *self) {
-  crew->workers->look_up = look_up, crew->workers->self = self;
+  crew->workers->look_up = look_up;
+  crew->workers->self = self;
   pthread_mutex_lock(&crew->lock);
   result *buffer = crew->dismissed ? NULL : start_piece(crew);
   if (buffer) compute_piece(crew, crew->workers, buffer);

@@ -52,7 +52,9 @@ int airy_vis_simulate(airy_vis *vis, int64_t times, const double *utc_jd, double
   NEED(times > 0 && utc_jd && out_jy, AIRY_EINPUT,
        "expected at least one time, and room for the result");
   TRY(airy_site_check_times(&vis->job.model.site, utc_jd, times, &vis->ctx.log, err));
-  vis->job.times = times, vis->job.utc_jd = utc_jd, vis->out_jy = out_jy;
+  vis->job.times = times;
+  vis->job.utc_jd = utc_jd;
+  vis->out_jy = out_jy;
   TRY(airy_plan_make(&vis->ctx, &airy_vis_work, &vis->job, true, &plan, err));
   rc = airy_run(&vis->ctx, &airy_vis_work, &vis->job, &plan, NULL,
                 &(airy_sink){.self = vis, .write = copy_tile}, err);

@@ -120,7 +120,8 @@ static airy_vis_costs cpu_costs(const airy_vis_job *job) {
                        : beam->grid.nside                     ? 50
                        : beam->given.across_sky == AIRY_CUBIC ? 8
                                                               : 3;
-    beams_ns += 1.5 + lookup_ns, lookups_ns += lookup_ns;
+    beams_ns += 1.5 + lookup_ns;
+    lookups_ns += lookup_ns;
   }
   airy_vis_costs c = {.per_time = AIRY_VIS_ASTROMETRY_NS + 3 * sources,
                       .per_collect = 300 + 0.3 * (double)job->scheme.sums +
@@ -156,9 +157,14 @@ static airy_vis_costs gpu_costs(const airy_vis_job *job) {
       continue;
     }
     double products = scheme->kind == AIRY_VIS_BY_BEAM ? 1 : 2 * fields;
-    if (scheme->kind == AIRY_VIS_BY_BEAM) rows *= fields, bytes += 16 * rows, launches++;
+    if (scheme->kind == AIRY_VIS_BY_BEAM) {
+      rows *= fields;
+      bytes += 16 * rows;
+      launches++;
+    }
     flops += products * 8 * fmax(rows, least_side) * fmax(columns, least_side);
-    bytes += products * 16 * (rows + columns), launches += products;
+    bytes += products * 16 * (rows + columns);
+    launches += products;
   }
   airy_vis_costs c = {
       .per_time = AIRY_VIS_ASTROMETRY_NS + 6 * gpu_launch_ns + 200 * gpu_byte_ns * sources,

@@ -5,7 +5,8 @@ static int find_row(airy_vis_fields *f, int product, bool imaginary) {
   while (row < f->rows && (f->row[row].product != product || f->row[row].imaginary != imaginary))
     row++;
   if (row == f->rows) f->rows++;
-  f->row[row].product = product, f->row[row].imaginary = imaginary;
+  f->row[row].product = product;
+  f->row[row].imaginary = imaginary;
   return row;
 }
 
@@ -13,7 +14,9 @@ static int find_field(airy_vis_fields *f, int product, int re, int im, int sign)
   int field = 0;
   while (field < f->fields && (f->field[field].re != re || f->field[field].sign != sign)) field++;
   if (field == f->fields) f->field[f->fields++].product = product;
-  f->field[field].re = re, f->field[field].im = im, f->field[field].sign = sign;
+  f->field[field].re = re;
+  f->field[field].im = im;
+  f->field[field].sign = sign;
   return field;
 }
 
@@ -29,7 +32,10 @@ airy_vis_fields airy_vis_fields_of(const airy_vis_model *model, const airy_beam 
     int sign = real ? 0 : 1;
     if (left == right) { // A is Hermitian
       if (same_as == AIRY_XX || same_as == AIRY_YY) sign = 0;
-      if (same_as == AIRY_YX) same_as = AIRY_XY, sign = -sign;
+      if (same_as == AIRY_YX) {
+        same_as = AIRY_XY;
+        sign = -sign;
+      }
     }
     int re = find_row(&f, same_as, false), im = sign ? find_row(&f, same_as, true) : re;
     f.of_product[product] = find_field(&f, product, re, im, sign);

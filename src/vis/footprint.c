@@ -26,8 +26,10 @@ static void put_in_order(vector v[3], double noise) {
     if (dot(v[i], v[i]) < noise * noise) v[i] = 0;
   for (int step = 0; step < 3; step++) {
     vector *pair = v + step % 2, first = pair[0];
-    if (pair[1] != 0 && (first == 0 || dot(pair[1], pair[1]) < dot(first, first)))
-      pair[0] = pair[1], pair[1] = first;
+    if (pair[1] != 0 && (first == 0 || dot(pair[1], pair[1]) < dot(first, first))) {
+      pair[0] = pair[1];
+      pair[1] = first;
+    }
   }
 }
 
@@ -65,7 +67,8 @@ static void find_principal_axes(const airy_vis_scheme *scheme, vector basis[2]) 
     vector v = horizontal(baseline_of(scheme, t));
     squares += dot(v, conj(v)) + I * cross(conj(v), v);
   }
-  basis[0] = cexp(I * carg(squares) / 2), basis[1] = I * basis[0];
+  basis[0] = cexp(I * carg(squares) / 2);
+  basis[1] = I * basis[0];
 }
 
 static airy_xyz residual_of(const airy_vis_scheme *scheme, const airy_footprint *f, int64_t t) {
@@ -80,7 +83,9 @@ static void refine_axes(const airy_vis_scheme *scheme, airy_footprint *f) {
   for (int64_t t = 0; t < scheme->terms; t++) {
     const double *c = f->term[t];
     airy_xyz residual = residual_of(scheme, f, t);
-    first += c[0] * c[0], second += c[1] * c[1], both += c[0] * c[1];
+    first += c[0] * c[0];
+    second += c[1] * c[1];
+    both += c[0] * c[1];
     for (int k = 0; k < 2; k++) pull[k] = airy_blend(1, pull[k], c[k], residual);
   }
   for (int k = 0; k < 2; k++)

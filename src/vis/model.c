@@ -17,7 +17,8 @@ int airy_vis_model_add_sky(airy_vis_model *model, const airy_catalog *catalog,
   int rc;
   bool scalar = false, gridded = false;
   for (const airy_beam *beam = model->beam; beam < model->beam + model->beams; beam++) {
-    scalar |= beam->scalar, gridded |= beam->given.kind == AIRY_BEAM_GRID;
+    scalar |= beam->scalar;
+    gridded |= beam->given.kind == AIRY_BEAM_GRID;
     if (mixes_planes(beam, model->channels)) model->table_size += beam->grid.plane_size;
   }
   // A NUFFT's grid gains from sorted sources too. It takes many baselines to make one large.

@@ -16,7 +16,8 @@ int airy_nufft_build(const airy_vis_model *model, const airy_vis_scheme *scheme,
     nufft->top_hz = fmax(nufft->top_hz, model->frequency_hz[i]);
   for (const airy_vis_group *g = scheme->group; g < scheme->group + scheme->groups; g++) {
     nufft->most_rows = (int)airy_max(nufft->most_rows, g->fields.rows);
-    nufft->groups_with[g->fields.rows]++, nufft->terms_with[g->fields.rows] += g->terms;
+    nufft->groups_with[g->fields.rows]++;
+    nufft->terms_with[g->fields.rows] += g->terms;
   }
   // A lattice finer than a quarter wavelength needs a larger grid than type 3 does.
   double wavelength_m = AIRY_LIGHT_SPEED / nufft->top_hz;

@@ -159,7 +159,10 @@ static double shape_work(trial *t, int64_t scheme) {
   memset(choices, 0, sizeof t->job.choices);
   choices[AIRY_VIS_SCHEME] = scheme;
   for (int i = AIRY_VIS_TILE_TIMES; i <= AIRY_VIS_BATCH_BLOCKS; i++) choices[i] = 1;
-  if (t->job.on_gpu) choices[AIRY_VIS_BLOCK_SOURCES] = LEAST_SPLIT, choices[AIRY_VIS_SPLITS] = 1;
+  if (t->job.on_gpu) {
+    choices[AIRY_VIS_BLOCK_SOURCES] = LEAST_SPLIT;
+    choices[AIRY_VIS_SPLITS] = 1;
+  }
   double load = load_of(t);
   if (!is_under_roof(t)) return INFINITY;
   double excess = fmax(load, buffer_load(t));
@@ -260,7 +263,8 @@ int airy_vis_choose(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *
     TRY(airy_vis_job_survey(&t.job, &pool, err));
     try_windows(&t, &nufft);
   }
-  job->matrix_seconds = matrix.seconds, job->nufft_seconds = nufft.seconds;
+  job->matrix_seconds = matrix.seconds;
+  job->nufft_seconds = nufft.seconds;
   bool takes_nufft = method == AIRY_VIS_AUTO ? nufft.ns < matrix.ns : method == AIRY_VIS_NUFFT;
   *plan = takes_nufft ? nufft.plan : matrix.plan;
 done:

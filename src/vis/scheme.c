@@ -118,7 +118,10 @@ static int build_panels(builder *b, airy_err *err) {
     int64_t left = run_of_strip[row >> shift], right = run_of_strip[column >> shift];
     while (for_gpu(b) && right > left && runs[right - 1].beam == runs[right].beam) right--;
     int32_t *known = &group_of[left * count + right];
-    if (!*known) add_panel(b, &runs[left], &runs[right]), *known = (int32_t)scheme->groups;
+    if (!*known) {
+      add_panel(b, &runs[left], &runs[right]);
+      *known = (int32_t)scheme->groups;
+    }
     const airy_vis_group *group = &scheme->group[*known - 1];
     int64_t down = (row >> shift) - group->panel.left,
             across = (column >> shift) - group->panel.right;
@@ -189,8 +192,10 @@ static int build_terms(builder *b, airy_err *err) {
   for (int64_t i = 0, first = 0; i < groups.count; first += counts[i++]) {
     airy_vis_group *group =
         add_group(b, (int32_t)groups.keys[i].at[0], (int32_t)groups.keys[i].at[1]);
-    group->first_term = first, group->terms = counts[i];
-    group->part_stride = 1, group->field_stride = 2;
+    group->first_term = first;
+    group->terms = counts[i];
+    group->part_stride = 1;
+    group->field_stride = 2;
     scheme->sums += counts[i] * group->fields.fields * 2;
   }
   for (int64_t i = 0, seen = 0; i < model->baselines; i++) {

@@ -55,13 +55,15 @@ static int read_pixels(reading *r, const char **list, airy_err *err) {
   TRY(airy_stack_quantity(stack, "TimeIncrement", attribute(list, "TimeIncrement", NULL),
                           attribute(list, "TimeIncrementUnit", "s"), airy_second_units,
                           &stack->interval_s, err));
-  stack->times = size[0], stack->channels = size[1];
+  stack->times = size[0];
+  stack->channels = size[1];
   memcpy(stack->form.size, size + 2, sizeof stack->form.size);
   memcpy(r->size, size, sizeof r->size);
   r->planes = 1;
   for (const char *letter = order + 2; *letter; letter++) {
     int64_t a = strchr(letters, *letter) - letters;
-    r->stride[a] = r->planes, r->planes = airy_times(r->planes, size[a]);
+    r->stride[a] = r->planes;
+    r->planes = airy_times(r->planes, size[a]);
   }
   NEED(r->planes <= r->pages, AIRY_EINPUT,
        "%s has %" PRId64 " pages for %" PRId64
@@ -91,7 +93,8 @@ static int read_tiff_data(reading *r, const char **list, airy_err *err) {
   for (; count-- && plane < r->planes && page < r->pages; plane++, page++) {
     int64_t index = 0;
     for (int a = 0; a < 3; a++) index = index * r->size[a] + plane / r->stride[a] % r->size[a];
-    r->page_of[index] = page, r->placed++;
+    r->page_of[index] = page;
+    r->placed++;
   }
   NEED(r->placed <= MOST_REPEATS * r->planes, AIRY_EINPUT,
        "%s: its TiffData give each plane over %d times", r->stack->path, MOST_REPEATS);
@@ -116,7 +119,8 @@ static int enter(reading *r, const char *name, const char **list, airy_err *err)
   if (!strcmp(name, "BinaryOnly")) return refuse_other_files(r);
   r->images += !strcmp(name, "Image");
   r->chosen = r->images == airy_max(r->choice.series, 0) + 1;
-  r->in_uuid = !strcmp(name, "UUID"), r->uuid.text[0] = 0;
+  r->in_uuid = !strcmp(name, "UUID");
+  r->uuid.text[0] = 0;
   r->named_here =
       r->in_uuid && !strcmp(basename(attribute(list, "FileName", "")), basename(r->stack->path));
   if (r->chosen && !strcmp(name, "Pixels")) return read_pixels(r, list, err);
@@ -156,7 +160,8 @@ static void on_end(void *self, const char *name) {
   (void)name;
   reading *r = self;
   if (r->in_uuid && !r->rc) r->rc = leave_uuid(r, r->err);
-  r->in_uuid = false, r->depth--;
+  r->in_uuid = false;
+  r->depth--;
 }
 
 int airy_ome_read(const char *xml, airy_stack_choice choice, int64_t pages, airy_pool *pool,

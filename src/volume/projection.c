@@ -38,7 +38,8 @@ int airy_stack_project(const airy_stack *stack, int64_t volume, airy_pool *pool,
           *cell = row[x] > *cell ? row[x] : *cell;
     }
   }
-  picture->values = values, picture->to_scale = true;
+  picture->values = values;
+  picture->to_scale = true;
   picture->labels.x = stack->calibrated ? "x (um)" : "x (pixels)";
   picture->labels.y = stack->calibrated ? "y (um)" : "y (pixels)";
 done:

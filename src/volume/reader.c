@@ -91,7 +91,10 @@ static int read_h5(airy_stack_reader *r, int64_t volume, const airy_view *view, 
   int64_t start[5] = {0}, count[] = {1, 1, 1, 1, 1};
   for (int a = 0; a < 5; a++) {
     int axis = stack->axis_of[a];
-    if (axis >= 0) start[axis] = first[a], count[axis] = a < 2 ? 1 : size[a - 2];
+    if (axis >= 0) {
+      start[axis] = first[a];
+      count[axis] = a < 2 ? 1 : size[a - 2];
+    }
   }
   NEED(rank >= 2 && rank <= 5, AIRY_EINPUT, "%s changed while it was being read", stack->path);
   if (stack->sparse) memset(view->buf.handle, 0, airy_voxels(size) * airy_sample_bytes(view->type));

@@ -60,7 +60,8 @@ static int select_from(const char *option, const char *text, const airy_stack *s
     for (; first <= last; first++) {
       NEED(!taken[first], AIRY_EINPUT, "--%s is '%s', which names %" PRId64 " twice", option, text,
            first);
-      taken[first] = true, (*chosen)[(*count)++] = first;
+      taken[first] = true;
+      (*chosen)[(*count)++] = first;
     }
     if (!*(at = end)) break;
   }
@@ -72,9 +73,10 @@ int airy_sides_read(const char *option, const char *text, int least, int64_t *si
                     airy_err *err) {
   airy_size size;
   bool sound = airy_size_parse(text, &size) && !size.in_um;
-  for (int a = 0; sound && a < 3; a++)
-    sound = airy_is_whole(size.along[a]) && size.along[a] >= least,
+  for (int a = 0; sound && a < 3; a++) {
+    sound = airy_is_whole(size.along[a]) && size.along[a] >= least;
     sides[a] = sound ? (int64_t)size.along[a] : 0;
+  }
   return sound ? AIRY_OK
                : FAILURE(AIRY_EINPUT, "--%s is '%s', expected ZxYxX in voxels, such as 16x64x64",
                          option, text);
@@ -104,9 +106,13 @@ int airy_series_read(airy_stack_series *series, const airy_request *request, air
     TRY(airy_stack_open(word, choice, pool, in, err));
     TRY(airy_stack_add_inputs(in, inputs, err));
     if (in->dataset) airy_inputs_note(inputs, in->dataset);
-    if (voxel.given)
-      memcpy(in->form.voxel_um, voxel.along, sizeof voxel.along), in->calibrated = true;
-    pair->name = word, out->times = in->times, out->channels = in->channels;
+    if (voxel.given) {
+      memcpy(in->form.voxel_um, voxel.along, sizeof voxel.along);
+      in->calibrated = true;
+    }
+    pair->name = word;
+    out->times = in->times;
+    out->channels = in->channels;
     TRY(select_from("time", config->times, in, pool, &out->times, &pair->times, err));
     TRY(select_from("channel", config->channels, in, pool, &out->channels, &pair->channels, err));
     if (!request->output) continue;
@@ -137,7 +143,8 @@ int airy_series_hold(airy_stack_series *series, const airy_image_layout *layout,
          AIRY_EINPUT,
          "the array has %" PRId64 " voxels of %g um on an axis, expected positive sizes",
          layout->size[a], um);
-    in.form.size[a] = layout->size[a], in.form.voxel_um[a] = um > 0 ? um : 1,
+    in.form.size[a] = layout->size[a];
+    in.form.voxel_um[a] = um > 0 ? um : 1;
     in.calibrated |= um > 0;
   }
   airy_stack_pack(&in);
@@ -166,7 +173,8 @@ void airy_series_describe(const airy_stack_series *series, airy_facts *facts) {
   double volumes = 0, bytes = 0;
   for (const airy_stack_pair *p = series->at; p < series->at + series->count; p++) {
     double own = (double)(p->output.times * p->output.channels);
-    volumes += own, bytes += own * (double)airy_form_bytes(&p->output.form);
+    volumes += own;
+    bytes += own * (double)airy_form_bytes(&p->output.form);
   }
   ADD_FACTS(facts, {"inputs", .number = (double)series->count}, {"volumes", .number = volumes},
             {"planes", .number = (double)size[AXIS_Z]}, {"rows", .number = (double)size[AXIS_Y]},
@@ -177,7 +185,8 @@ void airy_series_describe(const airy_stack_series *series, airy_facts *facts) {
 
 void airy_pair_set_form(airy_stack_pair *pair, const airy_form *form) {
   airy_stack *out = &pair->output;
-  out->form = *form, out->calibrated = pair->input.calibrated,
+  out->form = *form;
+  out->calibrated = pair->input.calibrated;
   out->interval_s = pair->input.interval_s;
   for (int a = 0; !out->calibrated && a < 3; a++) out->form.voxel_um[a] = 1;
   // Chosen time points have an interval only if they are evenly spaced.

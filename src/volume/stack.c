@@ -56,7 +56,11 @@ int airy_stack_take_axes(airy_stack *stack, const airy_named_axes *axes, int64_t
   int rc = AIRY_OK;
   int64_t voxels = 1, size[5];
   int *place = stack->axis_of;
-  for (int a = 0; a < 5; a++) size[a] = 1, stride[a] = 0, place[a] = -1;
+  for (int a = 0; a < 5; a++) {
+    size[a] = 1;
+    stride[a] = 0;
+    place[a] = -1;
+  }
   for (int i = (int)strlen(axes->letters) - 1, spatial = 5; i >= 0; i--) {
     const char *known = strchr(own, toupper((unsigned char)axes->letters[i]));
     int a = known ? (int)(known - own) : 2 + AXIS_Z;
@@ -67,10 +71,13 @@ int airy_stack_take_axes(airy_stack *stack, const airy_named_axes *axes, int64_t
          "%s has the axes %s, expected some of TCZYX, with Z, Y and X in that order", stack->path,
          axes->letters);
     if (a >= 2) spatial = a;
-    place[a] = i, size[a] = axes->lengths[i], stride[a] = voxels;
+    place[a] = i;
+    size[a] = axes->lengths[i];
+    stride[a] = voxels;
     voxels = airy_times(voxels, size[a]);
   }
-  stack->times = size[0], stack->channels = size[1];
+  stack->times = size[0];
+  stack->channels = size[1];
   memcpy(stack->form.size, size + 2, sizeof stack->form.size);
 done:
   return rc;

@@ -82,7 +82,8 @@ int airy_stack_open_h5(airy_stack_choice choice, airy_pool *pool, airy_stack *st
   haddr_t address = H5Dget_offset(dataset);
   if (address != HADDR_UNDEF && H5Dget_storage_size(dataset) && !stack->linked &&
       !number.converted && airy_stack_has_whole_planes(stack, stride)) {
-    stack->offset = (int64_t)address, stack->big_endian = element.big_endian;
+    stack->offset = (int64_t)address;
+    stack->big_endian = element.big_endian;
     for (int a = 0; a < 3; a++) stack->step[a] = airy_times(stride[a], element.bytes);
     TRY(airy_file_check(path, &bytes, err));
     int64_t volumes = stack->times * stack->channels;

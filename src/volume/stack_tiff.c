@@ -44,8 +44,10 @@ static int take_axes(const airy_named_axes *axes, const airy_frame_list *list, a
        AIRY_EINPUT, "%s has the axes %s, expected Y and X last, and as long as in its pages",
        stack->path, axes->letters);
   for (int a = 0; a < 3; a++) stride[a] = voxels[a] / plane;
-  if (stack->times * stack->channels == 1 && size[AXIS_Z] < list->count) // more were appended
-    size[AXIS_Z] = list->count, stride[2] = 1;
+  if (stack->times * stack->channels == 1 && size[AXIS_Z] < list->count) { // more were appended
+    size[AXIS_Z] = list->count;
+    stride[2] = 1;
+  }
   NEED(airy_times(size[AXIS_Z], stack->times * stack->channels) == list->count, AIRY_EINPUT,
        "%s is truncated or corrupt: its %" PRId64 " pages do not match its axes %s", stack->path,
        list->count, axes->letters);
@@ -159,7 +161,8 @@ static int read_shape(char *description, const airy_frame_list *list, airy_stack
   if (!at || !(at = strpbrk(at, "[("))) goto done;
   int64_t values = 1;
   for (int64_t length; *at && *at != ']' && (length = strtoll(at + 1, &at, 10)) > 0; count++) {
-    long_axes += length > 1, values = airy_times(values, length);
+    long_axes += length > 1;
+    values = airy_times(values, length);
     if (count < AIRY_MOST_NAMED_AXES) axes.lengths[count] = length;
   }
   const char *named = strstr(description, "\"axes\"");
@@ -187,7 +190,8 @@ static int place_planes(const airy_frame_list *list, const int64_t *page_of, con
   if (first->fault) return airy_frame_refuse(first, first->fault, err);
   NEED(!page_of || (size[AXIS_Y] == first->rows && size[AXIS_X] == first->columns), AIRY_EINPUT,
        "%s: SizeY and SizeX are not those of its pages", stack->path);
-  size[AXIS_Y] = first->rows, size[AXIS_X] = first->columns;
+  size[AXIS_Y] = first->rows;
+  size[AXIS_X] = first->columns;
   TRY(airy_stack_take_type(stack, first->type, err));
   if (stack->biased) stack->form.type = AIRY_I16;
   ALLOC(pool, pages, planes);
@@ -201,12 +205,14 @@ static int place_planes(const airy_frame_list *list, const int64_t *page_of, con
              page->type.kind == first->type.kind && page->type.bytes == first->type.bytes,
          AIRY_EINPUT, "%s differs from the first in its size or type", airy_frame_name(page).text);
     pages[i] = (airy_page){page->offset, page->storage == AIRY_STORED_TIFF};
-    packed |= pages[i].packed, stack->big_endian |= page->type.big_endian;
+    packed |= pages[i].packed;
+    stack->big_endian |= page->type.big_endian;
     if (t + c + z == 1) stack->step[t ? 0 : c ? 1 : 2] = page->offset - first->offset;
     even &= page->offset ==
             first->offset + t * stack->step[0] + c * stack->step[1] + z * stack->step[2];
   }
-  stack->offset = first->offset, stack->pages = pages;
+  stack->offset = first->offset;
+  stack->pages = pages;
   if (packed || !even) stack->storage = AIRY_IN_PAGES;
   stack->grain[AXIS_Z] = packed;
 done:

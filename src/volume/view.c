@@ -125,6 +125,9 @@ bool airy_size_parse(const char *text, airy_size *size) {
     if (!(*value >= 0 && *value <= AIRY_LONGEST_AXIS)) return false;
   }
   if (count == 1) size->along[1] = size->along[2] = size->along[0];
-  if (count == 3 && with_unit == 1) size->along[0] *= factor, size->along[1] *= factor;
+  if (count == 3 && with_unit == 1) {
+    size->along[0] *= factor;
+    size->along[1] *= factor;
+  }
   return count != 2 && (!with_unit || with_unit == count || (with_unit == 1 && size->in_um));
 }

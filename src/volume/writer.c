@@ -335,7 +335,8 @@ done:
 
 int airy_stack_writer_close(airy_stack_writer *writer, int rc, airy_err *err) {
   rc = airy_shared_file_close(airy_comm_alone(), writer->file, rc, err);
-  writer->file = NULL, writer->path = NULL;
+  writer->file = NULL;
+  writer->path = NULL;
   return rc;
 }
 

@@ -32,7 +32,8 @@ static inline int64_t pack_lz4(const airy_frame *frame, int64_t block_values, co
                              LZ4_compressBound((int)bytes));
     if (!shuffled && length >= bytes) memcpy(to + 4, values, length = bytes);
     to = put_number(to, length, 4) + length;
-    values += bytes, left -= count;
+    values += bytes;
+    left -= count;
   }
   memcpy(to, values, left * size);
   return to + left * size - stored;

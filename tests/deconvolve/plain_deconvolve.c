@@ -53,15 +53,19 @@ void plain_deconvolve(const plain_recipe *recipe, const float *image, double *re
                       double *divergence) {
   grid g = {recipe, .count = 1, .voxels = 1};
   for (int a = 2; a >= 0; a--) {
-    g.margin[a] = recipe->periodic ? 0 : recipe->radius[a],
+    g.margin[a] = recipe->periodic ? 0 : recipe->radius[a];
     g.side[a] = recipe->size[a] + 2 * g.margin[a];
-    g.step[a] = g.count, g.count *= g.side[a], g.voxels *= recipe->size[a];
+    g.step[a] = g.count;
+    g.count *= g.side[a];
+    g.voxels *= recipe->size[a];
   }
   double *x = calloc(4 * g.count, sizeof *x), *p = x + g.count, *s = p + g.count, *n = s + g.count,
          mean = 0;
   CHECK(x, "out of memory\n");
-  for (int64_t i = 0; i < g.voxels; i++)
-    mean += fmax(image[i], 0) / (double)g.voxels, result[i] = 1;
+  for (int64_t i = 0; i < g.voxels; i++) {
+    mean += fmax(image[i], 0) / (double)g.voxels;
+    result[i] = 1;
+  }
   const double e = 1e-6 * mean;
   blur(&g, true, s, result);
   for (int64_t u = 0; u < g.count; u++) x[u] = p[u] = mean;
@@ -70,15 +74,18 @@ void plain_deconvolve(const plain_recipe *recipe, const float *image, double *re
     divergence[k] = 0;
     for (int64_t i = 0; i < g.voxels; i++) {
       double y = fmax(image[i], 0), f = fmax(result[i] + recipe->background, e);
-      result[i] = y / f, divergence[k] += ((y > 0 ? y * log(y / f) : 0) - y + f) / (double)g.voxels;
+      result[i] = y / f;
+      divergence[k] += ((y > 0 ? y * log(y / f) : 0) - y + f) / (double)g.voxels;
     }
     blur(&g, true, n, result);
     for (int64_t u = 0; u < g.count; u++) {
       double damping = recipe->tv > 0 ? 1 - recipe->tv * curvature(&g, p, u, mean) : 1;
       n[u] = fmax(s[u] > 0.01 ? p[u] * n[u] / s[u] / damping : 0, e);
     }
-    for (int64_t u = 0; u < g.count; u++)
-      p[u] = recipe->momentum ? fmax(n[u] + k / (k + 3.) * (n[u] - x[u]), e) : n[u], x[u] = n[u];
+    for (int64_t u = 0; u < g.count; u++) {
+      p[u] = recipe->momentum ? fmax(n[u] + k / (k + 3.) * (n[u] - x[u]), e) : n[u];
+      x[u] = n[u];
+    }
   }
   for (int64_t i = 0; i < g.voxels; i++) result[i] = x[place(&g, i, (int64_t[3]){0})];
   free(x);

@@ -67,16 +67,19 @@ static int solve(airy_ctx own, const char *checkpoint) {
                                  trial.streams,
                                  .tv = r->tv};
   int looks = 0;
-  own.settings.stop = stop_in_time, own.settings.user = &looks;
+  own.settings.stop = stop_in_time;
+  own.settings.user = &looks;
   assert_ok(airy_series_hold(&job.series, &setup.image, &err));
-  job.series.at->input.memory = trial.image, job.series.at->output.memory = trial.result;
+  job.series.at->input.memory = trial.image;
+  job.series.at->output.memory = trial.result;
   assert_ok(airy_rl_job_bind(&job, &setup, &err));
   assert_ok(airy_plan_make(&own, &airy_deconvolve_work, &job, true, &plan, &err));
   int rc = airy_run(&own, &airy_deconvolve_work, &job, &plan, NULL,
                     &(airy_sink){&job, airy_rl_job_write}, &err);
   CHECK(!rc || rc == AIRY_ESTOPPED, "%s\n", err.text);
   for (int k = 0; k < r->iterations; k++) trial.divergence[k] = job.divergence[k] / job.voxels[k];
-  trial.device_bytes = job.needs.device_bytes, trial.iterations_run = job.iterations_run;
+  trial.device_bytes = job.needs.device_bytes;
+  trial.iterations_run = job.iterations_run;
   airy_rl_job_clear(&job);
   return rc;
 }
@@ -91,8 +94,10 @@ static double expected[MOST_VOXELS], expected_divergence[MOST_STEPS];
 
 static double distance(void) {
   double error = 0, size = 0;
-  for (int64_t i = 0; i < airy_voxels(trial.recipe.size); i++)
-    error += pow(trial.result[i] - expected[i], 2), size += pow(expected[i], 2);
+  for (int64_t i = 0; i < airy_voxels(trial.recipe.size); i++) {
+    error += pow(trial.result[i] - expected[i], 2);
+    size += pow(expected[i], 2);
+  }
   return sqrt(error / size);
 }
 
@@ -121,7 +126,8 @@ TEST(random_problems_match_direct_sums) {
       r->size[a] = ctx.device.gpu ? (a ? 7 : roll(&d, 1, 20)) : roll(&d, 1, a == seed % 3 ? 70 : 7);
       r->radius[a] = ctx.device.gpu && a ? 1 : airy_min(roll(&d, 0, 4), r->size[a] - 1);
     }
-    roll_psf(&d, seed % 5 < 2), roll_image(&d);
+    roll_psf(&d, seed % 5 < 2);
+    roll_image(&d);
     plain_deconvolve(r, trial.image, expected, expected_divergence);
     for (airy_cpu_level level = ctx.device.gpu ? ctx.cpu_level : 0; level <= ctx.cpu_level; level++)
       for (int precision = ctx.device.gpu ? AIRY_SINGLE : AIRY_DOUBLE; precision <= AIRY_SINGLE;
@@ -137,7 +143,8 @@ TEST(one_tiny_periodic_problem_in_double) {
   dice d = seeded(3);
   trial = (problem){{{5, 3, 4}, {2, 2, 1}, 2, .voxel = {2, 1, 1}, 5, 0.02, true, true}};
   for (int mirrored = 0; mirrored < 2; mirrored++) {
-    roll_psf(&d, mirrored), roll_image(&d);
+    roll_psf(&d, mirrored);
+    roll_image(&d);
     plain_deconvolve(&trial.recipe, trial.image, expected, expected_divergence);
     check(in_precision(AIRY_DOUBLE));
     trial.streams = ctx.device.gpu;
@@ -147,7 +154,8 @@ TEST(one_tiny_periodic_problem_in_double) {
 static void pose(int64_t planes, int64_t iterations, double tv) {
   dice d = seeded(7);
   trial = (problem){{{planes, 7, 7}, {1, 1, 1}, iterations, .voxel = {1, 1, 1}, .tv = tv, true}};
-  roll_psf(&d, false), roll_image(&d);
+  roll_psf(&d, false);
+  roll_image(&d);
 }
 
 TEST(a_stopped_volume_resumes_to_the_same_bits) {
@@ -156,9 +164,11 @@ TEST(a_stopped_volume_resumes_to_the_same_bits) {
   assert_non_null(mkdtemp(folder));
   for (int variant = 0; variant < 4; variant++) {
     pose(5, 6, variant % 2 * 0.01);
-    trial.streams = ctx.device.gpu && variant >= 2, trial.recipe.momentum = variant != 3;
+    trial.streams = ctx.device.gpu && variant >= 2;
+    trial.recipe.momentum = variant != 3;
     solve(in_precision(AIRY_SINGLE), NULL);
-    memcpy(unbroken, trial.result, sizeof unbroken), memset(trial.result, 0, sizeof unbroken);
+    memcpy(unbroken, trial.result, sizeof unbroken);
+    memset(trial.result, 0, sizeof unbroken);
     trial.stop_after = 7 + variant % 2; // before the fourth iteration, or within it
     assert_int_equal(solve(in_precision(AIRY_SINGLE), folder), AIRY_ESTOPPED);
     trial.stop_after = 0;
@@ -213,8 +223,10 @@ TEST(lines_of_any_plan_are_fourier_transforms) {
     airy_lines_plan plan = airy_lines_plan_for(least, AIRY_WIDEST_RADIX);
     int64_t n = plan.length, spike = n * 2 / 3;
     assert_in_range(n, least, least + least / 3);
-    airy_lines_roots(AIRY_DOUBLE, n, -1 / (double)n, roots), plan.roots = roots;
-    memset(line, 0, sizeof line), line[spike][0][1] = 1;
+    airy_lines_roots(AIRY_DOUBLE, n, -1 / (double)n, roots);
+    plan.roots = roots;
+    memset(line, 0, sizeof line);
+    line[spike][0][1] = 1;
     airy_lines_double_plain(&plan, line, false, &none);
     for (int64_t i = 0; i < n; i++) {
       double angle =

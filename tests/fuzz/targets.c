@@ -14,7 +14,8 @@ enum { MOST_VALUES = 1 << 18, MOST_IMAGES = 8, MOST_WORDS = 16 };
 static volatile double sink;
 
 static void touch(void *self, int64_t first, int64_t count, const double *values) {
-  (void)self, (void)first;
+  (void)self;
+  (void)first;
   sink = values[0] + values[count - 1];
 }
 
@@ -67,7 +68,9 @@ done:
 }
 
 static int run_program(char **words, int count, airy_err *err) {
-  words[count] = "--dry-run", words[count + 1] = "--device=cpu", words[count + 2] = "--threads=1";
+  words[count] = "--dry-run";
+  words[count + 1] = "--device=cpu";
+  words[count + 2] = "--threads=1";
   airy_cli cli = {.comm = airy_comm_alone(), .argc = count + 3, .argv = words};
   int rc = airy_cli_dispatch(&cli, err);
   airy_pool_free(&cli.pool);

@@ -88,9 +88,12 @@ static void invent_job(int seed, int antennas, int scheme) {
   static const double utc_jd = PLAIN_JD;
   dice d = seeded(seed);
   plain_invent(&d, antennas, &setup);
-  setup.setup.channels = 1, setup.setup.tolerance = 1e-11;
+  setup.setup.channels = 1;
+  setup.setup.tolerance = 1e-11;
   for (int i = 0; scheme == AIRY_VIS_BY_NUFFT && i < antennas; i++) {
-    setup.enu_m[i][0] = 14.6 * i * i, setup.enu_m[i][1] = 14.6 * (i % 2), setup.enu_m[i][2] = 0;
+    setup.enu_m[i][0] = 14.6 * i * i;
+    setup.enu_m[i][1] = 14.6 * (i % 2);
+    setup.enu_m[i][2] = 0;
     setup.beam_of[i] = 0;
   }
   plain_simulate(&setup.setup, utc_jd, expected);
@@ -100,7 +103,9 @@ static void invent_job(int seed, int antennas, int scheme) {
 }
 
 static int keep(void *self, int64_t unit, void *result, airy_err *e) {
-  (void)self, (void)unit, (void)e;
+  (void)self;
+  (void)unit;
+  (void)e;
   memcpy(found, result, job.model.baselines * 4 * sizeof *found);
   return AIRY_OK;
 }
@@ -225,12 +230,20 @@ static int interpose(airy_back_end_table *table) {
                          &real, &err))
     return 1;
   *table = *real;
-  table->make_stream = make_stream, table->make_buffer = make_buffer,
+  table->make_stream = make_stream;
+  table->make_buffer = make_buffer;
   table->make_pinned = make_pinned;
-  table->make_event = make_event, table->make_kernel = make_kernel, table->make_fft = make_fft;
-  table->release = release, table->sync = sync_stream, table->upload = upload,
+  table->make_event = make_event;
+  table->make_kernel = make_kernel;
+  table->make_fft = make_fft;
+  table->release = release;
+  table->sync = sync_stream;
+  table->upload = upload;
   table->download = download;
-  table->zero = zero, table->record = record, table->launch = launch, table->gemm = gemm,
+  table->zero = zero;
+  table->record = record;
+  table->launch = launch;
+  table->gemm = gemm;
   table->fft = run_fft;
   airy_gpu_close(ctx.device.gpu);
   return airy_gpu_open_table(table, 0, &ctx.device.gpu, &err);

@@ -31,14 +31,20 @@ void plain_rank(const plain_volume *a, plain_method method, const int *radius, b
                 plain_volume *out) {
   static double values[PLAIN_MOST_VOXELS];
   int side[3], r[3];
-  for (int k = 0; k < 3; k++)
-    r[k] = a->n[k] > 1 ? radius[k] : 0, side[k] = 2 * r[k] + 1, out->n[k] = a->n[k];
+  for (int k = 0; k < 3; k++) {
+    r[k] = a->n[k] > 1 ? radius[k] : 0;
+    side[k] = 2 * r[k] + 1;
+    out->n[k] = a->n[k];
+  }
   EACH_VOXEL(a->n, p, i) {
     int count = 0;
     EACH_VOXEL(side, q, j) {
       double reach = 0;
-      for (int k = 0; k < 3; k++)
-        q[k] -= r[k], reach += r[k] ? (double)(q[k] * q[k]) / (r[k] * r[k]) : 0, q[k] += p[k];
+      for (int k = 0; k < 3; k++) {
+        q[k] -= r[k];
+        reach += r[k] ? (double)(q[k] * q[k]) / (r[k] * r[k]) : 0;
+        q[k] += p[k];
+      }
       if (!sphere || reach < 1 + 1e-9) values[count++] = a->at[index_of(a->n, q)];
     }
     out->at[i] = pool(method, values, count);
@@ -145,7 +151,10 @@ static int flood(plain_volume *a, int start, bool diagonals, int *found) {
                      found[done] % a->n[2]};
     EACH_VOXEL(around, q, j) {
       int steps = 0;
-      for (int k = 0; k < 3; k++) steps += q[k] != 1, q[k] += p[k] - 1;
+      for (int k = 0; k < 3; k++) {
+        steps += q[k] != 1;
+        q[k] += p[k] - 1;
+      }
       if ((diagonals || steps == 1) && is_inside(a->n, q) && a->at[index_of(a->n, q)] != 0)
         a->at[found[count++] = index_of(a->n, q)] = 0;
     }
@@ -157,7 +166,8 @@ void plain_label(const plain_volume *a, bool diagonals, int least, plain_volume 
   static plain_volume left;
   static int found[PLAIN_MOST_VOXELS];
   int labels = 0;
-  left = *a, *out = (plain_volume){{a->n[0], a->n[1], a->n[2]}};
+  left = *a;
+  *out = (plain_volume){{a->n[0], a->n[1], a->n[2]}};
   EACH_VOXEL(a->n, p, i) {
     int count = left.at[i] != 0 ? flood(&left, i, diagonals, found) : 0;
     labels += count && count >= least;
@@ -182,23 +192,33 @@ double plain_level(const plain_volume *a, bool integers, bool triangle) {
   static double counts[1 << 20];
   double low = INFINITY, high = -INFINITY, all = 0, all_sum = 0, best = -INFINITY, below = 0,
          below_sum = 0;
-  EACH_VOXEL(a->n, p, i) low = fmin(low, a->at[i]), high = fmax(high, a->at[i]);
+  EACH_VOXEL(a->n, p, i) {
+    low = fmin(low, a->at[i]);
+    high = fmax(high, a->at[i]);
+  }
   if (low == high) return low;
   int bins = integers ? (int)(high - low) + 1 : 256, peak = 0, chosen = 0;
   memset(counts, 0, bins * sizeof *counts);
   EACH_VOXEL(a->n, p, i)
   counts[(int)fmin(integers ? a->at[i] - low : (a->at[i] - low) / (high - low) * 256, bins - 1)]++;
-  for (int b = 0; b < bins; b++)
-    all += counts[b], all_sum += b * counts[b], peak = counts[b] > counts[peak] ? b : peak;
+  for (int b = 0; b < bins; b++) {
+    all += counts[b];
+    all_sum += b * counts[b];
+    peak = counts[b] > counts[peak] ? b : peak;
+  }
   bool from_low = peak >= bins - 1 - peak;
   int steps = !triangle ? bins - 1 : from_low ? peak : bins - 1 - peak;
   for (int j = 0; j < steps; j++) {
     int b = !triangle || from_low ? j : bins - 1 - j;
-    below += counts[b], below_sum += b * counts[b];
+    below += counts[b];
+    below_sum += b * counts[b];
     double gap = below_sum / below - (all_sum - below_sum) / (all - below);
     double score =
         triangle ? j * counts[peak] - steps * counts[b] : below * (all - below) * gap * gap;
-    if (score > best) best = score, chosen = b;
+    if (score > best) {
+      best = score;
+      chosen = b;
+    }
   }
   return low + (integers ? chosen : (chosen + 0.5) * (high - low) / 256);
 }

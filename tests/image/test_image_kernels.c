@@ -156,7 +156,8 @@ TEST(linear_filters_match) {
     plain_derivatives(&in, round % 2, &expected);
     check(real(), NEAR, round % 2 ? "sobel" : "laplace");
     for (int a = 0; a < 3; a++) other.n[a] = roll(&d, 1, 5);
-    fill(&other, AIRY_I8, 0.2, INFINITY), save_other();
+    fill(&other, AIRY_I8, 0.2, INFINITY);
+    save_other();
     plain_convolve(&in, &other, &expected);
     check(real(), NEAR, "convolve:kernel=%s", other_path);
   }
@@ -169,7 +170,9 @@ TEST(large_kernels_match) {
     ctx.settings.precision = round % 3 ? AIRY_SINGLE : AIRY_DOUBLE;
     memcpy(in.n, round % 2 ? (int[]){1, 20, 37} : (int[]){6, 9, 14}, sizeof in.n);
     memcpy(other.n, round % 2 ? (int[]){2, 32, 33} : (int[]){8, 11, 12}, sizeof in.n);
-    fill(&in, type = AIRY_U16, 0, INFINITY), fill(&other, AIRY_I8, 0, INFINITY), save_other();
+    fill(&in, type = AIRY_U16, 0, INFINITY);
+    fill(&other, AIRY_I8, 0, INFINITY);
+    save_other();
     plain_convolve(&in, &other, &expected);
     check(real(), BY_FFT, "convolve:kernel=%s", other_path);
   }
@@ -193,8 +196,8 @@ TEST(neighbourhoods_match) {
     check(AIRY_U8, EXACT, "maxima:%s", keys);
     plain_rank(&between, PLAIN_MIN, r, sphere, &expected);
     check(type, EXACT, "close:%s", keys);
-    plain_rank(&in, PLAIN_MIN, r, sphere, &between),
-        plain_rank(&between, PLAIN_MAX, r, sphere, &expected);
+    plain_rank(&in, PLAIN_MIN, r, sphere, &between);
+    plain_rank(&between, PLAIN_MAX, r, sphere, &expected);
     check(type, EXACT, "open:%s", keys);
     EACH_VOXEL(in.n, p, i) expected.at[i] = fitted(in.at[i] - expected.at[i], type);
     check(type, EXACT, "tophat:%s", keys);
@@ -222,7 +225,8 @@ TEST(separable_windows_match_on_long_axes) {
 }
 
 TEST(extremes_of_signed_zeros_do_not_depend_on_tiles) {
-  memcpy(in.n, (int[]){12, 21, 9}, sizeof in.n), type = AIRY_F32;
+  memcpy(in.n, (int[]){12, 21, 9}, sizeof in.n);
+  type = AIRY_F32;
   EACH_VOXEL(in.n, p, i) in.at[i] = roll(&d, 0, 1) ? 0. : -0.;
   expected = in;
   for (int radius = 1; radius <= rounds(4); radius++)
@@ -240,7 +244,8 @@ TEST(medians_of_small_squares_match) {
 }
 
 TEST(medians_of_bytes_follow_a_ramp) {
-  memcpy(in.n, (int[]){1, 14, 600}, sizeof in.n), type = AIRY_U8;
+  memcpy(in.n, (int[]){1, 14, 600}, sizeof in.n);
+  type = AIRY_U8;
   EACH_VOXEL(in.n, p, i) in.at[i] = (p[2] * 3 + p[1] + roll(&d, 0, 40)) % 256;
   plain_rank(&in, PLAIN_MEDIAN, (int[]){0, 5, 6}, false, &expected);
   check(type, EXACT, "median:radius=0x5x6");
@@ -264,8 +269,10 @@ TEST(formulas_match) {
   static const char *const names[] = {"add", "subtract", "multiply", "divide", "and", "or", "xor"};
   for (int round = 0; round < rounds(16); round++) {
     invent(round, 0.3, INFINITY);
-    other = in, other.n[0] = round % 2 ? 1 : in.n[0];
-    fill(&other, AIRY_I8, 0.3, INFINITY), save_other();
+    other = in;
+    other.n[0] = round % 2 ? 1 : in.n[0];
+    fill(&other, AIRY_I8, 0.3, INFINITY);
+    save_other();
     expected = in;
     for (int k = 0; k < COUNT_OF(names); k++) {
       bool constant = (round + k) % 3 == 0;
@@ -288,16 +295,18 @@ TEST(formulas_match) {
     EACH_VOXEL(in.n, p, i) expected.at[i] = !(in.at[i] > level);
     check(AIRY_U8, EXACT, "threshold:value=%.17g not", level);
     airy_sample to = (airy_sample[]){AIRY_U8, AIRY_U16, AIRY_U32, AIRY_F32}[round / 2 % 4];
-    EACH_VOXEL(in.n, p, i)
-    in.at[i] = type >= AIRY_F32 ? rint(2 * in.at[i]) / 2 : in.at[i],
-    expected.at[i] = fitted(in.at[i], to);
+    EACH_VOXEL(in.n, p, i) {
+      in.at[i] = type >= AIRY_F32 ? rint(2 * in.at[i]) / 2 : in.at[i];
+      expected.at[i] = fitted(in.at[i], to);
+    }
     check(to, EXACT, "convert:type=%s", airy_sample_names[to]);
   }
 }
 
 static void check_maps(int round) {
   double shift = uniform(&d, -2, 2), m[3][4];
-  expected = in, expected.n[2] += (int)ceil(fabs(shift) * (in.n[0] - 1));
+  expected = in;
+  expected.n[2] += (int)ceil(fabs(shift) * (in.n[0] - 1));
   plain_affine(&in, (double[3][4]){{1}, {0, 1}, {-shift, 0, 1, fmin(shift, 0) * (in.n[0] - 1)}},
                true, true, &expected);
   check(real(), NEAR, "deskew:shift=%.17g", shift);
@@ -318,8 +327,9 @@ static void check_maps(int round) {
   memset(m, 0, sizeof m);
   for (int a = 0; a < 3; a++) {
     int from = 'z' - axes[a];
-    start[from] = roll(&d, 0, in.n[from] / 2), expected.n[a] = in.n[from] - start[from];
-    m[from][a] = from == flipped ? -1 : 1,
+    start[from] = roll(&d, 0, in.n[from] / 2);
+    expected.n[a] = in.n[from] - start[from];
+    m[from][a] = from == flipped ? -1 : 1;
     m[from][3] = from == flipped ? in.n[from] - 1 : start[from];
   }
   plain_affine(&in, m, false, false, &expected);
@@ -394,7 +404,10 @@ static void check_objects(void) {
     double count = 0, sum = 0, low = INFINITY, high = -INFINITY, places[3] = {0};
     EACH_VOXEL(in.n, p, i) {
       if (expected.at[i] != label) continue;
-      count++, sum += in.at[i], low = fmin(low, in.at[i]), high = fmax(high, in.at[i]);
+      count++;
+      sum += in.at[i];
+      low = fmin(low, in.at[i]);
+      high = fmax(high, in.at[i]);
       for (int a = 0; a < 3; a++) places[a] += p[a] * voxel_um[a];
     }
     assert_true(rows->label == label && rows->voxels == count && rows->min == low &&
@@ -474,7 +487,8 @@ int main(int argc, char **argv) {
       cmocka_unit_test(a_chain_deconvolves_in_single_precision_whatever_its_settings)};
   int rc = open_named_device(argc, argv, &ctx);
   if (rc) return rc;
-  best_level = ctx.cpu_level, filtered = argc > 2,
+  best_level = ctx.cpu_level;
+  filtered = argc > 2;
   d = seeded(argc > 3 ? (int)strtol(argv[3], NULL, 10) : 7);
   snprintf(other_path, sizeof other_path, "test_image_kernels.%d.tif", getpid());
   rc = cmocka_run_group_tests(tests, NULL, NULL);

@@ -47,8 +47,11 @@ TEST(the_library_conserves_the_signal) {
     if (trial >= 18) // the beam on a corner of four pixels, or at the centre of one
       setup.poni = (airy_poni){0.1, trial % 2 ? 0.016 : 0.0165, trial % 2 ? 0.016 : 0.0165,
                                .pixel1_m = 1e-3, .pixel2_m = 1e-3};
-    setup.unit = "r_mm", setup.split = trial % 3, setup.chi_zero = roll(&d, 0, 1);
-    setup.radial_range = (double[]){-2, 130}, setup.bins = roll(&d, 1, 60);
+    setup.unit = "r_mm";
+    setup.split = trial % 3;
+    setup.chi_zero = roll(&d, 0, 1);
+    setup.radial_range = (double[]){-2, 130};
+    setup.bins = roll(&d, 1, 60);
     setup.azimuth_bins = trial / 3 % 2 ? roll(&d, 1, 10) : 0;
     double start_deg = uniform(&d, -300, 300);
     setup.azimuth_range_deg = (double[]){start_deg, start_deg + 360};
@@ -66,8 +69,10 @@ TEST(the_library_conserves_the_signal) {
       assert_ok(airy_integrator_run(integrator, &frames, &results, &err));
       for (int64_t frame = 0; frame < frames.count; frame++) {
         double signal = 0, count = 0, total = 0;
-        for (int64_t i = frame * bins; i < (frame + 1) * bins; i++)
-          signal += found.signal[i], count += found.count[i];
+        for (int64_t i = frame * bins; i < (frame + 1) * bins; i++) {
+          signal += found.signal[i];
+          count += found.count[i];
+        }
         for (int64_t i = 0; i < pixels; i++) total += counts[frame * pixels + i];
         assert_near(signal, total, 1e-7 * total);
         assert_near(count, (double)pixels, 1e-7 * (double)pixels);
@@ -83,8 +88,12 @@ TEST(the_library_takes_monitors_and_variances_and_refuses_bad_calls) {
   airy_integrate_setup setup = {2, 2, .poni = {1, .pixel1_m = 1e-4, .pixel2_m = 1e-4}};
   assert_refused(airy_integrator_create(&setup, NULL, &integrator, &err), "Wavelength");
   assert_null(integrator);
-  setup.unit = "2th_deg", setup.bins = 1, setup.split = AIRY_SPLIT_NO, setup.no_solid_angle = true;
-  setup.errors = AIRY_ERRORS_VARIANCE, setup.mask = (uint8_t[]){0, 0, 1, 0};
+  setup.unit = "2th_deg";
+  setup.bins = 1;
+  setup.split = AIRY_SPLIT_NO;
+  setup.no_solid_angle = true;
+  setup.errors = AIRY_ERRORS_VARIANCE;
+  setup.mask = (uint8_t[]){0, 0, 1, 0};
   assert_ok(
       airy_integrator_create(&setup, &(airy_settings){.device = device_name}, &integrator, &err));
   airy_integrate_frames frames = {1, {AIRY_FLOAT, 8}, (double[]){1, 2, 50, 9}, (double[]){2}};
@@ -137,7 +146,8 @@ static void compare_with_plain_frames(dice *d, airy_integrate_setup setup, int s
   airy_ctx cpu;
   airy_frame plain[MOST_FRAMES], packed[MOST_FRAMES];
   int64_t pixels = setup.rows * setup.columns, bins = setup.bins * airy_max(setup.azimuth_bins, 1);
-  setup.has_dummy = true, setup.dummy = 5;
+  setup.has_dummy = true;
+  setup.dummy = 5;
   for (int i = 0; i < count; i++) {
     plain[i] = (airy_frame){"test",
                             NULL,
@@ -148,7 +158,8 @@ static void compare_with_plain_frames(dice *d, airy_integrate_setup setup, int s
                             .bytes = 2 * pixels,
                             .memory = counts + i * pixels,
                             .monitor = 1 + i};
-    packed[i] = plain[i], packed[i].storage = AIRY_STORED_BITSHUFFLE_LZ4,
+    packed[i] = plain[i];
+    packed[i].storage = AIRY_STORED_BITSHUFFLE_LZ4;
     packed[i].memory = stored[i];
     packed[i].bytes = pack_lz4(&packed[i], i == 1 ? 64 : 256 << i % 5, plain[i].memory, stored[i]);
     if (i >= sound)
@@ -172,11 +183,15 @@ static void compare_with_plain_frames(dice *d, airy_integrate_setup setup, int s
 }
 
 static airy_integrate_setup of_kind(airy_integrate_setup setup, int kind) {
-  setup.split = kind % 3, setup.bins = kind == 1 ? 17 : 2, setup.azimuth_bins = kind == 1 ? 3 : 0;
+  setup.split = kind % 3;
+  setup.bins = kind == 1 ? 17 : 2;
+  setup.azimuth_bins = kind == 1 ? 3 : 0;
   setup.errors = kind == 3   ? AIRY_ERRORS_NO
                  : kind == 1 ? AIRY_ERRORS_AZIMUTHAL
                              : AIRY_ERRORS_POISSON;
-  setup.sigma_clip = kind == 2 ? 6 : 0, setup.clip_iterations = 2, setup.median = kind == 3;
+  setup.sigma_clip = kind == 2 ? 6 : 0;
+  setup.clip_iterations = 2;
+  setup.median = kind == 3;
   return setup;
 }
 

@@ -274,7 +274,8 @@ static void note_warning(void *commas, const char *text) {
 }
 
 static void note_progress(void *commas, int64_t done, int64_t total) {
-  (void)done, (void)total;
+  (void)done;
+  (void)total;
   ((bool *)commas)[1] = writes_commas();
 }
 

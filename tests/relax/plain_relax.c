@@ -19,7 +19,9 @@ plain_problem plain_blank(airy_relax_grid grid) {
       .setup.grid = grid,
       .nodes = stride_of(&grid, grid.dimensions - 1) * grid.nodes[grid.dimensions - 1]};
   p.setup.fixed = p.fixed = take(&p, 1);
-  p.coefficient = take(&p, 8), p.potential = take(&p, 8), p.source = take(&p, 8);
+  p.coefficient = take(&p, 8);
+  p.potential = take(&p, 8);
+  p.source = take(&p, 8);
   for (int64_t i = 0; i < p.nodes; i++) {
     p.coefficient[i] = 1;
     for (int a = 0; a < grid.dimensions; a++)
@@ -54,7 +56,8 @@ double plain_outflow(const plain_problem *p, const double *u, int64_t i, double 
       if (grid->cylindrical && a == 1) area *= AIRY_PI * (double)(at + next) * h;
       double g = (p->fixed[j] ? k[i] : 2 * k[i] * k[j] / (k[i] + k[j])) * area / h;
       g *= grid->physics == AIRY_HEAT ? 1 : 8.8541878188e-12;
-      *flow += g * (u[i] - u[j]), *diagonal += g;
+      *flow += g * (u[i] - u[j]);
+      *diagonal += g;
     }
   return volume;
 }
@@ -64,7 +67,8 @@ static airy_relax_grid random_grid(dice *d, int dimensions, const int64_t *nodes
   bool equal = roll(d, 0, 1);
   grid.cylindrical = dimensions == 2 && !roll(d, 0, 3);
   for (int a = 0; a < dimensions; a++) {
-    grid.nodes[a] = nodes[a], grid.spacing_m[a] = equal ? 0.01 : 0.01 * exp(uniform(d, 0, 2));
+    grid.nodes[a] = nodes[a];
+    grid.spacing_m[a] = equal ? 0.01 : 0.01 * exp(uniform(d, 0, 2));
     grid.edges[a][0] = grid.cylindrical && a == 1 ? AIRY_NEUMANN : (airy_edge)roll(d, 0, 2);
     grid.edges[a][1] = grid.edges[a][0] == AIRY_PERIODIC ? AIRY_PERIODIC : (airy_edge)roll(d, 0, 1);
   }

@@ -25,7 +25,8 @@ static double *solve(plain_problem *p, airy_relax_goal goal, const double *sourc
 static double error_of(const double *found, const double *expected, int64_t count) {
   double low = INFINITY, high = -INFINITY, error = 0;
   for (int64_t i = 0; i < count; i++) {
-    low = fmin(low, expected[i]), high = fmax(high, expected[i]);
+    low = fmin(low, expected[i]);
+    high = fmax(high, expected[i]);
     error = isnan(found[i]) ? INFINITY : fmax(error, fabs(found[i] - expected[i]));
   }
   return error / (high - low);
@@ -134,7 +135,8 @@ TEST(a_heated_slab_and_rod_follow_their_parabolas) {
         2, {6, 41}, {0.3, 0.05}, {{AIRY_NEUMANN, AIRY_NEUMANN}, {AIRY_NEUMANN}}, rod, AIRY_HEAT});
     for (int64_t i = 0; i < p.nodes; i++) {
       int64_t ring = i / 6;
-      p.source[i] = 7, p.potential[i] = 1e6 + 7 * (4 - pow(0.05 * (double)ring, 2)) / (rod ? 4 : 2);
+      p.source[i] = 7;
+      p.potential[i] = 1e6 + 7 * (4 - pow(0.05 * (double)ring, 2)) / (rod ? 4 : 2);
     }
     check_converges(p, (airy_relax_goal){.tolerance = 1e-9});
   }
@@ -173,7 +175,8 @@ static int64_t count_iterations(hard_case kind, int64_t n) {
     for (int64_t i = 0; i < (kind != POINTS && e < 6 ? n / 3 : 1); i++)
       for (int64_t wall = 0; wall <= (e ? 0 : 3); wall += 3) { // the first is a narrow channel
         int64_t at = e % 2 ? (y + i) * n + x : (y + wall) * n + x + i;
-        p.fixed[at] = 1, p.potential[at] = cos((double)(e + wall));
+        p.fixed[at] = 1;
+        p.potential[at] = cos((double)(e + wall));
       }
     for (int64_t i = 0; kind == INCLUSIONS && i < n * n / 100; i++)
       p.coefficient[(3 * x / 2 + i / (n / 10)) * n + 3 * y / 2 + i % (n / 10)] = 1000;
@@ -210,8 +213,10 @@ TEST(one_set_up_serves_many_calls_and_a_failed_one_changes_nothing) {
   for (int64_t i = 0; i < p.nodes; i++) assert_true(u[i] == 0);
   for (int call = 0; call < 3; call++) {
     double scale = pow(1e-90, call - 1), shift = call * 100 * scale;
-    for (int64_t i = 0; i < p.nodes; i++)
-      u[i] = p.fixed[i] ? shift + scale * p.potential[i] : 0, p.source[i] *= call ? 1e-90 : scale;
+    for (int64_t i = 0; i < p.nodes; i++) {
+      u[i] = p.fixed[i] ? shift + scale * p.potential[i] : 0;
+      p.source[i] *= call ? 1e-90 : scale;
+    }
     assert_ok(airy_relax_solve(relax, u, p.source, NULL, &err));
     for (int64_t i = 0; i < p.nodes; i++) u[i] = (u[i] - shift) / scale;
     assert_near(error_of(u, p.potential, p.nodes), 0, 2e-6);
@@ -219,7 +224,9 @@ TEST(one_set_up_serves_many_calls_and_a_failed_one_changes_nothing) {
   u[p.nodes / 2] = INFINITY;
   assert_refused(airy_relax_solve(relax, u, NULL, NULL, &err),
                  "the potential is inf at the node x =");
-  airy_relax_free(relax), airy_relax_free(hurried), airy_relax_free(stopped);
+  airy_relax_free(relax);
+  airy_relax_free(hurried);
+  airy_relax_free(stopped);
   p.coefficient[1] = -2;
   assert_refused(airy_relax_create(&p.setup, &settings, &relax, &err),
                  "-2 at the node x = 1, y = 0");
@@ -239,7 +246,8 @@ int main(int argc, char **argv) {
       cmocka_unit_test(one_set_up_serves_many_calls_and_a_failed_one_changes_nothing)};
   airy_ctx device;
   int code = open_named_device(argc, argv, &device);
-  settings.device = argc > 1 ? argv[1] : NULL, on_gpu = device.device.gpu;
+  settings.device = argc > 1 ? argv[1] : NULL;
+  on_gpu = device.device.gpu;
   airy_device_close(&device);
   return code ? code : cmocka_run_group_tests(tests, NULL, NULL);
 }

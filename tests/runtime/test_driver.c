@@ -25,13 +25,15 @@ static double piece_value(int64_t input, int64_t unit, int64_t piece) {
 }
 
 static int load(const void *job, int64_t input, void *data, airy_err *unused) {
-  (void)job, (void)unused;
+  (void)job;
+  (void)unused;
   *(int64_t *)data = input;
   return AIRY_OK;
 }
 
 static int equip(const void *job, airy_worker *worker, airy_err *unused) {
-  (void)job, (void)unused;
+  (void)job;
+  (void)unused;
   worker->scratch = worker;
   return AIRY_OK;
 }
@@ -47,7 +49,8 @@ static int run(const void *job, airy_worker *worker, int64_t unit, int64_t piece
 }
 
 static void fold(const void *job, int64_t unit, void *sum, const void *result) {
-  (void)job, (void)unit;
+  (void)job;
+  (void)unit;
   *(double *)sum = 2 * *(double *)sum + *(const double *)result;
 }
 
@@ -55,7 +58,8 @@ static int write_unit(void *self, int64_t unit, void *result, airy_err *failure)
   toy *t = self;
   airy_err_set(failure, "the write failed");
   if (unit == t->unwritable_unit) return AIRY_ERUN;
-  t->writes[unit]++, t->write_count++;
+  t->writes[unit]++;
+  t->write_count++;
   t->value[unit] = *(double *)result;
   return AIRY_OK;
 }

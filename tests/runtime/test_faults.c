@@ -130,7 +130,8 @@ static void fail_each_call(const example *e, bool allocations) {
   const char *path = e->path;
   char state[100];
   snprintf(state, sizeof state, "%s" AIRY_PARTIAL_SUFFIX AIRY_STATE_SUFFIX, path);
-  memset(expected, 0, sizeof expected), memset(found, 0, sizeof found);
+  memset(expected, 0, sizeof expected);
+  memset(found, 0, sizeof found);
   airy_err err;
   allocations_fail = allocations;
   calls = failing_call = 0;
@@ -156,7 +157,8 @@ static void fail_each_call(const example *e, bool allocations) {
   }
   CHECK(total > 8 && failures >= total - 3, "%s: %ld of %ld calls failed\n", e->input, failures,
         total);
-  unlink(path), unlink("test_faults.csv");
+  unlink(path);
+  unlink("test_faults.csv");
 }
 
 TEST(each_failed_allocation_is_an_error_that_loses_nothing) {

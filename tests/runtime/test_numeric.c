@@ -30,7 +30,8 @@ TEST(splines_on_uneven_knots_reproduce_cubics) {
     double x[12], planes[24][2];
     for (int64_t k = 0; k < n; k++) {
       x[k] = (double)k + uniform(&d, 0, 0.8);
-      planes[k][0] = cubic(x[k], 0), planes[k][1] = cubic(x[k], 1);
+      planes[k][0] = cubic(x[k], 0);
+      planes[k][1] = cubic(x[k], 1);
     }
     assert_ok(airy_spline_curvatures(x, n, planes[0], 2, 2, planes[n], &err));
     for (int trial = 0; trial < 50; trial++) {

@@ -53,8 +53,10 @@ static void jones(const airy_vis_beam *beam, double azimuth, double zenith, doub
   for (int i = 0; i < 4; i++)
     j[i / 2][i % 2] = beam->kind == AIRY_BEAM_GRID ? grid_value(i, zenith, hz) : v / sqrt(2);
   if (beam->kind != AIRY_BEAM_SHORT_DIPOLE) return;
-  j[beam->x_north][0] = cos(zenith) * cos(azimuth), j[beam->x_north][1] = -sin(azimuth);
-  j[!beam->x_north][0] = cos(zenith) * sin(azimuth), j[!beam->x_north][1] = cos(azimuth);
+  j[beam->x_north][0] = cos(zenith) * cos(azimuth);
+  j[beam->x_north][1] = -sin(azimuth);
+  j[!beam->x_north][0] = cos(zenith) * sin(azimuth);
+  j[!beam->x_north][1] = cos(azimuth);
 }
 
 static double flux(const airy_vis_sky *sky, int stokes, int64_t source, double hz) {
@@ -129,9 +131,11 @@ static void invent_beam(dice *d, random_setup *r, int index) {
   airy_vis_beam *beam = &r->beam[index];
   *beam = (airy_vis_beam){.kind = (airy_beam_kind)roll(d, AIRY_BEAM_UNIFORM, AIRY_BEAM_GRID),
                           .x_north = roll(d, 0, 1)};
-  if (beam->kind == AIRY_BEAM_GAUSSIAN && roll(d, 0, 1))
-    beam->sigma_rad = 0.4, beam->reference_hz = 1e8, beam->spectral_index = -1;
-  else
+  if (beam->kind == AIRY_BEAM_GAUSSIAN && roll(d, 0, 1)) {
+    beam->sigma_rad = 0.4;
+    beam->reference_hz = 1e8;
+    beam->spectral_index = -1;
+  } else
     beam->diameter_m = beam->kind == AIRY_BEAM_AIRY && roll(d, 0, 3) == 0 ? 300 : uniform(d, 3, 6);
   beam->frequency_hz = (airy_range){GRID_CHANNELS, 1e8, 2.5e7};
   beam->zenith_rad = (airy_range){GRID_ROWS, 0, 0.15};
@@ -144,7 +148,8 @@ static void invent_beam(dice *d, random_setup *r, int index) {
     for (int row = 0; row < GRID_ROWS; row++)
       for (int i = 0; i < GRID_COLUMNS * 4; i++) {
         double complex value = (channel + 2) * grid_value(i % 4, row * 0.15, 1e8 + 2.5e7 * channel);
-        *out++ = creal(value), *out++ = cimag(value);
+        *out++ = creal(value);
+        *out++ = cimag(value);
       }
 }
 
@@ -159,8 +164,10 @@ static void invent_sky(dice *d, int sources, random_setup *r) {
   for (int band = 0; band < BANDS; band++)
     r->band_hz[band] = 0.8e8 + 3.5e7 * band + uniform(d, 0, 1e7);
   for (int i = 0; i < sources; i++) {
-    r->ra[i] = uniform(d, 0, 2 * AIRY_PI), r->dec[i] = asin(uniform(d, -1, 1));
-    r->reference_hz[i] = uniform(d, 5e7, 3e8), r->index[i] = uniform(d, -2, 1);
+    r->ra[i] = uniform(d, 0, 2 * AIRY_PI);
+    r->dec[i] = asin(uniform(d, -1, 1));
+    r->reference_hz[i] = uniform(d, 5e7, 3e8);
+    r->index[i] = uniform(d, -2, 1);
     for (int stokes = 0; stokes < 4; stokes++) {
       double size = stokes < stokes_used ? uniform(d, -0.5, 1) : 0;
       for (int band = 0; band < bands; band++)
@@ -178,7 +185,9 @@ void plain_invent(dice *d, int antennas, random_setup *r) {
                         .beam = r->beam,
                         .pairs = r->pairs[0],
                         .frequency_hz = r->frequency_hz};
-  s->latitude_rad = uniform(d, -1.5, 1.5), s->longitude_rad = uniform(d, -3, 3), s->height_m = 800;
+  s->latitude_rad = uniform(d, -1.5, 1.5);
+  s->longitude_rad = uniform(d, -3, 3);
+  s->height_m = 800;
   s->beams = antennas > 100 ? 1 : roll(d, 1, MOST_BEAMS);
   s->channels = roll(d, 1, antennas > 20 ? 2 : MOST_CHANNELS);
   s->pyuvsim_pol_angle = roll(d, 0, 1);

@@ -52,7 +52,7 @@ static void check_setup(int seed, bool each_in_both_precisions) {
       for (int i = AIRY_VIS_TILE_TIMES; i <= AIRY_VIS_BATCH_BLOCKS; i++)
         plan.choices[i] = roll(&d, 1, 3);
       plan.choices[AIRY_VIS_TABULATE] = roll(&d, 0, 1);
-      plan.choices[AIRY_VIS_BLOCK_SOURCES] = roll(&d, 30, 400),
+      plan.choices[AIRY_VIS_BLOCK_SOURCES] = roll(&d, 30, 400);
       plan.choices[AIRY_VIS_SPLITS] = roll(&d, 1, 4);
       ctx.cpu_level = (airy_cpu_level)level;
       ctx.settings.precision = (airy_precision)(trial % 2);
@@ -81,10 +81,14 @@ TEST(one_tiny_array_matches_the_plain_sum) {
   while (r.setup.beams < 5 || !r.setup.sky.polarised || r.setup.sky.sources < 260 ||
          r.setup.sky.sources > 320);
   for (int i = 0; i < 5; i++) {
-    r.beam[i].kind = (airy_beam_kind)i, r.beam[i].sigma_rad = 0, r.beam[i].diameter_m = 300;
-    r.beam_of[i] = r.pairs[i][0] = i, r.pairs[i][1] = i * 2 % 5;
+    r.beam[i].kind = (airy_beam_kind)i;
+    r.beam[i].sigma_rad = 0;
+    r.beam[i].diameter_m = 300;
+    r.beam_of[i] = r.pairs[i][0] = i;
+    r.pairs[i][1] = i * 2 % 5;
   }
-  r.setup.baselines = 5, r.setup.channels = 1;
+  r.setup.baselines = 5;
+  r.setup.channels = 1;
   check_setup(1, false);
 }
 

@@ -19,14 +19,18 @@ static void shape_array(dice *d, int shape, double size_m) {
   double cell[2][3], tilt = shape == LATTICE || shape == TILTED ? 0.3 : 0.02;
   double turn = uniform(d, 0, 6), skew = uniform(d, 1, 2);
   for (int k = 0; k < 2; k++) {
-    cell[k][0] = size_m * cos(turn + k * skew), cell[k][1] = size_m * sin(turn + k * skew);
+    cell[k][0] = size_m * cos(turn + k * skew);
+    cell[k][1] = size_m * sin(turn + k * skew);
     cell[k][2] = size_m * uniform(d, -tilt, tilt);
   }
   for (int i = 0; i < r.setup.antennas; i++) {
     double sector = roll(d, 0, 2) / 3., at[2];
     for (int k = 0; k < 2; k++)
       at[k] = shape <= ROUGH_LATTICE ? roll(d, -2, 2) + sector * (k + 1) : uniform(d, -2, 2);
-    if (shape >= LINE) at[1] = 0, at[0] *= shape == LINE;
+    if (shape >= LINE) {
+      at[1] = 0;
+      at[0] *= shape == LINE;
+    }
     for (int k = 0; k < 3; k++) r.enu_m[i][k] = 100 + at[0] * cell[0][k] + at[1] * cell[1][k];
     if (shape == ROUGH_LATTICE || shape == ROUGH || shape == MAST)
       r.enu_m[i][2] += pow(10, uniform(d, -4, 0));
@@ -36,7 +40,8 @@ static void shape_array(dice *d, int shape, double size_m) {
 
 static void start_job(airy_vis_job *job, airy_vis_method method, double tolerance) {
   *job = (airy_vis_job){.times = 1, .utc_jd = &utc_jd};
-  r.setup.method = method, r.setup.tolerance = tolerance;
+  r.setup.method = method;
+  r.setup.tolerance = tolerance;
   assert_ok(airy_vis_model_from_setup(&r.setup, 1, &device.log, &job->pool, &job->model, &err));
 }
 
@@ -113,7 +118,8 @@ TEST(one_tiny_array_matches_the_matrix_path) {
   dice d = seeded(3);
   do plain_invent(&d, 4, &r);
   while (r.setup.beams != 1 || r.setup.baselines < 8 || r.setup.sky.sources > 200);
-  r.setup.channels = 1, r.beam[0] = (airy_vis_beam){.kind = AIRY_BEAM_UNIFORM};
+  r.setup.channels = 1;
+  r.beam[0] = (airy_vis_beam){.kind = AIRY_BEAM_UNIFORM};
   shape_array(&d, TILTED, 1);
   check_setup(2, TILTED, 1e-4);
 }
@@ -131,11 +137,16 @@ TEST(the_worst_source_keeps_the_tolerance_with_any_windows) {
   if (device.device.gpu && !device.device.info.is_gpu) return;
   dice d = seeded(5);
   plain_invent(&d, 20, &r);
-  r.setup.beams = r.setup.channels = r.setup.sky.sources = 1, r.setup.baselines = 20;
-  r.setup.beam_of = NULL, r.beam[0] = (airy_vis_beam){.kind = AIRY_BEAM_UNIFORM};
-  r.setup.sky.polarised = false, r.setup.sky.spectrum = AIRY_SPECTRUM_FLAT;
+  r.setup.beams = r.setup.channels = r.setup.sky.sources = 1;
+  r.setup.baselines = 20;
+  r.setup.beam_of = NULL;
+  r.beam[0] = (airy_vis_beam){.kind = AIRY_BEAM_UNIFORM};
+  r.setup.sky.polarised = false;
+  r.setup.sky.spectrum = AIRY_SPECTRUM_FLAT;
   for (int i = 0; i < 20; i++) {
-    r.pairs[i][0] = 0, r.pairs[i][1] = i, r.enu_m[i][2] = 0;
+    r.pairs[i][0] = 0;
+    r.pairs[i][1] = i;
+    r.enu_m[i][2] = 0;
     for (int k = 0; k < 2; k++) r.enu_m[i][k] = i ? (i >> k & 1 ? 1 : -1) * uniform(&d, 58, 60) : 0;
   }
   for (int seed = 1; seed < 24; seed += 2) {
@@ -164,7 +175,8 @@ TEST(auto_takes_a_nufft_only_where_it_pays_and_fits) {
   assert_false(auto_takes_nufft(survey, 6 << 20));
   other.sources = 100;
   assert_false(auto_takes_nufft(other, 0));
-  other = survey, other.width_m = 1e6;
+  other = survey;
+  other.width_m = 1e6;
   assert_false(auto_takes_nufft(other, 0));
 }
 

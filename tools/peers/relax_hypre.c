@@ -59,9 +59,12 @@ static slab read_slab(const char *path) {
   s.axes = H5Sget_simple_extent_dims(H5Dget_space(H5Dopen2(file, "potential", H5P_DEFAULT)),
                                      s.shape, NULL);
   if (s.axes != 2 && s.axes != 3) abort();
-  s.first = (long)s.shape[0] * rank / ranks, s.end = (long)s.shape[0] * (rank + 1) / ranks;
+  s.first = (long)s.shape[0] * rank / ranks;
+  s.end = (long)s.shape[0] * (rank + 1) / ranks;
   s.plane = (long)(s.shape[1] * s.shape[2]);
-  s.step[0] = 1, s.step[1] = (long)s.shape[s.axes - 1], s.step[2] = s.plane;
+  s.step[0] = 1;
+  s.step[1] = (long)s.shape[s.axes - 1];
+  s.step[2] = s.plane;
   s.potential = need(read_planes(file, "potential", H5T_NATIVE_DOUBLE, &s));
   s.fixed = need(read_planes(file, "fixed", H5T_NATIVE_UCHAR, &s));
   s.coefficient = read_planes(file, "coefficient", H5T_NATIVE_DOUBLE, &s);
@@ -90,7 +93,8 @@ static double equation(const slab *s, long i, double row[7]) {
 static int solve_by_pfmg(const slab *s, const long *choices, double tolerance, double *values) {
   int low[3] = {0}, high[3], entries[] = {0, 1, 2, 3}, iterations;
   for (int a = 0; a < s->axes; a++) high[a] = (int)s->shape[s->axes - 1 - a] - 1;
-  low[s->axes - 1] = (int)s->first, high[s->axes - 1] = (int)s->end - 1;
+  low[s->axes - 1] = (int)s->first;
+  high[s->axes - 1] = (int)s->end - 1;
   HYPRE_StructGrid grid;
   HYPRE_StructStencil stencil;
   HYPRE_StructMatrix matrix;
@@ -153,22 +157,30 @@ static HYPRE_ParCSRMatrix assemble_rows(const slab *s, int first, int count, dou
   HYPRE_IJMatrixSetObjectType(matrix, HYPRE_PARCSR);
   int *own = need(calloc(2L * count, sizeof *own)), *other = own + count;
   for (int pass = 0; pass < 2; pass++) { // exact sizes first let hypre fill its arrays in place
-    if (pass) HYPRE_IJMatrixSetDiagOffdSizes(matrix, own, other), HYPRE_IJMatrixInitialize(matrix);
+    if (pass) {
+      HYPRE_IJMatrixSetDiagOffdSizes(matrix, own, other);
+      HYPRE_IJMatrixInitialize(matrix);
+    }
     for (int at = 0; at < count;) {
       for (int i = 0, used = 0; i < s->plane; i++, at++) {
         right[at] = equation(s, at, row);
-        rows[i] = first + at, lengths[i] = 0;
+        rows[i] = first + at;
+        lengths[i] = 0;
         for (int e = 0; e <= 2 * s->axes; e++) {
           if (!row[e]) continue;
           long j = !e ? at : e <= s->axes ? at - s->step[e - 1] : at + s->step[e - 1 - s->axes];
           if (!pass) (j >= 0 && j < count ? own : other)[at]++;
-          columns[used] = first + (int)j, entries[used++] = row[e], lengths[i]++;
+          columns[used] = first + (int)j;
+          entries[used++] = row[e];
+          lengths[i]++;
         }
       }
       if (pass) HYPRE_IJMatrixSetValues(matrix, (int)s->plane, lengths, rows, columns, entries);
     }
   }
-  free(own), free(entries), free(lengths);
+  free(own);
+  free(entries);
+  free(lengths);
   HYPRE_IJMatrixAssemble(matrix);
   HYPRE_IJMatrixGetObject(matrix, &object);
   return object;

@@ -15,7 +15,9 @@ typedef struct {
 DEVICE rl_item find_item(rl_batch b) {
   rl_item i;
   i.place = (ITEM(2) * b.padded_rows + ITEM(1)) * b.pitch + ITEM(0);
-  i.z = b.first + ITEM(2), i.y = ITEM(1) - b.y.offset, i.x = ITEM(0) - b.x.offset;
+  i.z = b.first + ITEM(2);
+  i.y = ITEM(1) - b.y.offset;
+  i.x = ITEM(0) - b.x.offset;
   i.padded = ITEM(0) < b.pitch && ITEM(1) < b.padded_rows;
   i.inside = ITEM(2) < b.count && i.y >= 0 && i.y < b.y.count && i.x >= 0 && i.x < b.x.count;
   return i;
@@ -83,7 +85,9 @@ KERNEL update_estimate(rl_batch b, GLOBAL REAL *planes, GLOBAL REAL *x, GLOBAL c
     }
     REAL n = rl_estimate(damped, w[w_row * b.x.count + i.x], planes[i.place]);
     REAL predicted = b.fresh ? n : rl_prediction(n, x[held], (REAL)b.momentum);
-    x[held] = n, next[held] = predicted, given = predicted - RL_FLOOR;
+    x[held] = n;
+    next[held] = predicted;
+    given = predicted - RL_FLOOR;
   }
   if (i.padded) planes[i.place] = given;
 }

@@ -25,7 +25,9 @@ DEVICE LANES rl_prediction(LANES n, LANES x, REAL momentum) {
 
 // One over the softened length of the gradient, from p at a voxel and at the next on each axis.
 DEVICE LANES rl_flatness(LANES p, LANES z, LANES y, LANES x, REAL per_z, REAL per_y) {
-  z = (z - p) * per_z, y = (y - p) * per_y, x = x - p;
+  z = (z - p) * per_z;
+  y = (y - p) * per_y;
+  x = x - p;
   return 1 / RL_ROOT(z * z + y * y + x * x + (REAL)1e-4);
 }
 

@@ -42,7 +42,8 @@ DEVICE void store(GLOBAL char *data, const image_view *view, int64_t z, int64_t 
 // The voxel with this number, in a view of under 2^31. False if there is none.
 DEVICE bool find_voxel(const image_view *view, int64_t number, int64_t *z, int64_t *y, int64_t *x) {
   uint32_t row = (uint32_t)number / (uint32_t)view->size[2], plane = row / (uint32_t)view->size[1];
-  *z = view->at[0] + plane, *y = view->at[1] + row - plane * view->size[1];
+  *z = view->at[0] + plane;
+  *y = view->at[1] + row - plane * view->size[1];
   *x = view->at[2] + number - row * view->size[2];
   return plane < view->size[0];
 }
@@ -90,8 +91,9 @@ KERNEL image_filter(GLOBAL const char *from, image_view in, image_window w,
   REAL result[IMAGE_PER_ITEM];
   for (int a = 2; a >= 0; a--) {
     int64_t bricks = (out.size[a] + w.brick[a] - 1) / w.brick[a];
-    corner[a] = out.at[a] + rest % bricks * w.brick[a], rest /= bricks;
-    side[a] = (int32_t)(w.brick[a] + w.chunk[a] - 1),
+    corner[a] = out.at[a] + rest % bricks * w.brick[a];
+    rest /= bricks;
+    side[a] = (int32_t)(w.brick[a] + w.chunk[a] - 1);
     chunks[a] = (int32_t)((w.size[a] + w.chunk[a] - 1) / w.chunk[a]);
   }
   const int32_t width = (int32_t)w.brick[2], height = (int32_t)w.brick[1],
@@ -100,7 +102,8 @@ KERNEL image_filter(GLOBAL const char *from, image_view in, image_window w,
     int32_t own = (int32_t)(LID(0) + i * LSIZE(0));
     cell[i] = (own / width / height * side[1] + own / width % height) * side[2] + own % width;
     result[i] = w.how == IMAGE_MIN ? INFINITY : w.how == IMAGE_MAX ? -INFINITY : 0;
-    key[i] = 0, below[i] = 0;
+    key[i] = 0;
+    below[i] = 0;
   }
   const int32_t bits = w.how != IMAGE_MEDIAN ? 1
                        : in.type == AIRY_F64 ? 64
@@ -175,7 +178,8 @@ KERNEL image_resample(GLOBAL const char *from, image_view in, image_map map, GLO
   for (int a = 0; a < 3; a++) {
     double place = fmin(fmax(image_place(map.m[a], z, y, x) + (map.linear ? 0 : 0.5), -1.),
                         (double)map.size[a]);
-    cell[a] = (int64_t)floor(place), fraction[a] = map.linear ? (REAL)(place - floor(place)) : 0;
+    cell[a] = (int64_t)floor(place);
+    fraction[a] = map.linear ? (REAL)(place - floor(place)) : 0;
   }
   for (int corner = 0; corner < (map.linear ? 8 : 1); corner++) {
     REAL share = 1;
@@ -229,7 +233,8 @@ KERNEL image_multiply(GLOBAL REAL *a, GLOBAL const REAL *b, int64_t count, doubl
   int64_t i = 2 * ITEM(0);
   if (i >= 2 * count) return;
   REAL re = a[i] * (REAL)scale, im = a[i + 1] * (REAL)scale;
-  a[i] = re * b[i] - im * b[i + 1], a[i + 1] = re * b[i + 1] + im * b[i];
+  a[i] = re * b[i] - im * b[i + 1];
+  a[i + 1] = re * b[i + 1] + im * b[i];
 }
 
 // Each item leaves its least and its greatest.
@@ -237,9 +242,11 @@ KERNEL image_range(GLOBAL const char *from, image_view in, GLOBAL double *ranges
   REAL low = INFINITY, high = -INFINITY;
   for (int64_t i = ITEM(0), z, y, x; find_voxel(&in, i, &z, &y, &x); i += GROUPS(0) * LSIZE(0)) {
     REAL value = load(from, &in, z, y, x);
-    low = fmin(low, value), high = isnan(value) ? (REAL)INFINITY : fmax(high, value);
+    low = fmin(low, value);
+    high = isnan(value) ? (REAL)INFINITY : fmax(high, value);
   }
-  ranges[2 * ITEM(0)] = low, ranges[2 * ITEM(0) + 1] = high;
+  ranges[2 * ITEM(0)] = low;
+  ranges[2 * ITEM(0) + 1] = high;
 }
 
 // The first bins, where a dark background falls, are counted in local memory.

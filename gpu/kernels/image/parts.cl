@@ -12,11 +12,13 @@ DEVICE uint32_t root_of(volatile GLOBAL uint32_t *parent, uint32_t i) {
 
 DEVICE void unite(GLOBAL uint32_t *parent, uint32_t a, uint32_t b) {
   for (;;) {
-    a = root_of(parent, a), b = root_of(parent, b);
+    a = root_of(parent, a);
+    b = root_of(parent, b);
     if (a == b) return;
     uint32_t high = a > b ? a : b, low = a > b ? b : a, old = ATOMIC_MIN(&parent[high], low);
     if (old == high) return;
-    a = old, b = low;
+    a = old;
+    b = low;
   }
 }
 
@@ -57,7 +59,10 @@ KERNEL image_parts(int64_t phase, GLOBAL char *data, image_view view, image_view
     while (*mask && behind < x % STRETCH && mask[-behind - 1]) behind++;
   else
     behind = -1;
-  if (phase == IMAGE_START) parent[i] = *mask ? i - (uint32_t)behind : NO_PART, of_root[i] = 0;
+  if (phase == IMAGE_START) {
+    parent[i] = *mask ? i - (uint32_t)behind : NO_PART;
+    of_root[i] = 0;
+  }
   if (!*mask) return;
   if (phase == IMAGE_JOIN) {
     bool begins = x == 0 || !mask[-1];
@@ -73,6 +78,7 @@ KERNEL image_parts(int64_t phase, GLOBAL char *data, image_view view, image_view
       ATOMIC_ADD(&of_root[root], (uint32_t)image_weigh_run(&rule, z, y, x - behind, x + 1));
   } else if (phase == IMAGE_LIST && parent[i] == i) {
     int64_t place = 1 + (int64_t)ATOMIC_ADD(&list[0], 1u);
-    list[2 * place] = i, list[2 * place + 1] = of_root[i];
+    list[2 * place] = i;
+    list[2 * place + 1] = of_root[i];
   }
 }

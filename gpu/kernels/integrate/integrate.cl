@@ -57,7 +57,8 @@ KERNEL unpack_blocks(GLOBAL const uint8_t *stored, GLOBAL const int64_t *starts,
     int literals = read_length(block, &at, end, token >> 4);
     sound = literals <= end - at && literals <= bytes - filled;
     for (int i = item; sound && i < literals; i += items) planes[filled + i] = block[at + i];
-    at += literals, filled += literals;
+    at += literals;
+    filled += literals;
     more = sound && at + 2 < end;
     int back = more ? block[at] | block[at + 1] << 8 : 1, length = 0;
     if (more) {
@@ -107,8 +108,12 @@ DEVICE uint32_t rank_of(float value) {
 DEVICE float value_at(uint32_t rank) { return float_of(rank >> 31 ? rank & 0x7FFFFFFFu : ~rank); }
 
 DEVICE airy_bin_sums add_sums(airy_bin_sums a, airy_bin_sums b) {
-  a.signal += b.signal, a.norm += b.norm, a.count += b.count;
-  a.variance += b.variance, a.cross += b.cross, a.norm_squared += b.norm_squared;
+  a.signal += b.signal;
+  a.norm += b.norm;
+  a.count += b.count;
+  a.variance += b.variance;
+  a.cross += b.cross;
+  a.norm_squared += b.norm_squared;
   return a;
 }
 
@@ -137,8 +142,13 @@ KERNEL sum_bins(GLOBAL const int64_t *starts, GLOBAL const airy_entry *entries,
         continue;
       double w = entry.weight, ws = w * signal;
       double wn = task.median ? entry.weight * norm : w * norm; // a tie must fall as on the CPU
-      sums.signal += ws, sums.norm += wn, sums.count += w;
-      if (task.azimuthal) sums.variance += ws * ws, sums.cross += ws * wn;
+      sums.signal += ws;
+      sums.norm += wn;
+      sums.count += w;
+      if (task.azimuthal) {
+        sums.variance += ws * ws;
+        sums.cross += ws * wn;
+      }
       if (task.poisson) sums.variance += w * w * fmax(raw, 1.0f);
       if (task.has_variance) sums.variance += w * w * variances[entry.pixel * task.lanes + lane];
       if (task.azimuthal || task.clip_iterations) sums.norm_squared += wn * wn;
@@ -157,7 +167,8 @@ KERNEL sum_bins(GLOBAL const int64_t *starts, GLOBAL const airy_entry *entries,
       double mean = total.signal / total.norm;
       double reach = airy_clip_reach(total, task.sigma_clip, task.azimuthal);
       uint32_t from = rank_of((float)(mean - reach)), to = rank_of((float)(mean + reach));
-      low = from > low ? from : low, high = to < high ? to : high;
+      low = from > low ? from : low;
+      high = to < high ? to : high;
     }
   }
   if (exists && !slice) {

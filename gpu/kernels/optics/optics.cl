@@ -40,7 +40,8 @@ DEVICE cplx turned_at(const airy_gpu_load *load, GLOBAL const cplx *field, int64
       cplx value = field[airy_turn_tap(&load->turn, &load->term[0].window, 1, x, y, j, &up) *
                              load->term[0].pitch +
                          column];
-      sum.re += (REAL)(along * up) * value.re, sum.im += (REAL)(along * up) * value.im;
+      sum.re += (REAL)(along * up) * value.re;
+      sum.im += (REAL)(along * up) * value.im;
     }
   return sum;
 }
@@ -53,7 +54,8 @@ KERNEL load_lines(airy_gpu_load load, int64_t first, int64_t first_line, int64_t
   cplx value =
       load.turn.taps ? turned_at(&load, one, i, line) : term_at(&load.term[0], one, i, line);
   cplx second = term_at(&load.term[1], other, i, line), mask = complex_of(load.outside, 0);
-  value.re += second.re, value.im += second.im;
+  value.re += second.re;
+  value.im += second.im;
   if (load.screened && airy_window_holds(&load.box, i, line)) {
     int64_t at =
         (line - load.box.first[1]) * (load.box.end[0] - load.box.first[0]) + i - load.box.first[0];
@@ -123,9 +125,10 @@ KERNEL store_lines(airy_gpu_store store, GLOBAL const cplx *in, int64_t pitch, i
                                      phasor(1, airy_chirp_turns(&store.across, (double)line))));
     if (store.intensity)
       sheet[store.offset + to] = store.scale * ((double)z.re * z.re + (double)z.im * z.im);
-    else if (store.in_doubles)
-      sheet[2 * (store.offset + to)] = z.re, sheet[2 * (store.offset + to) + 1] = z.im;
-    else
+    else if (store.in_doubles) {
+      sheet[2 * (store.offset + to)] = z.re;
+      sheet[2 * (store.offset + to) + 1] = z.im;
+    } else
       field[store.offset + to] = z;
   }
 }

@@ -5,7 +5,8 @@
 
 #if defined(__CUDACC__) || defined(__OPENCL_VERSION__)
 DEVICE void airy_sincos_turns(double turns, double *sine, double *cosine) {
-  *sine = sinpi(2 * turns), *cosine = cospi(2 * turns);
+  *sine = sinpi(2 * turns);
+  *cosine = cospi(2 * turns);
 }
 #define airy_exp exp
 #endif

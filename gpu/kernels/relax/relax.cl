@@ -9,7 +9,8 @@ typedef struct {
 
 DEVICE void leave_tally(tally own, IN_LOCAL double *room, GLOBAL double *tallies) {
   int64_t me = LID(0);
-  room[me] = own.sum, room[MOST_GROUP + me] = own.most;
+  room[me] = own.sum;
+  room[MOST_GROUP + me] = own.most;
   for (int64_t active = LSIZE(0) / 2; active > 0; active /= 2) {
     BARRIER();
     if (me < active) {
@@ -17,7 +18,10 @@ DEVICE void leave_tally(tally own, IN_LOCAL double *room, GLOBAL double *tallies
       room[MOST_GROUP + me] = fmax(room[MOST_GROUP + me], room[MOST_GROUP + me + active]);
     }
   }
-  if (me == 0) tallies[2 * GROUP(0)] = room[0], tallies[2 * GROUP(0) + 1] = room[MOST_GROUP];
+  if (me == 0) {
+    tallies[2 * GROUP(0)] = room[0];
+    tallies[2 * GROUP(0) + 1] = room[MOST_GROUP];
+  }
 }
 
 // An item takes a short column along z, which shares its divisions and its work on x and y.

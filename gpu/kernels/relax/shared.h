@@ -129,7 +129,8 @@ DEVICE int airy_colour(const airy_level *level, int64_t x, int64_t y, int64_t z)
 DEVICE airy_box airy_grown(const airy_level *level, airy_box box, int64_t margin, int ghosts_only) {
   for (int a = 0; a < 3; a++) {
     const airy_axis *axis = &level->axis[a];
-    box.first[a] -= margin, box.end[a] += margin;
+    box.first[a] -= margin;
+    box.end[a] += margin;
     if (axis->periodic && (axis->split || !ghosts_only)) continue;
     if (box.first[a] < 0) box.first[a] = 0;
     if (box.end[a] > axis->nodes) box.end[a] = axis->nodes;

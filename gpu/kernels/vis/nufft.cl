@@ -96,7 +96,10 @@ DEVICE int64_t bin_start(GLOBAL const int64_t *entries, int64_t count, int64_t b
 DEVICE double tap_of(GLOBAL const airy_kaiser_taps *taps, int64_t width, int64_t tap, double x) {
   if (tap < 0 || tap >= width) return 0;
   double t = airy_kaiser_offset(width, x), sum = 0;
-  if (2 * tap >= width) tap = width - 1 - tap, t = -t;
+  if (2 * tap >= width) {
+    tap = width - 1 - tap;
+    t = -t;
+  }
   for (int64_t k = taps->terms - 1; k >= 0; k--)
     sum = (sum * t + taps->odd[tap][k]) * t + taps->even[tap][k];
   return sum;
@@ -113,7 +116,10 @@ DEVICE double layer_weight(int64_t layers, double node, double up) {
   for (int64_t m = 1; m < layers; m++) {
     double next_a = 2 * a * of_a[1] - of_a[0], next_x = 2 * x * of_x[1] - of_x[0];
     sum += 2 * of_a[1] * of_x[1];
-    of_a[0] = of_a[1], of_a[1] = next_a, of_x[0] = of_x[1], of_x[1] = next_x;
+    of_a[0] = of_a[1];
+    of_a[1] = next_a;
+    of_x[0] = of_x[1];
+    of_x[1] = next_x;
   }
   return sum / (double)layers;
 }
@@ -200,14 +206,16 @@ KERNEL read_modes(airy_nufft_grid grid, airy_nufft_pass pass, GLOBAL const airy_
   for (int j = 0; j < width; j++)
     for (int i = 0; i < width; i++) {
       int64_t x = first[0] + i, y = first[1] + j;
-      x -= x < across ? 0 : across, y -= y < down ? 0 : down;
+      x -= x < across ? 0 : across;
+      y -= y < down ? 0 : down;
       int stored = x < row;
       int64_t at = stored ? y * row + x : (y ? down - y : 0) * row + across - x;
       double weight = window[0][i] * window[1][j];
       for (int lane = 0; lane < AIRY_NUFFT_LANES; lane++) {
         if (lane >= pass.lanes) continue;
         airy_complex z = modes[lane * down * row + at];
-        re[lane] += weight * z.re, im[lane] += (stored == (term[0] < 0) ? weight : -weight) * z.im;
+        re[lane] += weight * z.re;
+        im[lane] += (stored == (term[0] < 0) ? weight : -weight) * z.im;
       }
     }
   GLOBAL value *out = sums + first_sum + ITEM(0) * pass.fields;

@@ -153,7 +153,8 @@ DEVICE double chebyshev(GLOBAL const double *coefficients, int64_t terms, double
   double now = 0, before = 0;
   for (int64_t k = terms - 1; k >= 0; k--) {
     double next = coefficients[k] + 2 * x * now - before;
-    before = now, now = next;
+    before = now;
+    now = next;
   }
   return now - x * before;
 }
@@ -164,7 +165,10 @@ DEVICE int64_t feed_start(int64_t beam, int64_t weighted, int64_t feed, int64_t 
 }
 
 DEVICE void store_feed(GLOBAL double *at, int64_t stride, airy_feed feed) {
-  at[0] = feed.re0, at[stride] = feed.im0, at[2 * stride] = feed.re1, at[3 * stride] = feed.im1;
+  at[0] = feed.re0;
+  at[stride] = feed.im0;
+  at[2 * stride] = feed.re1;
+  at[3 * stride] = feed.im1;
 }
 
 DEVICE airy_feed load_feed(GLOBAL const double *at, int64_t stride) {
@@ -203,7 +207,8 @@ KERNEL find_jones(airy_gpu_block block, GLOBAL const double *batch, GLOBAL const
       look_up(beam, tuned, planes, zenith_rad, azimuth_rad, j);
     if (beam.kind == AIRY_GPU_CHEBYSHEV) {
       v = chebyshev(planes + tuned->start[0], beam.width, 2 * sin(tuned->scale * zenith_rad) - 1);
-      j[0] = airy_feed_of(v, 0, 0, 0), j[1] = airy_feed_of(0, 0, v, 0);
+      j[0] = airy_feed_of(v, 0, 0, 0);
+      j[1] = airy_feed_of(0, 0, v, 0);
     }
     for (int feed = 0; feed < 2; feed++) {
       store_feed(matrices + feed_start(b, 0, feed, stride) + i, stride, j[feed]);
@@ -283,18 +288,22 @@ KERNEL add_dots(airy_gpu_block block, GLOBAL const airy_gpu_term *terms,
         times_conjugate(phasors[term.one * block.stride + i], phasors[term.two * block.stride + i]);
     for (int field = 0; field < term.pairing.fields; field++) {
       value part = times_conjugate(field_of(term.pairing, field, matrices + i, block.stride), back);
-      parts[field][own].re += part.re, parts[field][own].im += part.im;
+      parts[field][own].re += part.re;
+      parts[field][own].im += part.im;
     }
   }
   for (int64_t step = LSIZE(0) / 2; step > 0; step /= 2) {
     BARRIER();
-    for (int field = 0; own < step && field < 4; field++)
-      parts[field][own].re += parts[field][own + step].re,
-          parts[field][own].im += parts[field][own + step].im;
+    for (int field = 0; own < step && field < 4; field++) {
+      parts[field][own].re += parts[field][own + step].re;
+      parts[field][own].im += parts[field][own + step].im;
+    }
   }
   GLOBAL value *out = sums + GROUP(1) * sum_count + term.sum;
-  for (int field = 0; own == 0 && field < term.pairing.fields; field++)
-    out[field].re += parts[field][0].re, out[field].im += parts[field][0].im;
+  for (int field = 0; own == 0 && field < term.pairing.fields; field++) {
+    out[field].re += parts[field][0].re;
+    out[field].im += parts[field][0].im;
+  }
 }
 
 // Adds the splits of one time and channel to a tile. A reading is four times a sum's place, plus
@@ -307,7 +316,8 @@ KERNEL collect(int64_t count, GLOBAL const int64_t *readings, int64_t splits, in
   double re = 0, im = 0;
   for (int64_t split = 0; split < splits; split++) {
     value part = sums[split * sum_count + readings[i] / 4];
-    re += part.re, im += part.im;
+    re += part.re;
+    im += part.im;
   }
   GLOBAL airy_complex *out = tile + first + i / products * row_stride + i % products;
   out->re += re;

@@ -17,7 +17,8 @@ static int draw_lightsheet(airy_psf_source *psf, airy_pool *pool, airy_err *err)
   const airy_box all = {{0}, {psf->size[0], psf->size[1], psf->size[2]}};
   double *value;
   ALLOC(pool, value, airy_voxels(all.size));
-  psf->kind = AIRY_PSF_SAMPLES, psf->values = value;
+  psf->kind = AIRY_PSF_SAMPLES;
+  psf->values = value;
   AIRY_EACH_ROW(all, z, y) {
     for (int64_t x = 0; x < all.size[AXIS_X]; x++) {
       double u[] = {(double)z, (double)y, (double)x};

@@ -33,7 +33,8 @@ static int read_own(const airy_ctx *ctx, const airy_request *request, airy_input
   TRY(start(ctx, self, err));
   airy_rl_task *task = *self;
   airy_rl_job *job = &task->job;
-  task->tile_option = &config->stacks.tile, job->method.tallies = request->reports;
+  task->tile_option = &config->stacks.tile;
+  job->method.tallies = request->reports;
   TRY(check_usage(ctx, config, err));
   TRY(airy_series_read(&job->series, request, inputs, err));
   TRY(airy_rl_config_read(config, inputs, &pool, &setup, err));

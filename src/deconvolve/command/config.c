@@ -83,7 +83,8 @@ static int parse_numbers(const char *option, const char *text, airy_pool *pool, 
   double *list;
   PRINT(pool, rest, "%s", text);
   ALLOC(pool, list, (int64_t)strlen(text) + 1);
-  *numbers = list, *count = 0;
+  *numbers = list;
+  *count = 0;
   for (char *word; (word = strsep(&rest, ",")); ++*count)
     NEED(airy_text_number(airy_text_trim(word), list + *count) && isfinite(list[*count]) &&
              list[*count] >= 0,
@@ -200,8 +201,11 @@ int airy_rl_config_read(const airy_rl_config *config, airy_inputs *inputs, airy_
                         airy_deconvolve_setup *setup, airy_err *err) {
   int rc;
   int64_t *halo;
-  setup->iterations = config->iterations, setup->tv = config->tv, setup->streams = config->streams;
-  setup->plain = config->method, setup->periodic = config->edge;
+  setup->iterations = config->iterations;
+  setup->tv = config->tv;
+  setup->streams = config->streams;
+  setup->plain = config->method;
+  setup->periodic = config->edge;
   TRY(parse_numbers("background", config->background, pool, &setup->backgrounds, &setup->background,
                     err));
   if (config->stacks.tile) TRY(airy_sides_read("tile", config->stacks.tile, 1, setup->tile, err));

@@ -46,8 +46,10 @@ static int save_psfs(airy_rl_task *task, const airy_stamp *stamp, airy_err *err)
     const airy_psf *psf = task->job.routes->channels[c].psf;
     const double *h = psf->h;
     airy_box own;
-    for (int a = 0; a < 3; a++)
-      own.size[a] = airy_psf_side(psf, a), own.at[a] = (psfs->form.size[a] - own.size[a]) / 2;
+    for (int a = 0; a < 3; a++) {
+      own.size[a] = airy_psf_side(psf, a);
+      own.at[a] = (psfs->form.size[a] - own.size[a]) / 2;
+    }
     ALLOC(&pool, values, airy_voxels(psfs->form.size));
     airy_view view = airy_view_packed((airy_buf){values}, airy_form_box(&psfs->form), AIRY_F32);
     AIRY_EACH_ROW(own, z, y) {

@@ -84,11 +84,13 @@ static int allocate(airy_rl_solver *s, airy_err *err) {
   int64_t planes =
       airy_max(s->span[AIRY_ON_GRID][AXIS_Z].count, s->span[AIRY_ON_PSF][AXIS_Z].count);
   int64_t own_planes = share_size(s, planes, m->rank), root_bytes = 2 * s->x.real_bytes;
-  sweeps->solver = s, sweeps->bands = airy_div_up(half, lanes);
-  c->point_bytes = lanes * root_bytes, c->columns = airy_times(sweeps->bands, s->length[AXIS_X]);
+  sweeps->solver = s;
+  sweeps->bands = airy_div_up(half, lanes);
+  c->point_bytes = lanes * root_bytes;
+  c->columns = airy_times(sweeps->bands, s->length[AXIS_X]);
   // Odd strides spread a column over the cache's sets.
   int64_t own_columns = share_size(s, c->columns, m->rank);
-  c->plane_bytes = airy_times(c->columns | 1, c->point_bytes),
+  c->plane_bytes = airy_times(c->columns | 1, c->point_bytes);
   c->own_bytes = airy_times(own_columns | 1, c->point_bytes);
   c->scratch_bytes =
       airy_round_up(airy_max(depth, sweeps->bands * lanes + half) * c->point_bytes, 128);
@@ -262,7 +264,8 @@ static int sweep_columns(airy_rl_solver *s, airy_rl_side from, airy_err *err) {
   airy_rl_side to = from == AIRY_ON_GRID ? AIRY_ON_IMAGE : AIRY_ON_GRID;
   int64_t columns = share_size(s, c->columns, s->method.rank);
   int64_t at_once = airy_clamp(columns / s->method.threads / 4, 1, COLUMNS_AT_ONCE);
-  find_columns(s, from, c->sweeps.from), find_columns(s, to, c->sweeps.to);
+  find_columns(s, from, c->sweeps.from);
+  find_columns(s, to, c->sweeps.to);
   exchange(s, from, true);
   atomic_int arrived = 0;
 #pragma omp parallel num_threads(s->method.threads)
@@ -277,8 +280,8 @@ static int sweep_columns(airy_rl_solver *s, airy_rl_side from, airy_err *err) {
   }
   if (from == AIRY_ON_PSF || s->method.ranks == 1) return AIRY_OK;
   double now_s = airy_clock_s();
-  s->worker->stages.seconds[AIRY_STAGE_COLUMNS] += now_s - s->worker->clock_s,
-      s->worker->clock_s = now_s;
+  s->worker->stages.seconds[AIRY_STAGE_COLUMNS] += now_s - s->worker->clock_s;
+  s->worker->clock_s = now_s;
   exchange(s, to, false);
   return AIRY_OK;
 }

@@ -73,7 +73,8 @@ static int choose_lengths(airy_rl_solver *s, airy_err *err) {
   }
   g->batch =
       (airy_fft_shape){2, {s->length[AXIS_Y], s->length[AXIS_X]}, 1, s->method.precision, true};
-  g->columns = airy_fft_volume(&g->batch), g->pitch = 2 * airy_fft_row(&g->batch);
+  g->columns = airy_fft_volume(&g->batch);
+  g->pitch = 2 * airy_fft_row(&g->batch);
   g->plane_bytes = airy_times(g->columns, point_bytes);
   int64_t planes = s->shape.size[AXIS_Z],
           most = airy_clamp(BATCH_BYTES / g->plane_bytes, 1, airy_div_up(planes, LANES));
@@ -180,8 +181,10 @@ done:
 static void close_gpu(airy_rl_solver *s) {
   gpu *g = s->state;
   airy_stream_sync(s->worker->stream, &(airy_err){""});
-  for (int i = LANES - 1; i >= 0; i--)
-    airy_fft_free(g->lanes[i].fft), airy_stream_free(g->lanes[i].stream);
+  for (int i = LANES - 1; i >= 0; i--) {
+    airy_fft_free(g->lanes[i].fft);
+    airy_stream_free(g->lanes[i].stream);
+  }
 }
 
 static int send(airy_rl_solver *s, bool all, airy_err *err) {
@@ -209,7 +212,8 @@ static int stream_in(const airy_rl_solver *s, const lane *l, airy_rl_step step, 
                      airy_err *err) {
   int rc = AIRY_OK;
   int64_t end = b->first + b->count, halo = step.action == AIRY_RL_UPDATE && s->method.tv > 0;
-  b->first_held = b->first, b->first_around = airy_max(b->first - halo, 0),
+  b->first_held = b->first;
+  b->first_around = airy_max(b->first - halo, 0);
   b->first_w = rl_stored(b->z_plateau, b->first);
   if (step.action == AIRY_RL_RATIO) return stream_planes(s, l, Y, b->first, end, true, err);
   if (!step.fresh)
@@ -310,12 +314,14 @@ static void take_next_p(airy_rl_solver *s) {
   gpu *g = s->state;
   if (s->method.streamed) {
     airy_sheets old = s->p;
-    s->p = g->next_p, g->next_p = old;
+    s->p = g->next_p;
+    g->next_p = old;
     return;
   }
   for (lane *l = g->lanes; l < g->lanes + LANES; l++) {
     airy_buf old = l->held[P];
-    l->held[P] = l->held[NEXT_P], l->held[NEXT_P] = old;
+    l->held[P] = l->held[NEXT_P];
+    l->held[NEXT_P] = old;
   }
 }
 

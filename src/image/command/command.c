@@ -37,7 +37,8 @@ static int start(const airy_ctx *ctx, const char *const *ops, int count, void **
   int rc;
   airy_image_task *task = *self = calloc(1, sizeof *task);
   HAVE_MEMORY(task);
-  task->job.ctx = ctx, task->journal = -1;
+  task->job.ctx = ctx;
+  task->journal = -1;
   for (int i = 0; i < count; i++)
     TRY(airy_entries_add(&task->job.entries, ops[i], &task->job.pool, err));
 done:

@@ -111,7 +111,8 @@ static int range(airy_image_worker *w, const airy_view *in, double *low_high, ai
   (void)err;
   const airy_image_points *points = airy_points_of(w, airy_sample_is_wide(in->type));
   int64_t rows = joined_rows(in);
-  low_high[0] = INFINITY, low_high[1] = -INFINITY;
+  low_high[0] = INFINITY;
+  low_high[1] = -INFINITY;
   AIRY_EACH_ROW(in->box, z, y) {
     points->widen_range(in->type, airy_view_row(in, z, y), rows * in->box.size[AXIS_X], low_high);
     y += rows - 1;

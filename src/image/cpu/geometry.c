@@ -65,7 +65,8 @@ static bool turn_rows(const airy_image_worker *w, const airy_view *in, const ima
     return false;
   for (int corner = 3; corner >= 0; corner--) {
     memcpy(last, to, sizeof last);
-    last[axis] += corner / 2 ? SIDE - 1 : 0, last[AXIS_X] += corner % 2 ? count - 1 : 0;
+    last[axis] += corner / 2 ? SIDE - 1 : 0;
+    last[AXIS_X] += corner % 2 ? count - 1 : 0;
     if (!locate(map, last[0], last[1], last[2], at)) return false;
   }
   for (int64_t next = 0; next < count; next += SIDE) {

@@ -28,7 +28,8 @@ static void compare(builder *b, int32_t low, int32_t high) {
   if (!b->rc)
     b->rc = airy_room_append(&b->list, &(airy_exchange){p->at, q->at, p->home, q->home},
                              sizeof(airy_exchange), b->err);
-  p->at = p->home, q->at = q->home;
+  p->at = p->home;
+  q->at = q->home;
 }
 
 // Batcher's odd-even merge of every `step`th wire of two lists (Knuth, TAOCP 5.3.4).
@@ -68,7 +69,8 @@ static void merge_lists(builder *b, int32_t *order, int64_t lists, int64_t lengt
       int64_t count = p->count + q->count, low = rank < 0 ? 0 : airy_max(rank - (alive - count), 0);
       p->count = (rank < 0 ? count : airy_min(count, rank + 1)) - low;
       memcpy(order + p->first, room + low, p->count * sizeof *order);
-      alive -= count - p->count, rank -= low;
+      alive -= count - p->count;
+      rank -= low;
     }
   if (lists == 1 && rank >= 0) order[0] = order[rank];
 }
@@ -86,7 +88,9 @@ static void prune(airy_network *n, airy_exchange *list, int64_t count, bool *nee
     needed[e.a / n->pitch] = needed[e.b / n->pitch] = true;
     sorting += k < n->sorting;
   }
-  n->sorting = sorting, n->list = list + kept, n->exchanges = count - kept;
+  n->sorting = sorting;
+  n->list = list + kept;
+  n->exchanges = count - kept;
 }
 
 static int64_t reach_of(const airy_window *window, int64_t line) {
@@ -246,7 +250,8 @@ typedef struct {
 
 // Returns the change in the number of keys below the median.
 static inline int32_t tally(histogram *h, int32_t key, int32_t median, int32_t change) {
-  h->fine[key] += change, h->coarse[key >> 4] += change;
+  h->fine[key] += change;
+  h->coarse[key >> 4] += change;
   return key < median ? change : 0;
 }
 
@@ -289,7 +294,8 @@ static int by_histogram(airy_image_worker *w, const airy_view *in, const airy_wi
       airy_line_load(w, in, z + k / size[AXIS_Y] - before[AXIS_Z],
                      y + k % size[AXIS_Y] - before[AXIS_Y], out->box.at[AXIS_X] - before[AXIS_X],
                      count + size[AXIS_X] - 1, type, line);
-      ends[used][0] = line + before[AXIS_X] - reach, ends[used][1] = line + before[AXIS_X] + reach;
+      ends[used][0] = line + before[AXIS_X] - reach;
+      ends[used][1] = line + before[AXIS_X] + reach;
       for (const uint16_t *key = ends[used][0]; key < ends[used][1]; key++)
         below += tally(h, *key ^ flip, median, 1);
       used++;

@@ -45,7 +45,8 @@ static void join_rows(const run *runs, uint32_t *parent, const uint32_t *row, co
     if (runs[i].begin < runs[j].end + slack && runs[j].begin < runs[i].end + slack)
       airy_unite(parent, i, j);
     bool first_ends = runs[i].end < runs[j].end;
-    i += first_ends, j += !first_ends;
+    i += first_ends;
+    j += !first_ends;
   }
 }
 
@@ -56,7 +57,9 @@ int airy_cpu_find_parts(airy_image_worker *w, const airy_view *mask, const image
   int64_t width = box->size[AXIS_X], height = box->size[AXIS_Y];
   TRY(airy_room_fit(&w->row_starts, (box->size[AXIS_Z] * height + 1) * 4, err));
   uint32_t *row = (uint32_t *)w->row_starts.at;
-  row[0] = 0, w->parts_box = *box, w->parts.used = 0;
+  row[0] = 0;
+  w->parts_box = *box;
+  w->parts.used = 0;
   AIRY_EACH_ROW(*box, z, y) {
     TRY(airy_room_fit(&w->edges, (row[0] + width / 2 + 1) * (int64_t)sizeof(run), err));
     TRY(airy_room_fit(&w->part_of, (row[0] + width / 2 + 1) * 4, err));
@@ -86,7 +89,8 @@ int airy_cpu_find_parts(airy_image_worker *w, const airy_view *mask, const image
       part_of[i] = root ? parts++ : part_of[part_of[i]];
       list[part_of[i]].weight += (uint32_t)image_weigh_run(rule, z, y, runs[i].begin, runs[i].end);
     }
-    row++, first += (uint32_t)width;
+    row++;
+    first += (uint32_t)width;
   }
   w->parts.used = parts * (int64_t)sizeof(airy_part);
 done:

@@ -162,8 +162,10 @@ int airy_cpu_separable(airy_image_worker *w, const airy_view *in, const airy_win
   TRY(airy_lines_fit(w, 1, (ROWS + 1) * s.pitch + planes * s.depth * s.ring_pitch, &s.panel,
                      &(int64_t){0}, err));
   TRY(airy_room_fit(&w->table, lines * (2 * (int64_t)sizeof(char *) + stage_pitch) + 64, err));
-  s.spare = s.panel + ROWS * s.pitch, s.ring = planes ? s.spare + s.pitch : NULL;
-  s.sources = (const char **)w->table.at, s.stage = (char **)w->table.at + lines;
+  s.spare = s.panel + ROWS * s.pitch;
+  s.ring = planes ? s.spare + s.pitch : NULL;
+  s.sources = (const char **)w->table.at;
+  s.stage = (char **)w->table.at + lines;
   char *stage = (char *)(s.stage + lines);
   for (int64_t k = 0; k < lines; k++) s.stage[k] = stage + -(uintptr_t)stage % 64 + k * stage_pitch;
   for (s.x = box->at[AXIS_X]; s.x < airy_box_end(box, AXIS_X); s.x += strip) {

@@ -189,8 +189,10 @@ int airy_cpu_window(airy_image_worker *w, const airy_view *in, const airy_window
   int64_t width = out->box.size[AXIS_X];
   airy_view from = *in, to = *out;
   if (window->size[AXIS_Y] * window->size[AXIS_X] == 1 && !window->reach &&
-      in->stride[AXIS_Y] == width && out->stride[AXIS_Y] == width)
-    from = joined(in, &out->box), to = joined(out, &out->box);
+      in->stride[AXIS_Y] == width && out->stride[AXIS_Y] == width) {
+    from = joined(in, &out->box);
+    to = joined(out, &out->box);
+  }
   if (window->how == IMAGE_MEDIAN) return airy_cpu_median(w, in, window, out, err);
   if (window->reach) return sweep_ball(w, in, window, out, err);
   if (axis == AXIS_X)

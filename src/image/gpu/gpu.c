@@ -103,7 +103,8 @@ static int64_t cells_of(const image_window *shape) {
 // tile.
 static void shape_bricks(image_window *shape, int64_t voxels_of_brick) {
   int64_t *brick = shape->brick, *chunk = shape->chunk;
-  brick[AXIS_Z] = brick[AXIS_Y] = 1, brick[AXIS_X] = airy_min(32, voxels_of_brick);
+  brick[AXIS_Z] = brick[AXIS_Y] = 1;
+  brick[AXIS_X] = airy_min(32, voxels_of_brick);
   while (airy_voxels(brick) < voxels_of_brick) {
     int best = AXIS_Y;
     for (int a = 0; a < 3; a++)
@@ -182,10 +183,12 @@ static int range(airy_image_worker *w, const airy_view *in, double *low_high, ai
              err));
   TRY(bring_back(w, w->device->table, 16 * items, &w->table, err));
   const double *ranges = (const double *)w->table.at;
-  low_high[0] = INFINITY, low_high[1] = -INFINITY;
-  for (int64_t i = 0; i < items; i++)
-    low_high[0] = fmin(low_high[0], ranges[2 * i]),
+  low_high[0] = INFINITY;
+  low_high[1] = -INFINITY;
+  for (int64_t i = 0; i < items; i++) {
+    low_high[0] = fmin(low_high[0], ranges[2 * i]);
     low_high[1] = fmax(low_high[1], ranges[2 * i + 1]);
+  }
 done:
   return rc;
 }

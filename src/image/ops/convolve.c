@@ -33,11 +33,12 @@ static AIRY_RUN(run_transform) {
   image_map mirror = {.zero_outside = true};
   for (int a = 0; a < 3; a++) {
     if (padded.size[a] > 1) shape.size[shape.rank++] = padded.size[a];
-    mirror.m[a][a] = -1, mirror.m[a][3] = (double)kernel.size[a] - 1,
+    mirror.m[a][a] = -1;
+    mirror.m[a][3] = (double)kernel.size[a] - 1;
     mirror.size[a] = kernel.size[a];
   }
   airy_view block = airy_image_spare(w, 0, padded, out->type), weights;
-  block.stride[AXIS_Z] = reals / padded.size[AXIS_Z],
+  block.stride[AXIS_Z] = reals / padded.size[AXIS_Z];
   block.stride[AXIS_Y] = block.stride[AXIS_Z] / padded.size[AXIS_Y];
   airy_view spectrum = block;
   spectrum.buf = w->slots[AIRY_FIRST_SPARE + 1];
@@ -46,7 +47,8 @@ static AIRY_RUN(run_transform) {
     TRY(airy_image_upload(w, &weights, block.buf, &weights, err));
     TRY(w->kernels->resample(w, &weights, &mirror, &spectrum, err));
     TRY(airy_fft_run(w->fft, &shape, false, spectrum.buf, err));
-    w->spectrum_of = step, memcpy(w->spectrum_size, padded.size, sizeof padded.size);
+    w->spectrum_of = step;
+    memcpy(w->spectrum_size, padded.size, sizeof padded.size);
   }
   for (int a = 0; a < 3; a++) block.box.at[a] = out->box.at[a] - step->before[a];
   TRY(w->kernels->resample(w, in, &step->map, &block, err));
@@ -80,7 +82,8 @@ static AIRY_BIND(bind_convolve) {
     step->after[a] = window->size[a] / 2;
     step->before[a] = window->before[a] = window->size[a] - 1 - step->after[a];
   }
-  window->how = IMAGE_WEIGH, window->taps = airy_voxels(window->size);
+  window->how = IMAGE_WEIGH;
+  window->taps = airy_voxels(window->size);
   ALLOC(pool, weights, window->taps);
   ALLOC(&scratch, values, side[AXIS_X]);
   ALLOC(&scratch, room, airy_form_bytes(&file->form));
@@ -95,11 +98,16 @@ static AIRY_BIND(bind_convolve) {
       weights[window->taps - 1 - ((z % size[0] * size[1] + y % size[1]) * size[2] + x % size[2])] +=
           values[x];
   }
-  window->weights = airy_step_narrow(step, weights, window->taps), step->out.type = step->real;
+  window->weights = airy_step_narrow(step, weights, window->taps);
+  step->out.type = step->real;
   step->ns = 0.2 + 0.012 * (double)window->taps;
-  if (window->taps > MOST_DIRECT_TAPS)
-    step->op.run = run_transform, step->transforms = true, step->spares = 2, step->ns = 0,
+  if (window->taps > MOST_DIRECT_TAPS) {
+    step->op.run = run_transform;
+    step->transforms = true;
+    step->spares = 2;
+    step->ns = 0;
     step->halo_ns = 8;
+  }
 done:
   airy_stack_reader_close(&reader);
   airy_pool_free(&scratch);

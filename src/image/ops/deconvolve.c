@@ -59,12 +59,17 @@ static AIRY_BIND(bind) {
   COPY(pool, job->series.at, step->pair, 1);
   TRY(read_keys(step, &scratch, config, err));
   TRY(airy_rl_config_read(config, &unused, &scratch, &setup, err));
-  job->ctx = &(airy_ctx){.settings.threads = 1}, job->series.count = 1,
+  job->ctx = &(airy_ctx){.settings.threads = 1};
+  job->series.count = 1;
   job->series.at->input.form = step->in;
   job->pool = *pool;
   rc = airy_rl_job_bind(job, &setup, err);
-  *pool = job->pool, job->pool = (airy_pool){0}, job->ctx = NULL;
-  step->deconvolution = job, step->paints = true, step->out.type = AIRY_F32;
+  *pool = job->pool;
+  job->pool = (airy_pool){0};
+  job->ctx = NULL;
+  step->deconvolution = job;
+  step->paints = true;
+  step->out.type = AIRY_F32;
   step->halo_ns = 4 * (double)setup.iterations;
 done:
   airy_pool_free(&unused.pool);

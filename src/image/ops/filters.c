@@ -11,7 +11,8 @@ enum { MEAN, MEDIAN, ERODE, DILATE, OPEN, CLOSE, TOPHAT, MAXIMA };
 
 static airy_window window_along(int how, int axis, int64_t radius) {
   airy_window window = {how, {1, 1, 1}, .taps = 2 * radius + 1, .divisor = 1};
-  window.size[axis] = window.taps, window.before[axis] = radius;
+  window.size[axis] = window.taps;
+  window.before[axis] = radius;
   return window;
 }
 
@@ -74,14 +75,17 @@ static int bind_bell(airy_step *step, const airy_size *size, airy_window *window
     ALLOC(pool, weights, windows[a].taps);
     for (int64_t d = -reach; d <= reach; d++) {
       double bell = exp(-0.5 * (double)(d * d) / (sigma * sigma));
-      weights[radius + airy_clamp(d, -radius, radius)] += bell, sum += bell;
+      weights[radius + airy_clamp(d, -radius, radius)] += bell;
+      sum += bell;
     }
     for (int64_t i = 0; i < windows[a].taps; i++) weights[i] /= sum;
     windows[a].weights = airy_step_narrow(step, weights, windows[a].taps);
     step->before[a] = step->after[a] = airy_max(step->before[a], radius);
-    step->ns += 0.1 + 0.02 * (double)radius, step->halo_ns += 0.05 + 0.004 * (double)radius;
+    step->ns += 0.1 + 0.02 * (double)radius;
+    step->halo_ns += 0.05 + 0.004 * (double)radius;
   }
-  step->out.type = step->real, step->spares = 2;
+  step->out.type = step->real;
+  step->spares = 2;
 done:
   return rc;
 }
@@ -117,7 +121,8 @@ static AIRY_BIND(bind_derivatives) {
       step->before[a] = step->after[a] = window->before[a] = step->in.size[a] > 1;
       window->size[a] = 1 + 2 * window->before[a];
     }
-    window->how = IMAGE_WEIGH, window->taps = airy_voxels(window->size);
+    window->how = IMAGE_WEIGH;
+    window->taps = airy_voxels(window->size);
     ALLOC(pool, weights, window->taps);
     for (int64_t i = 0; i < window->taps; i++) {
       airy_box tap = airy_tiles_box(window->size, (int64_t[]){1, 1, 1}, i);
@@ -125,14 +130,16 @@ static AIRY_BIND(bind_derivatives) {
       for (int a = 0; a < 3; a++) {
         int64_t d = tap.at[a] - window->before[a];
         sobel *= a == axis ? d : d || !window->before[a] ? 1 : 2;
-        away += d != 0, axes += window->before[a];
+        away += d != 0;
+        axes += window->before[a];
       }
       weights[i] = (double)(step->op.variant ? sobel : away ? away == 1 : -2 * axes);
     }
     window->weights = airy_step_narrow(step, weights, window->taps);
     step->ns += 0.4;
   }
-  step->out.type = step->real, step->spares = 1;
+  step->out.type = step->real;
+  step->spares = 1;
 done:
   return rc;
 }
@@ -158,7 +165,8 @@ static int shape_ball(airy_window *window, airy_pool *pool, airy_err *err) {
   float *reach;
   const int64_t *r = window->before, lines = window->size[AXIS_Z] * window->size[AXIS_Y];
   ALLOC(pool, reach, lines);
-  window->reach = reach, window->taps = 0;
+  window->reach = reach;
+  window->taps = 0;
   for (int64_t k = 0; k < lines; k++) {
     int64_t dz = k / window->size[AXIS_Y] - r[AXIS_Z], dy = k % window->size[AXIS_Y] - r[AXIS_Y];
     double z = (double)dz / fmax((double)r[AXIS_Z], 1), y = (double)dy / fmax((double)r[AXIS_Y], 1);
@@ -182,7 +190,10 @@ static int plan_sums(const airy_step *step, airy_window *windows, double divisor
   while (last && windows[last].taps == 1) last--;
   windows[last].divisor = divisor;
   for (int a = 0; a < last; a++)
-    if (windows[a].taps <= MOST_WEIGHED) windows[a].how = IMAGE_WEIGH, windows[a].weights = weights;
+    if (windows[a].taps <= MOST_WEIGHED) {
+      windows[a].how = IMAGE_WEIGH;
+      windows[a].weights = weights;
+    }
 done:
   return rc;
 }
@@ -197,14 +208,17 @@ static int bind_neighbourhood(airy_step *step, int how, airy_window *windows, ai
          MOST_RADIUS);
     int64_t radius = (int64_t)voxels;
     windows[a] = window_along(how, a, radius);
-    whole.before[a] = radius, whole.size[a] = 2 * radius + 1;
-    step->before[a] += radius, step->after[a] += radius;
+    whole.before[a] = radius;
+    whole.size[a] = 2 * radius + 1;
+    step->before[a] += radius;
+    step->after[a] += radius;
   }
   whole.taps = airy_voxels(whole.size);
   double bytes = (double)airy_sample_bytes(step->out.type);
   if (how != IMAGE_MEDIAN && step->args->choice == BOX) {
     if (how == IMAGE_SUM) TRY(plan_sums(step, windows, (double)whole.taps, pool, err));
-    step->ns += 0.1 * bytes, step->halo_ns += 0.1 * bytes;
+    step->ns += 0.1 * bytes;
+    step->halo_ns += 0.1 * bytes;
     goto done;
   }
   int64_t lines = whole.size[AXIS_Z] * whole.size[AXIS_Y];
@@ -214,7 +228,8 @@ static int bind_neighbourhood(airy_step *step, int how, airy_window *windows, ai
   if (how == IMAGE_MEDIAN && whole.taps > 1)
     TRY(airy_network_plan(&whole, step->in.type, pool, err));
   whole.divisor = (double)whole.taps;
-  windows[0] = whole, windows[1] = windows[2] = (airy_window){0};
+  windows[0] = whole;
+  windows[1] = windows[2] = (airy_window){0};
   step->ns += how != IMAGE_MEDIAN ? 0.03 * bytes * (double)lines
               : whole.network     ? 0.04 * bytes * (double)whole.taps
                                   : 10 + 1.5 * (double)lines;

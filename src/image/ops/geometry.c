@@ -10,10 +10,13 @@ static AIRY_RUN(run_distance) { return w->kernels->envelope(w, in, &step->envelo
 static void pool_blocks(airy_step *step, int how, const int64_t *side, bool averages) {
   airy_window *block = step->windows[0];
   for (int a = 0; a < 3; a++) {
-    block->size[a] = side[a], step->out.size[a] /= side[a];
-    step->map.m[a][a] = (double)side[a], step->after[a] = side[a] - 1;
+    block->size[a] = side[a];
+    step->out.size[a] /= side[a];
+    step->map.m[a][a] = (double)side[a];
+    step->after[a] = side[a] - 1;
   }
-  block->how = how, block->divisor = averages ? (double)airy_voxels(side) : 1;
+  block->how = how;
+  block->divisor = averages ? (double)airy_voxels(side) : 1;
   if (how == IMAGE_SUM) step->out.type = step->real;
   step->halo_ns = 0.2;
 }
@@ -46,7 +49,9 @@ done:
 
 // A voxel's worth of slack covers the rounding of its place.
 static void allow_fractions(airy_step *step, int axis, bool linear) {
-  step->before[axis] = 1, step->after[axis] = 2, step->map.linear = linear;
+  step->before[axis] = 1;
+  step->after[axis] = 2;
+  step->map.linear = linear;
   if (linear) step->out.type = step->real;
 }
 
@@ -56,7 +61,8 @@ static AIRY_BIND(bind_deskew) {
     return FAILURE(AIRY_EINPUT, "shift is %g, which would make rows of over %d voxels", shift,
                    AIRY_LONGEST_AXIS);
   step->out.size[AXIS_X] += (int64_t)ceil(travel);
-  step->map.m[AXIS_X][AXIS_Z] = -shift, step->map.m[AXIS_X][3] = shift < 0 ? -travel : 0;
+  step->map.m[AXIS_X][AXIS_Z] = -shift;
+  step->map.m[AXIS_X][3] = shift < 0 ? -travel : 0;
   step->map.zero_outside = true;
   allow_fractions(step, AXIS_X, true);
   return AIRY_OK;
@@ -82,7 +88,8 @@ done:
 
 static AIRY_BIND(bind_flip) {
   int axis = step->args->choice;
-  step->map.m[axis][axis] = -1, step->map.m[axis][3] = (double)step->in.size[axis] - 1;
+  step->map.m[axis][axis] = -1;
+  step->map.m[axis][3] = (double)step->in.size[axis] - 1;
   return AIRY_OK;
 }
 
@@ -92,7 +99,8 @@ static AIRY_BIND(bind_transpose) {
   for (int a = 0; a < 3; a++) {
     int from = 'z' - axes[a];
     step->map.m[from][a] = 1;
-    step->out.size[a] = step->in.size[from], step->out.voxel_um[a] = step->in.voxel_um[from];
+    step->out.size[a] = step->in.size[from];
+    step->out.voxel_um[a] = step->in.voxel_um[from];
   }
   step->ns = 0.7;
   return AIRY_OK;
@@ -116,7 +124,9 @@ static AIRY_BIND(bind_affine) {
     if (a >= 3 - axes) allow_fractions(step, a, step->args->choice == 0);
   }
   step->map.zero_outside = step->args->second_choice;
-  step->spares = 1, step->ns = 3, step->halo_ns = 0.2;
+  step->spares = 1;
+  step->ns = 3;
+  step->halo_ns = 0.2;
 done:
   return rc;
 }
@@ -135,7 +145,8 @@ static AIRY_BIND(bind_distance) {
   bool first = (axis == AXIS_Z || size[AXIS_Z] == 1) && (axis != AXIS_X || size[AXIS_Y] == 1);
   step->envelope = (airy_envelope){axis, step->in.voxel_um[axis], first, axis == AXIS_X};
   step->before[axis] = step->after[axis] = size[axis];
-  step->out.type = step->real, step->halo_ns = first ? 0.7 : 3;
+  step->out.type = step->real;
+  step->halo_ns = first ? 0.7 : 3;
   return AIRY_OK;
 }
 

@@ -41,7 +41,10 @@ static int find_parts(const labelling *l, airy_image_worker *w, int64_t tile, co
   bool holes = l->step->op.variant == FILL_HOLES;
   airy_box core = airy_tiles_box(leg->form.size, leg->tile, tile);
   image_rule rule = {.diagonals = !holes && l->step->args->choice == 0, .on_border = holes};
-  for (int a = 0; a < 3; a++) rule.core_at[a] = core.at[a], rule.size[a] = leg->form.size[a];
+  for (int a = 0; a < 3; a++) {
+    rule.core_at[a] = core.at[a];
+    rule.size[a] = leg->form.size[a];
+  }
   if (!holes && in->type <= AIRY_I8) return w->kernels->find_parts(w, in, &rule, err);
   airy_view mask = airy_image_spare(w, 0, in->box, AIRY_U8);
   int rc =
@@ -66,7 +69,8 @@ static int note_tile(void *self, airy_image_worker *w, int64_t tile, const airy_
       if (high ? airy_box_end(&core, a) == leg->form.size[a] : !core.at[a]) continue;
       airy_box face = in->box;
       int64_t before = own->used;
-      face.at[a] += high * (face.size[a] - 1), face.size[a] = 1;
+      face.at[a] += high * (face.size[a] - 1);
+      face.size[a] = 1;
       TRY(w->kernels->list_runs(w, face, own, err));
       head.runs[a][high] = (own->used - before) / 4;
     }
@@ -206,7 +210,8 @@ static int survey(airy_flow *flow, const airy_step *step, airy_err *err) {
     TRY(airy_agree(flow->comm, check_fit(&l, err), err));
     TRY(airy_flow_share(flow, &l.records, err));
     TRY(airy_agree(flow->comm, join_tiles(&l, err), err));
-    free(l.records.at), l.records.at = NULL;
+    free(l.records.at);
+    l.records.at = NULL;
   }
   rc = airy_flow_sweep(flow, paint_tile, &l, true, err);
 done:
@@ -218,7 +223,9 @@ done:
 static AIRY_BIND(bind) {
   double least = step->args->value;
   step->out.type = step->op.variant == LABEL ? AIRY_U32 : AIRY_U8;
-  step->paints = true, step->spares = 4, step->halo_ns = 1.5;
+  step->paints = true;
+  step->spares = 4;
+  step->halo_ns = 1.5;
   return isnan(least) || (least >= 0 && airy_is_whole(least))
              ? AIRY_OK
              : FAILURE(AIRY_EINPUT, "min_size is %g, expected a whole number of voxels", least);

@@ -29,8 +29,10 @@ typedef struct {
 static void merge(void *into, const void *from) {
   object *a = into;
   const object *b = from;
-  a->voxels += b->voxels, a->sum += b->sum;
-  a->min = b->min < a->min ? b->min : a->min, a->max = b->max > a->max ? b->max : a->max;
+  a->voxels += b->voxels;
+  a->sum += b->sum;
+  a->min = b->min < a->min ? b->min : a->min;
+  a->max = b->max > a->max ? b->max : a->max;
   for (int axis = 0; axis < 3; axis++) a->places[axis] += b->places[axis];
 }
 
@@ -56,7 +58,7 @@ static int measure_row(const measuring *m, const double *labels, const double *v
     const int64_t twice_middle[] = {2 * at[AXIS_Z], 2 * at[AXIS_Y], 2 * at[AXIS_X] + begin + x - 1};
     for (int a = 0; a < 3; a++) run.places[a] = (wide_sum)run.voxels * twice_middle[a];
     for (int64_t i = begin; i < x; i++) {
-      run.min = values[i] < run.min ? values[i] : run.min,
+      run.min = values[i] < run.min ? values[i] : run.min;
       run.max = values[i] > run.max ? values[i] : run.max;
       run.sum += (int64_t)(values[i] * m->scale);
     }
@@ -81,7 +83,8 @@ static double largest_labelled(const double *labels, const double *values, int64
 
 static int measure_tile(void *self, airy_image_worker *w, int64_t tile, const airy_view *in,
                         const airy_view *out, airy_err *err) {
-  (void)tile, (void)out;
+  (void)tile;
+  (void)out;
   int rc;
   measuring *m = self;
   const airy_stack *other = m->step->other;
@@ -200,7 +203,8 @@ static AIRY_BIND(bind) {
   int rc;
   double channel = step->args->channel;
   if (!step->other) step->other = &step->pair->input;
-  step->spares = 1, step->halo_ns = 1.5;
+  step->spares = 1;
+  step->halo_ns = 1.5;
   NEED(isnan(channel) ||
            (airy_is_whole(channel) && channel >= 0 && channel < (double)step->other->channels),
        AIRY_EINPUT, "channel is %g, expected 0 to %" PRId64, channel, step->other->channels - 1);

@@ -7,11 +7,17 @@ AIRY_RUN(airy_run_formula) {
   if (!step->other) return w->kernels->point(w, in, NULL, step->formula, out, err);
   airy_box box = out->box;
   bool plane = step->other->form.size[AXIS_Z] == 1;
-  if (plane) box.at[AXIS_Z] = 0, box.size[AXIS_Z] = 1;
+  if (plane) {
+    box.at[AXIS_Z] = 0;
+    box.size[AXIS_Z] = 1;
+  }
   TRY(airy_image_fetch(w, airy_step_reader(w, flow, step), step->other,
                        airy_step_other_volume(step, flow), box, w->slots[AIRY_FIRST_SPARE], &other,
                        err));
-  if (plane) other.box = out->box, other.stride[AXIS_Z] = 0;
+  if (plane) {
+    other.box = out->box;
+    other.stride[AXIS_Z] = 0;
+  }
   rc = w->kernels->point(w, in, &other, step->formula, out, err);
 done:
   return rc;
@@ -28,7 +34,8 @@ static AIRY_BIND(bind_binary) {
   int rc;
   NEED(isnan(step->args->value) != !step->other, AIRY_EINPUT, "expected either value or image");
   if (step->other) TRY(airy_step_check_other(step, true, err));
-  step->formula.b = step->args->value, step->spares = 1;
+  step->formula.b = step->args->value;
+  step->spares = 1;
   rc = bind_unary(step, pool, err);
 done:
   return rc;
@@ -39,7 +46,8 @@ static AIRY_BIND(bind_clip) {
   double low = step->args->value, high = step->args->second_value;
   NEED(!isnan(low) || !isnan(high), AIRY_EINPUT, "expected min, max or both");
   NEED(!(low > high), AIRY_EINPUT, "min is %g, expected at most max, which is %g", low, high);
-  step->formula.b = fmax(low, -INFINITY), step->formula.c = fmin(high, INFINITY);
+  step->formula.b = fmax(low, -INFINITY);
+  step->formula.c = fmin(high, INFINITY);
   rc = bind_unary(step, pool, err);
 done:
   return rc;

@@ -20,19 +20,22 @@ typedef struct {
 
 static int find_range(void *self, airy_image_worker *w, int64_t tile, const airy_view *in,
                       const airy_view *out, airy_err *err) {
-  (void)tile, (void)out;
+  (void)tile;
+  (void)out;
   histogram *h = self;
   double own[2] = {0};
   int rc = w->kernels->range(w, in, own, err);
   pthread_mutex_lock(&h->flow->lock);
-  h->range[0] = fmax(h->range[0], -own[0]), h->range[1] = fmax(h->range[1], own[1]);
+  h->range[0] = fmax(h->range[0], -own[0]);
+  h->range[1] = fmax(h->range[1], own[1]);
   pthread_mutex_unlock(&h->flow->lock);
   return rc;
 }
 
 static int count_densely(void *self, airy_image_worker *w, int64_t tile, const airy_view *in,
                          const airy_view *out, airy_err *err) {
-  (void)tile, (void)out;
+  (void)tile;
+  (void)out;
   histogram *h = self;
   const uint32_t *counts;
   int rc = w->kernels->count(w, in, &h->bins, &counts, err);
@@ -44,7 +47,8 @@ static int count_densely(void *self, airy_image_worker *w, int64_t tile, const a
 
 static int count_sparsely(void *self, airy_image_worker *w, int64_t tile, const airy_view *in,
                           const airy_view *out, airy_err *err) {
-  (void)tile, (void)out;
+  (void)tile;
+  (void)out;
   int rc;
   histogram *h = self;
   airy_view host;
@@ -95,15 +99,19 @@ done:
 static int64_t otsu(const filled_bin *bins, int64_t count) {
   double all = 0, all_sum = 0, low = 0, low_sum = 0, best = -1;
   int64_t chosen = bins->bin;
-  for (int64_t i = 0; i < count; i++)
-    all += (double)bins[i].count,
-        all_sum += (double)bins[i].count * (double)(bins[i].bin - bins->bin);
+  for (int64_t i = 0; i < count; i++) {
+    all += (double)bins[i].count;
+    all_sum += (double)bins[i].count * (double)(bins[i].bin - bins->bin);
+  }
   for (int64_t i = 0; i < count - 1; i++) {
-    low += (double)bins[i].count,
-        low_sum += (double)bins[i].count * (double)(bins[i].bin - bins->bin);
+    low += (double)bins[i].count;
+    low_sum += (double)bins[i].count * (double)(bins[i].bin - bins->bin);
     double gap = low_sum / low - (all_sum - low_sum) / (all - low),
            variance = low * (all - low) * gap * gap;
-    if (variance > best) best = variance, chosen = bins[i].bin;
+    if (variance > best) {
+      best = variance;
+      chosen = bins[i].bin;
+    }
   }
   return chosen;
 }
@@ -123,7 +131,10 @@ static int64_t triangle(const filled_bin *bins, int64_t count) {
       // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): at most two are tried
       double score = (double)llabs(tried[i].bin - start->bin) * (double)peak->count -
                      width * (double)tried[i].count;
-      if (score > best) best = score, chosen = tried[i].bin;
+      if (score > best) {
+        best = score;
+        chosen = tried[i].bin;
+      }
     }
   }
   return chosen;
@@ -138,7 +149,8 @@ static int survey(airy_flow *flow, const airy_step *step, airy_err *err) {
   double *level = &flow->levels[step - flow->route->steps];
   int64_t count = 0;
   if (type <= AIRY_I16) { // counting the type's whole range is quicker than finding the volume's
-    h.range[0] = -image_least(type), h.range[1] = image_greatest(type);
+    h.range[0] = -image_least(type);
+    h.range[1] = image_greatest(type);
   } else {
     TRY(airy_flow_sweep(flow, find_range, &h, false, err));
     airy_comm_max_reals(flow->comm, h.range, 2);
@@ -169,9 +181,12 @@ static AIRY_RUN(run) {
 }
 
 static AIRY_BIND(bind) {
-  step->out.type = AIRY_U8, step->halo_ns = 0.5;
+  step->out.type = AIRY_U8;
+  step->halo_ns = 0.5;
   if (isnan(step->args->value)) return AIRY_OK;
-  step->op.survey = NULL, step->op.stage = AIRY_STAGE_POINTS, step->halo_ns = 0;
+  step->op.survey = NULL;
+  step->op.stage = AIRY_STAGE_POINTS;
+  step->halo_ns = 0;
   return step->args->given & 1 ? FAILURE(AIRY_EINPUT, "expected either method or value") : AIRY_OK;
 }
 

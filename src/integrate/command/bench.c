@@ -63,7 +63,8 @@ static int invent_frame(const airy_integrate_config *config, int seed, airy_pool
   if (!config->compression) goto done;
   ALLOC(pool, chunk, frame->bytes + frame->bytes / 64 + INT64_C(2) * BLOCK_BYTES);
   frame->storage = AIRY_STORED_BITSHUFFLE_LZ4;
-  frame->bytes = pack(frame, values, chunk), frame->memory = chunk;
+  frame->bytes = pack(frame, values, chunk);
+  frame->memory = chunk;
 done:
   airy_pool_free(&scratch);
   return rc;
@@ -79,9 +80,12 @@ int airy_integrate_invent(const airy_ctx *ctx, const airy_integrate_config *conf
   airy_integrate_setup setup;
   airy_frame *frames;
   TRY(airy_integrate_config_setup(config, &job->pool, &setup, err));
-  setup.rows = config->rows, setup.columns = config->columns;
-  setup.polarised = true, setup.polarization = 0.99;
-  setup.has_saturation = true, setup.saturation = UINT16_MAX;
+  setup.rows = config->rows;
+  setup.columns = config->columns;
+  setup.polarised = true;
+  setup.polarization = 0.99;
+  setup.has_saturation = true;
+  setup.saturation = UINT16_MAX;
   TRY(airy_integrate_model_create(ctx, &setup, &calibration, "a frame", &job->pool, &job->model,
                                   err));
   ALLOC(&job->pool, frames, config->bench_frames);
@@ -89,7 +93,8 @@ int airy_integrate_invent(const airy_ctx *ctx, const airy_integrate_config *conf
     if (i < DISTINCT_FRAMES) TRY(invent_frame(config, (int)i, &job->pool, &frames[i], err));
     frames[i] = frames[i % DISTINCT_FRAMES];
   }
-  job->frames = config->bench_frames, job->rows->frame = frames;
+  job->frames = config->bench_frames;
+  job->rows->frame = frames;
 done:
   return rc;
 }

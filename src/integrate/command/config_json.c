@@ -135,7 +135,8 @@ static int set_polarization(const reading *r, airy_err *err) {
   if (factor && factor->kind != AIRY_YAML_SCALAR) {
     EXPECT(factor->kind == AIRY_YAML_LIST && factor->count == 2, factor,
            "[factor, axis in radians]");
-    axis = factor->items[1], factor = factor->items[0];
+    axis = factor->items[1];
+    factor = factor->items[0];
   }
   if (factor && !factor->null) TRY(set_number(r, "polarization", factor, err));
   rc = airy_yaml_number(axis && !axis->null ? axis : NULL, &config->polarization_axis_rad, err);

@@ -10,7 +10,8 @@
 int airy_images_list(const airy_images *images, const char *const *names, int64_t count,
                      airy_frames *frames, airy_err *err) {
   int rc;
-  frames->cpu_level = images->ctx->cpu_level, frames->threads = images->ctx->settings.threads;
+  frames->cpu_level = images->ctx->cpu_level;
+  frames->threads = images->ctx->settings.threads;
   frames->room_bytes = airy_integrate_fetch_room(images->ctx);
   airy_inputs_begin_list(images->inputs);
   for (int64_t i = 0; i < count; i++) {

@@ -104,7 +104,8 @@ static int add_sources(const airy_integrate_job *job, hid_t file, airy_pool *poo
       airy_text_repair(name);
       sources[count++] = name;
     }
-    source_of[i] = count - 1, index[i] = f->index;
+    source_of[i] = count - 1;
+    index[i] = f->index;
   }
   airy_h5_dataset column = {1, {job->frames}, .values = source_of};
   TRY(airy_h5_add_texts(file, PROCESS "/sources", sources, (airy_h5_dataset){1, {count}}, err));

@@ -28,7 +28,11 @@ static int read_first_row(const airy_reduction *r, const char *output, float *ro
 static bool suits_logarithm(const double *values, int64_t count) {
   double positive = 0, negative = 0, logarithms = 0, peak = 0;
   for (const double *v = values; v < values + count; v++) {
-    if (*v > 0) positive++, logarithms += log(*v), peak = fmax(peak, *v);
+    if (*v > 0) {
+      positive++;
+      logarithms += log(*v);
+      peak = fmax(peak, *v);
+    }
     negative += *v < 0;
   }
   return positive > 20 * negative && peak > logarithmic_from * exp(logarithms / positive);

@@ -23,7 +23,10 @@ static int read_slice(const char *text, int64_t total, slice *s, airy_err *err) 
   const char *at = text ? text : ":";
   for (char *end;; at = end + 1) {
     int64_t value = airy_clamp(strtoll(at, &end, 10), -INT32_MAX, INT32_MAX);
-    if (end != at) number[parts] = value, given[parts] = true;
+    if (end != at) {
+      number[parts] = value;
+      given[parts] = true;
+    }
     NEED((*end == ':' ? ++parts < 3 : !*end) && number[2], AIRY_EINPUT,
          "--frames is '%s', expected a slice such as 0:100 or ::10", text);
     if (!*end) break;
@@ -31,7 +34,10 @@ static int read_slice(const char *text, int64_t total, slice *s, airy_err *err) 
   int64_t step = number[2], low = step > 0 ? 0 : -1, high = low + total;
   for (int i = 0; i < 2; i++)
     if (number[i] < 0) number[i] += total;
-  if (!parts) number[1] = number[0] + 1, given[1] = true;
+  if (!parts) {
+    number[1] = number[0] + 1;
+    given[1] = true;
+  }
   int64_t first = given[0] ? airy_clamp(number[0], low, high) : step > 0 ? low : high;
   int64_t stop = given[1] ? airy_clamp(number[1], low, high) : step > 0 ? high : low;
   *s = (slice){first, step, airy_div_up(step > 0 ? stop - first : first - stop, llabs(step))};
@@ -46,7 +52,8 @@ static void cut(airy_frame_list *list, slice s) {
   for (int64_t i = 0; i < s.count; i++) list->at[i] = list->at[lowest + i * llabs(s.step)];
   for (int64_t i = 0, j = s.count - 1; s.step < 0 && i < j; i++, j--) {
     airy_frame frame = list->at[i];
-    list->at[i] = list->at[j], list->at[j] = frame;
+    list->at[i] = list->at[j];
+    list->at[j] = frame;
   }
   list->count = s.count;
 }
@@ -90,7 +97,8 @@ static int read_variances(airy_images *images, const airy_texts *names, int64_t 
       one = {.rows = list->at->rows, .columns = list->at->columns, .type = {AIRY_FLOAT, 4}};
   const float *values;
   TRY(airy_images_average(images, source, &r->job.pool, &values, err));
-  one.memory = values, one.bytes = airy_frame_unpacked_bytes(&one);
+  one.memory = values;
+  one.bytes = airy_frame_unpacked_bytes(&one);
   ALLOC(&r->job.pool, copies, s.count);
   for (int64_t i = 0; i < s.count; i++) copies[i] = one;
   r->job.rows[AIRY_VARIANCES].frame = copies;
@@ -162,13 +170,16 @@ int airy_reduction_read(const airy_ctx *ctx, const airy_request *request, airy_i
   TRY(airy_integrate_config_setup(config, pool, &setup, err));
   config->split = setup.split; // the record shows what clipping implies
   TRY(read_calibration(config, inputs, pool, &calibration, err));
-  r->poni_text = calibration.text, r->output = request->output;
-  r->job.keeps_sums = config->sums, r->job.skips_bad = config->skip_bad;
+  r->poni_text = calibration.text;
+  r->output = request->output;
+  r->job.keeps_sums = config->sums;
+  r->job.skips_bad = config->skip_bad;
   TRY(read_frames(&images, request, r, err));
   const airy_input *last_frames = inputs->last;
   TRY(airy_text_output_check(r, &setup, err));
   if (r->as_text) TRY(airy_text_output_list(r, request, err));
-  setup.rows = images.like->rows, setup.columns = images.like->columns;
+  setup.rows = images.like->rows;
+  setup.columns = images.like->columns;
   TRY(airy_images_mask(&images, config, &r->sources[AIRY_VALUES], &scratch, &setup.mask, err));
   TRY(airy_images_read_mean(&images, &config->darks, &scratch, &setup.dark, err));
   TRY(airy_images_read_mean(&images, &config->flats, &scratch, &setup.flat, err));

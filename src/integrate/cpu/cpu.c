@@ -55,7 +55,8 @@ static int equip(const airy_integrate_job *job, airy_worker *worker, airy_err *e
   scratch *s;
   ALLOC(&worker->pool, s, 1);
   TRY(allocate(job, &worker->pool, s, err));
-  worker->scratch = s, worker->release = clear_intakes;
+  worker->scratch = s;
+  worker->release = clear_intakes;
 done:
   return rc;
 }

@@ -144,7 +144,8 @@ static int equip(const airy_integrate_job *job, airy_worker *worker, airy_err *e
     TRY(airy_gpu_alloc(worker->stream, s->bytes[i], &s->buf[i], err));
     if (i < ROWS) TRY(airy_gpu_pin(worker->stream, s->bytes[i], &s->pinned[i], err));
   }
-  worker->scratch = s, worker->release = clear_intakes;
+  worker->scratch = s;
+  worker->release = clear_intakes;
 done:
   return rc;
 }

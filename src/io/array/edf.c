@@ -25,7 +25,8 @@ static int split_header(char *text, airy_pool *pool, header *h, airy_err *err) {
     char *equals = strchr(entry, '=');
     if (!equals) continue;
     *equals = 0;
-    h->key[h->count] = airy_text_trim(entry), h->value[h->count++] = airy_text_trim(equals + 1);
+    h->key[h->count] = airy_text_trim(entry);
+    h->value[h->count++] = airy_text_trim(equals + 1);
   }
 done:
   return rc;
@@ -115,8 +116,10 @@ static double read_monitor(const header *h, const char *key) {
     const char *values = value_of(h, word.text);
     for (size_t length; names && values && (length = next_word(&names)); names += length) {
       size_t digits = next_word(&values);
-      if (length == strlen(slash + 1) && !strncmp(names, slash + 1, length))
-        snprintf(word.text, sizeof word.text, "%.*s", (int)digits, values), value = word.text;
+      if (length == strlen(slash + 1) && !strncmp(names, slash + 1, length)) {
+        snprintf(word.text, sizeof word.text, "%.*s", (int)digits, values);
+        value = word.text;
+      }
       values += digits;
     }
   }
@@ -161,8 +164,10 @@ static int list_block(const header *h, int64_t size, int64_t *offset, airy_err *
   frame.bytes = airy_times(airy_times(frame.rows, frame.columns), frame.type.bytes);
   TRY(count_frames(h, &frame, size, &frames, err));
   // As PyMca reads them, long integers have 64 bits if the size says so.
-  if (strcasestr(value_of(h, "DataType"), "Long") && size == 2 * airy_times(frame.bytes, frames))
-    frame.type.bytes *= 2, frame.bytes *= 2;
+  if (strcasestr(value_of(h, "DataType"), "Long") && size == 2 * airy_times(frame.bytes, frames)) {
+    frame.type.bytes *= 2;
+    frame.bytes *= 2;
+  }
   int64_t needed = airy_times(frame.bytes, frames);
   EXPECT(!size || size >= needed, value_of(h, "Size") ? "Size" : "EDF_BinarySize",
          "room for all its values");
@@ -211,12 +216,16 @@ int airy_edf_list(const airy_frame_source *source, airy_err *err) {
     TRY(read_size(&h, "EDF_BinarySize", &size, err));
     TRY(read_size(&h, "Size", &size, err));
     if (!size && value_of(&h, "EDF_DataFormatVersion") && !is_named(&h, ".Image")) {
-      if (first) general = h, general.general = NULL;
+      if (first) {
+        general = h;
+        general.general = NULL;
+      }
       continue;
     }
     TRY(list_block(&h, size, &offset, err));
   }
 done:
-  airy_pool_free(&pool), airy_pool_free(&general_pool);
+  airy_pool_free(&pool);
+  airy_pool_free(&general_pool);
   return rc;
 }

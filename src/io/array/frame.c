@@ -52,7 +52,8 @@ static int64_t stored_left(const airy_frame_reader *r) { return r->end - r->at +
 
 static int read_unsummed(airy_frame_reader *r, void *to, int64_t bytes, airy_err *err) {
   int rc = airy_file_read_at(r->fd, r->frame.path, r->next, bytes, to, err);
-  r->next += bytes, r->unread -= bytes;
+  r->next += bytes;
+  r->unread -= bytes;
   return rc;
 }
 
@@ -162,7 +163,8 @@ static int unzip(airy_frame_reader *r, int64_t zipped_bytes, airy_err *err) {
         AIRY_FRAME_CORRUPT);
   NEED((int64_t)used == zipped_bytes, AIRY_EINPUT,
        "%s is several gzipped files joined, expected one; unzip it first", f->path);
-  r->at = r->window.data + f->offset, r->end = r->at + f->bytes;
+  r->at = r->window.data + f->offset;
+  r->end = r->at + f->bytes;
 done:
   libdeflate_free_decompressor(inflater);
   return rc;
@@ -180,7 +182,8 @@ static int open_file(airy_frame_reader *r, airy_err *err) {
   TRY(rc);
   if (f->unzipped_bytes) return unzip(r, bytes, err);
   SOUND(whole && f->bytes <= bytes - f->offset, AIRY_FRAME_TRUNCATED);
-  r->next = f->offset, r->unread = f->bytes;
+  r->next = f->offset;
+  r->unread = f->bytes;
 done:
   return rc;
 }
@@ -201,7 +204,8 @@ int airy_frame_start(airy_frame_reader *r, const airy_frame *frame, airy_cpu_lev
                            .block = r->block};
   SOUND(!frame->fault, frame->fault);
   if (frame->memory) {
-    r->at = frame->memory, r->end = r->at + frame->bytes;
+    r->at = frame->memory;
+    r->end = r->at + frame->bytes;
   } else {
     TRY(open_file(r, err));
   }
@@ -359,8 +363,11 @@ int airy_frame_read(airy_frame_reader *r, int64_t count, void *room, const void 
   int rc = AIRY_OK;
   const airy_frame *f = &r->frame;
   int64_t wanted = count * f->type.bytes;
-  if (f->storage == AIRY_STORED_PLAIN && f->memory && !f->type.big_endian && r->packed)
-    r->ready = f->memory, r->ready_bytes = r->packed, r->packed = 0;
+  if (f->storage == AIRY_STORED_PLAIN && f->memory && !f->type.big_endian && r->packed) {
+    r->ready = f->memory;
+    r->ready_bytes = r->packed;
+    r->packed = 0;
+  }
   *values = room;
   for (int64_t filled = 0, bytes; filled < wanted; filled += bytes) {
     if (!r->ready_bytes) {
@@ -369,14 +376,16 @@ int airy_frame_read(airy_frame_reader *r, int64_t count, void *room, const void 
       if (!fits) TRY(reserve(&r->block, bytes, err));
       TRY(unpack(r, fits ? (uint8_t *)room + filled : r->block.data, bytes, err));
       if (fits) continue;
-      r->ready = r->block.data, r->ready_bytes = bytes;
+      r->ready = r->block.data;
+      r->ready_bytes = bytes;
     }
     bytes = airy_min(r->ready_bytes, wanted - filled);
     if (bytes == wanted)
       *values = r->ready;
     else
       memcpy((uint8_t *)room + filled, r->ready, bytes);
-    r->ready += bytes, r->ready_bytes -= bytes;
+    r->ready += bytes;
+    r->ready_bytes -= bytes;
   }
 done:
   return rc;
@@ -392,6 +401,8 @@ int64_t airy_frame_reader_bytes(const airy_frame *frame) {
 
 void airy_frame_reader_clear(airy_frame_reader *r) {
   close_file(r);
-  free(r->window.data), free(r->shuffled.data), free(r->block.data);
+  free(r->window.data);
+  free(r->shuffled.data);
+  free(r->block.data);
   *r = (airy_frame_reader){0};
 }

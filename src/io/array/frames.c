@@ -27,7 +27,8 @@ int airy_frame_list_add(airy_frame_list *list, airy_frame frame, airy_err *err) 
   if (list->count == list->room) {
     airy_frame *longer = realloc(list->at, (2 * list->room + 1) * sizeof *longer);
     HAVE_MEMORY(longer);
-    list->at = longer, list->room = 2 * list->room + 1;
+    list->at = longer;
+    list->room = 2 * list->room + 1;
   }
   list->at[list->count++] = frame;
 done:
@@ -70,7 +71,10 @@ int airy_frame_source_header(const airy_frame_source *source, int64_t offset,
     TRY(airy_file_read_at(source->fd, source->path, offset, bytes, *text, err));
     for (const char *const *mark = marks; *mark; mark++) {
       char *at = memmem(*text, found ? found - *text : bytes, *mark, strlen(*mark));
-      if (at) found = at, *end = offset + (at - *text) + (int64_t)strlen(*mark);
+      if (at) {
+        found = at;
+        *end = offset + (at - *text) + (int64_t)strlen(*mark);
+      }
     }
   }
   if (found) *found = 0;
@@ -178,7 +182,10 @@ static bool list_from_gzip_start(airy_frame_source source, listing *found) {
     bool lone = listed && longer && found->list.count == 1 && !f->fault &&
                 f->storage <= AIRY_STORED_BYTE_OFFSET &&
                 claimed - f->offset - f->bytes < MOST_TRAILER_BYTES;
-    if (lone) f->gzipped = true, f->unzipped_bytes = claimed;
+    if (lone) {
+      f->gzipped = true;
+      f->unzipped_bytes = claimed;
+    }
     settled = lone || (listed && !found->known);
   }
   if (source.fd >= 0) close(source.fd);
@@ -193,7 +200,8 @@ static int list_gzipped(airy_frame_source source, int64_t room, listing *found, 
   if (source.fd >= 0) close(source.fd);
   for (int64_t i = 0; i < found->list.count; i++) {
     airy_frame *f = &found->list.at[i];
-    f->gzipped = true, f->needs_fetch = found->list.count > 1;
+    f->gzipped = true;
+    f->needs_fetch = found->list.count > 1;
     if (!whole && !f->fault) f->fault = AIRY_FRAME_CORRUPT; // only the checksum vouches for it
   }
   return rc;
@@ -274,7 +282,8 @@ static int share_listings(const airy_frames *frames, airy_lockstep *step, listin
   airy_comm_or(comm, (uint8_t *)lone, count * (int64_t)sizeof *lone);
   for (int64_t i = 0; i < count; i++) {
     if (found[i].listed || !lone[i].rows) continue;
-    lone[i].path = found[i].path, found[i].listed = found[i].known = true;
+    lone[i].path = found[i].path;
+    found[i].listed = found[i].known = true;
     TRY(airy_frame_list_add(&found[i].list, lone[i], err));
   }
 done:
@@ -296,7 +305,10 @@ int airy_frames_add(airy_frames *frames, airy_lockstep *step, const char *const 
   list_files(frames, found, 0, 1, count);
   for (int64_t i = 0; i < count; i++) TRY(join(frames, names[i], &found[i], err));
 done:
-  for (int64_t i = 0; found && i < count; i++) free(found[i].list.at), free(found[i].problem);
+  for (int64_t i = 0; found && i < count; i++) {
+    free(found[i].list.at);
+    free(found[i].problem);
+  }
   airy_pool_free(&pool);
   return rc;
 }
@@ -310,7 +322,8 @@ int64_t airy_frames_fetch_bytes(const airy_frame *frame) {
 static void close_open(airy_frames *frames) {
   if (frames->open.gzipped && frames->unzipped_fd >= 0) close(frames->unzipped_fd);
   airy_h5_fetcher_free(frames->fetcher);
-  frames->open = (airy_frame){0}, frames->fetcher = NULL;
+  frames->open = (airy_frame){0};
+  frames->fetcher = NULL;
 }
 
 // A stack is unzipped once, and its frames are read from that copy.
@@ -326,12 +339,14 @@ static int fetch_unzipped(airy_frames *frames, airy_frame *frame, void *room, ai
   }
   airy_frame copy = *frame;
   snprintf(path, sizeof path, "/proc/self/fd/%d", frames->unzipped_fd);
-  copy.path = path, copy.gzipped = false;
+  copy.path = path;
+  copy.gzipped = false;
   rc = airy_frame_start(&reader, &copy, frames->cpu_level, err);
   if (!rc) rc = airy_frame_read(&reader, frame->rows * frame->columns, room, &values, err);
   frame->fault = reader.frame.fault;
   if (frame->fault) rc = AIRY_OK;
-  frame->storage = AIRY_STORED_PLAIN, frame->type.big_endian = frame->gzipped = false;
+  frame->storage = AIRY_STORED_PLAIN;
+  frame->type.big_endian = frame->gzipped = false;
   frame->bytes = airy_frame_unpacked_bytes(frame);
 done:
   airy_frame_reader_clear(&reader);
@@ -343,7 +358,8 @@ int airy_frames_fetch(airy_frames *frames, airy_frame *frame, void *room, airy_e
   if (frame->path != frames->open.path || frame->dataset != frames->open.dataset)
     close_open(frames);
   int rc = (frame->dataset ? airy_h5_fetch_frame : fetch_unzipped)(frames, frame, room, err);
-  frame->memory = room, frame->needs_fetch = false;
+  frame->memory = room;
+  frame->needs_fetch = false;
   if (rc) close_open(frames);
   return rc;
 }
@@ -375,7 +391,8 @@ done:
 
 void airy_frames_clear(airy_frames *frames) {
   close_open(frames);
-  free(frames->list.at), free(frames->pixel_masks.at);
+  free(frames->list.at);
+  free(frames->pixel_masks.at);
   airy_pool_free(&frames->pool);
   *frames = (airy_frames){frames->cpu_level, frames->threads};
 }

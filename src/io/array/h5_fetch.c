@@ -104,7 +104,8 @@ static bool unpack_layer(const airy_frames *frames, const layer *l) {
   chunk chunks[GROUP_CHUNKS];
   bool ok = true;
   for (int64_t i = 0; ok && i < total; i++) {
-    corner[row] = i / across * height, corner[column] = i % across * width;
+    corner[row] = i / across * height;
+    corner[column] = i % across * width;
     int64_t bytes = stored_bytes(stack, corner);
     void *stored = airy_pool_alloc(&pool, bytes, 1);
     ok = read_chunk(stack, corner, bytes, stored);
@@ -145,7 +146,8 @@ static bool read_through_kept(const airy_frames *frames, int64_t index, void *ro
     int64_t within = airy_h5_stack_corner(stack, index, corner), earlier = within % f->most_kept;
     int64_t left = airy_min(stack->depth - within,
                             (int64_t)(stack->shape[stack->rank - 3] - corner[stack->rank - 3]));
-    f->first_kept = index - earlier, f->count_kept = airy_min(f->most_kept, earlier + left);
+    f->first_kept = index - earlier;
+    f->count_kept = airy_min(f->most_kept, earlier + left);
     f->kept_corrupt = !read_layer(frames, &(layer){stack, f->first_kept, f->count_kept, f->kept});
   }
   int64_t bytes = airy_frame_unpacked_bytes(&stack->like);
@@ -190,7 +192,8 @@ int airy_h5_fetch_frame(airy_frames *frames, airy_frame *frame, void *room, airy
   bool sound = frames->fetcher->kept ? read_through_kept(frames, frame->index, room)
                                      : read_layer(frames, &(layer){stack, frame->index, 1, room});
   if (!sound) frame->fault = AIRY_FRAME_CORRUPT;
-  frame->storage = AIRY_STORED_PLAIN, frame->bytes = airy_frame_unpacked_bytes(frame);
+  frame->storage = AIRY_STORED_PLAIN;
+  frame->bytes = airy_frame_unpacked_bytes(frame);
   return AIRY_OK;
 }
 

@@ -63,7 +63,8 @@ done:
 }
 
 static herr_t count_numbered(hid_t group, const char *name, const H5L_info_t *link, void *count) {
-  (void)group, (void)link;
+  (void)group;
+  (void)link;
   *(int *)count +=
       !strncmp(name, "data_", 5) && strlen(name) == 11 && strspn(name + 5, "0123456789") == 6;
   return 0;

@@ -22,7 +22,8 @@ static int find_home(airy_pool *pool, airy_h5_stack *stack, airy_err *err) {
   HAVE_MEMORY(path);
   ALLOC(pool, name, name_length + 1);
   H5Iget_name(stack->dataset, name, name_length + 1);
-  stack->like.path = path, stack->like.dataset = name;
+  stack->like.path = path;
+  stack->like.dataset = name;
 done:
   return rc;
 }
@@ -55,7 +56,8 @@ done:
 }
 
 static int read_chunking(airy_h5_stack *stack, airy_err *err) {
-  stack->packing = AIRY_STORED_HDF5, stack->depth = 1;
+  stack->packing = AIRY_STORED_HDF5;
+  stack->depth = 1;
   if (H5Pget_layout(stack->layout) != H5D_CHUNKED) return AIRY_OK;
   H5Pget_chunk(stack->layout, stack->rank, stack->chunk);
   int rc = read_filters(stack, &stack->packing, err);
@@ -86,7 +88,8 @@ int airy_h5_stack_open(airy_pool *pool, hid_t file, const char *name, airy_h5_st
   stack->converted = number.converted;
   like->rows = (int64_t)(stack->shape[stack->rank - 2] & INT64_MAX);
   like->columns = (int64_t)(stack->shape[stack->rank - 1] & INT64_MAX);
-  like->storage = AIRY_STORED_HDF5, like->needs_fetch = true;
+  like->storage = AIRY_STORED_HDF5;
+  like->needs_fetch = true;
   stack->frames = 1;
   for (int axis = 0; axis < stack->rank - 2; axis++)
     stack->frames = airy_times(stack->frames, (int64_t)(stack->shape[axis] & INT64_MAX));
@@ -173,7 +176,8 @@ static int list_chunked(const airy_h5_stack *stack, airy_frame_list *list, airy_
     f.fault = bytes ? AIRY_FRAME_SOUND : AIRY_FRAME_UNWRITTEN;
     f.storage = skipped_filters ? AIRY_STORED_HDF5 : storage;
     f.needs_fetch = skipped_filters || address > INT64_MAX;
-    f.offset = f.needs_fetch ? 0 : (int64_t)address, f.bytes = bytes;
+    f.offset = f.needs_fetch ? 0 : (int64_t)address;
+    f.bytes = bytes;
     int64_t unpacked = airy_frame_unpacked_bytes(&f);
     if (bytes && (storage == AIRY_STORED_PLAIN ? bytes != unpacked
                                                : stack->packing != AIRY_STORED_HDF5 &&
@@ -206,8 +210,10 @@ int airy_h5_stack_list(const airy_h5_stack *stack, airy_frame_list *list, airy_e
   airy_frame f = stack->like;
   if (!H5Dget_storage_size(stack->dataset)) f.fault = AIRY_FRAME_UNWRITTEN;
   if (address <= INT64_MAX / 2 && !stack->converted) {
-    f.storage = AIRY_STORED_PLAIN, f.needs_fetch = false;
-    f.offset = (int64_t)address, f.bytes = airy_frame_unpacked_bytes(&f);
+    f.storage = AIRY_STORED_PLAIN;
+    f.needs_fetch = false;
+    f.offset = (int64_t)address;
+    f.bytes = airy_frame_unpacked_bytes(&f);
   }
   for (; !rc && f.index < stack->frames; f.index++, f.offset += f.bytes)
     rc = airy_frame_list_add(list, f, err);

@@ -68,7 +68,8 @@ static void read_bounds(hid_t space, const airy_h5_stack *stack, selection *s) {
     last = last * stack->shape[axis] + high[axis];
   }
   if (first > last || last >= (hsize_t)stack->frames) return;
-  s->start = (int64_t)first, s->count = (int64_t)(last - first) + 1;
+  s->start = (int64_t)first;
+  s->count = (int64_t)(last - first) + 1;
   s->whole = H5Sget_select_npoints(space) == s->count * stack->like.rows * stack->like.columns;
   s->exact = s->whole || s->count == 1;
 }
@@ -112,7 +113,9 @@ static int list_source(airy_frames *frames, const char *path, const char *name,
   airy_h5_scope scope = {0};
   hid_t file;
   listed_source *source = &recent->at[recent->count++ % KEPT_SOURCES];
-  *found = source, source->stack = (airy_h5_stack){0}, source->list.count = 0;
+  *found = source;
+  source->stack = (airy_h5_stack){0};
+  source->list.count = 0;
   PRINT(&frames->pool, source->path, "%s", path);
   PRINT(&frames->pool, source->name, "%s", name);
   TRY(airy_h5_open(path, &scope, &file, err));
@@ -137,8 +140,10 @@ static int follow_mapping(airy_frames *frames, const airy_h5_stack *stack, size_
   selection to =
       read_selection(airy_h5_keep(&scope, H5Pget_virtual_vspace(layout, mapping)), stack);
   *more = named.numbered && (block + 1) * to.block < to.count;
-  if (named.numbered)
-    to.start += block * to.stride, to.count = airy_min(to.block, to.count - block * to.block);
+  if (named.numbered) {
+    to.start += block * to.stride;
+    to.count = airy_min(to.block, to.count - block * to.block);
+  }
   TRY(list_source(frames, named.path, named.dataset, recent, &source, err));
   selection from = read_selection(airy_h5_keep(&scope, H5Pget_virtual_srcspace(layout, mapping)),
                                   &source->stack);

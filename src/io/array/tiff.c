@@ -16,7 +16,8 @@ static const airy_phrase lost_description = {"its description lies past its end"
 
 // Keeps the first error, if it is given a place, and has libtiff print nothing.
 static int note(TIFF *tiff, void *reason, const char *module, const char *format, va_list args) {
-  (void)tiff, (void)module;
+  (void)tiff;
+  (void)module;
   airy_phrase *text = reason;
   if (text && !*text->text) vsnprintf(text->text, sizeof text->text, format, args);
   return 1;
@@ -108,7 +109,8 @@ static void find_storage(TIFF *tiff, int64_t file_bytes, airy_frame *page) {
     if (!bytes) page->fault = AIRY_FRAME_UNWRITTEN;
     if (offset > length || bytes > length - offset) page->fault = AIRY_FRAME_TRUNCATED;
     plain &= offset == end;
-    end = offset + bytes, stored += (double)bytes;
+    end = offset + bytes;
+    stored += (double)bytes;
   }
   double bits = (double)short_field(tiff, TIFFTAG_BITSPERSAMPLE);
   if (!page->fault && 8 * stored * (double)most_shrinkage(short_field(tiff, TIFFTAG_COMPRESSION)) <
@@ -116,10 +118,12 @@ static void find_storage(TIFF *tiff, int64_t file_bytes, airy_frame *page) {
     page->fault = AIRY_FRAME_TRUNCATED;
   int64_t bytes = airy_times(airy_times(page->rows, page->columns), page->type.bytes);
   if (plain && !page->fault && end - start == (uint64_t)bytes) {
-    page->offset = (int64_t)start, page->bytes = bytes;
+    page->offset = (int64_t)start;
+    page->bytes = bytes;
     page->type.big_endian = TIFFIsBigEndian(tiff);
   } else {
-    page->storage = AIRY_STORED_TIFF, page->offset = (int64_t)TIFFCurrentDirOffset(tiff);
+    page->storage = AIRY_STORED_TIFF;
+    page->offset = (int64_t)TIFFCurrentDirOffset(tiff);
   }
 }
 

@@ -184,7 +184,8 @@ int airy_poni_read(const char *path, airy_pool *pool, airy_calibration *calibrat
     *colon = 0;
     ALLOC(pool, item, 1);
     *item = (airy_yaml){.path = path, .line = number, .parent = map, .tag = ""};
-    item->key = airy_text_trim(line), item->text = airy_text_trim(without_comment(colon + 1));
+    item->key = airy_text_trim(line);
+    item->text = airy_text_trim(without_comment(colon + 1));
     item->null = !*item->text;
     TRY(check_key(item, err));
     map->items[map->count++] = item;

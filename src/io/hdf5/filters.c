@@ -28,7 +28,10 @@ static size_t unpack_chunk(airy_storage storage, int value_bytes, size_t bytes, 
             !airy_frame_read(&reader, chunk.columns, out, &values, &ignored);
   airy_frame_reader_clear(&reader);
   H5free_memory(ok ? *buffer : out);
-  if (ok) *buffer = out, *room = unpacked;
+  if (ok) {
+    *buffer = out;
+    *room = unpacked;
+  }
   return ok ? unpacked : 0;
 }
 
@@ -48,7 +51,8 @@ static size_t bitshuffle(unsigned flags, size_t count, const unsigned settings[]
 
 static size_t lz4(unsigned flags, size_t count, const unsigned settings[], size_t bytes,
                   size_t *room, void **buffer) {
-  (void)count, (void)settings;
+  (void)count;
+  (void)settings;
   return flags & H5Z_FLAG_REVERSE ? unpack_chunk(AIRY_STORED_LZ4, 1, bytes, room, buffer) : 0;
 }
 

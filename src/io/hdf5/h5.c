@@ -117,7 +117,8 @@ done:
 }
 
 static herr_t check_link(hid_t file, const char *name, const H5L_info_t *info, void *unused) {
-  (void)info, (void)unused;
+  (void)info;
+  (void)unused;
   hid_t object = H5Oopen(file, name, H5P_DEFAULT);
   if (object < 0) return -1;
   if (H5Iget_type(object) == H5I_DATASET) H5Dget_storage_size(object); // walks the chunks' index
@@ -383,7 +384,10 @@ static hid_t select_box(hid_t dataset, const int64_t *start, const int64_t *coun
   *in_file = airy_h5_keep(scope, H5Dget_space(dataset));
   int rank = H5Sget_simple_extent_ndims(*in_file);
   hsize_t first[H5S_MAX_RANK], extent[H5S_MAX_RANK];
-  for (int axis = 0; axis < rank; axis++) first[axis] = start[axis], extent[axis] = count[axis];
+  for (int axis = 0; axis < rank; axis++) {
+    first[axis] = start[axis];
+    extent[axis] = count[axis];
+  }
   if (H5Sselect_hyperslab(*in_file, H5S_SELECT_SET, first, NULL, extent, NULL) < 0) return -1;
   return airy_h5_keep(scope, H5Screate_simple(rank, extent, NULL));
 }

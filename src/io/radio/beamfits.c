@@ -106,7 +106,10 @@ done:
 static int read_sky_shape(const airy_beamfits *file, const char *what, int axes, LONGLONG *shape,
                           airy_err *err) {
   int missing = file->nside > 0, rc = read_shape(file, what, axes - missing, shape + missing, err);
-  if (missing) shape[AZIMUTH] = shape[ZENITH], shape[ZENITH] = 1;
+  if (missing) {
+    shape[AZIMUTH] = shape[ZENITH];
+    shape[ZENITH] = 1;
+  }
   return rc;
 }
 
@@ -136,7 +139,9 @@ static int read_pixels(airy_beamfits *file, int64_t count, airy_err *err) {
   for (int64_t i = 0; i < count; i++)
     NEED(pixel[i] >= 0 && pixel[i] < 12 * file->nside * file->nside, AIRY_EINPUT,
          "%s: HPX_INDS holds %lld, which is no pixel", file->path, (long long)pixel[i]);
-  file->pixel = pixel, file->azimuth_rad.count = count, file->zenith_rad.count = 1;
+  file->pixel = pixel;
+  file->azimuth_rad.count = count;
+  file->zenith_rad.count = 1;
 done:
   return rc;
 }

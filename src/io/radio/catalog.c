@@ -71,7 +71,9 @@ int airy_catalog_share(airy_lockstep *step, airy_pool *pool, airy_catalog *catal
     TRY(load_values(catalog, pool, err));
   airy_catalog given = *catalog;
   TRY(airy_lockstep_share(step, AIRY_OK, &given, sizeof given, err));
-  given.path = catalog->path, given.band_path = catalog->band_path, given.scope = catalog->scope;
+  given.path = catalog->path;
+  given.band_path = catalog->band_path;
+  given.scope = catalog->scope;
   *catalog = given;
   void *const of_sources[] = {&catalog->line,  &catalog->longitude_rad, &catalog->latitude_rad,
                               &catalog->pixel, &catalog->reference_hz,  &catalog->spectral_index};

@@ -49,9 +49,13 @@ static void want(reader *r, const char *name, const airy_unit *units) {
 
 static void list_columns(reader *r, airy_spectrum spectrum) {
   static const airy_unit jy[] = {{"Jy", 1}, {"mJy", 1e-3}, {0}};
-  want(r, "RAJ2000", airy_angle_units), want(r, "DEJ2000", airy_angle_units);
+  want(r, "RAJ2000", airy_angle_units);
+  want(r, "DEJ2000", airy_angle_units);
   if (spectrum == AIRY_SPECTRUM_FLAT) want(r, "Fintwide", jy);
-  if (spectrum == AIRY_SPECTRUM_POWER_LAW) want(r, "Fintfit200", jy), want(r, "alpha", NULL);
+  if (spectrum == AIRY_SPECTRUM_POWER_LAW) {
+    want(r, "Fintfit200", jy);
+    want(r, "alpha", NULL);
+  }
   for (int i = 0; spectrum == AIRY_SPECTRUM_SUBBAND && i < SUBBANDS; i++) {
     char name[16];
     snprintf(name, sizeof name, "Fint%03d", subband_mhz[i]);
@@ -113,7 +117,8 @@ static int end_cell(reader *r, airy_err *err) {
 static void stop_on(reader *r, int rc) {
   if (!rc) return;
   r->rc = airy_err_prefix(rc, r->err, "%s:%lu", r->path, XML_GetCurrentLineNumber(r->parser));
-  r->in_table = false, r->finished = true;
+  r->in_table = false;
+  r->finished = true;
   XML_StopParser(r->parser, XML_FALSE);
 }
 
@@ -126,7 +131,8 @@ static void on_start(void *self, const char *tag, const char **attributes) {
   if (r->finished) return;
   if (r->in_table && r->rows && !strcmp(tag, "TD")) {
     r->open = r->cells < r->fields ? r->of_field[r->cells] : NULL;
-    r->cells++, r->text.text[0] = 0;
+    r->cells++;
+    r->text.text[0] = 0;
   } else if (r->in_table && !strcmp(tag, "TR")) {
     stop_on(r, add_row(r, err));
   } else if (!strcmp(tag, "TABLE")) {
@@ -155,7 +161,10 @@ static void on_end(void *self, const char *tag) {
   if (r->in_table && !strcmp(tag, "TR") && r->cells != r->fields)
     stop_on(r, FAILURE(AIRY_EINPUT, "the row has %lld cells, expected %lld", (long long)r->cells,
                        (long long)r->fields));
-  if (!strcmp(tag, "TABLE")) r->in_table = false, r->finished = true;
+  if (!strcmp(tag, "TABLE")) {
+    r->in_table = false;
+    r->finished = true;
+  }
 }
 
 static int parse(reader *r, airy_err *err) {
@@ -198,12 +207,17 @@ static int fill_catalog(const reader *r, airy_pool *pool, airy_catalog *catalog,
   }
   for (int64_t i = 0; i < (banded ? SUBBANDS : n); i++)
     hz[i] = 1e6 * (banded ? subband_mhz[i] : 200);
-  catalog->sources = n, catalog->line = line, catalog->bands = banded ? SUBBANDS : 1;
-  catalog->longitude_rad = columns, catalog->latitude_rad = columns + DEC * n;
+  catalog->sources = n;
+  catalog->line = line;
+  catalog->bands = banded ? SUBBANDS : 1;
+  catalog->longitude_rad = columns;
+  catalog->latitude_rad = columns + DEC * n;
   catalog->values = columns + FLUX * n;
   if (banded) catalog->band_hz = hz;
-  if (catalog->spectrum == AIRY_SPECTRUM_POWER_LAW)
-    catalog->reference_hz = hz, catalog->spectral_index = catalog->values + n;
+  if (catalog->spectrum == AIRY_SPECTRUM_POWER_LAW) {
+    catalog->reference_hz = hz;
+    catalog->spectral_index = catalog->values + n;
+  }
 done:
   return rc;
 }

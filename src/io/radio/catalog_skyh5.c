@@ -106,7 +106,9 @@ static int read_pixels(const reader *r, airy_err *err) {
     NEED(pixel[i] >= 0 && pixel[i] < 12 * nside * nside, AIRY_EINPUT,
          "%s: Header/hpx_inds holds %" PRId64 ", expected 0 to %" PRId64, catalog->path, pixel[i],
          12 * nside * nside - 1);
-  catalog->nside = nside, catalog->nested = nested, catalog->pixel = pixel;
+  catalog->nside = nside;
+  catalog->nested = nested;
+  catalog->pixel = pixel;
 done:
   return rc;
 }
@@ -172,7 +174,8 @@ int airy_catalog_read_skyh5(const char *path, airy_pool *pool, airy_catalog *cat
   NEED(stated == shape[2], AIRY_EINPUT,
        "%s: Data/stokes has %" PRId64 " components, but Header/Ncomponents is %" PRId64, path,
        shape[2], stated);
-  catalog->bands = shape[1], catalog->sources = shape[2];
+  catalog->bands = shape[1];
+  catalog->sources = shape[2];
   TRY(read_choice(&r, "Header/component_type", components, &healpix, err));
   TRY(read_frame(&r, err));
   TRY(healpix ? read_pixels(&r, err) : read_points(&r, err));
@@ -200,7 +203,9 @@ int airy_catalog_read_series(const char *const *paths, const double *band_hz, in
                              airy_pool *pool, airy_catalog *catalog, airy_err *err) {
   int rc = airy_catalog_read_skyh5(paths[0], pool, catalog, err);
   catalog->spectrum = AIRY_SPECTRUM_FULL;
-  catalog->bands = bands, catalog->band_hz = band_hz, catalog->band_path = paths;
+  catalog->bands = bands;
+  catalog->band_hz = band_hz;
+  catalog->band_path = paths;
   return rc;
 }
 

@@ -12,7 +12,8 @@ bool airy_feeds_are_a_pair(const int feed[2]) { return feed[0] >= 0 && (feed[0] 
 void airy_feeds_point(const int feed[2], const double *given, int side, double angle_rad[2]) {
   bool compass = feed[0] >= 2;
   int eastward = compass ? 0 : side % 2;
-  angle_rad[eastward] = AIRY_PI / 2, angle_rad[!eastward] = 0;
+  angle_rad[eastward] = AIRY_PI / 2;
+  angle_rad[!eastward] = 0;
   for (int i = 0; given && !compass && i < 2; i++) angle_rad[feed[i]] = given[i];
 }
 

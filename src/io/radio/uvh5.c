@@ -214,7 +214,10 @@ static void fill_column(const airy_uvh5_header *h, int array, int64_t first, int
         break;
       default: column[i].real = lst_rad[at.time - first_time];
     }
-    if (++at.baseline == h->baselines) at.baseline = 0, at.time++;
+    if (++at.baseline == h->baselines) {
+      at.baseline = 0;
+      at.time++;
+    }
   }
 }
 

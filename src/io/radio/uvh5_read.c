@@ -164,7 +164,8 @@ int airy_uvh5_read_header(const char *path, airy_pool *pool, airy_pool *row_pool
   TRY(read_reals(&r, "Header/integration_time", rows->count, 0, &rows->integration_s, err));
   TRY(read_wholes(&r, "Header/ant_1_array", rows->count, &rows->antenna_number[0], err));
   TRY(read_wholes(&r, "Header/ant_2_array", rows->count, &rows->antenna_number[1], err));
-  rows->phased = is_phased(&r), rows->x_angle_rad = find_x_angle(&r);
+  rows->phased = is_phased(&r);
+  rows->x_angle_rad = find_x_angle(&r);
 done:
   airy_h5_release(&scope);
   return rc;

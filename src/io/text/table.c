@@ -143,8 +143,11 @@ static heading find_header(airy_lines *text, const char *landmark) {
       found = (heading){line, .header_line = text->number};
     else if (found.header && !remark && has_numbers(line))
       found.first_row = line;
-    else if (!remark && line[strspn(line, " \t,;\"-=_+")])
-      found.units = line, found.units_line = text->number, found.wordy_rows++;
+    else if (!remark && line[strspn(line, " \t,;\"-=_+")]) {
+      found.units = line;
+      found.units_line = text->number;
+      found.wordy_rows++;
+    }
   }
   return found;
 }

@@ -65,8 +65,10 @@ static int try_first_row(airy_text_grid *grid, const char *line, doubt *title, a
   ALLOC(&pool, cells, most);
   int64_t count = airy_cells_split(copy, airy_cells_header_separator(line), cells, most);
   bool alike = true;
-  for (int64_t i = 0; i < count; i++)
-    numbers += looks_numeric(cells[i]), alike &= !strcmp(cells[i], *cells);
+  for (int64_t i = 0; i < count; i++) {
+    numbers += looks_numeric(cells[i]);
+    alike &= !strcmp(cells[i], *cells);
+  }
   if (2 * numbers <= count) {
     if (numbers || alike) *title = (doubt){grid->lines.number, count};
     goto done;
@@ -74,7 +76,8 @@ static int try_first_row(airy_text_grid *grid, const char *line, doubt *title, a
   NEED(title->cells != count, AIRY_EINPUT,
        "%s:%" PRId64 ": has a cell for each column, but some are words; start a title with #",
        grid->path, title->line);
-  grid->survey->columns = count, grid->survey->separator = airy_cells_separator(line);
+  grid->survey->columns = count;
+  grid->survey->separator = airy_cells_separator(line);
   grid->survey->first_line = grid->lines.number;
   ALLOC(&grid->pool, grid->cells, grid->survey->columns);
 done:
@@ -157,7 +160,8 @@ static int survey_file(airy_text_grid *grid, int64_t bytes, airy_err *err) {
     if (*grid->lines.next || s->marks == AIRY_GRID_MARKS ||
         offset < s->marks * (bytes / AIRY_GRID_MARKS + 1))
       continue;
-    s->mark[s->marks].offset = offset, s->mark[s->marks].lines = grid->lines.number;
+    s->mark[s->marks].offset = offset;
+    s->mark[s->marks].lines = grid->lines.number;
     s->mark[s->marks++].rows = s->rows;
   }
   NEED(s->rows, AIRY_EINPUT, "%s has no rows of numbers", grid->path);
@@ -189,7 +193,8 @@ static int seek_before(airy_text_grid *grid, int64_t row, airy_err *err) {
   const airy_grid_survey *s = grid->survey;
   int64_t at = s->marks - 1;
   while (s->mark[at].rows > row) at--;
-  grid->lines = (airy_lines){NULL, s->mark[at].lines}, grid->next_row = s->mark[at].rows;
+  grid->lines = (airy_lines){NULL, s->mark[at].lines};
+  grid->next_row = s->mark[at].rows;
   return fseeko(grid->file, s->mark[at].offset, SEEK_SET)
              ? FAILURE(AIRY_EINPUT, "%s: %s", grid->path, strerror(errno))
              : AIRY_OK;

@@ -117,7 +117,10 @@ static int read_items(reader *r, airy_yaml *node, int level, airy_err *err) {
       TRY(advance(r, err));
     }
     TRY(read_node(r, node, level + 1, &item, err));
-    if (key) item->key = key->text, item->line = key->line;
+    if (key) {
+      item->key = key->text;
+      item->line = key->line;
+    }
     TRY(append(r, key && !strcmp(key->text, "<<") ? &merged : node, item, err));
   }
   if (node->kind == AIRY_YAML_MAP) TRY(refuse_repeated_keys(r, node, err));
@@ -134,7 +137,9 @@ static int copy_alias(reader *r, airy_yaml *node, airy_err *err) {
   NEED_HERE(found, "alias *%s has no complete anchor before it", name);
   airy_yaml place = *node;
   *node = *found->node;
-  node->parent = place.parent, node->line = place.line, node->key = NULL;
+  node->parent = place.parent;
+  node->line = place.line;
+  node->key = NULL;
   r->nodes += node->expanded + r->anchor_count / 16;
 done:
   return rc;

@@ -66,7 +66,10 @@ DEVICE void run_pass(pass p, int first, int second) {
       second == 1 ? fft_butterfly(first, v, 1) : compound(first, second, v);
       if (j && !p.inverse) twiddle(radix, v, p.roots, j * p.root_step);
       AIRY_UNROLL
-      for (int q = 0; q < radix; q++) re[2 * step * q] = v[q].re, im[2 * step * q] = v[q].im;
+      for (int q = 0; q < radix; q++) {
+        re[2 * step * q] = v[q].re;
+        im[2 * step * q] = v[q].im;
+      }
     }
   p.wishes->granted = (int)(wish - p.wishes->piece);
 }
@@ -90,12 +93,15 @@ static void run_from(const airy_lines_plan *plan, int at, pass p) {
   if (at == plan->passes) return;
   int radix = plan->radix[at];
   pass next = p;
-  next.span /= radix, next.root_step *= radix;
+  next.span /= radix;
+  next.root_step *= radix;
   int64_t piece =
       p.end - p.line > CACHED_POINTS && next.span >= CACHED_POINTS / 8 ? next.span : p.end - p.line;
   if (!p.inverse) run_radix(&p, radix);
-  for (; next.line < p.end; next.line += piece)
-    next.end = next.line + piece, run_from(plan, at + 1, next);
+  for (; next.line < p.end; next.line += piece) {
+    next.end = next.line + piece;
+    run_from(plan, at + 1, next);
+  }
   if (p.inverse) run_radix(&p, radix);
 }
 

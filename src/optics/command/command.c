@@ -60,7 +60,8 @@ static int read_job(airy_ctx *ctx, const airy_request *request, airy_inputs *inp
   airy_optics_task *task = *job = calloc(1, sizeof *task);
   HAVE_MEMORY(task);
   task->job.style = (airy_program_style){c->intermediates, c->slabs};
-  task->output = request->output, task->measures = request->reports;
+  task->output = request->output;
+  task->measures = request->reports;
   task->hdf5 = task->output && airy_text_ends_with(task->output, ".h5");
   TRY(airy_inputs_add(inputs, request->words[0], err));
   TRY(airy_yaml_read(request->words[0], &task->job.pool, &task->job.root, err));

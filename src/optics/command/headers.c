@@ -59,7 +59,8 @@ done:
 
 static airy_h5_dataset shape_of(const airy_optics_task *task, const airy_optics_image *image) {
   airy_h5_dataset what = {image->sheet || task->job.sweep.keys, {image->layers}};
-  what.shape[what.rank++] = image->height, what.shape[what.rank++] = image->width;
+  what.shape[what.rank++] = image->height;
+  what.shape[what.rank++] = image->width;
   return what;
 }
 

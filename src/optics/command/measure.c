@@ -100,10 +100,13 @@ static void measure_psf(airy_optics_task *task, int64_t point, const double *psf
   int64_t width = task->image->width, height = task->image->height;
   double flux = 0, centre[2] = {0}, radius[2] = {NAN, NAN};
   for (int64_t y = 0; y < height; y++)
-    for (int64_t x = 0; x < width; x++)
-      flux += psf[y * width + x], centre[0] += (double)x * psf[y * width + x],
-          centre[1] += (double)y * psf[y * width + x];
-  centre[0] /= flux, centre[1] /= flux;
+    for (int64_t x = 0; x < width; x++) {
+      flux += psf[y * width + x];
+      centre[0] += (double)x * psf[y * width + x];
+      centre[1] += (double)y * psf[y * width + x];
+    }
+  centre[0] /= flux;
+  centre[1] /= flux;
   if (flux > 0) enclose(psf, width, height, centre, flux, rings, radius);
   double samples[AIRY_FIGURES] = {full_width(psf, width, height),
                                   centre[0] - axis_sample(task, width),

@@ -69,7 +69,8 @@ done:
 
 static int open_file(void *self, const airy_comm *comm, const char *path, airy_err *err) {
   airy_optics_task *task = self;
-  task->partial = path, task->file = -1;
+  task->partial = path;
+  task->file = -1;
   if (task->hdf5) return airy_h5_open_shared(comm, path, &task->file, err);
   int rc = airy_agree(comm, find_offsets(task, path, err), err);
   return rc ? rc : airy_shared_file_open(comm, path, &task->fits, err);

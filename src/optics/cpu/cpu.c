@@ -67,7 +67,8 @@ static int aim(airy_engine *e, airy_line_work *work, airy_err *err) {
   int64_t size = airy_complex_bytes(e->precision), lines = airy_window_side(&pass->window, 1);
   TRY(airy_room_reserve(&c->rows, pass->out_count * 8, err));
   int64_t *row_at = c->rows.host;
-  work->row_at = row_at, work->first_column = to->first[0];
+  work->row_at = row_at;
+  work->first_column = to->first[0];
   work->to = pass->to_sheet ? work->flight->result +
                                   airy_sheet_offset(work->flight->program, pass->to, e->slabs)
                             : e->field[pass->to].host;
@@ -104,7 +105,8 @@ static void exchange(airy_engine *e, const airy_pass *pass) {
     c->transfers[rank] = (airy_transfer){rank, true, sent,
                                          lines_in(other, to, 1) * lines_in(e->slabs, to, 0) * size};
     from[rank] = (airy_transfer){rank, false, received, rows * lines_in(other, to, 0) * size};
-    sent += c->transfers[rank].bytes, received += from[rank].bytes;
+    sent += c->transfers[rank].bytes;
+    received += from[rank].bytes;
   }
   from[e->slabs.rank].data = c->transfers[e->slabs.rank].data;
   int64_t own_bytes = from[e->slabs.rank].bytes;
@@ -131,9 +133,10 @@ static int run_blocks(airy_engine *e, const airy_line_work *work, airy_exact_sum
   const airy_window *window = &work->pass->window;
   int64_t bytes = airy_round_up(airy_line_scratch_bytes(work->pitch, e->precision), 64);
   TRY(airy_room_reserve(&c->scratch, e->threads * bytes, err));
-  for (int i = 0; i < e->threads; i++)
-    c->hand[i].scratch = (char *)c->scratch.host + i * bytes,
+  for (int i = 0; i < e->threads; i++) {
+    c->hand[i].scratch = (char *)c->scratch.host + i * bytes;
     c->hand[i].tally = (airy_exact_sum){0};
+  }
 #pragma omp parallel for num_threads(e->threads) if (e->threads > 1) schedule(guided)
   for (int64_t block = window->first[1] >> 4; block <= (window->end[1] - 1) >> 4; block++) {
     airy_err cause;
@@ -144,7 +147,8 @@ static int run_blocks(airy_engine *e, const airy_line_work *work, airy_exact_sum
                    : AIRY_OK;
     if (!code) continue;
     airy_lock(AIRY_LOCK_BRIEF);
-    failed = code, *err = cause;
+    failed = code;
+    *err = cause;
     airy_unlock(AIRY_LOCK_BRIEF);
   }
   for (int i = 0; i < e->threads; i++) airy_exact_merge(tally, &c->hand[i].tally);

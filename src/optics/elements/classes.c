@@ -43,7 +43,8 @@ static void bound(airy_optic *optic, double half_x, double half_y, bool clear) {
 #define FINISH(name) static int name(airy_optics_reader *r, airy_optic *optic, airy_err *err)
 
 FINISH(finish_round) {
-  (void)r, (void)err;
+  (void)r;
+  (void)err;
   bool occults = optic->draw == airy_draw_annulus && !optic->radius;
   double radius = occults ? optic->inner_radius : optic->radius;
   bound(optic, radius, radius, occults || optic->draw == airy_draw_phase_disc);
@@ -61,7 +62,8 @@ done:
 }
 
 FINISH(finish_box) {
-  (void)r, (void)err;
+  (void)r;
+  (void)err;
   optic->diameter_m = optic->side ? 2 * optic->side : hypot(optic->width, optic->height);
   if (optic->side) optic->width = optic->height = optic->side;
   double cosine = fabs(cos(optic->rotation_rad)) / 2, sine = fabs(sin(optic->rotation_rad)) / 2;
@@ -215,7 +217,8 @@ FINISH(finish_parts) {
   const airy_yaml *list = airy_optics_get(r, optic->node, "opticslist");
   NEED_AT(list && list->kind == AIRY_YAML_LIST && list->count && (!inverts || list->count == 1),
           optic->node, "needs an opticslist of %s", inverts ? "one optic" : "optics");
-  optic->parts = list->count, optic->bounds = airy_nowhere;
+  optic->parts = list->count;
+  optic->bounds = airy_nowhere;
   ALLOC(r->pool, optic->part, optic->parts);
   for (airy_optic *part = optic->part; part < optic->part + optic->parts; part++) {
     TRY(airy_optic_read(r, list->items[part - optic->part], optic, part, err));

@@ -49,7 +49,8 @@ static int read_file(airy_optics_reader *r, const airy_yaml *node, int64_t layer
   if (airy_lockstep_leads(step)) TRY(describe_file(path, layer, &image, &d, err));
   TRY(airy_lockstep_share(step, AIRY_OK, &d, sizeof d, err));
   d.headers.scale_keys = h->scale_keys; // rank 0's pointer means nothing here
-  *map = d.map, *h = d.headers;
+  *map = d.map;
+  *h = d.headers;
   int64_t bytes = airy_times(airy_times(map->size[0], map->size[1]), map->floats ? 4 : 8);
   HAVE_MEMORY(map->values = airy_pool_alloc_huge(r->pool, bytes, 1));
   if (image.fits) TRY(airy_fits_read(&image, layer, map->floats, map->values, err));
@@ -67,7 +68,9 @@ static void flip(airy_map *map, int axis) {
       char held[8], *one = (char *)map->values + (y * width + x) * bytes;
       char *other = (char *)map->values +
                     (axis ? (height - 1 - y) * width + x : y * width + width - 1 - x) * bytes;
-      memcpy(held, one, bytes), memcpy(one, other, bytes), memcpy(other, held, bytes);
+      memcpy(held, one, bytes);
+      memcpy(one, other, bytes);
+      memcpy(other, held, bytes);
     }
 }
 
@@ -80,8 +83,10 @@ static bool is_finite_row(const airy_map *map, int64_t y) {
   int words = map->floats ? 1 : 2;
   uint32_t bad = 0, mask = map->floats ? 0x7F800000 : 0x7FF00000, word;
   const char *row = (const char *)map->values + y * map->size[0] * 4 * words;
-  for (int64_t i = 0; map->floats && i < map->size[0]; i++)
-    memcpy(&word, row + 4 * i, 4), bad |= (word & mask) == mask;
+  for (int64_t i = 0; map->floats && i < map->size[0]; i++) {
+    memcpy(&word, row + 4 * i, 4);
+    bad |= (word & mask) == mask;
+  }
   for (int64_t x = 0; !map->floats && x < map->size[0]; x++)
     bad |= !(size_at(map, y * map->size[0] + x) <= DBL_MAX);
   return !bad;

@@ -115,7 +115,7 @@ done:
 static void place_in(const airy_optic *holder, airy_optic *optic) {
   double cosine = cos(holder->rotation_rad), sine = sin(holder->rotation_rad), x = optic->shift[0],
          y = optic->shift[1];
-  optic->shift[0] = holder->shift[0] + cosine * x - sine * y,
+  optic->shift[0] = holder->shift[0] + cosine * x - sine * y;
   optic->shift[1] = holder->shift[1] + sine * x + cosine * y;
   optic->rotation_rad += holder->rotation_rad;
 }

@@ -21,7 +21,7 @@ airy_window airy_bounds_window(airy_bounds bounds, airy_ruler ruler, airy_window
     double high = (ruler.pitch > 0 ? bounds.high : bounds.low)[a] / ruler.pitch + ruler.centre;
     double first = (double)within.first[a], end = (double)within.end[a];
     first = fmin(fmax(floor(low), first), end);
-    within.first[a] = (int64_t)first,
+    within.first[a] = (int64_t)first;
     within.end[a] = (int64_t)fmax(fmin(ceil(high) + 1, end), first);
   }
   return within;
@@ -43,14 +43,18 @@ void airy_optic_draw(const airy_optic *optic, airy_run_of_samples run) {
     memset(run.layer[AIRY_T] + skip + count, 0, (run.count - skip - count) * sizeof(double));
   }
   if (!count) return;
-  run.first += skip, run.count = count, run.x = x, run.y = y;
+  run.first += skip;
+  run.count = count;
+  run.x = x;
+  run.y = y;
   for (int layer = 0; layer < AIRY_LAYERS; layer++) run.layer[layer] += skip;
   double cosine = cos(optic->rotation_rad), sine = sin(optic->rotation_rad),
          first = (double)run.first - run.ruler.centre;
   double up = ((double)run.row - run.ruler.centre) * run.ruler.pitch - optic->shift[1];
   for (int i = 0; optic->draw != airy_draw_maps && i < (int)count; i++) {
     double along = (first + i) * run.ruler.pitch - optic->shift[0];
-    x[i] = cosine * along + sine * up, y[i] = cosine * up - sine * along;
+    x[i] = cosine * along + sine * up;
+    y[i] = cosine * up - sine * along;
   }
   (optic->draw ? optic->draw : draw_scalar)(optic, &run);
 }
@@ -58,7 +62,8 @@ void airy_optic_draw(const airy_optic *optic, airy_run_of_samples run) {
 // The signed area of the circle between the axes and a point.
 static double area_to_corner(double x, double y, double radius) {
   double sign = copysign(1, x) * copysign(1, y);
-  x = fmin(fabs(x), radius), y = fmin(fabs(y), radius);
+  x = fmin(fabs(x), radius);
+  y = fmin(fabs(y), radius);
   double arc_x = sqrt((radius - y) * (radius + y)), arc_y = sqrt((radius - x) * (radius + x));
   if (x <= arc_x) return sign * x * y;
   return sign *
@@ -180,10 +185,14 @@ void airy_draw_hexagons(const airy_optic *optic, const airy_run_of_samples *run)
     for (int64_t i = first; i < end; i++) {
       double u = x[i] - segment[0], v = y[i] - segment[1];
       if (fabs(v) > (fabs(u) <= side / 2 ? root / 2 * side : (side - fabs(u)) * root)) continue;
-      lit[i] = 1, path[i] = segment[2] + segment[3] * u + segment[4] * v;
+      lit[i] = 1;
+      path[i] = segment[2] + segment[3] * u + segment[4] * v;
     }
   }
-  EACH_SAMPLE(run, i) t[i] *= lit[i], run->layer[AIRY_OPD][i] += (1 + optic->doubles) * path[i];
+  EACH_SAMPLE(run, i) {
+    t[i] *= lit[i];
+    run->layer[AIRY_OPD][i] += (1 + optic->doubles) * path[i];
+  }
 }
 
 void airy_draw_circles(const airy_optic *optic, const airy_run_of_samples *run) {

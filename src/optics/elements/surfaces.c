@@ -15,9 +15,15 @@ static void sum_zernikes(const airy_numbers_list *coefficients, int order, const
                          const double *y, double *sum) {
   int count = order + 1;
   double re[MOST_NODES], im[MOST_NODES], now[MOST_NODES], before[MOST_NODES];
-  for (int i = 0; i < count; i++) re[i] = 1, im[i] = sum[i] = 0;
+  for (int i = 0; i < count; i++) {
+    re[i] = 1;
+    im[i] = sum[i] = 0;
+  }
   for (int m = 0; m <= order; m++) {
-    for (int i = 0; i < count; i++) now[i] = 1, before[i] = 0;
+    for (int i = 0; i < count; i++) {
+      now[i] = 1;
+      before[i] = 0;
+    }
     for (int n = m; n <= order; n += 2) {
       double of[2], norm = sqrt((n + 1) * (m ? 2 : 1));
       for (int sine = 0; sine < 2; sine++) {
@@ -32,12 +38,14 @@ static void sum_zernikes(const airy_numbers_list *coefficients, int order, const
         sum[i] += now[i] * (of[0] * re[i] + of[1] * im[i]);
         double higher = scale * ((4 * (n + 1) * (x[i] * x[i] + y[i] * y[i]) - shift) * now[i] -
                                  lower * before[i]);
-        before[i] = now[i], now[i] = higher;
+        before[i] = now[i];
+        now[i] = higher;
       }
     }
     for (int i = 0; i < count; i++) {
       double turned = re[i] * x[i] - im[i] * y[i];
-      im[i] = re[i] * y[i] + im[i] * x[i], re[i] = turned;
+      im[i] = re[i] * y[i] + im[i] * x[i];
+      re[i] = turned;
     }
   }
 }
@@ -67,7 +75,8 @@ void airy_draw_zernikes(const airy_optic *optic, const airy_run_of_samples *run)
     for (int m = 0; m <= order; m++) {
       series[m] += (m ? 2. : 1.) / (order + 1) * value[k] * now;
       double next = 2 * node[k] * now - before;
-      before = now, now = next;
+      before = now;
+      now = next;
     }
   }
   enum { STRIP = 16 };
@@ -78,7 +87,8 @@ void airy_draw_zernikes(const airy_optic *optic, const airy_run_of_samples *run)
     for (int m = order; m > 0; m--)
       for (int i = 0; i < STRIP; i++) {
         double next = series[m] + twice[i] * one[i] - two[i];
-        two[i] = one[i], one[i] = next;
+        two[i] = one[i];
+        one[i] = next;
       }
     for (int i = 0; i < STRIP && from + i < count; i++)
       opd[from + i] += series[0] + twice[i] / 2 * one[i] - two[i];
@@ -111,8 +121,10 @@ void airy_draw_mirror(const airy_optic *optic, const airy_run_of_samples *run) {
   int64_t summed = 0, first_row = 0, rows = 0, columns;
   airy_draw_circle(optic, run);
   for (int64_t i = 0; surface->values && i < run->count; i++) {
-    if (!i || run->y[i] != run->y[i - 1])
-      first_row = influences(optic, 1, run->y[i], up, &rows), summed = 0;
+    if (!i || run->y[i] != run->y[i - 1]) {
+      first_row = influences(optic, 1, run->y[i], up, &rows);
+      summed = 0;
+    }
     int64_t first = influences(optic, 0, run->x[i], along, &columns);
     for (summed = airy_max(summed, first); summed < first + columns; summed++) {
       column[summed] = 0;
@@ -168,8 +180,10 @@ static void copy_map(const airy_map *map, placing p, int64_t count, bool multipl
   int64_t first = airy_clamp(-x, 0, count),
           end = y >= 0 && y < map->size[1] ? airy_clamp(map->size[0] - x, first, count) : first;
   double factor = map->factor;
-  if (multiplies)
-    memset(out, 0, first * sizeof *out), memset(out + end, 0, (count - end) * sizeof *out);
+  if (multiplies) {
+    memset(out, 0, first * sizeof *out);
+    memset(out + end, 0, (count - end) * sizeof *out);
+  }
   for (int64_t i = first; multiplies && map->values && i < end; i++) out[i] *= map_at(map, at + i);
   for (int64_t i = first; !multiplies && i < end; i++) out[i] += factor * map_at(map, at + i);
 }
@@ -179,9 +193,10 @@ static void average_map(const airy_map *map, placing p, int64_t count, double *t
   double half = fabs(p.step) / 2;
   for (int64_t i = 0; i < count; i++) {
     double centre[2] = {p.x + (double)i * p.step, p.y}, low[2], high[2], sum = 0;
-    for (int a = 0; a < 2; a++)
-      low[a] = fmax(centre[a] + 0.5 - half, 0),
+    for (int a = 0; a < 2; a++) {
+      low[a] = fmax(centre[a] + 0.5 - half, 0);
       high[a] = fmin(centre[a] + 0.5 + half, (double)map->size[a]);
+    }
     for (int64_t y = (int64_t)low[1]; (double)y < high[1] && low[1] < high[1]; y++)
       for (int64_t x = (int64_t)low[0]; (double)x < high[0] && low[0] < high[0]; x++)
         sum += (fmin((double)x + 1, high[0]) - fmax((double)x, low[0])) *

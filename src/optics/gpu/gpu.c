@@ -63,8 +63,11 @@ static airy_gpu_load load_of(const airy_flight *flight, const airy_pass *pass) {
                                    {term->factor[0], term->factor[1]}};
   }
   if (!screen) return load;
-  load.box = screen->box, load.screened = true, load.layers = screen->layers;
-  load.less = screen->less_one, load.outside = screen->clear - load.less;
+  load.box = screen->box;
+  load.screened = true;
+  load.layers = screen->layers;
+  load.less = screen->less_one;
+  load.outside = screen->clear - load.less;
   return load;
 }
 
@@ -161,7 +164,8 @@ static int apply(const airy_engine *e, const airy_line_op *op, int64_t matrix, i
                         op->in, .op = AIRY_TRANSPOSED},
                        {from, op->out, b->lines * op->out}};
   rc = airy_gpu_gemm(d->stream, &product, err);
-  b->pitch = op->out, b->skip = 0;
+  b->pitch = op->out;
+  b->skip = 0;
 done:
   return rc;
 }

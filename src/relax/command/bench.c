@@ -25,8 +25,10 @@ int airy_relax_invent(airy_relax_task *task, const airy_relax_config *config, ai
     for (int a = 0; a < grid->dimensions; a++) {
       double side = (double)grid->nodes[a], at = (0.1 + 0.6 * fmod((i + 1) * steps[a], 1)) * side;
       bool extends = electrode <= PLATES && a != i % grid->dimensions;
-      shapes[i].from[a] = at, shapes[i].to[a] = at + (extends ? side / 4 : 0);
-      shapes[i].round[a] = !electrode, shapes[i].centre[a] = at + side / 10,
+      shapes[i].from[a] = at;
+      shapes[i].to[a] = at + (extends ? side / 4 : 0);
+      shapes[i].round[a] = !electrode;
+      shapes[i].centre[a] = at + side / 10;
       shapes[i].radius = side / 16;
     }
   }

@@ -71,7 +71,8 @@ static int read_job(airy_ctx *ctx, const airy_request *request, airy_inputs *inp
        "--iterations tests nothing, so it cannot go with --tolerance or --max-iterations");
   TRY(start(ctx, c, job, err));
   airy_relax_task *task = *job;
-  task->output = request->output, task->dry = request->dry;
+  task->output = request->output;
+  task->dry = request->dry;
   task->job.estimates = request->reports;
   c->overrides_physics = airy_request_gives(request, "physics");
   TRY(airy_relax_read(task, c, request->words[0], inputs, err));

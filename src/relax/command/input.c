@@ -47,7 +47,8 @@ static int read_settings(reader *r, airy_err *err) {
   airy_relax_grid *grid = &r->task->job.grid;
   TRY(read_choice(r, "physics", airy_physics_names, &physics, err));
   TRY(read_choice(r, "coordinates", airy_coordinates_names, &cylindrical, err));
-  grid->physics = (airy_physics)physics, grid->cylindrical = cylindrical;
+  grid->physics = (airy_physics)physics;
+  grid->cylindrical = cylindrical;
   if (cylindrical) grid->edges[1][0] = AIRY_NEUMANN;
   airy_phrase edges = airy_h5_attribute(r->array->file, "/", "edges");
   if (*edges.text)

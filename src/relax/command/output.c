@@ -23,9 +23,12 @@ int airy_relax_plan_output(airy_relax_task *task, const airy_relax_config *confi
                                                        : AIRY_TO_HDF5;
   bool hdf5 = task->target == AIRY_TO_HDF5;
   task->family = numbered && airy_text_ends_with(output, ".pa0");
-  task->field = config->field, task->basis = hdf5 && (config->basis || numbered);
-  job->capacitance = config->capacitance, job->keeps_bases = job->capacitance || task->family;
-  job->bases = task->basis || job->keeps_bases, job->charges = hdf5 && job->electrodes;
+  task->field = config->field;
+  task->basis = hdf5 && (config->basis || numbered);
+  job->capacitance = config->capacitance;
+  job->keeps_bases = job->capacitance || task->family;
+  job->bases = task->basis || job->keeps_bases;
+  job->charges = hdf5 && job->electrodes;
   const char *extra = config->field                    ? "--field"
                       : config->capacitance            ? "--capacitance"
                       : config->basis && !task->family ? "--basis"
@@ -171,7 +174,8 @@ static int create(void *self, const char *path, const airy_stamp *stamp, airy_er
 
 static int open_file(void *self, const airy_comm *comm, const char *path, airy_err *err) {
   airy_relax_task *task = self;
-  task->partial = path, task->file = -1;
+  task->partial = path;
+  task->file = -1;
   return task->target == AIRY_TO_HDF5 ? airy_h5_open_shared(comm, path, &task->file, err) : AIRY_OK;
 }
 

@@ -102,7 +102,8 @@ static airy_pieces cut_blocks(const airy_level *level, airy_box box, int threads
   int64_t slabs = count_slabs(strips * bands, planes, threads, t);
   if (strips * bands * slabs < threads)
     bands = airy_max(bands, airy_min(threads / (strips * slabs), rows / (2 * t.reach + 1)));
-  box.first[AIRY_X] = 0, box.end[AIRY_X] = airy_relax_pitch(level);
+  box.first[AIRY_X] = 0;
+  box.end[AIRY_X] = airy_relax_pitch(level);
   return airy_box_cut(box,
                       (int64_t[]){width, airy_div_up(rows, bands), airy_div_up(planes, slabs)});
 }
@@ -210,12 +211,16 @@ static void sweep(airy_relax_job *job, int stages) {
   run_blocks((airy_block_task){job, job->level, .stages = stages},
              sweeps[job->sweeping.precision][job->cpu_level], sweeping(job), 0, NULL);
   double *last = job->potential;
-  job->potential = job->next_potential, job->next_potential = last;
+  job->potential = job->next_potential;
+  job->next_potential = last;
 }
 
 static void copy_nothing(airy_relax_job *job, airy_relax_buffer buffer, int64_t offset,
                          int64_t bytes) {
-  (void)job, (void)buffer, (void)offset, (void)bytes;
+  (void)job;
+  (void)buffer;
+  (void)offset;
+  (void)bytes;
 }
 
 static void do_nothing(airy_relax_job *job) { (void)job; }

@@ -38,12 +38,18 @@ AIRY_INLINE void links_of(bool varies, bool flat, const airy_stretch *s, double 
 
 AIRY_INLINE void zip(const float *even, const float *odd, int64_t pairs, float *row) {
   INDEPENDENT
-  for (int64_t i = 0; i < pairs; i++) row[2 * i] = even[i], row[2 * i + 1] = odd[i];
+  for (int64_t i = 0; i < pairs; i++) {
+    row[2 * i] = even[i];
+    row[2 * i + 1] = odd[i];
+  }
 }
 
 AIRY_INLINE void unzip(const float *row, int64_t pairs, float *even, float *odd) {
   INDEPENDENT
-  for (int64_t i = 0; i < pairs; i++) even[i] = row[2 * i], odd[i] = row[2 * i + 1];
+  for (int64_t i = 0; i < pairs; i++) {
+    even[i] = row[2 * i];
+    odd[i] = row[2 * i + 1];
+  }
 }
 
 AIRY_INLINE bool has_layer(const airy_axis *axis, int64_t i) {

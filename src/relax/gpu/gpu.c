@@ -287,7 +287,8 @@ static void sweep(airy_relax_job *job, int stages) {
                     AIRY_INDEX(job->sourced), AIRY_BUF(buf[AIRY_FREE]), AIRY_VALUE(s->omega),
                     AIRY_VALUE(bits), AIRY_INDEX(done & bits), AIRY_BUF(buf[AIRY_NEXT_POTENTIAL])));
     airy_buf last = buf[AIRY_POTENTIAL];
-    buf[AIRY_POTENTIAL] = buf[AIRY_NEXT_POTENTIAL], buf[AIRY_NEXT_POTENTIAL] = last;
+    buf[AIRY_POTENTIAL] = buf[AIRY_NEXT_POTENTIAL];
+    buf[AIRY_NEXT_POTENTIAL] = last;
   }
 }
 

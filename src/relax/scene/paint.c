@@ -25,8 +25,10 @@ static footprint footprint_of(const airy_scene *scene, const airy_relax_grid *gr
     double h = scene->spacing[a], origin = scene->origin[a];
     double low = fmin(shape->from[a], shape->to[a]), high = fmax(shape->from[a], shape->to[a]);
     if (shape->round[a]) {
-      low = shape->centre[a] - shape->radius, high = shape->centre[a] + shape->radius;
-      f.origin[ours] = origin - shape->centre[a], f.spacing[ours] = h;
+      low = shape->centre[a] - shape->radius;
+      high = shape->centre[a] + shape->radius;
+      f.origin[ours] = origin - shape->centre[a];
+      f.spacing[ours] = h;
     }
     double first = ceil((low - slack - origin) / h), last = floor((high + slack - origin) / h);
     if (!shape->round[a] && high - low < h - slack) // so that a thin plate never vanishes

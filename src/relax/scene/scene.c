@@ -64,7 +64,7 @@ static int read_round(const reader *r, const airy_yaml *node, bool cylinder, air
   TRY(airy_yaml_choice(along, KEYS("x", "y", "z"), &axis, err));
   TRY(need_length(node, "length", &length, err));
   shape->round[axis] = false;
-  shape->from[axis] = shape->centre[axis] - length / 2,
+  shape->from[axis] = shape->centre[axis] - length / 2;
   shape->to[axis] = shape->centre[axis] + length / 2;
 done:
   return rc;
@@ -74,7 +74,10 @@ static int read_shape(const reader *r, const airy_yaml *map, airy_shape *shape, 
   int rc, kind = BOX, count = 0;
   const char *const *kinds = KEYS(SHAPES);
   for (int i = 0; kinds[i]; i++)
-    if (airy_yaml_get(map, kinds[i])) kind = i, count++;
+    if (airy_yaml_get(map, kinds[i])) {
+      kind = i;
+      count++;
+    }
   NEED_AT(count == 1, map, "has an entry with %d shapes, expected one %s", count,
           airy_words_list(kinds).text);
   const airy_yaml *node = airy_yaml_get(map, kinds[kind]);

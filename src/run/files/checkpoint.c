@@ -65,7 +65,8 @@ done:
 int airy_store_of_unit(const airy_store *store, int64_t unit, airy_pool *pool, airy_store *own,
                        airy_err *err) {
   int rc = AIRY_OK;
-  *own = *store, own->folder = store->checkpoint;
+  *own = *store;
+  own->folder = store->checkpoint;
   if (!store->checkpoint) goto done;
   PRINT(pool, own->checkpoint, "%s/%" PRId64, own->folder, unit);
   PRINT(pool, own->draft, "%s" AIRY_NEW_SUFFIX, own->checkpoint);
@@ -106,7 +107,8 @@ static int write_rows(airy_shared_file *file, int64_t first, const airy_rows *ro
     const double *values = row < rows->rows ? rows->row(rows->self, row, &index) : NULL;
     if (index != start + filled || filled + rows->length > room) {
       TRY(airy_shared_file_write(file, (first + start) * 8, run, filled * 8, err));
-      start = index, filled = 0;
+      start = index;
+      filled = 0;
     }
     if (values) memcpy(run + filled, values, rows->length * sizeof *run);
     filled += rows->length;
@@ -154,7 +156,9 @@ int airy_store_save(const airy_store *store, const airy_comm *comm, int64_t unit
   uint64_t identity = 0;
   if (!store->checkpoint) goto done;
   header h = header_with(&store->fingerprints[0]);
-  h.unit = unit, h.iterations = iterations, h.total = rows->total;
+  h.unit = unit;
+  h.iterations = iterations;
+  h.total = rows->total;
   uint64_t terms = 0;
   for (int64_t row = 0, index; row < rows->rows; row++) {
     const double *values = rows->row(rows->self, row, &index);

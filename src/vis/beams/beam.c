@@ -31,7 +31,9 @@ static int build_series(const airy_vis_beam *given, int64_t channels, airy_pool 
   ALLOC(pool, grid->taps, channels);
   for (int64_t i = 0; i < given->terms; i++) scaled[i] = given->coefficients[i] / at_zenith;
   for (int64_t i = 0; i < channels; i++) grid->taps[i] = airy_taps_one(0);
-  grid->planes = scaled, grid->plane_size = given->terms, grid->plane_count = 1;
+  grid->planes = scaled;
+  grid->plane_size = given->terms;
+  grid->plane_count = 1;
 done:
   return rc;
 }

@@ -71,10 +71,13 @@ static int limit_channels(builder *b, const double keep_hz[2], airy_err *err) {
   airy_range range = b->given->frequency_hz;
   NEED(range.count >= 1 && (range.count == 1 || range.step), AIRY_EINPUT,
        "its frequencies do not differ");
-  b->low = range.count, b->high = -1;
+  b->low = range.count;
+  b->high = -1;
   for (int64_t i = 0; i < range.count; i++)
-    if (channel_hz(b, i) >= keep_hz[0] && channel_hz(b, i) <= keep_hz[1])
-      b->low = airy_min(b->low, i), b->high = i;
+    if (channel_hz(b, i) >= keep_hz[0] && channel_hz(b, i) <= keep_hz[1]) {
+      b->low = airy_min(b->low, i);
+      b->high = i;
+    }
   NEED(b->low <= b->high, AIRY_EINPUT,
        "freq_buffer or freq_range leaves none of its frequencies, %.10g to %.10g Hz",
        channel_hz(b, 0), channel_hz(b, range.count - 1));
@@ -125,7 +128,8 @@ static int read_samples(builder *b, int64_t channel, double *peak, airy_err *err
     for (int64_t j = 0; j < size; j += 2) {
       double power = row[j] * row[j] + row[j + 1] * row[j + 1];
       most = power > most ? power : most;
-      all += power, imaginary += fabs(row[j + 1]);
+      all += power;
+      imaginary += fabs(row[j + 1]);
     }
     memcpy(row - pad, row + size - pad, pad * sizeof *row);
     memcpy(row + size, row, pad * sizeof *row);
@@ -187,10 +191,11 @@ static int read_tapped(builder *b, int64_t channels, airy_pool *scratch, airy_po
   for (airy_taps *taps = grid->taps; taps < grid->taps + channels; taps++) {
     cubic |= taps->count == 4;
     for (int i = 0; i < taps->count; i++) plane_of[taps->index[i]] = 1;
-    low = airy_min(low, taps->index[0]), high = airy_max(high, taps->index[taps->count - 1]);
+    low = airy_min(low, taps->index[0]);
+    high = airy_max(high, taps->index[taps->count - 1]);
   }
   if (cubic) {
-    low = airy_max(low - AIRY_SPLINE_REACH, b->low),
+    low = airy_max(low - AIRY_SPLINE_REACH, b->low);
     high = airy_min(high + AIRY_SPLINE_REACH, b->high);
     for (int64_t k = low - 1; k <= high + 1; k++) plane_of[k] = 1;
   }
@@ -199,7 +204,8 @@ static int read_tapped(builder *b, int64_t channels, airy_pool *scratch, airy_po
   *collapse = channels <= count;
   double *planes;
   ALLOC(*collapse ? scratch : pool, planes, airy_times(count, grid->plane_size));
-  grid->planes = planes, grid->plane_count = count;
+  grid->planes = planes;
+  grid->plane_count = count;
   for (int64_t k = low; k <= high; k++)
     if (plane_of[k] >= 0) TRY(read_plane(b, k, planes + plane_of[k] * grid->plane_size, err));
   if (cubic) TRY(airy_bspline_fit(planes, count - 2, grid->plane_size, grid->plane_size, err));
@@ -247,7 +253,8 @@ int airy_beam_grid_build(const airy_vis_beam *given, const airy_beamfits *file,
     airy_beam_tabulate(grid, i, planes + i * grid->plane_size);
     grid->taps[i] = airy_taps_one(i);
   }
-  grid->planes = planes, grid->plane_count = channels;
+  grid->planes = planes;
+  grid->plane_count = channels;
 done:
   airy_pool_free(&scratch);
   return rc;

@@ -18,7 +18,8 @@ static void place_antenna(const airy_vis_sizes *sizes, int64_t index, unsigned s
     return;
   }
   double radius_m = sizes->width_m / 2 * sqrt(erand48(seed)), angle = 2 * AIRY_PI * erand48(seed);
-  enu_m[0] = radius_m * cos(angle), enu_m[1] = radius_m * sin(angle);
+  enu_m[0] = radius_m * cos(angle);
+  enu_m[1] = radius_m * sin(angle);
   enu_m[2] = (6 * erand48(seed) - 3) * (sizes->array == AIRY_ROUGH_DISC);
 }
 
@@ -31,12 +32,18 @@ static int invent_array(const airy_vis_sizes *sizes, unsigned short *seed, airy_
   ALLOC(pool, enu_m, 3 * n);
   ALLOC(pool, beam_of, n);
   ALLOC(pool, pairs, n * (n + 1));
-  setup->antennas = n, setup->baselines = n * (n + 1) / 2;
-  setup->enu_m = enu_m, setup->beam_of = beam_of, setup->pairs = pairs;
+  setup->antennas = n;
+  setup->baselines = n * (n + 1) / 2;
+  setup->enu_m = enu_m;
+  setup->beam_of = beam_of;
+  setup->pairs = pairs;
   for (int32_t i = 0; i < n; i++) {
     place_antenna(sizes, i, seed, enu_m + INT64_C(3) * i);
     beam_of[i] = (int32_t)(i % setup->beams);
-    for (int32_t j = i; j < n; j++) *pairs++ = i, *pairs++ = j;
+    for (int32_t j = i; j < n; j++) {
+      *pairs++ = i;
+      *pairs++ = j;
+    }
   }
 done:
   return rc;
@@ -47,11 +54,16 @@ static int invent_sky(int64_t sources, unsigned short *seed, airy_pool *pool, ai
   int rc;
   double *ra, *dec, *flux, *reference_hz, *index;
   ALLOC(pool, ra, 5 * sources);
-  dec = ra + sources, flux = dec + sources, reference_hz = flux + sources,
+  dec = ra + sources;
+  flux = dec + sources;
+  reference_hz = flux + sources;
   index = reference_hz + sources;
   for (int64_t i = 0; i < sources; i++) {
-    ra[i] = 2 * AIRY_PI * erand48(seed), dec[i] = asin(2 * erand48(seed) - 1);
-    flux[i] = erand48(seed), reference_hz[i] = 150e6, index[i] = -0.5 - 0.6 * erand48(seed);
+    ra[i] = 2 * AIRY_PI * erand48(seed);
+    dec[i] = asin(2 * erand48(seed) - 1);
+    flux[i] = erand48(seed);
+    reference_hz[i] = 150e6;
+    index[i] = -0.5 - 0.6 * erand48(seed);
   }
   *sky = (airy_vis_sky){.sources = sources,
                         .ra_rad = ra,
@@ -84,7 +96,10 @@ static int invent_grid(double step_rad, airy_pool *pool, airy_vis_beam *beam, ai
       double azimuth = (double)column * beam->azimuth_rad.step;
       double dipole[] = {cos(zenith) * cos(azimuth), -sin(azimuth), cos(zenith) * sin(azimuth),
                          cos(azimuth)};
-      for (int i = 0; i < 4; i++) *out++ = re * dipole[i], *out++ = im * dipole[i];
+      for (int i = 0; i < 4; i++) {
+        *out++ = re * dipole[i];
+        *out++ = im * dipole[i];
+      }
     }
   }
 done:
@@ -120,8 +135,10 @@ int airy_vis_invent(const airy_ctx *ctx, const airy_vis_sizes *sizes, airy_vis_j
     frequency_hz[i] =
         low_hz + (high_hz - low_hz) * (double)i / (double)airy_max(sizes->channels - 1, 1);
   for (int64_t i = 0; i < sizes->times; i++) utc_jd[i] = 2460000 + (double)i * 10 / 86400;
-  setup.beam = beams, setup.frequency_hz = frequency_hz;
-  job->times = sizes->times, job->utc_jd = utc_jd;
+  setup.beam = beams;
+  setup.frequency_hz = frequency_hz;
+  job->times = sizes->times;
+  job->utc_jd = utc_jd;
   rc = airy_vis_model_from_setup(&setup, ctx->settings.threads, &ctx->log, &job->pool, &job->model,
                                  err);
 done:

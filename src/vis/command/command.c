@@ -61,7 +61,8 @@ static int start(const airy_ctx *ctx, const config *c, void **job, airy_err *err
   HAVE_MEMORY(*job);
   airy_vis_model *model = &((airy_vis_job *)*job)->model;
   model->pyuvsim_pol_angle = c->pol_angle;
-  model->method = (airy_vis_method)c->method, model->tolerance = c->tolerance;
+  model->method = (airy_vis_method)c->method;
+  model->tolerance = c->tolerance;
 done:
   return airy_agree(ctx->comm, rc, err);
 }

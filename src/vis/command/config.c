@@ -65,7 +65,8 @@ static int settle_products(airy_obsparam *r, const airy_yaml *root, airy_err *er
     NEED_AT(fed || !node, node, "holds %" PRId64 ", but the beams have only the feed %s", code,
             header->first_feed ? "y" : "x");
     if (!fed || !(r->named_products >> product & 1)) continue;
-    header->product_code[model->products] = code, model->product[model->products++] = product;
+    header->product_code[model->products] = code;
+    model->product[model->products++] = product;
   }
   header->products = model->products;
   NEED_AT(model->products, root, "%s", "leaves no product that the beams' feeds can give");
@@ -91,10 +92,14 @@ done:
 static void take_sizes(airy_observation *observation) {
   const airy_uvh5_header *header = &observation->header;
   airy_vis_model *model = &observation->job.model;
-  model->antennas = header->antennas, model->enu_m = header->enu_m;
-  model->baselines = header->baselines, model->pairs = header->pairs;
-  model->channels = header->channels, model->frequency_hz = header->frequency_hz;
-  observation->job.times = header->times, observation->job.utc_jd = header->utc_jd;
+  model->antennas = header->antennas;
+  model->enu_m = header->enu_m;
+  model->baselines = header->baselines;
+  model->pairs = header->pairs;
+  model->channels = header->channels;
+  model->frequency_hz = header->frequency_hz;
+  observation->job.times = header->times;
+  observation->job.utc_jd = header->utc_jd;
 }
 
 static int read_sections(airy_obsparam *r, const char *path, const char *eop_path,

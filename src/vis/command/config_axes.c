@@ -124,8 +124,10 @@ static int from_steps(airy_obsparam *r, axis *a, airy_err *err) {
     TRY(airy_yaml_number(a->node[WIDTH], &width, err));
   ALLOC(r->pool, a->sample, a->count);
   ALLOC(r->pool, a->width, a->count);
-  for (int64_t k = 0; k < a->count; k++)
-    a->sample[k] = start + (double)k * step, a->width[k] = width;
+  for (int64_t k = 0; k < a->count; k++) {
+    a->sample[k] = start + (double)k * step;
+    a->width[k] = width;
+  }
 done:
   return rc;
 }
@@ -153,12 +155,18 @@ static int check_order(airy_obsparam *r, axis *a, bool sort, airy_err *err) {
   int rc;
   double(*rows)[2];
   ALLOC(&r->scratch, rows, a->count);
-  for (int64_t i = 0; i < a->count; i++) rows[i][0] = a->sample[i], rows[i][1] = a->width[i];
+  for (int64_t i = 0; i < a->count; i++) {
+    rows[i][0] = a->sample[i];
+    rows[i][1] = a->width[i];
+  }
   qsort(rows, a->count, sizeof *rows, by_first);
   for (int64_t i = 0; i < a->count; i++) {
     NEED_AT(!i || rows[i][0] > rows[i - 1][0], a->node[ARRAY] ? a->node[ARRAY] : a->section,
             "holds %.15g twice", rows[i][0]);
-    if (sort) a->sample[i] = rows[i][0], a->width[i] = rows[i][1];
+    if (sort) {
+      a->sample[i] = rows[i][0];
+      a->width[i] = rows[i][1];
+    }
   }
 done:
   return rc;
@@ -240,7 +248,10 @@ static int select_samples(airy_obsparam *r, const airy_yaml *values, const airy_
   TRY(mark_samples(r, indices, sample, *count, -1, wanted, err));
   int64_t kept = 0;
   for (int64_t i = 0; i < *count; i++)
-    if (wanted[i]) sample[kept] = sample[i], width[kept++] = width[i];
+    if (wanted[i]) {
+      sample[kept] = sample[i];
+      width[kept++] = width[i];
+    }
   *count = kept;
 done:
   return rc;

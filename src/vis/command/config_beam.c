@@ -35,7 +35,10 @@ static int read_kind(const airy_yaml *node, airy_beam_entry *entry, airy_err *er
           "has the tag %s, expected !AnalyticBeam or !UVBeam", node->tag);
   if (node->kind == AIRY_YAML_SCALAR) {
     kind = airy_words_find(types, node->text);
-    if (kind < 0) kind = AIRY_BEAM_GRID, entry->file = node;
+    if (kind < 0) {
+      kind = AIRY_BEAM_GRID;
+      entry->file = node;
+    }
   } else if (analytic || class) {
     TRY(airy_yaml_need(node, "class", &class, err));
     const char *dot = strrchr(class->text, '.');
@@ -86,7 +89,8 @@ static int read_series(airy_obsparam *r, const airy_yaml *node, airy_vis_beam *b
   ALLOC(&r->scratch, coefficients, list->count);
   for (int64_t i = 0; i < list->count; i++)
     TRY(airy_yaml_number(list->items[i], &coefficients[i], err));
-  beam->terms = list->count, beam->coefficients = coefficients;
+  beam->terms = list->count;
+  beam->coefficients = coefficients;
 done:
   return rc;
 }
@@ -115,7 +119,8 @@ static int read_feeds(airy_obsparam *r, const airy_yaml *node, const airy_yaml *
   bool x_north = fabs(sin(x)) + fabs(cos(y)) < 1e-3, x_east = fabs(cos(x)) + fabs(sin(y)) < 1e-3;
   NEED_AT(x_north || x_east, angles,
           "is (%g, %g), but a short dipole's feeds point east (pi/2) and north (0)", x, y);
-  entry->feed_angle_rad[x_east] = 0, entry->feed_angle_rad[x_north] = AIRY_PI / 2;
+  entry->feed_angle_rad[x_east] = 0;
+  entry->feed_angle_rad[x_north] = AIRY_PI / 2;
 done:
   entry->beam.x_north = entry->feed_angle_rad[0] == 0;
   return rc;

@@ -129,7 +129,8 @@ int airy_obsparam_layout(airy_obsparam *r, const airy_yaml *file, airy_err *err)
       TRY(airy_table_refuse(&table, row, column_of[NAME], "a name in UTF-8 text", err));
     PRINT(r->pool, header->antenna_name[row], "%s", name);
   }
-  header->antennas = table.rows, r->beam_id_path = r->layout_path;
+  header->antennas = table.rows;
+  r->beam_id_path = r->layout_path;
   int32_t twins[2];
   TRY(airy_obsparam_number_antennas(r, twins, err));
   NEED(twins[0] < 0, AIRY_EINPUT,

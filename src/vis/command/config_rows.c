@@ -88,7 +88,7 @@ static void drop_unused_times(arrangement *a, int64_t *new_index) {
   for (int64_t i = 0; i < a->count; i++) new_index[a->row[i].time] = 1;
   for (int64_t i = 0; i < header->times; i++) {
     if (!new_index[i]) continue;
-    header->utc_jd[times] = header->utc_jd[i],
+    header->utc_jd[times] = header->utc_jd[i];
     header->integration_s[times] = header->integration_s[i];
     new_index[i] = times++;
   }
@@ -113,7 +113,8 @@ static int keep_used_pairs(arrangement *a, airy_err *err) {
     }
     if (a->row) a->row[i].baseline = new_index[old] - 1;
   }
-  r->header->baselines = count, r->header->pairs = pairs;
+  r->header->baselines = count;
+  r->header->pairs = pairs;
 done:
   return rc;
 }
@@ -138,7 +139,9 @@ static int map_rows(const arrangement *a, airy_err *err) {
          h->antenna_number[pair[0]], h->antenna_number[pair[1]], h->utc_jd[row->time]);
     *cell = i;
   }
-  h->rows = a->count, h->row = a->row, h->row_of = row_of;
+  h->rows = a->count;
+  h->row = a->row;
+  h->row_of = row_of;
 done:
   return rc;
 }

@@ -105,14 +105,16 @@ static int pick_rows(selection *s, const airy_yaml *node, airy_err *err) {
     else
       TRY(find_row(s, index[i], baselines, &rows[kept++], err));
   }
-  r->rows = rows, r->row_count = kept;
+  r->rows = rows;
+  r->row_count = kept;
 done:
   return rc;
 }
 
 static void offer(selection *s, int32_t one, int32_t two) {
   if (!s->wanted[one] || !s->wanted[two] || (s->no_autos && one == two)) return;
-  s->pairs.pair[s->pairs.count][0] = one, s->pairs.pair[s->pairs.count++][1] = two;
+  s->pairs.pair[s->pairs.count][0] = one;
+  s->pairs.pair[s->pairs.count++][1] = two;
 }
 
 static int offer_all(selection *s, airy_err *err) {
@@ -218,8 +220,10 @@ static int conjugate(selection *s, const airy_yaml *ordering, airy_err *err) {
   for (int64_t i = 0; i < s->pairs.count; i++) {
     int32_t one = s->pairs.pair[i][0], two = s->pairs.pair[i][1];
     double forward = convention < 2 ? two - one : lean(s, i, convention / 2 - 1);
-    if (convention % 2 ? forward > 0 : forward < 0)
-      s->pairs.pair[i][0] = two, s->pairs.pair[i][1] = one;
+    if (convention % 2 ? forward > 0 : forward < 0) {
+      s->pairs.pair[i][0] = two;
+      s->pairs.pair[i][1] = one;
+    }
   }
   sort_without_repeats(s);
 done:

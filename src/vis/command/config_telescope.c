@@ -41,7 +41,9 @@ static int read_site(airy_obsparam *r, const airy_yaml *root, airy_err *err) {
   EXPECT(ok && fabs(at[0]) <= 90 && fabs(at[1]) <= 360 && fabs(at[2]) < 1e5, node,
          "(latitude, longitude, height) in degrees and metres");
   if (fabs(at[1]) > 180) at[1] -= copysign(360, at[1]);
-  r->header->latitude_deg = at[0], r->header->longitude_deg = at[1], r->header->height_m = at[2];
+  r->header->latitude_deg = at[0];
+  r->header->longitude_deg = at[1];
+  r->header->height_m = at[2];
 done:
   r->model->site.latitude_rad = r->header->latitude_deg * AIRY_DEGREE;
   r->model->site.longitude_rad = r->header->longitude_deg * AIRY_DEGREE;
@@ -62,7 +64,8 @@ static int read_interpolation(telescope *t, airy_err *err) {
   }
   NEED_AT(order[1] == order[2] && (order[0] == order[1] || !airy_yaml_get(options, "order")),
           options, "gives the orders %s and %s, expected one for both axes", orders[0], orders[1]);
-  t->across_frequency = (airy_interpolation)kind, t->across_sky = (airy_interpolation)order[1];
+  t->across_frequency = (airy_interpolation)kind;
+  t->across_sky = (airy_interpolation)order[1];
 done:
   return rc;
 }
@@ -78,7 +81,8 @@ static int narrow_range(airy_obsparam *r, const airy_yaml *node, double range_hz
   for (int i = 0; list->count == 2 && i < 2; i++)
     TRY(airy_yaml_number(list->items[i], &hz[i], err));
   EXPECT(list->count == 2 && hz[0] <= hz[1], list, "a low and a high frequency in Hz");
-  range_hz[0] = fmax(range_hz[0], hz[0]), range_hz[1] = fmin(range_hz[1], hz[1]);
+  range_hz[0] = fmax(range_hz[0], hz[0]);
+  range_hz[1] = fmin(range_hz[1], hz[1]);
 done:
   return rc;
 }
@@ -97,7 +101,8 @@ static int read_beam_band(airy_obsparam *r, const airy_yaml *parent, double keep
   EXPECT(buffer_hz >= 0, node, "0 or more Hz");
   if (!node && !range) goto done;
   buffer_hz = range ? INFINITY : fmax(buffer_hz, AIRY_SAME_FREQUENCY_HZ);
-  keep_hz[0] = r->band_hz[0] - buffer_hz, keep_hz[1] = r->band_hz[1] + buffer_hz;
+  keep_hz[0] = r->band_hz[0] - buffer_hz;
+  keep_hz[1] = r->band_hz[1] + buffer_hz;
   rc = narrow_range(r, range, keep_hz, err);
 done:
   return rc;
@@ -107,7 +112,8 @@ done:
 static int take_from_file(const airy_beamfits *file, airy_beam_entry *entry, airy_err *err) {
   int rc = AIRY_OK;
   entry->beam.frequency_hz = file->frequency_hz;
-  entry->beam.zenith_rad = file->zenith_rad, entry->beam.azimuth_rad = file->azimuth_rad;
+  entry->beam.zenith_rad = file->zenith_rad;
+  entry->beam.azimuth_rad = file->azimuth_rad;
   entry->lone_feed = file->lone_feed;
   if (file->has_feed_angles)
     memcpy(entry->feed_angle_rad, file->feed_angle_rad, sizeof entry->feed_angle_rad);
@@ -139,7 +145,8 @@ static int build_beam(airy_obsparam *r, const telescope *t, const airy_yaml *nod
   airy_beam_entry *entry = &listed->entry;
   airy_beamfits file = {0};
   const char *path = NULL;
-  entry->beam.across_frequency = t->across_frequency, entry->beam.across_sky = t->across_sky;
+  entry->beam.across_frequency = t->across_frequency;
+  entry->beam.across_sky = t->across_sky;
   if (entry->file) {
     TRY(airy_obsparam_file(r, entry->file, &path, err));
     TRY_AT(node, airy_beamfits_open(path, &r->inputs->step, &file, err));
@@ -148,7 +155,8 @@ static int build_beam(airy_obsparam *r, const telescope *t, const airy_yaml *nod
   int feeds = entry->lone_feed ? 1 : 2, first_feed = entry->lone_feed / 2;
   NEED_AT(!model->beams || (feeds == r->header->feeds && first_feed == r->header->first_feed), node,
           "%s", "has other feeds than an earlier beam, expected the same in all");
-  r->header->feeds = feeds, r->header->first_feed = first_feed;
+  r->header->feeds = feeds;
+  r->header->first_feed = first_feed;
   warn_of_crossed_feeds(r, node, entry);
   double keep_hz[2] = {t->keep_hz[0], t->keep_hz[1]};
   TRY(narrow_range(r, entry->range, keep_hz, err));

@@ -57,7 +57,8 @@ static int equip(const airy_vis_job *job, airy_worker *worker, airy_err *err) {
   if (pool->measuring) goto done;
   memset(s.sums, 0, job->scheme.sums * sizeof *s.sums); // a page that is read first faults twice
   *kept = s;
-  worker->scratch = kept, worker->release = release;
+  worker->scratch = kept;
+  worker->release = release;
   rc = airy_fft_create(NULL, &kept->nufft.fft, err);
 done:
   return rc;
@@ -95,7 +96,10 @@ static int rise(airy_vis_piece *p, airy_err *err) {
       for (int axis = 0; axis < 3; axis++) block->enu[axis][n] = enu[axis][i];
       block->source[n] = first + i;
       n += enu[2][i] > 0; // a branch here would be mispredicted on an unsorted catalogue
-      if (n == AIRY_VIS_BLOCK) block++->count = n, n = 0;
+      if (n == AIRY_VIS_BLOCK) {
+        block++->count = n;
+        n = 0;
+      }
     }
   }
   block->count = n;
@@ -283,7 +287,8 @@ static int collect(airy_vis_piece *p, airy_err *err) {
 }
 
 static int end(airy_vis_piece *p, airy_err *err) {
-  (void)p, (void)err;
+  (void)p;
+  (void)err;
   return AIRY_OK;
 }
 

@@ -82,7 +82,8 @@ static int equip(const airy_vis_job *job, airy_worker *worker, airy_err *err) {
   for (int i = 0; i < BUFFERS; i++) TRY(airy_gpu_alloc(worker->stream, bytes[i], &s->buf[i], err));
   TRY(airy_gpu_pin(worker->stream, bytes[TILE], &s->pinned, err));
   TRY(airy_fft_create(worker->stream, &s->fft, err));
-  worker->scratch = s, worker->release = release;
+  worker->scratch = s;
+  worker->release = release;
 done:
   return rc;
 }

@@ -48,7 +48,8 @@ static int sort_by_digit(const airy_vis_piece *p, int64_t shift, airy_err *err) 
   TRY(LAUNCH(MOVE_ENTRIES, grid, AIRY_VALUE(s->risen), AIRY_VALUE(shift), OWN(ENTRIES),
              OWN(DIGIT_COUNTS), OWN(DIGIT_TOTALS), OWN(SPARE_ENTRIES)));
   airy_buf sorted = s->buf[SPARE_ENTRIES];
-  s->buf[SPARE_ENTRIES] = s->buf[ENTRIES], s->buf[ENTRIES] = sorted;
+  s->buf[SPARE_ENTRIES] = s->buf[ENTRIES];
+  s->buf[ENTRIES] = sorted;
 done:
   return rc;
 }

@@ -35,7 +35,9 @@ airy_epoch airy_site_epoch(const airy_site *site, double utc_jd) {
   eraRy(-a.xpl, a.bpn);
   eraRx(-a.ypl, a.bpn);
   eraRxr(horizon, a.bpn, a.bpn);
-  epoch.east = xyz_of(a.bpn[0]), epoch.north = xyz_of(a.bpn[1]), epoch.up = xyz_of(a.bpn[2]);
+  epoch.east = xyz_of(a.bpn[0]);
+  epoch.north = xyz_of(a.bpn[1]);
+  epoch.up = xyz_of(a.bpn[2]);
 
   // eraGst06a is this difference, and would repeat the nutation series to get it.
   double ut1[2], tai[2], tt[2];

@@ -78,7 +78,8 @@ static int find_turns(const airy_catalog *catalog, int threads, airy_pool *pool,
     eraRxp(r, (double[]){-v[1], v[0], 0}, east);
     double psi = atan2(z * (x * east[0] + y * east[1]) - (x * x + y * y) * east[2],
                        x * east[1] - y * east[0]);
-    sky->twice_psi[i][0] = cos(2 * psi), sky->twice_psi[i][1] = sin(2 * psi);
+    sky->twice_psi[i][0] = cos(2 * psi);
+    sky->twice_psi[i][1] = sin(2 * psi);
   }
 done:
   return rc;
@@ -106,10 +107,15 @@ static int sort_by_place(airy_pool *scratch, airy_pool *pool, airy_sky *sky, air
   ALLOC(scratch, place, sky->sources);
   ALLOC(scratch, unsorted, sky->sources);
   ALLOC(pool, order, sky->sources);
-  for (int64_t i = 0; i < sky->sources; i++) place[i] = cell_of(sky, i), next[place[i] + 1]++;
+  for (int64_t i = 0; i < sky->sources; i++) {
+    place[i] = cell_of(sky, i);
+    next[place[i] + 1]++;
+  }
   for (int cell = 0; cell < CELLS; cell++) next[cell + 1] += next[cell];
-  for (int64_t i = 0; i < sky->sources; i++)
-    place[i] = next[place[i]]++, order[place[i]] = source_of(sky->order, i);
+  for (int64_t i = 0; i < sky->sources; i++) {
+    place[i] = next[place[i]]++;
+    order[place[i]] = source_of(sky->order, i);
+  }
   for (int axis = 0; axis < 3; axis++) {
     memcpy(unsorted, sky->xyz[axis], sky->sources * sizeof *unsorted);
     for (int64_t i = 0; i < sky->sources; i++) sky->xyz[axis][place[i]] = unsorted[i];
@@ -145,7 +151,8 @@ static int64_t spare_size(const airy_catalog *catalog, const airy_sky *sky) {
 static void turn_to_icrs(const airy_sky *sky, double *q, double *u) {
   for (int64_t i = 0; i < sky->sources; i++) {
     double cosine = sky->twice_psi[i][0], sine = sky->twice_psi[i][1], own_q = q[i];
-    q[i] = own_q * cosine - u[i] * sine, u[i] = own_q * sine + u[i] * cosine;
+    q[i] = own_q * cosine - u[i] * sine;
+    u[i] = own_q * sine + u[i] * cosine;
   }
 }
 
@@ -241,7 +248,10 @@ static int bridge_gaps(const airy_sky *sky, const double *band_hz, int64_t bands
   for (int stokes = 0; n < bands && stokes < sky->stokes; stokes++) {
     double *own = planes + stokes * sky->sources, *y = work + bands, *curvature = y + n;
     for (int64_t i = 0, k = 0; k < n; i++)
-      if (band_hz[i] == x[k]) y[k] = own[i * size], curvature[k++] = 0;
+      if (band_hz[i] == x[k]) {
+        y[k] = own[i * size];
+        curvature[k++] = 0;
+      }
     if (n >= 4) TRY(airy_spline_curvatures(x, n, y, 1, 1, curvature, err));
     for (int64_t i = 0; i < bands; i++) {
       double hz = fmin(fmax(band_hz[i], x[0]), x[n - 1]), value = 0, bend = 0;

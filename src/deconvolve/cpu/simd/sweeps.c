@@ -54,8 +54,10 @@ DEVICE int64_t place_of(rl_span span, int64_t sample, int64_t length) {
 // Fills the places that hold no sample, in a line with `parts` vectors for each.
 DEVICE void pad(reals *line, int parts, rl_span span, int64_t length) {
   int64_t first = span.offset * parts, end = first + span.count * parts, wrap = span.wrap * parts;
-  for (int64_t i = 0; i < wrap; i++)
-    line[end + i] = line[first + i], line[first - 1 - i] = line[end - 1 - i];
+  for (int64_t i = 0; i < wrap; i++) {
+    line[end + i] = line[first + i];
+    line[first - 1 - i] = line[end - 1 - i];
+  }
   for (int64_t i = 0; i < first - wrap; i++) line[i] = zeros;
   for (int64_t i = end + wrap; i < length * parts + airy_min(first, 0); i++) line[i] = zeros;
 }
@@ -94,7 +96,8 @@ static void exchange(const airy_sweeps *c, rl_span x, fft_point *plane, int64_t 
       spare[i] = i < count ? plane[x.offset + first + i] : fft_make(zeros, zeros);
     const fft_point *from = takes ? square : line;
     fft_point *to = takes ? line : square;
-    flip(&from->re, &to->re), flip(&from->im, &to->im);
+    flip(&from->re, &to->re);
+    flip(&from->im, &to->im);
     for (int i = 0; !takes && !whole && i < count; i++)
       plane[place_of(x, first + i, length)] = spare[i];
   }
@@ -141,7 +144,9 @@ static void update(const airy_sweeps *c, airy_rl_step step, int64_t z, int64_t s
   for (int64_t j = 0, count = s->x.rows; j < count; j++) {
     reals n = rl_estimate(step.fresh ? zeros + 1 : damped[j], w[rl_stored(plateau, j)], rows[j]);
     reals next = step.fresh ? n : rl_prediction(n, x[j], momentum);
-    x[j] = n, p[j] = next, rows[j] = next - RL_FLOOR;
+    x[j] = n;
+    p[j] = next;
+    rows[j] = next - RL_FLOOR;
   }
 }
 
@@ -200,7 +205,8 @@ static double run_strip(const airy_sweeps *c, airy_rl_step step, void *plane, in
     TRANSFORM(plan, line, true, &wishes);
     for (int64_t j = 0; j < half; j++) {
       fft_point point = fft_turn(line[j], turns[2 * j], -turns[2 * j + 1]);
-      rows[j] = point.re, rows[half + j] = point.im;
+      rows[j] = point.re;
+      rows[half + j] = point.im;
     }
   }
   if (step.action == AIRY_RL_PSF) {
@@ -279,8 +285,10 @@ static void multiply(const airy_sweeps *c, int64_t column, bool adjoint, fft_poi
     const reals *h = (const reals *)c->transfer + column * (length / 2 + 1);
     const int32_t *frequency = c->frequency;
 
-    for (int64_t i = 0; i < length; i++)
-      line[i].re *= h[frequency[i]], line[i].im *= h[frequency[i]];
+    for (int64_t i = 0; i < length; i++) {
+      line[i].re *= h[frequency[i]];
+      line[i].im *= h[frequency[i]];
+    }
     return;
   }
   const fft_point *h = (const fft_point *)c->transfer + column * length;

@@ -20,7 +20,9 @@ static void envelop(REAL *f, int64_t stride, int64_t count, double voxel_um, dou
                           (hull[top][HEIGHT] - hull[top - 1][HEIGHT]) * (place - hull[top][PLACE]))
       top--;
     top++;
-    hull[top][PLACE] = place, hull[top][VALUE] = value, hull[top][HEIGHT] = height;
+    hull[top][PLACE] = place;
+    hull[top][VALUE] = value;
+    hull[top][HEIGHT] = height;
   }
   for (int64_t i = 0, k = 0; top >= 0 && i < count; i++) {
     double place = (double)i;

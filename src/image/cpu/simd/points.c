@@ -68,8 +68,13 @@ static void apply(airy_formula formula, const airy_sample *types, const void *fi
 
 static void widen_range(airy_sample type, const void *values, int64_t total, double *low_high) {
   enum { LANES = AIRY_VECTOR_BYTES / sizeof(REAL) };
-  _Alignas(64) REAL room[CHUNK], low[LANES], high[LANES];
-  for (int j = 0; j < LANES; j++) low[j] = (REAL)low_high[0], high[j] = (REAL)low_high[1];
+  _Alignas(64) REAL room[CHUNK];
+  low[LANES];
+  high[LANES];
+  for (int j = 0; j < LANES; j++) {
+    low[j] = (REAL)low_high[0];
+    high[j] = (REAL)low_high[1];
+  }
   for (int64_t at = 0; at < total; at += CHUNK) {
     int count = (int)airy_min(CHUNK, total - at);
     const REAL *a = load(type, values, at, count, room);
@@ -81,7 +86,8 @@ static void widen_range(airy_sample type, const void *values, int64_t total, dou
 #pragma omp simd
       for (int j = 0; j < LANES; j++) {
         REAL value = isnan(a[i + j]) ? INFINITY : a[i + j];
-        low[j] = value < low[j] ? value : low[j], high[j] = value > high[j] ? value : high[j];
+        low[j] = value < low[j] ? value : low[j];
+        high[j] = value > high[j] ? value : high[j];
       }
   }
   for (int j = 0; j < LANES; j++) {

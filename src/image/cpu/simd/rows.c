@@ -149,7 +149,8 @@ static void median_of_tallies(const airy_tallies *columns, int64_t side, int ran
       sums = levels[group];
       for (int64_t at = summed_at[group]; at < x; at++) sums += LEVELS(at + side) - LEVELS(at);
     }
-    levels[group] = sums, summed_at[group] = x;
+    levels[group] = sums;
+    summed_at[group] = x;
     out[x] = (uint8_t)(16 * group + count_up_to(&sums, rank - below[group]));
   }
 }

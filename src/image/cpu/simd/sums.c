@@ -58,12 +58,18 @@ AIRY_INLINE void add_vector(const char *const *lines, int64_t x, int64_t taps, i
                             char *const *out, int64_t out_x) {
   enum { LAST = AIRY_FOLD_ROWS - 1 };
   reals sums[LAST + 1], even = {0}, odd = {0}, above = {0};
-  for (int64_t k = LAST; k < taps; k += 2) even += LOAD(lines[k]), odd += LOAD(lines[k + 1]);
+  for (int64_t k = LAST; k < taps; k += 2) {
+    even += LOAD(lines[k]);
+    odd += LOAD(lines[k + 1]);
+  }
   sums[LAST] = even + odd;
   AIRY_UNROLL
   for (int i = LAST - 1; i >= 0; i--) sums[i] = sums[i + 1] + LOAD(lines[i]);
   AIRY_UNROLL
-  for (int i = 1; i <= LAST; i++) above += LOAD(lines[taps + i - 1]), sums[i] += above;
+  for (int i = 1; i <= LAST; i++) {
+    above += LOAD(lines[taps + i - 1]);
+    sums[i] += above;
+  }
   store_rows(LAST + 1, sums, count, out, out_x);
 }
 
@@ -77,13 +83,17 @@ AIRY_INLINE void fold_vector(const char *const *lines, int64_t x, const REAL *we
     const REAL *weight = weights + radius;
     reals sums[ROWS], low[ROWS], high[ROWS];
     AIRY_UNROLL
-    for (int i = 0; i < ROWS; i++) low[i] = high[i] = LOAD(below[i]), sums[i] = low[i] * *weight;
+    for (int i = 0; i < ROWS; i++) {
+      low[i] = high[i] = LOAD(below[i]);
+      sums[i] = low[i] * *weight;
+    }
     for (int64_t left = radius; left > 0;
          left -= ROWS, below -= ROWS, above += ROWS, weight += ROWS) {
       AIRY_UNROLL
       for (int k = 1; k <= ROWS; k++) {
         if (k > left) break;
-        low[ROWS - k] = LOAD(below[-k]), high[k - 1] = LOAD(above[k]);
+        low[ROWS - k] = LOAD(below[-k]);
+        high[k - 1] = LOAD(above[k]);
         AIRY_UNROLL
         for (int i = 0; i < ROWS; i++)
           sums[i] = fused(low[(i + ROWS - k) % ROWS] + high[(i + k) % ROWS], weight[k], sums[i]);
@@ -246,7 +256,8 @@ static void multiply(void *a, const void *b, int64_t count, double factor) {
   const REAL *restrict q = b;
   for (int64_t i = 0; i < count; i++) {
     REAL re = p[i][0] * scale, im = p[i][1] * scale;
-    p[i][0] = re * q[2 * i] - im * q[2 * i + 1], p[i][1] = re * q[2 * i + 1] + im * q[2 * i];
+    p[i][0] = re * q[2 * i] - im * q[2 * i + 1];
+    p[i][1] = re * q[2 * i + 1] + im * q[2 * i];
   }
 }
 

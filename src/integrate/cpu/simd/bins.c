@@ -25,7 +25,8 @@ static double gather(const airy_integrate_model *model, int64_t bin, const float
     float raw = values[e->pixel], norm = e->norm;
     if (isnan(raw)) continue;
     float signal = weights->dark ? raw - weights->dark[e->pixel] : raw;
-    p->signal[count] = e->weight * signal, p->norm[count] = e->weight * norm;
+    p->signal[count] = e->weight * signal;
+    p->norm[count] = e->weight * norm;
     p->variance[count] = variances ? variances[e->pixel] : raw > 1 ? raw : 1;
     p->ratio[count++] = signal / norm;
     total += e->weight;
@@ -56,7 +57,10 @@ static airy_bin_sums sum_between(const pixels *p, float low, float high, bool az
     for (int half = 0; half < 2; half++) {
       airy_doubles s = airy_widen(where(kept, p->signal + i), half);
       airy_doubles n = airy_widen(where(kept, p->norm + i), half);
-      signal += s, norm += n, cross += s * n, norm_squared += n * n;
+      signal += s;
+      norm += n;
+      cross += s * n;
+      norm_squared += n * n;
       if (azimuthal)
         variance += s * s;
       else
@@ -76,7 +80,8 @@ static airy_bin_sums clip(const airy_integrate_setup *setup, const pixels *p, ai
   for (int64_t i = 0; i < setup->clip_iterations && sums.count && sums.count < before; i++) {
     double mean = sums.signal / sums.norm,
            reach = airy_clip_reach(sums, setup->sigma_clip, azimuthal);
-    low = fmaxf(low, (float)(mean - reach)), high = fminf(high, (float)(mean + reach));
+    low = fmaxf(low, (float)(mean - reach));
+    high = fminf(high, (float)(mean + reach));
     before = sums.count;
     sums = sum_between(p, low, high, azimuthal);
   }
@@ -101,7 +106,8 @@ static float find_median(const pixels *p, double wanted) {
     int kept = 0;
     for (int i = 0; i < count; i++) {
       float value = ratio[i];
-      ratio[kept] = value, weight[kept] = weight[i];
+      ratio[kept] = value;
+      weight[kept] = weight[i];
       kept += side * value > side * pivot;
     }
     if (!kept) return pivot; // by rounding

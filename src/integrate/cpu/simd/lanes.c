@@ -22,8 +22,10 @@ AIRY_INLINE void convert_integers(int bytes, bool is_signed, const airy_invalid 
   int ranges = 0;
   for (int i = 0; i < RANGES; i++) {
     double from = ceil(fmax(invalid->low[i], least)), until = floor(fmin(invalid->high[i], most));
-    if (from <= until)
-      low[ranges] = (uint32_t)(int64_t)from, length[ranges++] = (uint32_t)(until - from);
+    if (from <= until) {
+      low[ranges] = (uint32_t)(int64_t)from;
+      length[ranges++] = (uint32_t)(until - from);
+    }
   }
   for (int64_t first = 0; first < count; first += AIRY_LANES, to += stride) EACH(part, PARTS) {
       const uint8_t *at = raw + (first + (int64_t)part * AIRY_FLOATS) * bytes;
@@ -42,7 +44,10 @@ AIRY_INLINE void convert_integers(int bytes, bool is_signed, const airy_invalid 
 static void convert_floats(const airy_invalid *invalid, const airy_floats *raw, int64_t count,
                            float *to, int64_t stride) {
   float low[RANGES], high[RANGES];
-  EACH(i, RANGES) low[i] = (float)invalid->low[i], high[i] = (float)invalid->high[i];
+  EACH(i, RANGES) {
+    low[i] = (float)invalid->low[i];
+    high[i] = (float)invalid->high[i];
+  }
   for (int64_t first = 0; first < count; first += AIRY_LANES, to += stride) EACH(part, PARTS) {
       airy_floats x = *raw++;
       airy_ints bad = (x > FLT_MAX) | (x < -FLT_MAX);
@@ -165,7 +170,10 @@ AIRY_INLINE group_sums sum_group(const pass *p, const airy_weight_group *g, int 
   group_sums sums = {0};
   EACH(i, WEIGHTS) {
     airy_floats x = p->values[g->pixel[i] * PARTS + part], v = airy_at_least(1, x);
-    if (careful) v = unless_nan(x, v), x = unless_nan(x, x);
+    if (careful) {
+      v = unless_nan(x, v);
+      x = unless_nan(x, x);
+    }
     sums.signal = airy_fused(x, g->weight[i], sums.signal);
     if (poisson) sums.variance = airy_fused(v * g->weight[i], g->weight[i], sums.variance);
   }

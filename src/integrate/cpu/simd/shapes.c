@@ -94,7 +94,8 @@ AIRY_INLINE void find_box(airy_strip *restrict strip, int axis) {
       strip->corner[axis][c][p] = corner;
       reach = greater(reach, fabs(corner - centre));
     }
-    strip->low[axis][p] = centre - reach, strip->high[axis][p] = centre + reach;
+    strip->low[axis][p] = centre - reach;
+    strip->high[axis][p] = centre + reach;
   }
 }
 

@@ -34,7 +34,8 @@ static void find_azimuth_bins(const airy_binning *binning, airy_strip *restrict 
     double low = strip->low[AIRY_AZIMUTH][p], high = strip->high[AIRY_AZIMUTH][p];
     bool point_inside = (low == high) & (low >= 0) & (low < bins);
     double moved = point_inside ? 0 : round_down(low / turn) * turn;
-    strip->low[AIRY_AZIMUTH][p] = low -= moved, strip->high[AIRY_AZIMUTH][p] = high -= moved;
+    strip->low[AIRY_AZIMUTH][p] = low -= moved;
+    strip->high[AIRY_AZIMUTH][p] = high -= moved;
     AIRY_UNROLL
     for (int c = 0; c < 4; c++) strip->corner[AIRY_AZIMUTH][c][p] -= moved;
     double first = low < bins ? round_down(greater(low, 0)) : 0;

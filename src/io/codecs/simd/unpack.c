@@ -22,7 +22,8 @@ AIRY_INLINE bool join_planes(const uint8_t *planes, int64_t stride, airy_words *
     for (int k = 0; k < 8; k++) {
       if (k & step) continue;
       airy_words swapped = (row[k] >> step ^ row[k + step]) & kept[stage];
-      row[k + step] ^= swapped, row[k] ^= swapped << step;
+      row[k + step] ^= swapped;
+      row[k] ^= swapped << step;
     }
   }
   AIRY_UNROLL
@@ -173,7 +174,8 @@ static int64_t add_offsets(const uint8_t **from, const uint8_t *end, uint64_t *p
     if (value_bytes == 4 && at < end && *at != (uint8_t)INT8_MIN) {
       int64_t most = airy_min(count - done, end - at);
       int64_t plain = add_short_offsets(at, most, &value, (uint32_t *)values + done);
-      at += plain, done += plain;
+      at += plain;
+      done += plain;
     }
 #endif
     length = read_offset(at, end, &offset);
@@ -186,7 +188,8 @@ static int64_t add_offsets(const uint8_t **from, const uint8_t *end, uint64_t *p
     else
       memcpy((uint8_t *)values + done * value_bytes, &value, value_bytes);
   }
-  *from = at, *previous = value;
+  *from = at;
+  *previous = value;
   return done;
 }
 

@@ -24,7 +24,8 @@ AIRY_INLINE void multiply(REAL *out, const REAL *a, const REAL *b, int64_t count
   for (int64_t i = 0; i < count; i++) {
     REAL re = a[2 * i] * b[2 * i] - a[2 * i + 1] * b[2 * i + 1],
          im = a[2 * i] * b[2 * i + 1] + a[2 * i + 1] * b[2 * i];
-    out[2 * i] = re, out[2 * i + 1] = im;
+    out[2 * i] = re;
+    out[2 * i + 1] = im;
   }
 }
 
@@ -86,8 +87,10 @@ static void fill_matrix(const airy_line_op *op, matrix_shape m, REAL *matrix, do
     double share = j == mirrored && m.parts == 2 ? 0.5 : 1; // a middle sample is folded onto itself
     if (op->kind <= AIRY_LINE_TO_NODES) {
       fill_row(AIRY_LINE_DFT, op, of_output, mirrored, m.pitch, one, other);
-      for (int64_t k = 0; k < m.pitch; k++)
-        even[k] = (REAL)(share * one[k]), odd[k] = (REAL)other[k];
+      for (int64_t k = 0; k < m.pitch; k++) {
+        even[k] = (REAL)(share * one[k]);
+        odd[k] = (REAL)other[k];
+      }
     } else if (op->kind == AIRY_LINE_FROM_NODES) {
       for (int side = 0; side < 2; side++) {
         fill_row(AIRY_LINE_FROM_NODES, op, of_output, side ? j : mirrored, m.pitch, one, other);
@@ -127,7 +130,8 @@ static int fill_convolution(const airy_line_op *op, REAL *room, airy_fft *fft,
   for (int64_t i = 0; i < 2 * length; i++) spectrum[i] /= (REAL)length;
   for (int64_t k = 0; k < op->out; k++)
     phasor(square_turns(op, k, 0), room + 2 * k, room + 2 * k + 1);
-  tables->spectrum = spectrum, tables->last_chirp = room;
+  tables->spectrum = spectrum;
+  tables->last_chirp = room;
   return rc;
 }
 
@@ -144,7 +148,8 @@ static int fill_tables(const airy_line_op *op, void *room, airy_fft *fft, airy_o
   for (int i = 0, count = plain ? 0 : (int)op->in; i < count; i++) {
     REAL re, im;
     phasor(airy_chirp_turns(&chirp, i), &re, &im);
-    factors[2 * (int64_t)i] = size * re, factors[2 * (int64_t)i + 1] = size * im;
+    factors[2 * (int64_t)i] = size * re;
+    factors[2 * (int64_t)i + 1] = size * im;
   }
   for (int64_t j = 0; convolution && j < op->in; j++) {
     REAL turn[2];
@@ -192,8 +197,10 @@ static void multiply_group(const REAL *lines, int64_t line_pitch, const REAL *ma
 static void fold(const REAL *line, int64_t count, REAL *parts) {
   const pair *from = (const pair *)line;
   pair *even = (pair *)parts, *odd = even + (count + 1) / 2;
-  for (int64_t j = 0; j < (count + 1) / 2; j++)
-    even[j] = from[count - 1 - j] + from[j], odd[j] = from[count - 1 - j] - from[j];
+  for (int64_t j = 0; j < (count + 1) / 2; j++) {
+    even[j] = from[count - 1 - j] + from[j];
+    odd[j] = from[count - 1 - j] - from[j];
+  }
 }
 
 // A DFT's odd part is imaginary.
@@ -206,7 +213,8 @@ static void unfold(const airy_line_op *op, matrix_shape m, const REAL *re, REAL 
   for (int64_t k = 0; m.parts == 2 && k < m.columns; k++) {
     pair even = {re[k], im[k]},
          odd = turns ? (pair){-odd_im[k], odd_re[k]} : (pair){odd_re[k], odd_im[k]};
-    out[k] = even - odd, out[op->length - 1 - k] = even + odd;
+    out[k] = even - odd;
+    out[op->length - 1 - k] = even + odd;
   }
 }
 
@@ -284,9 +292,14 @@ static void load_terms(const airy_line_work *work, int64_t line, REAL *out) {
     int64_t end = line >= from->first[1] && line < from->end[1]
                       ? airy_clamp(from->end[0] - start, first, width)
                       : first;
-    if (!t)
-      memset(out, 0, first * sizeof(pair)), memset(out + 2 * end, 0, (width - end) * sizeof(pair));
-    for (int64_t i = first; !work->from[t] && i < end; i++) out[2 * i] = 1, out[2 * i + 1] = 0;
+    if (!t) {
+      memset(out, 0, first * sizeof(pair));
+      memset(out + 2 * end, 0, (width - end) * sizeof(pair));
+    }
+    for (int64_t i = first; !work->from[t] && i < end; i++) {
+      out[2 * i] = 1;
+      out[2 * i + 1] = 0;
+    }
     if (!work->from[t] || end == first) continue;
     const REAL *in =
         (const REAL *)work->from[t] +
@@ -298,8 +311,8 @@ static void load_terms(const airy_line_work *work, int64_t line, REAL *out) {
     int64_t count = t ? end - first : 0;
     INDEPENDENT
     for (int64_t i = 0; i < count; i++) {
-      to[2 * i] += re * in[2 * i] - im * in[2 * i + 1],
-          to[2 * i + 1] += re * in[2 * i + 1] + im * in[2 * i];
+      to[2 * i] += re * in[2 * i] - im * in[2 * i + 1];
+      to[2 * i + 1] += re * in[2 * i + 1] + im * in[2 * i];
     }
   }
 }
@@ -314,17 +327,25 @@ static void fill_phasors(const double *const *layer, double per_wavelength, REAL
   while (t && end > first && t[end - 1] == 0) end--;
   for (int64_t i = 0; !t && i < count; i++) spare[i] = 1;
   t = t ? t : spare;
-  for (int64_t i = 0; i < first; i++) out[2 * i] = -less, out[2 * i + 1] = 0;
-  for (int64_t i = end; i < count; i++) out[2 * i] = (REAL)t[i] - less, out[2 * i + 1] = 0;
+  for (int64_t i = 0; i < first; i++) {
+    out[2 * i] = -less;
+    out[2 * i + 1] = 0;
+  }
+  for (int64_t i = end; i < count; i++) {
+    out[2 * i] = (REAL)t[i] - less;
+    out[2 * i + 1] = 0;
+  }
   if (layer[AIRY_OPD] && layer[AIRY_PHASE]) {
     for (int64_t i = 0; i < count; i++) spare[count + i] = rate * path[i] + layer[AIRY_PHASE][i];
-    path = spare + count, rate = 1;
+    path = spare + count;
+    rate = 1;
   }
   INDEPENDENT
   for (int64_t i = first; i < end; i++) {
     REAL re, im;
     phasor(rate * path[i], &re, &im);
-    out[2 * i] = (REAL)t[i] * re - less, out[2 * i + 1] = (REAL)t[i] * im;
+    out[2 * i] = (REAL)t[i] * re - less;
+    out[2 * i + 1] = (REAL)t[i] * im;
   }
 }
 
@@ -342,8 +363,10 @@ static void load_line(const airy_line_work *work, int64_t line, const bench *b, 
   int64_t end = line >= box->first[1] && line < box->end[1]
                     ? airy_clamp(box->end[0] - start, first, width)
                     : first;
-  if (!passes_rest)
-    memset(out, 0, first * sizeof(pair)), memset(out + 2 * end, 0, (width - end) * sizeof(pair));
+  if (!passes_rest) {
+    memset(out, 0, first * sizeof(pair));
+    memset(out + 2 * end, 0, (width - end) * sizeof(pair));
+  }
   if (end == first) return;
   double *layer[AIRY_LAYERS];
   for (int i = 0; i < AIRY_LAYERS; i++)
@@ -381,15 +404,17 @@ static void finish_line(const airy_line_work *work, int64_t line, const REAL *in
     for (int64_t i = 0; i < count; i++)
       doubles[i] = scale * ((double)in[2 * i] * in[2 * i] + (double)in[2 * i + 1] * in[2 * i + 1]);
   } else if (pass->to_sheet) {
-    for (int64_t i = 0; i < count; i++)
-      doubles[2 * i] = re * in[2 * i] - im * in[2 * i + 1],
-                  doubles[2 * i + 1] = re * in[2 * i + 1] + im * in[2 * i];
+    for (int64_t i = 0; i < count; i++) {
+      doubles[2 * i] = re * in[2 * i] - im * in[2 * i + 1];
+      doubles[2 * i + 1] = re * in[2 * i + 1] + im * in[2 * i];
+    }
   } else {
     REAL *reals = out, a = (REAL)re, c = (REAL)im;
     INDEPENDENT
-    for (int64_t i = 0; i < count; i++)
-      reals[2 * i] = a * in[2 * i] - c * in[2 * i + 1],
-                reals[2 * i + 1] = a * in[2 * i + 1] + c * in[2 * i];
+    for (int64_t i = 0; i < count; i++) {
+      reals[2 * i] = a * in[2 * i] - c * in[2 * i + 1];
+      reals[2 * i + 1] = a * in[2 * i + 1] + c * in[2 * i];
+    }
   }
 }
 

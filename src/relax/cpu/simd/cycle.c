@@ -104,8 +104,11 @@ AIRY_INLINE stencil stencil_of(form f, const pass *p, const layer *y, const laye
   int64_t in_ring = z->ring + y->ring + half * p->ring_half;
   stencil s = {p->floats + z->at + y->at + half * p->half, p->ring + in_ring};
   s.weight = f.stored || f.even ? s.floats + p->at[AIRY_WEIGHT] : p->weights + in_ring;
-  s.step[0] = half ? -p->half : p->half - 1, s.step[2] = y->below, s.step[4] = z->below;
-  s.near[0] = half ? -p->ring_half : p->ring_half - 1, s.near[1] = s.near[0] + 1;
+  s.step[0] = half ? -p->half : p->half - 1;
+  s.step[2] = y->below;
+  s.step[4] = z->below;
+  s.near[0] = half ? -p->ring_half : p->ring_half - 1;
+  s.near[1] = s.near[0] + 1;
   for (int high = 0; high < 2; high++) { // where there is no link, any number will do
     s.near[2 + high] = y->near[high] == NOTHING ? s.near[0] : y->near[high];
     s.near[4 + high] = z->near[high] == NOTHING ? s.near[0] : z->near[high];
@@ -116,7 +119,9 @@ AIRY_INLINE stencil stencil_of(form f, const pass *p, const layer *y, const laye
 
 AIRY_INLINE stencil at_end(form f, const pass *p, stencil s, const row_end *end, const layer *y,
                            const layer *z) {
-  s.step[0] = end->west, s.near[0] = end->near[0], s.near[1] = end->near[1];
+  s.step[0] = end->west;
+  s.near[0] = end->near[0];
+  s.near[1] = end->near[1];
   shape_links(f, p, end->cell, y, z, s.g);
   return s;
 }
@@ -173,7 +178,8 @@ AIRY_INLINE void sweep_row(form f, const pass *p, int64_t stage, const layer *y,
   if (p->level->odd_seam) {
     int64_t near[2] = {s.near[2], s.near[4]};
     cross_seams(p, stage, y, z, after_y, after_z, s.z, near);
-    s.near[2] = near[0], s.near[4] = near[1];
+    s.near[2] = near[0];
+    s.near[4] = near[1];
   }
   s.ahead = p->ahead[stage - 1];
   run_half(f, false, p, s, y, z, half, s.z);
@@ -284,7 +290,8 @@ AIRY_INLINE void finish_down(form f, const pass *p, const layer *y, const layer 
 AIRY_INLINE float largest_size(const float *even, const float *odd, int64_t count) {
   int32_t most = 0, bits[2];
   for (int64_t i = 0; i < count; i++) {
-    memcpy(bits, even + i, sizeof *bits), memcpy(bits + 1, odd + i, sizeof *bits);
+    memcpy(bits, even + i, sizeof *bits);
+    memcpy(bits + 1, odd + i, sizeof *bits);
     int32_t larger =
         (bits[0] & INT32_MAX) > (bits[1] & INT32_MAX) ? bits[0] & INT32_MAX : bits[1] & INT32_MAX;
     most = larger > most ? larger : most;
@@ -421,7 +428,8 @@ static void smooth(const airy_block_task *task, airy_block *block, airy_box box,
   memcpy(p.at, level->at, sizeof p.at);
   airy_box widest = airy_grown(level, box, p.reach, 0);
   int64_t rows = airy_box_side(&widest, AIRY_Y), pitch = 2 * p.lanes + AIRY_LANES;
-  p.ring_half = p.lanes + AIRY_LANES, p.plane = rows * pitch;
+  p.ring_half = p.lanes + AIRY_LANES;
+  p.plane = rows * pitch;
   p.ring = block->scratch;
   p.weights = p.ring + (p.reach + 2) * p.plane;
   p.saved_planes = p.weights + (p.reach + 2) * p.plane;

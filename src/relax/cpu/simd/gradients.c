@@ -73,7 +73,8 @@ AIRY_INLINE void outflow_nodes(form f, const airy_block_task *task, airy_stretch
   const float *p = floats + level->at[AIRY_Z_UP], *leak = floats + level->at[AIRY_LEAK];
   float g[AIRY_SIDES];
   for (int side = 0; side < AIRY_SIDES; side++) g[side] = (float)s.g[side];
-  s.step[0] = west, s.step[1] = east;
+  s.step[0] = west;
+  s.step[1] = east;
   INDEPENDENT
   for (int i = 0; i < count; i++) {
     if (f.stored) airy_stored_links(f.flat, level->at, floats + i, s.step, g);

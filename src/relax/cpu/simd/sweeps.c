@@ -72,11 +72,13 @@ AIRY_INLINE void sweep_row(rule how, bool flat, const pass *p, sweep s) {
   REAL ends[2];
   for (int e = 0; e < p->ends; e++) {
     links l = links_at(how, p, s.row, p->end_x[e]);
-    s.near[0] = p->end_near[e][0], s.near[1] = p->end_near[e][1];
+    s.near[0] = p->end_near[e][0];
+    s.near[1] = p->end_near[e][1];
     ends[e] = next_value(how, flat, &s, &l, omega, p->end_x[e] - p->from);
   }
   links l = links_at(how, p, s.row, INNER);
-  s.near[0] = -1, s.near[1] = 1;
+  s.near[0] = -1;
+  s.near[1] = 1;
   int64_t count = p->count & -AIRY_ROW_STEP;
   INDEPENDENT
   for (int64_t i = 0; i < count; i++) s.out[i] = next_value(how, flat, &s, &l, omega, i);
@@ -143,8 +145,10 @@ static void sweep_plane(const pass *p, int64_t stage, const airy_box *box, int64
   mirror(&axis[AIRY_Z], z, (slot - centre) * p->plane, (above - centre) * p->plane, s.near + 4);
   for (int64_t y = box->first[AIRY_Y]; y < box->end[AIRY_Y]; y++) {
     int64_t row = (y - p->first_y) * p->pitch;
-    s.row = (airy_row){y, z}, s.turn = turns + row;
-    s.u = p->ring + centre * p->plane + row, s.out = p->ring + slot * p->plane + row;
+    s.row = (airy_row){y, z};
+    s.turn = turns + row;
+    s.u = p->ring + centre * p->plane + row;
+    s.out = p->ring + slot * p->plane + row;
     mirror(&axis[AIRY_Y], y, -p->pitch, p->pitch, s.near + 2);
     if (stage)
       sweep_by_rule(p, s);
@@ -179,14 +183,16 @@ void AIRY_AT_LEVEL(AIRY_JOIN(airy_relax_sweep, REAL))(const airy_block_task *tas
     boxes[stage] = airy_grown(level, p.box, p.stages - stage, 0);
   p.count = airy_min(p.box.end[AIRY_X] + AIRY_ROW_STEP, airy_relax_pitch(level)) - p.from;
   p.nodes = airy_min(p.count, level->axis[AIRY_X].nodes - p.from);
-  p.pitch = p.count + AIRY_LANES, p.plane = p.pitch * airy_box_side(boxes, AIRY_Y),
+  p.pitch = p.count + AIRY_LANES;
+  p.plane = p.pitch * airy_box_side(boxes, AIRY_Y);
   p.first_y = boxes->first[AIRY_Y];
   int64_t slots = airy_sweep_slots(p.stages), first = boxes->first[AIRY_Z];
   // The gaps between rows are read, and must be finite.
   double *no_source =
       memset(block->scratch, 0,
              p.count * sizeof *no_source + (slots * p.plane + AIRY_LANES) * sizeof(REAL));
-  p.no_source = no_source, p.ring = (REAL *)(no_source + p.count) + AIRY_LANES,
+  p.no_source = no_source;
+  p.ring = (REAL *)(no_source + p.count) + AIRY_LANES;
   p.turns = p.ring + slots * p.plane;
   find_ends(&p);
   for (int64_t front = first; front < p.box.end[AIRY_Z] + p.stages; front++) {

@@ -25,7 +25,8 @@ AIRY_INLINE void find_windows(const airy_kaiser_taps *taps, int64_t width, const
   run t, square;
   for (int i = 0; i < RUN; i++) {
     out->first[i] = (int32_t)airy_kaiser_first(width, x->at[i]);
-    t.at[i] = airy_kaiser_offset(width, x->at[i]), square.at[i] = t.at[i] * t.at[i];
+    t.at[i] = airy_kaiser_offset(width, x->at[i]);
+    square.at[i] = t.at[i] * t.at[i];
   }
   for (int64_t j = 0; 2 * j < width; j++) {
     run even = {0}, odd = {0};
@@ -50,17 +51,21 @@ static void weigh_layer(int64_t layers, double node, const airy_vis_block *b, do
   airy_vis_row twice, before, now;
   double a = 2 * node - 1, node_before = 1, node_now = a, share = 1 / (double)layers;
   for (int i = 0; i < count; i++) {
-    weight[i] = share, before[i] = 1;
-    now[i] = 2 * b->enu[2][i] - 1, twice[i] = 2 * now[i];
+    weight[i] = share;
+    before[i] = 1;
+    now[i] = 2 * b->enu[2][i] - 1;
+    twice[i] = 2 * now[i];
   }
   for (int64_t m = 1; m < layers; m++) {
     for (int i = 0; i < count; i++) {
       weight[i] += 2 * share * node_now * now[i];
       double next = twice[i] * now[i] - before[i];
-      before[i] = now[i], now[i] = next;
+      before[i] = now[i];
+      now[i] = next;
     }
     double next = 2 * a * node_now - node_before;
-    node_before = node_now, node_now = next;
+    node_before = node_now;
+    node_now = next;
   }
 }
 
@@ -222,7 +227,8 @@ static void prepare_readers(const airy_nufft *nufft, const plane *p, const airy_
     for (int i = 0; i < RUN; i++) {
       double sine, cosine;
       airy_sincos_turns(turns.at[i] * p->pass->up[lane], &sine, &cosine);
-      r->re[lane].at[i] = gain.at[i] * cosine, r->im[lane].at[i] = gain.at[i] * sine;
+      r->re[lane].at[i] = gain.at[i] * cosine;
+      r->im[lane].at[i] = gain.at[i] * sine;
     }
   }
 }

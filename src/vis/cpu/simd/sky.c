@@ -19,7 +19,9 @@ static void directions(const airy_sky *sky, const airy_epoch *epoch, int64_t fir
   INDEPENDENT
   for (int i = 0; i < count; i++) {
     airy_xyz s = airy_direction(&at, airy_xyz_of(x[i], y[i], z[i]));
-    enu[0][i] = s.x, enu[1][i] = s.y, enu[2][i] = s.z;
+    enu[0][i] = s.x;
+    enu[1][i] = s.y;
+    enu[2][i] = s.z;
   }
 }
 
@@ -33,7 +35,8 @@ static void polarisation_angles(const airy_sky *sky, const airy_epoch *epoch, ai
     airy_complex twice =
         airy_twice_chi(&at, airy_xyz_of(x[source], y[source], z[source]), b->enu[2][i],
                        (airy_bearing){b->sin_zenith[i], b->cos_azimuth[i], b->sin_azimuth[i]});
-    b->cos_2chi[i] = twice.re, b->sin_2chi[i] = twice.im;
+    b->cos_2chi[i] = twice.re;
+    b->sin_2chi[i] = twice.im;
   }
 }
 
@@ -43,7 +46,8 @@ static void angles(const airy_sky *sky, const airy_epoch *epoch, bool in_radians
   for (int i = 0; i < count; i++) {
     airy_bearing bearing = airy_bearing_of(b->enu[0][i], b->enu[1][i]);
     b->sin_zenith[i] = bearing.sin_zenith;
-    b->cos_azimuth[i] = bearing.cos_azimuth, b->sin_azimuth[i] = bearing.sin_azimuth;
+    b->cos_azimuth[i] = bearing.cos_azimuth;
+    b->sin_azimuth[i] = bearing.sin_azimuth;
   }
   if (sky->stokes > 1) polarisation_angles(sky, epoch, b);
   if (!in_radians) return;
@@ -82,7 +86,10 @@ static void coherency(const airy_vis_model *model, const airy_vis_mix *flux, dou
   int count = airy_vis_padded(b);
   gather_stokes(&model->sky, flux, frequency_hz, b, c);
   if (model->sky.stokes == 1) {
-    for (int i = 0; i < count; i++) c[1][i] = c[0][i], c[2][i] = c[3][i] = 0;
+    for (int i = 0; i < count; i++) {
+      c[1][i] = c[0][i];
+      c[2][i] = c[3][i] = 0;
+    }
     return;
   }
   double mirror = model->pyuvsim_pol_angle ? -1 : 1;
@@ -90,7 +97,10 @@ static void coherency(const airy_vis_model *model, const airy_vis_mix *flux, dou
   for (int i = 0; i < count; i++) {
     airy_coherency own = airy_coherency_of(c[0][i], c[1][i], c[2][i], c[3][i],
                                            airy_complex_of(b->cos_2chi[i], b->sin_2chi[i]), mirror);
-    c[0][i] = own.first, c[1][i] = own.second, c[2][i] = own.re, c[3][i] = own.im;
+    c[0][i] = own.first;
+    c[1][i] = own.second;
+    c[2][i] = own.re;
+    c[3][i] = own.im;
   }
 }
 
@@ -135,7 +145,10 @@ AIRY_INLINE airy_feed load_feed(const airy_vis_row *rows, int i) {
 }
 
 AIRY_INLINE void store_feed(airy_vis_row *rows, int i, airy_feed feed) {
-  rows[0][i] = feed.re0, rows[1][i] = feed.im0, rows[2][i] = feed.re1, rows[3][i] = feed.im1;
+  rows[0][i] = feed.re0;
+  rows[1][i] = feed.im0;
+  rows[2][i] = feed.re1;
+  rows[3][i] = feed.im1;
 }
 
 static void short_dipole(bool x_north, const airy_vis_block *b, airy_vis_row *j) {
@@ -233,7 +246,8 @@ static void chebyshev_beam(const airy_beam_grid *series, double scale, const air
   for (int64_t k = series->plane_size - 1; k >= 0; k--)
     for (int i = 0; i < count; i++) {
       double next = series->planes[k] + 2 * x[i] * now[i] - before[i];
-      before[i] = now[i], now[i] = next;
+      before[i] = now[i];
+      now[i] = next;
     }
   for (int i = 0; i < count; i++) j[0][i] = j[6][i] = now[i] - x[i] * before[i];
 }

@@ -53,7 +53,9 @@ static void strip_phasors(const airy_vis_scheme *scheme, double per_wavelength,
       for (int l = 0; l < LANES; l++) {
         real sine, cosine;
         SINCOS_TURNS(x[0][l] * east + x[1][l] * north + x[2][l] * up, &sine, &cosine);
-        out->at[0][i][l] = cosine, out->at[1][i][l] = sine, out->at[2][i][l] = cosine + sine;
+        out->at[0][i][l] = cosine;
+        out->at[1][i][l] = sine;
+        out->at[2][i][l] = cosine + sine;
       }
     }
   }
@@ -92,7 +94,9 @@ static void modulate(const airy_vis_scheme *scheme, const airy_vis_matrices *of_
     for (int i = 0; i < count; i++) {
       lanes re = in->part[0][i] * out->part[0][i] + in->part[1][i] * out->part[1][i];
       lanes im = in->part[1][i] * out->part[0][i] - in->part[0][i] * out->part[1][i];
-      out->part[0][i] = re, out->part[1][i] = im, out->part[2][i] = re + im;
+      out->part[0][i] = re;
+      out->part[1][i] = im;
+      out->part[2][i] = re + im;
     }
   }
 }
@@ -194,7 +198,8 @@ AIRY_INLINE void sum_lanes(lanes re, lanes im, real total[2]) {
     for (int l = 0; l < LANES; l++) other[l] = sum[l ^ half];
     sum += other;
   }
-  total[0] = sum[0], total[1] = sum[1];
+  total[0] = sum[0];
+  total[1] = sum[1];
 }
 
 // total[row] is the row's weights times conj(one) two, summed over sources.
@@ -207,7 +212,10 @@ AIRY_INLINE void dot(const slot *one, const slot *two, const lanes (*weights)[BL
     lanes cosine = one->part[0][i] * two->part[0][i] + one->part[1][i] * two->part[1][i];
     lanes sine = one->part[0][i] * two->part[1][i] - one->part[1][i] * two->part[0][i];
     AIRY_UNROLL
-    for (int r = 0; r < rows; r++) re[r] += weights[r][i] * cosine, im[r] += weights[r][i] * sine;
+    for (int r = 0; r < rows; r++) {
+      re[r] += weights[r][i] * cosine;
+      im[r] += weights[r][i] * sine;
+    }
   }
   AIRY_UNROLL
   for (int r = 0; r < rows; r++) sum_lanes(re[r], im[r], total[r]);
