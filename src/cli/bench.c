@@ -58,7 +58,7 @@ static int measure(airy_cli *cli, const airy_command *command, airy_ctx ctx, con
                          : command->name;
   void *job = NULL;
   airy_plan plan = {0};
-  TRY(command->invent(&ctx, config, &job, err));
+  TRY(command->make_bench(&ctx, config, &job, err));
   double began_s = airy_clock_s();
   TRY(airy_plan_make(&ctx, command->work, job, true, &plan, err));
   if (command->settle) TRY(command->settle(job, &ctx, err));

@@ -53,19 +53,19 @@ static int check_targets(const airy_cli *cli, airy_targets *targets, const airy_
 static int print_plan(const airy_ctx *ctx, const airy_command *command, const airy_output *output,
                       airy_err *err) {
   int rc;
-  airy_crew_size crew;
-  TRY(airy_plan_fit(ctx, &output->plan, &crew, err));
+  airy_workers_size needs;
+  TRY(airy_plan_fit(ctx, &output->plan, &needs, err));
   airy_facts facts = {{{"ranks", .number = airy_comm_size(ctx->comm)},
-                       {"threads", .number = crew.workers},
+                       {"threads", .number = needs.workers},
                        {"device", .text = ctx->device.kind},
                        {"precision", .text = airy_precision_names[ctx->settings.precision]},
                        {"units", .number = (double)output->plan.units},
                        {"pieces_per_unit", .number = (double)output->plan.pieces},
-                       {"working_memory_bytes", .number = (double)crew.bytes},
+                       {"working_memory_bytes", .number = (double)needs.bytes},
                        {"input_memory_bytes", .number = (double)airy_machine_held_memory_bytes()}}};
   if (ctx->device.gpu)
     ADD_FACTS(&facts, {"device_name", .text = ctx->device.info.name},
-              {"device_memory_bytes", .number = (double)crew.device_bytes});
+              {"device_memory_bytes", .number = (double)needs.device_bytes});
   command->describe(output->job, &facts);
   ADD_FACTS(&facts, {ctx->device.gpu ? "estimated_gpu_seconds" : "estimated_core_seconds",
                      .number = output->plan.seconds});

@@ -25,9 +25,9 @@ int airy_deconvolver_create(const airy_deconvolve_setup *setup, const airy_setti
   d->job.method.tallies = setup->tallies;
   TRY(airy_rl_job_bind(&d->job, setup, err));
   TRY(airy_plan_make(&d->ctx, &airy_deconvolve_work, &d->job, true, &d->plan, err));
-  if (d->job.routes->tiles > 1 && !*setup->tile)
+  if (d->job.stack_plans->tiles > 1 && !*setup->tile)
     airy_warn(&d->ctx.log, "a volume does not fit in memory_bytes; using tiles of %s",
-              airy_size_show(d->job.routes->tile).text);
+              airy_size_show(d->job.stack_plans->tile).text);
   *out = d;
   d = NULL;
 done:
@@ -46,9 +46,9 @@ int airy_deconvolver_run(airy_deconvolver *d, const void *input, float *output, 
        "the I-divergence needs `tallies` in the set-up");
   job->series.at->input.memory = (void *)input;
   job->series.at->output.memory = output;
-  for (int64_t volume = 0; volume < job->volumes; volume++) job->routes->means[volume] = NAN;
+  for (int64_t volume = 0; volume < job->volumes; volume++) job->stack_plans->means[volume] = NAN;
   for (int64_t k = 0; k < job->method.iterations; k++) job->divergence[k] = job->voxels[k] = 0;
-  TRY(airy_rl_survey(job, false, err));
+  TRY(airy_rl_find_means(job, false, err));
   TRY(airy_run(&d->ctx, &airy_deconvolve_work, job, &d->plan, NULL,
                &(airy_sink){job, airy_rl_job_write}, err));
   for (int64_t k = 0; divergence && k < job->method.iterations; k++)

@@ -26,11 +26,11 @@ static bool same_voxels(const airy_stack *a, const airy_stack *b) {
 }
 
 // One that an earlier channel or input has had prepared, or NULL.
-static const airy_psf *find_psf(const airy_rl_job *job, const airy_rl_route *route,
+static const airy_psf *find_psf(const airy_rl_job *job, const airy_rl_stack_plan *stack_plan,
                                 int64_t source) {
-  for (const airy_rl_route *other = job->routes; other <= route; other++)
-    for (int64_t c = 0;
-         same_voxels(&other->pair->input, &route->pair->input) && c < other->pair->output.channels;
+  for (const airy_rl_stack_plan *other = job->stack_plans; other <= stack_plan; other++)
+    for (int64_t c = 0; same_voxels(&other->pair->input, &stack_plan->pair->input) &&
+                        c < other->pair->output.channels;
          c++)
       if (other->channels[c].psf && other->channels[c].source == source)
         return other->channels[c].psf;
@@ -50,10 +50,10 @@ static int check_voxels(const airy_psf_source *psf, const airy_stack_pair *pair,
 }
 
 static int bind_channel(airy_rl_job *job, const airy_deconvolve_setup *setup,
-                        const airy_rl_route *route, int64_t c, airy_err *err) {
+                        const airy_rl_stack_plan *stack_plan, int64_t c, airy_err *err) {
   int rc;
-  const airy_stack_pair *pair = route->pair;
-  airy_rl_channel *channel = &route->channels[c];
+  const airy_stack_pair *pair = stack_plan->pair;
+  airy_rl_channel *channel = &stack_plan->channels[c];
   int64_t index;
   airy_psf *psf;
   if (setup->backgrounds) {
@@ -63,7 +63,7 @@ static int bind_channel(airy_rl_job *job, const airy_deconvolve_setup *setup,
   NEED(channel->background >= 0 && isfinite(channel->background), AIRY_EINPUT,
        "the background is %g, expected 0 or more", channel->background);
   TRY(pick(pair, c, setup->psfs, "PSFs or wavelengths", &channel->source, err));
-  channel->psf = find_psf(job, route, channel->source);
+  channel->psf = find_psf(job, stack_plan, channel->source);
   if (channel->psf) goto done;
   const airy_psf_source *source = &setup->psf[channel->source];
   ALLOC(&job->pool, psf, 1);
@@ -86,10 +86,10 @@ static double most_curvature(const airy_form *form) {
   return sum;
 }
 
-static int bind_route(airy_rl_job *job, const airy_deconvolve_setup *setup, airy_rl_route *route,
-                      airy_err *err) {
+static int bind_stack_plan(airy_rl_job *job, const airy_deconvolve_setup *setup,
+                           airy_rl_stack_plan *stack_plan, airy_err *err) {
   int rc;
-  airy_stack_pair *pair = route->pair;
+  airy_stack_pair *pair = stack_plan->pair;
   airy_form form = pair->input.form;
   int64_t volumes = pair->output.times * pair->output.channels;
   form.type = AIRY_F32;
@@ -99,11 +99,12 @@ static int bind_route(airy_rl_job *job, const airy_deconvolve_setup *setup, airy
        "the weight of total variation is %g, expected below %.4g for the voxels of %s; 0.002 is "
        "usual",
        setup->tv, 1 / curvature, pair->name);
-  ALLOC(&job->pool, route->means, volumes);
-  for (int64_t volume = 0; volume < volumes; volume++) route->means[volume] = NAN;
+  ALLOC(&job->pool, stack_plan->means, volumes);
+  for (int64_t volume = 0; volume < volumes; volume++) stack_plan->means[volume] = NAN;
   job->volumes += volumes;
-  ALLOC(&job->pool, route->channels, pair->output.channels);
-  for (int64_t c = 0; c < pair->output.channels; c++) TRY(bind_channel(job, setup, route, c, err));
+  ALLOC(&job->pool, stack_plan->channels, pair->output.channels);
+  for (int64_t c = 0; c < pair->output.channels; c++)
+    TRY(bind_channel(job, setup, stack_plan, c, err));
 done:
   return rc;
 }
@@ -135,10 +136,10 @@ int airy_rl_job_bind(airy_rl_job *job, const airy_deconvolve_setup *setup, airy_
        "tiles need free edges, but the edges are periodic");
   ALLOC(&job->pool, job->divergence, 2 * method->iterations);
   job->voxels = job->divergence + method->iterations;
-  ALLOC(&job->pool, job->routes, job->series.count);
+  ALLOC(&job->pool, job->stack_plans, job->series.count);
   for (int64_t i = 0; i < job->series.count; i++) {
-    job->routes[i].pair = &job->series.at[i];
-    TRY(bind_route(job, setup, &job->routes[i], err));
+    job->stack_plans[i].pair = &job->series.at[i];
+    TRY(bind_stack_plan(job, setup, &job->stack_plans[i], err));
   }
 done:
   return rc;

@@ -44,10 +44,12 @@ static airy_rows rows_of(const airy_rl_solver *s, bool saving) {
 
 int airy_rl_save(airy_rl_solver *s, const airy_rl_watch *watch, airy_err *err) {
   airy_rows rows = rows_of(s, true);
-  return airy_store_save(&watch->store, s->method.comm, watch->unit, s->iteration, &rows, err);
+  return airy_checkpoint_save(&watch->checkpoint, s->method.comm, watch->unit, s->iteration, &rows,
+                              err);
 }
 
 int airy_rl_restore(airy_rl_solver *s, const airy_rl_watch *watch, airy_err *err) {
   airy_rows rows = rows_of(s, false);
-  return airy_store_load(&watch->store, s->method.comm, watch->unit, &s->iteration, &rows, err);
+  return airy_checkpoint_load(&watch->checkpoint, s->method.comm, watch->unit, &s->iteration, &rows,
+                              err);
 }

@@ -112,55 +112,56 @@ done:
   return rc;
 }
 
-int airy_rl_load(const airy_rl_solver *s, const airy_rl_route *route, int64_t volume, airy_box box,
-                 airy_err *err) {
-  reading r = {&route->pair->input, airy_pair_source(route->pair, volume), box, s};
+int airy_rl_load(const airy_rl_solver *s, const airy_rl_stack_plan *stack_plan, int64_t volume,
+                 airy_box box, airy_err *err) {
+  reading r = {&stack_plan->pair->input, airy_pair_source(stack_plan->pair, volume), box, s};
   box.at[AXIS_Z] += s->y.first;
   box.size[AXIS_Z] = s->y.planes;
   return read_part(&r, box, s->method.threads, err);
 }
 
-int airy_rl_find_mean(const airy_rl_route *route, int64_t volume, const airy_comm *comm,
+int airy_rl_find_mean(const airy_rl_stack_plan *stack_plan, int64_t volume, const airy_comm *comm,
                       int threads, airy_err *err) {
   int rc = AIRY_OK, rank = airy_comm_rank(comm), ranks = airy_comm_size(comm);
-  reading r = {&route->pair->input, airy_pair_source(route->pair, volume)};
+  reading r = {&stack_plan->pair->input, airy_pair_source(stack_plan->pair, volume)};
   const int64_t *size = r.stack->form.size;
   airy_box part = airy_form_box(&r.stack->form);
-  if (!isnan(route->means[volume])) goto done;
+  if (!isnan(stack_plan->means[volume])) goto done;
   part.at[AXIS_Z] = airy_rl_share(size[AXIS_Z], rank, ranks);
   part.size[AXIS_Z] = airy_rl_share(size[AXIS_Z], rank + 1, ranks) - part.at[AXIS_Z];
   TRY(airy_agree(comm, read_part(&r, part, threads, err), err));
   airy_exact_share(comm, &r.sum, 1);
   double mean = airy_exact_value(&r.sum) / (double)airy_voxels(size);
   NEED(mean < 0x1p128, AIRY_EINPUT, "%s has values too large for the output's float32",
-       route->pair->name);
-  route->means[volume] = mean > 1e-200 ? mean : 0; // no float32 would show less
+       stack_plan->pair->name);
+  stack_plan->means[volume] = mean > 1e-200 ? mean : 0; // no float32 would show less
 done:
   return rc;
 }
 
 // Ranks take whole volumes if there are enough.
-static int survey_route(const airy_rl_job *job, const airy_rl_route *route, airy_err *err) {
+static int find_stack_means(const airy_rl_job *job, const airy_rl_stack_plan *stack_plan,
+                            airy_err *err) {
   const airy_comm *comm = job->ctx->comm;
   int rc = AIRY_OK, ranks = airy_comm_size(comm);
-  int64_t volumes = route->pair->output.times * route->pair->output.channels;
+  int64_t volumes = stack_plan->pair->output.times * stack_plan->pair->output.channels;
   bool apart = volumes >= ranks;
   for (int64_t volume = 0; !rc && volume < volumes; volume++)
     if (apart && volume % ranks != airy_comm_rank(comm))
-      route->means[volume] = 0;
+      stack_plan->means[volume] = 0;
     else
-      rc = airy_rl_find_mean(route, volume, apart ? airy_comm_alone() : comm,
+      rc = airy_rl_find_mean(stack_plan, volume, apart ? airy_comm_alone() : comm,
                              job->ctx->settings.threads, err);
   rc = airy_agree(comm, rc, err);
-  if (!rc && apart) airy_comm_sum(comm, route->means, (int)volumes);
+  if (!rc && apart) airy_comm_sum(comm, stack_plan->means, (int)volumes);
   return rc;
 }
 
-int airy_rl_survey(const airy_rl_job *job, bool floats, airy_err *err) {
+int airy_rl_find_means(const airy_rl_job *job, bool floats, airy_err *err) {
   int rc = AIRY_OK;
-  for (const airy_rl_route *route = job->routes; !rc && route < job->routes + job->series.count;
-       route++)
-    if (floats ? route->pair->input.form.type >= AIRY_F32 : route->tiles > 1)
-      rc = survey_route(job, route, err);
+  for (const airy_rl_stack_plan *stack_plan = job->stack_plans;
+       !rc && stack_plan < job->stack_plans + job->series.count; stack_plan++)
+    if (floats ? stack_plan->pair->input.form.type >= AIRY_F32 : stack_plan->tiles > 1)
+      rc = find_stack_means(job, stack_plan, err);
   return rc;
 }

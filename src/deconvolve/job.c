@@ -9,7 +9,7 @@ static const double slow_disk_bytes_per_s = 100e6;
 typedef struct {
   airy_rl_job *job;
   int64_t unit;
-  const airy_rl_route *route;
+  const airy_rl_stack_plan *stack_plan;
   int64_t volume;
   const airy_rl_channel *channel;
   airy_box core, box; // without and with the halo
@@ -17,18 +17,19 @@ typedef struct {
 } piece;
 
 static piece find_unit(airy_rl_job *job, int64_t unit) {
-  const airy_rl_route *route = job->routes;
+  const airy_rl_stack_plan *stack_plan = job->stack_plans;
   for (int64_t left = job->series.count; left > 1; left -= left / 2)
-    if (route[left / 2].first_unit <= unit) route += left / 2;
-  const airy_stack *output = &route->pair->output;
-  int64_t own = unit - route->first_unit, c = own / output->times / route->tiles;
-  piece p = {job,
-             unit,
-             route,
-             own % output->times * output->channels + c,
-             &route->channels[c],
-             airy_tiles_box(output->form.size, route->tile, own / output->times % route->tiles)};
-  p.box = airy_rl_widen(job, route, p.channel->psf, p.core);
+    if (stack_plan[left / 2].first_unit <= unit) stack_plan += left / 2;
+  const airy_stack *output = &stack_plan->pair->output;
+  int64_t own = unit - stack_plan->first_unit, c = own / output->times / stack_plan->tiles;
+  piece p = {
+      job,
+      unit,
+      stack_plan,
+      own % output->times * output->channels + c,
+      &stack_plan->channels[c],
+      airy_tiles_box(output->form.size, stack_plan->tile, own / output->times % stack_plan->tiles)};
+  p.box = airy_rl_widen(job, stack_plan, p.channel->psf, p.core);
   return p;
 }
 
@@ -43,14 +44,16 @@ static int deconvolve(piece *p, airy_rl_solver *s, bool (*stopping)(void *, cons
   airy_rl_shape shape = {p->channel->psf};
   int64_t resumed_from = 0;
   memcpy(shape.size, p->box.size, sizeof shape.size);
-  memcpy(shape.voxel_um, p->route->pair->output.form.voxel_um, sizeof shape.voxel_um);
-  TRY(airy_agree(comm, airy_store_of_unit(&job->store, p->unit, &pool, &watch.store, err), err));
+  memcpy(shape.voxel_um, p->stack_plan->pair->output.form.voxel_um, sizeof shape.voxel_um);
+  TRY(airy_agree(comm,
+                 airy_checkpoint_of_unit(&job->checkpoint, p->unit, &pool, &watch.checkpoint, err),
+                 err));
   TRY(airy_rl_shape_to(s, &shape, err));
-  TRY(airy_rl_find_mean(p->route, p->volume, comm, s->method.threads, err));
-  s->mean = p->route->means[p->volume];
+  TRY(airy_rl_find_mean(p->stack_plan, p->volume, comm, s->method.threads, err));
+  s->mean = p->stack_plan->means[p->volume];
   if (s->mean) {
     s->background = fmin(p->channel->background / s->mean, 1e30);
-    TRY(airy_agree(comm, airy_rl_load(s, p->route, p->volume, p->box, err), err));
+    TRY(airy_agree(comm, airy_rl_load(s, p->stack_plan, p->volume, p->box, err), err));
     TRY(airy_rl_iterate(s, &watch, &resumed_from, err));
   }
 #pragma omp atomic
@@ -63,7 +66,8 @@ done:
 
 static int take_result(const piece *p, const airy_rl_solver *s, const airy_view *to,
                        airy_err *err) {
-  return airy_err_prefix(airy_rl_result(s, p->box.at, to, err), err, "%s", p->route->pair->name);
+  return airy_err_prefix(airy_rl_result(s, p->box.at, to, err), err, "%s",
+                         p->stack_plan->pair->name);
 }
 
 static void release(void *solver) {
@@ -93,7 +97,7 @@ static int run(const void *self, airy_worker *worker, int64_t unit, int64_t part
   (void)input;
   int rc;
   piece p = find_unit((airy_rl_job *)self, unit);
-  airy_view to = airy_pair_result(p.route->pair, p.volume, p.core, result);
+  airy_view to = airy_pair_result(p.stack_plan->pair, p.volume, p.core, result);
   omp_set_max_active_levels(omp_get_active_level() + 1); // for this worker's own team
   TRY(deconvolve(&p, worker->scratch, abandoned, err));
   rc = take_result(&p, worker->scratch, &to, err);
@@ -124,8 +128,9 @@ done:
   return rc;
 }
 
-static int solve(void *self, airy_ctx *ctx, int64_t unit, const airy_store *store, airy_err *err) {
-  (void)store;
+static int solve(void *self, airy_ctx *ctx, int64_t unit, const airy_checkpoint *checkpoint,
+                 airy_err *err) {
+  (void)checkpoint;
   airy_rl_job *job = self;
   piece p = find_unit(job, unit);
   int rc = airy_agree(ctx->comm, equip_rank(job, err), err);
@@ -139,7 +144,7 @@ static int write_own(const piece *p, airy_err *err) {
   int rc;
   airy_pool pool = {0};
   const airy_rl_solver *s = p->job->worker.scratch;
-  const airy_stack *output = &p->route->pair->output;
+  const airy_stack *output = &p->stack_plan->pair->output;
   airy_box own = airy_rl_result_box(s), part = p->core;
   int64_t first = p->box.at[AXIS_Z] + own.at[AXIS_Z], band[3],
           room = AIRY_RL_BAND_BYTES / sizeof(float);
@@ -152,7 +157,7 @@ static int write_own(const piece *p, airy_err *err) {
   for (int64_t i = 0; !rc && i < airy_tiles_count(part.size, band); i++) {
     airy_box box = airy_tiles_box(part.size, band, i);
     for (int a = 0; a < 3; a++) box.at[a] += part.at[a];
-    airy_view view = airy_pair_result(p->route->pair, p->volume, box, values);
+    airy_view view = airy_pair_result(p->stack_plan->pair, p->volume, box, values);
     TRY(take_result(p, s, &view, err));
     if (output->path) rc = airy_stack_write(&p->job->writer, output, p->volume, &view, err);
   }
@@ -165,14 +170,14 @@ int airy_rl_job_write(void *self, int64_t unit, void *result, airy_err *err) {
   int rc = AIRY_OK;
   airy_rl_job *job = self;
   airy_pool pool = {0};
-  airy_store own;
+  airy_checkpoint own;
   piece p = find_unit(job, unit);
-  const airy_stack *output = &p.route->pair->output;
-  airy_view view = airy_pair_result(p.route->pair, p.volume, p.core, result);
+  const airy_stack *output = &p.stack_plan->pair->output;
+  airy_view view = airy_pair_result(p.stack_plan->pair, p.volume, p.core, result);
   if (!result) TRY(write_own(&p, err));
   if (result && output->path) TRY(airy_stack_write(&job->writer, output, p.volume, &view, err));
-  TRY(airy_store_of_unit(&job->store, unit, &pool, &own, err));
-  if (own.checkpoint && !job->method.rank) unlink(own.checkpoint);
+  TRY(airy_checkpoint_of_unit(&job->checkpoint, unit, &pool, &own, err));
+  if (own.path && !job->method.rank) unlink(own.path);
 done:
   airy_pool_free(&pool);
   return rc;
@@ -180,12 +185,12 @@ done:
 
 int airy_rl_job_locate(const airy_rl_job *job, int64_t unit, airy_audit *audit, airy_err *err) {
   piece p = find_unit((airy_rl_job *)job, unit);
-  return airy_stack_locate(&p.route->pair->output, p.volume, p.core, audit, err);
+  return airy_stack_locate(&p.stack_plan->pair->output, p.volume, p.core, audit, err);
 }
 
 int64_t airy_rl_job_result_bytes(const void *job, int64_t unit) {
   piece p = find_unit((airy_rl_job *)job, unit);
-  return airy_voxels(p.core.size) * airy_sample_bytes(p.route->pair->output.form.type);
+  return airy_voxels(p.core.size) * airy_sample_bytes(p.stack_plan->pair->output.form.type);
 }
 
 void airy_rl_job_clear(airy_rl_job *job) {
@@ -194,8 +199,8 @@ void airy_rl_job_clear(airy_rl_job *job) {
   airy_pool_free(&job->pool);
 }
 
-static void take_store(void *self, const airy_store *store) {
-  ((airy_rl_job *)self)->store = *store;
+static void take_checkpoint(void *self, const airy_checkpoint *checkpoint) {
+  ((airy_rl_job *)self)->checkpoint = *checkpoint;
 }
 
 static int64_t weigh(const void *self, int64_t unit) {
@@ -210,5 +215,5 @@ const airy_work airy_deconvolve_work = {
     .equip = equip,
     .run = run,
     .solve = solve,
-    .take_store = take_store,
+    .take_checkpoint = take_checkpoint,
     .weigh = weigh};

@@ -17,14 +17,14 @@ typedef struct {
   airy_rl_channel *channels; // of the output
   double *means;             // [volume]; NaN until known
   int64_t tile[3], tiles, first_unit;
-} airy_rl_route;
+} airy_rl_stack_plan;
 
 // Starts zeroed.
 typedef struct airy_rl_job {
   airy_pool pool;
   const airy_ctx *ctx;
   airy_stack_series series; // an output with neither a path nor memory is dropped
-  airy_rl_route *routes;
+  airy_rl_stack_plan *stack_plans;
   int64_t volumes, halo[3]; // a halo of -1 is twice the PSF's radius
   airy_rl_method method;
   bool streams; // even if a GPU could hold it all
@@ -33,7 +33,7 @@ typedef struct airy_rl_job {
 
   int64_t units;
   airy_rl_needs needs; // of the largest unit
-  airy_store store;
+  airy_checkpoint checkpoint;
   airy_stack_writer writer;
   airy_worker worker; // of ranks that work together
 
@@ -47,9 +47,9 @@ extern const airy_work airy_deconvolve_work;
 // Once the series is there. Checks the set-up but for its image, and prepares its PSFs.
 int airy_rl_job_bind(airy_rl_job *job, const airy_deconvolve_setup *setup, airy_err *err);
 
-// A core of that route's tiles with its halo, as far as the image goes.
-airy_box airy_rl_widen(const airy_rl_job *job, const airy_rl_route *route, const airy_psf *psf,
-                       airy_box core);
+// A core of that stack's tiles with its halo, as far as the image goes.
+airy_box airy_rl_widen(const airy_rl_job *job, const airy_rl_stack_plan *stack_plan,
+                       const airy_psf *psf, airy_box core);
 
 // As airy_sink.write.
 int airy_rl_job_write(void *self, int64_t unit, void *result, airy_err *err);
@@ -79,12 +79,12 @@ enum { AIRY_RL_BAND_BYTES = 2 << 20 }; // of the result, that ranks who work tog
 int64_t airy_rl_reading_bytes(const airy_stack *stack);
 
 // Collective. Finds the mean of an output's volume, unless it is known.
-int airy_rl_find_mean(const airy_rl_route *route, int64_t volume, const airy_comm *comm,
+int airy_rl_find_mean(const airy_rl_stack_plan *stack_plan, int64_t volume, const airy_comm *comm,
                       int threads, airy_err *err);
 
 // Collective. The same for all volumes that are in tiles, or with `floats` that may hold a NaN.
-int airy_rl_survey(const airy_rl_job *job, bool floats, airy_err *err);
+int airy_rl_find_means(const airy_rl_job *job, bool floats, airy_err *err);
 
 // Fills the solver's y from a box of the input.
-int airy_rl_load(const airy_rl_solver *s, const airy_rl_route *route, int64_t volume, airy_box box,
-                 airy_err *err);
+int airy_rl_load(const airy_rl_solver *s, const airy_rl_stack_plan *stack_plan, int64_t volume,
+                 airy_box box, airy_err *err);

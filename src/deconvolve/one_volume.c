@@ -9,21 +9,21 @@ int airy_rl_job_run_one(const airy_rl_job *bound, const airy_ctx *ctx, int64_t v
   const airy_stack_pair *all = bound->series.at;
   int64_t time = source / from->channels, channel = source % from->channels;
   airy_stack_pair pair = {*from, *to, all->name, .times = &time, &channel};
-  airy_rl_route route = {&pair, &bound->routes->channels[volume % all->output.channels],
-                         &(double){NAN}};
+  airy_rl_stack_plan stack_plan = {
+      &pair, &bound->stack_plans->channels[volume % all->output.channels], &(double){NAN}};
   airy_rl_job job = *bound;
   airy_ctx own = *ctx;
   airy_plan plan = {0};
   pair.output.times = pair.output.channels = 1;
   pair.output.form = all->output.form;
   job.series.at = &pair;
-  job.routes = &route;
+  job.stack_plans = &stack_plan;
   job.volumes = 1;
   job.writer = *writer;
   job.tiles_only_if_asked = true;
   own.device.may_move = false;
   TRY(airy_plan_make(&own, &airy_deconvolve_work, &job, true, &plan, err));
-  TRY(airy_rl_survey(&job, false, err));
+  TRY(airy_rl_find_means(&job, false, err));
   rc = airy_run(&own, &airy_deconvolve_work, &job, &plan, NULL,
                 &(airy_sink){&job, airy_rl_job_write}, err);
 done:
@@ -34,9 +34,9 @@ done:
 
 int airy_rl_job_check_gpu(const airy_rl_job *bound, const airy_ctx *ctx, airy_err *err) {
   airy_rl_job job = *bound;
-  airy_rl_route route = *bound->routes;
+  airy_rl_stack_plan stack_plan = *bound->stack_plans;
   airy_ctx own = *ctx;
-  job.routes = &route;
+  job.stack_plans = &stack_plan;
   job.tiles_only_if_asked = true;
   own.comm = airy_comm_alone(); // ranks never share a volume on GPUs
   own.device.may_move = false;

@@ -14,25 +14,25 @@ enum { STREAMED }; // a plan's choice
 enum { LEAST_THREAD_BYTES = 1 << 20, MOST_LONE_BYTES = 128 << 20 };
 enum { LEAST_CORE = 8, MOST_RANKS = 1 << 16 };
 
-airy_box airy_rl_widen(const airy_rl_job *job, const airy_rl_route *route, const airy_psf *psf,
-                       airy_box core) {
+airy_box airy_rl_widen(const airy_rl_job *job, const airy_rl_stack_plan *stack_plan,
+                       const airy_psf *psf, airy_box core) {
   for (int a = 0; a < 3; a++) {
     int64_t halo = job->halo[a] < 0 ? 2 * psf->radius[a] : job->halo[a];
-    int64_t end = airy_min(airy_box_end(&core, a) + halo, route->pair->output.form.size[a]);
+    int64_t end = airy_min(airy_box_end(&core, a) + halo, stack_plan->pair->output.form.size[a]);
     core.at[a] = airy_max(core.at[a] - halo, 0);
     core.size[a] = end - core.at[a];
   }
   return core;
 }
 
-static airy_rl_shape largest_shape(const airy_rl_job *job, const airy_rl_route *route,
+static airy_rl_shape largest_shape(const airy_rl_job *job, const airy_rl_stack_plan *stack_plan,
                                    const airy_psf *psf) {
-  const int64_t *size = route->pair->output.form.size;
+  const int64_t *size = stack_plan->pair->output.form.size;
   airy_rl_shape shape = {psf};
   for (int a = 0; a < 3; a++)
-    for (airy_box core = {{0}}; core.at[a] < size[a]; core.at[a] += route->tile[a]) {
-      core.size[a] = route->tile[a];
-      shape.size[a] = airy_max(shape.size[a], airy_rl_widen(job, route, psf, core).size[a]);
+    for (airy_box core = {{0}}; core.at[a] < size[a]; core.at[a] += stack_plan->tile[a]) {
+      core.size[a] = stack_plan->tile[a];
+      shape.size[a] = airy_max(shape.size[a], airy_rl_widen(job, stack_plan, psf, core).size[a]);
     }
   return shape;
 }
@@ -46,16 +46,17 @@ static void need_too(const airy_rl_needs *more, airy_rl_needs *most) {
   most->buffer_bytes = airy_max(most->buffer_bytes, more->buffer_bytes);
 }
 
-static int measure_route(const airy_rl_job *job, const airy_rl_method *method,
-                         const airy_rl_route *route, airy_rl_needs *most, airy_err *err) {
+static int measure_stack_plan(const airy_rl_job *job, const airy_rl_method *method,
+                              const airy_rl_stack_plan *stack_plan, airy_rl_needs *most,
+                              airy_err *err) {
   int rc = AIRY_OK;
-  for (int64_t c = 0; !rc && c < route->pair->output.channels; c++) {
-    const airy_psf *psf = route->channels[c].psf;
-    if (c && psf == route->channels[c - 1].psf) continue;
-    airy_rl_shape shape = largest_shape(job, route, psf);
+  for (int64_t c = 0; !rc && c < stack_plan->pair->output.channels; c++) {
+    const airy_psf *psf = stack_plan->channels[c].psf;
+    if (c && psf == stack_plan->channels[c - 1].psf) continue;
+    airy_rl_shape shape = largest_shape(job, stack_plan, psf);
     airy_rl_needs needs;
     rc = airy_rl_measure(method, &shape, &needs, err);
-    needs.host_bytes += airy_rl_reading_bytes(&route->pair->input) * method->threads;
+    needs.host_bytes += airy_rl_reading_bytes(&stack_plan->pair->input) * method->threads;
     need_too(&needs, most);
   }
   return rc;
@@ -66,12 +67,12 @@ static int measure(const airy_rl_job *job, const airy_rl_method *method, airy_rl
   int rc = AIRY_OK;
   *most = (airy_rl_needs){0};
   for (int64_t i = 0; !rc && i < job->series.count; i++)
-    rc = measure_route(job, method, &job->routes[i], most, err);
+    rc = measure_stack_plan(job, method, &job->stack_plans[i], most, err);
   return rc;
 }
 
-static int64_t result_bytes(const airy_rl_route *route) {
-  return airy_times(airy_voxels(route->tile), sizeof(float));
+static int64_t result_bytes(const airy_rl_stack_plan *stack_plan) {
+  return airy_times(airy_voxels(stack_plan->tile), sizeof(float));
 }
 
 typedef struct {
@@ -80,13 +81,14 @@ typedef struct {
 } limits;
 
 // What a unit takes with one rank and thread. `over` is 0 if that is within the limits.
-static int find_excess(const airy_rl_job *job, airy_rl_method method, const airy_rl_route *route,
-                       limits most, int64_t *over, airy_err *err) {
+static int find_excess(const airy_rl_job *job, airy_rl_method method,
+                       const airy_rl_stack_plan *stack_plan, limits most, int64_t *over,
+                       airy_err *err) {
   airy_rl_needs needs = {0};
   method.rank = 0;
   method.ranks = method.threads = 1;
-  int rc = measure_route(job, &method, route, &needs, err);
-  needs.host_bytes += result_bytes(route);
+  int rc = measure_stack_plan(job, &method, stack_plan, &needs, err);
+  needs.host_bytes += result_bytes(stack_plan);
   *over = airy_max(needs.host_bytes > most.host ? needs.host_bytes : 0,
                    needs.device_bytes > most.device ? needs.device_bytes : 0);
   if (most.buffer && needs.buffer_bytes > most.buffer) *over = airy_max(*over, needs.buffer_bytes);
@@ -94,18 +96,18 @@ static int find_excess(const airy_rl_job *job, airy_rl_method method, const airy
 }
 
 // Cuts the core once more: in y and x while it is longer than its halo there, and then in z.
-static bool cut(const airy_rl_job *job, airy_rl_route *route) {
-  int64_t *tile = route->tile, halo[3] = {0};
-  for (int64_t c = 0; c < route->pair->output.channels; c++)
+static bool cut(const airy_rl_job *job, airy_rl_stack_plan *stack_plan) {
+  int64_t *tile = stack_plan->tile, halo[3] = {0};
+  for (int64_t c = 0; c < stack_plan->pair->output.channels; c++)
     for (int a = 0; a < 3; a++)
-      halo[a] = airy_max(halo[a],
-                         job->halo[a] < 0 ? 2 * route->channels[c].psf->radius[a] : job->halo[a]);
+      halo[a] = airy_max(
+          halo[a], job->halo[a] < 0 ? 2 * stack_plan->channels[c].psf->radius[a] : job->halo[a]);
   int wider = tile[AXIS_X] > tile[AXIS_Y] ? AXIS_X : AXIS_Y,
       order[] = {wider, AXIS_Y + AXIS_X - wider, AXIS_Z};
   for (int parts = 1; parts <= 8; parts *= 2)
     for (int i = 0; i < 3; i++) {
       int a = order[i];
-      int64_t size = route->pair->output.form.size[a];
+      int64_t size = stack_plan->pair->output.form.size[a];
       if (tile[a] <= airy_max(halo[a] / parts, LEAST_CORE)) continue;
       tile[a] = airy_div_up(size, airy_div_up(size, tile[a] - 1));
       return true;
@@ -113,33 +115,34 @@ static bool cut(const airy_rl_job *job, airy_rl_route *route) {
   return false;
 }
 
-// Shrinks the route's tile until it fits. If none does, *over is what the smallest takes.
-static int shrink(const airy_rl_job *job, airy_rl_method method, airy_rl_route *route, limits most,
-                  int64_t *over, airy_err *err) {
+// Shrinks the stack's tile until it fits. If none does, *over is what the smallest takes.
+static int shrink(const airy_rl_job *job, airy_rl_method method, airy_rl_stack_plan *stack_plan,
+                  limits most, int64_t *over, airy_err *err) {
   int rc;
-  do rc = find_excess(job, method, route, most, over, err);
-  while (!rc && *over && cut(job, route));
+  do rc = find_excess(job, method, stack_plan, most, over, err);
+  while (!rc && *over && cut(job, stack_plan));
   return rc;
 }
 
 // A GPU streams a volume that does not fit, and takes tiles only if that is not enough.
-static int choose_tile(const airy_rl_job *job, airy_rl_route *route, airy_err *err) {
+static int choose_tile(const airy_rl_job *job, airy_rl_stack_plan *stack_plan, airy_err *err) {
   int rc = AIRY_OK;
-  const int64_t *size = route->pair->output.form.size, *asked = job->series.tile,
+  const int64_t *size = stack_plan->pair->output.form.size, *asked = job->series.tile,
                 cap = job->ctx->settings.memory_bytes;
   airy_rl_method method = job->method;
   int64_t over;
-  for (int a = 0; a < 3; a++) route->tile[a] = asked[a] ? airy_min(asked[a], size[a]) : size[a];
+  for (int a = 0; a < 3; a++)
+    stack_plan->tile[a] = asked[a] ? airy_min(asked[a], size[a]) : size[a];
   if (*asked || !cap || method.periodic || job->tiles_only_if_asked) goto done;
   method.streamed = method.gpu;
-  TRY(find_excess(job, method, route, (limits){cap, cap}, &over, err));
+  TRY(find_excess(job, method, stack_plan, (limits){cap, cap}, &over, err));
   if (!over) goto done;
   method.streamed = job->streams;
-  TRY(shrink(job, method, route, (limits){cap, cap}, &over, err));
+  TRY(shrink(job, method, stack_plan, (limits){cap, cap}, &over, err));
   NEED(!over, AIRY_EINPUT,
        "even in tiles of %s, %s needs %s of memory, but --memory is %s; raise it, or lower --halo",
-       airy_size_show(route->tile).text, route->pair->name, airy_text_bytes(over + over / 100).text,
-       airy_text_bytes(cap).text);
+       airy_size_show(stack_plan->tile).text, stack_plan->pair->name,
+       airy_text_bytes(over + over / 100).text, airy_text_bytes(cap).text);
 done:
   return rc;
 }
@@ -157,12 +160,13 @@ static int lay_units(airy_rl_job *job, const airy_ctx *ctx, airy_err *err) {
   method->precision = ctx->settings.precision;
   method->cpu_level = ctx->cpu_level;
   method->gpu = ctx->device.gpu;
-  for (airy_rl_route *route = job->routes; route < job->routes + job->series.count; route++) {
-    const airy_stack *output = &route->pair->output;
-    TRY(choose_tile(job, route, err));
-    route->tiles = airy_tiles_count(output->form.size, route->tile);
-    route->first_unit = job->units;
-    job->units += airy_times(route->tiles, output->times * output->channels);
+  for (airy_rl_stack_plan *stack_plan = job->stack_plans;
+       stack_plan < job->stack_plans + job->series.count; stack_plan++) {
+    const airy_stack *output = &stack_plan->pair->output;
+    TRY(choose_tile(job, stack_plan, err));
+    stack_plan->tiles = airy_tiles_count(output->form.size, stack_plan->tile);
+    stack_plan->first_unit = job->units;
+    job->units += airy_times(stack_plan->tiles, output->times * output->channels);
   }
   NEED(job->units <= INT32_MAX, AIRY_EINPUT, "there would be %" PRId64 " tiles; choose larger ones",
        job->units);
@@ -173,7 +177,7 @@ done:
 // --memory caps the host and the device each.
 static limits limits_of(const airy_ctx *ctx) {
   int64_t cap = ctx->settings.memory_bytes, device = ctx->device.budget_bytes;
-  return (limits){.host = airy_crew_budget(ctx),
+  return (limits){.host = airy_workers_budget(ctx),
                   .device = cap ? airy_min(cap, device) : device,
                   .buffer = airy_gpu_buffer_limit(ctx->device.gpu)};
 }
@@ -200,12 +204,13 @@ static int refuse(const airy_rl_job *job, limits most, airy_err *err) {
   int64_t over = 0, tile[3] = {INT64_MAX, INT64_MAX, INT64_MAX};
   char tiles[200] = "", ranks[200] = "";
   for (int64_t i = 0; !method.periodic && !over && i < job->series.count; i++) {
-    airy_rl_route route = job->routes[i];
+    airy_rl_stack_plan stack_plan = job->stack_plans[i];
     method.streamed = false;
-    TRY(shrink(job, method, &route, (limits){most.host / 10 * 9, most.device / 10 * 9, most.buffer},
-               &over, err));
+    TRY(shrink(job, method, &stack_plan,
+               (limits){most.host / 10 * 9, most.device / 10 * 9, most.buffer}, &over, err));
     for (int a = 0; a < 3; a++)
-      if (route.tile[a] < job->routes[i].tile[a] || !i) tile[a] = airy_min(tile[a], route.tile[a]);
+      if (stack_plan.tile[a] < job->stack_plans[i].tile[a] || !i)
+        tile[a] = airy_min(tile[a], stack_plan.tile[a]);
   }
   if (!method.periodic && !over)
     snprintf(tiles, sizeof tiles, "; --tile %.100s would do", airy_size_show(tile).text);
@@ -256,7 +261,7 @@ int airy_rl_adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *er
   *plan = (airy_plan){
       {[STREAMED] = method->streamed}, .units = job->units, .pieces = 1, .units_per_input = 1};
   for (int64_t i = 0; i < job->series.count; i++)
-    plan->result_bytes = airy_max(plan->result_bytes, result_bytes(&job->routes[i]));
+    plan->result_bytes = airy_max(plan->result_bytes, result_bytes(&job->stack_plans[i]));
   TRY(measure(job, method, &job->needs, err));
   plan->seconds = (method->gpu ? 5e-11 : 2e-9) * (double)airy_voxels(job->needs.length) *
                   (double)job->units * (double)method->iterations;

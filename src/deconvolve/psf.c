@@ -59,8 +59,8 @@ done:
 }
 
 // The origin, and the box of all that lies above the offset.
-static int survey(const airy_psf_source *source, int64_t *origin, int64_t *low, int64_t *high,
-                  double *peak, airy_err *err) {
+static int find_support(const airy_psf_source *source, int64_t *origin, int64_t *low, int64_t *high,
+                        double *peak, airy_err *err) {
   int rc;
   const airy_box all = {{0}, {source->size[0], source->size[1], source->size[2]}};
   const double *value = source->values;
@@ -95,7 +95,7 @@ static int centre(const airy_psf_source *source, const int64_t *image, airy_pool
   int64_t origin[3] = {0}, low[3], high[3], side[3];
   double peak, sum = 0;
   airy_box kept; // in offsets
-  TRY(survey(source, origin, low, high, &peak, err));
+  TRY(find_support(source, origin, low, high, &peak, err));
   for (int a = 0; a < 3; a++) {
     int64_t before = airy_min(origin[a] - low[a], image[a] - 1),
             after = airy_min(high[a] - origin[a], image[a] - 1);

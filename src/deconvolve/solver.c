@@ -19,7 +19,7 @@ static int look_up(airy_rl_solver *s, const airy_rl_watch *watch, double *save_a
                                                    : GO_ON;
   airy_comm_max(s->method.comm, &chosen);
   if (chosen == GO_ON) goto done;
-  if (watch->store.checkpoint && s->iteration) {
+  if (watch->checkpoint.path && s->iteration) {
     if (s->engine->fetch) TRY(s->engine->fetch(s, true, err));
     TRY(airy_rl_save(s, watch, err));
     TRY(airy_worker_lap(s->worker, AIRY_STAGE_WRITE, err));

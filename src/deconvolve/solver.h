@@ -137,7 +137,7 @@ int airy_rl_shape_to(airy_rl_solver *s, const airy_rl_shape *shape, airy_err *er
 
 // What watches an iteration.
 typedef struct {
-  airy_store store; // the checkpoint of this volume; zeros for none
+  airy_checkpoint checkpoint; // the checkpoint of this volume; zeros for none
   int64_t unit;
   void *self;
   bool (*stopping)(void *self, const airy_rl_solver *s);

@@ -261,7 +261,7 @@ int airy_entries_bind(const airy_entries *entries, const airy_stack_pair *pair, 
       TRY(airy_err_prefix(rc, err, "%s: %s", pair->name, entry->text));
       if (inputs && step->holds_other) airy_inputs_unwatch_after(inputs, earlier);
       tables += step->op.stage == AIRY_STAGE_MEASURE;
-      *count += step->op.run || step->op.survey;
+      *count += step->op.run || step->op.run_whole;
       form = step->out;
     }
 done:

@@ -1,4 +1,4 @@
-// Cuts a chain into legs and a volume into tiles, by a model of their time. Neither changes a bit
+// Cuts a chain into phases and a volume into tiles, by a model of their time. Neither changes a bit
 // of the result, but for convolution by FFT.
 #include "image/chain_plan.h"
 
@@ -14,23 +14,25 @@ static const double scattered_bytes = 1e5; // of each write, which cost the file
 static const double fresh_ns = 1;          // for a worker's results, whose pages Linux must clear
 static const double long_tile_ns = 5e8, unfit_ns = 1e30;
 
-static int64_t slots_bytes(const airy_leg *leg) {
-  return leg->needs.slots * leg->needs.slot_bytes + 2 * leg->needs.held_bytes;
+static int64_t slots_bytes(const airy_phase *phase) {
+  return phase->needs.slots * phase->needs.slot_bytes + 2 * phase->needs.held_bytes;
 }
 
-int64_t airy_leg_host_bytes(const airy_leg *leg, bool on_gpu) {
-  return (on_gpu ? leg->needs.slot_bytes : slots_bytes(leg)) + leg->decoder_bytes;
+int64_t airy_phase_host_bytes(const airy_phase *phase, bool on_gpu) {
+  return (on_gpu ? phase->needs.slot_bytes : slots_bytes(phase)) + phase->decoder_bytes;
 }
 
-int64_t airy_leg_device_bytes(const airy_leg *leg, bool on_gpu) {
-  return on_gpu ? slots_bytes(leg) : 0;
+int64_t airy_phase_device_bytes(const airy_phase *phase, bool on_gpu) {
+  return on_gpu ? slots_bytes(phase) : 0;
 }
 
-static bool paints(const airy_leg *leg) { return leg->survey && leg->survey->paints; }
+static bool paints(const airy_phase *phase) {
+  return phase->whole_step && phase->whole_step->paints;
+}
 
-airy_box airy_leg_box(const airy_leg *leg, int64_t tile) {
-  airy_box box = airy_tiles_box(leg->form.size, leg->tile, tile);
-  for (int a = 0; paints(leg) && a < AXIS_X; a++)
+airy_box airy_phase_box(const airy_phase *phase, int64_t tile) {
+  airy_box box = airy_tiles_box(phase->form.size, phase->tile, tile);
+  for (int a = 0; paints(phase) && a < AXIS_X; a++)
     if (box.at[a]) {
       box.at[a]--;
       box.size[a]++;
@@ -43,7 +45,7 @@ static double calls_for(const int64_t *box, const int64_t *size) {
   return (double)(box[AXIS_Z] * (box[AXIS_X] < size[AXIS_X] ? box[AXIS_Y] : 1));
 }
 
-static double read_ns(const airy_stack *stack, const int64_t *box, bool maps, airy_leg *leg) {
+static double read_ns(const airy_stack *stack, const int64_t *box, bool maps, airy_phase *phase) {
   double bytes = (double)airy_sample_bytes(stack->form.type), decoded = bytes;
   if (!stack->grain[AXIS_Z]) {
     bool in_place = stack->storage == AIRY_IN_MEMORY || (maps && airy_stack_can_map(stack));
@@ -53,34 +55,37 @@ static double read_ns(const airy_stack *stack, const int64_t *box, bool maps, ai
   }
   for (int a = 0; a < 3; a++)
     decoded *= (double)airy_min(box[a] + stack->grain[a] - 1, stack->form.size[a]);
-  leg->decoder_bytes = 2 * airy_max(airy_voxels(stack->grain) * (int64_t)bytes, stack->chunk_bytes);
+  phase->decoder_bytes =
+      2 * airy_max(airy_voxels(stack->grain) * (int64_t)bytes, stack->chunk_bytes);
   return decode_ns * decoded + 20 * call_ns * (double)box[AXIS_Z];
 }
 
-static double write_ns(const airy_route *route, const airy_leg *leg) {
-  const int64_t *size = leg->form.size;
-  const airy_stack *output = &route->pair->output;
-  bool to_file = output->path && leg->end + paints(leg) == route->step_count;
+static double write_ns(const airy_chain_plan *chain_plan, const airy_phase *phase) {
+  const int64_t *size = phase->form.size;
+  const airy_stack *output = &chain_plan->pair->output;
+  bool to_file = output->path && phase->end + paints(phase) == chain_plan->step_count;
   bool joined =
-      leg->tile[AXIS_Y] == size[AXIS_Y] && leg->tile[AXIS_X] == size[AXIS_X] &&
-      output->step[2] == size[AXIS_Y] * size[AXIS_X] * airy_sample_bytes(leg->stored_type);
-  double writes = joined ? 1 : calls_for(leg->tile, size), bytes = (double)leg->result_bytes;
+      phase->tile[AXIS_Y] == size[AXIS_Y] && phase->tile[AXIS_X] == size[AXIS_X] &&
+      output->step[2] == size[AXIS_Y] * size[AXIS_X] * airy_sample_bytes(phase->stored_type);
+  double writes = joined ? 1 : calls_for(phase->tile, size), bytes = (double)phase->result_bytes;
   bool cached = to_file && bytes < writes * AIRY_LEAST_DIRECT_BYTES;
   return (copy_ns + (cached ? store_ns / 2 : 0)) * bytes + call_ns * writes +
          store_ns / 2 * fmin(bytes, writes * scattered_bytes);
 }
 
-// Fills in the rest of a leg from its tile. `source` is NULL for a store.
-static void assess(const airy_route *route, const airy_stack *source,
-                   const airy_tile_limits *limits, airy_leg *leg) {
+// Fills in the rest of a phase from its tile. `source` is NULL for a store.
+static void assess(const airy_chain_plan *chain_plan, const airy_stack *source,
+                   const airy_tile_limits *limits, airy_phase *phase) {
   int64_t box[3], reach[3], transform[3];
-  for (int a = 0; a < 3; a++) box[a] = airy_min(leg->tile[a] + paints(leg), leg->form.size[a]);
-  int64_t voxels = airy_voxels(box), most = voxels, spares = leg->survey ? leg->survey->spares : 0;
-  int64_t bytes = voxels * airy_max(airy_sample_bytes(leg->form.type),
-                                    leg->survey ? leg->survey->other ? 8 : 4 : 1);
-  double ns = leg->survey ? leg->survey->halo_ns * (double)voxels : 0;
-  for (int i = leg->end - 1; i >= leg->first; i--) {
-    const airy_step *step = &route->steps[i];
+  for (int a = 0; a < 3; a++)
+    box[a] = airy_min(phase->tile[a] + paints(phase), phase->form.size[a]);
+  int64_t voxels = airy_voxels(box), most = voxels,
+          spares = phase->whole_step ? phase->whole_step->spares : 0;
+  int64_t bytes = voxels * airy_max(airy_sample_bytes(phase->form.type),
+                                    phase->whole_step ? phase->whole_step->other ? 8 : 4 : 1);
+  double ns = phase->whole_step ? phase->whole_step->halo_ns * (double)voxels : 0;
+  for (int i = phase->end - 1; i >= phase->first; i--) {
+    const airy_step *step = &chain_plan->steps[i];
     if (!step->op.run) continue;
     airy_step_reach(step, box, reach);
     int64_t in = step->transforms ? airy_step_transform_size(step, box, transform)
@@ -95,30 +100,30 @@ static void assess(const airy_route *route, const airy_stack *source,
           row_ns * (double)(box[AXIS_Z] * box[AXIS_Y] + reach[AXIS_Z] * reach[AXIS_Y]);
     memcpy(box, reach, sizeof box);
   }
-  leg->needs =
+  phase->needs =
       (airy_image_needs){AIRY_FIRST_SPARE + (int)airy_max(spares, limits->on_gpu), bytes + 64};
-  leg->tiles = airy_tiles_count(leg->form.size, leg->tile);
-  leg->result_bytes =
-      leg->stores ? airy_voxels(leg->tile) * airy_sample_bytes(leg->stored_type) : 0;
-  ns += source ? read_ns(source, box, limits->maps, leg) : copy_ns / 2 * (double)airy_voxels(box);
-  if (leg->stores) ns += write_ns(route, leg);
-  leg->work_ns = ns * (double)leg->tiles;
+  phase->tiles = airy_tiles_count(phase->form.size, phase->tile);
+  phase->result_bytes =
+      phase->stores ? airy_voxels(phase->tile) * airy_sample_bytes(phase->stored_type) : 0;
+  ns += source ? read_ns(source, box, limits->maps, phase) : copy_ns / 2 * (double)airy_voxels(box);
+  if (phase->stores) ns += write_ns(chain_plan, phase);
+  phase->work_ns = ns * (double)phase->tiles;
 
   // Large buffers miss the cache, long tiles hold up a stop, and few leave workers idle.
   ns *= 1 + 0.15 * log2(1 + (double)bytes / cached_bytes[limits->on_gpu]) +
         (limits->on_gpu ? 0 : 0.1 * ns / long_tile_ns);
-  int64_t worker_bytes = airy_leg_host_bytes(leg, limits->on_gpu) +
-                         airy_leg_device_bytes(leg, limits->on_gpu) + 2 * leg->result_bytes;
+  int64_t worker_bytes = airy_phase_host_bytes(phase, limits->on_gpu) +
+                         airy_phase_device_bytes(phase, limits->on_gpu) + 2 * phase->result_bytes;
   double workers = fmax(limits->volume_shares *
                             (double)airy_min(limits->threads, limits->bytes / worker_bytes),
                         1e-9),
          all = limits->volume_shares * (double)limits->threads;
-  leg->wall_ns =
-      (ns + tile_ns[limits->on_gpu]) * ((double)leg->tiles / workers + (all > 1 ? 1 : 0)) +
-      fresh_ns * (double)leg->result_bytes;
-  if (worker_bytes > limits->bytes || leg->needs.slot_bytes > limits->buffer_bytes ||
+  phase->wall_ns =
+      (ns + tile_ns[limits->on_gpu]) * ((double)phase->tiles / workers + (all > 1 ? 1 : 0)) +
+      fresh_ns * (double)phase->result_bytes;
+  if (worker_bytes > limits->bytes || phase->needs.slot_bytes > limits->buffer_bytes ||
       most > INT32_MAX)
-    leg->wall_ns = unfit_ns * (double)worker_bytes;
+    phase->wall_ns = unfit_ns * (double)worker_bytes;
 }
 
 // Kernels take whole blocks of rows and planes.
@@ -128,95 +133,101 @@ static int64_t half_of(int64_t length) {
 }
 
 // Tries every way to halve the axes, unless the user has chosen.
-static airy_leg plan_leg(const airy_route *route, int first, int end, const airy_step *survey,
-                         const airy_stack *source, const airy_tile_limits *limits) {
-  airy_form form = end ? route->steps[end - 1].out : route->pair->input.form;
-  airy_leg leg = {first,
-                  end,
-                  survey,
-                  form,
-                  !survey || survey->paints,
-                  survey ? survey->out.type : form.type},
-           best = {.wall_ns = INFINITY};
-  int64_t *tile = leg.tile, most[3], least[3];
+static airy_phase plan_phase(const airy_chain_plan *chain_plan, int first, int end,
+                             const airy_step *whole_step, const airy_stack *source,
+                             const airy_tile_limits *limits) {
+  airy_form form = end ? chain_plan->steps[end - 1].out : chain_plan->pair->input.form;
+  airy_phase phase = {first,
+                      end,
+                      whole_step,
+                      form,
+                      !whole_step || whole_step->paints,
+                      whole_step ? whole_step->out.type : form.type},
+             best = {.wall_ns = INFINITY};
+  int64_t *tile = phase.tile, most[3], least[3];
   for (int a = 0; a < 3; a++) {
-    bool whole = a == AXIS_X && paints(&leg);
+    bool whole = a == AXIS_X && paints(&phase);
     for (int i = first; i < end; i++)
-      whole |= route->steps[i].op.stage == AIRY_STAGE_DISTANCE &&
-               route->steps[i].envelope.axis == a && limits->tile[a];
+      whole |= chain_plan->steps[i].op.stage == AIRY_STAGE_DISTANCE &&
+               chain_plan->steps[i].envelope.axis == a && limits->tile[a];
     most[a] = limits->tile[a] && !whole ? airy_min(limits->tile[a], form.size[a]) : form.size[a];
     least[a] = limits->tile[a] || whole ? most[a] : 1;
   }
 #define EACH_HALF(a) \
   for (tile[a] = most[a]; tile[a]; tile[a] = tile[a] > least[a] ? half_of(tile[a]) : 0)
   EACH_HALF(AXIS_X) EACH_HALF(AXIS_Y) EACH_HALF(AXIS_Z) {
-    assess(route, source, limits, &leg);
-    if (leg.wall_ns < best.wall_ns) best = leg;
-    if (tile_ns[0] * (double)leg.tiles >
+    assess(chain_plan, source, limits, &phase);
+    if (phase.wall_ns < best.wall_ns) best = phase;
+    if (tile_ns[0] * (double)phase.tiles >
         best.wall_ns * limits->volume_shares * (double)limits->threads)
       break;
   }
   return best;
 }
 
-// A survey sweeps twice, so what it sees is stored first unless that is cheaper to make again.
-static bool is_cheap(const airy_route *route, int first, int end, const airy_stack *source) {
+// A whole-volume op sweeps twice, so what it sees is stored first unless that is cheaper to make
+// again.
+static bool is_cheap(const airy_chain_plan *chain_plan, int first, int end,
+                     const airy_stack *source) {
   for (int i = first; i < end; i++) {
-    const airy_op *op = &route->steps[i].op;
-    if (op->stage != AIRY_STAGE_POINTS && !op->survey) return false;
+    const airy_op *op = &chain_plan->steps[i].op;
+    if (op->stage != AIRY_STAGE_POINTS && !op->run_whole) return false;
   }
   return !source || !source->grain[AXIS_Z];
 }
 
-// Whether the steps up to and with `end` are quicker as two legs, as where halos would be huge.
-static bool breaks_before(const airy_route *route, int first, int end, const airy_stack *source,
-                          const airy_tile_limits *limits) {
+// Whether the steps up to and with `end` are quicker as two phases, as where halos would be huge.
+static bool breaks_before(const airy_chain_plan *chain_plan, int first, int end,
+                          const airy_stack *source, const airy_tile_limits *limits) {
   if (first == end) return false;
-  airy_leg fused = plan_leg(route, first, end + 1, NULL, source, limits);
-  double storing_ns = store_ns * (double)airy_form_bytes(&route->steps[end].in) /
+  airy_phase fused = plan_phase(chain_plan, first, end + 1, NULL, source, limits);
+  double storing_ns = store_ns * (double)airy_form_bytes(&chain_plan->steps[end].in) /
                       (limits->volume_shares * (double)limits->threads);
-  double apart_ns = plan_leg(route, first, end, NULL, source, limits).wall_ns +
-                    plan_leg(route, end, end + 1, NULL, NULL, limits).wall_ns;
-  // A chain of one leg needs no store and resumes by tiles, which is worth some time.
-  double margin = route->steps[end].op.stage == AIRY_STAGE_DISTANCE ? 1.3 : 2.5;
+  double apart_ns = plan_phase(chain_plan, first, end, NULL, source, limits).wall_ns +
+                    plan_phase(chain_plan, end, end + 1, NULL, NULL, limits).wall_ns;
+  // A chain of one phase needs no store and resumes by tiles, which is worth some time.
+  double margin = chain_plan->steps[end].op.stage == AIRY_STAGE_DISTANCE ? 1.3 : 2.5;
   return apart_ns >= unfit_ns ? fused.wall_ns > 2 * apart_ns
                               : fused.wall_ns > margin * apart_ns + storing_ns;
 }
 
-int airy_route_plan(airy_route *route, const airy_tile_limits *limits, airy_pool *pool,
-                    airy_err *err) {
+int airy_chain_plan_make(airy_chain_plan *chain_plan, const airy_tile_limits *limits,
+                         airy_pool *pool, airy_err *err) {
   int rc, first = 0;
-  const airy_stack *source = &route->pair->input;
-  ALLOC(pool, route->legs, 2 * route->step_count + 1);
-  airy_leg *leg = route->legs;
-  for (int i = 0; i < route->step_count; i++) {
-    const airy_step *step = &route->steps[i];
-    if (step->deconvolution ? first < i
-        : step->op.survey   ? !is_cheap(route, first, i, source)
-                            : breaks_before(route, first, i, source, limits)) {
-      *leg++ = plan_leg(route, first, i, NULL, source, limits);
+  const airy_stack *source = &chain_plan->pair->input;
+  ALLOC(pool, chain_plan->phases, 2 * chain_plan->step_count + 1);
+  airy_phase *phase = chain_plan->phases;
+  for (int i = 0; i < chain_plan->step_count; i++) {
+    const airy_step *step = &chain_plan->steps[i];
+    if (step->deconvolution  ? first < i
+        : step->op.run_whole ? !is_cheap(chain_plan, first, i, source)
+                             : breaks_before(chain_plan, first, i, source, limits)) {
+      *phase++ = plan_phase(chain_plan, first, i, NULL, source, limits);
       first = i;
       source = NULL;
     }
     airy_tile_limits beside_lists = *limits;
-    if (!step->deconvolution) beside_lists.bytes /= 4; // which leaves most to a survey's lists
-    if (step->op.survey) *leg++ = plan_leg(route, first, i, step, source, &beside_lists);
+    if (!step->deconvolution)
+      beside_lists.bytes /= 4; // which leaves most to a whole-volume op's lists
+    if (step->op.run_whole)
+      *phase++ = plan_phase(chain_plan, first, i, step, source, &beside_lists);
     if (step->paints) {
       first = i + 1;
       source = NULL;
     }
   }
-  if (first < route->step_count || !first)
-    *leg++ = plan_leg(route, first, route->step_count, NULL, source, limits);
-  route->leg_count = (int)(leg - route->legs);
-  route->held_bytes = 0;
-  for (leg = route->legs; leg < route->legs + route->leg_count; leg++) {
-    NEED(leg->needs.slot_bytes <= INT32_MAX || leg->wall_ns < unfit_ns || !*limits->tile,
+  if (first < chain_plan->step_count || !first)
+    *phase++ = plan_phase(chain_plan, first, chain_plan->step_count, NULL, source, limits);
+  chain_plan->phase_count = (int)(phase - chain_plan->phases);
+  chain_plan->held_bytes = 0;
+  for (phase = chain_plan->phases; phase < chain_plan->phases + chain_plan->phase_count; phase++) {
+    NEED(phase->needs.slot_bytes <= INT32_MAX || phase->wall_ns < unfit_ns || !*limits->tile,
          AIRY_EINPUT, "a tile of %s voxels needs %s; pass a smaller --tile",
-         airy_size_show(leg->tile).text, airy_text_bytes(slots_bytes(leg)).text);
-    if (leg->stores && leg + 1 < route->legs + route->leg_count)
-      route->held_bytes = airy_max(
-          route->held_bytes, airy_voxels(leg->form.size) * airy_sample_bytes(leg->stored_type));
+         airy_size_show(phase->tile).text, airy_text_bytes(slots_bytes(phase)).text);
+    if (phase->stores && phase + 1 < chain_plan->phases + chain_plan->phase_count)
+      chain_plan->held_bytes =
+          airy_max(chain_plan->held_bytes,
+                   airy_voxels(phase->form.size) * airy_sample_bytes(phase->stored_type));
   }
 done:
   return rc;

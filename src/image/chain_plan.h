@@ -1,29 +1,30 @@
-// How one input goes through the chain: in legs, each of which sweeps over the volume in tiles.
+// How one input goes through the chain: in phases, each of which sweeps over the volume in tiles.
 #pragma once
 
 #include "image/op.h"
 
-// A tile goes through the steps from `first` up to `end`, and then to a survey or into a store.
+// A tile goes through the steps from `first` up to `end`, and then to a whole-volume op or into a
+// store.
 typedef struct {
   int first, end;
-  const airy_step *survey; // step `end`, or NULL
-  airy_form form;          // of what the steps give
+  const airy_step *whole_step; // step `end`, or NULL
+  airy_form form;              // of what the steps give
   bool stores;
   airy_sample stored_type;
   int64_t tile[3], tiles;
   airy_image_needs needs;
   int64_t result_bytes, decoder_bytes;
   double work_ns, wall_ns; // for one volume
-} airy_leg;
+} airy_phase;
 
 typedef struct {
   airy_stack_pair *pair;
   airy_step *steps;
-  airy_leg *legs;
-  int step_count, leg_count;
+  airy_phase *phases;
+  int step_count, phase_count;
   int64_t first_volume, volumes, first_unit;
-  int64_t held_bytes; // the largest volume that is stored between legs
-} airy_route;
+  int64_t held_bytes; // the largest volume that is stored between phases
+} airy_chain_plan;
 
 typedef struct {
   int64_t threads;      // of a rank
@@ -35,12 +36,12 @@ typedef struct {
 } airy_tile_limits;
 
 // What a worker takes on the host, and on a GPU.
-int64_t airy_leg_host_bytes(const airy_leg *leg, bool on_gpu);
-int64_t airy_leg_device_bytes(const airy_leg *leg, bool on_gpu);
+int64_t airy_phase_host_bytes(const airy_phase *phase, bool on_gpu);
+int64_t airy_phase_device_bytes(const airy_phase *phase, bool on_gpu);
 
-int airy_route_plan(airy_route *route, const airy_tile_limits *limits, airy_pool *pool,
-                    airy_err *err);
+int airy_chain_plan_make(airy_chain_plan *chain_plan, const airy_tile_limits *limits,
+                         airy_pool *pool, airy_err *err);
 
-// The box that a leg's steps must give for a tile. Where parts are found, it overlaps earlier
+// The box that a phase's steps must give for a tile. Where parts are found, it overlaps earlier
 // tiles.
-airy_box airy_leg_box(const airy_leg *leg, int64_t tile);
+airy_box airy_phase_box(const airy_phase *phase, int64_t tile);

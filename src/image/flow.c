@@ -9,14 +9,15 @@
 #include "num/finite.h"
 #include "run/driver.h"
 
-airy_flow airy_flow_start(airy_image_job *job, const airy_route *route, int64_t volume) {
-  return (airy_flow){job,
-                     route,
-                     volume,
-                     .comm = airy_comm_alone(),
-                     .leg = route->legs,
-                     .source = {&route->pair->input, airy_pair_source(route->pair, volume)},
-                     .lock = PTHREAD_MUTEX_INITIALIZER};
+airy_flow airy_flow_start(airy_image_job *job, const airy_chain_plan *chain_plan, int64_t volume) {
+  return (airy_flow){
+      job,
+      chain_plan,
+      volume,
+      .comm = airy_comm_alone(),
+      .phase = chain_plan->phases,
+      .source = {&chain_plan->pair->input, airy_pair_source(chain_plan->pair, volume)},
+      .lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
 // Whether a step brings in numbers of the user's, which may have any size.
@@ -35,13 +36,14 @@ static bool can_overflow(const airy_step *step) {
 }
 
 int airy_flow_not_finite(const airy_flow *flow, const char *what, airy_err *err) {
-  const airy_route *route = flow->route;
-  for (const airy_step *step = route->steps; step < route->steps + route->step_count; step++)
+  const airy_chain_plan *chain_plan = flow->chain_plan;
+  for (const airy_step *step = chain_plan->steps; step < chain_plan->steps + chain_plan->step_count;
+       step++)
     if (step->op.stage == AIRY_STAGE_DISTANCE)
       return FAILURE(AIRY_EINPUT, "%s: %s, from a distance where no voxel is zero or an overflow",
-                     route->pair->name, what);
-  return FAILURE(AIRY_ERUN, "%s: %s, from an overflow; scale the values down", route->pair->name,
-                 what);
+                     chain_plan->pair->name, what);
+  return FAILURE(AIRY_ERUN, "%s: %s, from an overflow; scale the values down",
+                 chain_plan->pair->name, what);
 }
 
 static bool is_within(const airy_view *view, bool infinite) {
@@ -59,23 +61,25 @@ static bool is_within(const airy_view *view, bool infinite) {
 // Inputs are finite, but ops can overflow. Only a distance may be infinite, and as finite ones are
 // far from overflowing, so may what later ops make of it without numbers of the user's.
 static int check_result(const airy_flow *flow, const airy_view *view, airy_err *err) {
-  const airy_route *route = flow->route;
-  if (view->type < AIRY_F32 || flow->leg != route->legs + route->leg_count - 1) return AIRY_OK;
+  const airy_chain_plan *chain_plan = flow->chain_plan;
+  if (view->type < AIRY_F32 || flow->phase != chain_plan->phases + chain_plan->phase_count - 1)
+    return AIRY_OK;
   bool may_overflow = false, may_be_infinite = false;
-  for (const airy_step *step = route->steps; step < route->steps + route->step_count; step++) {
+  for (const airy_step *step = chain_plan->steps; step < chain_plan->steps + chain_plan->step_count;
+       step++) {
     may_overflow |= can_overflow(step);
     if (takes_numbers(step) || step->out.type < AIRY_F32) may_be_infinite = false;
     if (step->op.stage == AIRY_STAGE_DISTANCE) may_be_infinite = true;
   }
   if (!may_overflow || is_within(view, may_be_infinite)) return AIRY_OK;
   if (!is_within(view, true)) return airy_flow_not_finite(flow, "the chain gives NaN", err);
-  return FAILURE(AIRY_ERUN, "%s: the chain overflows %s", route->pair->name,
+  return FAILURE(AIRY_ERUN, "%s: the chain overflows %s", chain_plan->pair->name,
                  view->type == AIRY_F32 ? "float32; try --precision double" : "float64");
 }
 
 static int fetch(const airy_flow *flow, airy_image_worker *w, airy_box box, airy_view *view,
                  airy_err *err) {
-  const airy_depot *from = &flow->source;
+  const airy_location *from = &flow->source;
   if (from->stack)
     return airy_image_fetch(w, w->readers, from->stack, from->volume, box, w->slots[0], view, err);
   *view = airy_view_part(&from->view, box);
@@ -85,19 +89,19 @@ static int fetch(const airy_flow *flow, airy_image_worker *w, airy_box box, airy
 int airy_flow_tile(const airy_flow *flow, airy_image_worker *w, int64_t tile, airy_visitor *visit,
                    void *self, const airy_view *to, airy_err *err) {
   int rc, last = -1, slot = 0;
-  const airy_leg *leg = flow->leg;
-  const airy_step *steps = flow->route->steps;
+  const airy_phase *phase = flow->phase;
+  const airy_step *steps = flow->chain_plan->steps;
   airy_box boxes[AIRY_MOST_STEPS + 1];
   airy_view in, out;
-  boxes[leg->end] = airy_leg_box(leg, tile);
-  for (int i = leg->end - 1; i >= leg->first; i--) {
+  boxes[phase->end] = airy_phase_box(phase, tile);
+  for (int i = phase->end - 1; i >= phase->first; i--) {
     boxes[i] = airy_step_source(&steps[i], boxes[i + 1]);
     if (last < 0 && steps[i].op.run) last = i;
   }
   bool direct = to && to->on_device == (w->worker->stream != NULL);
-  TRY(fetch(flow, w, boxes[leg->first], &in, err));
+  TRY(fetch(flow, w, boxes[phase->first], &in, err));
   TRY(airy_worker_lap(w->worker, AIRY_STAGE_READ, err));
-  for (int i = leg->first; i <= last; i++) {
+  for (int i = phase->first; i <= last; i++) {
     if (!steps[i].op.run) continue;
     out = i == last && direct && !visit
               ? *to
@@ -110,7 +114,7 @@ int airy_flow_tile(const airy_flow *flow, airy_image_worker *w, int64_t tile, ai
   if (visit) {
     if (to) out = direct ? *to : airy_image_view(w, w->slots[slot ^ 1], to->box, to->type);
     TRY(visit(self, w, tile, &in, to ? &out : NULL, err));
-    TRY(airy_worker_lap(w->worker, leg->survey->op.stage, err));
+    TRY(airy_worker_lap(w->worker, phase->whole_step->op.stage, err));
     if (to) in = out;
   }
   if (!to) goto done;
@@ -135,14 +139,14 @@ typedef struct {
 } sweep;
 
 static airy_view place_of(const airy_flow *flow, int64_t tile, void *result) {
-  airy_box box = airy_tiles_box(flow->leg->form.size, flow->leg->tile, tile);
-  return flow->target.stack ? airy_view_packed((airy_buf){result}, box, flow->leg->stored_type)
+  airy_box box = airy_tiles_box(flow->phase->form.size, flow->phase->tile, tile);
+  return flow->target.stack ? airy_view_packed((airy_buf){result}, box, flow->phase->stored_type)
                             : airy_view_part(&flow->target.view, box);
 }
 
 static int equip(const void *self, airy_worker *worker, airy_err *err) {
   const airy_flow *flow = ((const sweep *)self)->flow;
-  return airy_image_equip(flow->job->ctx, &flow->leg->needs, worker, err);
+  return airy_image_equip(flow->job->ctx, &flow->phase->needs, worker, err);
 }
 
 static int run(const void *self, airy_worker *worker, int64_t tile, int64_t piece,
@@ -159,13 +163,13 @@ static int run(const void *self, airy_worker *worker, int64_t tile, int64_t piec
 static int write_tile(void *self, int64_t tile, void *result, airy_err *err) {
   sweep *s = self;
   const airy_flow *flow = s->flow;
-  const airy_route *route = flow->route;
+  const airy_chain_plan *chain_plan = flow->chain_plan;
   s->written += airy_comm_size(flow->comm);
   if (s->stores) {
-    int64_t each = 1000 * (int64_t)route->leg_count,
-            own = 1000 * (flow->leg - route->legs) +
-                  airy_min(1000 * s->written / flow->leg->tiles, 1000);
-    airy_ctx_progress(flow->job->ctx, (route->first_volume + flow->volume) * each + own,
+    int64_t each = 1000 * (int64_t)chain_plan->phase_count,
+            own = 1000 * (flow->phase - chain_plan->phases) +
+                  airy_min(1000 * s->written / flow->phase->tiles, 1000);
+    airy_ctx_progress(flow->job->ctx, (chain_plan->first_volume + flow->volume) * each + own,
                       flow->job->volumes * each);
   }
   if (!s->stores || !flow->target.stack || !flow->target.stack->path) return AIRY_OK;
@@ -176,28 +180,28 @@ static int write_tile(void *self, int64_t tile, void *result, airy_err *err) {
 int airy_flow_sweep(airy_flow *flow, airy_visitor *visit, void *self, bool stores, airy_err *err) {
   static const airy_work work = {.equip = equip, .run = run};
   int rc = AIRY_OK;
-  const airy_leg *leg = flow->leg;
+  const airy_phase *phase = flow->phase;
   sweep s = {flow, visit, self, stores};
   if (flow->alone) {
-    for (int64_t tile = 0; tile < leg->tiles; tile++) {
+    for (int64_t tile = 0; tile < phase->tiles; tile++) {
       TRY(run(&s, flow->alone->worker, tile, 0, NULL, NULL, err));
       NEED(!airy_worker_abandoned(flow->alone->worker), AIRY_ESTOPPED, "stopped");
     }
     goto done;
   }
   bool on_gpu = flow->ctx->device.gpu;
-  airy_plan plan = {.units = leg->tiles,
+  airy_plan plan = {.units = phase->tiles,
                     .pieces = 1,
                     .units_per_input = 1,
-                    .result_bytes = stores && flow->target.stack ? leg->result_bytes : 0,
-                    .worker_bytes = airy_leg_host_bytes(leg, on_gpu),
-                    .device_worker_bytes = airy_leg_device_bytes(leg, on_gpu)};
+                    .result_bytes = stores && flow->target.stack ? phase->result_bytes : 0,
+                    .worker_bytes = airy_phase_host_bytes(phase, on_gpu),
+                    .device_worker_bytes = airy_phase_device_bytes(phase, on_gpu)};
   rc = airy_run(flow->ctx, &work, &s, &plan, NULL, &(airy_sink){&s, write_tile}, err);
 done:
   return rc;
 }
 
-// A volume between two legs, in memory or in a file of the job's folder.
+// A volume between two phases, in memory or in a file of the job's folder.
 typedef struct {
   airy_pool pool;
   airy_buf memory;
@@ -207,49 +211,49 @@ typedef struct {
 static int open_store(airy_flow *flow, int number, store *s, airy_err *err) {
   int rc = AIRY_OK;
   const airy_image_job *job = flow->job;
-  airy_form form = flow->leg->form;
-  form.type = flow->leg->stored_type;
+  airy_form form = flow->phase->form;
+  form.type = flow->phase->stored_type;
   if (flow->alone) {
-    flow->target = (airy_depot){.view = airy_image_view(flow->alone, flow->alone->held[number],
-                                                        airy_form_box(&form), form.type)};
+    flow->target = (airy_location){.view = airy_image_view(flow->alone, flow->alone->held[number],
+                                                           airy_form_box(&form), form.type)};
   } else if (!job->spills) {
     if (!s->memory.handle)
-      s->memory.handle = airy_pool_alloc_huge(&s->pool, flow->route->held_bytes, 1);
+      s->memory.handle = airy_pool_alloc_huge(&s->pool, flow->chain_plan->held_bytes, 1);
     HAVE_MEMORY(s->memory.handle);
     flow->target =
-        (airy_depot){.view = airy_view_packed(s->memory, airy_form_box(&form), form.type)};
+        (airy_location){.view = airy_view_packed(s->memory, airy_form_box(&form), form.type)};
   } else {
     s->file = (airy_stack){.times = 1, .channels = 1, .form = form, .trusted = true};
     airy_stack_lay_out(".h5", &s->file);
-    PRINT(&s->pool, s->file.path, "%s/spill-%" PRIx64 "-%d-%d", job->folder, job->store.token,
+    PRINT(&s->pool, s->file.path, "%s/spill-%" PRIx64 "-%d-%d", job->folder, job->checkpoint.token,
           job->group > 1 ? airy_comm_rank(job->ctx->comm) : 0, number);
     if (airy_comm_rank(flow->comm) == 0) {
-      TRY(airy_draft_begin(s->file.path, job->store.partial, NULL, err));
+      TRY(airy_draft_begin(s->file.path, job->checkpoint.partial, NULL, err));
       rc = airy_file_create(s->file.path, NULL, 0, airy_form_bytes(&form), err);
     }
-    flow->target = (airy_depot){&s->file};
+    flow->target = (airy_location){&s->file};
   }
 done:
   return rc;
 }
 
-int airy_flow_run(airy_flow *flow, airy_depot output, airy_err *err) {
+int airy_flow_run(airy_flow *flow, airy_location output, airy_err *err) {
   int rc = AIRY_OK, number = 0;
   store stores[2] = {{{0}}};
   airy_stack_writer spiller = {flow->comm};
-  for (const airy_leg *last = flow->route->legs + flow->route->leg_count - 1; flow->leg <= last;
-       flow->leg++) {
-    const airy_leg *leg = flow->leg;
+  for (const airy_phase *last = flow->chain_plan->phases + flow->chain_plan->phase_count - 1;
+       flow->phase <= last; flow->phase++) {
+    const airy_phase *phase = flow->phase;
     flow->target = output;
-    flow->writer = leg == last ? &flow->job->writer : &spiller;
-    if (leg->stores && leg < last) {
+    flow->writer = phase == last ? &flow->job->writer : &spiller;
+    if (phase->stores && phase < last) {
       number ^= 1;
       TRY(airy_agree(flow->comm, open_store(flow, number, &stores[number], err), err));
     }
-    rc = leg->survey ? leg->survey->op.survey(flow, leg->survey, err)
-                     : airy_flow_sweep(flow, NULL, NULL, true, err);
+    rc = phase->whole_step ? phase->whole_step->op.run_whole(flow, phase->whole_step, err)
+                           : airy_flow_sweep(flow, NULL, NULL, true, err);
     TRY(airy_agree(flow->comm, airy_stack_writer_close(&spiller, rc, err), err));
-    if (leg->stores) flow->source = flow->target;
+    if (phase->stores) flow->source = flow->target;
   }
 done:
   for (int i = 0; i < 2; i++) {

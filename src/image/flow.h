@@ -1,4 +1,4 @@
-// One volume on its way along a route.
+// One volume on its way through the chain.
 #pragma once
 
 #include <pthread.h>
@@ -10,44 +10,44 @@ typedef struct {
   const airy_stack *stack;
   int64_t volume;
   airy_view view;
-} airy_depot;
+} airy_location;
 
 struct airy_flow {
   airy_image_job *job;
-  const airy_route *route;
-  int64_t volume;           // of the route's output
+  const airy_chain_plan *chain_plan;
+  int64_t volume;           // of the chain plan's output
   airy_image_worker *alone; // takes every tile; or NULL, and then ctx's ranks and threads do
   airy_ctx *ctx;
   const airy_comm *comm;
-  const airy_leg *leg;
-  airy_depot source, target;
+  const airy_phase *phase;
+  airy_location source, target;
   airy_stack_writer *writer;      // for a target in a file
   double levels[AIRY_MOST_STEPS]; // that thresholds have found
   pthread_mutex_t lock;           // for visitors
 };
 
-airy_flow airy_flow_start(airy_image_job *job, const airy_route *route, int64_t volume);
+airy_flow airy_flow_start(airy_image_job *job, const airy_chain_plan *chain_plan, int64_t volume);
 
-// Sees what the leg's steps gave for airy_leg_box, on the worker's device. If it is given `out`, it
-// fills that.
+// Sees what the phase's steps gave for airy_phase_box, on the worker's device. If it is given
+// `out`, it fills that.
 typedef int airy_visitor(void *self, airy_image_worker *w, int64_t tile, const airy_view *in,
                          const airy_view *out, airy_err *err);
 
-// Takes a tile of the leg to the visitor, if there is one, and to `to`, if that is not NULL.
+// Takes a tile of the phase to the visitor, if there is one, and to `to`, if that is not NULL.
 int airy_flow_tile(const airy_flow *flow, airy_image_worker *w, int64_t tile, airy_visitor *visit,
                    void *self, const airy_view *to, airy_err *err);
 
 // Collective. The same for all tiles, and with `stores` into the target.
 int airy_flow_sweep(airy_flow *flow, airy_visitor *visit, void *self, bool stores, airy_err *err);
 
-// Collective. All the legs, and last into `output`.
-int airy_flow_run(airy_flow *flow, airy_depot output, airy_err *err);
+// Collective. All the phases, and last into `output`.
+int airy_flow_run(airy_flow *flow, airy_location output, airy_err *err);
 
 // The failure for values that an op cannot take or give: an overflow, unless the chain has a
 // distance.
 int airy_flow_not_finite(const airy_flow *flow, const char *what, airy_err *err);
 
-// The failure for a survey whose lists need more than the job's list_bytes.
+// The failure for a whole-volume op whose lists need more than the job's list_bytes.
 int airy_flow_refuse_list(const airy_flow *flow, const airy_step *step, int64_t bytes,
                           airy_err *err);
 

@@ -19,17 +19,18 @@ int airy_image_job_bind(airy_image_job *job, airy_inputs *inputs, airy_err *err)
     job->tables += entry->op->stage == AIRY_STAGE_MEASURE;
     in_um |= entry->args.size.in_um || entry->args.second_size.in_um;
   }
-  ALLOC(&job->pool, job->routes, job->series.count);
+  ALLOC(&job->pool, job->chain_plans, job->series.count);
   for (int64_t i = 0; i < job->series.count; i++) {
     airy_stack_pair *pair = &job->series.at[i];
-    airy_route *route = &job->routes[i];
-    *route = (airy_route){pair, .first_volume = job->volumes,
-                          .volumes = pair->output.times * pair->output.channels};
-    job->volumes += route->volumes;
+    airy_chain_plan *chain_plan = &job->chain_plans[i];
+    *chain_plan = (airy_chain_plan){pair, .first_volume = job->volumes,
+                                    .volumes = pair->output.times * pair->output.channels};
+    job->volumes += chain_plan->volumes;
     TRY(airy_entries_bind(&job->entries, pair, job->series.count > 1, job->ctx->settings.precision,
-                          inputs, &job->pool, &route->steps, &route->step_count, err));
-    airy_pair_set_form(
-        pair, route->step_count ? &route->steps[route->step_count - 1].out : &pair->input.form);
+                          inputs, &job->pool, &chain_plan->steps, &chain_plan->step_count, err));
+    airy_pair_set_form(pair, chain_plan->step_count
+                                 ? &chain_plan->steps[chain_plan->step_count - 1].out
+                                 : &pair->input.form);
     if (in_um && !pair->input.calibrated)
       airy_warn(&job->ctx->log, "%s is uncalibrated, so sizes in um count as voxels", pair->name);
   }
@@ -64,15 +65,15 @@ static void finish(void *self) {
 
 // Starts the volume that a tile belongs to, or that has this number, and gives the box of the unit.
 static airy_flow find_unit(airy_image_job *job, int64_t unit, int64_t *tile, airy_box *box) {
-  const airy_route *route = job->routes;
+  const airy_chain_plan *chain_plan = job->chain_plans;
   for (int64_t left = job->series.count; left > 1; left -= left / 2)
-    if (route[left / 2].first_unit <= unit) route += left / 2;
-  const int64_t *size = route->pair->output.form.size,
-                *cut = job->split == AIRY_BY_TILES ? route->legs->tile : size;
+    if (chain_plan[left / 2].first_unit <= unit) chain_plan += left / 2;
+  const int64_t *size = chain_plan->pair->output.form.size,
+                *cut = job->split == AIRY_BY_TILES ? chain_plan->phases->tile : size;
   int64_t tiles = airy_tiles_count(size, cut);
-  *tile = (unit - route->first_unit) % tiles;
+  *tile = (unit - chain_plan->first_unit) % tiles;
   *box = airy_tiles_box(size, cut, *tile);
-  return airy_flow_start(job, route, (unit - route->first_unit) / tiles);
+  return airy_flow_start(job, chain_plan, (unit - chain_plan->first_unit) / tiles);
 }
 
 static int equip(const void *self, airy_worker *worker, airy_err *err) {
@@ -87,16 +88,17 @@ static int run(const void *self, airy_worker *worker, int64_t unit, int64_t piec
   int64_t tile;
   airy_box box;
   airy_flow flow = find_unit((airy_image_job *)self, unit, &tile, &box);
-  airy_view to = airy_pair_result(flow.route->pair, flow.volume, box, result);
+  airy_view to = airy_pair_result(flow.chain_plan->pair, flow.volume, box, result);
   flow.alone = worker->scratch;
   if (flow.job->split == AIRY_BY_TILES)
     return airy_flow_tile(&flow, flow.alone, tile, NULL, NULL, &to, err);
-  int rc = airy_flow_run(&flow, (airy_depot){.view = to}, err);
+  int rc = airy_flow_run(&flow, (airy_location){.view = to}, err);
   return rc == AIRY_ESTOPPED ? AIRY_OK : rc; // the driver knows why, and drops the result
 }
 
-static int solve(void *self, airy_ctx *ctx, int64_t unit, const airy_store *store, airy_err *err) {
-  (void)store;
+static int solve(void *self, airy_ctx *ctx, int64_t unit, const airy_checkpoint *checkpoint,
+                 airy_err *err) {
+  (void)checkpoint;
   int rc = AIRY_OK;
   airy_image_job *job = self;
   airy_ctx team = *ctx;
@@ -109,13 +111,14 @@ static int solve(void *self, airy_ctx *ctx, int64_t unit, const airy_store *stor
        volume += airy_comm_size(ctx->comm)) {
     airy_box box;
     airy_flow flow = find_unit(job, volume, &tile, &box);
-    const airy_stack *output = &flow.route->pair->output;
+    const airy_stack *output = &flow.chain_plan->pair->output;
     flow.ctx = &team;
     flow.comm = team.comm;
     rc = airy_flow_run(&flow,
-                       output->memory ? (airy_depot){.view = airy_pair_result(
-                                                         flow.route->pair, flow.volume, box, NULL)}
-                                      : (airy_depot){output, flow.volume},
+                       output->memory
+                           ? (airy_location){.view = airy_pair_result(flow.chain_plan->pair,
+                                                                      flow.volume, box, NULL)}
+                           : (airy_location){output, flow.volume},
                        err);
   }
   ctx->stages = team.stages;
@@ -130,8 +133,8 @@ int airy_image_job_write(void *self, int64_t unit, void *result, airy_err *err) 
   airy_box box;
   if (job->split == AIRY_BY_SWEEPS || !job->series.at->output.path) return AIRY_OK;
   airy_flow flow = find_unit(job, unit, &tile, &box);
-  airy_view view = airy_pair_result(flow.route->pair, flow.volume, box, result);
-  return airy_stack_write(&job->writer, &flow.route->pair->output, flow.volume, &view, err);
+  airy_view view = airy_pair_result(flow.chain_plan->pair, flow.volume, box, result);
+  return airy_stack_write(&job->writer, &flow.chain_plan->pair->output, flow.volume, &view, err);
 }
 
 int airy_image_job_locate(const airy_image_job *job, int64_t unit, airy_audit *audit,
@@ -145,7 +148,7 @@ int airy_image_job_locate(const airy_image_job *job, int64_t unit, airy_audit *a
   for (int64_t part = first; !rc && part < end; part++) {
     airy_box box;
     airy_flow flow = find_unit((airy_image_job *)job, part, &tile, &box);
-    rc = airy_stack_locate(&flow.route->pair->output, flow.volume, box, audit, err);
+    rc = airy_stack_locate(&flow.chain_plan->pair->output, flow.volume, box, audit, err);
   }
   return rc;
 }
@@ -154,13 +157,13 @@ int64_t airy_image_job_result_bytes(const void *self, int64_t unit) {
   int64_t tile;
   airy_box box;
   airy_flow flow = find_unit((airy_image_job *)self, unit, &tile, &box);
-  return airy_voxels(box.size) * airy_sample_bytes(flow.route->pair->output.form.type);
+  return airy_voxels(box.size) * airy_sample_bytes(flow.chain_plan->pair->output.form.type);
 }
 
-static void take_store(void *self, const airy_store *store) {
+static void take_checkpoint(void *self, const airy_checkpoint *checkpoint) {
   airy_image_job *job = self;
-  job->store = *store;
-  job->folder = store->work;
+  job->checkpoint = *checkpoint;
+  job->folder = checkpoint->work;
 }
 
 void airy_image_job_clear(airy_image_job *job) {
@@ -180,4 +183,4 @@ const airy_work airy_image_work = {.stage_names = stage_names,
                                    .equip = equip,
                                    .run = run,
                                    .solve = solve,
-                                   .take_store = take_store};
+                                   .take_checkpoint = take_checkpoint};

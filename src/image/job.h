@@ -8,9 +8,9 @@
 
 // What a unit is. The numbers are in state files.
 typedef enum {
-  AIRY_BY_TILES,   // a tile, as each route has one leg
-  AIRY_BY_VOLUMES, // a volume, which one worker takes through all its legs
-  AIRY_BY_SWEEPS   // a volume for all ranks, or one for each, with a leg's tiles on their workers
+  AIRY_BY_TILES,   // a tile, as each chain plan has one phase
+  AIRY_BY_VOLUMES, // a volume, which one worker takes through all its phases
+  AIRY_BY_SWEEPS   // a volume for all ranks, or one for each, with a phase's tiles on their workers
 } airy_image_split;
 
 // Some of the rows that a volume gives a table. A volume's pieces come in order.
@@ -27,7 +27,7 @@ typedef struct {
   const airy_ctx *ctx;
   airy_stack_series series; // an output with neither a path nor memory is dropped
   airy_entries entries;
-  airy_route *routes; // one for each input
+  airy_chain_plan *chain_plans; // one for each input
   int64_t volumes;
   int tables;
   // Called by any thread of one rank.
@@ -35,12 +35,12 @@ typedef struct {
 
   airy_image_split split;
   int64_t group;       // of volumes in a unit of sweeps
-  bool spills;         // volumes between legs go to files
+  bool spills;         // volumes between phases go to files
   int64_t store_bytes; // or take so much memory
-  int64_t list_bytes;  // what is left for the lists of one survey
+  int64_t list_bytes;  // what is left for the lists of one whole-volume op
   airy_image_needs needs;
-  airy_store store;   // zeros in the library
-  const char *folder; // for those files; NULL asks for a temporary one
+  airy_checkpoint checkpoint; // zeros in the library
+  const char *folder;         // for those files; NULL asks for a temporary one
   char *temporary;
   airy_stack_writer writer;
 } airy_image_job;

@@ -60,13 +60,14 @@ typedef struct airy_flow airy_flow;
 typedef struct {
   const char *name;
   airy_key keys[AIRY_MOST_KEYS + 1];
-  // Finds a step that leaves its input as it is, with `run` and `survey` from here, and changes it.
+  // Finds a step that leaves its input as it is, with `run` and `run_whole` from here, and changes
+  // it.
   int (*bind)(airy_step *step, airy_pool *pool, airy_err *err);
   int (*run)(airy_image_worker *w, const airy_flow *flow, const airy_step *step,
              const airy_view *in, const airy_view *out, airy_err *err);
   int stage, variant;
   // For an op that must see the whole volume, in sweeps over it. Collective.
-  int (*survey)(airy_flow *flow, const airy_step *step, airy_err *err);
+  int (*run_whole)(airy_flow *flow, const airy_step *step, airy_err *err);
   int more_steps; // that it takes after its first
 } airy_op;
 
@@ -81,7 +82,7 @@ typedef struct {
 } airy_entry;
 
 struct airy_step {
-  airy_op op; // without `run` and `survey` if it does nothing
+  airy_op op; // without `run` and `run_whole` if it does nothing
   const airy_op_args *args;
   int part; // of its op
   const airy_stack_pair *pair;
@@ -95,7 +96,7 @@ struct airy_step {
   // A voxel needs the input from `before` its place on the map to `after` it.
   image_map map;
   int64_t before[3], after[3];
-  bool paints;     // its survey writes the result, from tiles of whole rows
+  bool paints;     // its whole-volume op writes the result, from tiles of whole rows
   bool transforms; // by FFT
   int spares;
   double ns, halo_ns; // for each voxel of the output, and of the input, on one core
@@ -103,7 +104,8 @@ struct airy_step {
   airy_formula formula;
   airy_window windows[3][3]; // as the op sees fit
   airy_envelope envelope;
-  const struct airy_rl_job *deconvolution; // its survey reads a store, and has its own workers
+  const struct airy_rl_job
+      *deconvolution; // its whole-volume op reads a store, and has its own workers
 };
 
 // A size in voxels, which is 0 on an axis of length 1.

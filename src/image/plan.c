@@ -16,25 +16,27 @@ enum { SMALL_VOLUME_BYTES = 1 << 20, MOST_LONE_BYTES = 128 << 20 };
 
 enum { LEAST_LIST_BYTES = 1 << 20 };
 
-static void need_too(const airy_leg *leg, airy_leg *most) {
-  most->needs.slots = (int)airy_max(most->needs.slots, leg->needs.slots);
-  most->needs.slot_bytes = airy_max(most->needs.slot_bytes, leg->needs.slot_bytes);
-  most->decoder_bytes = airy_max(most->decoder_bytes, leg->decoder_bytes);
-  most->result_bytes = airy_max(most->result_bytes, leg->result_bytes);
+static void need_too(const airy_phase *phase, airy_phase *most) {
+  most->needs.slots = (int)airy_max(most->needs.slots, phase->needs.slots);
+  most->needs.slot_bytes = airy_max(most->needs.slot_bytes, phase->needs.slot_bytes);
+  most->decoder_bytes = airy_max(most->decoder_bytes, phase->decoder_bytes);
+  most->result_bytes = airy_max(most->result_bytes, phase->result_bytes);
 }
 
-static int64_t sweep_bytes(const airy_leg *leg, bool on_gpu) {
-  return airy_leg_host_bytes(leg, on_gpu) + airy_leg_device_bytes(leg, on_gpu) + leg->result_bytes;
+static int64_t sweep_bytes(const airy_phase *phase, bool on_gpu) {
+  return airy_phase_host_bytes(phase, on_gpu) + airy_phase_device_bytes(phase, on_gpu) +
+         phase->result_bytes;
 }
 
 // The memory that the two stores of a sweep take. Ranks that share a volume can store it only in
 // files.
 static int64_t plan_stores(airy_image_job *job, int64_t budget_bytes) {
   int64_t bytes = 0;
-  for (const airy_route *route = job->routes; route < job->routes + job->series.count; route++) {
+  for (const airy_chain_plan *chain_plan = job->chain_plans;
+       chain_plan < job->chain_plans + job->series.count; chain_plan++) {
     int stored = -1;
-    for (int i = 0; i < route->leg_count; i++) stored += route->legs[i].stores;
-    bytes = airy_max(bytes, airy_min(stored, 2) * route->held_bytes);
+    for (int i = 0; i < chain_plan->phase_count; i++) stored += chain_plan->phases[i].stores;
+    bytes = airy_max(bytes, airy_min(stored, 2) * chain_plan->held_bytes);
   }
   job->spills = bytes && (bytes > budget_bytes / 2 ||
                           (job->group == 1 && airy_comm_size(job->ctx->comm) > 1));
@@ -42,31 +44,35 @@ static int64_t plan_stores(airy_image_job *job, int64_t budget_bytes) {
 }
 
 // What the workers' buffers and the stores leave. Workers that take whole volumes share it.
-static int64_t plan_lists(const airy_image_job *job, const airy_leg *most, int64_t result_bytes) {
+static int64_t plan_lists(const airy_image_job *job, const airy_phase *most, int64_t result_bytes) {
   const airy_ctx *ctx = job->ctx;
   bool on_gpu = ctx->device.gpu, lone = job->split == AIRY_BY_VOLUMES;
   int64_t workers = on_gpu ? 2 : ctx->settings.threads;
   if (lone) workers = airy_min(workers, job->volumes);
-  int64_t each = airy_leg_host_bytes(most, on_gpu) + 2 * result_bytes;
-  int64_t left = airy_crew_budget(ctx) - job->store_bytes - airy_times(workers, each);
+  int64_t each = airy_phase_host_bytes(most, on_gpu) + 2 * result_bytes;
+  int64_t left = airy_workers_budget(ctx) - job->store_bytes - airy_times(workers, each);
   left -= left / 8; // for the workers' own short lists, and the heap's slack
   return airy_max(lone ? left / workers : left, LEAST_LIST_BYTES);
 }
 
 static int64_t tiling_checksum(const airy_image_job *job) {
   uLong crc = 0;
-  for (const airy_route *route = job->routes; route < job->routes + job->series.count; route++)
-    crc = crc32(crc + route->leg_count, (const Bytef *)route->legs->tile, sizeof route->legs->tile);
+  for (const airy_chain_plan *chain_plan = job->chain_plans;
+       chain_plan < job->chain_plans + job->series.count; chain_plan++)
+    crc = crc32(crc + chain_plan->phase_count, (const Bytef *)chain_plan->phases->tile,
+                sizeof chain_plan->phases->tile);
   return (int64_t)crc + 1;
 }
 
 // A deconvolution has its own plan, which it makes only when the run reaches it.
-static int check_deconvolutions(const airy_route *route, const airy_ctx *ctx, airy_err *err) {
+static int check_deconvolutions(const airy_chain_plan *chain_plan, const airy_ctx *ctx,
+                                airy_err *err) {
   int rc = AIRY_OK;
-  for (const airy_step *step = route->steps; step < route->steps + route->step_count; step++)
+  for (const airy_step *step = chain_plan->steps; step < chain_plan->steps + chain_plan->step_count;
+       step++)
     if (step->deconvolution) TRY(airy_rl_job_check_gpu(step->deconvolution, ctx, err));
 done:
-  return airy_err_prefix(rc, err, "%s: deconvolve", route->pair->name);
+  return airy_err_prefix(rc, err, "%s: deconvolve", chain_plan->pair->name);
 }
 
 int airy_image_adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err) {
@@ -80,7 +86,7 @@ int airy_image_adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err 
   job->split = (airy_image_split)choices[SPLIT];
   job->group = choices[GROUP_OF];
   bool sweeps = job->split == AIRY_BY_SWEEPS, lone = job->split == AIRY_BY_VOLUMES;
-  // Half is left for stores, and for the lists of a survey.
+  // Half is left for stores, and for the lists of a whole-volume op.
   airy_tile_limits limits = {choices[THREADS],
                              (double)choices[RANKS] / (double)(sweeps ? job->group : job->volumes),
                              choices[BYTES] / (job->split == AIRY_BY_TILES ? 1 : 2),
@@ -93,26 +99,29 @@ int airy_image_adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err 
     limits.threads = 1;
     limits.volume_shares = 1;
   }
-  airy_leg most = {0}, largest = {0}, surveys = {0};
+  airy_phase most = {0}, largest = {0}, whole_steps = {0};
   int64_t volume_bytes = 0;
   airy_pool_free(&job->plan_pool);
   plan->units = 0;
   plan->seconds = 0;
   plan->pieces = plan->units_per_input = 1;
   plan->together = sweeps;
-  for (airy_route *route = job->routes; route < job->routes + job->series.count; route++) {
-    TRY(airy_route_plan(route, &limits, &job->plan_pool, err));
-    if (on_gpu) TRY(check_deconvolutions(route, ctx, err));
-    route->first_unit = plan->units;
-    plan->units += route->volumes * (job->split == AIRY_BY_TILES ? route->legs->tiles : 1);
-    for (const airy_leg *leg = route->legs; leg < route->legs + route->leg_count; leg++) {
-      need_too(leg, &most);
-      if (leg->survey && !leg->survey->deconvolution) need_too(leg, &surveys);
-      if (sweep_bytes(leg, on_gpu) > sweep_bytes(&largest, on_gpu)) largest = *leg;
-      plan->seconds += 1e-9 * leg->work_ns * (double)route->volumes / (on_gpu ? 10 : 1);
+  for (airy_chain_plan *chain_plan = job->chain_plans;
+       chain_plan < job->chain_plans + job->series.count; chain_plan++) {
+    TRY(airy_chain_plan_make(chain_plan, &limits, &job->plan_pool, err));
+    if (on_gpu) TRY(check_deconvolutions(chain_plan, ctx, err));
+    chain_plan->first_unit = plan->units;
+    plan->units +=
+        chain_plan->volumes * (job->split == AIRY_BY_TILES ? chain_plan->phases->tiles : 1);
+    for (const airy_phase *phase = chain_plan->phases;
+         phase < chain_plan->phases + chain_plan->phase_count; phase++) {
+      need_too(phase, &most);
+      if (phase->whole_step && !phase->whole_step->deconvolution) need_too(phase, &whole_steps);
+      if (sweep_bytes(phase, on_gpu) > sweep_bytes(&largest, on_gpu)) largest = *phase;
+      plan->seconds += 1e-9 * phase->work_ns * (double)chain_plan->volumes / (on_gpu ? 10 : 1);
     }
-    if (lone) most.needs.held_bytes = airy_max(most.needs.held_bytes, route->held_bytes);
-    volume_bytes = airy_max(volume_bytes, airy_form_bytes(&route->pair->output.form));
+    if (lone) most.needs.held_bytes = airy_max(most.needs.held_bytes, chain_plan->held_bytes);
+    volume_bytes = airy_max(volume_bytes, airy_form_bytes(&chain_plan->pair->output.form));
   }
   NEED(!choices[TILING] || choices[TILING] == tiling_checksum(job), AIRY_EINPUT,
        "the saved plan has other tiles than this version makes; start afresh without --resume");
@@ -121,11 +130,11 @@ int airy_image_adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err 
   job->needs = most.needs;
   job->spills = false;
   job->store_bytes = sweeps ? plan_stores(job, choices[BYTES]) : 0;
-  job->list_bytes =
-      lone ? plan_lists(job, &most, volume_bytes) : plan_lists(job, &surveys, surveys.result_bytes);
+  job->list_bytes = lone ? plan_lists(job, &most, volume_bytes)
+                         : plan_lists(job, &whole_steps, whole_steps.result_bytes);
   plan->result_bytes = lone ? volume_bytes : sweeps ? 0 : most.result_bytes;
-  plan->worker_bytes = airy_leg_host_bytes(&most, on_gpu);
-  plan->device_worker_bytes = airy_leg_device_bytes(&most, on_gpu);
+  plan->worker_bytes = airy_phase_host_bytes(&most, on_gpu);
+  plan->device_worker_bytes = airy_phase_device_bytes(&most, on_gpu);
   if (sweeps) {
     plan->worker_bytes += most.result_bytes + job->store_bytes;
     plan->units = airy_div_up(job->volumes, job->group);
@@ -153,7 +162,7 @@ int airy_image_choose(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err
   for (int i = 0; i < job->entries.count; i++)
     deconvolves |= job->entries.at[i].op->stage == AIRY_STAGE_DECONVOLVE;
   for (int64_t i = 0; i < job->series.count; i++)
-    fused &= job->routes[i].leg_count == 1 && !job->routes[i].legs->survey;
+    fused &= job->chain_plans[i].phase_count == 1 && !job->chain_plans[i].phases->whole_step;
   if (fused) {
     choices[TILING] = tiling_checksum(job);
     goto done;

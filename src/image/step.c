@@ -63,7 +63,7 @@ int64_t airy_step_other_volume(const airy_step *step, const airy_flow *flow) {
 
 airy_stack_reader *airy_step_reader(airy_image_worker *w, const airy_flow *flow,
                                     const airy_step *step) {
-  return &w->readers[1 + (step - flow->route->steps) % (AIRY_READERS - 1)];
+  return &w->readers[1 + (step - flow->chain_plan->steps) % (AIRY_READERS - 1)];
 }
 
 airy_box airy_step_source(const airy_step *step, airy_box out) {

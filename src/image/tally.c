@@ -1,4 +1,4 @@
-// Gathers what the tiles of a survey found, from all threads and ranks.
+// Gathers what the tiles of a whole-volume op found, from all threads and ranks.
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>

@@ -38,13 +38,13 @@ int64_t airy_integrate_fetch_room(const airy_ctx *ctx) {
 }
 
 // Returns the most that one frame holds while it is read.
-static int64_t survey(airy_integrate_job *job, const airy_ctx *ctx) {
+static int64_t size_readers(airy_integrate_job *job, const airy_ctx *ctx) {
   job->device = ctx->device.gpu ? &airy_integrate_gpu : &airy_integrate_cpu;
   job->cpu_level = ctx->cpu_level;
   job->precision = ctx->settings.precision;
   job->threads = ctx->settings.threads;
   job->reader_bytes = 0;
-  job->budget_bytes = airy_crew_budget(ctx);
+  job->budget_bytes = airy_workers_budget(ctx);
   job->room_bytes = airy_integrate_fetch_room(ctx);
   int64_t held = 0;
   for (int kind = 0; kind < kinds_of(job); kind++) {
@@ -101,7 +101,7 @@ static void measure(const airy_integrate_job *job, airy_plan *plan) {
 static int choose(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err) {
   airy_integrate_job *job = self;
   const airy_device *device = &ctx->device;
-  int64_t held = survey(job, ctx), most = job->device->most_frames(job);
+  int64_t held = size_readers(job, ctx), most = job->device->most_frames(job);
   if (!device->gpu) most = airy_clamp(MOST_BATCH_BYTES / airy_max(held, 1), 1, most);
   int64_t workers = (int64_t)airy_comm_size(ctx->comm) * (device->gpu ? 1 : job->threads);
   int64_t rounds = airy_div_up(job->frames, workers * most);
@@ -123,7 +123,7 @@ static int choose(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *er
 static int adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err) {
   int rc;
   airy_integrate_job *job = self;
-  survey(job, ctx);
+  size_readers(job, ctx);
   job->batch = plan->choices[AIRY_INTEGRATE_BATCH];
   NEED_SOUND_PLAN(job->batch >= 1 && job->batch <= job->device->most_frames(job));
   measure(job, plan);

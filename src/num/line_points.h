@@ -12,13 +12,13 @@ enum { AIRY_REALS = AIRY_VECTOR_BYTES / sizeof(REAL) };
 #include "gpu/kernels/butterflies.h"
 
 // Larger pieces come in bursts, for which the arithmetic waits.
-enum { AIRY_WISH_BYTES = 8 * AIRY_VECTOR_BYTES };
+enum { AIRY_PREFETCH_BYTES = 8 * AIRY_VECTOR_BYTES };
 
-static inline void airy_wish(airy_wishes *wishes, const void *start, int64_t bytes) {
-  int count = wishes->count;
-  for (int64_t at = 0; at < bytes && count < AIRY_MOST_WISHES; at += AIRY_WISH_BYTES)
-    wishes->piece[count++] = (const char *)start + at;
-  wishes->count = count;
+static inline void airy_prefetch_add(airy_prefetch_queue *queue, const void *start, int64_t bytes) {
+  int count = queue->count;
+  for (int64_t at = 0; at < bytes && count < AIRY_MOST_PREFETCHES; at += AIRY_PREFETCH_BYTES)
+    queue->address[count++] = (const char *)start + at;
+  queue->count = count;
 }
 
 #define AIRY_IN_PRECISION(name) AIRY_AT_LEVEL(AIRY_JOIN(name, REAL))

@@ -24,12 +24,12 @@ void airy_lines_roots(airy_precision precision, int64_t count, double turns, voi
 
 // Memory that the caller will want next. Each butterfly prefetches a piece, so that arithmetic and
 // memory are busy at once.
-enum { AIRY_MOST_WISHES = 1024 };
+enum { AIRY_MOST_PREFETCHES = 1024 };
 typedef struct {
-  int count, granted;
-  const char *piece[AIRY_MOST_WISHES];
-} airy_wishes;
+  int count, issued;
+  const char *address[AIRY_MOST_PREFETCHES];
+} airy_prefetch_queue;
 
 // The line is aligned to its vectors, which have the width of the CPU level.
 typedef void airy_lines_transform(const airy_lines_plan *plan, void *line, bool inverse,
-                                  airy_wishes *wishes);
+                                  airy_prefetch_queue *queue);

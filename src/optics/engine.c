@@ -33,13 +33,13 @@ int64_t airy_sheet_offset(const airy_program *program, int64_t sheet, airy_slabs
 
 // Draws the layers that have changed. Rows of other ranks take no memory, as they are never
 // touched.
-static int draw(airy_engine *e, const airy_flight *flight, const airy_screen *screen,
+static int draw(airy_engine *e, const airy_propagation *propagation, const airy_screen *screen,
                 airy_drawn *drawn, airy_err *err) {
   int rc = AIRY_OK;
   bool same = !memcmp((const char *)&drawn->screen, (const char *)screen, sizeof *screen);
-  unsigned stale = screen->layers & (!same                           ? ~0U
-                                     : drawn->point != flight->point ? screen->swept_layers
-                                                                     : 0);
+  unsigned stale = screen->layers & (!same                                ? ~0U
+                                     : drawn->point != propagation->point ? screen->swept_layers
+                                                                          : 0);
   int64_t width = airy_window_side(&screen->box, 0), bytes = airy_window_area(&screen->box) * 8;
   if (!stale) return rc;
   drawn->screen.layers = 0;
@@ -54,7 +54,7 @@ static int draw(airy_engine *e, const airy_flight *flight, const airy_screen *sc
                     ? (double *)drawn->layer[i].host + (row - screen->box.first[1]) * width
                     : NULL;
     if (airy_slab_owner(e->slabs, row) == e->slabs.rank)
-      airy_screen_draw(screen, flight->system, row, rows);
+      airy_screen_draw(screen, propagation->system, row, rows);
   }
   for (int i = 0; e->worker->stream && i < AIRY_LAYERS; i++) {
     if (!(stale >> i & 1)) continue;
@@ -62,7 +62,7 @@ static int draw(airy_engine *e, const airy_flight *flight, const airy_screen *sc
     TRY(airy_gpu_upload(e->worker->stream, drawn->layer[i].buf, drawn->layer[i].host, bytes, err));
   }
   memcpy(&drawn->screen, screen, sizeof *screen);
-  drawn->point = flight->point;
+  drawn->point = propagation->point;
   rc = airy_worker_lap(e->worker, AIRY_STAGE_SCREENS, err);
 done:
   return rc;
@@ -104,9 +104,9 @@ static int stage_of(const airy_pass *pass) {
   return stage;
 }
 
-int airy_engine_fly(airy_engine *e, airy_flight *flight, airy_err *err) {
+int airy_engine_fly(airy_engine *e, airy_propagation *propagation, airy_err *err) {
   int rc;
-  const airy_program *program = flight->program;
+  const airy_program *program = propagation->program;
   TRY(airy_agree(e->slabs.comm, prepare(e, program, err), err));
   for (const airy_pass *pass = program->pass; pass < program->pass + program->passes; pass++) {
     const airy_screen *screen = pass->screen;
@@ -114,11 +114,11 @@ int airy_engine_fly(airy_engine *e, airy_flight *flight, airy_err *err) {
                             ? &e->drawn[screen - program->screen]
                             : NULL;
     if (airy_worker_abandoned(e->worker)) break;
-    TRY(airy_agree(e->slabs.comm, drawn ? draw(e, flight, screen, drawn, err) : AIRY_OK, err));
-    TRY(e->kernels->run(e, flight, pass, drawn, err));
+    TRY(airy_agree(e->slabs.comm, drawn ? draw(e, propagation, screen, drawn, err) : AIRY_OK, err));
+    TRY(e->kernels->run(e, propagation, pass, drawn, err));
     TRY(airy_worker_lap(e->worker, stage_of(pass), err));
   }
-  airy_exact_share(e->slabs.comm, &flight->tally, 1);
+  airy_exact_share(e->slabs.comm, &propagation->tally, 1);
 done:
   if (e->worker->stream) { // copies may still be using the host's memory
     int synced = airy_stream_sync(e->worker->stream, rc ? &(airy_err){""} : err);

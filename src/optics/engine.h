@@ -65,12 +65,12 @@ typedef struct {
   double scale;   // on the intensity
   double *result; // this rank's rows of each sheet in turn, with a field's real and imaginary parts
   airy_exact_sum tally;
-} airy_flight;
+} airy_propagation;
 
 typedef struct {
   int (*open)(airy_engine *engine, airy_err *err);
   // `drawn` is NULL if the pass has no screen, or is to draw it as it goes.
-  int (*run)(airy_engine *engine, airy_flight *flight, const airy_pass *pass,
+  int (*run)(airy_engine *engine, airy_propagation *propagation, const airy_pass *pass,
              const airy_drawn *drawn, airy_err *err);
   void (*close)(airy_engine *engine);
 } airy_engine_kernels;
@@ -98,7 +98,7 @@ struct airy_engine {
 };
 
 // With slabs it is collective, and agrees on failure. It ends early if its worker is to.
-int airy_engine_fly(airy_engine *engine, airy_flight *flight, airy_err *err);
+int airy_engine_fly(airy_engine *engine, airy_propagation *propagation, airy_err *err);
 void airy_engine_clear(airy_engine *engine);
 
 // On the host, or on the worker's device.

@@ -5,7 +5,7 @@
 
 #include "io/file.h"
 
-enum { SURVEYED_POINTS = 8, TRIED_VALUES = 64, LONG_SWEEP = 10000 };
+enum { SAMPLED_POINTS = 8, TRIED_VALUES = 64, LONG_SWEEP = 10000 };
 
 int airy_optics_point(const airy_optics_job *job, int64_t point, airy_inputs *inputs,
                       airy_pool *pool, airy_system *system, airy_err *err) {
@@ -108,8 +108,8 @@ done:
 }
 
 // Refuses a dark entrance, and warns of steep phases once.
-static int survey_pupils(const airy_optics_job *job, const airy_system *s, bool *warned,
-                         airy_err *err) {
+static int check_pupils(const airy_optics_job *job, const airy_system *s, bool *warned,
+                        airy_err *err) {
   int rc;
   airy_pool pool = {0};
   airy_program program;
@@ -203,17 +203,17 @@ static bool could_fit(const airy_optics_job *job, int64_t npix) {
          ctx->memory_share_bytes * airy_comm_size(ctx->comm);
 }
 
-// Ranks take the points in turn. Rank 0, which warns, also surveys a few of them.
+// Ranks take the points in turn. Rank 0, which warns, also checks the pupils of a few of them.
 static int check_points(airy_optics_job *job, const airy_comm *comm, airy_err *err) {
   int rc = AIRY_OK, rank = airy_comm_rank(comm), ranks = airy_comm_size(comm);
   airy_pool pool = {0};
   const airy_ctx *ctx = job->ctx;
   bool warned = false;
-  int64_t points = job->sweep.points, every = airy_div_up(points, SURVEYED_POINTS);
+  int64_t points = job->sweep.points, every = airy_div_up(points, SAMPLED_POINTS);
   if (points > LONG_SWEEP) TRY(try_axes(job, err));
   for (int64_t point = 0; point < points; point++) {
-    bool surveys = point % every == 0 || point == points - 1;
-    if ((surveys ? 0 : point % ranks) != rank) continue;
+    bool is_sampled = point % every == 0 || point == points - 1;
+    if ((is_sampled ? 0 : point % ranks) != rank) continue;
     airy_system system = job->base;
     if (point) TRY(airy_optics_point(job, point, NULL, &pool, &system, err));
     TRY(check_wavelengths(job, &system, err));
@@ -222,7 +222,7 @@ static int check_points(airy_optics_job *job, const airy_comm *comm, airy_err *e
             " samples a side, and planes that need more memory than there is",
             system.npix);
     if (!point) TRY(airy_optics_first_flux(&system, ctx->settings.threads, &job->first_flux, err));
-    if (surveys) TRY(survey_pupils(job, &system, &warned, err));
+    if (is_sampled) TRY(check_pupils(job, &system, &warned, err));
     airy_pool_free(&pool);
   }
 done:

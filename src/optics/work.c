@@ -121,12 +121,12 @@ static int propagate(const airy_optics_job *job, airy_tracer *tracer, int64_t in
   double weight = s->weights.at[index] / s->weight_sum;
   double flux =
       late || s->normalization == AIRY_NORM_NONE ? 1 : tracer->first_flux * program.tally_factor;
-  airy_flight flight = {s, &program, tracer->point, late ? 1 : weight / flux, result};
-  TRY(airy_engine_fly(&tracer->engine, &flight, err));
+  airy_propagation propagation = {s, &program, tracer->point, late ? 1 : weight / flux, result};
+  TRY(airy_engine_fly(&tracer->engine, &propagation, err));
   if (airy_worker_abandoned(tracer->engine.worker)) goto done;
   if (late)
     flux = by_last ? sum_image(&program, slabs, result)
-                   : airy_exact_value(&flight.tally) * program.tally_factor;
+                   : airy_exact_value(&propagation.tally) * program.tally_factor;
   NEED(isfinite(flux), AIRY_ERUN, "the flux at %g m overflows; check the sizes and transmissions",
        program.wavelength_m);
   NEED_AT(flux > 0, s->root, "leaves no light to normalize at %g m: the %s is dark",
@@ -211,7 +211,8 @@ done:
   return rc;
 }
 
-static int solve(void *self, airy_ctx *ctx, int64_t point, const airy_store *store, airy_err *err) {
+static int solve(void *self, airy_ctx *ctx, int64_t point, const airy_checkpoint *store,
+                 airy_err *err) {
   airy_optics_job *job = self;
   int takers = job->slabs.ranks > 1 ? 1 : airy_comm_size(ctx->comm),
       place = airy_comm_rank(ctx->comm) % takers;

@@ -90,8 +90,8 @@ int airy_relax_array_open(const char *path, const char *dataset, airy_lockstep *
          path);
     array->home = AIRY_IN_TEXT;
     TRY(airy_text_grid_open(path, step, &array->text, err));
-    rc = take_shape(array, 2, (int64_t[]){array->text.survey->rows, array->text.survey->columns},
-                    err);
+    rc =
+        take_shape(array, 2, (int64_t[]){array->text.index->rows, array->text.index->columns}, err);
   }
 done:
   return rc;

@@ -112,7 +112,7 @@ int airy_relax_job_init(airy_relax_job *job, const airy_ctx *ctx, bool has_coeff
   int rc;
   airy_pool measure = {.measuring = true};
   airy_plan plan;
-  airy_crew_size size;
+  airy_workers_size size;
   job->comm = ctx->comm;
   job->threads = ctx->settings.threads;
   job->cpu_level = ctx->cpu_level;
@@ -179,7 +179,8 @@ done:
   return rc;
 }
 
-static int solve(void *self, airy_ctx *ctx, int64_t unit, const airy_store *store, airy_err *err) {
+static int solve(void *self, airy_ctx *ctx, int64_t unit, const airy_checkpoint *checkpoint,
+                 airy_err *err) {
   int rc;
   airy_relax_job *job = self;
   double clock_s = airy_clock_s();
@@ -188,25 +189,26 @@ static int solve(void *self, airy_ctx *ctx, int64_t unit, const airy_store *stor
     airy_stage_lap(&ctx->stages, AIRY_STAGE_CAPACITANCE, &clock_s);
     goto done;
   }
-  TRY(airy_relax_converge(job, ctx, unit, store, err));
+  TRY(airy_relax_converge(job, ctx, unit, checkpoint, err));
   if (!unit) goto done;
   airy_rows rows = airy_relax_rows(job);
   clock_s = airy_clock_s();
   if (job->keeps_bases)
-    rc = airy_store_write(store, store->scratch, job->comm, (unit - 1) * rows.total, &rows, err);
+    rc = airy_checkpoint_write(checkpoint, checkpoint->scratch, job->comm, (unit - 1) * rows.total,
+                               &rows, err);
   airy_stage_lap(&ctx->stages, AIRY_STAGE_WRITE, &clock_s);
 done:
   return rc;
 }
 
-static void take_store(void *self, const airy_store *store) {
-  ((airy_relax_job *)self)->scratch = store->scratch;
+static void take_checkpoint(void *self, const airy_checkpoint *checkpoint) {
+  ((airy_relax_job *)self)->scratch = checkpoint->scratch;
 }
 
 const airy_work airy_relax_work = {
     .stage_names =
         (const char *const[]){"set-up", "residual", "cycle", "step", "sweeps", "capacitance", NULL},
     .adopt = adopt,
-    .take_store = take_store,
+    .take_checkpoint = take_checkpoint,
     .start = start,
     .solve = solve};

@@ -14,7 +14,7 @@ static const double least_magnitude = 1e-240, slow_disk_bytes_per_s = 2e8;
 typedef struct {
   airy_relax_job *job;
   airy_ctx *ctx;
-  const airy_store *store;
+  const airy_checkpoint *checkpoint;
   int64_t unit;
   airy_relax_result result;
 
@@ -120,7 +120,7 @@ static int begin(solver *s, airy_err *err) {
   bool from_zero = sweeps && (untested || s->norm > 0);
   if (from_zero) set_free(job, 0 - job->offset);
   airy_rows rows = airy_relax_rows(job);
-  TRY(airy_store_load(s->store, job->comm, s->unit, &s->result.iterations, &rows, err));
+  TRY(airy_checkpoint_load(s->checkpoint, job->comm, s->unit, &s->result.iterations, &rows, err));
   job->resumed_from += s->result.iterations;
   if (from_zero || s->result.iterations) send_potential(job);
   lap(s, AIRY_STAGE_SET_UP);
@@ -199,7 +199,8 @@ static int save(solver *s, airy_err *err) {
   airy_rows rows = airy_relax_rows(job);
   int rc = airy_agree(job->comm, job->rc, &job->err);
   if (rc) *err = job->err;
-  if (!rc) rc = airy_store_save(s->store, job->comm, s->unit, s->result.iterations, &rows, err);
+  if (!rc)
+    rc = airy_checkpoint_save(s->checkpoint, job->comm, s->unit, s->result.iterations, &rows, err);
   lap(s, AIRY_STAGE_WRITE);
   s->save_at_s = s->clock_s + AIRY_CHECKPOINT_EVERY_S;
   return rc;
@@ -219,7 +220,7 @@ static int give_up(solver *s, bool stalled, airy_err *err) {
       stalled ? "progress stalled" : "not converged", result->iterations, result->residual,
       result->error_estimate, s->job->goal.tolerance,
       but_for_charges ? " and the charges to settle" : "",
-      !s->store->checkpoint ? ""
+      !s->checkpoint->path ? ""
       : stalled
           ? "; --resume goes on from here with a larger --tolerance"
           : "; --resume goes on from here with more --max-iterations or a larger --tolerance");
@@ -352,12 +353,12 @@ done:
   return rc;
 }
 
-int airy_relax_converge(airy_relax_job *job, airy_ctx *ctx, int64_t unit, const airy_store *store,
-                        airy_err *err) {
+int airy_relax_converge(airy_relax_job *job, airy_ctx *ctx, int64_t unit,
+                        const airy_checkpoint *checkpoint, airy_err *err) {
   double began_s = airy_clock_s() - job->set_up_s;
   solver s = {job,
               ctx,
-              store,
+              checkpoint,
               unit,
               {0, NAN, NAN},
               .scale = 1,

@@ -36,10 +36,10 @@ typedef struct {
   int (*name_output)(const char *const *words, airy_pool *pool, const char **output, airy_err *err);
 
   // Both are collective, and agree on failure. Free *job even then. `read` lists every file that
-  // it uses in `inputs`. `invent` makes up a job for a benchmark.
+  // it uses in `inputs`. `make_bench` makes up a job for a benchmark.
   int (*read)(airy_ctx *ctx, const airy_request *request, airy_inputs *inputs, void **job,
               airy_err *err);
-  int (*invent)(airy_ctx *ctx, const void *config, void **job, airy_err *err);
+  int (*make_bench)(airy_ctx *ctx, const void *config, void **job, airy_err *err);
   // Collective, once the plan is made. It may still set options, for the record. May be NULL.
   int (*settle)(void *job, const airy_ctx *ctx, airy_err *err);
   void (*free)(void *job);

@@ -11,8 +11,8 @@
 typedef struct {
   airy_ctx *ctx;
   const airy_sink *sink;
-  airy_crew *crew;
-  airy_handout handout;
+  airy_workers *workers;
+  airy_scheduler scheduler;
   int64_t marked;
   double commit_at_s, commit_cost_s;
   bool sink_broken;
@@ -20,10 +20,11 @@ typedef struct {
   airy_err *err;
 } driver;
 
-int airy_plan_fit(const airy_ctx *ctx, const airy_plan *plan, airy_crew_size *size, airy_err *err) {
+int airy_plan_fit(const airy_ctx *ctx, const airy_plan *plan, airy_workers_size *size,
+                  airy_err *err) {
   airy_plan one_worker = *plan;
   one_worker.units = one_worker.pieces = 1;
-  int rc = airy_crew_fit(ctx, plan->together ? &one_worker : plan, size, err);
+  int rc = airy_workers_fit(ctx, plan->together ? &one_worker : plan, size, err);
   if (plan->together) size->workers = ctx->settings.threads;
   return rc;
 }
@@ -34,7 +35,7 @@ static int make_plan(airy_ctx *ctx, const airy_work *work, void *job, bool choos
   int rc = chooses ? work->choose(job, ctx, plan, err) : AIRY_OK;
   TRY(airy_agree(ctx->comm, rc, err));
   airy_comm_broadcast(ctx->comm, plan->choices, sizeof plan->choices);
-  airy_crew_size size;
+  airy_workers_size size;
   rc = work->adopt(job, ctx, plan, err);
   if (!rc) rc = airy_plan_fit(ctx, plan, &size, err);
   rc = airy_agree(ctx->comm, rc, err);
@@ -58,45 +59,49 @@ static bool attempt(driver *d, int rc, const airy_err *err) {
     d->rc = rc;
     *d->err = *err;
   }
-  if (rc) d->handout.stopping = true;
+  if (rc) d->scheduler.stopping = true;
   return !rc;
 }
 
 static void look_for_stop(void *self) {
   driver *d = self;
   airy_err err;
-  attempt(d, airy_crew_failure(d->crew, &err), &err);
-  if (airy_ctx_stopping(d->ctx, d->commit_cost_s)) d->handout.stopping = true;
-  if (d->handout.stopping) airy_crew_dismiss(d->crew);
+  attempt(d, airy_workers_failure(d->workers, &err), &err);
+  if (airy_ctx_stopping(d->ctx, d->commit_cost_s)) d->scheduler.stopping = true;
+  if (d->scheduler.stopping) airy_workers_dismiss(d->workers);
 }
 
 // One at a time, so that a slow disk starves neither the workers nor the other ranks.
 static bool write_one(driver *d) {
   int64_t unit;
-  void *result = airy_crew_finished(d->crew, &unit);
+  void *result = airy_workers_finished(d->workers, &unit);
   if (!result) return false;
   airy_err err;
   double clock_s = airy_clock_s();
   if (!d->sink_broken && attempt(d, d->sink->write(d->sink->self, unit, result, &err), &err)) {
-    d->handout.ended[d->handout.written++] = unit;
+    d->scheduler.ended[d->scheduler.written++] = unit;
     if (d->sink->written) d->sink->written(d->sink->self, unit, result);
   } else {
     d->sink_broken = true;
   }
   airy_stage_lap(&d->ctx->stages, AIRY_STAGE_WRITE, &clock_s);
-  airy_crew_release(d->crew, unit);
+  airy_workers_release(d->workers, unit);
   return true;
 }
 
 static void feed(driver *d) {
-  airy_handout *h = &d->handout;
+  airy_scheduler *scheduler = &d->scheduler;
   int64_t needed, spare;
-  airy_crew_wants(d->crew, &needed, &spare);
-  airy_handout_exchange(h, needed, spare);
+  airy_workers_wants(d->workers, &needed, &spare);
+  airy_scheduler_exchange(scheduler, needed, spare);
   airy_err err;
   bool added = true;
-  for (; added && !h->stopping && h->begun < h->granted; h->begun += added)
-    attempt(d, airy_crew_add(d->crew, h->own[h->begun], &d->ctx->stages, &added, &err), &err);
+  for (; added && !scheduler->stopping && scheduler->begun < scheduler->granted;
+       scheduler->begun += added)
+    attempt(d,
+            airy_workers_add(d->workers, scheduler->own[scheduler->begun], &d->ctx->stages, &added,
+                             &err),
+            &err);
 }
 
 static bool seal(driver *d) {
@@ -106,15 +111,15 @@ static bool seal(driver *d) {
 
 // After a failed sync the kernel may have dropped the data, though a second one would succeed.
 static bool sync_writes(driver *d) {
-  airy_handout *h = &d->handout;
+  airy_scheduler *scheduler = &d->scheduler;
   airy_err err;
   double clock_s = airy_clock_s();
   bool ok = !d->sink->sync || attempt(d, d->sink->sync(d->sink->self, &err), &err);
   if (ok && airy_comm_rank(d->ctx->comm)) ok = seal(d); // rank 0 can wait until it marks
   if (ok) {
-    h->synced = h->written;
+    scheduler->synced = scheduler->written;
   } else {
-    h->written = h->synced;
+    scheduler->written = scheduler->synced;
     d->sink_broken = true;
   }
   airy_stage_lap(&d->ctx->stages, AIRY_STAGE_WRITE, &clock_s);
@@ -123,44 +128,44 @@ static bool sync_writes(driver *d) {
 
 // Rank 0 syncs even with no units of its own, as it wrote the header.
 static void commit(driver *d) {
-  airy_handout *h = &d->handout;
-  if (h->written == h->synced && h->finished_count == d->marked) return;
+  airy_scheduler *scheduler = &d->scheduler;
+  if (scheduler->written == scheduler->synced && scheduler->finished_count == d->marked) return;
   double began_s = airy_clock_s();
   airy_err err;
   bool synced = sync_writes(d);
-  airy_handout_exchange(h, 0, 0);
-  if (synced && d->sink->mark && h->finished_count > d->marked && seal(d))
-    attempt(d, d->sink->mark(d->sink->self, h->finished, &err), &err);
-  d->marked = h->finished_count;
+  airy_scheduler_exchange(scheduler, 0, 0);
+  if (synced && d->sink->mark && scheduler->finished_count > d->marked && seal(d))
+    attempt(d, d->sink->mark(d->sink->self, scheduler->finished, &err), &err);
+  d->marked = scheduler->finished_count;
   d->commit_cost_s = airy_clock_s() - began_s;
   d->commit_at_s = airy_clock_s() + fmax(1, 20 * d->commit_cost_s);
 }
 
 static bool may_leave(driver *d) {
-  airy_handout *h = &d->handout;
-  if (!airy_handout_drained(h) || !airy_crew_idle(d->crew)) return false;
-  if (h->written > h->synced) sync_writes(d);
-  return airy_handout_leave(h);
+  airy_scheduler *scheduler = &d->scheduler;
+  if (!airy_scheduler_drained(scheduler) || !airy_workers_idle(d->workers)) return false;
+  if (scheduler->written > scheduler->synced) sync_writes(d);
+  return airy_scheduler_leave(scheduler);
 }
 
 // `unaided` means that OpenMP gave no other thread, as inside a caller's parallel region.
 static void coordinate(driver *d, bool unaided) {
-  airy_handout *h = &d->handout;
+  airy_scheduler *scheduler = &d->scheduler;
   for (;;) {
     look_for_stop(d);
     bool wrote = write_one(d);
     if (airy_clock_s() >= d->commit_at_s) commit(d);
     feed(d);
     bool leaving = may_leave(d);
-    airy_ctx_progress(d->ctx, h->written_by_all, h->units);
+    airy_ctx_progress(d->ctx, scheduler->written_by_all, scheduler->units);
     if (leaving) break;
-    if (unaided) airy_crew_help(d->crew, look_for_stop, d);
-    if (!wrote) airy_crew_wait(d->crew, airy_handout_patience_s(h));
+    if (unaided) airy_workers_help(d->workers, look_for_stop, d);
+    if (!wrote) airy_workers_wait(d->workers, airy_scheduler_patience_s(scheduler));
   }
   airy_err err;
-  attempt(d, airy_crew_failure(d->crew, &err), &err);
-  airy_crew_dismiss(d->crew);
-  if (airy_comm_rank(d->ctx->comm) == 0 && h->finished_count < h->units) commit(d);
+  attempt(d, airy_workers_failure(d->workers, &err), &err);
+  airy_workers_dismiss(d->workers);
+  if (airy_comm_rank(d->ctx->comm) == 0 && scheduler->finished_count < scheduler->units) commit(d);
 }
 
 int airy_run(airy_ctx *ctx, const airy_work *work, void *job, const airy_plan *plan,
@@ -168,15 +173,15 @@ int airy_run(airy_ctx *ctx, const airy_work *work, void *job, const airy_plan *p
   if (plan->together) return airy_run_together(ctx, work, job, plan, finished, sink, err);
   airy_pool pool = {0};
   driver d = {.ctx = ctx, .sink = sink, .commit_at_s = airy_clock_s() + 1, .err = err};
-  airy_crew_size size = {0};
-  int rc = airy_crew_fit(ctx, plan, &size, err);
+  airy_workers_size size = {0};
+  int rc = airy_workers_fit(ctx, plan, &size, err);
   if (!rc && work->start) rc = work->start(job, ctx, err);
-  if (!rc) rc = airy_crew_create(work, job, plan, ctx->device.gpu, size, &d.crew, err);
+  if (!rc) rc = airy_workers_create(work, job, plan, ctx->device.gpu, size, &d.workers, err);
   if (!rc)
-    rc = airy_handout_init(&d.handout, ctx->comm, plan->units, finished, sink->checksums, &pool,
-                           err);
+    rc = airy_scheduler_init(&d.scheduler, ctx->comm, plan->units, finished, sink->checksums, &pool,
+                             err);
   TRY(airy_agree(ctx->comm, rc, err));
-  d.marked = d.handout.finished_count;
+  d.marked = d.scheduler.finished_count;
   if (size.workers > 1 && omp_get_thread_limit() <= size.workers)
     airy_warn(&ctx->log,
               "OMP_THREAD_LIMIT is %d, but %d computing threads need one more to serve them",
@@ -186,16 +191,16 @@ int airy_run(airy_ctx *ctx, const airy_work *work, void *job, const airy_plan *p
     if (omp_get_thread_num() == 0)
       coordinate(&d, omp_get_num_threads() == 1);
     else
-      airy_crew_work(d.crew, omp_get_thread_num() - 1);
+      airy_workers_work(d.workers, omp_get_thread_num() - 1);
   }
-  airy_crew_add_stages(d.crew, &ctx->stages);
+  airy_workers_add_stages(d.workers, &ctx->stages);
   TRY(airy_agree(ctx->comm, d.rc, err));
-  int64_t count = d.handout.finished_count;
+  int64_t count = d.scheduler.finished_count;
   airy_comm_broadcast(ctx->comm, &count, sizeof count);
   NEED(count == plan->units, AIRY_ESTOPPED, "stopped with %" PRId64 " of %" PRId64 " units done",
        count, plan->units);
 done:
-  airy_crew_free(d.crew);
+  airy_workers_free(d.workers);
   if (work->finish) work->finish(job);
   airy_pool_free(&pool);
   return rc;

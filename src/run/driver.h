@@ -4,7 +4,8 @@
 #include "run/workers.h"
 
 // The threads and memory that a plan takes. AIRY_EINPUT if it does not fit.
-int airy_plan_fit(const airy_ctx *ctx, const airy_plan *plan, airy_crew_size *size, airy_err *err);
+int airy_plan_fit(const airy_ctx *ctx, const airy_plan *plan, airy_workers_size *size,
+                  airy_err *err);
 
 // Collective. Rank 0 chooses the plan, unless `choose` is false, and all ranks adopt it and check
 // that it fits in memory. An `auto` device is settled here.

@@ -26,21 +26,21 @@ typedef struct {
   int others; // ranks that have not left
 
   int64_t *message;
-} airy_handout;
+} airy_scheduler;
 
 // On rank 0, `finished` marks the units of earlier runs, or is NULL.
-int airy_handout_init(airy_handout *handout, const airy_comm *comm, int64_t units,
-                      const bool *finished, uint64_t *checksums, airy_pool *pool, airy_err *err);
+int airy_scheduler_init(airy_scheduler *scheduler, const airy_comm *comm, int64_t units,
+                        const bool *finished, uint64_t *checksums, airy_pool *pool, airy_err *err);
 
 // Passes on this rank's news and takes the others'. Asks for `needed` units, and for `spare` more
 // while there are plenty, less those that this rank has not begun.
-void airy_handout_exchange(airy_handout *handout, int64_t needed, int64_t spare);
+void airy_scheduler_exchange(airy_scheduler *scheduler, int64_t needed, int64_t spare);
 
 // True once this rank will begin no more units.
-bool airy_handout_drained(const airy_handout *handout);
+bool airy_scheduler_drained(const airy_scheduler *scheduler);
 
 // For a drained rank whose writes are synced. False if it must go on exchanging for now.
-bool airy_handout_leave(airy_handout *handout);
+bool airy_scheduler_leave(airy_scheduler *scheduler);
 
 // How long this rank may sleep without keeping another waiting.
-double airy_handout_patience_s(const airy_handout *handout);
+double airy_scheduler_patience_s(const airy_scheduler *scheduler);

@@ -34,7 +34,7 @@ int airy_run_together(airy_ctx *ctx, const airy_work *work, void *job, const air
       TRY(commit(ctx, sink, ended, err));
       commit_at_s = airy_clock_s() + fmax(1, 20 * (airy_clock_s() - clock_s));
     }
-    rc = work->solve(job, ctx, unit, &sink->store, err);
+    rc = work->solve(job, ctx, unit, &sink->checkpoint, err);
     if (rc && unmarked) commit(ctx, sink, ended, &(airy_err){""}); // the first failure is told
     if (rc) break;
     clock_s = airy_clock_s();

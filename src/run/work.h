@@ -59,10 +59,12 @@ typedef struct {
 
   // In place of the last four, for a plan that is `together`. It is collective, agrees on failure,
   // and keeps the result in the job for the sink.
-  int (*solve)(void *job, airy_ctx *ctx, int64_t unit, const airy_store *store, airy_err *err);
+  int (*solve)(void *job, airy_ctx *ctx, int64_t unit, const airy_checkpoint *checkpoint,
+               airy_err *err);
 
-  // Before a run into files, for a job that keeps some of its own in the store. May be NULL.
-  void (*take_store)(void *job, const airy_store *store);
+  // Before a run into files, for a job that keeps some of its own beside its checkpoint. May be
+  // NULL.
+  void (*take_checkpoint)(void *job, const airy_checkpoint *checkpoint);
 
   // What a unit adds to the report's resumed_from, such as its frames. NULL: 1.
   int64_t (*weigh)(const void *job, int64_t unit);
@@ -81,5 +83,5 @@ typedef struct {
   uint64_t *checksums; // [unit]; rank 0 gets those of the others
   // On rank 0: records the units whose writes have lasted.
   int (*mark)(void *self, const bool *finished, airy_err *err);
-  airy_store store; // a solver's files, if it is to have any
+  airy_checkpoint checkpoint; // a solver's files, if it is to have any
 } airy_sink;

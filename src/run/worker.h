@@ -32,7 +32,7 @@ bool airy_worker_abandoned(const airy_worker *worker);
 // Charges the work since the last lap to a stage.
 int airy_worker_lap(airy_worker *worker, int stage, airy_err *err);
 
-// The crew puts these around each piece. The second waits for the stream.
+// workers.c puts these around each piece. The second waits for the stream.
 int airy_worker_begin(airy_worker *worker, airy_err *err);
 int airy_worker_end(airy_worker *worker, airy_err *err);
 

@@ -56,7 +56,7 @@ void airy_vis_job_aim(airy_vis_job *job, const airy_ctx *ctx) {
   job->nufft_kernels = nufft_kernels[ctx->cpu_level];
 }
 
-int airy_vis_job_survey(airy_vis_job *job, airy_pool *pool, airy_err *err) {
+int airy_vis_job_start_nufft(airy_vis_job *job, airy_pool *pool, airy_err *err) {
   const airy_vis_model *model = &job->model;
   double usual = job->precision == AIRY_SINGLE ? 1e-6 : 1e-9;
   return airy_nufft_build(model, &job->scheme, model->tolerance ? model->tolerance : usual,
@@ -94,7 +94,7 @@ static int adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err
                             job->on_gpu ? AIRY_VIS_GPU_LANES : job->sum_kernels->lanes,
                             job->model.baselines, &job->plan_pool, &job->scheme, err));
   if (airy_vis_uses_nufft(job)) {
-    TRY(airy_vis_job_survey(job, &job->plan_pool, err));
+    TRY(airy_vis_job_start_nufft(job, &job->plan_pool, err));
     NEED_SOUND_PLAN(airy_nufft_set_windows(&job->nufft, scheme >> 8 & 255, scheme >> 16 & 255));
     TRY(airy_nufft_fit_taps(&job->nufft, &job->plan_pool, err));
   }

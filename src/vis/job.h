@@ -91,7 +91,7 @@ static inline double *airy_vis_tile_lst_rad(const airy_vis_model *model, airy_vi
 void airy_vis_job_aim(airy_vis_job *job, const airy_ctx *ctx);
 
 // Starts the job's NUFFT from its scheme, at its tolerance.
-int airy_vis_job_survey(airy_vis_job *job, airy_pool *pool, airy_err *err);
+int airy_vis_job_start_nufft(airy_vis_job *job, airy_pool *pool, airy_err *err);
 
 // Fills in a plan from the job's choices and scheme.
 void airy_vis_size(const airy_vis_job *job, airy_plan *plan);

@@ -12,7 +12,7 @@ static bool mixes_planes(const airy_beam *beam, int64_t channels) {
 }
 
 int airy_vis_model_add_sky(airy_vis_model *model, const airy_catalog *catalog,
-                           const airy_screening *kept, int threads, const airy_log *log,
+                           const airy_kept_sources *kept, int threads, const airy_log *log,
                            airy_pool *pool, airy_err *err) {
   int rc;
   bool scalar = false, gridded = false;
@@ -90,8 +90,8 @@ static int build_sky(const airy_vis_sky *sky, int threads, const airy_log *log, 
                           .stokes = sky->polarised ? 4 : 1,
                           .unit = 1,
                           .values = sky->stokes_jy};
-  airy_screening kept;
-  TRY(airy_catalog_screen(airy_comm_alone(), &catalog, &(airy_sky_cuts){0}, pool, &kept, err));
+  airy_kept_sources kept;
+  TRY(airy_vis_apply_cuts(airy_comm_alone(), &catalog, &(airy_sky_cuts){0}, pool, &kept, err));
   rc = airy_vis_model_add_sky(model, &catalog, &kept, threads, log, pool, err);
 done:
   return rc;

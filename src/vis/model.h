@@ -33,5 +33,5 @@ int airy_vis_model_from_setup(const airy_vis_setup *setup, int threads, const ai
 
 // The last step of any model, once its beams are built.
 int airy_vis_model_add_sky(airy_vis_model *model, const airy_catalog *catalog,
-                           const airy_screening *kept, int threads, const airy_log *log,
+                           const airy_kept_sources *kept, int threads, const airy_log *log,
                            airy_pool *pool, airy_err *err);

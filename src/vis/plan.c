@@ -260,7 +260,7 @@ int airy_vis_choose(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *
     t.job.scheme.kind = AIRY_VIS_BY_NUFFT;
     if (method != AIRY_VIS_NUFFT && !t.cap)
       t.roof = airy_min(most_unasked_bytes, ctx->memory_share_bytes / 2);
-    TRY(airy_vis_job_survey(&t.job, &pool, err));
+    TRY(airy_vis_job_start_nufft(&t.job, &pool, err));
     try_windows(&t, &nufft);
   }
   job->matrix_seconds = matrix.seconds;

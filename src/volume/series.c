@@ -157,7 +157,8 @@ done:
   return rc;
 }
 
-int airy_series_invent(airy_stack_series *series, const airy_image_layout *layout, airy_err *err) {
+int airy_series_make_bench(airy_stack_series *series, const airy_image_layout *layout,
+                           airy_err *err) {
   int rc;
   TRY(airy_series_hold(series, layout, err));
   airy_stack *input = &series->at->input;

@@ -67,7 +67,8 @@ int airy_sides_read(const char *option, const char *text, int least, int64_t *si
 int airy_series_hold(airy_stack_series *series, const airy_image_layout *layout, airy_err *err);
 
 // The same for a benchmark, with room for one volume, which stands for them all.
-int airy_series_invent(airy_stack_series *series, const airy_image_layout *layout, airy_err *err);
+int airy_series_make_bench(airy_stack_series *series, const airy_image_layout *layout,
+                           airy_err *err);
 
 // Adds the counts, sizes and type of the outputs.
 void airy_series_describe(const airy_stack_series *series, airy_facts *facts);

@@ -48,7 +48,7 @@ static bool stop_in_time(void *user) { return ++*(int *)user == trial.stop_after
 static int solve(airy_ctx own, const char *checkpoint) {
   airy_err err;
   const plain_recipe *r = &trial.recipe;
-  airy_rl_job job = {.ctx = &own, .method.tallies = true, .store.checkpoint = checkpoint};
+  airy_rl_job job = {.ctx = &own, .method.tallies = true, .checkpoint.path = checkpoint};
   airy_plan plan = {0};
   airy_psf_source psf = {.size = {2 * r->radius[0] + 1, 2 * r->radius[1] + 1, 2 * r->radius[2] + 1},
                          .values = r->h};
@@ -217,7 +217,7 @@ TEST(extreme_images_stay_finite_and_not_negative) {
 TEST(lines_of_any_plan_are_fourier_transforms) {
   enum { LONGEST = 3200, LANES = 2 };
   static _Alignas(16) double line[LONGEST][2][LANES], roots[2 * LONGEST];
-  static airy_wishes none;
+  static airy_prefetch_queue none;
   extern airy_lines_transform airy_lines_double_plain;
   for (int64_t least = 1; least < 2400; least += 1 + least / 6) {
     airy_lines_plan plan = airy_lines_plan_for(least, AIRY_WIDEST_RADIX);

@@ -84,10 +84,10 @@ static double complex found[MOST_BASELINES * MOST_CHANNELS * 4], expected[COUNT_
 static airy_vis_job job;
 
 // A NUFFT gets a lattice with one beam, whose grid is small.
-static void invent_job(int seed, int antennas, int scheme) {
+static void make_bench_job(int seed, int antennas, int scheme) {
   static const double utc_jd = PLAIN_JD;
   dice d = seeded(seed);
-  plain_invent(&d, antennas, &setup);
+  plain_make_job(&d, antennas, &setup);
   setup.setup.channels = 1;
   setup.setup.tolerance = 1e-11;
   for (int i = 0; scheme == AIRY_VIS_BY_NUFFT && i < antennas; i++) {
@@ -122,7 +122,7 @@ static int simulate(airy_plan *plan, bool choose) {
 }
 
 static airy_plan plan_of(int scheme) {
-  invent_job(3, 5, scheme);
+  make_bench_job(3, 5, scheme);
   return (airy_plan){
       .choices = {scheme == AIRY_VIS_BY_NUFFT ? airy_vis_nufft_choice(15, 1) : scheme, 1, 1, 1, 2,
                   0, 400, 2}};
@@ -202,7 +202,7 @@ TEST(the_plan_cache_is_bounded_and_a_failure_leaves_no_plan) {
 }
 
 TEST(work_is_cut_to_a_small_card_or_refused) {
-  invent_job(6, 18, AIRY_VIS_BY_BEAM);
+  make_bench_job(6, 18, AIRY_VIS_BY_BEAM);
   airy_plan plan;
   int64_t budget = ctx.device.budget_bytes;
   assert_ok(simulate(&plan, true));

@@ -40,7 +40,7 @@ static void fill(plain_volume *a, airy_sample as, double zeros, double most_span
   }
 }
 
-static void invent(int round, double zeros, double most_span) {
+static void make_bench(int round, double zeros, double most_span) {
   const int most[][3] = {{7, 9, 40}, {1, 20, 90}, {3, 3, 300}, {12, 12, 3}, {5, 1, 70}};
   int kind = roll(&d, 0, COUNT_OF(most) - 1);
   for (int a = 0; a < 3; a++) in.n[a] = roll(&d, (most[kind][a] + 2) / 3, most[kind][a]);
@@ -146,7 +146,7 @@ static double fitted(double value, airy_sample as) {
 
 TEST(linear_filters_match) {
   for (int round = 0; round < rounds(16); round++) {
-    invent(round, 0, INFINITY);
+    make_bench(round, 0, INFINITY);
     double s[] = {roll(&d, 0, 6) / 4., roll(&d, 0, 12) / 4., roll(&d, 0, 20) / 4.};
     plain_gaussian(&in, s, &expected);
     check(real(), NEAR, "gaussian:sigma=%gx%gx%g", s[0], s[1], s[2]);
@@ -180,7 +180,7 @@ TEST(large_kernels_match) {
 
 TEST(neighbourhoods_match) {
   for (int round = 0; round < rounds(24); round++) {
-    invent(round, 0.1, INFINITY);
+    make_bench(round, 0.1, INFINITY);
     int r[] = {roll(&d, 0, 2), roll(&d, 0, 3), roll(&d, 0, 4)};
     bool sphere = round % 3 == 2;
     char keys[64];
@@ -208,7 +208,7 @@ TEST(neighbourhoods_match) {
 TEST(separable_windows_match_on_long_axes) {
   const int shapes[][3] = {{19, 5, 131}, {3, 150, 9}, {2, 2, 4300}, {1, 140, 17}};
   for (int round = 0; round < rounds(8); round++) {
-    invent(round, 0, INFINITY);
+    make_bench(round, 0, INFINITY);
     memcpy(in.n, shapes[round % COUNT_OF(shapes)], sizeof in.n);
     fill(&in, type, 0, INFINITY);
     const int r[] = {roll(&d, 1, 11), roll(&d, 1, 11), roll(&d, 1, 11)};
@@ -268,7 +268,7 @@ TEST(large_windows_match) {
 TEST(formulas_match) {
   static const char *const names[] = {"add", "subtract", "multiply", "divide", "and", "or", "xor"};
   for (int round = 0; round < rounds(16); round++) {
-    invent(round, 0.3, INFINITY);
+    make_bench(round, 0.3, INFINITY);
     other = in;
     other.n[0] = round % 2 ? 1 : in.n[0];
     fill(&other, AIRY_I8, 0.3, INFINITY);
@@ -340,7 +340,7 @@ static void check_maps(int round) {
 // Rows so long and turned so little that whole blocks of them stay inside.
 TEST(slight_turns_match) {
   for (int round = 0; round < rounds(8); round++) {
-    invent(round, 0, INFINITY);
+    make_bench(round, 0, INFINITY);
     memcpy(in.n, (int[]){4, 9, 300}, sizeof in.n);
     fill(&in, type, 0, INFINITY);
     double tilt = round % 2 * 0.003, turn = uniform(&d, -0.01, 0.01), zoom = uniform(&d, 0.7, 1.2);
@@ -371,7 +371,7 @@ TEST(transposes_of_whole_squares_match) {
 
 TEST(geometry_matches) {
   for (int round = 0; round < rounds(24); round++) {
-    invent(round, 0, INFINITY);
+    make_bench(round, 0, INFINITY);
     int side[] = {1, 1, 1}, axis = round % 3, method = round % 4;
     side[axis] = in.n[axis];
     plain_blocks(&in, (plain_method[]){PLAIN_MAX, PLAIN_MIN, PLAIN_MEAN, PLAIN_SUM}[method], side,
@@ -387,7 +387,7 @@ TEST(geometry_matches) {
 
 TEST(thresholds_match) {
   for (int round = 0; round < rounds(32); round++) {
-    invent(round, 0, round % 11 ? 1e6 : 0);
+    make_bench(round, 0, round % 11 ? 1e6 : 0);
     double level = plain_level(&in, type < AIRY_F32, round % 3 == 1);
     expected = in;
     EACH_VOXEL(in.n, p, i) expected.at[i] = in.at[i] > level;
@@ -420,7 +420,7 @@ static void check_objects(void) {
 
 TEST(components_and_distances_match) {
   for (int round = 0; round < rounds(32); round++) {
-    invent(round, round % 2 ? uniform(&d, 0.6, 0.95) : uniform(&d, 0.3, 0.8), INFINITY);
+    make_bench(round, round % 2 ? uniform(&d, 0.6, 0.95) : uniform(&d, 0.3, 0.8), INFINITY);
     int least = roll(&d, 0, 3);
     plain_label(&in, round % 2, least, &expected);
     check(AIRY_U32, EXACT, "label:connectivity=%s,min_size=%d measure", round % 2 ? "box" : "cross",
@@ -435,7 +435,8 @@ TEST(components_and_distances_match) {
   }
 }
 
-// Edges repeat for each op at the volume's border alone, and a survey sees the ops before it.
+// Edges repeat for each op at the volume's border alone, and a whole-volume op sees the ops before
+// it.
 TEST(one_tiny_chain_matches) {
   memcpy(in.n, (int[]){3, 5, 9}, sizeof in.n);
   fill(&in, type = AIRY_U8, 0.2, INFINITY);

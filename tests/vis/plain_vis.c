@@ -127,7 +127,7 @@ double plain_error(const double complex *found, const double complex *expected, 
   return worst / peak;
 }
 
-static void invent_beam(dice *d, random_setup *r, int index) {
+static void make_bench_beam(dice *d, random_setup *r, int index) {
   airy_vis_beam *beam = &r->beam[index];
   *beam = (airy_vis_beam){.kind = (airy_beam_kind)roll(d, AIRY_BEAM_UNIFORM, AIRY_BEAM_GRID),
                           .x_north = roll(d, 0, 1)};
@@ -153,7 +153,7 @@ static void invent_beam(dice *d, random_setup *r, int index) {
       }
 }
 
-static void invent_sky(dice *d, int sources, random_setup *r) {
+static void make_bench_sky(dice *d, int sources, random_setup *r) {
   static const airy_spectrum spectra[] = {AIRY_SPECTRUM_FLAT, AIRY_SPECTRUM_POWER_LAW,
                                           AIRY_SPECTRUM_SUBBAND};
   airy_vis_sky *sky = &r->setup.sky;
@@ -177,7 +177,7 @@ static void invent_sky(dice *d, int sources, random_setup *r) {
   }
 }
 
-void plain_invent(dice *d, int antennas, random_setup *r) {
+void plain_make_job(dice *d, int antennas, random_setup *r) {
   airy_vis_setup *s = &r->setup;
   *s = (airy_vis_setup){.antennas = antennas,
                         .enu_m = r->enu_m[0],
@@ -200,7 +200,7 @@ void plain_invent(dice *d, int antennas, random_setup *r) {
   }
   s->baselines = roll(d, 1, (int)airy_min((int64_t)antennas * antennas, MOST_BASELINES));
   for (int64_t b = 0; b < 2 * s->baselines; b++) r->pairs[b / 2][b % 2] = roll(d, 0, antennas - 1);
-  for (int i = 0; i < s->beams; i++) invent_beam(d, r, i);
+  for (int i = 0; i < s->beams; i++) make_bench_beam(d, r, i);
   for (int i = 0; i < s->channels; i++) r->frequency_hz[i] = i == 1 ? 1.25e8 : uniform(d, 1e8, 2e8);
-  invent_sky(d, roll(d, 8, antennas > 20 ? 60 : MOST_SOURCES), r);
+  make_bench_sky(d, roll(d, 8, antennas > 20 ? 60 : MOST_SOURCES), r);
 }

@@ -30,7 +30,7 @@ typedef struct {
 } random_setup;
 
 // Its beams' grids and its subband spectra are ones that splines reproduce exactly.
-void plain_invent(dice *d, int antennas, random_setup *r);
+void plain_make_job(dice *d, int antennas, random_setup *r);
 
 // out[baseline][channel][xx, yy, xy, yx]
 void plain_simulate(const airy_vis_setup *setup, double utc_jd, double complex *out);

@@ -70,14 +70,14 @@ static void check_setup(int seed, bool each_in_both_precisions) {
 
 static void check_random(int seed, int antennas) {
   dice d = seeded(seed);
-  plain_invent(&d, antennas, &r);
+  plain_make_job(&d, antennas, &r);
   check_setup(seed, true);
 }
 
 // Small enough for a simulator or a sanitizer of the device, yet with every kind of beam.
 TEST(one_tiny_array_matches_the_plain_sum) {
   dice d = seeded(1);
-  do plain_invent(&d, 5, &r);
+  do plain_make_job(&d, 5, &r);
   while (r.setup.beams < 5 || !r.setup.sky.polarised || r.setup.sky.sources < 260 ||
          r.setup.sky.sources > 320);
   for (int i = 0; i < 5; i++) {

@@ -93,7 +93,7 @@ TEST(a_set_up_is_copied_and_reused_with_the_same_bits_on_any_threads) {
       again[COUNT_OF(first)];
   const double utc_jd[] = {PLAIN_JD, PLAIN_JD + 0.3, PLAIN_JD + 0.7};
   dice d = seeded(7);
-  plain_invent(&d, 15, &r);
+  plain_make_job(&d, 15, &r);
   plain_simulate(&r.setup, utc_jd[2], expected);
   int64_t values = r.setup.baselines * r.setup.channels * 4;
   airy_vis *one, *three;
@@ -119,7 +119,7 @@ TEST(callbacks_warn_and_stop) {
   static random_setup r;
   static double out[MOST_BASELINES * MOST_CHANNELS * 8];
   dice d = seeded(8);
-  plain_invent(&d, 3, &r);
+  plain_make_job(&d, 3, &r);
   int warnings = 0;
   airy_vis *vis;
   assert_ok(airy_vis_create(
@@ -138,7 +138,7 @@ TEST(bad_set_ups_are_refused) {
                             "beam 0: expected a positive diameter"};
   for (int fault = 0; fault < COUNT_OF(messages); fault++) {
     dice d = seeded(9);
-    plain_invent(&d, 3, &r);
+    plain_make_job(&d, 3, &r);
     if (fault == 0) r.pairs[0][1] = 3;
     if (fault == 1) r.stokes[2] = NAN;
     if (fault == 2) r.enu_m[1][2] = INFINITY;

@@ -107,7 +107,7 @@ static void check_setup(int seed, int shape, double tolerance) {
 
 static void check_random(int seed, int shape, int most_beams, int most_channels) {
   dice d = seeded(seed);
-  do plain_invent(&d, roll(&d, 2, 12), &r);
+  do plain_make_job(&d, roll(&d, 2, 12), &r);
   while (r.setup.beams > most_beams);
   r.setup.channels = airy_min(r.setup.channels, most_channels);
   shape_array(&d, shape, uniform(&d, 3, 6));
@@ -116,7 +116,7 @@ static void check_random(int seed, int shape, int most_beams, int most_channels)
 
 TEST(one_tiny_array_matches_the_matrix_path) {
   dice d = seeded(3);
-  do plain_invent(&d, 4, &r);
+  do plain_make_job(&d, 4, &r);
   while (r.setup.beams != 1 || r.setup.baselines < 8 || r.setup.sky.sources > 200);
   r.setup.channels = 1;
   r.beam[0] = (airy_vis_beam){.kind = AIRY_BEAM_UNIFORM};
@@ -136,7 +136,7 @@ TEST(random_arrays_match_the_matrix_path) {
 TEST(the_worst_source_keeps_the_tolerance_with_any_windows) {
   if (device.device.gpu && !device.device.info.is_gpu) return;
   dice d = seeded(5);
-  plain_invent(&d, 20, &r);
+  plain_make_job(&d, 20, &r);
   r.setup.beams = r.setup.channels = r.setup.sky.sources = 1;
   r.setup.baselines = 20;
   r.setup.beam_of = NULL;
@@ -160,7 +160,7 @@ static bool auto_takes_nufft(airy_vis_sizes sizes, int64_t memory_bytes) {
   airy_vis_job job = {0};
   airy_plan plan = {0};
   ctx.settings.memory_bytes = memory_bytes;
-  assert_ok(airy_vis_invent(&ctx, &sizes, &job, &err));
+  assert_ok(airy_vis_make_bench(&ctx, &sizes, &job, &err));
   assert_ok(airy_plan_make(&ctx, &airy_vis_work, &job, true, &plan, &err));
   bool taken = airy_vis_uses_nufft(&job);
   assert_true(plan.worker_bytes <= (memory_bytes ? memory_bytes : 1 << 30));

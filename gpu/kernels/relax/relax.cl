@@ -61,7 +61,7 @@ DEVICE equation equation_at(const airy_level *level, GLOBAL const float *floats,
   airy_slot_steps(level, x, y, z, e.step);
   if (level->stored) {
     e.g[2] = e.g[3] = 0;
-    airy_stored_links((int)level->flat, level->at, floats + e.slot, e.step, e.g);
+    airy_checkpointd_links((int)level->flat, level->at, floats + e.slot, e.step, e.g);
     e.weight = floats[level->at[AIRY_WEIGHT] + e.slot];
   } else {
     airy_cell_links_float(level, x, y, z, e.g);

@@ -187,8 +187,8 @@ DEVICE void airy_weigh_links(int flat, double conductance, GLOBAL const double *
 }
 
 // `floats` has been moved to the node.
-DEVICE void airy_stored_links(int flat, const int64_t *at, GLOBAL const float *floats,
-                              const int64_t *step, float *g) {
+DEVICE void airy_checkpointd_links(int flat, const int64_t *at, GLOBAL const float *floats,
+                                   const int64_t *step, float *g) {
   AIRY_EACH_SIDE(flat, side)
   g[side] = floats[at[AIRY_LINK + side / 2] + (side % 2 ? 0 : step[side])];
 }

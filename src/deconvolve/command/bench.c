@@ -32,7 +32,7 @@ done:
   return rc;
 }
 
-int airy_rl_invent(const airy_rl_config *config, airy_rl_job *job, airy_err *err) {
+int airy_rl_make_bench(const airy_rl_config *config, airy_rl_job *job, airy_err *err) {
   int rc;
   airy_pool pool = {0};
   const int64_t *size = config->size, *sides = config->psf_sides;
@@ -46,7 +46,7 @@ int airy_rl_invent(const airy_rl_config *config, airy_rl_job *job, airy_err *err
       .plain = config->method,
       .periodic = config->edge,
       .tv = config->tv};
-  TRY(airy_series_invent(&job->series, &setup.image, err));
+  TRY(airy_series_make_bench(&job->series, &setup.image, err));
   draw_beads(&job->series.at->input);
   if (config->symmetry) TRY(draw_lightsheet(&psf, &pool, err));
   rc = airy_rl_job_bind(job, &setup, err);

@@ -50,13 +50,13 @@ done:
 static int read_job(airy_ctx *ctx, const airy_request *request, airy_inputs *inputs, void **job,
                     airy_err *err) {
   int rc = airy_lockstep_meet(&inputs->step, read_own(ctx, request, inputs, job, err), err);
-  if (!rc) rc = airy_inputs_compare_ranks(inputs, err); // the ranks must have one shape to survey
-  return rc ? rc : airy_rl_survey(*job, true, err);
+  if (!rc) rc = airy_inputs_compare_ranks(inputs, err); // the ranks must have one shape
+  return rc ? rc : airy_rl_find_means(*job, true, err);
 }
 
-static int invent_job(airy_ctx *ctx, const void *config, void **job, airy_err *err) {
+static int make_bench_job(airy_ctx *ctx, const void *config, void **job, airy_err *err) {
   int rc = start(ctx, job, err);
-  return airy_agree(ctx->comm, rc ? rc : airy_rl_invent(config, *job, err), err);
+  return airy_agree(ctx->comm, rc ? rc : airy_rl_make_bench(config, *job, err), err);
 }
 
 static void free_job(void *task) {
@@ -64,25 +64,25 @@ static void free_job(void *task) {
   free(task);
 }
 
-static const airy_rl_route *first_in_tiles(const airy_rl_job *job) {
+static const airy_rl_stack_plan *first_in_tiles(const airy_rl_job *job) {
   for (int64_t i = 0; i < job->series.count; i++)
-    if (job->routes[i].tiles > 1) return &job->routes[i];
+    if (job->stack_plans[i].tiles > 1) return &job->stack_plans[i];
   return NULL;
 }
 
 // Tiles change the result, so those that --memory chose are told and recorded.
 static int settle(void *self, const airy_ctx *ctx, airy_err *err) {
   airy_rl_task *task = self;
-  const airy_rl_route *route = first_in_tiles(&task->job);
-  if (route) task->tile = airy_size_show(route->tile);
+  const airy_rl_stack_plan *stack_plan = first_in_tiles(&task->job);
+  if (stack_plan) task->tile = airy_size_show(stack_plan->tile);
   if (!task->tile_option)
-    return airy_rl_survey(&task->job, false, err); // a benchmark opens no files
-  if (!route || *task->job.series.tile) return AIRY_OK;
+    return airy_rl_find_means(&task->job, false, err); // a benchmark opens no files
+  if (!stack_plan || *task->job.series.tile) return AIRY_OK;
   *task->tile_option = task->tile.text;
-  for (; route < task->job.routes + task->job.series.count; route++)
-    if (route->tiles > 1)
+  for (; stack_plan < task->job.stack_plans + task->job.series.count; stack_plan++)
+    if (stack_plan->tiles > 1)
       airy_warn(&ctx->log, "a volume of %s does not fit in --memory; using --tile %s",
-                route->pair->name, airy_size_show(route->tile).text);
+                stack_plan->pair->name, airy_size_show(stack_plan->tile).text);
   return AIRY_OK;
 }
 
@@ -90,7 +90,7 @@ static void describe(const void *self, airy_facts *facts) {
   const airy_rl_task *task = self;
   const airy_rl_job *job = &task->job;
   const airy_rl_method *method = &job->method;
-  const airy_psf *psf = job->routes->channels->psf;
+  const airy_psf *psf = job->stack_plans->channels->psf;
   airy_series_describe(&job->series, facts);
   ADD_FACTS(facts, {"psf_planes", .number = (double)airy_psf_side(psf, AXIS_Z)},
             {"psf_rows", .number = (double)airy_psf_side(psf, AXIS_Y)},
@@ -151,7 +151,7 @@ const airy_command airy_deconvolve_command = {
     .format = &airy_deconvolve_format,
     .name_output = airy_series_first_output,
     .read = read_job,
-    .invent = invent_job,
+    .make_bench = make_bench_job,
     .settle = settle,
     .free = free_job,
     .describe = describe,

@@ -8,16 +8,17 @@ enum { PSFS_ITEM = -1 }; // among the targets
 
 // Those of the first input, each in the middle of a box that holds them all.
 static void shape_psfs(airy_rl_task *task) {
-  const airy_rl_route *route = task->job.routes;
-  const airy_stack *image = &route->pair->output;
+  const airy_rl_stack_plan *stack_plan = task->job.stack_plans;
+  const airy_stack *image = &stack_plan->pair->output;
   airy_stack *psfs = &task->psfs;
   *psfs =
       (airy_stack){.times = 1, .channels = 1, .form = image->form, .calibrated = image->calibrated};
   memset(psfs->form.size, 0, sizeof psfs->form.size);
   for (int64_t c = 0; c < image->channels; c++) {
-    if (route->channels[c].psf != route->channels->psf) psfs->channels = image->channels;
+    if (stack_plan->channels[c].psf != stack_plan->channels->psf) psfs->channels = image->channels;
     for (int a = 0; a < 3; a++)
-      psfs->form.size[a] = airy_max(psfs->form.size[a], airy_psf_side(route->channels[c].psf, a));
+      psfs->form.size[a] =
+          airy_max(psfs->form.size[a], airy_psf_side(stack_plan->channels[c].psf, a));
   }
   airy_stack_lay_out(task->psfs_path, psfs);
 }
@@ -43,7 +44,7 @@ static int save_psfs(airy_rl_task *task, const airy_stamp *stamp, airy_err *err)
   TRY(airy_stack_create(task->psfs_path, psfs, stamp, err));
   TRY(airy_stack_find_planes(psfs, err));
   for (int64_t c = 0; c < psfs->channels; c++) {
-    const airy_psf *psf = task->job.routes->channels[c].psf;
+    const airy_psf *psf = task->job.stack_plans->channels[c].psf;
     const double *h = psf->h;
     airy_box own;
     for (int a = 0; a < 3; a++) {
@@ -74,10 +75,10 @@ static int create(void *self, const char *path, const airy_stamp *stamp, airy_er
 static int open_files(void *self, const airy_comm *comm, const char *path, airy_err *err) {
   (void)path;
   airy_rl_task *task = self;
-  task->job.writer =
-      (airy_stack_writer){.comm = comm, .bypasses_cache = true, .token = task->job.store.token};
+  task->job.writer = (airy_stack_writer){
+      .comm = comm, .bypasses_cache = true, .token = task->job.checkpoint.token};
   int rc = airy_series_open(&task->job.series, comm, err);
-  return rc ? rc : airy_rl_survey(&task->job, false, err);
+  return rc ? rc : airy_rl_find_means(&task->job, false, err);
 }
 
 static int sync_files(void *self, airy_err *err) {

@@ -77,17 +77,18 @@ static int read_job(airy_ctx *ctx, const airy_request *request, airy_inputs *inp
   return airy_lockstep_meet(&inputs->step, read_own(ctx, request, inputs, job, err), err);
 }
 
-static int invent_own(const airy_ctx *ctx, const image_config *config, void **self, airy_err *err) {
+static int make_own_bench(const airy_ctx *ctx, const image_config *config, void **self,
+                          airy_err *err) {
   static const char *const segment[] = {"gaussian:sigma=2", "threshold", "label"};
   int rc, count = config->ops.count;
   TRY(start(ctx, count ? config->ops.at : segment, count ? count : COUNT_OF(segment), self, err));
-  rc = airy_image_invent(config->volumes, config->size, *self, err);
+  rc = airy_image_make_bench(config->volumes, config->size, *self, err);
 done:
   return rc;
 }
 
-static int invent_job(airy_ctx *ctx, const void *config, void **job, airy_err *err) {
-  return airy_agree(ctx->comm, invent_own(ctx, config, job, err), err);
+static int make_bench_job(airy_ctx *ctx, const void *config, void **job, airy_err *err) {
+  return airy_agree(ctx->comm, make_own_bench(ctx, config, job, err), err);
 }
 
 static void free_job(void *task) {
@@ -98,12 +99,12 @@ static void free_job(void *task) {
 static void describe(const void *self, airy_facts *facts) {
   static const char *const splits[] = {"tiles", "volumes", "sweeps"};
   const airy_image_job *job = self;
-  const airy_route *first = job->routes;
-  const int64_t *tile = first->legs->tile;
+  const airy_chain_plan *first = job->chain_plans;
+  const int64_t *tile = first->phases->tile;
   airy_series_describe(&job->series, facts);
   ADD_FACTS(facts, {"ops", .number = job->entries.count},
 
-            {"split", .text = splits[job->split]}, {"legs", .number = first->leg_count},
+            {"split", .text = splits[job->split]}, {"legs", .number = first->phase_count},
             {"tile_planes", .number = (double)tile[AXIS_Z]},
             {"tile_rows", .number = (double)tile[AXIS_Y]},
             {"tile_columns", .number = (double)tile[AXIS_X]},
@@ -148,7 +149,7 @@ const airy_command airy_image_command = {
     .format = &airy_image_format,
     .name_output = airy_series_first_output,
     .read = read_job,
-    .invent = invent_job,
+    .make_bench = make_bench_job,
     .free = free_job,
     .describe = describe,
     .summarise = summarise,

@@ -15,8 +15,10 @@ int airy_image_task_list_tables(airy_image_task *task, airy_targets *targets, ai
   task->tables =
       airy_pool_alloc(&job->pool, job->series.count * job->tables, sizeof(airy_target *));
   HAVE_MEMORY(task->tables);
-  for (const airy_route *route = job->routes; route < job->routes + job->series.count; route++) {
-    for (const airy_step *step = route->steps; step < route->steps + route->step_count; step++) {
+  for (const airy_chain_plan *chain_plan = job->chain_plans;
+       chain_plan < job->chain_plans + job->series.count; chain_plan++) {
+    for (const airy_step *step = chain_plan->steps;
+         step < chain_plan->steps + chain_plan->step_count; step++) {
       airy_target table = {.name = step->table, .kind = AIRY_TARGET_EXPORTED, .unstamped = true};
       if (step->table) TRY(airy_targets_add(targets, table, &task->tables[count++], err));
     }
@@ -40,7 +42,7 @@ static int open_files(void *self, const airy_comm *comm, const char *path, airy_
       rc = FAILURE(AIRY_ERUN, "%s: %s", job->folder, strerror(errno));
   }
   job->writer =
-      (airy_stack_writer){.comm = comm, .bypasses_cache = true, .token = job->store.token};
+      (airy_stack_writer){.comm = comm, .bypasses_cache = true, .token = job->checkpoint.token};
   rc = airy_agree(comm, rc, err);
   return rc ? rc : airy_series_open(&job->series, comm, err);
 }

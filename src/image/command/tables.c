@@ -56,7 +56,7 @@ static int append(airy_image_task *task, const record *head, const airy_image_ob
   snprintf(path, sizeof path, "%s/rows-XXXXXX", task->job.folder);
   if (task->journal < 0) {
     task->journal = mkostemp(path, O_CLOEXEC);
-    int lost = airy_claim_check(task->job.store.token, task->job.store.partial, err);
+    int lost = airy_claim_check(task->job.checkpoint.token, task->job.checkpoint.partial, err);
     if (lost && task->journal >= 0) unlink(path); // the folder is another run's now
     if (lost) return lost;
   }
@@ -199,9 +199,9 @@ int airy_tables_export(const airy_image_task *task, airy_err *err) {
     TRY(index_journal(job, path, places, err));
   }
   for (int64_t i = 0; i < count; i++) {
-    const airy_route *route = &job->routes[i / job->tables];
-    const place *first = places + i % job->tables * job->volumes + route->first_volume;
-    TRY(draft_table(task->targets, task->tables[i], first, route->volumes, err));
+    const airy_chain_plan *chain_plan = &job->chain_plans[i / job->tables];
+    const place *first = places + i % job->tables * job->volumes + chain_plan->first_volume;
+    TRY(draft_table(task->targets, task->tables[i], first, chain_plan->volumes, err));
   }
   rc = airy_targets_publish(task->targets, task->tables, count, err);
 done:

@@ -14,7 +14,7 @@ typedef struct {
 extern const airy_format airy_image_format;
 
 // Gives a job that has its entries made-up volumes, and binds it.
-int airy_image_invent(int64_t volumes, const int64_t *size, airy_image_job *job, airy_err *err);
+int airy_image_make_bench(int64_t volumes, const int64_t *size, airy_image_job *job, airy_err *err);
 
 int airy_image_task_list_tables(airy_image_task *task, airy_targets *targets, airy_err *err);
 

@@ -7,8 +7,8 @@
 extern const airy_gpu_program airy_image_program;
 
 enum { POINT, FILTER, RESAMPLE, REDUCE, ENVELOPE, MULTIPLY, RANGE, COUNT, PARTS, KERNELS };
-enum { SURVEY_ITEMS = 1 << 16 };     // each takes many voxels
-enum { PARENTS = 1, OF_ROOT, LIST }; // spares
+enum { MOST_HISTOGRAM_ITEMS = 1 << 16 }; // each takes many voxels
+enum { PARENTS = 1, OF_ROOT, LIST };     // spares
 
 struct airy_image_device {
   airy_kernel kernels[KERNELS][2]; // by precision, each found when first needed
@@ -171,13 +171,13 @@ static int multiply(airy_image_worker *w, const airy_view *a, airy_buf b, int64_
                 AIRY_ARGS(AIRY_BUF(a->buf), AIRY_BUF(b), AIRY_INDEX(count), NUMBER(scale)), err);
 }
 
-static int64_t survey_items(const airy_view *in) {
-  return airy_round_up(airy_clamp(voxels(in) / 16, 1, SURVEY_ITEMS), AIRY_GROUP);
+static int64_t histogram_items(const airy_view *in) {
+  return airy_round_up(airy_clamp(voxels(in) / 16, 1, MOST_HISTOGRAM_ITEMS), AIRY_GROUP);
 }
 
 static int range(airy_image_worker *w, const airy_view *in, double *low_high, airy_err *err) {
   int rc;
-  int64_t items = survey_items(in);
+  int64_t items = histogram_items(in);
   TRY(fit_table(w, 16 * items, err));
   TRY(launch(w, RANGE, is_wide(in, in), items, AIRY_ARGS(VIEW(in), AIRY_BUF(w->device->table)),
              err));
@@ -198,7 +198,7 @@ static int count(airy_image_worker *w, const airy_view *in, const airy_bins *bin
   int rc;
   TRY(fit_table(w, 4 * bins->count, err));
   TRY(airy_gpu_zero(w->worker->stream, w->device->table, 4 * bins->count, err));
-  TRY(launch(w, COUNT, is_wide(in, in), survey_items(in),
+  TRY(launch(w, COUNT, is_wide(in, in), histogram_items(in),
              AIRY_ARGS(VIEW(in), NUMBER(bins->low), NUMBER(bins->span), AIRY_BUF(w->device->table)),
              err));
   rc = bring_back(w, w->device->table, 4 * bins->count, &w->table, err);
@@ -207,13 +207,13 @@ done:
   return rc;
 }
 
-static int run_phase(airy_image_worker *w, int phase, const airy_view *view, const image_rule *rule,
-                     int64_t number, airy_err *err) {
+static int run_label_pass(airy_image_worker *w, int pass, const airy_view *view,
+                          const image_rule *rule, int64_t number, airy_err *err) {
   airy_view parents = airy_image_spare(w, PARENTS, w->parts_box, AIRY_U32);
   image_view tile = describe(&parents);
   const airy_buf *spares = w->slots + AIRY_FIRST_SPARE;
-  return launch(w, PARTS, false, phase == IMAGE_ASSIGN ? number : voxels(view),
-                AIRY_ARGS(AIRY_INDEX(phase), VIEW(view), AIRY_VALUE(tile), AIRY_VALUE(*rule),
+  return launch(w, PARTS, false, pass == IMAGE_ASSIGN ? number : voxels(view),
+                AIRY_ARGS(AIRY_INDEX(pass), VIEW(view), AIRY_VALUE(tile), AIRY_VALUE(*rule),
                           AIRY_BUF(spares[PARENTS]), AIRY_BUF(spares[OF_ROOT]),
                           AIRY_BUF(spares[LIST]), AIRY_INDEX(number)),
                 err);
@@ -229,8 +229,8 @@ static int find_parts(airy_image_worker *w, const airy_view *mask, const image_r
   airy_buf list = w->slots[AIRY_FIRST_SPARE + LIST];
   w->parts_box = mask->box;
   TRY(airy_gpu_zero(w->worker->stream, list, sizeof(airy_part), err));
-  for (int phase = IMAGE_START; phase <= IMAGE_LIST; phase++)
-    TRY(run_phase(w, phase, mask, rule, 0, err));
+  for (int pass = IMAGE_START; pass <= IMAGE_LIST; pass++)
+    TRY(run_label_pass(w, pass, mask, rule, 0, err));
   TRY(bring_back(w, list, sizeof(airy_part), &w->parts, err));
   int64_t parts = ((airy_part *)w->parts.at)->first;
   TRY(bring_back(w, airy_buf_at(list, sizeof(airy_part)), parts * (int64_t)sizeof(airy_part),
@@ -267,8 +267,8 @@ static int paint(airy_image_worker *w, const uint32_t *values, uint32_t backgrou
   for (int64_t i = 0; i < count; i++) parts[i].weight = values[i];
   TRY(airy_gpu_upload(w->worker->stream, w->slots[AIRY_FIRST_SPARE + LIST], parts, w->parts.used,
                       err));
-  TRY(run_phase(w, IMAGE_ASSIGN, out, &(image_rule){{0}}, count, err));
-  TRY(run_phase(w, IMAGE_PAINT, out, &(image_rule){{0}}, background, err));
+  TRY(run_label_pass(w, IMAGE_ASSIGN, out, &(image_rule){{0}}, count, err));
+  TRY(run_label_pass(w, IMAGE_PAINT, out, &(image_rule){{0}}, background, err));
   rc = airy_stream_sync(w->worker->stream, err); // the next tile may move the list
 done:
   return rc;

@@ -1,5 +1,5 @@
-// Deconvolution as an op. Its keys are the options of airy deconvolve, and its survey is that
-// command's job for one volume, from the last store to the next.
+// Deconvolution as an op. Its keys are the options of airy deconvolve, and its whole-volume op is
+// that command's job for one volume, from the last store to the next.
 #include <string.h>
 
 #include "deconvolve/command/config.h"
@@ -7,15 +7,15 @@
 #include "image/flow.h"
 
 // The stack of just that volume.
-static airy_stack stack_of(const airy_depot *depot, const airy_form *form) {
+static airy_stack stack_of(const airy_location *location, const airy_form *form) {
   airy_stack stack = {.times = 1, .channels = 1, .form = *form, .storage = AIRY_IN_MEMORY};
-  if (depot->stack) return *depot->stack;
-  stack.memory = (char *)depot->view.buf.handle + depot->view.buf.offset;
+  if (location->stack) return *location->stack;
+  stack.memory = (char *)location->view.buf.handle + location->view.buf.offset;
   airy_stack_pack(&stack);
   return stack;
 }
 
-static int survey(airy_flow *flow, const airy_step *step, airy_err *err) {
+static int run_whole(airy_flow *flow, const airy_step *step, airy_err *err) {
   airy_stack from = stack_of(&flow->source, &step->in), to = stack_of(&flow->target, &step->out);
   double clock_s = airy_clock_s();
   from.trusted = false;
@@ -90,5 +90,5 @@ const airy_op airy_deconvolve_ops[] = {
      bind,
      NULL,
      AIRY_STAGE_DECONVOLVE,
-     .survey = survey},
+     .run_whole = run_whole},
     {0}};

@@ -37,13 +37,13 @@ typedef struct {
 
 static int find_parts(const labelling *l, airy_image_worker *w, int64_t tile, const airy_view *in,
                       airy_err *err) {
-  const airy_leg *leg = l->flow->leg;
+  const airy_phase *phase = l->flow->phase;
   bool holes = l->step->op.variant == FILL_HOLES;
-  airy_box core = airy_tiles_box(leg->form.size, leg->tile, tile);
+  airy_box core = airy_tiles_box(phase->form.size, phase->tile, tile);
   image_rule rule = {.diagonals = !holes && l->step->args->choice == 0, .on_border = holes};
   for (int a = 0; a < 3; a++) {
     rule.core_at[a] = core.at[a];
-    rule.size[a] = leg->form.size[a];
+    rule.size[a] = phase->form.size[a];
   }
   if (!holes && in->type <= AIRY_I8) return w->kernels->find_parts(w, in, &rule, err);
   airy_view mask = airy_image_spare(w, 0, in->box, AIRY_U8);
@@ -57,8 +57,8 @@ static int note_tile(void *self, airy_image_worker *w, int64_t tile, const airy_
   (void)out;
   int rc;
   labelling *l = self;
-  const airy_leg *leg = l->flow->leg;
-  airy_box core = airy_tiles_box(leg->form.size, leg->tile, tile);
+  const airy_phase *phase = l->flow->phase;
+  airy_box core = airy_tiles_box(phase->form.size, phase->tile, tile);
   airy_room *own = w->own;
   TRY(find_parts(l, w, tile, in, err));
   record head = {tile, .parts = w->parts.used / (int64_t)sizeof(airy_part)};
@@ -66,7 +66,7 @@ static int note_tile(void *self, airy_image_worker *w, int64_t tile, const airy_
   TRY(airy_room_append(own, w->parts.at, w->parts.used, err));
   for (int a = 0; a < AXIS_X; a++)
     for (int high = 0; high < 2; high++) {
-      if (high ? airy_box_end(&core, a) == leg->form.size[a] : !core.at[a]) continue;
+      if (high ? airy_box_end(&core, a) == phase->form.size[a] : !core.at[a]) continue;
       airy_box face = in->box;
       int64_t before = own->used;
       face.at[a] += high * (face.size[a] - 1);
@@ -104,14 +104,14 @@ enum { UNNUMBERED = -1 };
 // Each tile's parts are in the order of their first voxels. So going through the planes, and in
 // each through its tiles, meets the components in that order too.
 static void number_components(const labelling *l, tile_parts *tiles, int64_t *numbers) {
-  const airy_leg *leg = l->flow->leg;
-  const int64_t *size = leg->form.size, across = airy_div_up(size[AXIS_Y], leg->tile[AXIS_Y]);
+  const airy_phase *phase = l->flow->phase;
+  const int64_t *size = phase->form.size, across = airy_div_up(size[AXIS_Y], phase->tile[AXIS_Y]);
   int64_t count = 0;
   for (int64_t z = 0; z < size[AXIS_Z]; z++)
     for (int64_t i = 0; i < across; i++) {
-      int64_t tile = z / leg->tile[AXIS_Z] * across + i;
+      int64_t tile = z / phase->tile[AXIS_Z] * across + i;
       tile_parts *t = &tiles[tile];
-      airy_box box = airy_leg_box(leg, tile);
+      airy_box box = airy_phase_box(phase, tile);
       int64_t end = (z + 1 - box.at[AXIS_Z]) * box.size[AXIS_Y] * size[AXIS_X];
       for (; t->numbered < t->record->parts && parts_of(t->record)[t->numbered].first < end;
            t->numbered++) {
@@ -141,26 +141,27 @@ static void choose_values(const labelling *l, tile_parts *tiles, int64_t *totals
 
 static int join_tiles(labelling *l, airy_err *err) {
   int rc;
-  const airy_leg *leg = l->flow->leg;
-  const int64_t *size = leg->form.size, apart[] = {airy_div_up(size[AXIS_Y], leg->tile[AXIS_Y]), 1};
+  const airy_phase *phase = l->flow->phase;
+  const int64_t *size = phase->form.size,
+                apart[] = {airy_div_up(size[AXIS_Y], phase->tile[AXIS_Y]), 1};
   airy_pool scratch = {0};
   tile_parts *of_tile;
   int64_t *totals;
-  ALLOC(&scratch, of_tile, leg->tiles);
-  ALLOC(&l->pool, l->starts, leg->tiles + 1);
+  ALLOC(&scratch, of_tile, phase->tiles);
+  ALLOC(&l->pool, l->starts, phase->tiles + 1);
   for (int64_t at = 0; at < l->records.used;) {
     const record *r = (const record *)(l->records.at + at);
     of_tile[r->tile].record = r;
     at += r->bytes;
   }
-  for (int64_t tile = 0; tile < leg->tiles; tile++)
+  for (int64_t tile = 0; tile < phase->tiles; tile++)
     l->starts[tile + 1] = l->starts[tile] + of_tile[tile].record->parts;
-  int64_t parts = l->starts[leg->tiles];
+  int64_t parts = l->starts[phase->tiles];
   NEED(parts < UINT32_MAX, AIRY_EINPUT, "%s has more components than 32 bits can number",
        l->step->pair->name);
   ALLOC(&l->pool, l->values, parts);
   ALLOC(&scratch, totals, parts);
-  for (int64_t tile = 0; tile < leg->tiles; tile++) {
+  for (int64_t tile = 0; tile < phase->tiles; tile++) {
     const record *r = of_tile[tile].record;
     uint32_t start = (uint32_t)l->starts[tile];
     for (uint32_t i = 0; i < r->parts; i++) {
@@ -186,7 +187,7 @@ static int paint_tile(void *self, airy_image_worker *w, int64_t tile, const airy
                       const airy_view *out, airy_err *err) {
   int rc;
   labelling *l = self;
-  bool lone = l->flow->leg->tiles == 1;
+  bool lone = l->flow->phase->tiles == 1;
   TRY(lone ? note_tile(l, w, tile, in, NULL, err) : find_parts(l, w, tile, in, err));
   if (lone) TRY(check_fit(l, err));
   if (lone) TRY(join_tiles(l, err));
@@ -201,10 +202,10 @@ done:
   return rc;
 }
 
-static int survey(airy_flow *flow, const airy_step *step, airy_err *err) {
+static int run_whole(airy_flow *flow, const airy_step *step, airy_err *err) {
   int rc;
   labelling l = {flow, step};
-  if (flow->leg->tiles > 1) {
+  if (flow->phase->tiles > 1) {
     TRY(airy_flow_sweep(flow, note_tile, &l, false, err));
     airy_comm_sum_integers(flow->comm, &l.needed_bytes, 1);
     TRY(airy_agree(flow->comm, check_fit(&l, err), err));
@@ -239,6 +240,6 @@ const airy_op airy_label_ops[] = {
      NULL,
      AIRY_STAGE_LABEL,
      LABEL,
-     survey},
-    {"fill_holes", {{0}}, bind, NULL, AIRY_STAGE_LABEL, FILL_HOLES, survey},
+     run_whole},
+    {"fill_holes", {{0}}, bind, NULL, AIRY_STAGE_LABEL, FILL_HOLES, run_whole},
     {0}};

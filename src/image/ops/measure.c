@@ -156,7 +156,7 @@ static int keep(const measuring *m, int64_t count, airy_err *err) {
   for (int64_t first = 0; first < airy_max(count, 1); first += ROWS_AT_ONCE) {
     airy_table_piece piece = {
         .table = m->step->table_number,
-        .volume = flow->route->first_volume + flow->volume,
+        .volume = flow->chain_plan->first_volume + flow->volume,
         .objects = rows,
         .count = airy_min(count - first, ROWS_AT_ONCE),
         .first = !first && !m->first_label,
@@ -179,7 +179,7 @@ static int find_scale(measuring *m, airy_err *err) {
   return AIRY_OK;
 }
 
-static int survey(airy_flow *flow, const airy_step *step, airy_err *err) {
+static int run_whole(airy_flow *flow, const airy_step *step, airy_err *err) {
   int rc = AIRY_OK;
   bool floats = step->other->form.type >= AIRY_F32, keeps = airy_comm_rank(flow->comm) == 0;
   measuring m = {.flow = flow,
@@ -220,5 +220,5 @@ const airy_op airy_measure_ops[] = {
      bind,
      NULL,
      AIRY_STAGE_MEASURE,
-     .survey = survey},
+     .run_whole = run_whole},
     {0}};

@@ -140,13 +140,13 @@ static int64_t triangle(const filled_bin *bins, int64_t count) {
   return chosen;
 }
 
-static int survey(airy_flow *flow, const airy_step *step, airy_err *err) {
+static int run_whole(airy_flow *flow, const airy_step *step, airy_err *err) {
   int rc = AIRY_OK;
   airy_sample type = step->in.type;
   histogram h = {flow,
                  {-INFINITY, -INFINITY},
                  .filled = {sizeof(filled_bin), merge_bins, .end_key = AIRY_ALL_KEYS}};
-  double *level = &flow->levels[step - flow->route->steps];
+  double *level = &flow->levels[step - flow->chain_plan->steps];
   int64_t count = 0;
   if (type <= AIRY_I16) { // counting the type's whole range is quicker than finding the volume's
     h.range[0] = -image_least(type);
@@ -174,7 +174,8 @@ done:
 
 // Floats are compared with the greatest float that is not above the level.
 static AIRY_RUN(run) {
-  double level = step->op.survey ? flow->levels[step - flow->route->steps] : step->args->value;
+  double level =
+      step->op.run_whole ? flow->levels[step - flow->chain_plan->steps] : step->args->value;
   float near = (float)level;
   if (!airy_sample_is_wide(in->type)) level = near > level ? nextafterf(near, -INFINITY) : near;
   return w->kernels->point(w, in, NULL, (airy_formula){IMAGE_ABOVE, level}, out, err);
@@ -184,7 +185,7 @@ static AIRY_BIND(bind) {
   step->out.type = AIRY_U8;
   step->halo_ns = 0.5;
   if (isnan(step->args->value)) return AIRY_OK;
-  step->op.survey = NULL;
+  step->op.run_whole = NULL;
   step->op.stage = AIRY_STAGE_POINTS;
   step->halo_ns = 0;
   return step->args->given & 1 ? FAILURE(AIRY_EINPUT, "expected either method or value") : AIRY_OK;
@@ -196,5 +197,5 @@ const airy_op airy_threshold_ops[] = {{"threshold",
                                        bind,
                                        run,
                                        AIRY_STAGE_HISTOGRAM,
-                                       .survey = survey},
+                                       .run_whole = run_whole},
                                       {0}};

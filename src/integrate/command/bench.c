@@ -49,8 +49,8 @@ static int64_t pack(const airy_frame *frame, const uint8_t *values, uint8_t *chu
   return to + left * size - chunk;
 }
 
-static int invent_frame(const airy_integrate_config *config, int seed, airy_pool *pool,
-                        airy_frame *frame, airy_err *err) {
+static int make_bench_frame(const airy_integrate_config *config, int seed, airy_pool *pool,
+                            airy_frame *frame, airy_err *err) {
   int rc;
   airy_pool scratch = {0};
   uint8_t *values, *chunk;
@@ -70,8 +70,8 @@ done:
   return rc;
 }
 
-int airy_integrate_invent(const airy_ctx *ctx, const airy_integrate_config *config,
-                          airy_integrate_job *job, airy_err *err) {
+int airy_integrate_make_bench(const airy_ctx *ctx, const airy_integrate_config *config,
+                              airy_integrate_job *job, airy_err *err) {
   int rc;
   double height_m = (double)config->rows * pixel_m, width_m = (double)config->columns * pixel_m;
   airy_calibration calibration = {
@@ -90,7 +90,7 @@ int airy_integrate_invent(const airy_ctx *ctx, const airy_integrate_config *conf
                                   err));
   ALLOC(&job->pool, frames, config->bench_frames);
   for (int64_t i = 0; i < config->bench_frames; i++) {
-    if (i < DISTINCT_FRAMES) TRY(invent_frame(config, (int)i, &job->pool, &frames[i], err));
+    if (i < DISTINCT_FRAMES) TRY(make_bench_frame(config, (int)i, &job->pool, &frames[i], err));
     frames[i] = frames[i % DISTINCT_FRAMES];
   }
   job->frames = config->bench_frames;

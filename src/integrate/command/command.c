@@ -21,9 +21,9 @@ static int read_job(airy_ctx *ctx, const airy_request *request, airy_inputs *inp
   return airy_lockstep_meet(&inputs->step, rc, err);
 }
 
-static int invent_job(airy_ctx *ctx, const void *config, void **job, airy_err *err) {
+static int make_bench_job(airy_ctx *ctx, const void *config, void **job, airy_err *err) {
   int rc = start(ctx, job, err);
-  return airy_agree(ctx->comm, rc ? rc : airy_integrate_invent(ctx, config, *job, err), err);
+  return airy_agree(ctx->comm, rc ? rc : airy_integrate_make_bench(ctx, config, *job, err), err);
 }
 
 static void free_job(void *job) {
@@ -79,7 +79,7 @@ const airy_command airy_integrate_command = {
     .work = &airy_integrate_work,
     .format = &airy_integrate_format,
     .read = read_job,
-    .invent = invent_job,
+    .make_bench = make_bench_job,
     .free = free_job,
     .describe = describe,
     .summarise = summarise,

@@ -38,5 +38,5 @@ int airy_reduction_read(const airy_ctx *ctx, const airy_request *request, airy_i
                         airy_reduction *reduction, airy_err *err);
 
 // Frames in memory, of a powder on a detector with a few invalid pixels.
-int airy_integrate_invent(const airy_ctx *ctx, const airy_integrate_config *config,
-                          airy_integrate_job *job, airy_err *err);
+int airy_integrate_make_bench(const airy_ctx *ctx, const airy_integrate_config *config,
+                              airy_integrate_job *job, airy_err *err);

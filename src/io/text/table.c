@@ -84,7 +84,7 @@ done:
   return rc;
 }
 
-static int invent_header(airy_table *table, char *first_row, airy_pool *pool, airy_err *err) {
+static int make_bench_header(airy_table *table, char *first_row, airy_pool *pool, airy_err *err) {
   int rc;
   char *copy, separator = airy_cells_header_separator(first_row);
   PRINT(pool, copy, "%s", first_row);
@@ -170,7 +170,7 @@ int airy_table_read(const char *path, const char *landmark, airy_pool *pool, air
   NEED(found.header, AIRY_EINPUT, "%s has no header with the column %s", path, landmark);
   table->header_line = found.header_line;
   char separator = airy_cells_separator(found.header);
-  TRY((landmark ? read_header : invent_header)(table, found.header, pool, err));
+  TRY((landmark ? read_header : make_bench_header)(table, found.header, pool, err));
   NEED(table->columns, AIRY_EINPUT, "%s:%" PRId64 ": the header is empty", path,
        table->header_line);
   if (found.units) TRY(read_units(table, &found, separator, pool, err));

@@ -76,22 +76,22 @@ static int try_first_row(airy_text_grid *grid, const char *line, doubt *title, a
   NEED(title->cells != count, AIRY_EINPUT,
        "%s:%" PRId64 ": has a cell for each column, but some are words; start a title with #",
        grid->path, title->line);
-  grid->survey->columns = count;
-  grid->survey->separator = airy_cells_separator(line);
-  grid->survey->first_line = grid->lines.number;
-  ALLOC(&grid->pool, grid->cells, grid->survey->columns);
+  grid->index->columns = count;
+  grid->index->separator = airy_cells_separator(line);
+  grid->index->first_line = grid->lines.number;
+  ALLOC(&grid->pool, grid->cells, grid->index->columns);
 done:
   airy_pool_free(&pool);
   return rc;
 }
 
 static int split_row(airy_text_grid *grid, char *line, airy_err *err) {
-  char separator = airy_cells_row_separator(line, grid->survey->separator, grid->survey->columns);
-  int64_t count = airy_cells_split(line, separator, grid->cells, grid->survey->columns);
-  if (count == grid->survey->columns) return AIRY_OK;
+  char separator = airy_cells_row_separator(line, grid->index->separator, grid->index->columns);
+  int64_t count = airy_cells_split(line, separator, grid->cells, grid->index->columns);
+  if (count == grid->index->columns) return AIRY_OK;
   return FAILURE(
       AIRY_EINPUT, "%s:%" PRId64 ": %" PRId64 " values, expected %" PRId64 " as on line %" PRId64,
-      grid->path, grid->lines.number, count, grid->survey->columns, grid->survey->first_line);
+      grid->path, grid->lines.number, count, grid->index->columns, grid->index->first_line);
 }
 
 // Signs that the rows are not a grid's, though they would pass for them.
@@ -102,7 +102,7 @@ typedef struct {
 } signs;
 
 static void note_signs(const airy_text_grid *grid, signs *seen) {
-  const airy_grid_survey *s = grid->survey;
+  const airy_text_grid_index *s = grid->index;
   if (!s->rows) seen->numbered = s->columns > 2;
   for (int64_t i = 0; s->rows < 2 && i < s->columns; i++) {
     char number[24];
@@ -120,7 +120,7 @@ static void note_signs(const airy_text_grid *grid, signs *seen) {
 
 static int check_signs(const airy_text_grid *grid, const signs *seen, airy_err *err) {
   int rc;
-  const airy_grid_survey *s = grid->survey;
+  const airy_text_grid_index *s = grid->index;
   const int64_t *changed = seen->rows_that_changed;
   NEED(!seen->numbered || s->rows < 2, AIRY_EINPUT,
        "%s:%" PRId64
@@ -136,9 +136,9 @@ done:
   return rc;
 }
 
-static int survey_file(airy_text_grid *grid, int64_t bytes, airy_err *err) {
+static int index_file(airy_text_grid *grid, int64_t bytes, airy_err *err) {
   int rc;
-  airy_grid_survey *s = grid->survey;
+  airy_text_grid_index *s = grid->index;
   airy_commas commas = {0};
   doubt title = {0};
   signs seen = {0};
@@ -176,21 +176,21 @@ int airy_text_grid_open(const char *path, airy_lockstep *step, airy_text_grid *g
   int rc;
   int64_t bytes;
   grid->path = path;
-  ALLOC(&grid->pool, grid->survey, 1);
-  grid->survey->marks = 1; // the start
+  ALLOC(&grid->pool, grid->index, 1);
+  grid->index->marks = 1; // the start
   TRY(airy_file_check(path, &bytes, err));
   grid->file = fopen(path, "rb");
   NEED(grid->file, AIRY_EINPUT, "%s: %s", path, strerror(errno));
-  if (airy_lockstep_leads(step)) TRY(survey_file(grid, bytes, err));
-  TRY(airy_lockstep_share(step, AIRY_OK, grid->survey, sizeof *grid->survey, err));
-  ALLOC(&grid->pool, grid->cells, grid->survey->columns);
+  if (airy_lockstep_leads(step)) TRY(index_file(grid, bytes, err));
+  TRY(airy_lockstep_share(step, AIRY_OK, grid->index, sizeof *grid->index, err));
+  ALLOC(&grid->pool, grid->cells, grid->index->columns);
   grid->next_row = -1;
 done:
   return rc;
 }
 
 static int seek_before(airy_text_grid *grid, int64_t row, airy_err *err) {
-  const airy_grid_survey *s = grid->survey;
+  const airy_text_grid_index *s = grid->index;
   int64_t at = s->marks - 1;
   while (s->mark[at].rows > row) at--;
   grid->lines = (airy_lines){NULL, s->mark[at].lines};
@@ -207,11 +207,11 @@ int airy_text_grid_read(airy_text_grid *grid, int64_t row, double *values, airy_
   do {
     TRY(next_line(grid, &line, err));
     NEED(line, AIRY_EINPUT, "%s changed while it was being read", grid->path);
-  } while (grid->lines.number < grid->survey->first_line || grid->next_row++ < row);
+  } while (grid->lines.number < grid->index->first_line || grid->next_row++ < row);
   TRY(split_row(grid, line, err));
-  for (int64_t i = 0; i < grid->survey->columns; i++) {
+  for (int64_t i = 0; i < grid->index->columns; i++) {
     const char *expected =
-        airy_cells_number(grid->cells[i], grid->survey->decimal_commas, &values[i]);
+        airy_cells_number(grid->cells[i], grid->index->decimal_commas, &values[i]);
     NEED(!expected && !isinf(values[i]), AIRY_EINPUT,
          "%s:%" PRId64 ": column %" PRId64 " is '%.80s', expected %s", grid->path,
          grid->lines.number, i + 1, grid->cells[i], expected ? expected : "a finite number or NaN");

@@ -19,12 +19,12 @@ typedef struct {
   struct {
     int64_t offset, lines, rows; // before it
   } mark[AIRY_GRID_MARKS];
-} airy_grid_survey;
+} airy_text_grid_index;
 
 // Starts zeroed.
 typedef struct {
   const char *path;
-  airy_grid_survey *survey;
+  airy_text_grid_index *index;
 
   airy_pool pool;
   FILE *file;

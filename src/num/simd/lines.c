@@ -35,7 +35,7 @@ typedef struct {
   int64_t span, root_step;
   const REAL *roots;
   bool inverse;
-  airy_wishes *wishes;
+  airy_prefetch_queue *queue;
 } pass;
 
 DEVICE void twiddle(int radix, fft_point *v, const REAL *roots, int64_t step) {
@@ -47,18 +47,18 @@ DEVICE void twiddle(int radix, fft_point *v, const REAL *roots, int64_t step) {
 DEVICE void run_pass(pass p, int first, int second) {
   int radix = first * second;
   int64_t step = p.span / radix;
-  const char **wish = p.wishes->piece + p.wishes->granted,
-             **end = p.wishes->piece + p.wishes->count;
+  const char **next_address = p.queue->address + p.queue->issued,
+             **end = p.queue->address + p.queue->count;
   for (; p.line < p.end; p.line += p.span)
     for (int64_t j = 0; j < step; j++) {
       airy_reals *re = (airy_reals *)(p.line + j) + p.inverse;
       airy_reals *im = (airy_reals *)(p.line + j) + !p.inverse;
       fft_point v[AIRY_WIDEST_RADIX];
-      if (wish < end) {
+      if (next_address < end) {
         AIRY_UNROLL
-        for (int byte = 0; byte < AIRY_WISH_BYTES; byte += 64)
-          __builtin_prefetch(*wish + byte, 0, 2);
-        wish++;
+        for (int byte = 0; byte < AIRY_PREFETCH_BYTES; byte += 64)
+          __builtin_prefetch(*next_address + byte, 0, 2);
+        next_address++;
       }
       AIRY_UNROLL
       for (int q = 0; q < radix; q++) v[q] = fft_make(re[2 * step * q], im[2 * step * q]);
@@ -71,7 +71,7 @@ DEVICE void run_pass(pass p, int first, int second) {
         im[2 * step * q] = v[q].im;
       }
     }
-  p.wishes->granted = (int)(wish - p.wishes->piece);
+  p.queue->issued = (int)(next_address - p.queue->address);
 }
 
 static __attribute__((noinline)) void run_radix(const pass *p, int radix) {
@@ -106,8 +106,8 @@ static void run_from(const airy_lines_plan *plan, int at, pass p) {
 }
 
 void AIRY_IN_PRECISION(airy_lines)(const airy_lines_plan *plan, void *line, bool inverse,
-                                   airy_wishes *wishes) {
-  run_from(plan, 0,
-           (pass){line, (fft_point *)line + plan->length, plan->length, 2, plan->roots, inverse,
-                  wishes});
+                                   airy_prefetch_queue *queue) {
+  run_from(
+      plan, 0,
+      (pass){line, (fft_point *)line + plan->length, plan->length, 2, plan->roots, inverse, queue});
 }

@@ -72,7 +72,7 @@ done:
   return airy_lockstep_meet(&inputs->step, rc, err);
 }
 
-static int invent_job(airy_ctx *ctx, const void *settings, void **job, airy_err *err) {
+static int make_bench_job(airy_ctx *ctx, const void *settings, void **job, airy_err *err) {
   int rc;
   const config *c = settings;
   const char *text;
@@ -141,7 +141,7 @@ const airy_command airy_optics_command = {
     .work = &airy_optics_work,
     .format = &airy_optics_format,
     .read = read_job,
-    .invent = invent_job,
+    .make_bench = make_bench_job,
     .free = free_job,
     .benchmark_like = benchmark_like,
     .describe = describe,

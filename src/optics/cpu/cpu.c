@@ -6,7 +6,7 @@
 
 typedef struct {
   const airy_line_kernels *kernels;
-  airy_line_hand *hand; // [thread]
+  airy_thread_state *thread_state; // [thread]
   airy_room scratch, tables, rows, sent, received;
   airy_transfer *transfers; // [2 ranks]
 } cpu;
@@ -18,11 +18,11 @@ static int open_cpu(airy_engine *e, airy_err *err) {
   int rc;
   cpu *c;
   ALLOC(&e->pool, c, 1);
-  ALLOC(&e->pool, c->hand, e->threads);
+  ALLOC(&e->pool, c->thread_state, e->threads);
   ALLOC(&e->pool, c->transfers, INT64_C(2) * e->slabs.ranks);
   c->kernels = of_level[e->precision][e->cpu_level];
   e->device = c;
-  for (int i = 0; i < e->threads; i++) TRY(airy_fft_create(NULL, &c->hand[i].fft, err));
+  for (int i = 0; i < e->threads; i++) TRY(airy_fft_create(NULL, &c->thread_state[i].fft, err));
 done:
   return rc;
 }
@@ -30,7 +30,7 @@ done:
 static void close_cpu(airy_engine *e) {
   cpu *c = e->device;
   airy_room *rooms[] = {&c->scratch, &c->tables, &c->rows, &c->sent, &c->received};
-  for (int i = 0; i < e->threads; i++) airy_fft_free(c->hand[i].fft);
+  for (int i = 0; i < e->threads; i++) airy_fft_free(c->thread_state[i].fft);
   for (int i = 0; i < COUNT_OF(rooms); i++) airy_pool_free(&rooms[i]->pool);
 }
 
@@ -44,7 +44,7 @@ static int fill_tables(cpu *c, airy_line_work *work, airy_err *err) {
   airy_op_tables *tables = c->tables.host;
   char *room = (char *)c->tables.host + list_bytes;
   for (int i = 0; i < pass->ops; room += c->kernels->table_bytes(&pass->op[i++]))
-    TRY(c->kernels->fill_tables(&pass->op[i], room, c->hand->fft, &tables[i], err));
+    TRY(c->kernels->fill_tables(&pass->op[i], room, c->thread_state->fft, &tables[i], err));
   work->tables = tables;
 done:
   return rc;
@@ -69,8 +69,8 @@ static int aim(airy_engine *e, airy_line_work *work, airy_err *err) {
   int64_t *row_at = c->rows.host;
   work->row_at = row_at;
   work->first_column = to->first[0];
-  work->to = pass->to_sheet ? work->flight->result +
-                                  airy_sheet_offset(work->flight->program, pass->to, e->slabs)
+  work->to = pass->to_sheet ? work->propagation->result +
+                                  airy_sheet_offset(work->propagation->program, pass->to, e->slabs)
                             : e->field[pass->to].host;
   work->to_pitch = pass->to_sheet ? airy_window_side(to, 0) : airy_field_pitch(to);
   if (pass->to_sheet && pass->out_count * lines < airy_window_area(to))
@@ -134,37 +134,38 @@ static int run_blocks(airy_engine *e, const airy_line_work *work, airy_exact_sum
   int64_t bytes = airy_round_up(airy_line_scratch_bytes(work->pitch, e->precision), 64);
   TRY(airy_room_reserve(&c->scratch, e->threads * bytes, err));
   for (int i = 0; i < e->threads; i++) {
-    c->hand[i].scratch = (char *)c->scratch.host + i * bytes;
-    c->hand[i].tally = (airy_exact_sum){0};
+    c->thread_state[i].scratch = (char *)c->scratch.host + i * bytes;
+    c->thread_state[i].tally = (airy_exact_sum){0};
   }
 #pragma omp parallel for num_threads(e->threads) if (e->threads > 1) schedule(guided)
   for (int64_t block = window->first[1] >> 4; block <= (window->end[1] - 1) >> 4; block++) {
     airy_err cause;
     int64_t first = airy_max(block * AIRY_BLOCK_LINES, window->first[1]),
             end = airy_min((block + 1) * AIRY_BLOCK_LINES, window->end[1]);
-    int code = airy_slab_owner(e->slabs, first) == e->slabs.rank
-                   ? c->kernels->run(work, first, end, &c->hand[omp_get_thread_num()], &cause)
-                   : AIRY_OK;
+    int code =
+        airy_slab_owner(e->slabs, first) == e->slabs.rank
+            ? c->kernels->run(work, first, end, &c->thread_state[omp_get_thread_num()], &cause)
+            : AIRY_OK;
     if (!code) continue;
     airy_lock(AIRY_LOCK_BRIEF);
     failed = code;
     *err = cause;
     airy_unlock(AIRY_LOCK_BRIEF);
   }
-  for (int i = 0; i < e->threads; i++) airy_exact_merge(tally, &c->hand[i].tally);
+  for (int i = 0; i < e->threads; i++) airy_exact_merge(tally, &c->thread_state[i].tally);
   rc = failed;
 done:
   return rc;
 }
 
-static int run_pass(airy_engine *e, airy_flight *flight, const airy_pass *pass,
+static int run_pass(airy_engine *e, airy_propagation *propagation, const airy_pass *pass,
                     const airy_drawn *drawn, airy_err *err) {
-  airy_line_work work = {flight, pass, drawn, e->slabs, .pitch = airy_line_pitch(pass)};
+  airy_line_work work = {propagation, pass, drawn, e->slabs, .pitch = airy_line_pitch(pass)};
   for (int t = 0; t < pass->terms; t++)
     work.from[t] = pass->term[t].field == AIRY_ONES ? NULL : e->field[pass->term[t].field].host;
   int rc = fill_tables(e->device, &work, err);
   if (!rc) rc = aim(e, &work, err);
-  if (!rc) rc = run_blocks(e, &work, &flight->tally, err);
+  if (!rc) rc = run_blocks(e, &work, &propagation->tally, err);
   rc = airy_agree(e->slabs.comm, rc, err);
   if (!rc && pass->transposes && e->slabs.ranks > 1) exchange(e, pass);
   return rc;

@@ -15,7 +15,7 @@ typedef struct {
 } airy_op_tables;
 
 typedef struct {
-  const airy_flight *flight;
+  const airy_propagation *propagation;
   const airy_pass *pass;
   const airy_drawn *drawn;
   airy_slabs slabs;
@@ -32,20 +32,20 @@ typedef struct {
   void *scratch;
   airy_fft *fft;
   airy_exact_sum tally;
-} airy_line_hand;
+} airy_thread_state;
 
 typedef struct {
   int64_t (*table_bytes)(const airy_line_op *op);
   int (*fill_tables)(const airy_line_op *op, void *room, airy_fft *fft, airy_op_tables *tables,
                      airy_err *err);
-  int (*run)(const airy_line_work *work, int64_t first, int64_t end, airy_line_hand *hand,
-             airy_err *err);
+  int (*run)(const airy_line_work *work, int64_t first, int64_t end,
+             airy_thread_state *thread_state, airy_err *err);
 } airy_line_kernels;
 
 extern const airy_line_kernels AIRY_LEVEL_TABLES(airy_optics_lines_double);
 extern const airy_line_kernels AIRY_LEVEL_TABLES(airy_optics_lines_float);
 
-// A hand's scratch: three groups of lines, a block, and rows of a screen's layers in doubles.
+// A thread's scratch: three groups of lines, a block, and rows of a screen's layers in doubles.
 static inline int64_t airy_line_scratch_bytes(int64_t pitch, airy_precision precision) {
   return pitch * ((3 * AIRY_GROUP_LINES + AIRY_BLOCK_LINES) * airy_complex_bytes(precision) +
                   AIRY_LAYERS * INT64_C(8));

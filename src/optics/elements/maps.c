@@ -92,7 +92,7 @@ static bool is_finite_row(const airy_map *map, int64_t y) {
   return !bad;
 }
 
-static int survey(airy_map *map, const char *name, airy_err *err) {
+static int find_lit_window(airy_map *map, const char *name, airy_err *err) {
   int rc = AIRY_OK;
   int64_t width = map->size[0];
   map->lit = (airy_window){{width, map->size[1]}};
@@ -132,7 +132,7 @@ static int read_map(airy_optics_reader *r, const airy_optic *optic, const airy_y
   HAVE_MEMORY(map->values);
   for (int axis = 0; axis < 2; axis++)
     if (optic->flips[axis]) flip(map, axis);
-  TRY_AT(node, survey(map, name, err));
+  TRY_AT(node, find_lit_window(map, name, err));
 done:
   return rc;
 }

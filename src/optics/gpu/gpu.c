@@ -50,10 +50,10 @@ static int64_t batch_lines(int64_t longest) {
   return airy_clamp(AIRY_GPU_BATCH_SAMPLES / longest, 1, airy_max(longest, 256));
 }
 
-static airy_gpu_load load_of(const airy_flight *flight, const airy_pass *pass) {
+static airy_gpu_load load_of(const airy_propagation *propagation, const airy_pass *pass) {
   const airy_screen *screen = pass->screen;
   airy_gpu_load load = {
-      .turn = pass->turn, .outside = 1, .per_wavelength = 1 / flight->program->wavelength_m};
+      .turn = pass->turn, .outside = 1, .per_wavelength = 1 / propagation->program->wavelength_m};
   for (int t = 0; t < pass->terms; t++) {
     const airy_term *term = &pass->term[t];
     load.term[t] = (airy_gpu_term){true,
@@ -71,7 +71,7 @@ static airy_gpu_load load_of(const airy_flight *flight, const airy_pass *pass) {
   return load;
 }
 
-static airy_gpu_store store_of(const airy_flight *flight, const airy_pass *pass) {
+static airy_gpu_store store_of(const airy_propagation *propagation, const airy_pass *pass) {
   const airy_window *to = &pass->to_window;
   int64_t steps[] = {1, pass->to_sheet ? airy_window_side(to, 0) : airy_field_pitch(to)};
   int along = pass->transposes;
@@ -83,7 +83,7 @@ static airy_gpu_store store_of(const airy_flight *flight, const airy_pass *pass)
                           pass->to_sheet && !pass->to,
                           pass->to_sheet,
                           {pass->gain[0], pass->gain[1]},
-                          flight->scale,
+                          propagation->scale,
                           pass->across};
 }
 
@@ -181,14 +181,14 @@ done:
 }
 
 // An argument that a kernel will not read is any buffer.
-static int run_pass(airy_engine *e, airy_flight *flight, const airy_pass *pass,
+static int run_pass(airy_engine *e, airy_propagation *propagation, const airy_pass *pass,
                     const airy_drawn *drawn, airy_err *err) {
   int rc;
   device *d = e->device;
   int64_t batch = batch_lines(airy_pass_longest(pass)), width = airy_window_side(&pass->window, 0),
           lines = airy_window_side(&pass->window, 1);
-  airy_gpu_load load = load_of(flight, pass);
-  airy_gpu_store store = store_of(flight, pass);
+  airy_gpu_load load = load_of(propagation, pass);
+  airy_gpu_store store = store_of(propagation, pass);
   TRY(prepare(e, pass, err));
   airy_buf in[2 + AIRY_LAYERS], out = e->field[pass->to_sheet ? 0 : pass->to].buf;
   for (int t = 0; t < 2; t++) in[t] = e->field[airy_max(pass->term[t].field, 0)].buf;
@@ -217,10 +217,11 @@ static int run_pass(airy_engine *e, airy_flight *flight, const airy_pass *pass,
                          AIRY_VALUE(b.lines), AIRY_BUF(out), AIRY_BUF(d->sheet.buf)),
                err));
   }
-  if (pass->tallies) TRY(fetch_tally(d, lines, &flight->tally, err));
+  if (pass->tallies) TRY(fetch_tally(d, lines, &propagation->tally, err));
   if (pass->to_sheet)
     rc = airy_gpu_download(
-        d->stream, flight->result + airy_sheet_offset(flight->program, pass->to, e->slabs),
+        d->stream,
+        propagation->result + airy_sheet_offset(propagation->program, pass->to, e->slabs),
         d->sheet.buf, airy_window_area(&pass->to_window) * (pass->to ? 16 : 8), err);
 done:
   return rc;

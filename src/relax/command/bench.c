@@ -7,7 +7,7 @@ enum { SPHERES = 12, PLATES = 8, POINTS = 16 };
 
 // Thin plates and points, and with a contrast, spheres of high k. Positions follow Weyl's
 // sequences.
-int airy_relax_invent(airy_relax_task *task, const airy_relax_config *config, airy_err *err) {
+int airy_relax_make_bench(airy_relax_task *task, const airy_relax_config *config, airy_err *err) {
   static const double steps[] = {0.8191725134, 0.6710436067, 0.5497004779};
   int rc;
   airy_relax_job *job = &task->job;

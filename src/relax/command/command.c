@@ -84,9 +84,9 @@ done:
   return rc;
 }
 
-static int invent_job(airy_ctx *ctx, const void *config, void **job, airy_err *err) {
+static int make_bench_job(airy_ctx *ctx, const void *config, void **job, airy_err *err) {
   int rc = start(ctx, config, job, err);
-  return rc ? rc : airy_relax_invent(*job, config, err);
+  return rc ? rc : airy_relax_make_bench(*job, config, err);
 }
 
 static void free_job(void *job) {
@@ -134,7 +134,7 @@ const airy_command airy_relax_command = {
     .work = &airy_relax_work,
     .format = &airy_relax_format,
     .read = read_job,
-    .invent = invent_job,
+    .make_bench = make_bench_job,
     .free = free_job,
     .describe = describe,
     .summarise = summarise,

@@ -50,26 +50,26 @@ done:
   return rc;
 }
 
-int airy_store_name(airy_store *store, const char *partial, uint64_t folder_id, airy_pool *pool,
-                    airy_err *err) {
+int airy_checkpoint_name(airy_checkpoint *checkpoint, const char *partial, uint64_t folder_id,
+                         airy_pool *pool, airy_err *err) {
   int rc;
-  store->partial = partial;
-  TRY(name_file(partial, AIRY_CHECKPOINT_SUFFIX, folder_id, pool, &store->checkpoint, err));
-  TRY(name_file(partial, AIRY_SCRATCH_SUFFIX, folder_id, pool, &store->scratch, err));
-  TRY(name_file(partial, AIRY_WORK_SUFFIX, folder_id, pool, &store->work, err));
-  PRINT(pool, store->draft, "%s" AIRY_NEW_SUFFIX, store->checkpoint);
+  checkpoint->partial = partial;
+  TRY(name_file(partial, AIRY_CHECKPOINT_SUFFIX, folder_id, pool, &checkpoint->path, err));
+  TRY(name_file(partial, AIRY_SCRATCH_SUFFIX, folder_id, pool, &checkpoint->scratch, err));
+  TRY(name_file(partial, AIRY_WORK_SUFFIX, folder_id, pool, &checkpoint->work, err));
+  PRINT(pool, checkpoint->draft, "%s" AIRY_NEW_SUFFIX, checkpoint->path);
 done:
   return rc;
 }
 
-int airy_store_of_unit(const airy_store *store, int64_t unit, airy_pool *pool, airy_store *own,
-                       airy_err *err) {
+int airy_checkpoint_of_unit(const airy_checkpoint *checkpoint, int64_t unit, airy_pool *pool,
+                            airy_checkpoint *own, airy_err *err) {
   int rc = AIRY_OK;
-  *own = *store;
-  own->folder = store->checkpoint;
-  if (!store->checkpoint) goto done;
-  PRINT(pool, own->checkpoint, "%s/%" PRId64, own->folder, unit);
-  PRINT(pool, own->draft, "%s" AIRY_NEW_SUFFIX, own->checkpoint);
+  *own = *checkpoint;
+  own->folder = checkpoint->path;
+  if (!checkpoint->path) goto done;
+  PRINT(pool, own->path, "%s/%" PRId64, own->folder, unit);
+  PRINT(pool, own->draft, "%s" AIRY_NEW_SUFFIX, own->path);
 done:
   return rc;
 }
@@ -118,44 +118,46 @@ done:
   return rc;
 }
 
-int airy_store_write(const airy_store *store, const char *path, const airy_comm *comm,
-                     int64_t first, const airy_rows *rows, airy_err *err) {
+int airy_checkpoint_write(const airy_checkpoint *checkpoint, const char *path,
+                          const airy_comm *comm, int64_t first, const airy_rows *rows,
+                          airy_err *err) {
   airy_shared_file *file;
   int rc = airy_shared_file_open(comm, path, &file, err);
   if (rc) return rc;
-  rc = airy_claim_check(store->token, store->partial, err);
+  rc = airy_claim_check(checkpoint->token, checkpoint->partial, err);
   if (!rc) rc = write_rows(file, first, rows, err);
   return airy_shared_file_close(comm, file, rc, err);
 }
 
-static int begin_draft(const airy_store *store, const header *h, uint64_t *identity,
+static int begin_draft(const airy_checkpoint *checkpoint, const header *h, uint64_t *identity,
                        airy_err *err) {
   int rc;
-  TRY(airy_claim_check(store->token, store->partial, err));
-  if (store->folder) mkdir(store->folder, ACCESSPERMS); // a failure shows in the next call
-  TRY(airy_draft_begin(store->draft, store->partial, identity, err));
-  rc = airy_file_create(store->draft, h, sizeof *h, (int64_t)sizeof *h + h->total * 8, err);
+  TRY(airy_claim_check(checkpoint->token, checkpoint->partial, err));
+  if (checkpoint->folder)
+    mkdir(checkpoint->folder, ACCESSPERMS); // a failure shows in the next call
+  TRY(airy_draft_begin(checkpoint->draft, checkpoint->partial, identity, err));
+  rc = airy_file_create(checkpoint->draft, h, sizeof *h, (int64_t)sizeof *h + h->total * 8, err);
 done:
   return rc;
 }
 
-static int publish_draft(const airy_store *store, uint64_t identity, airy_err *err) {
+static int publish_draft(const airy_checkpoint *checkpoint, uint64_t identity, airy_err *err) {
   int rc;
-  TRY(airy_claim_check(store->token, store->partial, err));
-  NEED(airy_draft_identity(store->draft) == identity, AIRY_ERUN,
-       "%s is no longer this run's: it was removed or replaced", store->draft);
-  rc = airy_draft_publish(store->draft, store->checkpoint, err);
+  TRY(airy_claim_check(checkpoint->token, checkpoint->partial, err));
+  NEED(airy_draft_identity(checkpoint->draft) == identity, AIRY_ERUN,
+       "%s is no longer this run's: it was removed or replaced", checkpoint->draft);
+  rc = airy_draft_publish(checkpoint->draft, checkpoint->path, err);
 done:
   return rc;
 }
 
-int airy_store_save(const airy_store *store, const airy_comm *comm, int64_t unit,
-                    int64_t iterations, const airy_rows *rows, airy_err *err) {
+int airy_checkpoint_save(const airy_checkpoint *checkpoint, const airy_comm *comm, int64_t unit,
+                         int64_t iterations, const airy_rows *rows, airy_err *err) {
   int rc = AIRY_OK;
   bool root = airy_comm_rank(comm) == 0;
   uint64_t identity = 0;
-  if (!store->checkpoint) goto done;
-  header h = header_with(&store->fingerprints[0]);
+  if (!checkpoint->path) goto done;
+  header h = header_with(&checkpoint->fingerprints[0]);
   h.unit = unit;
   h.iterations = iterations;
   h.total = rows->total;
@@ -165,26 +167,27 @@ int airy_store_save(const airy_store *store, const airy_comm *comm, int64_t unit
     terms += sum_terms(index, values, rows->length);
   }
   h.checksum = checksum(comm, terms, &h);
-  TRY(airy_agree(comm, root ? begin_draft(store, &h, &identity, err) : AIRY_OK, err));
-  TRY(airy_store_write(store, store->draft, comm, sizeof h / 8, rows, err));
-  TRY(airy_agree(comm, root ? publish_draft(store, identity, err) : AIRY_OK, err));
+  TRY(airy_agree(comm, root ? begin_draft(checkpoint, &h, &identity, err) : AIRY_OK, err));
+  TRY(airy_checkpoint_write(checkpoint, checkpoint->draft, comm, sizeof h / 8, rows, err));
+  TRY(airy_agree(comm, root ? publish_draft(checkpoint, identity, err) : AIRY_OK, err));
 done:
-  if (rc && identity && airy_draft_identity(store->draft) == identity) unlink(store->draft);
+  if (rc && identity && airy_draft_identity(checkpoint->draft) == identity)
+    unlink(checkpoint->draft);
   return rc;
 }
 
-static int read_header(const airy_store *store, header *h, airy_err *err) {
+static int read_header(const airy_checkpoint *checkpoint, header *h, airy_err *err) {
   int rc, fd;
   int64_t bytes;
-  TRY(airy_file_open(store->checkpoint, &fd, &bytes, err));
-  TRY(airy_file_read_at(fd, store->checkpoint, 0, sizeof *h, h, err));
+  TRY(airy_file_open(checkpoint->path, &fd, &bytes, err));
+  TRY(airy_file_read_at(fd, checkpoint->path, 0, sizeof *h, h, err));
   bool ours = false;
-  for (int i = 0; i < COUNT_OF(store->fingerprints); i++) {
-    header expected = header_with(&store->fingerprints[i]);
+  for (int i = 0; i < COUNT_OF(checkpoint->fingerprints); i++) {
+    header expected = header_with(&checkpoint->fingerprints[i]);
     ours |= !memcmp(h, &expected, offsetof(header, unit));
   }
   NEED(ours && h->total >= 0 && bytes == (int64_t)sizeof *h + airy_times(h->total, 8), AIRY_EINPUT,
-       "%s is damaged", store->checkpoint);
+       "%s is damaged", checkpoint->path);
 done:
   if (fd >= 0) close(fd);
   return rc;
@@ -208,74 +211,74 @@ done:
 }
 
 // Collective.
-static int verify(const airy_store *store, const airy_comm *comm, int64_t unit,
+static int verify(const airy_checkpoint *checkpoint, const airy_comm *comm, int64_t unit,
                   const airy_rows *rows, header *h, airy_err *err) {
   int rc = AIRY_OK;
   airy_pool pool = {0};
-  if (airy_comm_rank(comm) == 0 && airy_file_exists(store->checkpoint))
-    rc = read_header(store, h, err);
+  if (airy_comm_rank(comm) == 0 && airy_file_exists(checkpoint->path))
+    rc = read_header(checkpoint, h, err);
   TRY(airy_agree(comm, rc, err));
   airy_comm_broadcast(comm, h, sizeof *h);
   if (h->unit != unit) goto done;
   uint64_t terms = 0;
   double *buffer = airy_pool_alloc(&pool, rows->length, sizeof *buffer);
   TRY(airy_agree(
-      comm, buffer ? read_rows(store->checkpoint, rows, buffer, &terms, err) : OUT_OF_MEMORY, err));
+      comm, buffer ? read_rows(checkpoint->path, rows, buffer, &terms, err) : OUT_OF_MEMORY, err));
   NEED(checksum(comm, terms, h) == h->checksum && h->total == rows->total, AIRY_EINPUT,
-       "%s is damaged", store->checkpoint);
+       "%s is damaged", checkpoint->path);
 done:
   airy_pool_free(&pool);
   return rc;
 }
 
-int airy_store_load(const airy_store *store, const airy_comm *comm, int64_t unit,
-                    int64_t *iterations, const airy_rows *rows, airy_err *err) {
+int airy_checkpoint_load(const airy_checkpoint *checkpoint, const airy_comm *comm, int64_t unit,
+                         int64_t *iterations, const airy_rows *rows, airy_err *err) {
   header h = {.unit = -1};
   airy_err reason;
   *iterations = 0;
-  int rc = store->checkpoint ? verify(store, comm, unit, rows, &h, &reason) : AIRY_OK;
-  if (rc == AIRY_EINPUT && store->may_discard) return AIRY_OK;
+  int rc = checkpoint->path ? verify(checkpoint, comm, unit, rows, &h, &reason) : AIRY_OK;
+  if (rc == AIRY_EINPUT && checkpoint->may_discard) return AIRY_OK;
   NEED(!rc, rc, "cannot resume: %s; pass --overwrite to start afresh", reason.text);
   if (h.unit != unit) goto done;
-  TRY(airy_agree(comm, read_rows(store->checkpoint, rows, NULL, NULL, err), err));
+  TRY(airy_agree(comm, read_rows(checkpoint->path, rows, NULL, NULL, err), err));
   *iterations = h.iterations;
 done:
   return rc;
 }
 
-bool airy_store_is_ours(const airy_store *store) {
+bool airy_checkpoint_is_ours(const airy_checkpoint *checkpoint) {
   header h;
-  return !read_header(store, &h, &(airy_err){""});
+  return !read_header(checkpoint, &h, &(airy_err){""});
 }
 
-static uint64_t progress_in(const char *checkpoint) {
+static uint64_t progress_in(const char *path) {
   header h = {0};
-  FILE *file = fopen(checkpoint, "re");
+  FILE *file = fopen(path, "re");
   bool whole = file && fread(&h, sizeof h, 1, file);
   if (file) fclose(file);
   return whole ? term(h.unit, &h.iterations) | 1 : 0;
 }
 
-uint64_t airy_store_progress(const airy_store *store) {
-  DIR *folder = opendir(store->checkpoint);
-  if (!folder) return progress_in(store->checkpoint);
+uint64_t airy_checkpoint_progress(const airy_checkpoint *checkpoint) {
+  DIR *folder = opendir(checkpoint->path);
+  if (!folder) return progress_in(checkpoint->path);
   uint64_t sum = 0;
   for (const struct dirent *entry; (entry = readdir(folder));) {
     char path[PATH_MAX + NAME_MAX + 1];
-    snprintf(path, sizeof path, "%s/%s", store->checkpoint, entry->d_name);
+    snprintf(path, sizeof path, "%s/%s", checkpoint->path, entry->d_name);
     if (!fnmatch(UNIT_FILES, entry->d_name, FNM_EXTMATCH)) sum += progress_in(path);
   }
   closedir(folder);
   return sum;
 }
 
-void airy_store_remove_checkpoints(const airy_store *store) {
-  airy_folder_clear(store->checkpoint, UNIT_FILES "?(" AIRY_NEW_SUFFIX ")");
-  if (!is_link_to_folder(store->checkpoint)) unlink(store->checkpoint);
-  unlink(store->draft);
+void airy_checkpoint_remove(const airy_checkpoint *checkpoint) {
+  airy_folder_clear(checkpoint->path, UNIT_FILES "?(" AIRY_NEW_SUFFIX ")");
+  if (!is_link_to_folder(checkpoint->path)) unlink(checkpoint->path);
+  unlink(checkpoint->draft);
 }
 
-void airy_store_remove_work(const airy_store *store) {
-  airy_folder_clear(store->work, "@(" AIRY_SPILL_FILES "|" AIRY_JOURNAL_FILES ")");
-  if (!is_link_to_folder(store->scratch)) unlink(store->scratch);
+void airy_checkpoint_remove_scratch(const airy_checkpoint *checkpoint) {
+  airy_folder_clear(checkpoint->work, "@(" AIRY_SPILL_FILES "|" AIRY_JOURNAL_FILES ")");
+  if (!is_link_to_folder(checkpoint->scratch)) unlink(checkpoint->scratch);
 }

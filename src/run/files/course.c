@@ -45,7 +45,7 @@ typedef struct {
   airy_phrase difference;      // empty for the latter
 } finals;
 
-static int survey_finals(const airy_output *output, finals *found, airy_err *err) {
+static int inspect_finals(const airy_output *output, finals *found, airy_err *err) {
   int rc = AIRY_OK;
   *found = (finals){.all_there = true};
   for (int64_t i = 0; i < output->targets->count; i++) {
@@ -71,7 +71,7 @@ done:
 }
 
 static int check_partials(const airy_output *output, const airy_state *state,
-                          const airy_store *store, airy_err *err) {
+                          const airy_checkpoint *checkpoint, airy_err *err) {
   int rc;
   int64_t bytes;
   for (int64_t i = 0; i < output->targets->count; i++) {
@@ -84,8 +84,8 @@ static int check_partials(const airy_output *output, const airy_state *state,
   TRY(airy_file_check(output->targets->at[0]->partial, &bytes, err));
   NEED(bytes == state->partial_bytes, AIRY_EINPUT, "it is damaged");
   if (!output->plan.scratch_bytes) goto done;
-  TRY(airy_file_check(store->scratch, &bytes, err));
-  NEED(bytes == output->plan.scratch_bytes, AIRY_EINPUT, "%s is damaged", store->scratch);
+  TRY(airy_file_check(checkpoint->scratch, &bytes, err));
+  NEED(bytes == output->plan.scratch_bytes, AIRY_EINPUT, "%s is damaged", checkpoint->scratch);
 done:
   return rc;
 }
@@ -140,20 +140,21 @@ void airy_course_return_to_device(airy_ctx *ctx, const airy_output *output) {
 static int check_stopped_run(const airy_output *output, airy_pool *pool, airy_state *state,
                              airy_err *err) {
   int rc;
-  airy_store store = {0};
+  airy_checkpoint checkpoint = {0};
   airy_phrase difference;
-  TRY(airy_store_name(&store, output->targets->at[0]->partial, state->folder_id, pool, err));
-  airy_identity_of_checkpoint(output->identity, store.fingerprints);
+  TRY(airy_checkpoint_name(&checkpoint, output->targets->at[0]->partial, state->folder_id, pool,
+                           err));
+  airy_identity_of_checkpoint(output->identity, checkpoint.fingerprints);
   recall_settings(output, pool, &state->job);
   if (airy_identity_matches(output->identity, &state->job, &difference)) {
     if (state->finished)
-      rc = check_partials(output, state, &store, err);
+      rc = check_partials(output, state, &checkpoint, err);
     else if (!state->may_overwrite)
       rc = check_unfilled_partials(output, err);
     goto done;
   }
-  NEED(airy_store_is_ours(&store), AIRY_EINPUT, "it was begun with other inputs or settings (%s)",
-       difference.text);
+  NEED(airy_checkpoint_is_ours(&checkpoint), AIRY_EINPUT,
+       "it was begun with other inputs or settings (%s)", difference.text);
   state->finished = NULL; // only the goal is new, which finished units may not meet
 done:
   return rc;
@@ -202,7 +203,7 @@ int airy_course_choose(const airy_output *output, airy_pool *pool, airy_state *s
   bool stopped = airy_file_exists(first->partial);
   *course = AIRY_START;
   if (!targets->resume) goto done;
-  TRY(survey_finals(output, &found, err));
+  TRY(inspect_finals(output, &found, err));
   if (found.all_there && found.ours && !(stopped && first->kind == AIRY_TARGET_STAGING)) {
     *course = AIRY_FINISHED;
   } else if (stopped) {

@@ -26,7 +26,7 @@ typedef struct {
   const char *partial; // the first target's
   int fd;              // each rank's own handle on it, to sync it without the others
   int64_t unflushed_bytes;
-  airy_store store;
+  airy_checkpoint checkpoint;
   airy_ledger ledger;
   // Rank 0.
   airy_state state;
@@ -79,8 +79,8 @@ static int start_afresh(run *r, airy_err *err) {
   airy_state *state = &r->state;
   TRY(airy_claim_check(targets->claimant.token, r->partial, err));
   r->disposable = true;
-  if (r->course == AIRY_START) airy_store_remove_checkpoints(&r->store);
-  airy_store_remove_work(&r->store);
+  if (r->course == AIRY_START) airy_checkpoint_remove(&r->checkpoint);
+  airy_checkpoint_remove_scratch(&r->checkpoint);
   state->units = output->plan.units;
   state->may_overwrite |= targets->overwrite;
   memcpy(state->choices, output->plan.choices, sizeof state->choices);
@@ -91,10 +91,10 @@ static int start_afresh(run *r, airy_err *err) {
   TRY(output->format->create(output->job, r->partial, &output->identity->stamp, err));
   TRY(airy_file_reserve(r->partial, err));
   if (output->plan.scratch_bytes) {
-    TRY(airy_draft_begin(r->store.scratch, r->partial, NULL, err));
-    TRY(airy_file_create(r->store.scratch, NULL, 0, output->plan.scratch_bytes, err));
+    TRY(airy_draft_begin(r->checkpoint.scratch, r->partial, NULL, err));
+    TRY(airy_file_create(r->checkpoint.scratch, NULL, 0, output->plan.scratch_bytes, err));
   }
-  rc = airy_targets_check_room(targets, r->store.scratch, err);
+  rc = airy_targets_check_room(targets, r->checkpoint.scratch, err);
 done:
   return rc;
 }
@@ -172,7 +172,7 @@ static int write_unit(void *self, int64_t unit, void *result, airy_err *err) {
   const airy_output *output = r->output;
   // A solver may open its file by name for each unit.
   if (output->plan.together)
-    TRY(airy_agree(r->ctx->comm, airy_claim_check(r->store.token, r->partial, err), err));
+    TRY(airy_agree(r->ctx->comm, airy_claim_check(r->checkpoint.token, r->partial, err), err));
   TRY(output->format->write(output->job, unit, result, err));
   r->unflushed_bytes += output->plan.result_bytes;
   if (r->unflushed_bytes >= WRITE_BACK_BYTES) {
@@ -230,9 +230,9 @@ static int fill(run *r, airy_err *err) {
                       : FAILURE(AIRY_ERUN, "%s: %s; all ranks must share this file system",
                                 r->partial, strerror(errno));
   TRY(airy_agree(comm, rc, err));
-  if (output->work->take_store) output->work->take_store(output->job, &r->store);
+  if (output->work->take_checkpoint) output->work->take_checkpoint(output->job, &r->checkpoint);
   rc = output->format->open(output->job, comm, r->partial, err);
-  if (!rc) rc = airy_claim_check(r->store.token, r->partial, err);
+  if (!rc) rc = airy_claim_check(r->checkpoint.token, r->partial, err);
   rc = airy_agree(comm, rc, err);
   if (!rc && r->course == AIRY_CONTINUE) rc = verify_saved_work(r, err);
   airy_sink sink = {.self = r,
@@ -242,7 +242,7 @@ static int fill(run *r, airy_err *err) {
                     .seal = seal_units,
                     .checksums = r->ledger.checksums,
                     .mark = mark_units,
-                    .store = r->store};
+                    .checkpoint = r->checkpoint};
   if (!rc)
     rc = airy_run(r->ctx, output->work, output->job, &output->plan, r->state.finished, &sink, err);
   airy_err later;
@@ -271,7 +271,7 @@ static int check_undisturbed(run *r, int rc, airy_err *err) {
   if (airy_agree(comm, is_root(r) ? check_own_files(r->output, &cause) : AIRY_OK, &cause))
     return FAILURE(AIRY_ERUN, "%s", cause.text);
   if (!airy_agree(comm, airy_inputs_verify(r->output->identity->inputs, &cause), &cause)) return rc;
-  if (is_root(r)) airy_store_remove_checkpoints(&r->store);
+  if (is_root(r)) airy_checkpoint_remove(&r->checkpoint);
   return FAILURE(AIRY_ERUN, "%s", cause.text);
 }
 
@@ -331,7 +331,7 @@ static void count_idle_run(run *r, uint64_t saved_before) {
   airy_comm_sum_integers(r->ctx->comm, &published, 1);
   if (!is_root(r) || (r->state.finished && !r->state.checksums)) return;
   bool idle = !published && count_marked(&r->state) <= r->marked &&
-              airy_store_progress(&r->store) == saved_before;
+              airy_checkpoint_progress(&r->checkpoint) == saved_before;
   r->output->idle_runs = idle ? r->state.idle_runs + 1 : 0;
   if (r->output->idle_runs == r->state.idle_runs) return;
   r->state.idle_runs = r->output->idle_runs;
@@ -345,7 +345,7 @@ static int work(run *r, airy_err *err) {
   TRY(prepare_files(r, err));
   airy_stage_lap(&r->ctx->stages, AIRY_STAGE_WRITE, &clock_s);
   r->marked = count_marked(&r->state);
-  uint64_t saved_before = is_root(r) ? airy_store_progress(&r->store) : 0;
+  uint64_t saved_before = is_root(r) ? airy_checkpoint_progress(&r->checkpoint) : 0;
   rc = check_undisturbed(r, fill(r, err), err);
   if (!rc) {
     rc = publish(r, err);
@@ -364,28 +364,28 @@ static void tidy(run *r, int rc) {
   airy_targets *targets = r->output->targets;
   if (airy_claim_check(targets->claimant.token, r->partial, &(airy_err){""})) return;
   bool failed = rc && rc != AIRY_ESTOPPED;
-  if (failed && r->disposable && !airy_store_progress(&r->store)) {
+  if (failed && r->disposable && !airy_checkpoint_progress(&r->checkpoint)) {
     for (int64_t i = targets->count - 1; i >= 0; i--) airy_target_discard(targets, targets->at[i]);
   } else if (rc) {
     return;
   }
   if (airy_file_exists(r->partial)) return;
-  airy_store_remove_checkpoints(&r->store);
-  airy_store_remove_work(&r->store);
+  airy_checkpoint_remove(&r->checkpoint);
+  airy_checkpoint_remove_scratch(&r->checkpoint);
   airy_state_remove(r->partial);
 }
 
 // Collective.
-static int name_store(run *r, airy_err *err) {
+static int name_checkpoint(run *r, airy_err *err) {
   const airy_targets *targets = r->output->targets;
   airy_state *state = &r->state;
   // Only a run of format version 1 has its files in a linked folder itself.
   if (!state->folder_id && (r->course == AIRY_START || r->course == AIRY_FINISHED))
     state->folder_id = targets->claimant.token;
-  int rc = airy_store_name(&r->store, r->partial, state->folder_id, &r->pool, err);
-  airy_identity_of_checkpoint(r->output->identity, r->store.fingerprints);
-  r->store.may_discard = targets->overwrite;
-  r->store.token = targets->claimant.token;
+  int rc = airy_checkpoint_name(&r->checkpoint, r->partial, state->folder_id, &r->pool, err);
+  airy_identity_of_checkpoint(r->output->identity, r->checkpoint.fingerprints);
+  r->checkpoint.may_discard = targets->overwrite;
+  r->checkpoint.token = targets->claimant.token;
   return airy_agree(r->ctx->comm, rc, err);
 }
 
@@ -409,7 +409,7 @@ int airy_output_run(airy_ctx *ctx, airy_output *output, airy_err *err) {
   airy_comm_broadcast(comm, &r.course, sizeof r.course);
   airy_comm_broadcast(comm, &r.state.folder_id, sizeof r.state.folder_id);
   TRY(airy_targets_share(output->targets, comm, err));
-  TRY(name_store(&r, err));
+  TRY(name_checkpoint(&r, err));
   rc = r.course == AIRY_FINISHED ? take_finished(&r, err) : work(&r, err);
   if (is_root(&r)) tidy(&r, rc);
 done:

@@ -23,8 +23,8 @@ static void place_antenna(const airy_vis_sizes *sizes, int64_t index, unsigned s
   enu_m[2] = (6 * erand48(seed) - 3) * (sizes->array == AIRY_ROUGH_DISC);
 }
 
-static int invent_array(const airy_vis_sizes *sizes, unsigned short *seed, airy_pool *pool,
-                        airy_vis_setup *setup, airy_err *err) {
+static int make_bench_array(const airy_vis_sizes *sizes, unsigned short *seed, airy_pool *pool,
+                            airy_vis_setup *setup, airy_err *err) {
   int rc;
   int64_t n = sizes->antennas;
   double *enu_m;
@@ -49,8 +49,8 @@ done:
   return rc;
 }
 
-static int invent_sky(int64_t sources, unsigned short *seed, airy_pool *pool, airy_vis_sky *sky,
-                      airy_err *err) {
+static int make_bench_sky(int64_t sources, unsigned short *seed, airy_pool *pool, airy_vis_sky *sky,
+                          airy_err *err) {
   int rc;
   double *ra, *dec, *flux, *reference_hz, *index;
   ALLOC(pool, ra, 5 * sources);
@@ -77,7 +77,7 @@ done:
 }
 
 // A tapered dipole whose phase turns with zenith angle.
-static int invent_grid(double step_rad, airy_pool *pool, airy_vis_beam *beam, airy_err *err) {
+static int make_bench_grid(double step_rad, airy_pool *pool, airy_vis_beam *beam, airy_err *err) {
   int rc;
   int64_t columns = llround(2 * AIRY_PI / step_rad), rows = (int64_t)(AIRY_PI / 2 / step_rad) + 2;
   *beam = (airy_vis_beam){.kind = AIRY_BEAM_GRID,
@@ -106,8 +106,8 @@ done:
   return rc;
 }
 
-int airy_vis_invent(const airy_ctx *ctx, const airy_vis_sizes *sizes, airy_vis_job *job,
-                    airy_err *err) {
+int airy_vis_make_bench(const airy_ctx *ctx, const airy_vis_sizes *sizes, airy_vis_job *job,
+                        airy_err *err) {
   int rc;
   airy_pool scratch = {0};
   unsigned short seed[3] = {1, 2, 3};
@@ -121,9 +121,9 @@ int airy_vis_invent(const airy_ctx *ctx, const airy_vis_sizes *sizes, airy_vis_j
   double *frequency_hz, *utc_jd, step_deg = sizes->beam_step_deg;
   NEED(!step_deg || step_deg >= 0.05, AIRY_EINPUT, "beam-step is %g, expected 0, or 0.05 or more",
        step_deg);
-  TRY(invent_array(sizes, seed, &scratch, &setup, err));
-  TRY(invent_sky(sizes->sources, seed, &scratch, &setup.sky, err));
-  if (step_deg) TRY(invent_grid(step_deg * AIRY_DEGREE, &scratch, &grid, err));
+  TRY(make_bench_array(sizes, seed, &scratch, &setup, err));
+  TRY(make_bench_sky(sizes->sources, seed, &scratch, &setup.sky, err));
+  if (step_deg) TRY(make_bench_grid(step_deg * AIRY_DEGREE, &scratch, &grid, err));
   ALLOC(&scratch, beams, setup.beams);
   ALLOC(&scratch, frequency_hz, sizes->channels);
   ALLOC(&job->pool, utc_jd, sizes->times);

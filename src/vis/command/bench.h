@@ -15,5 +15,5 @@ typedef struct {
 
 // All pairs of antennas on a lattice or strewn over a disc, and sources over the whole sky with
 // power-law spectra, from 140 to 160 MHz. The same sizes always give the same job.
-int airy_vis_invent(const airy_ctx *ctx, const airy_vis_sizes *sizes, airy_vis_job *job,
-                    airy_err *err);
+int airy_vis_make_bench(const airy_ctx *ctx, const airy_vis_sizes *sizes, airy_vis_job *job,
+                        airy_err *err);

@@ -84,10 +84,10 @@ done:
   return rc;
 }
 
-static int invent_job(airy_ctx *ctx, const void *settings, void **job, airy_err *err) {
+static int make_bench_job(airy_ctx *ctx, const void *settings, void **job, airy_err *err) {
   const config *c = settings;
   int rc = start(ctx, c, job, err);
-  return rc ? rc : airy_agree(ctx->comm, airy_vis_invent(ctx, &c->sizes, *job, err), err);
+  return rc ? rc : airy_agree(ctx->comm, airy_vis_make_bench(ctx, &c->sizes, *job, err), err);
 }
 
 static void free_job(void *job) {
@@ -156,7 +156,7 @@ const airy_command airy_vis_command = {
     .work = &airy_vis_work,
     .format = &airy_vis_format,
     .read = read_job,
-    .invent = invent_job,
+    .make_bench = make_bench_job,
     .free = free_job,
     .describe = describe,
     .summarise = summarise,

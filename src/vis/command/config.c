@@ -159,10 +159,10 @@ int airy_observation_read(airy_ctx *ctx, const char *obsparam, const char *eop_p
                      .like_path = like_path,
                      .named_products = ~0};
   airy_sky_cuts cuts = {0};
-  airy_screening kept;
+  airy_kept_sources kept;
   TRY(airy_lockstep_meet(&inputs->step, read_sections(&r, obsparam, eop_path, &cuts, err), err));
   if (!eop_path) note_built_in_eop(&observation->job, inputs);
-  TRY(airy_catalog_screen(ctx->comm, &observation->catalog, &cuts, r.pool, &kept, err));
+  TRY(airy_vis_apply_cuts(ctx->comm, &observation->catalog, &cuts, r.pool, &kept, err));
   rc = airy_vis_model_add_sky(r.model, &observation->catalog, &kept, ctx->settings.threads, r.log,
                               r.pool, err);
   rc = airy_agree(ctx->comm, rc, err);

@@ -78,7 +78,7 @@ static bool stays(int mark, airy_nan_rule rule) {
 }
 
 static int choose(const airy_catalog *catalog, airy_nan_rule rule, const uint8_t *marks,
-                  airy_pool *pool, airy_screening *kept, airy_err *err) {
+                  airy_pool *pool, airy_kept_sources *kept, airy_err *err) {
   int rc, all_marks = 0;
   int64_t count = 0, gapped = 0, *source = NULL;
   for (int64_t i = 0; i < catalog->sources; i++) {
@@ -98,13 +98,13 @@ static int choose(const airy_catalog *catalog, airy_nan_rule rule, const uint8_t
   for (int64_t i = 0, n = 0; source && i < catalog->sources; i++)
     if (stays(marks[i], rule)) source[n++] = i;
   *kept =
-      (airy_screening){count, source, all_marks & IS_POLARISED, all_marks & IS_CIRCULAR, gapped};
+      (airy_kept_sources){count, source, all_marks & IS_POLARISED, all_marks & IS_CIRCULAR, gapped};
 done:
   return rc;
 }
 
-int airy_catalog_screen(const airy_comm *comm, const airy_catalog *catalog,
-                        const airy_sky_cuts *cuts, airy_pool *pool, airy_screening *kept,
+int airy_vis_apply_cuts(const airy_comm *comm, const airy_catalog *catalog,
+                        const airy_sky_cuts *cuts, airy_pool *pool, airy_kept_sources *kept,
                         airy_err *err) {
   int rc;
   airy_pool scratch = {0};

@@ -17,12 +17,12 @@ typedef struct {
   const int64_t *source; // [count], rising; NULL if all stay
   bool polarised, circular;
   int64_t gapped; // those with NaN in some subbands
-} airy_screening;
+} airy_kept_sources;
 
 // Collective: ranks share out the bands. Refuses values that stay and are not finite, but
 // for gaps in subbands.
-int airy_catalog_screen(const airy_comm *comm, const airy_catalog *catalog,
-                        const airy_sky_cuts *cuts, airy_pool *pool, airy_screening *kept,
+int airy_vis_apply_cuts(const airy_comm *comm, const airy_catalog *catalog,
+                        const airy_sky_cuts *cuts, airy_pool *pool, airy_kept_sources *kept,
                         airy_err *err);
 
 // "FILE:LINE" or "FILE: component N"

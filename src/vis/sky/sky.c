@@ -291,7 +291,7 @@ done:
   return rc;
 }
 
-int airy_sky_build(const airy_catalog *catalog, const airy_screening *kept,
+int airy_sky_build(const airy_catalog *catalog, const airy_kept_sources *kept,
                    const double *frequency_hz, int64_t channels, bool by_place, bool icrs_north,
                    int threads, airy_pool *pool, airy_sky *sky, airy_err *err) {
   int rc;

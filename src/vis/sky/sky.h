@@ -28,7 +28,7 @@ typedef struct {
 // Arrays live in the pool. A streamed sky borrows the catalogue and kept->source.
 // `by_place` sorts point sources so that neighbours on the sky are neighbours in memory.
 // `icrs_north` takes a galactic catalogue's Q and U as counted from ICRS north already.
-int airy_sky_build(const airy_catalog *catalog, const airy_screening *kept,
+int airy_sky_build(const airy_catalog *catalog, const airy_kept_sources *kept,
                    const double *frequency_hz, int64_t channels, bool by_place, bool icrs_north,
                    int threads, airy_pool *pool, airy_sky *sky, airy_err *err);
 

@@ -8,7 +8,7 @@ typedef __typeof__((reals){0} < (reals){0}) mask;
 enum {
   WIDTH = AIRY_REALS,
   SINGLE = sizeof(REAL) == sizeof(float),
-  AHEAD = AIRY_WISH_BYTES / sizeof(fft_point)
+  AHEAD = AIRY_PREFETCH_BYTES / sizeof(fft_point)
 };
 
 enum { CACHED_PLANE_BYTES = 1 << 20 };
@@ -67,11 +67,11 @@ static void across(const airy_sweeps *c, airy_rl_side side, void *plane, int64_t
   const airy_lines_plan *plan = &c->plan[AXIS_X];
   fft_point *line = (fft_point *)plane + band * plan->length;
   if (!inverse) pad(&line->re, 2, c->solver->span[side][AXIS_X], plan->length);
-  airy_wishes wishes;
-  wishes.count = wishes.granted = 0;
+  airy_prefetch_queue queue;
+  queue.count = queue.issued = 0;
   if (band + 1 < c->bands)
-    airy_wish(&wishes, line + plan->length, plan->length * (int64_t)sizeof *line);
-  TRANSFORM(plan, line, inverse, &wishes);
+    airy_prefetch_add(&queue, line + plan->length, plan->length * (int64_t)sizeof *line);
+  TRANSFORM(plan, line, inverse, &queue);
 }
 
 // Turns a square of a line's real or imaginary parts over.
@@ -163,29 +163,31 @@ static void draw_psf(const airy_rl_solver *s, int64_t z, int64_t strip, reals *r
   }
 }
 
-static void wish_for_sheet(airy_wishes *wishes, const airy_sheets *sheets, int64_t z,
+static void prefetch_sheet(airy_prefetch_queue *queue, const airy_sheets *sheets, int64_t z,
                            int64_t strip) {
-  airy_wish(wishes, airy_sheets_strip(sheets, z, strip), sheets->rows * (int64_t)sizeof(reals));
+  airy_prefetch_add(queue, airy_sheets_strip(sheets, z, strip),
+                    sheets->rows * (int64_t)sizeof(reals));
 }
 
-static void wish_for_strip(const airy_sweeps *c, airy_rl_step step, const fft_point *plane,
-                           int64_t z, int64_t strip, airy_wishes *wishes) {
+static void prefetch_strip(const airy_sweeps *c, airy_rl_step step, const fft_point *plane,
+                           int64_t z, int64_t strip, airy_prefetch_queue *queue) {
   const airy_rl_solver *s = c->solver;
   rl_span x = s->span[airy_rl_side_of(step)][AXIS_X];
-  wishes->count = wishes->granted = 0;
+  queue->count = queue->issued = 0;
   if (step.action < AIRY_RL_RATIO || strip * WIDTH >= x.count) return;
   if (step.action == AIRY_RL_RATIO) {
-    wish_for_sheet(wishes, &s->y, z, strip);
+    prefetch_sheet(queue, &s->y, z, strip);
   } else {
-    wish_for_sheet(wishes, &s->p, z, strip);
-    if (s->method.momentum) wish_for_sheet(wishes, &s->x, z, strip);
-    wish_for_sheet(wishes, &s->w, rl_stored(s->plateau[AXIS_Z], z), strip);
-    if (s->method.tv) wish_for_sheet(wishes, &c->damped, z, strip);
+    prefetch_sheet(queue, &s->p, z, strip);
+    if (s->method.momentum) prefetch_sheet(queue, &s->x, z, strip);
+    prefetch_sheet(queue, &s->w, rl_stored(s->plateau[AXIS_Z], z), strip);
+    if (s->method.tv) prefetch_sheet(queue, &c->damped, z, strip);
   }
   int64_t length = c->plan[AXIS_X].length;
   for (int64_t band = 0;
        c->bands * length * (int64_t)sizeof *plane > CACHED_PLANE_BYTES && band < c->bands; band++)
-    airy_wish(wishes, plane + band * length + x.offset + strip * WIDTH, WIDTH * sizeof *plane);
+    airy_prefetch_add(queue, plane + band * length + x.offset + strip * WIDTH,
+                      WIDTH * sizeof *plane);
 }
 
 static double run_strip(const airy_sweeps *c, airy_rl_step step, void *plane, int64_t z,
@@ -198,11 +200,11 @@ static double run_strip(const airy_sweeps *c, airy_rl_step step, void *plane, in
   fft_point *line = scratch;
   reals *rows = &line[c->bands * WIDTH].re;
   double divergence = 0;
-  airy_wishes wishes;
-  wish_for_strip(c, step, plane, z, strip + 1, &wishes);
+  airy_prefetch_queue queue;
+  prefetch_strip(c, step, plane, z, strip + 1, &queue);
   if (airy_rl_takes(step)) {
     exchange(c, span[AXIS_X], plane, strip, line, true);
-    TRANSFORM(plan, line, true, &wishes);
+    TRANSFORM(plan, line, true, &queue);
     for (int64_t j = 0; j < half; j++) {
       fft_point point = fft_turn(line[j], turns[2 * j], -turns[2 * j + 1]);
       rows[j] = point.re;
@@ -224,7 +226,7 @@ static double run_strip(const airy_sweeps *c, airy_rl_step step, void *plane, in
   for (int64_t j = 0; j < half; j++)
     line[j] = fft_turn(fft_make(rows[j], rows[half + j]), turns[2 * j], turns[2 * j + 1]);
   for (int64_t j = half; j < c->bands * WIDTH; j++) line[j] = fft_make(zeros, zeros);
-  TRANSFORM(plan, line, false, &wishes);
+  TRANSFORM(plan, line, false, &queue);
   exchange(c, span[AXIS_X], plane, strip, line, false);
   return divergence;
 }
@@ -299,15 +301,15 @@ static void multiply(const airy_sweeps *c, int64_t column, bool adjoint, fft_poi
   }
 }
 
-static void wish_for_columns(const airy_sweeps *c, int64_t from_planes, int64_t to_planes,
-                             int64_t column, airy_wishes *wishes) {
+static void prefetch_columns(const airy_sweeps *c, int64_t from_planes, int64_t to_planes,
+                             int64_t column, airy_prefetch_queue *queue) {
   int64_t length = c->plan[AXIS_Z].length, offset = column * (int64_t)sizeof(fft_point);
   int64_t bytes =
       (c->solver->shape.psf->mirrored ? length / 2 + 1 : 2 * length) * (int64_t)sizeof(reals);
-  wishes->count = wishes->granted = 0;
+  queue->count = queue->issued = 0;
   for (int64_t z = 0; z < airy_max(from_planes, to_planes); z++)
-    airy_wish(wishes, (z < from_planes ? c->from : c->to)[z] + offset, 1);
-  airy_wish(wishes, (char *)c->transfer + column * bytes, AHEAD * bytes);
+    airy_prefetch_add(queue, (z < from_planes ? c->from : c->to)[z] + offset, 1);
+  airy_prefetch_add(queue, (char *)c->transfer + column * bytes, AHEAD * bytes);
 }
 
 static void run_columns(const airy_sweeps *c, airy_rl_side side, int64_t first, int64_t end,
@@ -317,19 +319,19 @@ static void run_columns(const airy_sweeps *c, airy_rl_side side, int64_t first, 
                 out = c->solver->span[side == AIRY_ON_GRID][AXIS_Z];
   fft_point *line = scratch, *const *from = (fft_point **)c->from, *const *to = (fft_point **)c->to;
   const int64_t length = plan->length;
-  airy_wishes wishes;
+  airy_prefetch_queue queue;
   for (int64_t column = first; column < end; column++) {
     if ((column - first) % AHEAD == 0)
-      wish_for_columns(c, in.count, out.count, column + AHEAD, &wishes);
+      prefetch_columns(c, in.count, out.count, column + AHEAD, &queue);
     for (int64_t z = 0; z < in.count; z++) line[place_of(in, z, length)] = from[z][column];
     pad(&line->re, 2, in, length);
-    TRANSFORM(plan, line, false, &wishes);
+    TRANSFORM(plan, line, false, &queue);
     if (side == AIRY_ON_PSF) {
       keep_transfer(c, column, line);
       continue;
     }
     multiply(c, column, side == AIRY_ON_IMAGE, line);
-    TRANSFORM(plan, line, true, &wishes);
+    TRANSFORM(plan, line, true, &queue);
     for (int64_t z = 0; z < out.count; z++) to[z][column] = line[out.offset + z];
   }
 }

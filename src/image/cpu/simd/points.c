@@ -68,9 +68,7 @@ static void apply(airy_formula formula, const airy_sample *types, const void *fi
 
 static void widen_range(airy_sample type, const void *values, int64_t total, double *low_high) {
   enum { LANES = AIRY_VECTOR_BYTES / sizeof(REAL) };
-  _Alignas(64) REAL room[CHUNK];
-  low[LANES];
-  high[LANES];
+  _Alignas(64) REAL room[CHUNK], low[LANES], high[LANES];
   for (int j = 0; j < LANES; j++) {
     low[j] = (REAL)low_high[0];
     high[j] = (REAL)low_high[1];

@@ -374,9 +374,9 @@ static void load_line(const airy_line_work *work, int64_t line, const bench *b, 
                : work->drawn              ? (double *)work->drawn->layer[i].host +
                                    (line - box->first[1]) * airy_window_side(box, 0)
                              : rows + i * work->pitch;
-  if (!work->drawn) airy_screen_draw(screen, work->flight->system, line, layer);
+  if (!work->drawn) airy_screen_draw(screen, work->propagation->system, line, layer);
   for (int i = 0; i < AIRY_LAYERS; i++) layer[i] = layer[i] ? layer[i] + skip : NULL;
-  fill_phasors((const double *const *)layer, 1 / work->flight->program->wavelength_m,
+  fill_phasors((const double *const *)layer, 1 / work->propagation->program->wavelength_m,
                screen->less_one, end - first, (double *)b->group[2],
                bare ? out + 2 * first : b->group[1]);
   if (!bare) multiply(out + 2 * first, out + 2 * first, b->group[1], end - first);
@@ -399,7 +399,7 @@ static void finish_line(const airy_line_work *work, int64_t line, const REAL *in
   double re = pass->gain[0] * cosine - pass->gain[1] * sine,
          im = pass->gain[0] * sine + pass->gain[1] * cosine;
   if (pass->to_sheet && !pass->to) {
-    double scale = work->flight->scale * (re * re + im * im);
+    double scale = work->propagation->scale * (re * re + im * im);
     INDEPENDENT
     for (int64_t i = 0; i < count; i++)
       doubles[i] = scale * ((double)in[2 * i] * in[2 * i] + (double)in[2 * i + 1] * in[2 * i + 1]);
@@ -433,14 +433,14 @@ AIRY_INLINE void store_columns(const airy_line_work *work, int64_t bytes, const 
   }
 }
 
-static int run(const airy_line_work *work, int64_t first, int64_t end, airy_line_hand *hand,
-               airy_err *err) {
+static int run(const airy_line_work *work, int64_t first, int64_t end,
+               airy_thread_state *thread_state, airy_err *err) {
   int rc = AIRY_OK;
   const airy_pass *pass = work->pass;
   const airy_window *to = &pass->to_window;
   int64_t pitch = 2 * work->pitch, group = AIRY_GROUP_LINES * pitch;
   int64_t bytes = !pass->to_sheet ? (int64_t)sizeof(pair) : pass->to ? 16 : 8;
-  REAL *scratch = hand->scratch, *block = scratch + 3 * group;
+  REAL *scratch = thread_state->scratch, *block = scratch + 3 * group;
   for (int64_t from = first; from < end; from += AIRY_GROUP_LINES) {
     int64_t lines = airy_min(end - from, AIRY_GROUP_LINES);
     bench b = {{scratch, scratch + group, scratch + 2 * group}, pitch};
@@ -448,11 +448,11 @@ static int run(const airy_line_work *work, int64_t first, int64_t end, airy_line
       load_line(work, from + l, &b, (double *)(block + AIRY_BLOCK_LINES * pitch),
                 scratch + l * pitch);
       if (pass->tallies)
-        airy_exact_add(&hand->tally,
+        airy_exact_add(&thread_state->tally,
                        sum_squares(scratch + l * pitch, airy_window_side(&pass->window, 0)));
     }
     for (int i = 0; i < pass->ops; i++)
-      TRY(apply(&pass->op[i], work->tables[i], lines, &b, hand->fft, err));
+      TRY(apply(&pass->op[i], work->tables[i], lines, &b, thread_state->fft, err));
     for (int64_t line = from; line < from + lines; line++) {
       void *out = block + (line - first) * pitch;
       if (!pass->transposes)

@@ -127,7 +127,7 @@ AIRY_INLINE stencil at_end(form f, const pass *p, stencil s, const row_end *end,
 }
 
 AIRY_INLINE float node_value(form f, bool defect, const pass *p, stencil *s, int64_t i) {
-  if (f.stored) airy_stored_links(f.flat, p->at, s->floats + i, s->step, s->g);
+  if (f.stored) airy_checkpointd_links(f.flat, p->at, s->floats + i, s->step, s->g);
   float r = s->floats[p->at[AIRY_RESIDUAL] + i], weight = s->weight[i];
   if (!defect) return weight * (r + AIRY_PULL(f.flat, s->g, s->z + i, s->near));
   float left = r + inflow(f, s->g, s->floats + p->at[AIRY_LEAK] + i, s->z + i, s->near);

@@ -77,7 +77,7 @@ AIRY_INLINE void outflow_nodes(form f, const airy_block_task *task, airy_stretch
   s.step[1] = east;
   INDEPENDENT
   for (int i = 0; i < count; i++) {
-    if (f.stored) airy_stored_links(f.flat, level->at, floats + i, s.step, g);
+    if (f.stored) airy_checkpointd_links(f.flat, level->at, floats + i, s.step, g);
     out[slot + i] = -inflow(f, g, leak + i, p + i, s.step);
   }
 }
