@@ -67,7 +67,7 @@ math(EXPR last_measured "${CMAKE_MATCH_1} - 1")
 string(REGEX REPLACE "#[^\n]*\n" "" eop "${eop}")
 string(REGEX REPLACE "([^ \n]+) ([^ ]+) ([^ ]+) ([^\n]+)" "{\\1, \\2, \\3, \\4}," eop "${eop}")
 file(CONFIGURE OUTPUT generated/eop_rows.inc CONTENT "enum { LAST_MEASURED_MJD = ${last_measured} };
-static const airy_eop_row built_in_rows[] = {\n${eop}};")
+static const airy_vis_eop_row built_in_rows[] = {\n${eop}};")
 
 function(airy_objects name)
   add_library(${name} OBJECT ${ARGN})

@@ -26,9 +26,10 @@ static bool same_voxels(const airy_stack *a, const airy_stack *b) {
 }
 
 // One that an earlier channel or input has had prepared, or NULL.
-static const airy_psf *find_psf(const airy_rl_job *job, const airy_rl_stack_plan *stack_plan,
-                                int64_t source) {
-  for (const airy_rl_stack_plan *other = job->stack_plans; other <= stack_plan; other++)
+static const airy_deconvolve_psf *find_psf(const airy_deconvolve_job *job,
+                                           const airy_deconvolve_stack_plan *stack_plan,
+                                           int64_t source) {
+  for (const airy_deconvolve_stack_plan *other = job->stack_plans; other <= stack_plan; other++)
     for (int64_t c = 0; same_voxels(&other->pair->input, &stack_plan->pair->input) &&
                         c < other->pair->output.channels;
          c++)
@@ -49,13 +50,13 @@ static int check_voxels(const airy_psf_source *psf, const airy_stack_pair *pair,
   return AIRY_OK;
 }
 
-static int bind_channel(airy_rl_job *job, const airy_deconvolve_setup *setup,
-                        const airy_rl_stack_plan *stack_plan, int64_t c, airy_err *err) {
+static int bind_channel(airy_deconvolve_job *job, const airy_deconvolve_setup *setup,
+                        const airy_deconvolve_stack_plan *stack_plan, int64_t c, airy_err *err) {
   int rc;
   const airy_stack_pair *pair = stack_plan->pair;
-  airy_rl_channel *channel = &stack_plan->channels[c];
+  airy_deconvolve_channel *channel = &stack_plan->channels[c];
   int64_t index;
-  airy_psf *psf;
+  airy_deconvolve_psf *psf;
   if (setup->backgrounds) {
     TRY(pick(pair, c, setup->backgrounds, "backgrounds", &index, err));
     channel->background = setup->background[index];
@@ -69,9 +70,9 @@ static int bind_channel(airy_rl_job *job, const airy_deconvolve_setup *setup,
   ALLOC(&job->pool, psf, 1);
   rc = check_voxels(source, pair, err);
   if (!rc)
-    rc = airy_psf_prepare(source, &pair->output.form,
-                          pair->input.calibrated && !pair->input.partly_calibrated,
-                          job->ctx->settings.threads, &job->pool, psf, err);
+    rc = airy_deconvolve_psf_prepare(source, &pair->output.form,
+                                     pair->input.calibrated && !pair->input.partly_calibrated,
+                                     job->ctx->settings.threads, &job->pool, psf, err);
   if (source->name) airy_err_prefix(rc, err, "%s", source->name);
   channel->psf = psf;
 done:
@@ -86,8 +87,8 @@ static double most_curvature(const airy_form *form) {
   return sum;
 }
 
-static int bind_stack_plan(airy_rl_job *job, const airy_deconvolve_setup *setup,
-                           airy_rl_stack_plan *stack_plan, airy_err *err) {
+static int bind_stack_plan(airy_deconvolve_job *job, const airy_deconvolve_setup *setup,
+                           airy_deconvolve_stack_plan *stack_plan, airy_err *err) {
   int rc;
   airy_stack_pair *pair = stack_plan->pair;
   airy_form form = pair->input.form;
@@ -109,9 +110,10 @@ done:
   return rc;
 }
 
-int airy_rl_job_bind(airy_rl_job *job, const airy_deconvolve_setup *setup, airy_err *err) {
+int airy_deconvolve_job_bind(airy_deconvolve_job *job, const airy_deconvolve_setup *setup,
+                             airy_err *err) {
   int rc;
-  airy_rl_method *method = &job->method;
+  airy_deconvolve_method *method = &job->method;
   NEED(setup->psfs > 0 && setup->psf, AIRY_EINPUT, "there is no PSF");
   NEED(setup->backgrounds >= 0 && (setup->background || !setup->backgrounds), AIRY_EINPUT,
        "the backgrounds are missing");

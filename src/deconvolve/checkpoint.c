@@ -4,23 +4,23 @@
 #include "deconvolve/solver.h"
 
 static double *room_for_row(const void *self, int64_t row, int64_t *global_index) {
-  const airy_rl_solver *s = self;
+  const airy_deconvolve_solver *s = self;
   *global_index = (s->x.first * s->x.rows + row) * (s->x.columns * s->x.real_bytes / 4);
   return s->rows;
 }
 
 static double *pack_row(const void *self, int64_t row, int64_t *global_index) {
-  const airy_rl_solver *s = self;
+  const airy_deconvolve_solver *s = self;
   int64_t z = s->x.first + row / s->x.rows, y = row % s->x.rows, count = s->x.columns;
-  airy_sheets_get(&s->x, z, y, s->rows);
-  airy_sheets_get(&s->p, z, y, s->rows + count);
+  airy_deconvolve_sheets_get(&s->x, z, y, s->rows);
+  airy_deconvolve_sheets_get(&s->p, z, y, s->rows + count);
   for (int64_t x = 0; s->method.precision == AIRY_SINGLE && x < count; x++)
     memcpy(s->rows + x, (float[]){(float)s->rows[x], (float)s->rows[count + x]}, sizeof *s->rows);
   return room_for_row(self, row, global_index);
 }
 
 static void unpack_row(const void *self, int64_t row) {
-  const airy_rl_solver *s = self;
+  const airy_deconvolve_solver *s = self;
   int64_t z = s->x.first + row / s->x.rows, y = row % s->x.rows, count = s->x.columns;
   for (int64_t x = 0; s->method.precision == AIRY_SINGLE && x < count; x++) {
     float pair[2];
@@ -28,13 +28,13 @@ static void unpack_row(const void *self, int64_t row) {
     s->rows[x] = pair[0];
     s->rows[count + x] = pair[1];
   }
-  airy_sheets_put(&s->x, z, y, s->rows);
-  airy_sheets_put(&s->p, z, y, s->rows + count);
+  airy_deconvolve_sheets_put(&s->x, z, y, s->rows);
+  airy_deconvolve_sheets_put(&s->p, z, y, s->rows + count);
 }
 
-static airy_rows rows_of(const airy_rl_solver *s, bool saving) {
+static airy_rows rows_of(const airy_deconvolve_solver *s, bool saving) {
   int64_t length = s->x.columns * s->x.real_bytes / 4;
-  return (airy_rows){s->span[AIRY_ON_GRID][AXIS_Z].count * s->x.rows * length,
+  return (airy_rows){s->span[AIRY_DECONVOLVE_ON_GRID][AXIS_Z].count * s->x.rows * length,
                      s->x.planes * s->x.rows,
                      length,
                      s,
@@ -42,13 +42,15 @@ static airy_rows rows_of(const airy_rl_solver *s, bool saving) {
                      unpack_row};
 }
 
-int airy_rl_save(airy_rl_solver *s, const airy_rl_watch *watch, airy_err *err) {
+int airy_deconvolve_save(airy_deconvolve_solver *s, const airy_deconvolve_watch *watch,
+                         airy_err *err) {
   airy_rows rows = rows_of(s, true);
   return airy_checkpoint_save(&watch->checkpoint, s->method.comm, watch->unit, s->iteration, &rows,
                               err);
 }
 
-int airy_rl_restore(airy_rl_solver *s, const airy_rl_watch *watch, airy_err *err) {
+int airy_deconvolve_restore(airy_deconvolve_solver *s, const airy_deconvolve_watch *watch,
+                            airy_err *err) {
   airy_rows rows = rows_of(s, false);
   return airy_checkpoint_load(&watch->checkpoint, s->method.comm, watch->unit, &s->iteration, &rows,
                               err);

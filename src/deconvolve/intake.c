@@ -17,7 +17,7 @@ static void size_band(const airy_stack *stack, int64_t *band) {
   band[AXIS_X] = size[AXIS_X];
 }
 
-int64_t airy_rl_reading_bytes(const airy_stack *stack) {
+int64_t airy_deconvolve_reading_bytes(const airy_stack *stack) {
   int64_t band[3];
   size_band(stack, band);
   return airy_round_up(8 * band[AXIS_X] + airy_voxels(band) * airy_sample_bytes(stack->form.type),
@@ -28,7 +28,7 @@ typedef struct {
   const airy_stack *stack;
   int64_t volume;
   airy_box box;
-  const airy_rl_solver *solver; // gets the rows, or else `sum` does
+  const airy_deconvolve_solver *solver; // gets the rows, or else `sum` does
   airy_exact_sum sum;
 } reading;
 
@@ -55,14 +55,14 @@ static void take_band(const reading *r, const airy_view *view, double *row, airy
       continue;
     }
     for (int64_t x = 0; x < count; x++) row[x] = row[x] > 0 ? row[x] * scale : 0;
-    airy_sheets_put(&r->solver->y, z - r->box.at[AXIS_Z], y - r->box.at[AXIS_Y], row);
+    airy_deconvolve_sheets_put(&r->solver->y, z - r->box.at[AXIS_Z], y - r->box.at[AXIS_Y], row);
   }
 }
 
 static int read_part(reading *r, airy_box part, int threads, airy_err *err) {
   int rc;
   airy_pool pool = {0};
-  int64_t band[3], bytes = airy_rl_reading_bytes(r->stack);
+  int64_t band[3], bytes = airy_deconvolve_reading_bytes(r->stack);
   airy_box aligned = part;
   char *rooms;
   size_band(r->stack, band);
@@ -112,23 +112,24 @@ done:
   return rc;
 }
 
-int airy_rl_load(const airy_rl_solver *s, const airy_rl_stack_plan *stack_plan, int64_t volume,
-                 airy_box box, airy_err *err) {
+int airy_deconvolve_load(const airy_deconvolve_solver *s,
+                         const airy_deconvolve_stack_plan *stack_plan, int64_t volume, airy_box box,
+                         airy_err *err) {
   reading r = {&stack_plan->pair->input, airy_pair_source(stack_plan->pair, volume), box, s};
   box.at[AXIS_Z] += s->y.first;
   box.size[AXIS_Z] = s->y.planes;
   return read_part(&r, box, s->method.threads, err);
 }
 
-int airy_rl_find_mean(const airy_rl_stack_plan *stack_plan, int64_t volume, const airy_comm *comm,
-                      int threads, airy_err *err) {
+int airy_deconvolve_find_mean(const airy_deconvolve_stack_plan *stack_plan, int64_t volume,
+                              const airy_comm *comm, int threads, airy_err *err) {
   int rc = AIRY_OK, rank = airy_comm_rank(comm), ranks = airy_comm_size(comm);
   reading r = {&stack_plan->pair->input, airy_pair_source(stack_plan->pair, volume)};
   const int64_t *size = r.stack->form.size;
   airy_box part = airy_form_box(&r.stack->form);
   if (!isnan(stack_plan->means[volume])) goto done;
-  part.at[AXIS_Z] = airy_rl_share(size[AXIS_Z], rank, ranks);
-  part.size[AXIS_Z] = airy_rl_share(size[AXIS_Z], rank + 1, ranks) - part.at[AXIS_Z];
+  part.at[AXIS_Z] = airy_deconvolve_share(size[AXIS_Z], rank, ranks);
+  part.size[AXIS_Z] = airy_deconvolve_share(size[AXIS_Z], rank + 1, ranks) - part.at[AXIS_Z];
   TRY(airy_agree(comm, read_part(&r, part, threads, err), err));
   airy_exact_share(comm, &r.sum, 1);
   double mean = airy_exact_value(&r.sum) / (double)airy_voxels(size);
@@ -140,8 +141,8 @@ done:
 }
 
 // Ranks take whole volumes if there are enough.
-static int find_stack_means(const airy_rl_job *job, const airy_rl_stack_plan *stack_plan,
-                            airy_err *err) {
+static int find_stack_means(const airy_deconvolve_job *job,
+                            const airy_deconvolve_stack_plan *stack_plan, airy_err *err) {
   const airy_comm *comm = job->ctx->comm;
   int rc = AIRY_OK, ranks = airy_comm_size(comm);
   int64_t volumes = stack_plan->pair->output.times * stack_plan->pair->output.channels;
@@ -150,16 +151,16 @@ static int find_stack_means(const airy_rl_job *job, const airy_rl_stack_plan *st
     if (apart && volume % ranks != airy_comm_rank(comm))
       stack_plan->means[volume] = 0;
     else
-      rc = airy_rl_find_mean(stack_plan, volume, apart ? airy_comm_alone() : comm,
-                             job->ctx->settings.threads, err);
+      rc = airy_deconvolve_find_mean(stack_plan, volume, apart ? airy_comm_alone() : comm,
+                                     job->ctx->settings.threads, err);
   rc = airy_agree(comm, rc, err);
   if (!rc && apart) airy_comm_sum(comm, stack_plan->means, (int)volumes);
   return rc;
 }
 
-int airy_rl_find_means(const airy_rl_job *job, bool floats, airy_err *err) {
+int airy_deconvolve_find_means(const airy_deconvolve_job *job, bool floats, airy_err *err) {
   int rc = AIRY_OK;
-  for (const airy_rl_stack_plan *stack_plan = job->stack_plans;
+  for (const airy_deconvolve_stack_plan *stack_plan = job->stack_plans;
        !rc && stack_plan < job->stack_plans + job->series.count; stack_plan++)
     if (floats ? stack_plan->pair->input.form.type >= AIRY_F32 : stack_plan->tiles > 1)
       rc = find_stack_means(job, stack_plan, err);

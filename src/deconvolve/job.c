@@ -7,17 +7,17 @@
 static const double slow_disk_bytes_per_s = 100e6;
 
 typedef struct {
-  airy_rl_job *job;
+  airy_deconvolve_job *job;
   int64_t unit;
-  const airy_rl_stack_plan *stack_plan;
+  const airy_deconvolve_stack_plan *stack_plan;
   int64_t volume;
-  const airy_rl_channel *channel;
+  const airy_deconvolve_channel *channel;
   airy_box core, box; // without and with the halo
   int64_t looks;      // for a stop
 } piece;
 
-static piece find_unit(airy_rl_job *job, int64_t unit) {
-  const airy_rl_stack_plan *stack_plan = job->stack_plans;
+static piece find_unit(airy_deconvolve_job *job, int64_t unit) {
+  const airy_deconvolve_stack_plan *stack_plan = job->stack_plans;
   for (int64_t left = job->series.count; left > 1; left -= left / 2)
     if (stack_plan[left / 2].first_unit <= unit) stack_plan += left / 2;
   const airy_stack *output = &stack_plan->pair->output;
@@ -29,32 +29,33 @@ static piece find_unit(airy_rl_job *job, int64_t unit) {
       own % output->times * output->channels + c,
       &stack_plan->channels[c],
       airy_tiles_box(output->form.size, stack_plan->tile, own / output->times % stack_plan->tiles)};
-  p.box = airy_rl_widen(job, stack_plan, p.channel->psf, p.core);
+  p.box = airy_deconvolve_widen(job, stack_plan, p.channel->psf, p.core);
   return p;
 }
 
 // Collective over the ranks of the job's method.
-static int deconvolve(piece *p, airy_rl_solver *s, bool (*stopping)(void *, const airy_rl_solver *),
-                      airy_err *err) {
+static int deconvolve(piece *p, airy_deconvolve_solver *s,
+                      bool (*stopping)(void *, const airy_deconvolve_solver *), airy_err *err) {
   int rc;
-  airy_rl_job *job = p->job;
+  airy_deconvolve_job *job = p->job;
   const airy_comm *comm = s->method.comm;
   airy_pool pool = {0};
-  airy_rl_watch watch = {.unit = p->unit, .self = p, stopping, job->divergence, job->voxels};
-  airy_rl_shape shape = {p->channel->psf};
+  airy_deconvolve_watch watch = {
+      .unit = p->unit, .self = p, stopping, job->divergence, job->voxels};
+  airy_deconvolve_shape shape = {p->channel->psf};
   int64_t resumed_from = 0;
   memcpy(shape.size, p->box.size, sizeof shape.size);
   memcpy(shape.voxel_um, p->stack_plan->pair->output.form.voxel_um, sizeof shape.voxel_um);
   TRY(airy_agree(comm,
                  airy_checkpoint_of_unit(&job->checkpoint, p->unit, &pool, &watch.checkpoint, err),
                  err));
-  TRY(airy_rl_shape_to(s, &shape, err));
-  TRY(airy_rl_find_mean(p->stack_plan, p->volume, comm, s->method.threads, err));
+  TRY(airy_deconvolve_shape_to(s, &shape, err));
+  TRY(airy_deconvolve_find_mean(p->stack_plan, p->volume, comm, s->method.threads, err));
   s->mean = p->stack_plan->means[p->volume];
   if (s->mean) {
     s->background = fmin(p->channel->background / s->mean, 1e30);
-    TRY(airy_agree(comm, airy_rl_load(s, p->stack_plan, p->volume, p->box, err), err));
-    TRY(airy_rl_iterate(s, &watch, &resumed_from, err));
+    TRY(airy_agree(comm, airy_deconvolve_load(s, p->stack_plan, p->volume, p->box, err), err));
+    TRY(airy_deconvolve_iterate(s, &watch, &resumed_from, err));
   }
 #pragma omp atomic
   job->iterations_run += s->method.rank ? 0 : s->method.iterations - resumed_from;
@@ -64,29 +65,29 @@ done:
   return rc;
 }
 
-static int take_result(const piece *p, const airy_rl_solver *s, const airy_view *to,
+static int take_result(const piece *p, const airy_deconvolve_solver *s, const airy_view *to,
                        airy_err *err) {
-  return airy_err_prefix(airy_rl_result(s, p->box.at, to, err), err, "%s",
+  return airy_err_prefix(airy_deconvolve_result(s, p->box.at, to, err), err, "%s",
                          p->stack_plan->pair->name);
 }
 
 static void release(void *solver) {
-  if (solver) airy_rl_clear(solver);
+  if (solver) airy_deconvolve_clear(solver);
 }
 
 static int equip(const void *self, airy_worker *worker, airy_err *err) {
   int rc;
-  const airy_rl_job *job = self;
-  airy_rl_solver *solver;
+  const airy_deconvolve_job *job = self;
+  airy_deconvolve_solver *solver;
   ALLOC(&worker->pool, solver, 1);
-  *solver = (airy_rl_solver){job->method, worker};
+  *solver = (airy_deconvolve_solver){job->method, worker};
   worker->scratch = solver;
   worker->release = release;
 done:
   return rc;
 }
 
-static bool abandoned(void *self, const airy_rl_solver *s) {
+static bool abandoned(void *self, const airy_deconvolve_solver *s) {
   (void)self;
   return airy_worker_abandoned(s->worker);
 }
@@ -96,7 +97,7 @@ static int run(const void *self, airy_worker *worker, int64_t unit, int64_t part
   (void)part;
   (void)input;
   int rc;
-  piece p = find_unit((airy_rl_job *)self, unit);
+  piece p = find_unit((airy_deconvolve_job *)self, unit);
   airy_view to = airy_pair_result(p.stack_plan->pair, p.volume, p.core, result);
   omp_set_max_active_levels(omp_get_active_level() + 1); // for this worker's own team
   TRY(deconvolve(&p, worker->scratch, abandoned, err));
@@ -105,17 +106,17 @@ done:
   return rc == AIRY_ESTOPPED ? AIRY_OK : rc; // the driver knows why, and drops the result
 }
 
-static bool show_and_look(void *self, const airy_rl_solver *s) {
+static bool show_and_look(void *self, const airy_deconvolve_solver *s) {
   piece *p = self;
   const airy_ctx *ctx = p->job->ctx;
   int64_t each = s->method.iterations;
   airy_ctx_progress(ctx, p->unit * each + s->iteration, p->job->units * each);
   // Time for saving is set aside only after an iteration, so that each run gets somewhere.
-  double saving_s = 2 * (double)airy_sheets_bytes(&s->x) / slow_disk_bytes_per_s;
+  double saving_s = 2 * (double)airy_deconvolve_sheets_bytes(&s->x) / slow_disk_bytes_per_s;
   return airy_ctx_stopping(ctx, p->looks++ < 2 ? 0 : saving_s);
 }
 
-static int equip_rank(airy_rl_job *job, airy_err *err) {
+static int equip_rank(airy_deconvolve_job *job, airy_err *err) {
   int rc = AIRY_OK;
   airy_worker *worker = &job->worker;
   if (job->method.gpu && !worker->stream)
@@ -131,7 +132,7 @@ done:
 static int solve(void *self, airy_ctx *ctx, int64_t unit, const airy_checkpoint *checkpoint,
                  airy_err *err) {
   (void)checkpoint;
-  airy_rl_job *job = self;
+  airy_deconvolve_job *job = self;
   piece p = find_unit(job, unit);
   int rc = airy_agree(ctx->comm, equip_rank(job, err), err);
   if (!rc) rc = deconvolve(&p, job->worker.scratch, show_and_look, err);
@@ -143,11 +144,11 @@ static int solve(void *self, airy_ctx *ctx, int64_t unit, const airy_checkpoint 
 static int write_own(const piece *p, airy_err *err) {
   int rc;
   airy_pool pool = {0};
-  const airy_rl_solver *s = p->job->worker.scratch;
+  const airy_deconvolve_solver *s = p->job->worker.scratch;
   const airy_stack *output = &p->stack_plan->pair->output;
-  airy_box own = airy_rl_result_box(s), part = p->core;
+  airy_box own = airy_deconvolve_result_box(s), part = p->core;
   int64_t first = p->box.at[AXIS_Z] + own.at[AXIS_Z], band[3],
-          room = AIRY_RL_BAND_BYTES / sizeof(float);
+          room = AIRY_DECONVOLVE_BAND_BYTES / sizeof(float);
   float *values;
   part.at[AXIS_Z] = airy_max(first, p->core.at[AXIS_Z]);
   part.size[AXIS_Z] = airy_max(
@@ -166,9 +167,9 @@ done:
   return rc;
 }
 
-int airy_rl_job_write(void *self, int64_t unit, void *result, airy_err *err) {
+int airy_deconvolve_job_write(void *self, int64_t unit, void *result, airy_err *err) {
   int rc = AIRY_OK;
-  airy_rl_job *job = self;
+  airy_deconvolve_job *job = self;
   airy_pool pool = {0};
   airy_checkpoint own;
   piece p = find_unit(job, unit);
@@ -183,35 +184,36 @@ done:
   return rc;
 }
 
-int airy_rl_job_locate(const airy_rl_job *job, int64_t unit, airy_audit *audit, airy_err *err) {
-  piece p = find_unit((airy_rl_job *)job, unit);
+int airy_deconvolve_job_locate(const airy_deconvolve_job *job, int64_t unit, airy_audit *audit,
+                               airy_err *err) {
+  piece p = find_unit((airy_deconvolve_job *)job, unit);
   return airy_stack_locate(&p.stack_plan->pair->output, p.volume, p.core, audit, err);
 }
 
-int64_t airy_rl_job_result_bytes(const void *job, int64_t unit) {
-  piece p = find_unit((airy_rl_job *)job, unit);
+int64_t airy_deconvolve_job_result_bytes(const void *job, int64_t unit) {
+  piece p = find_unit((airy_deconvolve_job *)job, unit);
   return airy_voxels(p.core.size) * airy_sample_bytes(p.stack_plan->pair->output.form.type);
 }
 
-void airy_rl_job_clear(airy_rl_job *job) {
+void airy_deconvolve_job_clear(airy_deconvolve_job *job) {
   airy_worker_clear(&job->worker);
   airy_pool_free(&job->series.pool);
   airy_pool_free(&job->pool);
 }
 
 static void take_checkpoint(void *self, const airy_checkpoint *checkpoint) {
-  ((airy_rl_job *)self)->checkpoint = *checkpoint;
+  ((airy_deconvolve_job *)self)->checkpoint = *checkpoint;
 }
 
 static int64_t weigh(const void *self, int64_t unit) {
   (void)unit;
-  return ((const airy_rl_job *)self)->method.iterations;
+  return ((const airy_deconvolve_job *)self)->method.iterations;
 }
 
 const airy_work airy_deconvolve_work = {
     .stage_names = (const char *const[]){"transfer", "planes", "columns", "exchange", NULL},
-    .choose = airy_rl_choose,
-    .adopt = airy_rl_adopt,
+    .choose = airy_deconvolve_choose,
+    .adopt = airy_deconvolve_adopt,
     .equip = equip,
     .run = run,
     .solve = solve,

@@ -2,16 +2,16 @@
 #include "deconvolve/job.h"
 #include "run/driver.h"
 
-int airy_rl_job_run_one(const airy_rl_job *bound, const airy_ctx *ctx, int64_t volume,
-                        const airy_stack *from, int64_t source, const airy_stack *to,
-                        airy_stack_writer *writer, airy_err *err) {
+int airy_deconvolve_job_run_one(const airy_deconvolve_job *bound, const airy_ctx *ctx,
+                                int64_t volume, const airy_stack *from, int64_t source,
+                                const airy_stack *to, airy_stack_writer *writer, airy_err *err) {
   int rc;
   const airy_stack_pair *all = bound->series.at;
   int64_t time = source / from->channels, channel = source % from->channels;
   airy_stack_pair pair = {*from, *to, all->name, .times = &time, &channel};
-  airy_rl_stack_plan stack_plan = {
+  airy_deconvolve_stack_plan stack_plan = {
       &pair, &bound->stack_plans->channels[volume % all->output.channels], &(double){NAN}};
-  airy_rl_job job = *bound;
+  airy_deconvolve_job job = *bound;
   airy_ctx own = *ctx;
   airy_plan plan = {0};
   pair.output.times = pair.output.channels = 1;
@@ -23,18 +23,19 @@ int airy_rl_job_run_one(const airy_rl_job *bound, const airy_ctx *ctx, int64_t v
   job.tiles_only_if_asked = true;
   own.device.may_move = false;
   TRY(airy_plan_make(&own, &airy_deconvolve_work, &job, true, &plan, err));
-  TRY(airy_rl_find_means(&job, false, err));
+  TRY(airy_deconvolve_find_means(&job, false, err));
   rc = airy_run(&own, &airy_deconvolve_work, &job, &plan, NULL,
-                &(airy_sink){&job, airy_rl_job_write}, err);
+                &(airy_sink){&job, airy_deconvolve_job_write}, err);
 done:
   *writer = job.writer;
   airy_worker_clear(&job.worker);
   return rc;
 }
 
-int airy_rl_job_check_gpu(const airy_rl_job *bound, const airy_ctx *ctx, airy_err *err) {
-  airy_rl_job job = *bound;
-  airy_rl_stack_plan stack_plan = *bound->stack_plans;
+int airy_deconvolve_job_check_gpu(const airy_deconvolve_job *bound, const airy_ctx *ctx,
+                                  airy_err *err) {
+  airy_deconvolve_job job = *bound;
+  airy_deconvolve_stack_plan stack_plan = *bound->stack_plans;
   airy_ctx own = *ctx;
   job.stack_plans = &stack_plan;
   job.tiles_only_if_asked = true;

@@ -14,8 +14,9 @@ enum { STREAMED }; // a plan's choice
 enum { LEAST_THREAD_BYTES = 1 << 20, MOST_LONE_BYTES = 128 << 20 };
 enum { LEAST_CORE = 8, MOST_RANKS = 1 << 16 };
 
-airy_box airy_rl_widen(const airy_rl_job *job, const airy_rl_stack_plan *stack_plan,
-                       const airy_psf *psf, airy_box core) {
+airy_box airy_deconvolve_widen(const airy_deconvolve_job *job,
+                               const airy_deconvolve_stack_plan *stack_plan,
+                               const airy_deconvolve_psf *psf, airy_box core) {
   for (int a = 0; a < 3; a++) {
     int64_t halo = job->halo[a] < 0 ? 2 * psf->radius[a] : job->halo[a];
     int64_t end = airy_min(airy_box_end(&core, a) + halo, stack_plan->pair->output.form.size[a]);
@@ -25,19 +26,21 @@ airy_box airy_rl_widen(const airy_rl_job *job, const airy_rl_stack_plan *stack_p
   return core;
 }
 
-static airy_rl_shape largest_shape(const airy_rl_job *job, const airy_rl_stack_plan *stack_plan,
-                                   const airy_psf *psf) {
+static airy_deconvolve_shape largest_shape(const airy_deconvolve_job *job,
+                                           const airy_deconvolve_stack_plan *stack_plan,
+                                           const airy_deconvolve_psf *psf) {
   const int64_t *size = stack_plan->pair->output.form.size;
-  airy_rl_shape shape = {psf};
+  airy_deconvolve_shape shape = {psf};
   for (int a = 0; a < 3; a++)
     for (airy_box core = {{0}}; core.at[a] < size[a]; core.at[a] += stack_plan->tile[a]) {
       core.size[a] = stack_plan->tile[a];
-      shape.size[a] = airy_max(shape.size[a], airy_rl_widen(job, stack_plan, psf, core).size[a]);
+      shape.size[a] =
+          airy_max(shape.size[a], airy_deconvolve_widen(job, stack_plan, psf, core).size[a]);
     }
   return shape;
 }
 
-static void need_too(const airy_rl_needs *more, airy_rl_needs *most) {
+static void need_too(const airy_deconvolve_needs *more, airy_deconvolve_needs *most) {
   if (more->host_bytes > most->host_bytes) {
     most->host_bytes = more->host_bytes;
     memcpy(most->length, more->length, sizeof more->length);
@@ -46,32 +49,32 @@ static void need_too(const airy_rl_needs *more, airy_rl_needs *most) {
   most->buffer_bytes = airy_max(most->buffer_bytes, more->buffer_bytes);
 }
 
-static int measure_stack_plan(const airy_rl_job *job, const airy_rl_method *method,
-                              const airy_rl_stack_plan *stack_plan, airy_rl_needs *most,
-                              airy_err *err) {
+static int measure_stack_plan(const airy_deconvolve_job *job, const airy_deconvolve_method *method,
+                              const airy_deconvolve_stack_plan *stack_plan,
+                              airy_deconvolve_needs *most, airy_err *err) {
   int rc = AIRY_OK;
   for (int64_t c = 0; !rc && c < stack_plan->pair->output.channels; c++) {
-    const airy_psf *psf = stack_plan->channels[c].psf;
+    const airy_deconvolve_psf *psf = stack_plan->channels[c].psf;
     if (c && psf == stack_plan->channels[c - 1].psf) continue;
-    airy_rl_shape shape = largest_shape(job, stack_plan, psf);
-    airy_rl_needs needs;
-    rc = airy_rl_measure(method, &shape, &needs, err);
-    needs.host_bytes += airy_rl_reading_bytes(&stack_plan->pair->input) * method->threads;
+    airy_deconvolve_shape shape = largest_shape(job, stack_plan, psf);
+    airy_deconvolve_needs needs;
+    rc = airy_deconvolve_measure(method, &shape, &needs, err);
+    needs.host_bytes += airy_deconvolve_reading_bytes(&stack_plan->pair->input) * method->threads;
     need_too(&needs, most);
   }
   return rc;
 }
 
-static int measure(const airy_rl_job *job, const airy_rl_method *method, airy_rl_needs *most,
-                   airy_err *err) {
+static int measure(const airy_deconvolve_job *job, const airy_deconvolve_method *method,
+                   airy_deconvolve_needs *most, airy_err *err) {
   int rc = AIRY_OK;
-  *most = (airy_rl_needs){0};
+  *most = (airy_deconvolve_needs){0};
   for (int64_t i = 0; !rc && i < job->series.count; i++)
     rc = measure_stack_plan(job, method, &job->stack_plans[i], most, err);
   return rc;
 }
 
-static int64_t result_bytes(const airy_rl_stack_plan *stack_plan) {
+static int64_t result_bytes(const airy_deconvolve_stack_plan *stack_plan) {
   return airy_times(airy_voxels(stack_plan->tile), sizeof(float));
 }
 
@@ -81,10 +84,10 @@ typedef struct {
 } limits;
 
 // What a unit takes with one rank and thread. `over` is 0 if that is within the limits.
-static int find_excess(const airy_rl_job *job, airy_rl_method method,
-                       const airy_rl_stack_plan *stack_plan, limits most, int64_t *over,
+static int find_excess(const airy_deconvolve_job *job, airy_deconvolve_method method,
+                       const airy_deconvolve_stack_plan *stack_plan, limits most, int64_t *over,
                        airy_err *err) {
-  airy_rl_needs needs = {0};
+  airy_deconvolve_needs needs = {0};
   method.rank = 0;
   method.ranks = method.threads = 1;
   int rc = measure_stack_plan(job, &method, stack_plan, &needs, err);
@@ -96,7 +99,7 @@ static int find_excess(const airy_rl_job *job, airy_rl_method method,
 }
 
 // Cuts the core once more: in y and x while it is longer than its halo there, and then in z.
-static bool cut(const airy_rl_job *job, airy_rl_stack_plan *stack_plan) {
+static bool cut(const airy_deconvolve_job *job, airy_deconvolve_stack_plan *stack_plan) {
   int64_t *tile = stack_plan->tile, halo[3] = {0};
   for (int64_t c = 0; c < stack_plan->pair->output.channels; c++)
     for (int a = 0; a < 3; a++)
@@ -116,8 +119,9 @@ static bool cut(const airy_rl_job *job, airy_rl_stack_plan *stack_plan) {
 }
 
 // Shrinks the stack's tile until it fits. If none does, *over is what the smallest takes.
-static int shrink(const airy_rl_job *job, airy_rl_method method, airy_rl_stack_plan *stack_plan,
-                  limits most, int64_t *over, airy_err *err) {
+static int shrink(const airy_deconvolve_job *job, airy_deconvolve_method method,
+                  airy_deconvolve_stack_plan *stack_plan, limits most, int64_t *over,
+                  airy_err *err) {
   int rc;
   do rc = find_excess(job, method, stack_plan, most, over, err);
   while (!rc && *over && cut(job, stack_plan));
@@ -125,11 +129,12 @@ static int shrink(const airy_rl_job *job, airy_rl_method method, airy_rl_stack_p
 }
 
 // A GPU streams a volume that does not fit, and takes tiles only if that is not enough.
-static int choose_tile(const airy_rl_job *job, airy_rl_stack_plan *stack_plan, airy_err *err) {
+static int choose_tile(const airy_deconvolve_job *job, airy_deconvolve_stack_plan *stack_plan,
+                       airy_err *err) {
   int rc = AIRY_OK;
   const int64_t *size = stack_plan->pair->output.form.size, *asked = job->series.tile,
                 cap = job->ctx->settings.memory_bytes;
-  airy_rl_method method = job->method;
+  airy_deconvolve_method method = job->method;
   int64_t over;
   for (int a = 0; a < 3; a++)
     stack_plan->tile[a] = asked[a] ? airy_min(asked[a], size[a]) : size[a];
@@ -147,9 +152,9 @@ done:
   return rc;
 }
 
-static int lay_units(airy_rl_job *job, const airy_ctx *ctx, airy_err *err) {
+static int lay_units(airy_deconvolve_job *job, const airy_ctx *ctx, airy_err *err) {
   int rc = AIRY_OK;
-  airy_rl_method *method = &job->method;
+  airy_deconvolve_method *method = &job->method;
   airy_worker_clear(&job->worker);
   job->ctx = ctx;
   job->units = 0;
@@ -160,7 +165,7 @@ static int lay_units(airy_rl_job *job, const airy_ctx *ctx, airy_err *err) {
   method->precision = ctx->settings.precision;
   method->cpu_level = ctx->cpu_level;
   method->gpu = ctx->device.gpu;
-  for (airy_rl_stack_plan *stack_plan = job->stack_plans;
+  for (airy_deconvolve_stack_plan *stack_plan = job->stack_plans;
        stack_plan < job->stack_plans + job->series.count; stack_plan++) {
     const airy_stack *output = &stack_plan->pair->output;
     TRY(choose_tile(job, stack_plan, err));
@@ -182,10 +187,10 @@ static limits limits_of(const airy_ctx *ctx) {
                   .buffer = airy_gpu_buffer_limit(ctx->device.gpu)};
 }
 
-int airy_rl_choose(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err) {
+int airy_deconvolve_choose(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err) {
   int rc;
-  airy_rl_job *job = self;
-  airy_rl_needs needs;
+  airy_deconvolve_job *job = self;
+  airy_deconvolve_needs needs;
   job->method.streamed = false;
   TRY(lay_units(job, ctx, err));
   TRY(measure(job, &job->method, &needs, err));
@@ -196,15 +201,15 @@ done:
 }
 
 // Names the tile and the number of ranks that would do.
-static int refuse(const airy_rl_job *job, limits most, airy_err *err) {
+static int refuse(const airy_deconvolve_job *job, limits most, airy_err *err) {
   int rc;
-  airy_rl_method method = job->method;
-  airy_rl_needs needs = job->needs;
+  airy_deconvolve_method method = job->method;
+  airy_deconvolve_needs needs = job->needs;
   bool on_device = needs.device_bytes > most.device;
   int64_t over = 0, tile[3] = {INT64_MAX, INT64_MAX, INT64_MAX};
   char tiles[200] = "", ranks[200] = "";
   for (int64_t i = 0; !method.periodic && !over && i < job->series.count; i++) {
-    airy_rl_stack_plan stack_plan = job->stack_plans[i];
+    airy_deconvolve_stack_plan stack_plan = job->stack_plans[i];
     method.streamed = false;
     TRY(shrink(job, method, &stack_plan,
                (limits){most.host / 10 * 9, most.device / 10 * 9, most.buffer}, &over, err));
@@ -221,7 +226,7 @@ static int refuse(const airy_rl_job *job, limits most, airy_err *err) {
   for (method.rank = 0; !method.gpu && method.ranks < MOST_RANKS && !*ranks;) {
     method.ranks += 1 + method.ranks / 16;
     TRY(measure(job, &method, &needs, err));
-    if (needs.host_bytes + AIRY_RL_BAND_BYTES <= most.host)
+    if (needs.host_bytes + AIRY_DECONVOLVE_BAND_BYTES <= most.host)
       snprintf(ranks, sizeof ranks, "; %d ranks with as much each would do%s", method.ranks,
                *tiles ? " too" : "");
   }
@@ -236,7 +241,7 @@ done:
 }
 
 // The threads of one solver, from what it needs with one. Short memory leaves fewer solvers.
-static int team_size(const airy_rl_job *job, const airy_plan *plan, int64_t budget) {
+static int team_size(const airy_deconvolve_job *job, const airy_plan *plan, int64_t budget) {
   int64_t threads = job->ctx->settings.threads, bytes = airy_max(job->needs.host_bytes, 1);
   int64_t own_units = job->units / airy_comm_size(job->ctx->comm);
   int64_t solvers = bytes <= MOST_LONE_BYTES && own_units >= 4 * threads
@@ -247,10 +252,10 @@ static int team_size(const airy_rl_job *job, const airy_plan *plan, int64_t budg
   return (int)airy_clamp(bytes / (LEAST_THREAD_BYTES / 4), 1, threads / solvers);
 }
 
-int airy_rl_adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err) {
+int airy_deconvolve_adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err) {
   int rc, ranks = airy_comm_size(ctx->comm);
-  airy_rl_job *job = self;
-  airy_rl_method *method = &job->method;
+  airy_deconvolve_job *job = self;
+  airy_deconvolve_method *method = &job->method;
   limits most = limits_of(ctx);
   int64_t negated_level = -(int64_t)ctx->cpu_level, negated_budget = -most.host;
   airy_comm_max(ctx->comm, &negated_level);
@@ -278,7 +283,7 @@ int airy_rl_adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *er
     solvers = job->units > ranks && 2 * job->needs.device_bytes <= most.device ? 2 : 1;
   plan->together =
       method->ranks > 1 || (ranks == 1 && (job->units == 1 || (solvers == 1 && !method->gpu)));
-  int64_t band_bytes = airy_min(plan->result_bytes, AIRY_RL_BAND_BYTES),
+  int64_t band_bytes = airy_min(plan->result_bytes, AIRY_DECONVOLVE_BAND_BYTES),
           more = plan->together ? band_bytes : plan->result_bytes;
   for (;; method->threads /= 2) { // as rank 0, which has the most
     TRY(measure(job, method, &job->needs, err));

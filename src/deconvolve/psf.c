@@ -6,8 +6,8 @@
 
 #include "io/array/element.h"
 
-int airy_psf_read(const airy_stack *stack, airy_pool *pool, airy_psf_source *source,
-                  airy_err *err) {
+int airy_deconvolve_psf_read(const airy_stack *stack, airy_pool *pool, airy_psf_source *source,
+                             airy_err *err) {
   int rc;
   airy_stack_reader reader = {0};
   airy_view view;
@@ -33,8 +33,8 @@ static int by_value(const void *a, const void *b) {
   return AIRY_ORDER(*(const double *)a, *(const double *)b);
 }
 
-int airy_psf_find_offset(const airy_psf_source *source, double *offset, double *removed,
-                         airy_err *err) {
+int airy_deconvolve_psf_find_offset(const airy_psf_source *source, double *offset, double *removed,
+                                    airy_err *err) {
   int rc;
   airy_pool pool = {0};
   const int64_t *size = source->size, width = size[AXIS_X];
@@ -89,7 +89,7 @@ done:
 }
 
 static int centre(const airy_psf_source *source, const int64_t *image, airy_pool *pool,
-                  airy_psf *psf, airy_err *err) {
+                  airy_deconvolve_psf *psf, airy_err *err) {
   int rc;
   const int64_t *size = source->size;
   int64_t origin[3] = {0}, low[3], high[3], side[3];
@@ -102,13 +102,13 @@ static int centre(const airy_psf_source *source, const int64_t *image, airy_pool
     kept.at[a] = -before;
     kept.size[a] = before + 1 + after;
     psf->radius[a] = airy_max(before, after);
-    side[a] = airy_psf_side(psf, a);
+    side[a] = airy_deconvolve_psf_side(psf, a);
   }
   ALLOC(pool, psf->h, airy_voxels(side));
   AIRY_EACH_ROW(kept, z, y) {
     const double *from =
         source->values + ((origin[0] + z) * size[1] + origin[1] + y) * size[2] + origin[2];
-    double *to = airy_psf_row(psf, z, y);
+    double *to = airy_deconvolve_psf_row(psf, z, y);
     for (int64_t x = kept.at[AXIS_X]; x < airy_box_end(&kept, AXIS_X); x++)
       sum += to[x] = from[x] > source->offset ? (from[x] - source->offset) / peak : 0;
   }
@@ -117,12 +117,13 @@ done:
   return rc;
 }
 
-static bool is_mirrored(const airy_psf *psf) {
+static bool is_mirrored(const airy_deconvolve_psf *psf) {
   const int64_t *r = psf->radius;
   for (int64_t z = 0; z <= r[AXIS_Z]; z++)
     for (int64_t y = -r[AXIS_Y]; y <= r[AXIS_Y]; y++) {
-      const double *row = airy_psf_row(psf, z, y), *below = airy_psf_row(psf, -z, y),
-                   *opposite = airy_psf_row(psf, z, -y);
+      const double *row = airy_deconvolve_psf_row(psf, z, y),
+                   *below = airy_deconvolve_psf_row(psf, -z, y),
+                   *opposite = airy_deconvolve_psf_row(psf, z, -y);
       for (int64_t x = -r[AXIS_X]; x <= r[AXIS_X]; x++)
         if (row[x] != below[x] || row[x] != opposite[-x]) return false;
     }
@@ -130,9 +131,11 @@ static bool is_mirrored(const airy_psf *psf) {
 }
 
 // Outside the image, s is at most the tail of h along one axis.
-static int add_up(airy_pool *pool, airy_psf *psf, airy_err *err) {
+static int add_up(airy_pool *pool, airy_deconvolve_psf *psf, airy_err *err) {
   int rc;
-  const airy_box all = {{0}, {airy_psf_side(psf, 0), airy_psf_side(psf, 1), airy_psf_side(psf, 2)}};
+  const airy_box all = {{0},
+                        {airy_deconvolve_psf_side(psf, 0), airy_deconvolve_psf_side(psf, 1),
+                         airy_deconvolve_psf_side(psf, 2)}};
   const int64_t row = all.size[AXIS_X] + 1, plane = (all.size[AXIS_Y] + 1) * row,
                 step[] = {plane, row, 1};
   const double *h = psf->h;
@@ -145,7 +148,7 @@ static int add_up(airy_pool *pool, airy_psf *psf, airy_err *err) {
     }
   }
   const double *total = psf->sums + plane * (all.size[AXIS_Z] + 1) - 1,
-               least = AIRY_LEAST_SENSITIVITY - 1e-9;
+               least = AIRY_DECONVOLVE_LEAST_SENSITIVITY - 1e-9;
   for (int a = 0; a < 3; a++) {
     int64_t r = psf->radius[a], before = airy_min(r, 1), after = before;
     while (before<r && * total - total[(before - r - 1) * step[a]]> least) before++;
@@ -157,13 +160,14 @@ done:
   return rc;
 }
 
-int airy_psf_prepare(const airy_psf_source *source, const airy_form *image, bool calibrated,
-                     int threads, airy_pool *pool, airy_psf *psf, airy_err *err) {
+int airy_deconvolve_psf_prepare(const airy_psf_source *source, const airy_form *image,
+                                bool calibrated, int threads, airy_pool *pool,
+                                airy_deconvolve_psf *psf, airy_err *err) {
   int rc;
   airy_pool scratch = {0};
   airy_psf_source samples = *source;
   if (source->kind != AIRY_PSF_SAMPLES)
-    TRY(airy_psf_draw(image, calibrated, threads, &scratch, &samples, err));
+    TRY(airy_deconvolve_psf_draw(image, calibrated, threads, &scratch, &samples, err));
   NEED(samples.values && samples.size[0] > 0 && samples.size[1] > 0 && samples.size[2] > 0,
        AIRY_EINPUT, "the PSF has no voxels");
   TRY(centre(&samples, image->size, pool, psf, err));

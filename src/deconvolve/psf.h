@@ -11,34 +11,37 @@ typedef struct {
   // How far before and after the image w can be other than 0, and one voxel more.
   int64_t reach[3][2];
   bool mirrored; // in z, and through the axis, so that its transform is real and even in z
-} airy_psf;
+} airy_deconvolve_psf;
 
-#define AIRY_LEAST_SENSITIVITY 0.01 // s, for a w that is not 0
+#define AIRY_DECONVOLVE_LEAST_SENSITIVITY 0.01 // s, for a w that is not 0
 
 // Fills in source->size and source->values, in the pool, from the one volume of a stack.
-int airy_psf_read(const airy_stack *stack, airy_pool *pool, airy_psf_source *source, airy_err *err);
+int airy_deconvolve_psf_read(const airy_stack *stack, airy_pool *pool, airy_psf_source *source,
+                             airy_err *err);
 
 // The same from its model, as far as an image of this form can feel it.
-int airy_psf_draw(const airy_form *image, bool calibrated, int threads, airy_pool *pool,
-                  airy_psf_source *source, airy_err *err);
+int airy_deconvolve_psf_draw(const airy_form *image, bool calibrated, int threads, airy_pool *pool,
+                             airy_psf_source *source, airy_err *err);
 
 // The median of the planes' rims, and the share of the sum that subtracting it would remove.
-int airy_psf_find_offset(const airy_psf_source *source, double *offset, double *removed,
-                         airy_err *err);
+int airy_deconvolve_psf_find_offset(const airy_psf_source *source, double *offset, double *removed,
+                                    airy_err *err);
 
 // From any kind of source. It lives in the pool.
-int airy_psf_prepare(const airy_psf_source *source, const airy_form *image, bool calibrated,
-                     int threads, airy_pool *pool, airy_psf *psf, airy_err *err);
+int airy_deconvolve_psf_prepare(const airy_psf_source *source, const airy_form *image,
+                                bool calibrated, int threads, airy_pool *pool,
+                                airy_deconvolve_psf *psf, airy_err *err);
 
-static inline int64_t airy_psf_side(const airy_psf *psf, int axis) {
+static inline int64_t airy_deconvolve_psf_side(const airy_deconvolve_psf *psf, int axis) {
   return 2 * psf->radius[axis] + 1;
 }
 
 // h at offset 0 in x, for offsets in z and y.
-static inline double *airy_psf_row(const airy_psf *psf, int64_t z, int64_t y) {
+static inline double *airy_deconvolve_psf_row(const airy_deconvolve_psf *psf, int64_t z,
+                                              int64_t y) {
   const int64_t *r = psf->radius;
   return psf->h +
-         ((z + r[AXIS_Z]) * airy_psf_side(psf, AXIS_Y) + y + r[AXIS_Y]) *
-             airy_psf_side(psf, AXIS_X) +
+         ((z + r[AXIS_Z]) * airy_deconvolve_psf_side(psf, AXIS_Y) + y + r[AXIS_Y]) *
+             airy_deconvolve_psf_side(psf, AXIS_X) +
          r[AXIS_X];
 }

@@ -152,8 +152,8 @@ done:
   return rc;
 }
 
-int airy_psf_draw(const airy_form *image, bool calibrated, int threads, airy_pool *pool,
-                  airy_psf_source *source, airy_err *err) {
+int airy_deconvolve_psf_draw(const airy_form *image, bool calibrated, int threads, airy_pool *pool,
+                             airy_psf_source *source, airy_err *err) {
   int rc;
   bool widefield = source->kind == AIRY_PSF_WIDEFIELD;
   double radius[3], sigma[3];

@@ -11,7 +11,7 @@
 enum { GO_ON, SAVE, STOP };
 
 // Collective. Between any two sweeps, x and p are those of a whole number of iterations.
-static int look_up(airy_rl_solver *s, const airy_rl_watch *watch, double *save_at_s,
+static int look_up(airy_deconvolve_solver *s, const airy_deconvolve_watch *watch, double *save_at_s,
                    airy_err *err) {
   int rc = AIRY_OK;
   int64_t chosen = watch->stopping(watch->self, s) ? STOP
@@ -21,7 +21,7 @@ static int look_up(airy_rl_solver *s, const airy_rl_watch *watch, double *save_a
   if (chosen == GO_ON) goto done;
   if (watch->checkpoint.path && s->iteration) {
     if (s->engine->fetch) TRY(s->engine->fetch(s, true, err));
-    TRY(airy_rl_save(s, watch, err));
+    TRY(airy_deconvolve_save(s, watch, err));
     TRY(airy_worker_lap(s->worker, AIRY_STAGE_WRITE, err));
   }
   *save_at_s = airy_clock_s() + AIRY_CHECKPOINT_EVERY_S;
@@ -31,44 +31,45 @@ done:
   return rc;
 }
 
-static int sweep_planes(airy_rl_solver *s, airy_rl_step step, airy_err *err) {
+static int sweep_planes(airy_deconvolve_solver *s, airy_deconvolve_step step, airy_err *err) {
   int rc = s->engine->planes(s, step, err);
-  return rc ? rc : airy_worker_lap(s->worker, AIRY_STAGE_PLANES, err);
+  return rc ? rc : airy_worker_lap(s->worker, AIRY_DECONVOLVE_STAGE_PLANES, err);
 }
 
-static int sweep_columns(airy_rl_solver *s, airy_rl_side from, airy_err *err) {
+static int sweep_columns(airy_deconvolve_solver *s, airy_deconvolve_side from, airy_err *err) {
   int rc = s->engine->columns(s, from, err);
-  return rc ? rc : airy_worker_lap(s->worker, AIRY_STAGE_COLUMNS, err);
+  return rc ? rc : airy_worker_lap(s->worker, AIRY_DECONVOLVE_STAGE_COLUMNS, err);
 }
 
-static void tally(const airy_rl_solver *s, const airy_rl_watch *watch) {
+static void tally(const airy_deconvolve_solver *s, const airy_deconvolve_watch *watch) {
   airy_lock(AIRY_LOCK_BRIEF);
   watch->divergence[s->iteration] += s->divergence * s->mean;
   watch->voxels[s->iteration] += (double)(s->y.planes * s->y.rows * s->y.columns);
   airy_unlock(AIRY_LOCK_BRIEF);
 }
 
-int airy_rl_iterate(airy_rl_solver *s, const airy_rl_watch *watch, int64_t *resumed_from,
-                    airy_err *err) {
+int airy_deconvolve_iterate(airy_deconvolve_solver *s, const airy_deconvolve_watch *watch,
+                            int64_t *resumed_from, airy_err *err) {
   int rc;
-  const airy_rl_method *method = &s->method;
+  const airy_deconvolve_method *method = &s->method;
   double save_at_s = airy_clock_s() + AIRY_CHECKPOINT_EVERY_S;
-  TRY(airy_rl_restore(s, watch, err));
+  TRY(airy_deconvolve_restore(s, watch, err));
   *resumed_from = s->iteration;
   if (s->engine->send) TRY(s->engine->send(s, s->iteration, err));
   TRY(airy_worker_lap(s->worker, AIRY_STAGE_READ, err));
-  if (s->iteration) TRY(sweep_planes(s, (airy_rl_step){AIRY_RL_RESUME}, err));
+  if (s->iteration) TRY(sweep_planes(s, (airy_deconvolve_step){AIRY_DECONVOLVE_RESUME}, err));
   for (; s->iteration < method->iterations; s->iteration++) {
     double k = (double)s->iteration;
     TRY(look_up(s, watch, &save_at_s, err));
-    if (k) TRY(sweep_columns(s, AIRY_ON_GRID, err)); // H of a constant is that constant
-    TRY(sweep_planes(s, (airy_rl_step){AIRY_RL_RATIO, !k}, err));
-    TRY(sweep_columns(s, AIRY_ON_IMAGE, err));
+    if (k) TRY(sweep_columns(s, AIRY_DECONVOLVE_ON_GRID, err)); // H of a constant is that constant
+    TRY(sweep_planes(s, (airy_deconvolve_step){AIRY_DECONVOLVE_RATIO, !k}, err));
+    TRY(sweep_columns(s, AIRY_DECONVOLVE_ON_IMAGE, err));
     TRY(look_up(s, watch, &save_at_s, err));
-    TRY(sweep_planes(s,
-                     (airy_rl_step){AIRY_RL_UPDATE, !k, s->iteration + 1 == method->iterations,
-                                    method->momentum ? k / (k + 3) : 0},
-                     err));
+    TRY(sweep_planes(
+        s,
+        (airy_deconvolve_step){AIRY_DECONVOLVE_UPDATE, !k, s->iteration + 1 == method->iterations,
+                               method->momentum ? k / (k + 3) : 0},
+        err));
     if (method->tallies) tally(s, watch);
   }
   if (s->engine->fetch) rc = s->engine->fetch(s, false, err);
@@ -76,15 +77,15 @@ done:
   return rc;
 }
 
-airy_box airy_rl_result_box(const airy_rl_solver *s) {
+airy_box airy_deconvolve_result_box(const airy_deconvolve_solver *s) {
   const int64_t *size = s->shape.size, first = s->x.first - s->before[AXIS_Z];
   int64_t low = airy_clamp(first, 0, size[AXIS_Z]),
           high = airy_clamp(first + s->x.planes, 0, size[AXIS_Z]);
   return (airy_box){{low}, {high - low, size[AXIS_Y], size[AXIS_X]}};
 }
 
-int airy_rl_result(const airy_rl_solver *s, const int64_t *origin, const airy_view *to,
-                   airy_err *err) {
+int airy_deconvolve_result(const airy_deconvolve_solver *s, const int64_t *origin,
+                           const airy_view *to, airy_err *err) {
   const int64_t *at = to->box.at, *size = to->box.size;
   const double mean = s->mean;
   bool finite = true;
@@ -97,8 +98,8 @@ int airy_rl_result(const airy_rl_solver *s, const int64_t *origin, const airy_vi
       memset(out, 0, size[AXIS_X] * sizeof *out);
       continue;
     }
-    airy_sheets_get(&s->x, z - origin[AXIS_Z] + s->before[AXIS_Z],
-                    y - origin[AXIS_Y] + s->before[AXIS_Y], row);
+    airy_deconvolve_sheets_get(&s->x, z - origin[AXIS_Z] + s->before[AXIS_Z],
+                               y - origin[AXIS_Y] + s->before[AXIS_Y], row);
     row += at[AXIS_X] - origin[AXIS_X] + s->before[AXIS_X];
     for (int64_t x = 0; x < size[AXIS_X]; x++) out[x] = (float)(row[x] * mean);
     finite = airy_floats_within(out, size[AXIS_X], FLT_MAX) && finite;

@@ -14,37 +14,43 @@
 #include "gpu/kernels/deconvolve/grid.h"
 
 enum {
-  AIRY_STAGE_TRANSFER = AIRY_STAGE_OWN,
-  AIRY_STAGE_PLANES,
-  AIRY_STAGE_COLUMNS,
-  AIRY_STAGE_EXCHANGE
+  AIRY_DECONVOLVE_STAGE_TRANSFER = AIRY_STAGE_OWN,
+  AIRY_DECONVOLVE_STAGE_PLANES,
+  AIRY_DECONVOLVE_STAGE_COLUMNS,
+  AIRY_DECONVOLVE_STAGE_EXCHANGE
 };
 
-typedef enum { AIRY_ON_GRID, AIRY_ON_IMAGE, AIRY_ON_PSF, AIRY_SIDES } airy_rl_side;
+typedef enum {
+  AIRY_DECONVOLVE_ON_GRID,
+  AIRY_DECONVOLVE_ON_IMAGE,
+  AIRY_DECONVOLVE_ON_PSF,
+  AIRY_DECONVOLVE_SIDES
+} airy_deconvolve_side;
 
 // What a sweep over planes does between their inverse transforms and their forward ones.
 typedef enum {
-  AIRY_RL_PSF,    // gives h
-  AIRY_RL_RESUME, // gives p
-  AIRY_RL_RATIO,  // takes H p, and gives y / f
-  AIRY_RL_UPDATE  // takes H' of that, and gives the next p
-} airy_rl_action;
+  AIRY_DECONVOLVE_PSF,    // gives h
+  AIRY_DECONVOLVE_RESUME, // gives p
+  AIRY_DECONVOLVE_RATIO,  // takes H p, and gives y / f
+  AIRY_DECONVOLVE_UPDATE  // takes H' of that, and gives the next p
+} airy_deconvolve_action;
 
 typedef struct {
-  airy_rl_action action;
+  airy_deconvolve_action action;
   bool fresh; // the first iteration, in which x and p are the mean and are not stored
   bool last;  // nothing needs the forward transforms
   double momentum;
-} airy_rl_step;
+} airy_deconvolve_step;
 
-static inline airy_rl_side airy_rl_side_of(airy_rl_step step) {
-  return step.action == AIRY_RL_PSF     ? AIRY_ON_PSF
-         : step.action == AIRY_RL_RATIO ? AIRY_ON_IMAGE
-                                        : AIRY_ON_GRID;
+static inline airy_deconvolve_side airy_deconvolve_side_of(airy_deconvolve_step step) {
+  return step.action == AIRY_DECONVOLVE_PSF     ? AIRY_DECONVOLVE_ON_PSF
+         : step.action == AIRY_DECONVOLVE_RATIO ? AIRY_DECONVOLVE_ON_IMAGE
+                                                : AIRY_DECONVOLVE_ON_GRID;
 }
 
-static inline bool airy_rl_takes(airy_rl_step step) {
-  return step.action == AIRY_RL_UPDATE || (step.action == AIRY_RL_RATIO && !step.fresh);
+static inline bool airy_deconvolve_takes(airy_deconvolve_step step) {
+  return step.action == AIRY_DECONVOLVE_UPDATE ||
+         (step.action == AIRY_DECONVOLVE_RATIO && !step.fresh);
 }
 
 // What stays the same from volume to volume.
@@ -59,50 +65,50 @@ typedef struct {
   airy_cpu_level cpu_level;
   airy_gpu *gpu;
   bool streamed;
-} airy_rl_method;
+} airy_deconvolve_method;
 
 typedef struct {
-  const airy_psf *psf;
+  const airy_deconvolve_psf *psf;
   int64_t size[3];
   double voxel_um[3];
-} airy_rl_shape;
+} airy_deconvolve_shape;
 
-typedef struct airy_rl_solver airy_rl_solver;
+typedef struct airy_deconvolve_solver airy_deconvolve_solver;
 
 // A device's part. Those that are collective never fail.
 typedef struct {
   size_t state_bytes;
   // Sets the lengths and the lanes, and allocates. With a measuring pool it only counts.
-  int (*allocate)(airy_rl_solver *s, airy_err *err);
-  int (*open)(airy_rl_solver *s, airy_err *err);
-  int (*planes)(airy_rl_solver *s, airy_rl_step step, airy_err *err);
+  int (*allocate)(airy_deconvolve_solver *s, airy_err *err);
+  int (*open)(airy_deconvolve_solver *s, airy_err *err);
+  int (*planes)(airy_deconvolve_solver *s, airy_deconvolve_step step, airy_err *err);
   // Transforms along z. Keeps that of h, and multiplies the others by it or by its conjugate.
-  int (*columns)(airy_rl_solver *s, airy_rl_side from, airy_err *err);
+  int (*columns)(airy_deconvolve_solver *s, airy_deconvolve_side from, airy_err *err);
   // These three may be NULL. Between the host's arrays and the device: x, with p if `all`, and
   // y on the way there.
-  int (*send)(airy_rl_solver *s, bool all, airy_err *err);
-  int (*fetch)(airy_rl_solver *s, bool all, airy_err *err);
-  void (*close)(airy_rl_solver *s);
-} airy_rl_engine;
+  int (*send)(airy_deconvolve_solver *s, bool all, airy_err *err);
+  int (*fetch)(airy_deconvolve_solver *s, bool all, airy_err *err);
+  void (*close)(airy_deconvolve_solver *s);
+} airy_deconvolve_engine;
 
-extern const airy_rl_engine airy_rl_cpu, airy_rl_gpu;
+extern const airy_deconvolve_engine airy_deconvolve_cpu, airy_deconvolve_gpu;
 
 // Starts zeroed but for the first two.
-struct airy_rl_solver {
-  airy_rl_method method;
+struct airy_deconvolve_solver {
+  airy_deconvolve_method method;
   airy_worker *worker; // for its timers and stream
 
-  airy_rl_shape shape;
+  airy_deconvolve_shape shape;
   airy_pool pool;
   int64_t device_bytes, buffer_bytes; // in all, and in the largest buffer
-  rl_span span[AIRY_SIDES][3];
-  rl_plateau plateau[2];  // in z and y
-  int64_t before[3];      // the grid's voxels before the image's
-  int64_t length[3];      // of the transforms
-  airy_sheets y, x, p, w; // y is in units of the mean
-  double *rows;           // a row of the grid, or of sums, for each thread
+  rl_span span[AIRY_DECONVOLVE_SIDES][3];
+  rl_plateau plateau[2];             // in z and y
+  int64_t before[3];                 // the grid's voxels before the image's
+  int64_t length[3];                 // of the transforms
+  airy_deconvolve_sheets y, x, p, w; // y is in units of the mean
+  double *rows;                      // a row of the grid, or of sums, for each thread
   int64_t row_length;
-  const airy_rl_engine *engine;
+  const airy_deconvolve_engine *engine;
   void *state;
 
   double mean, background; // the second in units of the first
@@ -112,14 +118,14 @@ struct airy_rl_solver {
 
 // For engines. The least length of an axis's transform, and then the one that was chosen. The
 // image's own will do for periodic edges if the transform is cyclic.
-int64_t airy_rl_least_length(const airy_rl_solver *s, int axis);
-void airy_rl_set_length(airy_rl_solver *s, int axis, int64_t length);
+int64_t airy_deconvolve_least_length(const airy_deconvolve_solver *s, int axis);
+void airy_deconvolve_set_length(airy_deconvolve_solver *s, int axis, int64_t length);
 
 // Gives the host's arrays their shapes, with strips of so many lanes or with 0 whole.
-void airy_rl_shape_sheets(airy_rl_solver *s, int64_t lanes);
+void airy_deconvolve_shape_sheets(airy_deconvolve_solver *s, int64_t lanes);
 
 // The first of a rank's share of `count`. Ranks that get none come last.
-static inline int64_t airy_rl_share(int64_t count, int rank, int ranks) {
+static inline int64_t airy_deconvolve_share(int64_t count, int rank, int ranks) {
   return rank * (count / ranks) + airy_min(rank, count % ranks);
 }
 
@@ -127,37 +133,41 @@ static inline int64_t airy_rl_share(int64_t count, int rank, int ranks) {
 typedef struct {
   int64_t host_bytes, device_bytes, length[3];
   int64_t buffer_bytes; // the largest on the device
-} airy_rl_needs;
+} airy_deconvolve_needs;
 
-int airy_rl_measure(const airy_rl_method *method, const airy_rl_shape *shape, airy_rl_needs *needs,
-                    airy_err *err);
+int airy_deconvolve_measure(const airy_deconvolve_method *method,
+                            const airy_deconvolve_shape *shape, airy_deconvolve_needs *needs,
+                            airy_err *err);
 
 // Collective. Readies the solver for a shape, unless it has that one already. Then fill s->y.
-int airy_rl_shape_to(airy_rl_solver *s, const airy_rl_shape *shape, airy_err *err);
+int airy_deconvolve_shape_to(airy_deconvolve_solver *s, const airy_deconvolve_shape *shape,
+                             airy_err *err);
 
 // What watches an iteration.
 typedef struct {
   airy_checkpoint checkpoint; // the checkpoint of this volume; zeros for none
   int64_t unit;
   void *self;
-  bool (*stopping)(void *self, const airy_rl_solver *s);
+  bool (*stopping)(void *self, const airy_deconvolve_solver *s);
   double *divergence, *voxels; // [iteration], which this rank's part is added to
-} airy_rl_watch;
+} airy_deconvolve_watch;
 
 // Collective. Leaves x on the host, or saves and returns AIRY_ESTOPPED. Sets *resumed_from to the
 // iterations that the checkpoint held.
-int airy_rl_iterate(airy_rl_solver *s, const airy_rl_watch *watch, int64_t *resumed_from,
-                    airy_err *err);
+int airy_deconvolve_iterate(airy_deconvolve_solver *s, const airy_deconvolve_watch *watch,
+                            int64_t *resumed_from, airy_err *err);
 
 // The planes of the image that this rank has the estimate for.
-airy_box airy_rl_result_box(const airy_rl_solver *s);
+airy_box airy_deconvolve_result_box(const airy_deconvolve_solver *s);
 
 // Fills a view of floats, within that box once `origin`, the image's first voxel, is taken off.
-int airy_rl_result(const airy_rl_solver *s, const int64_t *origin, const airy_view *to,
-                   airy_err *err);
+int airy_deconvolve_result(const airy_deconvolve_solver *s, const int64_t *origin,
+                           const airy_view *to, airy_err *err);
 
-void airy_rl_clear(airy_rl_solver *s);
+void airy_deconvolve_clear(airy_deconvolve_solver *s);
 
 // Collective, in checkpoint.c.
-int airy_rl_save(airy_rl_solver *s, const airy_rl_watch *watch, airy_err *err);
-int airy_rl_restore(airy_rl_solver *s, const airy_rl_watch *watch, airy_err *err);
+int airy_deconvolve_save(airy_deconvolve_solver *s, const airy_deconvolve_watch *watch,
+                         airy_err *err);
+int airy_deconvolve_restore(airy_deconvolve_solver *s, const airy_deconvolve_watch *watch,
+                            airy_err *err);

@@ -11,15 +11,15 @@ struct airy_chain {
   airy_image_job job;
   airy_ctx ctx;
   airy_plan plan;
-  airy_room *objects; // [table][volume]
+  airy_image_room *objects; // [table][volume]
 };
 
-static int keep(void *self, const airy_table_piece *piece, airy_err *err) {
+static int keep(void *self, const airy_image_table_piece *piece, airy_err *err) {
   airy_chain *chain = self;
-  airy_room *room = &chain->objects[piece->table * chain->job.volumes + piece->volume];
+  airy_image_room *room = &chain->objects[piece->table * chain->job.volumes + piece->volume];
   if (piece->first) room->used = 0;
-  return airy_room_append(room, piece->objects, piece->count * (int64_t)sizeof *piece->objects,
-                          err);
+  return airy_image_room_append(room, piece->objects,
+                                piece->count * (int64_t)sizeof *piece->objects, err);
 }
 
 int airy_chain_create(const char *const *ops, const airy_image_layout *input,
@@ -35,7 +35,7 @@ int airy_chain_create(const char *const *ops, const airy_image_layout *input,
   TRY(airy_ctx_open_alone(&chain->ctx, settings, err));
   chain->ctx.settings.precision = AIRY_SINGLE; // as zeroed settings would double the output's size
   for (int i = 0; ops[i]; i++) {
-    TRY(airy_entries_add(&job->entries, ops[i], &job->pool, err));
+    TRY(airy_image_entries_add(&job->entries, ops[i], &job->pool, err));
     NEED(!job->entries.at[i].args.table, AIRY_EINPUT,
          "measure takes no file here; airy_chain_objects gives its rows");
   }
@@ -77,7 +77,8 @@ const airy_image_object *airy_chain_objects(const airy_chain *chain, int measure
   if (measure < 0 || measure >= chain->job.tables || t < 0 || t >= output->times || c < 0 ||
       c >= output->channels)
     return NULL;
-  const airy_room *room = &chain->objects[measure * chain->job.volumes + t * output->channels + c];
+  const airy_image_room *room =
+      &chain->objects[measure * chain->job.volumes + t * output->channels + c];
   *count = room->used / (int64_t)sizeof(airy_image_object);
   return (const airy_image_object *)room->at;
 }

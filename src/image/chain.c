@@ -8,24 +8,26 @@
 #include "io/text/yaml_value.h"
 #include "num/finite.h"
 
-static int begin(airy_entries *entries, const char *name, airy_pool *pool, airy_entry **entry,
-                 airy_err *err) {
-  static const airy_op *const tables[] = {airy_filter_ops,   airy_convolve_ops,   airy_point_ops,
-                                          airy_geometry_ops, airy_threshold_ops,  airy_label_ops,
-                                          airy_measure_ops,  airy_deconvolve_ops, NULL};
+static int begin(airy_image_entries *entries, const char *name, airy_pool *pool,
+                 airy_image_entry **entry, airy_err *err) {
+  static const airy_image_op *const tables[] = {
+      airy_image_filter_ops,   airy_image_convolve_ops,   airy_image_point_ops,
+      airy_image_geometry_ops, airy_image_threshold_ops,  airy_image_label_ops,
+      airy_image_measure_ops,  airy_image_deconvolve_ops, NULL};
   int rc, count = 0;
-  const airy_op *ops[64];
+  const airy_image_op *ops[64];
   const char *names[64] = {0};
   for (int i = 0; tables[i]; i++)
-    for (const airy_op *op = tables[i]; op->name; op++) {
+    for (const airy_image_op *op = tables[i]; op->name; op++) {
       names[count] = op->name;
       ops[count++] = op;
     }
   int found = airy_words_find(names, name);
   NEED(found >= 0, AIRY_EINPUT, "unknown op '%s'; %s", name, airy_words_suggest(names, name).text);
-  NEED(entries->count < AIRY_MOST_STEPS, AIRY_EINPUT, "a chain may have %d ops", AIRY_MOST_STEPS);
+  NEED(entries->count < AIRY_IMAGE_MOST_STEPS, AIRY_EINPUT, "a chain may have %d ops",
+       AIRY_IMAGE_MOST_STEPS);
   *entry = &entries->at[entries->count++];
-  **entry = (airy_entry){ops[found], {.value = NAN, .second_value = NAN, .channel = NAN}};
+  **entry = (airy_image_entry){ops[found], {.value = NAN, .second_value = NAN, .channel = NAN}};
   PRINT(pool, (*entry)->text, "%s", names[found]);
 done:
   return rc;
@@ -33,7 +35,7 @@ done:
 
 // Semicolons, or blanks without a comma, may part up to three equal rows. Anything else with both
 // kinds of mark could have decimal commas.
-static bool parse_numbers(char *text, airy_op_args *args) {
+static bool parse_numbers(char *text, airy_image_op_args *args) {
   int rows = 0, row_start = 0, width = 0;
   bool commas = strchr(text, ',');
   const char *row_marks = strchr(text, ';') ? ";" : commas ? " " : "";
@@ -57,11 +59,11 @@ static bool parse_numbers(char *text, airy_op_args *args) {
 }
 
 // A path in a pipeline file is relative to that file. Without one, `pipeline` is NULL.
-static int set_key(airy_entry *entry, const char *name, const char *text, const char *pipeline,
-                   airy_pool *pool, airy_err *err) {
+static int set_key(airy_image_entry *entry, const char *name, const char *text,
+                   const char *pipeline, airy_pool *pool, airy_err *err) {
   int rc;
-  const airy_op *op = entry->op;
-  const char *names[AIRY_MOST_KEYS + 1] = {0}, *folder;
+  const airy_image_op *op = entry->op;
+  const char *names[AIRY_IMAGE_MOST_KEYS + 1] = {0}, *folder;
   char *value;
   for (int i = 0; op->keys[i].name; i++) names[i] = op->keys[i].name;
   int found = airy_words_find(names, name);
@@ -73,29 +75,29 @@ static int set_key(airy_entry *entry, const char *name, const char *text, const 
   PRINT(pool, value, "%s", text);
   entry->args.given |= 1U << found;
   PRINT(pool, entry->args.texts[found], "%s", text);
-  const airy_key *key = &op->keys[found];
+  const airy_image_key *key = &op->keys[found];
   void *field = (char *)&entry->args + key->offset;
 #define VALID(ok, expected) \
   NEED(ok, AIRY_EINPUT, "%s: %s is '%s', expected %s", op->name, key->name, text, expected)
   switch (key->kind) {
-    case AIRY_KEY_SIZE:
+    case AIRY_IMAGE_KEY_SIZE:
       VALID(airy_size_parse(value, field),
             "one number or ZxYxX, not negative, in voxels or with um");
       break;
-    case AIRY_KEY_NUMBER:
+    case AIRY_IMAGE_KEY_NUMBER:
       VALID(airy_text_number(value, field) && isfinite(*(double *)field), "a number");
       break;
-    case AIRY_KEY_NUMBERS:
+    case AIRY_IMAGE_KEY_NUMBERS:
       VALID(parse_numbers(value, &entry->args),
             "up to 12 numbers, with decimal points and in equal rows");
       break;
-    case AIRY_KEY_CHOICE:
+    case AIRY_IMAGE_KEY_CHOICE:
       *(int *)field = airy_words_find(key->choices, value);
       VALID(*(int *)field >= 0, airy_words_list(key->choices).text);
       break;
-    case AIRY_KEY_TEXT: break;
-    case AIRY_KEY_FILE:
-    case AIRY_KEY_TABLE:
+    case AIRY_IMAGE_KEY_TEXT: break;
+    case AIRY_IMAGE_KEY_FILE:
+    case AIRY_IMAGE_KEY_TABLE:
       VALID(*value, "a file's name");
       if (key->choices && airy_words_find(key->choices, value) >= 0) break;
       folder = pipeline && *value != '/' && strchr(pipeline, '/') ? airy_file_folder(pipeline, pool)
@@ -107,8 +109,8 @@ done:
   return rc;
 }
 
-static int check_required(const airy_entry *entry, airy_err *err) {
-  const airy_op *op = entry->op;
+static int check_required(const airy_image_entry *entry, airy_err *err) {
+  const airy_image_op *op = entry->op;
   for (int i = 0; op->keys[i].name; i++)
     if (op->keys[i].required && !(entry->args.given >> i & 1))
       return FAILURE(AIRY_EINPUT, "%s needs %s, as in %s:%s=...", op->name, op->keys[i].name,
@@ -128,10 +130,10 @@ static char *cut_value(char *value) {
   return NULL;
 }
 
-static int add_text(airy_entries *entries, const char *text, const char *pipeline, airy_pool *pool,
-                    airy_err *err) {
+static int add_text(airy_image_entries *entries, const char *text, const char *pipeline,
+                    airy_pool *pool, airy_err *err) {
   int rc;
-  airy_entry *entry;
+  airy_image_entry *entry;
   char *rest;
   PRINT(pool, rest, "%s", text);
   TRY(begin(entries, airy_text_trim(strsep(&rest, ":")), pool, &entry, err));
@@ -146,7 +148,8 @@ done:
   return rc;
 }
 
-int airy_entries_add(airy_entries *entries, const char *text, airy_pool *pool, airy_err *err) {
+int airy_image_entries_add(airy_image_entries *entries, const char *text, airy_pool *pool,
+                           airy_err *err) {
   return add_text(entries, text, NULL, pool, err);
 }
 
@@ -164,9 +167,10 @@ done:
   return rc;
 }
 
-static int add_item(airy_entries *entries, const airy_yaml *item, airy_pool *pool, airy_err *err) {
+static int add_item(airy_image_entries *entries, const airy_yaml *item, airy_pool *pool,
+                    airy_err *err) {
   int rc;
-  airy_entry *entry;
+  airy_image_entry *entry;
   if (item->kind == AIRY_YAML_SCALAR) {
     TRY_AT(item, add_text(entries, item->text, item->path, pool, err));
     goto done;
@@ -189,7 +193,8 @@ done:
   return rc;
 }
 
-int airy_entries_read(airy_entries *entries, const char *path, airy_pool *pool, airy_err *err) {
+int airy_image_entries_read(airy_image_entries *entries, const char *path, airy_pool *pool,
+                            airy_err *err) {
   int rc;
   const airy_yaml *root, *ops;
   TRY(airy_yaml_read(path, pool, &root, err));
@@ -201,10 +206,10 @@ done:
   return rc;
 }
 
-static int open_files(airy_step *step, bool several, airy_inputs *inputs, airy_pool *pool,
+static int open_files(airy_image_step *step, bool several, airy_inputs *inputs, airy_pool *pool,
                       airy_err *err) {
   int rc = AIRY_OK;
-  const airy_op_args *args = step->args;
+  const airy_image_op_args *args = step->args;
   const char *name;
   airy_stack *other;
   if (args->table)
@@ -220,28 +225,28 @@ done:
   return rc;
 }
 
-int airy_entries_bind(const airy_entries *entries, const airy_stack_pair *pair, bool several,
-                      airy_precision precision, airy_inputs *inputs, airy_pool *pool,
-                      airy_step **steps, int *count, airy_err *err) {
+int airy_image_entries_bind(const airy_image_entries *entries, const airy_stack_pair *pair,
+                            bool several, airy_precision precision, airy_inputs *inputs,
+                            airy_pool *pool, airy_image_step **steps, int *count, airy_err *err) {
   int rc, most = entries->count, tables = 0;
   airy_form form = pair->input.form;
   for (int i = 0; i < entries->count; i++) most += entries->at[i].op->more_steps;
-  NEED(most <= AIRY_MOST_STEPS, AIRY_EINPUT, "a chain may have %d steps, and this has %d",
-       AIRY_MOST_STEPS, most);
+  NEED(most <= AIRY_IMAGE_MOST_STEPS, AIRY_EINPUT, "a chain may have %d steps, and this has %d",
+       AIRY_IMAGE_MOST_STEPS, most);
   ALLOC(pool, *steps, most);
   *count = 0;
-  for (const airy_entry *entry = entries->at; entry < entries->at + entries->count; entry++)
+  for (const airy_image_entry *entry = entries->at; entry < entries->at + entries->count; entry++)
     for (int part = 0; part <= entry->op->more_steps; part++) {
-      airy_step *step = &(*steps)[*count];
-      *step = (airy_step){*entry->op,
-                          &entry->args,
-                          part,
-                          pair,
-                          .table_number = tables,
-                          .in = form,
-                          .out = form,
-                          .real = precision == AIRY_DOUBLE ? AIRY_F64 : AIRY_F32,
-                          .ns = 0.1};
+      airy_image_step *step = &(*steps)[*count];
+      *step = (airy_image_step){*entry->op,
+                                &entry->args,
+                                part,
+                                pair,
+                                .table_number = tables,
+                                .in = form,
+                                .out = form,
+                                .real = precision == AIRY_DOUBLE ? AIRY_F64 : AIRY_F32,
+                                .ns = 0.1};
       for (int a = 0; a < 3; a++) {
         step->map.m[a][a] = 1;
         step->map.size[a] = form.size[a];
@@ -260,7 +265,7 @@ int airy_entries_bind(const airy_entries *entries, const airy_stack_pair *pair, 
         rc = FAILURE(AIRY_EINPUT, "the voxel's size overflows");
       TRY(airy_err_prefix(rc, err, "%s: %s", pair->name, entry->text));
       if (inputs && step->holds_other) airy_inputs_unwatch_after(inputs, earlier);
-      tables += step->op.stage == AIRY_STAGE_MEASURE;
+      tables += step->op.stage == AIRY_IMAGE_STAGE_MEASURE;
       *count += step->op.run || step->op.run_whole;
       form = step->out;
     }

@@ -14,23 +14,23 @@ static const double scattered_bytes = 1e5; // of each write, which cost the file
 static const double fresh_ns = 1;          // for a worker's results, whose pages Linux must clear
 static const double long_tile_ns = 5e8, unfit_ns = 1e30;
 
-static int64_t slots_bytes(const airy_phase *phase) {
+static int64_t slots_bytes(const airy_image_phase *phase) {
   return phase->needs.slots * phase->needs.slot_bytes + 2 * phase->needs.held_bytes;
 }
 
-int64_t airy_phase_host_bytes(const airy_phase *phase, bool on_gpu) {
+int64_t airy_image_phase_host_bytes(const airy_image_phase *phase, bool on_gpu) {
   return (on_gpu ? phase->needs.slot_bytes : slots_bytes(phase)) + phase->decoder_bytes;
 }
 
-int64_t airy_phase_device_bytes(const airy_phase *phase, bool on_gpu) {
+int64_t airy_image_phase_device_bytes(const airy_image_phase *phase, bool on_gpu) {
   return on_gpu ? slots_bytes(phase) : 0;
 }
 
-static bool paints(const airy_phase *phase) {
+static bool paints(const airy_image_phase *phase) {
   return phase->whole_step && phase->whole_step->paints;
 }
 
-airy_box airy_phase_box(const airy_phase *phase, int64_t tile) {
+airy_box airy_image_phase_box(const airy_image_phase *phase, int64_t tile) {
   airy_box box = airy_tiles_box(phase->form.size, phase->tile, tile);
   for (int a = 0; paints(phase) && a < AXIS_X; a++)
     if (box.at[a]) {
@@ -45,7 +45,8 @@ static double calls_for(const int64_t *box, const int64_t *size) {
   return (double)(box[AXIS_Z] * (box[AXIS_X] < size[AXIS_X] ? box[AXIS_Y] : 1));
 }
 
-static double read_ns(const airy_stack *stack, const int64_t *box, bool maps, airy_phase *phase) {
+static double read_ns(const airy_stack *stack, const int64_t *box, bool maps,
+                      airy_image_phase *phase) {
   double bytes = (double)airy_sample_bytes(stack->form.type), decoded = bytes;
   if (!stack->grain[AXIS_Z]) {
     bool in_place = stack->storage == AIRY_IN_MEMORY || (maps && airy_stack_can_map(stack));
@@ -60,7 +61,7 @@ static double read_ns(const airy_stack *stack, const int64_t *box, bool maps, ai
   return decode_ns * decoded + 20 * call_ns * (double)box[AXIS_Z];
 }
 
-static double write_ns(const airy_chain_plan *chain_plan, const airy_phase *phase) {
+static double write_ns(const airy_image_chain_plan *chain_plan, const airy_image_phase *phase) {
   const int64_t *size = phase->form.size;
   const airy_stack *output = &chain_plan->pair->output;
   bool to_file = output->path && phase->end + paints(phase) == chain_plan->step_count;
@@ -74,8 +75,8 @@ static double write_ns(const airy_chain_plan *chain_plan, const airy_phase *phas
 }
 
 // Fills in the rest of a phase from its tile. `source` is NULL for a store.
-static void assess(const airy_chain_plan *chain_plan, const airy_stack *source,
-                   const airy_tile_limits *limits, airy_phase *phase) {
+static void assess(const airy_image_chain_plan *chain_plan, const airy_stack *source,
+                   const airy_image_tile_limits *limits, airy_image_phase *phase) {
   int64_t box[3], reach[3], transform[3];
   for (int a = 0; a < 3; a++)
     box[a] = airy_min(phase->tile[a] + paints(phase), phase->form.size[a]);
@@ -85,10 +86,10 @@ static void assess(const airy_chain_plan *chain_plan, const airy_stack *source,
                                     phase->whole_step ? phase->whole_step->other ? 8 : 4 : 1);
   double ns = phase->whole_step ? phase->whole_step->halo_ns * (double)voxels : 0;
   for (int i = phase->end - 1; i >= phase->first; i--) {
-    const airy_step *step = &chain_plan->steps[i];
+    const airy_image_step *step = &chain_plan->steps[i];
     if (!step->op.run) continue;
-    airy_step_reach(step, box, reach);
-    int64_t in = step->transforms ? airy_step_transform_size(step, box, transform)
+    airy_image_step_reach(step, box, reach);
+    int64_t in = step->transforms ? airy_image_step_transform_size(step, box, transform)
                                   : airy_voxels(reach),
             out = airy_voxels(box);
     int64_t width = airy_max(airy_sample_bytes(step->in.type), airy_sample_bytes(step->out.type));
@@ -100,8 +101,8 @@ static void assess(const airy_chain_plan *chain_plan, const airy_stack *source,
           row_ns * (double)(box[AXIS_Z] * box[AXIS_Y] + reach[AXIS_Z] * reach[AXIS_Y]);
     memcpy(box, reach, sizeof box);
   }
-  phase->needs =
-      (airy_image_needs){AIRY_FIRST_SPARE + (int)airy_max(spares, limits->on_gpu), bytes + 64};
+  phase->needs = (airy_image_needs){AIRY_IMAGE_FIRST_SPARE + (int)airy_max(spares, limits->on_gpu),
+                                    bytes + 64};
   phase->tiles = airy_tiles_count(phase->form.size, phase->tile);
   phase->result_bytes =
       phase->stores ? airy_voxels(phase->tile) * airy_sample_bytes(phase->stored_type) : 0;
@@ -112,8 +113,9 @@ static void assess(const airy_chain_plan *chain_plan, const airy_stack *source,
   // Large buffers miss the cache, long tiles hold up a stop, and few leave workers idle.
   ns *= 1 + 0.15 * log2(1 + (double)bytes / cached_bytes[limits->on_gpu]) +
         (limits->on_gpu ? 0 : 0.1 * ns / long_tile_ns);
-  int64_t worker_bytes = airy_phase_host_bytes(phase, limits->on_gpu) +
-                         airy_phase_device_bytes(phase, limits->on_gpu) + 2 * phase->result_bytes;
+  int64_t worker_bytes = airy_image_phase_host_bytes(phase, limits->on_gpu) +
+                         airy_image_phase_device_bytes(phase, limits->on_gpu) +
+                         2 * phase->result_bytes;
   double workers = fmax(limits->volume_shares *
                             (double)airy_min(limits->threads, limits->bytes / worker_bytes),
                         1e-9),
@@ -129,26 +131,26 @@ static void assess(const airy_chain_plan *chain_plan, const airy_stack *source,
 // Kernels take whole blocks of rows and planes.
 static int64_t half_of(int64_t length) {
   int64_t half = airy_div_up(length, 2);
-  return length > AIRY_FOLD_ROWS ? airy_round_up(half, AIRY_FOLD_ROWS) : half;
+  return length > AIRY_IMAGE_FOLD_ROWS ? airy_round_up(half, AIRY_IMAGE_FOLD_ROWS) : half;
 }
 
 // Tries every way to halve the axes, unless the user has chosen.
-static airy_phase plan_phase(const airy_chain_plan *chain_plan, int first, int end,
-                             const airy_step *whole_step, const airy_stack *source,
-                             const airy_tile_limits *limits) {
+static airy_image_phase plan_phase(const airy_image_chain_plan *chain_plan, int first, int end,
+                                   const airy_image_step *whole_step, const airy_stack *source,
+                                   const airy_image_tile_limits *limits) {
   airy_form form = end ? chain_plan->steps[end - 1].out : chain_plan->pair->input.form;
-  airy_phase phase = {first,
-                      end,
-                      whole_step,
-                      form,
-                      !whole_step || whole_step->paints,
-                      whole_step ? whole_step->out.type : form.type},
-             best = {.wall_ns = INFINITY};
+  airy_image_phase phase = {first,
+                            end,
+                            whole_step,
+                            form,
+                            !whole_step || whole_step->paints,
+                            whole_step ? whole_step->out.type : form.type},
+                   best = {.wall_ns = INFINITY};
   int64_t *tile = phase.tile, most[3], least[3];
   for (int a = 0; a < 3; a++) {
     bool whole = a == AXIS_X && paints(&phase);
     for (int i = first; i < end; i++)
-      whole |= chain_plan->steps[i].op.stage == AIRY_STAGE_DISTANCE &&
+      whole |= chain_plan->steps[i].op.stage == AIRY_IMAGE_STAGE_DISTANCE &&
                chain_plan->steps[i].envelope.axis == a && limits->tile[a];
     most[a] = limits->tile[a] && !whole ? airy_min(limits->tile[a], form.size[a]) : form.size[a];
     least[a] = limits->tile[a] || whole ? most[a] : 1;
@@ -167,38 +169,39 @@ static airy_phase plan_phase(const airy_chain_plan *chain_plan, int first, int e
 
 // A whole-volume op sweeps twice, so what it sees is stored first unless that is cheaper to make
 // again.
-static bool is_cheap(const airy_chain_plan *chain_plan, int first, int end,
+static bool is_cheap(const airy_image_chain_plan *chain_plan, int first, int end,
                      const airy_stack *source) {
   for (int i = first; i < end; i++) {
-    const airy_op *op = &chain_plan->steps[i].op;
-    if (op->stage != AIRY_STAGE_POINTS && !op->run_whole) return false;
+    const airy_image_op *op = &chain_plan->steps[i].op;
+    if (op->stage != AIRY_IMAGE_STAGE_POINTS && !op->run_whole) return false;
   }
   return !source || !source->grain[AXIS_Z];
 }
 
 // Whether the steps up to and with `end` are quicker as two phases, as where halos would be huge.
-static bool breaks_before(const airy_chain_plan *chain_plan, int first, int end,
-                          const airy_stack *source, const airy_tile_limits *limits) {
+static bool breaks_before(const airy_image_chain_plan *chain_plan, int first, int end,
+                          const airy_stack *source, const airy_image_tile_limits *limits) {
   if (first == end) return false;
-  airy_phase fused = plan_phase(chain_plan, first, end + 1, NULL, source, limits);
+  airy_image_phase fused = plan_phase(chain_plan, first, end + 1, NULL, source, limits);
   double storing_ns = store_ns * (double)airy_form_bytes(&chain_plan->steps[end].in) /
                       (limits->volume_shares * (double)limits->threads);
   double apart_ns = plan_phase(chain_plan, first, end, NULL, source, limits).wall_ns +
                     plan_phase(chain_plan, end, end + 1, NULL, NULL, limits).wall_ns;
   // A chain of one phase needs no store and resumes by tiles, which is worth some time.
-  double margin = chain_plan->steps[end].op.stage == AIRY_STAGE_DISTANCE ? 1.3 : 2.5;
+  double margin = chain_plan->steps[end].op.stage == AIRY_IMAGE_STAGE_DISTANCE ? 1.3 : 2.5;
   return apart_ns >= unfit_ns ? fused.wall_ns > 2 * apart_ns
                               : fused.wall_ns > margin * apart_ns + storing_ns;
 }
 
-int airy_chain_plan_make(airy_chain_plan *chain_plan, const airy_tile_limits *limits,
-                         airy_pool *pool, airy_err *err) {
+int airy_image_chain_plan_make(airy_image_chain_plan *chain_plan,
+                               const airy_image_tile_limits *limits, airy_pool *pool,
+                               airy_err *err) {
   int rc, first = 0;
   const airy_stack *source = &chain_plan->pair->input;
   ALLOC(pool, chain_plan->phases, 2 * chain_plan->step_count + 1);
-  airy_phase *phase = chain_plan->phases;
+  airy_image_phase *phase = chain_plan->phases;
   for (int i = 0; i < chain_plan->step_count; i++) {
-    const airy_step *step = &chain_plan->steps[i];
+    const airy_image_step *step = &chain_plan->steps[i];
     if (step->deconvolution  ? first < i
         : step->op.run_whole ? !is_cheap(chain_plan, first, i, source)
                              : breaks_before(chain_plan, first, i, source, limits)) {
@@ -206,7 +209,7 @@ int airy_chain_plan_make(airy_chain_plan *chain_plan, const airy_tile_limits *li
       first = i;
       source = NULL;
     }
-    airy_tile_limits beside_lists = *limits;
+    airy_image_tile_limits beside_lists = *limits;
     if (!step->deconvolution)
       beside_lists.bytes /= 4; // which leaves most to a whole-volume op's lists
     if (step->op.run_whole)

@@ -7,24 +7,24 @@
 // store.
 typedef struct {
   int first, end;
-  const airy_step *whole_step; // step `end`, or NULL
-  airy_form form;              // of what the steps give
+  const airy_image_step *whole_step; // step `end`, or NULL
+  airy_form form;                    // of what the steps give
   bool stores;
   airy_sample stored_type;
   int64_t tile[3], tiles;
   airy_image_needs needs;
   int64_t result_bytes, decoder_bytes;
   double work_ns, wall_ns; // for one volume
-} airy_phase;
+} airy_image_phase;
 
 typedef struct {
   airy_stack_pair *pair;
-  airy_step *steps;
-  airy_phase *phases;
+  airy_image_step *steps;
+  airy_image_phase *phases;
   int step_count, phase_count;
   int64_t first_volume, volumes, first_unit;
   int64_t held_bytes; // the largest volume that is stored between phases
-} airy_chain_plan;
+} airy_image_chain_plan;
 
 typedef struct {
   int64_t threads;      // of a rank
@@ -33,15 +33,16 @@ typedef struct {
   const int64_t *tile;  // the user's, or zeros
   bool on_gpu, maps;
   int64_t buffer_bytes; // the most that the device allows in one buffer
-} airy_tile_limits;
+} airy_image_tile_limits;
 
 // What a worker takes on the host, and on a GPU.
-int64_t airy_phase_host_bytes(const airy_phase *phase, bool on_gpu);
-int64_t airy_phase_device_bytes(const airy_phase *phase, bool on_gpu);
+int64_t airy_image_phase_host_bytes(const airy_image_phase *phase, bool on_gpu);
+int64_t airy_image_phase_device_bytes(const airy_image_phase *phase, bool on_gpu);
 
-int airy_chain_plan_make(airy_chain_plan *chain_plan, const airy_tile_limits *limits,
-                         airy_pool *pool, airy_err *err);
+int airy_image_chain_plan_make(airy_image_chain_plan *chain_plan,
+                               const airy_image_tile_limits *limits, airy_pool *pool,
+                               airy_err *err);
 
 // The box that a phase's steps must give for a tile. Where parts are found, it overlaps earlier
 // tiles.
-airy_box airy_phase_box(const airy_phase *phase, int64_t tile);
+airy_box airy_image_phase_box(const airy_image_phase *phase, int64_t tile);

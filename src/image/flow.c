@@ -9,8 +9,9 @@
 #include "num/finite.h"
 #include "run/driver.h"
 
-airy_flow airy_flow_start(airy_image_job *job, const airy_chain_plan *chain_plan, int64_t volume) {
-  return (airy_flow){
+airy_image_flow airy_image_flow_start(airy_image_job *job, const airy_image_chain_plan *chain_plan,
+                                      int64_t volume) {
+  return (airy_image_flow){
       job,
       chain_plan,
       volume,
@@ -21,25 +22,25 @@ airy_flow airy_flow_start(airy_image_job *job, const airy_chain_plan *chain_plan
 }
 
 // Whether a step brings in numbers of the user's, which may have any size.
-static bool takes_numbers(const airy_step *step) {
-  const airy_op_args *args = step->args;
+static bool takes_numbers(const airy_image_step *step) {
+  const airy_image_op_args *args = step->args;
   return step->out.type >= AIRY_F32 &&
          (step->other || args->numbers.count || !isnan(args->value) || !isnan(args->second_value));
 }
 
 // Integers have at most 32 bits, so a number of an ordinary size cannot make them overflow.
-static bool can_overflow(const airy_step *step) {
-  const airy_op_args *args = step->args;
+static bool can_overflow(const airy_image_step *step) {
+  const airy_image_op_args *args = step->args;
   double size = fabs(args->value);
   bool ordinary = size > 1e-20 && size < 1e20 && isnan(args->second_value);
   return step->in.type >= AIRY_F32 || (takes_numbers(step) && !ordinary);
 }
 
-int airy_flow_not_finite(const airy_flow *flow, const char *what, airy_err *err) {
-  const airy_chain_plan *chain_plan = flow->chain_plan;
-  for (const airy_step *step = chain_plan->steps; step < chain_plan->steps + chain_plan->step_count;
-       step++)
-    if (step->op.stage == AIRY_STAGE_DISTANCE)
+int airy_image_flow_not_finite(const airy_image_flow *flow, const char *what, airy_err *err) {
+  const airy_image_chain_plan *chain_plan = flow->chain_plan;
+  for (const airy_image_step *step = chain_plan->steps;
+       step < chain_plan->steps + chain_plan->step_count; step++)
+    if (step->op.stage == AIRY_IMAGE_STAGE_DISTANCE)
       return FAILURE(AIRY_EINPUT, "%s: %s, from a distance where no voxel is zero or an overflow",
                      chain_plan->pair->name, what);
   return FAILURE(AIRY_ERUN, "%s: %s, from an overflow; scale the values down",
@@ -60,42 +61,43 @@ static bool is_within(const airy_view *view, bool infinite) {
 
 // Inputs are finite, but ops can overflow. Only a distance may be infinite, and as finite ones are
 // far from overflowing, so may what later ops make of it without numbers of the user's.
-static int check_result(const airy_flow *flow, const airy_view *view, airy_err *err) {
-  const airy_chain_plan *chain_plan = flow->chain_plan;
+static int check_result(const airy_image_flow *flow, const airy_view *view, airy_err *err) {
+  const airy_image_chain_plan *chain_plan = flow->chain_plan;
   if (view->type < AIRY_F32 || flow->phase != chain_plan->phases + chain_plan->phase_count - 1)
     return AIRY_OK;
   bool may_overflow = false, may_be_infinite = false;
-  for (const airy_step *step = chain_plan->steps; step < chain_plan->steps + chain_plan->step_count;
-       step++) {
+  for (const airy_image_step *step = chain_plan->steps;
+       step < chain_plan->steps + chain_plan->step_count; step++) {
     may_overflow |= can_overflow(step);
     if (takes_numbers(step) || step->out.type < AIRY_F32) may_be_infinite = false;
-    if (step->op.stage == AIRY_STAGE_DISTANCE) may_be_infinite = true;
+    if (step->op.stage == AIRY_IMAGE_STAGE_DISTANCE) may_be_infinite = true;
   }
   if (!may_overflow || is_within(view, may_be_infinite)) return AIRY_OK;
-  if (!is_within(view, true)) return airy_flow_not_finite(flow, "the chain gives NaN", err);
+  if (!is_within(view, true)) return airy_image_flow_not_finite(flow, "the chain gives NaN", err);
   return FAILURE(AIRY_ERUN, "%s: the chain overflows %s", chain_plan->pair->name,
                  view->type == AIRY_F32 ? "float32; try --precision double" : "float64");
 }
 
-static int fetch(const airy_flow *flow, airy_image_worker *w, airy_box box, airy_view *view,
+static int fetch(const airy_image_flow *flow, airy_image_worker *w, airy_box box, airy_view *view,
                  airy_err *err) {
-  const airy_location *from = &flow->source;
+  const airy_image_location *from = &flow->source;
   if (from->stack)
     return airy_image_fetch(w, w->readers, from->stack, from->volume, box, w->slots[0], view, err);
   *view = airy_view_part(&from->view, box);
   return airy_image_upload(w, view, w->slots[0], view, err);
 }
 
-int airy_flow_tile(const airy_flow *flow, airy_image_worker *w, int64_t tile, airy_visitor *visit,
-                   void *self, const airy_view *to, airy_err *err) {
+int airy_image_flow_tile(const airy_image_flow *flow, airy_image_worker *w, int64_t tile,
+                         airy_image_visitor *visit, void *self, const airy_view *to,
+                         airy_err *err) {
   int rc, last = -1, slot = 0;
-  const airy_phase *phase = flow->phase;
-  const airy_step *steps = flow->chain_plan->steps;
-  airy_box boxes[AIRY_MOST_STEPS + 1];
+  const airy_image_phase *phase = flow->phase;
+  const airy_image_step *steps = flow->chain_plan->steps;
+  airy_box boxes[AIRY_IMAGE_MOST_STEPS + 1];
   airy_view in, out;
-  boxes[phase->end] = airy_phase_box(phase, tile);
+  boxes[phase->end] = airy_image_phase_box(phase, tile);
   for (int i = phase->end - 1; i >= phase->first; i--) {
-    boxes[i] = airy_step_source(&steps[i], boxes[i + 1]);
+    boxes[i] = airy_image_step_source(&steps[i], boxes[i + 1]);
     if (last < 0 && steps[i].op.run) last = i;
   }
   bool direct = to && to->on_device == (w->worker->stream != NULL);
@@ -131,21 +133,21 @@ done:
 
 // A sweep is a run of the driver, whose units are its tiles.
 typedef struct {
-  airy_flow *flow;
-  airy_visitor *visit;
+  airy_image_flow *flow;
+  airy_image_visitor *visit;
   void *self;
   bool stores;
   int64_t written;
 } sweep;
 
-static airy_view place_of(const airy_flow *flow, int64_t tile, void *result) {
+static airy_view place_of(const airy_image_flow *flow, int64_t tile, void *result) {
   airy_box box = airy_tiles_box(flow->phase->form.size, flow->phase->tile, tile);
   return flow->target.stack ? airy_view_packed((airy_buf){result}, box, flow->phase->stored_type)
                             : airy_view_part(&flow->target.view, box);
 }
 
 static int equip(const void *self, airy_worker *worker, airy_err *err) {
-  const airy_flow *flow = ((const sweep *)self)->flow;
+  const airy_image_flow *flow = ((const sweep *)self)->flow;
   return airy_image_equip(flow->job->ctx, &flow->phase->needs, worker, err);
 }
 
@@ -156,14 +158,14 @@ static int run(const void *self, airy_worker *worker, int64_t tile, int64_t piec
   const sweep *s = self;
   airy_view to;
   if (s->stores) to = place_of(s->flow, tile, result);
-  return airy_flow_tile(s->flow, worker->scratch, tile, s->visit, s->self, s->stores ? &to : NULL,
-                        err);
+  return airy_image_flow_tile(s->flow, worker->scratch, tile, s->visit, s->self,
+                              s->stores ? &to : NULL, err);
 }
 
 static int write_tile(void *self, int64_t tile, void *result, airy_err *err) {
   sweep *s = self;
-  const airy_flow *flow = s->flow;
-  const airy_chain_plan *chain_plan = flow->chain_plan;
+  const airy_image_flow *flow = s->flow;
+  const airy_image_chain_plan *chain_plan = flow->chain_plan;
   s->written += airy_comm_size(flow->comm);
   if (s->stores) {
     int64_t each = 1000 * (int64_t)chain_plan->phase_count,
@@ -177,10 +179,11 @@ static int write_tile(void *self, int64_t tile, void *result, airy_err *err) {
   return airy_stack_write(flow->writer, flow->target.stack, flow->target.volume, &view, err);
 }
 
-int airy_flow_sweep(airy_flow *flow, airy_visitor *visit, void *self, bool stores, airy_err *err) {
+int airy_image_flow_sweep(airy_image_flow *flow, airy_image_visitor *visit, void *self, bool stores,
+                          airy_err *err) {
   static const airy_work work = {.equip = equip, .run = run};
   int rc = AIRY_OK;
-  const airy_phase *phase = flow->phase;
+  const airy_image_phase *phase = flow->phase;
   sweep s = {flow, visit, self, stores};
   if (flow->alone) {
     for (int64_t tile = 0; tile < phase->tiles; tile++) {
@@ -194,8 +197,8 @@ int airy_flow_sweep(airy_flow *flow, airy_visitor *visit, void *self, bool store
                     .pieces = 1,
                     .units_per_input = 1,
                     .result_bytes = stores && flow->target.stack ? phase->result_bytes : 0,
-                    .worker_bytes = airy_phase_host_bytes(phase, on_gpu),
-                    .device_worker_bytes = airy_phase_device_bytes(phase, on_gpu)};
+                    .worker_bytes = airy_image_phase_host_bytes(phase, on_gpu),
+                    .device_worker_bytes = airy_image_phase_device_bytes(phase, on_gpu)};
   rc = airy_run(flow->ctx, &work, &s, &plan, NULL, &(airy_sink){&s, write_tile}, err);
 done:
   return rc;
@@ -208,20 +211,21 @@ typedef struct {
   airy_stack file;
 } store;
 
-static int open_store(airy_flow *flow, int number, store *s, airy_err *err) {
+static int open_store(airy_image_flow *flow, int number, store *s, airy_err *err) {
   int rc = AIRY_OK;
   const airy_image_job *job = flow->job;
   airy_form form = flow->phase->form;
   form.type = flow->phase->stored_type;
   if (flow->alone) {
-    flow->target = (airy_location){.view = airy_image_view(flow->alone, flow->alone->held[number],
-                                                           airy_form_box(&form), form.type)};
+    flow->target =
+        (airy_image_location){.view = airy_image_view(flow->alone, flow->alone->held[number],
+                                                      airy_form_box(&form), form.type)};
   } else if (!job->spills) {
     if (!s->memory.handle)
       s->memory.handle = airy_pool_alloc_huge(&s->pool, flow->chain_plan->held_bytes, 1);
     HAVE_MEMORY(s->memory.handle);
     flow->target =
-        (airy_location){.view = airy_view_packed(s->memory, airy_form_box(&form), form.type)};
+        (airy_image_location){.view = airy_view_packed(s->memory, airy_form_box(&form), form.type)};
   } else {
     s->file = (airy_stack){.times = 1, .channels = 1, .form = form, .trusted = true};
     airy_stack_lay_out(".h5", &s->file);
@@ -231,19 +235,19 @@ static int open_store(airy_flow *flow, int number, store *s, airy_err *err) {
       TRY(airy_draft_begin(s->file.path, job->checkpoint.partial, NULL, err));
       rc = airy_file_create(s->file.path, NULL, 0, airy_form_bytes(&form), err);
     }
-    flow->target = (airy_location){&s->file};
+    flow->target = (airy_image_location){&s->file};
   }
 done:
   return rc;
 }
 
-int airy_flow_run(airy_flow *flow, airy_location output, airy_err *err) {
+int airy_image_flow_run(airy_image_flow *flow, airy_image_location output, airy_err *err) {
   int rc = AIRY_OK, number = 0;
   store stores[2] = {{{0}}};
   airy_stack_writer spiller = {flow->comm};
-  for (const airy_phase *last = flow->chain_plan->phases + flow->chain_plan->phase_count - 1;
+  for (const airy_image_phase *last = flow->chain_plan->phases + flow->chain_plan->phase_count - 1;
        flow->phase <= last; flow->phase++) {
-    const airy_phase *phase = flow->phase;
+    const airy_image_phase *phase = flow->phase;
     flow->target = output;
     flow->writer = phase == last ? &flow->job->writer : &spiller;
     if (phase->stores && phase < last) {
@@ -251,7 +255,7 @@ int airy_flow_run(airy_flow *flow, airy_location output, airy_err *err) {
       TRY(airy_agree(flow->comm, open_store(flow, number, &stores[number], err), err));
     }
     rc = phase->whole_step ? phase->whole_step->op.run_whole(flow, phase->whole_step, err)
-                           : airy_flow_sweep(flow, NULL, NULL, true, err);
+                           : airy_image_flow_sweep(flow, NULL, NULL, true, err);
     TRY(airy_agree(flow->comm, airy_stack_writer_close(&spiller, rc, err), err));
     if (phase->stores) flow->source = flow->target;
   }

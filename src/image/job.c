@@ -14,20 +14,21 @@
 int airy_image_job_bind(airy_image_job *job, airy_inputs *inputs, airy_err *err) {
   int rc;
   bool in_um = false;
-  for (const airy_entry *entry = job->entries.at; entry < job->entries.at + job->entries.count;
-       entry++) {
-    job->tables += entry->op->stage == AIRY_STAGE_MEASURE;
+  for (const airy_image_entry *entry = job->entries.at;
+       entry < job->entries.at + job->entries.count; entry++) {
+    job->tables += entry->op->stage == AIRY_IMAGE_STAGE_MEASURE;
     in_um |= entry->args.size.in_um || entry->args.second_size.in_um;
   }
   ALLOC(&job->pool, job->chain_plans, job->series.count);
   for (int64_t i = 0; i < job->series.count; i++) {
     airy_stack_pair *pair = &job->series.at[i];
-    airy_chain_plan *chain_plan = &job->chain_plans[i];
-    *chain_plan = (airy_chain_plan){pair, .first_volume = job->volumes,
-                                    .volumes = pair->output.times * pair->output.channels};
+    airy_image_chain_plan *chain_plan = &job->chain_plans[i];
+    *chain_plan = (airy_image_chain_plan){pair, .first_volume = job->volumes,
+                                          .volumes = pair->output.times * pair->output.channels};
     job->volumes += chain_plan->volumes;
-    TRY(airy_entries_bind(&job->entries, pair, job->series.count > 1, job->ctx->settings.precision,
-                          inputs, &job->pool, &chain_plan->steps, &chain_plan->step_count, err));
+    TRY(airy_image_entries_bind(&job->entries, pair, job->series.count > 1,
+                                job->ctx->settings.precision, inputs, &job->pool,
+                                &chain_plan->steps, &chain_plan->step_count, err));
     airy_pair_set_form(pair, chain_plan->step_count
                                  ? &chain_plan->steps[chain_plan->step_count - 1].out
                                  : &pair->input.form);
@@ -64,16 +65,16 @@ static void finish(void *self) {
 }
 
 // Starts the volume that a tile belongs to, or that has this number, and gives the box of the unit.
-static airy_flow find_unit(airy_image_job *job, int64_t unit, int64_t *tile, airy_box *box) {
-  const airy_chain_plan *chain_plan = job->chain_plans;
+static airy_image_flow find_unit(airy_image_job *job, int64_t unit, int64_t *tile, airy_box *box) {
+  const airy_image_chain_plan *chain_plan = job->chain_plans;
   for (int64_t left = job->series.count; left > 1; left -= left / 2)
     if (chain_plan[left / 2].first_unit <= unit) chain_plan += left / 2;
   const int64_t *size = chain_plan->pair->output.form.size,
-                *cut = job->split == AIRY_BY_TILES ? chain_plan->phases->tile : size;
+                *cut = job->split == AIRY_IMAGE_BY_TILES ? chain_plan->phases->tile : size;
   int64_t tiles = airy_tiles_count(size, cut);
   *tile = (unit - chain_plan->first_unit) % tiles;
   *box = airy_tiles_box(size, cut, *tile);
-  return airy_flow_start(job, chain_plan, (unit - chain_plan->first_unit) / tiles);
+  return airy_image_flow_start(job, chain_plan, (unit - chain_plan->first_unit) / tiles);
 }
 
 static int equip(const void *self, airy_worker *worker, airy_err *err) {
@@ -87,12 +88,12 @@ static int run(const void *self, airy_worker *worker, int64_t unit, int64_t piec
   (void)input;
   int64_t tile;
   airy_box box;
-  airy_flow flow = find_unit((airy_image_job *)self, unit, &tile, &box);
+  airy_image_flow flow = find_unit((airy_image_job *)self, unit, &tile, &box);
   airy_view to = airy_pair_result(flow.chain_plan->pair, flow.volume, box, result);
   flow.alone = worker->scratch;
-  if (flow.job->split == AIRY_BY_TILES)
-    return airy_flow_tile(&flow, flow.alone, tile, NULL, NULL, &to, err);
-  int rc = airy_flow_run(&flow, (airy_location){.view = to}, err);
+  if (flow.job->split == AIRY_IMAGE_BY_TILES)
+    return airy_image_flow_tile(&flow, flow.alone, tile, NULL, NULL, &to, err);
+  int rc = airy_image_flow_run(&flow, (airy_image_location){.view = to}, err);
   return rc == AIRY_ESTOPPED ? AIRY_OK : rc; // the driver knows why, and drops the result
 }
 
@@ -110,16 +111,16 @@ static int solve(void *self, airy_ctx *ctx, int64_t unit, const airy_checkpoint 
   for (int64_t volume = first + (apart ? airy_comm_rank(ctx->comm) : 0); !rc && volume < end;
        volume += airy_comm_size(ctx->comm)) {
     airy_box box;
-    airy_flow flow = find_unit(job, volume, &tile, &box);
+    airy_image_flow flow = find_unit(job, volume, &tile, &box);
     const airy_stack *output = &flow.chain_plan->pair->output;
     flow.ctx = &team;
     flow.comm = team.comm;
-    rc = airy_flow_run(&flow,
-                       output->memory
-                           ? (airy_location){.view = airy_pair_result(flow.chain_plan->pair,
-                                                                      flow.volume, box, NULL)}
-                           : (airy_location){output, flow.volume},
-                       err);
+    rc = airy_image_flow_run(
+        &flow,
+        output->memory ? (airy_image_location){.view = airy_pair_result(flow.chain_plan->pair,
+                                                                        flow.volume, box, NULL)}
+                       : (airy_image_location){output, flow.volume},
+        err);
   }
   ctx->stages = team.stages;
   if (rc == AIRY_ESTOPPED)
@@ -131,8 +132,8 @@ int airy_image_job_write(void *self, int64_t unit, void *result, airy_err *err) 
   airy_image_job *job = self;
   int64_t tile;
   airy_box box;
-  if (job->split == AIRY_BY_SWEEPS || !job->series.at->output.path) return AIRY_OK;
-  airy_flow flow = find_unit(job, unit, &tile, &box);
+  if (job->split == AIRY_IMAGE_BY_SWEEPS || !job->series.at->output.path) return AIRY_OK;
+  airy_image_flow flow = find_unit(job, unit, &tile, &box);
   airy_view view = airy_pair_result(flow.chain_plan->pair, flow.volume, box, result);
   return airy_stack_write(&job->writer, &flow.chain_plan->pair->output, flow.volume, &view, err);
 }
@@ -141,13 +142,13 @@ int airy_image_job_locate(const airy_image_job *job, int64_t unit, airy_audit *a
                           airy_err *err) {
   int rc = AIRY_OK;
   int64_t first = unit, end = unit + 1, tile;
-  if (job->split == AIRY_BY_SWEEPS) {
+  if (job->split == AIRY_IMAGE_BY_SWEEPS) {
     first = unit * job->group;
     end = airy_min(first + job->group, job->volumes);
   }
   for (int64_t part = first; !rc && part < end; part++) {
     airy_box box;
-    airy_flow flow = find_unit((airy_image_job *)job, part, &tile, &box);
+    airy_image_flow flow = find_unit((airy_image_job *)job, part, &tile, &box);
     rc = airy_stack_locate(&flow.chain_plan->pair->output, flow.volume, box, audit, err);
   }
   return rc;
@@ -156,7 +157,7 @@ int airy_image_job_locate(const airy_image_job *job, int64_t unit, airy_audit *a
 int64_t airy_image_job_result_bytes(const void *self, int64_t unit) {
   int64_t tile;
   airy_box box;
-  airy_flow flow = find_unit((airy_image_job *)self, unit, &tile, &box);
+  airy_image_flow flow = find_unit((airy_image_job *)self, unit, &tile, &box);
   return airy_voxels(box.size) * airy_sample_bytes(flow.chain_plan->pair->output.form.type);
 }
 

@@ -8,9 +8,10 @@
 
 // What a unit is. The numbers are in state files.
 typedef enum {
-  AIRY_BY_TILES,   // a tile, as each chain plan has one phase
-  AIRY_BY_VOLUMES, // a volume, which one worker takes through all its phases
-  AIRY_BY_SWEEPS   // a volume for all ranks, or one for each, with a phase's tiles on their workers
+  AIRY_IMAGE_BY_TILES,   // a tile, as each chain plan has one phase
+  AIRY_IMAGE_BY_VOLUMES, // a volume, which one worker takes through all its phases
+  AIRY_IMAGE_BY_SWEEPS   // a volume for all ranks, or one for each, with a phase's tiles on their
+                         // workers
 } airy_image_split;
 
 // Some of the rows that a volume gives a table. A volume's pieces come in order.
@@ -19,19 +20,19 @@ typedef struct {
   int64_t volume, count;
   const airy_image_object *objects;
   bool first, last;
-} airy_table_piece;
+} airy_image_table_piece;
 
 // Starts zeroed.
 typedef struct {
   airy_pool pool, plan_pool;
   const airy_ctx *ctx;
   airy_stack_series series; // an output with neither a path nor memory is dropped
-  airy_entries entries;
-  airy_chain_plan *chain_plans; // one for each input
+  airy_image_entries entries;
+  airy_image_chain_plan *chain_plans; // one for each input
   int64_t volumes;
   int tables;
   // Called by any thread of one rank.
-  int (*keep)(void *job, const airy_table_piece *piece, airy_err *err);
+  int (*keep)(void *job, const airy_image_table_piece *piece, airy_err *err);
 
   airy_image_split split;
   int64_t group;       // of volumes in a unit of sweeps

@@ -16,7 +16,7 @@ typedef struct airy_image_worker airy_image_worker;
 typedef struct {
   int how; // IMAGE_COPY and so on. Integer results round half to even, and saturate.
   double b, c;
-} airy_formula;
+} airy_image_formula;
 
 typedef struct {
   int how;                    // IMAGE_MIN and so on
@@ -24,54 +24,54 @@ typedef struct {
   const void *weights;        // [z][y][x] of the result's type, for IMAGE_WEIGH
   const float *reach;         // [z][y] along x to either side, or -1; NULL in a box
   int64_t taps;
-  double divisor;                     // of IMAGE_SUM
-  const struct airy_network *network; // for a median on the CPU; may be NULL
-} airy_window;
+  double divisor;                           // of IMAGE_SUM
+  const struct airy_image_network *network; // for a median on the CPU; may be NULL
+} airy_image_window;
 
 // One axis of a squared distance transform.
 typedef struct {
   int axis;
   double voxel_um;
   bool from_mask, takes_root;
-} airy_envelope;
+} airy_image_envelope;
 
 // A bin for each integer from `low`, or with a span IMAGE_FLOAT_BINS equal ones.
 typedef struct {
   double low, span;
   int64_t count;
-} airy_bins;
+} airy_image_bins;
 
 // Joined voxels within a tile.
 typedef struct {
   uint32_t first, weight; // the first is an index into the tile
-} airy_part;
+} airy_image_part;
 
 // Host memory that grows on demand and keeps what it holds. Starts zeroed. Free `at`.
 typedef struct {
   char *at;
   int64_t bytes, used;
-} airy_room;
+} airy_image_room;
 
-int airy_room_fit(airy_room *room, int64_t bytes, airy_err *err);
-int airy_room_append(airy_room *room, const void *data, int64_t bytes, airy_err *err);
+int airy_image_room_fit(airy_image_room *room, int64_t bytes, airy_err *err);
+int airy_image_room_append(airy_image_room *room, const void *data, int64_t bytes, airy_err *err);
 
 typedef struct {
   int (*equip)(airy_image_worker *w, airy_err *err); // may be NULL
   int (*point)(airy_image_worker *w, const airy_view *in, const airy_view *other,
-               airy_formula formula, const airy_view *out, airy_err *err);
-  int (*window)(airy_image_worker *w, const airy_view *in, const airy_window *window,
+               airy_image_formula formula, const airy_view *out, airy_err *err);
+  int (*window)(airy_image_worker *w, const airy_view *in, const airy_image_window *window,
                 const airy_view *out, airy_err *err);
   // A box's window along each axis in turn, in one pass. Along z and y it takes only extremes,
   // symmetric weights, and undivided sums of over 8. May be NULL.
-  int (*separable)(airy_image_worker *w, const airy_view *in, const airy_window *windows,
+  int (*separable)(airy_image_worker *w, const airy_view *in, const airy_image_window *windows,
                    const airy_view *out, airy_err *err);
   // May use the first spare.
   int (*resample)(airy_image_worker *w, const airy_view *in, const image_map *map,
                   const airy_view *out, airy_err *err);
   // Of blocks with the window's size, which do not overlap.
-  int (*reduce)(airy_image_worker *w, const airy_view *in, const airy_window *block,
+  int (*reduce)(airy_image_worker *w, const airy_view *in, const airy_image_window *block,
                 const airy_view *out, airy_err *err);
-  int (*envelope)(airy_image_worker *w, const airy_view *in, const airy_envelope *envelope,
+  int (*envelope)(airy_image_worker *w, const airy_view *in, const airy_image_envelope *envelope,
                   const airy_view *out, airy_err *err);
   // a *= b * scale, for so many complex numbers.
   int (*multiply)(airy_image_worker *w, const airy_view *a, airy_buf b, int64_t count, double scale,
@@ -79,13 +79,13 @@ typedef struct {
 
   // These give their results on the host. The range is infinite if a value is NaN.
   int (*range)(airy_image_worker *w, const airy_view *in, double *low_high, airy_err *err);
-  int (*count)(airy_image_worker *w, const airy_view *in, const airy_bins *bins,
+  int (*count)(airy_image_worker *w, const airy_view *in, const airy_image_bins *bins,
                const uint32_t **counts, airy_err *err);
   // Fills w->parts, in the order of their first voxels, from a mask of bytes in whole rows. The
   // next two then list the part of each run of voxels in some rows, and give each part a value.
   int (*find_parts)(airy_image_worker *w, const airy_view *mask, const image_rule *rule,
                     airy_err *err);
-  int (*list_runs)(airy_image_worker *w, airy_box rows, airy_room *list, airy_err *err);
+  int (*list_runs)(airy_image_worker *w, airy_box rows, airy_image_room *list, airy_err *err);
   int (*paint)(airy_image_worker *w, const uint32_t *values, uint32_t background,
                const airy_view *out, airy_err *err);
 } airy_image_kernels;
@@ -93,7 +93,7 @@ typedef struct {
 extern const airy_image_kernels airy_image_cpu, airy_image_gpu;
 
 // Tiles pass back and forth between the first two slots. An op has the others as spares.
-enum { AIRY_FIRST_SPARE = 2, AIRY_MOST_SLOTS = 6, AIRY_READERS = 4 };
+enum { AIRY_IMAGE_FIRST_SPARE = 2, AIRY_IMAGE_MOST_SLOTS = 6, AIRY_IMAGE_READERS = 4 };
 
 typedef struct {
   int slots;
@@ -105,13 +105,13 @@ struct airy_image_worker {
   airy_worker *worker;
   const airy_image_kernels *kernels;
   airy_cpu_level level;
-  airy_buf slots[AIRY_MOST_SLOTS], held[2];
+  airy_buf slots[AIRY_IMAGE_MOST_SLOTS], held[2];
   void *staging; // on a GPU: a slot's worth of pinned memory
   struct airy_image_device *device;
-  airy_stack_reader readers[AIRY_READERS]; // the first is the source's
-  airy_room lines, table;                  // a kernel's, for the length of its call
-  airy_room own[3];                        // an op's
-  airy_room parts, edges, part_of, row_starts;
+  airy_stack_reader readers[AIRY_IMAGE_READERS]; // the first is the source's
+  airy_image_room lines, table;                  // a kernel's, for the length of its call
+  airy_image_room own[3];                        // an op's
+  airy_image_room parts, edges, part_of, row_starts;
   airy_box parts_box;
   airy_fft *fft;
   const void *spectrum_of; // the step whose transformed kernel is in the second spare

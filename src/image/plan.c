@@ -16,15 +16,15 @@ enum { SMALL_VOLUME_BYTES = 1 << 20, MOST_LONE_BYTES = 128 << 20 };
 
 enum { LEAST_LIST_BYTES = 1 << 20 };
 
-static void need_too(const airy_phase *phase, airy_phase *most) {
+static void need_too(const airy_image_phase *phase, airy_image_phase *most) {
   most->needs.slots = (int)airy_max(most->needs.slots, phase->needs.slots);
   most->needs.slot_bytes = airy_max(most->needs.slot_bytes, phase->needs.slot_bytes);
   most->decoder_bytes = airy_max(most->decoder_bytes, phase->decoder_bytes);
   most->result_bytes = airy_max(most->result_bytes, phase->result_bytes);
 }
 
-static int64_t sweep_bytes(const airy_phase *phase, bool on_gpu) {
-  return airy_phase_host_bytes(phase, on_gpu) + airy_phase_device_bytes(phase, on_gpu) +
+static int64_t sweep_bytes(const airy_image_phase *phase, bool on_gpu) {
+  return airy_image_phase_host_bytes(phase, on_gpu) + airy_image_phase_device_bytes(phase, on_gpu) +
          phase->result_bytes;
 }
 
@@ -32,7 +32,7 @@ static int64_t sweep_bytes(const airy_phase *phase, bool on_gpu) {
 // files.
 static int64_t plan_stores(airy_image_job *job, int64_t budget_bytes) {
   int64_t bytes = 0;
-  for (const airy_chain_plan *chain_plan = job->chain_plans;
+  for (const airy_image_chain_plan *chain_plan = job->chain_plans;
        chain_plan < job->chain_plans + job->series.count; chain_plan++) {
     int stored = -1;
     for (int i = 0; i < chain_plan->phase_count; i++) stored += chain_plan->phases[i].stores;
@@ -44,12 +44,13 @@ static int64_t plan_stores(airy_image_job *job, int64_t budget_bytes) {
 }
 
 // What the workers' buffers and the stores leave. Workers that take whole volumes share it.
-static int64_t plan_lists(const airy_image_job *job, const airy_phase *most, int64_t result_bytes) {
+static int64_t plan_lists(const airy_image_job *job, const airy_image_phase *most,
+                          int64_t result_bytes) {
   const airy_ctx *ctx = job->ctx;
-  bool on_gpu = ctx->device.gpu, lone = job->split == AIRY_BY_VOLUMES;
+  bool on_gpu = ctx->device.gpu, lone = job->split == AIRY_IMAGE_BY_VOLUMES;
   int64_t workers = on_gpu ? 2 : ctx->settings.threads;
   if (lone) workers = airy_min(workers, job->volumes);
-  int64_t each = airy_phase_host_bytes(most, on_gpu) + 2 * result_bytes;
+  int64_t each = airy_image_phase_host_bytes(most, on_gpu) + 2 * result_bytes;
   int64_t left = airy_workers_budget(ctx) - job->store_bytes - airy_times(workers, each);
   left -= left / 8; // for the workers' own short lists, and the heap's slack
   return airy_max(lone ? left / workers : left, LEAST_LIST_BYTES);
@@ -57,7 +58,7 @@ static int64_t plan_lists(const airy_image_job *job, const airy_phase *most, int
 
 static int64_t tiling_checksum(const airy_image_job *job) {
   uLong crc = 0;
-  for (const airy_chain_plan *chain_plan = job->chain_plans;
+  for (const airy_image_chain_plan *chain_plan = job->chain_plans;
        chain_plan < job->chain_plans + job->series.count; chain_plan++)
     crc = crc32(crc + chain_plan->phase_count, (const Bytef *)chain_plan->phases->tile,
                 sizeof chain_plan->phases->tile);
@@ -65,12 +66,12 @@ static int64_t tiling_checksum(const airy_image_job *job) {
 }
 
 // A deconvolution has its own plan, which it makes only when the run reaches it.
-static int check_deconvolutions(const airy_chain_plan *chain_plan, const airy_ctx *ctx,
+static int check_deconvolutions(const airy_image_chain_plan *chain_plan, const airy_ctx *ctx,
                                 airy_err *err) {
   int rc = AIRY_OK;
-  for (const airy_step *step = chain_plan->steps; step < chain_plan->steps + chain_plan->step_count;
-       step++)
-    if (step->deconvolution) TRY(airy_rl_job_check_gpu(step->deconvolution, ctx, err));
+  for (const airy_image_step *step = chain_plan->steps;
+       step < chain_plan->steps + chain_plan->step_count; step++)
+    if (step->deconvolution) TRY(airy_deconvolve_job_check_gpu(step->deconvolution, ctx, err));
 done:
   return airy_err_prefix(rc, err, "%s: deconvolve", chain_plan->pair->name);
 }
@@ -80,40 +81,41 @@ int airy_image_adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err 
   airy_image_job *job = self;
   const int64_t *choices = plan->choices;
   bool on_gpu = ctx->device.gpu;
-  NEED_SOUND_PLAN(choices[SPLIT] >= 0 && choices[SPLIT] <= AIRY_BY_SWEEPS && choices[RANKS] > 0 &&
-                  choices[THREADS] > 0 && choices[GROUP_OF] > 0);
+  NEED_SOUND_PLAN(choices[SPLIT] >= 0 && choices[SPLIT] <= AIRY_IMAGE_BY_SWEEPS &&
+                  choices[RANKS] > 0 && choices[THREADS] > 0 && choices[GROUP_OF] > 0);
   job->ctx = ctx;
   job->split = (airy_image_split)choices[SPLIT];
   job->group = choices[GROUP_OF];
-  bool sweeps = job->split == AIRY_BY_SWEEPS, lone = job->split == AIRY_BY_VOLUMES;
+  bool sweeps = job->split == AIRY_IMAGE_BY_SWEEPS, lone = job->split == AIRY_IMAGE_BY_VOLUMES;
   // Half is left for stores, and for the lists of a whole-volume op.
-  airy_tile_limits limits = {choices[THREADS],
-                             (double)choices[RANKS] / (double)(sweeps ? job->group : job->volumes),
-                             choices[BYTES] / (job->split == AIRY_BY_TILES ? 1 : 2),
-                             job->series.tile,
-                             on_gpu,
-                             !ctx->settings.memory_bytes,
-                             .buffer_bytes = airy_gpu_buffer_limit(ctx->device.gpu)};
+  airy_image_tile_limits limits = {
+      choices[THREADS],
+      (double)choices[RANKS] / (double)(sweeps ? job->group : job->volumes),
+      choices[BYTES] / (job->split == AIRY_IMAGE_BY_TILES ? 1 : 2),
+      job->series.tile,
+      on_gpu,
+      !ctx->settings.memory_bytes,
+      .buffer_bytes = airy_gpu_buffer_limit(ctx->device.gpu)};
   if (lone) {
     limits.bytes /= limits.threads;
     limits.threads = 1;
     limits.volume_shares = 1;
   }
-  airy_phase most = {0}, largest = {0}, whole_steps = {0};
+  airy_image_phase most = {0}, largest = {0}, whole_steps = {0};
   int64_t volume_bytes = 0;
   airy_pool_free(&job->plan_pool);
   plan->units = 0;
   plan->seconds = 0;
   plan->pieces = plan->units_per_input = 1;
   plan->together = sweeps;
-  for (airy_chain_plan *chain_plan = job->chain_plans;
+  for (airy_image_chain_plan *chain_plan = job->chain_plans;
        chain_plan < job->chain_plans + job->series.count; chain_plan++) {
-    TRY(airy_chain_plan_make(chain_plan, &limits, &job->plan_pool, err));
+    TRY(airy_image_chain_plan_make(chain_plan, &limits, &job->plan_pool, err));
     if (on_gpu) TRY(check_deconvolutions(chain_plan, ctx, err));
     chain_plan->first_unit = plan->units;
     plan->units +=
-        chain_plan->volumes * (job->split == AIRY_BY_TILES ? chain_plan->phases->tiles : 1);
-    for (const airy_phase *phase = chain_plan->phases;
+        chain_plan->volumes * (job->split == AIRY_IMAGE_BY_TILES ? chain_plan->phases->tiles : 1);
+    for (const airy_image_phase *phase = chain_plan->phases;
          phase < chain_plan->phases + chain_plan->phase_count; phase++) {
       need_too(phase, &most);
       if (phase->whole_step && !phase->whole_step->deconvolution) need_too(phase, &whole_steps);
@@ -133,8 +135,8 @@ int airy_image_adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err 
   job->list_bytes = lone ? plan_lists(job, &most, volume_bytes)
                          : plan_lists(job, &whole_steps, whole_steps.result_bytes);
   plan->result_bytes = lone ? volume_bytes : sweeps ? 0 : most.result_bytes;
-  plan->worker_bytes = airy_phase_host_bytes(&most, on_gpu);
-  plan->device_worker_bytes = airy_phase_device_bytes(&most, on_gpu);
+  plan->worker_bytes = airy_image_phase_host_bytes(&most, on_gpu);
+  plan->device_worker_bytes = airy_image_phase_device_bytes(&most, on_gpu);
   if (sweeps) {
     plan->worker_bytes += most.result_bytes + job->store_bytes;
     plan->units = airy_div_up(job->volumes, job->group);
@@ -151,7 +153,7 @@ int airy_image_choose(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err
           threads = device->gpu ? 2 - device->info.is_serial : ctx->settings.threads;
   int64_t bytes =
       ctx->settings.memory_bytes ? ctx->settings.memory_bytes : ctx->memory_share_bytes * 2 / 3;
-  choices[SPLIT] = AIRY_BY_TILES;
+  choices[SPLIT] = AIRY_IMAGE_BY_TILES;
   choices[RANKS] = ranks;
   choices[THREADS] = threads;
   choices[GROUP_OF] = 1;
@@ -160,7 +162,7 @@ int airy_image_choose(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err
   TRY(airy_image_adopt(job, ctx, plan, err));
   bool fused = true, deconvolves = false;
   for (int i = 0; i < job->entries.count; i++)
-    deconvolves |= job->entries.at[i].op->stage == AIRY_STAGE_DECONVOLVE;
+    deconvolves |= job->entries.at[i].op->stage == AIRY_IMAGE_STAGE_DECONVOLVE;
   for (int64_t i = 0; i < job->series.count; i++)
     fused &= job->chain_plans[i].phase_count == 1 && !job->chain_plans[i].phases->whole_step;
   if (fused) {
@@ -168,7 +170,7 @@ int airy_image_choose(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err
     goto done;
   }
 
-  choices[SPLIT] = AIRY_BY_VOLUMES;
+  choices[SPLIT] = AIRY_IMAGE_BY_VOLUMES;
   TRY(airy_image_adopt(job, ctx, plan, err));
   int64_t largest =
       airy_max(airy_max(job->needs.held_bytes, job->needs.slot_bytes), plan->result_bytes);
@@ -182,7 +184,7 @@ int airy_image_choose(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err
               (plan->worker_bytes + plan->device_worker_bytes + 2 * plan->result_bytes) <=
           choices[BYTES])
     goto done;
-  choices[SPLIT] = AIRY_BY_SWEEPS;
+  choices[SPLIT] = AIRY_IMAGE_BY_SWEEPS;
   choices[GROUP_OF] = job->volumes >= ranks ? ranks : 1;
 done:
   return rc;

@@ -4,16 +4,16 @@
 
 #include "image/flow.h"
 
-static double in_voxels(const airy_step *step, const airy_size *size, int axis) {
+static double in_voxels(const airy_image_step *step, const airy_size *size, int axis) {
   return size->along[axis] / (size->in_um ? step->in.voxel_um[axis] : 1);
 }
 
-double airy_step_voxels(const airy_step *step, const airy_size *size, int axis) {
+double airy_image_step_voxels(const airy_image_step *step, const airy_size *size, int axis) {
   return step->in.size[axis] > 1 ? in_voxels(step, size, axis) : 0;
 }
 
-int airy_step_whole_voxels(const airy_step *step, const char *key, const airy_size *size,
-                           int64_t *voxels, airy_err *err) {
+int airy_image_step_whole_voxels(const airy_image_step *step, const char *key,
+                                 const airy_size *size, int64_t *voxels, airy_err *err) {
   for (int a = 0; a < 3; a++) {
     double exact = in_voxels(step, size, a);
     if (exact > AIRY_LONGEST_AXIS || !(size->in_um || airy_is_whole(exact)))
@@ -24,13 +24,13 @@ int airy_step_whole_voxels(const airy_step *step, const char *key, const airy_si
   return AIRY_OK;
 }
 
-const void *airy_step_narrow(const airy_step *step, double *values, int64_t count) {
+const void *airy_image_step_narrow(const airy_image_step *step, double *values, int64_t count) {
   for (int64_t i = 0; step->real == AIRY_F32 && i < count; i++)
     memcpy((float *)values + i, &(float){(float)values[i]}, sizeof(float));
   return values;
 }
 
-int airy_step_check_other(const airy_step *step, bool may_be_plane, airy_err *err) {
+int airy_image_step_check_other(const airy_image_step *step, bool may_be_plane, airy_err *err) {
   int rc;
   const airy_stack *other = step->other, *in = &step->pair->input, *out = &step->pair->output;
   const int64_t *own = step->in.size, *size = other->form.size;
@@ -51,7 +51,7 @@ done:
 }
 
 // Its time points and channels follow the input's if they are as many, and else those chosen.
-int64_t airy_step_other_volume(const airy_step *step, const airy_flow *flow) {
+int64_t airy_image_step_other_volume(const airy_image_step *step, const airy_image_flow *flow) {
   const airy_stack *other = step->other, *in = &step->pair->input, *out = &step->pair->output;
   int64_t source = airy_pair_source(step->pair, flow->volume);
   int64_t t = other->times == in->times ? source / in->channels
@@ -61,12 +61,12 @@ int64_t airy_step_other_volume(const airy_step *step, const airy_flow *flow) {
   return t * other->channels + (isnan(step->args->channel) ? c : (int64_t)step->args->channel);
 }
 
-airy_stack_reader *airy_step_reader(airy_image_worker *w, const airy_flow *flow,
-                                    const airy_step *step) {
-  return &w->readers[1 + (step - flow->chain_plan->steps) % (AIRY_READERS - 1)];
+airy_stack_reader *airy_image_step_reader(airy_image_worker *w, const airy_image_flow *flow,
+                                          const airy_image_step *step) {
+  return &w->readers[1 + (step - flow->chain_plan->steps) % (AIRY_IMAGE_READERS - 1)];
 }
 
-airy_box airy_step_source(const airy_step *step, airy_box out) {
+airy_box airy_image_step_source(const airy_image_step *step, airy_box out) {
   airy_box in;
   for (int a = 0; a < 3; a++) {
     const double *m = step->map.m[a], last = (double)step->in.size[a] - 1;
@@ -78,7 +78,7 @@ airy_box airy_step_source(const airy_step *step, airy_box out) {
   return in;
 }
 
-void airy_step_reach(const airy_step *step, const int64_t *out, int64_t *in) {
+void airy_image_step_reach(const airy_image_step *step, const int64_t *out, int64_t *in) {
   for (int a = 0; a < 3; a++) {
     double span = 0;
     bool whole = airy_is_whole(step->map.m[a][3]);

@@ -5,8 +5,8 @@
 
 #include "image/flow.h"
 
-int airy_flow_refuse_list(const airy_flow *flow, const airy_step *step, int64_t bytes,
-                          airy_err *err) {
+int airy_image_flow_refuse_list(const airy_image_flow *flow, const airy_image_step *step,
+                                int64_t bytes, airy_err *err) {
   const airy_image_job *job = flow->job;
   return FAILURE(AIRY_EINPUT, "%s: the lists of %s need %s of memory, but %s leaves them %s",
                  step->pair->name, step->op.name, airy_text_bytes(bytes + bytes / 100).text,
@@ -16,21 +16,21 @@ int airy_flow_refuse_list(const airy_flow *flow, const airy_step *step, int64_t 
 
 // A room that grows in the heap leaves its old copies there. So a long list goes at once to a size
 // that malloc maps and moves without copying, and the heap gives back what earlier lists freed.
-int airy_flow_append(const airy_flow *flow, airy_room *list, const void *data, int64_t bytes,
-                     airy_err *err) {
+int airy_image_flow_append(const airy_image_flow *flow, airy_image_room *list, const void *data,
+                           int64_t bytes, airy_err *err) {
   enum { SHORT_BYTES = 256 << 10, MAPPED_BYTES = 64 << 20 };
   int rc;
   if (list->used + bytes > airy_max(list->bytes, SHORT_BYTES) &&
       list->bytes <= INT64_C(2) * SHORT_BYTES) {
-    TRY(airy_room_fit(list, airy_min(flow->job->list_bytes, MAPPED_BYTES), err));
+    TRY(airy_image_room_fit(list, airy_min(flow->job->list_bytes, MAPPED_BYTES), err));
     malloc_trim(0);
   }
-  rc = airy_room_append(list, data, bytes, err);
+  rc = airy_image_room_append(list, data, bytes, err);
 done:
   return rc;
 }
 
-int airy_flow_share(const airy_flow *flow, airy_room *room, airy_err *err) {
+int airy_image_flow_share(const airy_image_flow *flow, airy_image_room *room, airy_err *err) {
   int rc, rank = airy_comm_rank(flow->comm), ranks = airy_comm_size(flow->comm), count = 0;
   if (ranks == 1) return AIRY_OK;
   airy_pool pool = {0};
@@ -40,7 +40,7 @@ int airy_flow_share(const airy_flow *flow, airy_room *room, airy_err *err) {
   bytes[rank] = own;
   airy_comm_sum_integers(flow->comm, bytes, ranks);
   for (int other = 0; other < ranks; other++) all += bytes[other];
-  TRY(airy_agree(flow->comm, airy_room_fit(room, all, err), err));
+  TRY(airy_agree(flow->comm, airy_image_room_fit(room, all, err), err));
   for (int other = 0; other < ranks; other++) {
     if (other == rank) continue;
     transfers[count++] = (airy_transfer){other, true, room->at, own};
@@ -86,7 +86,7 @@ static void sort(char *begin, char *end, int64_t bytes) {
   sort(low, end, bytes);
 }
 
-static void settle(airy_tally *tally) {
+static void settle(airy_image_tally *tally) {
   char *first = tally->items.at, *kept = first;
   int64_t bytes = tally->item_bytes;
   if (!tally->items.used) return;
@@ -99,41 +99,43 @@ static void settle(airy_tally *tally) {
   tally->settled_bytes = tally->items.used = kept + bytes - first;
 }
 
-static int64_t bytes_a_key(const airy_flow *flow, const airy_tally *tally) {
+static int64_t bytes_a_key(const airy_image_flow *flow, const airy_image_tally *tally) {
   return tally->item_bytes * airy_comm_size(flow->comm);
 }
 
 // Of one rank, so that all ranks' items fit on each.
-static int64_t most_items(const airy_flow *flow, const airy_tally *tally) {
+static int64_t most_items(const airy_image_flow *flow, const airy_image_tally *tally) {
   return airy_max(flow->job->list_bytes / bytes_a_key(flow, tally), 4);
 }
 
 // A quarter stays free after a sort, so that sorts are rare.
 static int64_t most_settled(int64_t items) { return items - items / 4; }
 
-int64_t airy_tally_bytes(const airy_flow *flow, const airy_tally *tally, int64_t keys) {
+int64_t airy_image_tally_bytes(const airy_image_flow *flow, const airy_image_tally *tally,
+                               int64_t keys) {
   return airy_times(keys + keys / 3 + 1, bytes_a_key(flow, tally));
 }
 
-static int64_t key_at(const airy_tally *tally, int64_t offset) {
+static int64_t key_at(const airy_image_tally *tally, int64_t offset) {
   return key_of(tally->items.at + offset);
 }
 
 // Of settled items.
-static void drop_from(airy_tally *tally, int64_t key) {
+static void drop_from(airy_image_tally *tally, int64_t key) {
   tally->end_key = key;
   while (tally->items.used && key_at(tally, tally->items.used - tally->item_bytes) >= key)
     tally->items.used -= tally->item_bytes;
   tally->settled_bytes = tally->items.used;
 }
 
-int airy_tally_add(airy_flow *flow, airy_tally *tally, const airy_room *items, airy_err *err) {
+int airy_image_tally_add(airy_image_flow *flow, airy_image_tally *tally,
+                         const airy_image_room *items, airy_err *err) {
   int rc = AIRY_OK;
   int64_t bytes = tally->item_bytes, most = most_items(flow, tally);
   pthread_mutex_lock(&flow->lock);
   for (const char *item = items->at; item < items->at + items->used; item += bytes) {
     if (key_of(item) >= tally->end_key) continue;
-    TRY(airy_flow_append(flow, &tally->items, item, bytes, err));
+    TRY(airy_image_flow_append(flow, &tally->items, item, bytes, err));
     if (tally->items.used < airy_min(2 * tally->settled_bytes + (4 << 20), most * bytes)) continue;
     settle(tally);
     int64_t kept_bytes = most_settled(most) * bytes;
@@ -144,8 +146,9 @@ done:
   return rc;
 }
 
-int airy_tally_finish(const airy_flow *flow, airy_tally *tally, int64_t *count, airy_err *err) {
-  int rc = airy_flow_share(flow, &tally->items, err);
+int airy_image_tally_finish(const airy_image_flow *flow, airy_image_tally *tally, int64_t *count,
+                            airy_err *err) {
+  int rc = airy_image_flow_share(flow, &tally->items, err);
   int64_t negated = -tally->end_key;
   airy_comm_max(flow->comm, &negated);
   settle(tally);

@@ -4,7 +4,7 @@
 
 #include "image/kernels.h"
 
-int airy_room_fit(airy_room *room, int64_t bytes, airy_err *err) {
+int airy_image_room_fit(airy_image_room *room, int64_t bytes, airy_err *err) {
   if (room->at && bytes <= room->bytes) return AIRY_OK;
   bytes = airy_max(bytes, airy_max(2 * room->bytes, 64));
   char *larger = realloc(room->at, bytes);
@@ -14,8 +14,8 @@ int airy_room_fit(airy_room *room, int64_t bytes, airy_err *err) {
   return AIRY_OK;
 }
 
-int airy_room_append(airy_room *room, const void *data, int64_t bytes, airy_err *err) {
-  int rc = airy_room_fit(room, room->used + bytes, err);
+int airy_image_room_append(airy_image_room *room, const void *data, int64_t bytes, airy_err *err) {
+  int rc = airy_image_room_fit(room, room->used + bytes, err);
   if (!rc && bytes) {
     memcpy(room->at + room->used, data, bytes);
     room->used += bytes;
@@ -26,10 +26,10 @@ int airy_room_append(airy_room *room, const void *data, int64_t bytes, airy_err 
 static void release(void *scratch) {
   airy_image_worker *w = scratch;
   if (!w) return;
-  airy_room *rooms[] = {&w->lines, &w->table, w->own,      w->own + 1,     w->own + 2,
-                        &w->parts, &w->edges, &w->part_of, &w->row_starts, NULL};
+  airy_image_room *rooms[] = {&w->lines, &w->table, w->own,      w->own + 1,     w->own + 2,
+                              &w->parts, &w->edges, &w->part_of, &w->row_starts, NULL};
   for (int i = 0; rooms[i]; i++) free(rooms[i]->at);
-  for (int i = 0; i < AIRY_READERS; i++) airy_stack_reader_close(&w->readers[i]);
+  for (int i = 0; i < AIRY_IMAGE_READERS; i++) airy_stack_reader_close(&w->readers[i]);
   airy_fft_free(w->fft);
 }
 
@@ -46,7 +46,7 @@ int airy_image_equip(const airy_ctx *ctx, const airy_image_needs *needs, airy_wo
   ALLOC(&worker->pool, w, 1);
   *w = (airy_image_worker){worker, worker->stream ? &airy_image_gpu : &airy_image_cpu,
                            ctx->cpu_level};
-  for (int i = 0; i < AIRY_READERS; i++) w->readers[i].maps = !ctx->settings.memory_bytes;
+  for (int i = 0; i < AIRY_IMAGE_READERS; i++) w->readers[i].maps = !ctx->settings.memory_bytes;
   for (int i = 0; i < needs->slots; i++)
     TRY(make_buffer(worker, needs->slot_bytes, &w->slots[i], err));
   for (int i = 0; needs->held_bytes && i < 2; i++)
@@ -69,7 +69,7 @@ airy_view airy_image_view(const airy_image_worker *w, airy_buf buf, airy_box box
 
 airy_view airy_image_spare(airy_image_worker *w, int spare, airy_box box, airy_sample type) {
   if (spare == 1) w->spectrum_of = NULL;
-  return airy_image_view(w, w->slots[AIRY_FIRST_SPARE + spare], box, type);
+  return airy_image_view(w, w->slots[AIRY_IMAGE_FIRST_SPARE + spare], box, type);
 }
 
 static int64_t view_bytes(const airy_view *view) {
@@ -107,7 +107,7 @@ done:
 
 int airy_image_copy(airy_image_worker *w, const airy_view *in, const airy_view *out,
                     airy_err *err) {
-  return w->kernels->point(w, in, NULL, (airy_formula){IMAGE_COPY}, out, err);
+  return w->kernels->point(w, in, NULL, (airy_image_formula){IMAGE_COPY}, out, err);
 }
 
 int airy_image_on_host(airy_image_worker *w, const airy_view *view, airy_view *host,

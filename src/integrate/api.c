@@ -40,14 +40,15 @@ done:
 
 void airy_integrator_axes(const airy_integrator *integrator, airy_range *radial,
                           airy_range *azimuth_deg) {
-  if (radial) *radial = airy_integrate_axis(&integrator->job.model, AIRY_RADIAL);
-  if (azimuth_deg) *azimuth_deg = airy_integrate_axis(&integrator->job.model, AIRY_AZIMUTH);
+  if (radial) *radial = airy_integrate_axis(&integrator->job.model, AIRY_INTEGRATE_RADIAL);
+  if (azimuth_deg)
+    *azimuth_deg = airy_integrate_axis(&integrator->job.model, AIRY_INTEGRATE_AZIMUTH);
 }
 
 static int copy_batch(void *integrator, int64_t unit, void *result, airy_err *err) {
   (void)err;
   const airy_integrator *self = integrator;
-  airy_batch batch = airy_integrate_batch(&self->job, unit, result);
+  airy_integrate_batch_results batch = airy_integrate_batch(&self->job, unit, result);
   const airy_integrate_results *from = &batch.results, *to = self->results;
   int64_t first = batch.first * self->job.model.weights.bins;
   size_t count = batch.frames * self->job.model.weights.bins;
@@ -82,7 +83,7 @@ done:
 }
 
 static int list_frames(const airy_integrate_setup *setup, const airy_integrate_frames *frames,
-                       airy_pool *pool, airy_frame_rows *rows, airy_err *err) {
+                       airy_pool *pool, airy_integrate_frame_rows *rows, airy_err *err) {
   int rc;
   airy_frame *list,
       one = {"the array", .rows = setup->rows, .columns = setup->columns, .type = frames->type};
@@ -108,8 +109,9 @@ int airy_integrator_run(airy_integrator *integrator, const airy_integrate_frames
   airy_pool pool = {0};
   airy_plan plan = {0};
   TRY(check_call(setup, frames, results, err));
-  TRY(list_frames(setup, frames, &pool, &job->rows[AIRY_VALUES], err));
-  if (frames->variance) TRY(list_frames(setup, &variances, &pool, &job->rows[AIRY_VARIANCES], err));
+  TRY(list_frames(setup, frames, &pool, &job->rows[AIRY_INTEGRATE_VALUES], err));
+  if (frames->variance)
+    TRY(list_frames(setup, &variances, &pool, &job->rows[AIRY_INTEGRATE_VARIANCES], err));
   job->frames = frames->count;
   integrator->results = results;
   job->keeps_sums = results->sum_signal || results->sum_normalization || results->count;

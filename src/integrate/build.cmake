@@ -10,6 +10,6 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/integrate/det
 file(STRINGS src/integrate/detectors.csv rows REGEX "^[A-Z]")
 list(TRANSFORM rows REPLACE ",,,,(,,)$" ",0,0,0,0\\1")
 list(TRANSFORM rows REPLACE "^(.+),(.*),([a-z]+),(.+,.+),(.+,.+),(.*),(.*)$"
-  "{\"\\1\", \"\\2\", AIRY_DETECTOR_\\3, {\\4}, {\\5}, {\"\\6\", \"\\7\"}},")
+  "{\"\\1\", \"\\2\", AIRY_INTEGRATE_DETECTOR_\\3, {\\4}, {\\5}, {\"\\6\", \"\\7\"}},")
 list(JOIN rows "\n" rows)
 file(CONFIGURE OUTPUT generated/detector_rows.inc CONTENT "${rows}\n")

@@ -7,7 +7,7 @@
 #include "core/base.h"
 #include "core/text.h"
 
-static const airy_detector detectors[] = {
+static const airy_integrate_detector detectors[] = {
 #include "detector_rows.inc"
 };
 
@@ -24,7 +24,8 @@ static bool among(const char *words, const char *name) {
   return false;
 }
 
-int airy_detector_find(const char *name, const airy_detector **detector, airy_err *err) {
+int airy_integrate_detector_find(const char *name, const airy_integrate_detector **detector,
+                                 airy_err *err) {
   int rc;
   const char *names[COUNT_OF(detectors) + 1] = {0};
   if (!name) name = "Detector";
@@ -41,7 +42,7 @@ int airy_detector_find(const char *name, const airy_detector **detector, airy_er
                        ? advice.text
                        : "expected one of pyFAI's names, or Detector with its pixel sizes");
   }
-  NEED((*detector)->kind != AIRY_DETECTOR_uneven, AIRY_EINPUT,
+  NEED((*detector)->kind != AIRY_INTEGRATE_DETECTOR_uneven, AIRY_EINPUT,
        "the detector %s has uneven pixels, which are not supported", (*detector)->name);
 done:
   return rc;
@@ -57,14 +58,14 @@ static bool next_gap(const char **words, int64_t size, int64_t *start, int64_t *
   return true;
 }
 
-void airy_detector_mask(const airy_detector *detector, int64_t rows, int64_t columns,
-                        uint8_t *mask) {
+void airy_integrate_detector_mask(const airy_integrate_detector *detector, int64_t rows,
+                                  int64_t columns, uint8_t *mask) {
   int64_t start, count, diameter = airy_min(rows, columns);
   for (const char *gaps = detector->gaps[0]; next_gap(&gaps, rows, &start, &count);)
     memset(mask + start * columns, 1, count * columns);
   for (const char *gaps = detector->gaps[1]; next_gap(&gaps, columns, &start, &count);)
     for (int64_t row = 0; row < rows; row++) memset(mask + row * columns + start, 1, count);
-  if (detector->kind != AIRY_DETECTOR_round) return;
+  if (detector->kind != AIRY_INTEGRATE_DETECTOR_round) return;
   for (int64_t down = 1 - rows; down < rows; down += 2) // in half pixels from the middle
     for (int64_t across = 1 - columns; across < columns; across += 2)
       *mask++ |= down * down + across * across > diameter * diameter;

@@ -4,8 +4,9 @@
 
 #include "core/base.h"
 
-const airy_lane_kernels *airy_lane_kernels_of(const airy_integrate_job *job) {
-  static const airy_lane_kernels *const kernels_at[] = {AIRY_LEVEL_ADDRESSES(airy_lanes)};
+const airy_integrate_lane_kernels *airy_integrate_lane_kernels_of(const airy_integrate_job *job) {
+  static const airy_integrate_lane_kernels *const kernels_at[] = {
+      AIRY_LEVEL_ADDRESSES(airy_integrate_lanes)};
   return kernels_at[job->cpu_level];
 }
 
@@ -17,22 +18,25 @@ static int excuse(const airy_integrate_piece *piece, int lane, airy_frame_fault 
   return AIRY_OK;
 }
 
-int airy_intake_reject(const airy_integrate_piece *piece, int lane, airy_frame_fault fault,
-                       airy_err *err) {
-  return excuse(piece, lane, fault, airy_frame_refuse(&piece->frame[AIRY_VALUES][lane], fault, err),
-                err);
+int airy_integrate_intake_reject(const airy_integrate_piece *piece, int lane,
+                                 airy_frame_fault fault, airy_err *err) {
+  return excuse(piece, lane, fault,
+                airy_frame_refuse(&piece->frame[AIRY_INTEGRATE_VALUES][lane], fault, err), err);
 }
 
-static bool takes(const airy_intake *in, int kind) {
-  return kind <= AIRY_VARIANCES && in->piece->frame[kind] && !in->piece->batch.fault[in->lane];
+static bool takes(const airy_integrate_intake *in, int kind) {
+  return kind <= AIRY_INTEGRATE_VARIANCES && in->piece->frame[kind] &&
+         !in->piece->batch.fault[in->lane];
 }
 
-int airy_intake_start(airy_intake *in, const airy_integrate_piece *piece, int lane, airy_err *err) {
+int airy_integrate_intake_start(airy_integrate_intake *in, const airy_integrate_piece *piece,
+                                int lane, airy_err *err) {
   int rc = AIRY_OK;
   in->piece = piece;
   in->lane = lane;
-  in->invalid = airy_integrate_invalid(&piece->job->model, piece->frame[AIRY_VALUES][lane].type);
-  for (int kind = AIRY_VALUES; !rc && takes(in, kind); kind++) {
+  in->invalid =
+      airy_integrate_invalid(&piece->job->model, piece->frame[AIRY_INTEGRATE_VALUES][lane].type);
+  for (int kind = AIRY_INTEGRATE_VALUES; !rc && takes(in, kind); kind++) {
     rc = airy_frame_start(&in->reader[kind], &piece->frame[kind][lane], piece->job->cpu_level, err);
     rc = excuse(piece, lane, in->reader[kind].frame.fault, rc, err);
   }
@@ -42,61 +46,66 @@ int airy_intake_start(airy_intake *in, const airy_integrate_piece *piece, int la
 // A pixel without a variance is invalid.
 static void join_validity(float *restrict values, const float *restrict variances, int64_t count,
                           int64_t stride) {
-  for (int64_t first = 0, at = 0; first < count; first += AIRY_LANES, at += stride)
+  for (int64_t first = 0, at = 0; first < count; first += AIRY_INTEGRATE_LANES, at += stride)
 #pragma omp simd
-    for (int i = 0; i < AIRY_LANES; i++) values[at + i] += 0 * variances[at + i];
+    for (int i = 0; i < AIRY_INTEGRATE_LANES; i++) values[at + i] += 0 * variances[at + i];
 }
 
-static int read_pixels(airy_intake *in, int64_t count, airy_intake_target target, airy_err *err) {
-  static const airy_invalid negative = {{-INFINITY, INFINITY, INFINITY},
-                                        {-FLT_MIN, INFINITY, INFINITY}};
-  _Alignas(64) double room[AIRY_TILE_PIXELS];
-  for (int kind = AIRY_VALUES; takes(in, kind); kind++) {
+static int read_pixels(airy_integrate_intake *in, int64_t count,
+                       airy_integrate_intake_target target, airy_err *err) {
+  static const airy_integrate_invalid_values negative = {{-INFINITY, INFINITY, INFINITY},
+                                                         {-FLT_MIN, INFINITY, INFINITY}};
+  _Alignas(64) double room[AIRY_INTEGRATE_TILE_PIXELS];
+  for (int kind = AIRY_INTEGRATE_VALUES; takes(in, kind); kind++) {
     airy_frame_reader *reader = &in->reader[kind];
     const void *raw;
     int rc = airy_frame_read(reader, count, room, &raw, err);
     if (rc) return excuse(in->piece, in->lane, reader->frame.fault, rc, err);
     if (!target.to[kind]) continue;
-    airy_lane_kernels_of(in->piece->job)
+    airy_integrate_lane_kernels_of(in->piece->job)
         ->convert(reader->frame.type, kind ? &negative : &in->invalid, raw, count, target.to[kind],
                   target.stride);
-    if (kind) join_validity(target.to[AIRY_VALUES], target.to[kind], count, target.stride);
+    if (kind)
+      join_validity(target.to[AIRY_INTEGRATE_VALUES], target.to[kind], count, target.stride);
   }
   return AIRY_OK;
 }
 
 // By the first of a batch's intakes, for them all.
-static int read_ahead(airy_intake *first, int64_t count, airy_err *err) {
-  _Static_assert((int)AIRY_LANES <= AIRY_MD5_LANES, "a batch has more frames than MD5 has lanes");
+static int read_ahead(airy_integrate_intake *first, int64_t count, airy_err *err) {
+  _Static_assert((int)AIRY_INTEGRATE_LANES <= AIRY_MD5_LANES,
+                 "a batch has more frames than MD5 has lanes");
   int rc = AIRY_OK;
   const airy_integrate_piece *piece = first->piece;
-  for (int kind = AIRY_VALUES; !rc && kind <= AIRY_VARIANCES; kind++) {
-    airy_frame_reader *readers[AIRY_LANES];
+  for (int kind = AIRY_INTEGRATE_VALUES; !rc && kind <= AIRY_INTEGRATE_VARIANCES; kind++) {
+    airy_frame_reader *readers[AIRY_INTEGRATE_LANES];
     int lanes = 0;
-    for (airy_intake *in = first; in < first + piece->batch.frames; in++)
+    for (airy_integrate_intake *in = first; in < first + piece->batch.frames; in++)
       if (takes(in, kind)) readers[lanes++] = &in->reader[kind];
     rc = airy_frames_read_ahead(readers, lanes, count, piece->job->cpu_level, err);
   }
   return rc;
 }
 
-int airy_intake_read(airy_intake *in, int64_t count, airy_intake_target target, airy_err *err) {
+int airy_integrate_intake_read(airy_integrate_intake *in, int64_t count,
+                               airy_integrate_intake_target target, airy_err *err) {
   int rc = in->lane == 0 ? read_ahead(in, count, err) : AIRY_OK;
   return rc ? rc : read_pixels(in, count, target, err);
 }
 
-int airy_intake_read_all(airy_intake *in, float *values, float *variances, airy_err *err) {
+int airy_integrate_intake_read_all(airy_integrate_intake *in, float *values, float *variances,
+                                   airy_err *err) {
   int rc = AIRY_OK;
   int64_t pixels = in->piece->job->model.weights.pixels;
-  for (int64_t first = 0; !rc && first < pixels; first += AIRY_TILE_PIXELS) {
-    airy_intake_target target = {{values + first, variances ? variances + first : NULL},
-                                 AIRY_LANES};
-    rc = read_pixels(in, airy_min(AIRY_TILE_PIXELS, pixels - first), target, err);
+  for (int64_t first = 0; !rc && first < pixels; first += AIRY_INTEGRATE_TILE_PIXELS) {
+    airy_integrate_intake_target target = {{values + first, variances ? variances + first : NULL},
+                                           AIRY_INTEGRATE_LANES};
+    rc = read_pixels(in, airy_min(AIRY_INTEGRATE_TILE_PIXELS, pixels - first), target, err);
   }
   return rc;
 }
 
-void airy_intake_clear(airy_intake *in) {
-  airy_frame_reader_clear(&in->reader[AIRY_VALUES]);
-  airy_frame_reader_clear(&in->reader[AIRY_VARIANCES]);
+void airy_integrate_intake_clear(airy_integrate_intake *in) {
+  airy_frame_reader_clear(&in->reader[AIRY_INTEGRATE_VALUES]);
+  airy_frame_reader_clear(&in->reader[AIRY_INTEGRATE_VARIANCES]);
 }

@@ -17,9 +17,10 @@ static int64_t bytes_per_bin(const airy_integrate_job *job) {
   return (job->keeps_sums ? 3 * 8 : 0) + (job->model.setup.errors ? 2 * 4 : 4);
 }
 
-airy_batch airy_integrate_batch(const airy_integrate_job *job, int64_t unit, void *result) {
-  airy_batch batch = {unit * job->batch,
-                      (int)airy_min(job->batch, job->frames - unit * job->batch)};
+airy_integrate_batch_results airy_integrate_batch(const airy_integrate_job *job, int64_t unit,
+                                                  void *result) {
+  airy_integrate_batch_results batch = {unit * job->batch,
+                                        (int)airy_min(job->batch, job->frames - unit * job->batch)};
   int64_t plane = batch.frames * job->model.weights.bins;
   double *sums = result;
   float *curves = (float *)(sums + (job->keeps_sums ? 3 * plane : 0));
@@ -107,7 +108,8 @@ static int choose(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *er
   int64_t rounds = airy_div_up(job->frames, workers * most);
   int64_t cap =
       ctx->settings.memory_bytes ? ctx->settings.memory_bytes : ctx->memory_share_bytes / 4;
-  if (job->keeps[AIRY_VALUES] || job->keeps[AIRY_VARIANCES]) cap /= 2; // they need room too
+  if (job->keeps[AIRY_INTEGRATE_VALUES] || job->keeps[AIRY_INTEGRATE_VARIANCES])
+    cap /= 2; // they need room too
   for (job->batch = airy_div_up(job->frames, workers * rounds);; job->batch--) {
     measure(job, plan);
     int64_t bytes = plan->worker_bytes + plan->result_bytes + plan->input_bytes +
@@ -134,7 +136,7 @@ done:
 static int start(void *self, const airy_ctx *ctx, airy_err *err) {
   airy_integrate_job *job = self;
   bool by_bins = ctx->device.gpu || airy_integrate_is_robust(&job->model);
-  int rc = by_bins ? airy_weights_sort(&job->model.weights, &job->pool, err) : AIRY_OK;
+  int rc = by_bins ? airy_integrate_weights_sort(&job->model.weights, &job->pool, err) : AIRY_OK;
   return rc || !job->device->start ? rc : job->device->start(job, ctx, err);
 }
 

@@ -9,25 +9,25 @@
 enum { AIRY_INTEGRATE_BATCH };
 
 enum {
-  AIRY_STAGE_DECODE = AIRY_STAGE_OWN,
-  AIRY_STAGE_TRANSPOSE,
-  AIRY_STAGE_PRODUCT,
-  AIRY_STAGE_FINISH
+  AIRY_INTEGRATE_STAGE_DECODE = AIRY_STAGE_OWN,
+  AIRY_INTEGRATE_STAGE_TRANSPOSE,
+  AIRY_INTEGRATE_STAGE_PRODUCT,
+  AIRY_INTEGRATE_STAGE_FINISH
 };
 
 // A frame for each row of the output.
 typedef struct {
   const airy_frame *frame;
   airy_frames *source; // what fetches them; NULL if none needs it
-} airy_frame_rows;
+} airy_integrate_frame_rows;
 
-enum { AIRY_VALUES, AIRY_VARIANCES };
+enum { AIRY_INTEGRATE_VALUES, AIRY_INTEGRATE_VARIANCES };
 
 typedef struct {
   airy_pool pool;
   airy_integrate_model model;
   int64_t frames;
-  airy_frame_rows rows[2]; // the second for AIRY_ERRORS_VARIANCE
+  airy_integrate_frame_rows rows[2]; // the second for AIRY_ERRORS_VARIANCE
   bool keeps_sums, skips_bad;
 
   // From the plan.
@@ -57,15 +57,16 @@ typedef struct {
   int frames;
   airy_integrate_results results; // the sums are there together or not at all
   uint8_t *fault;                 // [frame], an airy_frame_fault
-} airy_batch;
+} airy_integrate_batch_results;
 
-airy_batch airy_integrate_batch(const airy_integrate_job *job, int64_t unit, void *result);
+airy_integrate_batch_results airy_integrate_batch(const airy_integrate_job *job, int64_t unit,
+                                                  void *result);
 
 // A batch that is being computed.
 typedef struct {
   const airy_integrate_job *job;
   airy_worker *worker;
-  airy_batch batch;
+  airy_integrate_batch_results batch;
   const airy_frame *frame[2]; // of values and variances, fetched; the second may be NULL
 } airy_integrate_piece;
 

@@ -17,9 +17,9 @@ static int check_binning(const airy_integrate_setup *s, airy_err *err) {
   int rc;
   const double *radial = s->radial_range, *azimuth = s->azimuth_range_deg;
   REQUIRE(s->bins > 0 && s->azimuth_bins >= 0 &&
-              airy_times(s->bins, airy_max(s->azimuth_bins, 1)) <= AIRY_MOST_BINS,
+              airy_times(s->bins, airy_max(s->azimuth_bins, 1)) <= AIRY_INTEGRATE_MOST_BINS,
           "there are %" PRId64 " radial and %" PRId64 " azimuth bins, expected 1 to %d in all",
-          s->bins, s->azimuth_bins, AIRY_MOST_BINS);
+          s->bins, s->azimuth_bins, AIRY_INTEGRATE_MOST_BINS);
   REQUIRE((unsigned)s->split <= AIRY_SPLIT_FULL, "unknown splitting");
   REQUIRE(!radial || (radial[0] < radial[1] && isfinite(radial[1] - radial[0])),
           "the radial range is %g to %g, expected the lower limit first", radial[0], radial[1]);
@@ -44,9 +44,9 @@ static int check_sums(const airy_integrate_setup *s, airy_err *err) {
   REQUIRE(isnan(s->empty) || fabs(s->empty) <= FLT_MAX,
           "the empty value is %g, expected NaN or a finite float32", s->empty);
   REQUIRE(s->sigma_clip >= 0 && isfinite(s->sigma_clip) && s->clip_iterations > 0 &&
-              s->clip_iterations <= AIRY_MOST_CLIP_ITERATIONS,
+              s->clip_iterations <= AIRY_INTEGRATE_MOST_CLIP_ITERATIONS,
           "sigma clipping at %g, %" PRId64 " times: expected a positive threshold and 1 to %d",
-          s->sigma_clip, s->clip_iterations, AIRY_MOST_CLIP_ITERATIONS);
+          s->sigma_clip, s->clip_iterations, AIRY_INTEGRATE_MOST_CLIP_ITERATIONS);
   REQUIRE(!s->sigma_clip || !s->median, "sigma clipping and the median exclude each other");
   REQUIRE(!s->azimuth_bins || (!s->sigma_clip && !s->median),
           "%s makes curves only, but there are azimuth bins",
@@ -59,10 +59,10 @@ done:
 }
 
 int airy_integrate_check_setup(airy_integrate_setup *setup, airy_err *err) {
-  int rc, unit = setup->unit ? airy_words_find(airy_radial_unit_names, setup->unit) : 0;
+  int rc, unit = setup->unit ? airy_words_find(airy_integrate_radial_unit_names, setup->unit) : 0;
   REQUIRE(unit >= 0, "the unit '%s' is unknown; %s", setup->unit,
-          airy_words_suggest(airy_radial_unit_names, setup->unit).text);
-  setup->unit = airy_radial_unit_names[unit];
+          airy_words_suggest(airy_integrate_radial_unit_names, setup->unit).text);
+  setup->unit = airy_integrate_radial_unit_names[unit];
   if (!setup->bins) setup->bins = 1000;
   if (!setup->normalization) setup->normalization = 1;
   if (!setup->clip_iterations) setup->clip_iterations = 5;
@@ -84,8 +84,8 @@ static int check_shape(const airy_integrate_setup *setup, const char *frames_nam
 
 // Settles the pixel sizes and reads any spline.
 static int fit_detector(airy_integrate_setup *setup, const int64_t *max_shape,
-                        const airy_detector *detector, const char *frames_name, airy_pool *pool,
-                        airy_fit2d_spline **spline, airy_err *err) {
+                        const airy_integrate_detector *detector, const char *frames_name,
+                        airy_pool *pool, airy_fit2d_spline **spline, airy_err *err) {
   int rc = AIRY_OK;
   airy_poni *poni = &setup->poni;
   if (poni->spline_path) {
@@ -96,7 +96,8 @@ static int fit_detector(airy_integrate_setup *setup, const int64_t *max_shape,
     poni->pixel1_m = (*spline)->pixel_m[AIRY_Y];
     poni->pixel2_m = (*spline)->pixel_m[AIRY_X];
   }
-  bool may_be_binned = detector->kind < AIRY_DETECTOR_gapped && poni->pixel1_m && poni->pixel2_m;
+  bool may_be_binned =
+      detector->kind < AIRY_INTEGRATE_DETECTOR_gapped && poni->pixel1_m && poni->pixel2_m;
   if (*max_shape)
     TRY(check_shape(setup, frames_name, "its", "max_shape", max_shape[0], max_shape[1], err));
   else if (*detector->shape && !may_be_binned)
@@ -118,31 +119,32 @@ static int check_poni(const airy_integrate_model *model, airy_err *err) {
           "expected a positive distance and finite numbers");
   REQUIRE(p->orientation >= 0 && p->orientation <= 4, "the orientation is %d, expected 0 to 4",
           p->orientation);
-  REQUIRE(model->unit.kind < AIRY_RADIAL_Q || (p->wavelength_m > 0 && isfinite(p->wavelength_m)),
+  REQUIRE(model->unit.kind < AIRY_INTEGRATE_RADIAL_Q ||
+              (p->wavelength_m > 0 && isfinite(p->wavelength_m)),
           "the unit %s needs a positive Wavelength; 2th_deg and r_mm need none", model->setup.unit);
   // One in angstroms, or one that lost its exponent when the file was cut off.
-  REQUIRE(model->unit.kind < AIRY_RADIAL_Q || p->wavelength_m < 1e-3,
+  REQUIRE(model->unit.kind < AIRY_INTEGRATE_RADIAL_Q || p->wavelength_m < 1e-3,
           "the Wavelength is %g, expected metres, such as 1.54e-10", p->wavelength_m);
 done:
   return rc;
 }
 
-static int find_binning(const airy_ctx *ctx, const airy_geometry *geometry, const uint8_t *mask,
-                        airy_integrate_model *model, airy_err *err) {
+static int find_binning(const airy_ctx *ctx, const airy_integrate_geometry *geometry,
+                        const uint8_t *mask, airy_integrate_model *model, airy_err *err) {
   int rc = AIRY_OK;
   const airy_integrate_setup *setup = &model->setup;
   const double *radial = setup->radial_range, *azimuth = setup->azimuth_range_deg;
-  airy_binning *b = &model->binning;
-  *b = (airy_binning){
+  airy_integrate_binning *b = &model->binning;
+  *b = (airy_integrate_binning){
       setup->split, .cake = setup->azimuth_bins, .sector = azimuth && !setup->azimuth_bins,
       .bins = {setup->bins, airy_max(setup->azimuth_bins, 1)}, .low = {radial ? radial[0] : NAN}};
-  b->low[AIRY_AZIMUTH] = azimuth ? azimuth[0] : b->cake ? NAN : geometry->chi_start_deg;
-  b->high[AIRY_AZIMUTH] =
+  b->low[AIRY_INTEGRATE_AZIMUTH] = azimuth ? azimuth[0] : b->cake ? NAN : geometry->chi_start_deg;
+  b->high[AIRY_INTEGRATE_AZIMUTH] =
       azimuth ? azimuth[1] + (azimuth[1] <= azimuth[0] ? 360 : 0) : geometry->chi_start_deg + 360;
-  if (radial) b->high[AIRY_RADIAL] = radial[1];
-  if (isnan(b->low[AIRY_RADIAL] + b->low[AIRY_AZIMUTH]))
-    TRY(airy_weights_find_limits(ctx, geometry, mask, b, err));
-  for (int axis = AIRY_RADIAL; axis <= AIRY_AZIMUTH; axis++) {
+  if (radial) b->high[AIRY_INTEGRATE_RADIAL] = radial[1];
+  if (isnan(b->low[AIRY_INTEGRATE_RADIAL] + b->low[AIRY_INTEGRATE_AZIMUTH]))
+    TRY(airy_integrate_weights_find_limits(ctx, geometry, mask, b, err));
+  for (int axis = AIRY_INTEGRATE_RADIAL; axis <= AIRY_INTEGRATE_AZIMUTH; axis++) {
     // An upper limit of zero would not grow, and would leave out a pixel that lies on it.
     double magnitude = b->high[axis] ? fabs(b->high[axis]) : 0x1p-23 * fabs(b->low[axis]);
     b->high[axis] += 0x1p-23 * magnitude;
@@ -152,31 +154,33 @@ done:
   return rc;
 }
 
-static int find_weights(const airy_ctx *ctx, const airy_detector *detector,
+static int find_weights(const airy_ctx *ctx, const airy_integrate_detector *detector,
                         const airy_fit2d_spline *spline, airy_pool *pool,
                         airy_integrate_model *model, airy_err *err) {
   int rc;
   const airy_integrate_setup *setup = &model->setup;
-  const airy_binning *b = &model->binning;
+  const airy_integrate_binning *b = &model->binning;
   int64_t pixels = setup->rows * setup->columns;
   airy_pool scratch = {0};
-  airy_geometry geometry;
+  airy_integrate_geometry geometry;
   uint8_t *mask;
   float *dark = NULL;
   ALLOC(&scratch, mask, pixels);
   if (setup->mask) memcpy(mask, setup->mask, pixels);
   if (setup->dark) COPY(pool, dark, setup->dark, pixels);
-  airy_detector_mask(detector, setup->rows, setup->columns, mask);
-  TRY(airy_geometry_init(&geometry, setup, model->unit, spline, &scratch, err));
+  airy_integrate_detector_mask(detector, setup->rows, setup->columns, mask);
+  TRY(airy_integrate_geometry_init(&geometry, setup, model->unit, spline, &scratch, err));
   geometry.masks_outside_spline = spline && !strcmp(detector->name, "FReLoN");
   TRY(find_binning(ctx, &geometry, mask, model, err));
-  TRY(airy_weights_find(ctx, &geometry, b, (airy_corrections){mask, setup->flat, dark}, pool,
-                        &model->weights, err));
+  TRY(airy_integrate_weights_find(ctx, &geometry, b,
+                                  (airy_integrate_corrections){mask, setup->flat, dark}, pool,
+                                  &model->weights, err));
   REQUIRE(model->weights.entries,
           "no pixel is in range: none that is unmasked%s lies from %g to %g %s and from %g to %g "
           "degrees",
-          setup->flat ? " and has a positive flat" : "", b->low[AIRY_RADIAL], b->high[AIRY_RADIAL],
-          setup->unit, b->low[AIRY_AZIMUTH], b->high[AIRY_AZIMUTH]);
+          setup->flat ? " and has a positive flat" : "", b->low[AIRY_INTEGRATE_RADIAL],
+          b->high[AIRY_INTEGRATE_RADIAL], setup->unit, b->low[AIRY_INTEGRATE_AZIMUTH],
+          b->high[AIRY_INTEGRATE_AZIMUTH]);
 done:
   airy_pool_free(&scratch);
   return rc;
@@ -187,7 +191,7 @@ int airy_integrate_model_create(const airy_ctx *ctx, const airy_integrate_setup 
                                 airy_pool *pool, airy_integrate_model *model, airy_err *err) {
   int rc;
   airy_integrate_setup *own = &model->setup;
-  const airy_detector *detector;
+  const airy_integrate_detector *detector;
   airy_fit2d_spline *spline = NULL;
   int64_t pixels = airy_times(setup->rows, setup->columns);
   *own = *setup;
@@ -197,14 +201,15 @@ int airy_integrate_model_create(const airy_ctx *ctx, const airy_integrate_setup 
               pixels * SETUP_BYTES_PER_PIXEL < ctx->memory_share_bytes,
           "%s has %" PRId64 " by %" PRId64 " pixels, expected from 1 to what memory holds",
           frames_name, setup->rows, setup->columns);
-  model->unit = airy_radial_units[airy_words_find(airy_radial_unit_names, own->unit)];
-  rc = airy_detector_find(own->poni.detector, &detector, err);
+  model->unit =
+      airy_integrate_radial_units[airy_words_find(airy_integrate_radial_unit_names, own->unit)];
+  rc = airy_integrate_detector_find(own->poni.detector, &detector, err);
   if (!rc) rc = check_poni(model, err);
   if (!rc)
     rc = fit_detector(own, calibration->max_shape, detector, frames_name, pool, &spline, err);
   if (!rc) rc = find_weights(ctx, detector, spline, pool, model, err);
   TRY(airy_err_prefix(rc, err, "%s", calibration->source));
-  model->dectris = detector->kind == AIRY_DETECTOR_dectris;
+  model->dectris = detector->kind == AIRY_INTEGRATE_DETECTOR_dectris;
 done:
   own->poni_path = own->poni.detector = own->poni.spline_path = NULL;
   own->mask = NULL;
@@ -214,14 +219,16 @@ done:
 }
 
 airy_range airy_integrate_axis(const airy_integrate_model *model, int axis) {
-  const airy_binning *b = &model->binning;
+  const airy_integrate_binning *b = &model->binning;
   double step = (b->high[axis] - b->low[axis]) / (double)b->bins[axis];
   return (airy_range){b->bins[axis], b->low[axis] + step / 2, step};
 }
 
-airy_invalid airy_integrate_invalid(const airy_integrate_model *model, airy_element type) {
+airy_integrate_invalid_values airy_integrate_invalid(const airy_integrate_model *model,
+                                                     airy_element type) {
   const airy_integrate_setup *s = &model->setup;
-  airy_invalid invalid = {{INFINITY, INFINITY, INFINITY}, {INFINITY, INFINITY, INFINITY}};
+  airy_integrate_invalid_values invalid = {{INFINITY, INFINITY, INFINITY},
+                                           {INFINITY, INFINITY, INFINITY}};
   if (type.kind == AIRY_UNSIGNED && (type.bytes == 4 || model->dectris))
     invalid.low[0] = ldexp(1, 8 * type.bytes) - 3;
   else if (model->dectris) {
@@ -234,7 +241,8 @@ airy_invalid airy_integrate_invalid(const airy_integrate_model *model, airy_elem
   }
   if (s->has_saturation) invalid.low[2] = s->saturation;
   // A float frame holds its dummy as rounded to a float.
-  for (int i = 0; type.kind == AIRY_FLOAT && type.bytes == 4 && i < AIRY_INVALID_RANGES; i++) {
+  for (int i = 0; type.kind == AIRY_FLOAT && type.bytes == 4 && i < AIRY_INTEGRATE_INVALID_RANGES;
+       i++) {
     invalid.low[i] = (float)invalid.low[i];
     invalid.high[i] = (float)invalid.high[i];
   }

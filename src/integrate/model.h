@@ -4,14 +4,14 @@
 #include "integrate/weights.h"
 #include "io/diffraction/poni.h"
 
-enum { AIRY_MOST_BINS = 1 << 26, AIRY_MOST_CLIP_ITERATIONS = 100 };
+enum { AIRY_INTEGRATE_MOST_BINS = 1 << 26, AIRY_INTEGRATE_MOST_CLIP_ITERATIONS = 100 };
 
 typedef struct {
   airy_integrate_setup setup; // with defaults filled in, and with no pointers but `unit`
-  airy_radial_unit unit;
+  airy_integrate_radial_unit unit;
   bool dectris;
-  airy_binning binning;
-  airy_weights weights;
+  airy_integrate_binning binning;
+  airy_integrate_weights weights;
 } airy_integrate_model;
 
 // Checks what does not depend on the frames, and fills in the defaults.
@@ -22,10 +22,11 @@ int airy_integrate_model_create(const airy_ctx *ctx, const airy_integrate_setup 
                                 const airy_calibration *calibration, const char *frames_name,
                                 airy_pool *pool, airy_integrate_model *model, airy_err *err);
 
-// The centres of the bins of AIRY_RADIAL or AIRY_AZIMUTH.
+// The centres of the bins of AIRY_INTEGRATE_RADIAL or AIRY_INTEGRATE_AZIMUTH.
 airy_range airy_integrate_axis(const airy_integrate_model *model, int axis);
 
-airy_invalid airy_integrate_invalid(const airy_integrate_model *model, airy_element type);
+airy_integrate_invalid_values airy_integrate_invalid(const airy_integrate_model *model,
+                                                     airy_element type);
 
 // True if each bin's pixels must be seen together.
 static inline bool airy_integrate_is_robust(const airy_integrate_model *model) {

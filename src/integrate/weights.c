@@ -9,49 +9,54 @@
 #include "core/base.h"
 #include "core/text.h"
 
-static const airy_shape_kernels *const shapes_at[] = {AIRY_LEVEL_ADDRESSES(airy_shapes)};
-static const airy_share_kernels *const shares_at[] = {AIRY_LEVEL_ADDRESSES(airy_shares)};
+static const airy_integrate_shape_kernels *const shapes_at[] = {
+    AIRY_LEVEL_ADDRESSES(airy_integrate_shapes)};
+static const airy_integrate_share_kernels *const shares_at[] = {
+    AIRY_LEVEL_ADDRESSES(airy_integrate_shares)};
 
 // Moves to the strip that starts at `pixel`, and returns its length. Strips end with rows and
 // tiles.
-static int64_t start_strip(const airy_geometry *geometry, int64_t pixel, airy_strip *strip) {
+static int64_t start_strip(const airy_integrate_geometry *geometry, int64_t pixel,
+                           airy_integrate_strip *strip) {
   strip->row = pixel / geometry->columns;
   strip->first_column = pixel % geometry->columns;
-  strip->count = airy_min(airy_min(AIRY_STRIP, geometry->columns - strip->first_column),
-                          AIRY_TILE_PIXELS - pixel % AIRY_TILE_PIXELS);
+  strip->count = airy_min(airy_min(AIRY_INTEGRATE_STRIP, geometry->columns - strip->first_column),
+                          AIRY_INTEGRATE_TILE_PIXELS - pixel % AIRY_INTEGRATE_TILE_PIXELS);
   return strip->count;
 }
 
 static int64_t tile_end(int64_t tile, int64_t pixels) {
-  return airy_min((tile + 1) * AIRY_TILE_PIXELS, pixels);
+  return airy_min((tile + 1) * AIRY_INTEGRATE_TILE_PIXELS, pixels);
 }
 
 static int threads_for(const airy_ctx *ctx, int64_t tiles) {
   return (int)airy_clamp(tiles / 4, 1, ctx->settings.threads);
 }
 
-int airy_weights_find_limits(const airy_ctx *ctx, const airy_geometry *geometry,
-                             const uint8_t *mask, airy_binning *binning, airy_err *err) {
+int airy_integrate_weights_find_limits(const airy_ctx *ctx, const airy_integrate_geometry *geometry,
+                                       const uint8_t *mask, airy_integrate_binning *binning,
+                                       airy_err *err) {
   int rc;
-  const airy_shape_kernels *shapes = shapes_at[ctx->cpu_level];
+  const airy_integrate_shape_kernels *shapes = shapes_at[ctx->cpu_level];
   int64_t pixels = geometry->rows * geometry->columns,
-          tiles = airy_div_up(pixels, AIRY_TILE_PIXELS);
+          tiles = airy_div_up(pixels, AIRY_INTEGRATE_TILE_PIXELS);
   int threads = threads_for(ctx, tiles);
   airy_pool pool = {0};
-  airy_strip *strips;
-  airy_extremes *found;
+  airy_integrate_strip *strips;
+  airy_integrate_extremes *found;
   ALLOC(&pool, strips, threads);
   ALLOC(&pool, found, threads);
-  for (airy_extremes *own = found; own < found + threads; own++)
+  for (airy_integrate_extremes *own = found; own < found + threads; own++)
     for (int axis = 0; axis < 2; axis++)
-      for (int p = 0; p < AIRY_STRIP; p++) {
+      for (int p = 0; p < AIRY_INTEGRATE_STRIP; p++) {
         own->low[axis][p] = INFINITY;
         own->high[axis][p] = -INFINITY;
       }
 #pragma omp parallel for schedule(dynamic) num_threads(threads)
   for (int64_t tile = 0; tile < tiles; tile++) {
-    airy_strip *strip = &strips[omp_get_thread_num()];
-    for (int64_t at = tile * AIRY_TILE_PIXELS; at < tile_end(tile, pixels); at += strip->count) {
+    airy_integrate_strip *strip = &strips[omp_get_thread_num()];
+    for (int64_t at = tile * AIRY_INTEGRATE_TILE_PIXELS; at < tile_end(tile, pixels);
+         at += strip->count) {
       if (!memchr(mask + at, 0, start_strip(geometry, at, strip))) continue;
       shapes->outline(geometry, binning, mask + at, strip);
       shapes->extend(binning, strip, &found[omp_get_thread_num()]);
@@ -60,12 +65,12 @@ int airy_weights_find_limits(const airy_ctx *ctx, const airy_geometry *geometry,
   for (int axis = 0; axis < 2; axis++) {
     if (!isnan(binning->low[axis])) continue;
     double low = INFINITY, high = -INFINITY;
-    for (const airy_extremes *own = found; own < found + threads; own++)
-      for (int p = 0; p < AIRY_STRIP; p++) {
+    for (const airy_integrate_extremes *own = found; own < found + threads; own++)
+      for (int p = 0; p < AIRY_INTEGRATE_STRIP; p++) {
         low = fmin(low, own->low[axis][p]);
         high = fmax(high, own->high[axis][p]);
       }
-    bool logarithmic = geometry->unit.kind == AIRY_RADIAL_LOG_Q;
+    bool logarithmic = geometry->unit.kind == AIRY_INTEGRATE_RADIAL_LOG_Q;
     binning->low[axis] = fmax(low, axis ? geometry->chi_start_deg : logarithmic ? low : 0);
     binning->high[axis] = axis ? fmin(high, geometry->chi_start_deg + 360) : high;
   }
@@ -75,34 +80,34 @@ done:
 }
 
 typedef struct {
-  const airy_shape_kernels *shapes;
-  const airy_share_kernels *shares;
-  const airy_geometry *geometry;
-  const airy_binning *binning;
-  airy_corrections corrections;
-  airy_weights *weights;
+  const airy_integrate_shape_kernels *shapes;
+  const airy_integrate_share_kernels *shares;
+  const airy_integrate_geometry *geometry;
+  const airy_integrate_binning *binning;
+  airy_integrate_corrections corrections;
+  airy_integrate_weights *weights;
   airy_pool *pool;
   int64_t most_groups, most_tile_groups;
 
   // Changed for one tile after the other.
-  airy_weight_group *slab;
+  airy_integrate_weight_group *slab;
   int64_t slab_room, groups;
   atomic_int rc;
 } builder;
 
 // One thread's tile.
 typedef struct {
-  airy_strip strip;
+  airy_integrate_strip strip;
   int32_t *next; // [bin], the place for its next weight; a multiple of 4 if that needs a new group
-  airy_weight_group *group;
+  airy_integrate_weight_group *group;
   int64_t groups, room;
 } draft;
 
 static int make_room(const builder *b, draft *d) {
-  if (d->groups + AIRY_STRIP < d->room) return AIRY_OK;
+  if (d->groups + AIRY_INTEGRATE_STRIP < d->room) return AIRY_OK;
   if (d->groups > b->most_tile_groups) return AIRY_EINPUT;
-  int64_t room = 2 * d->room + AIRY_TILE_PIXELS;
-  airy_weight_group *larger = realloc(d->group, room * sizeof *larger);
+  int64_t room = 2 * d->room + AIRY_INTEGRATE_TILE_PIXELS;
+  airy_integrate_weight_group *larger = realloc(d->group, room * sizeof *larger);
   if (!larger) return AIRY_ERUN;
   d->group = larger;
   d->room = room;
@@ -111,37 +116,37 @@ static int make_room(const builder *b, draft *d) {
 
 // Without branches, as nothing predicts which weights are zero or start a group.
 static void add_weights(draft *d, int64_t first_pixel, const int32_t *bin, const float *weight) {
-  uint8_t kept[AIRY_STRIP + 1] = {0};
+  uint8_t kept[AIRY_INTEGRATE_STRIP + 1] = {0};
   int count = 0;
   for (int p = 0; p < d->strip.count; p++) {
     kept[count] = (uint8_t)p;
     count += weight[p] != 0;
   }
-  airy_weight_group *group = d->group;
+  airy_integrate_weight_group *group = d->group;
   int32_t *next = d->next;
-  uint32_t free_place = (uint32_t)d->groups * AIRY_GROUP_WEIGHTS;
+  uint32_t free_place = (uint32_t)d->groups * AIRY_INTEGRATE_GROUP_WEIGHTS;
   for (int i = 0; i < count; i++) {
     int p = kept[i];
-    uint32_t place = next[bin[p]], starts = -(uint32_t)(place % AIRY_GROUP_WEIGHTS == 0);
+    uint32_t place = next[bin[p]], starts = -(uint32_t)(place % AIRY_INTEGRATE_GROUP_WEIGHTS == 0);
     place ^= (place ^ free_place) & starts;
-    free_place += AIRY_GROUP_WEIGHTS & starts;
+    free_place += AIRY_INTEGRATE_GROUP_WEIGHTS & starts;
     next[bin[p]] = (int32_t)place + 1;
-    airy_weight_group *g = group + place / AIRY_GROUP_WEIGHTS;
+    airy_integrate_weight_group *g = group + place / AIRY_INTEGRATE_GROUP_WEIGHTS;
     g->bin = bin[p];
-    g->weight[place % AIRY_GROUP_WEIGHTS] = weight[p];
-    g->pixel[place % AIRY_GROUP_WEIGHTS] = (uint16_t)(first_pixel + p);
+    g->weight[place % AIRY_INTEGRATE_GROUP_WEIGHTS] = weight[p];
+    g->pixel[place % AIRY_INTEGRATE_GROUP_WEIGHTS] = (uint16_t)(first_pixel + p);
   }
-  d->groups = free_place / AIRY_GROUP_WEIGHTS;
+  d->groups = free_place / AIRY_INTEGRATE_GROUP_WEIGHTS;
 }
 
 // Fills up each bin's last group, and forgets it.
 static void pad_groups(draft *d) {
   for (int64_t i = 0; i < d->groups; i++) {
     int32_t *next = &d->next[d->group[i].bin];
-    for (int place = *next; place % AIRY_GROUP_WEIGHTS; place++) {
-      airy_weight_group *g = d->group + place / AIRY_GROUP_WEIGHTS;
-      g->weight[place % AIRY_GROUP_WEIGHTS] = 0;
-      g->pixel[place % AIRY_GROUP_WEIGHTS] = AIRY_TILE_PIXELS;
+    for (int place = *next; place % AIRY_INTEGRATE_GROUP_WEIGHTS; place++) {
+      airy_integrate_weight_group *g = d->group + place / AIRY_INTEGRATE_GROUP_WEIGHTS;
+      g->weight[place % AIRY_INTEGRATE_GROUP_WEIGHTS] = 0;
+      g->pixel[place % AIRY_INTEGRATE_GROUP_WEIGHTS] = AIRY_INTEGRATE_TILE_PIXELS;
     }
     *next = 0;
   }
@@ -149,23 +154,23 @@ static void pad_groups(draft *d) {
 
 static int draft_tile(const builder *b, int64_t tile, draft *d) {
   int rc = AIRY_OK;
-  const airy_corrections *c = &b->corrections;
-  airy_strip *strip = &d->strip;
-  int32_t bin[AIRY_STRIP];
-  float weight[AIRY_STRIP];
+  const airy_integrate_corrections *c = &b->corrections;
+  airy_integrate_strip *strip = &d->strip;
+  int32_t bin[AIRY_INTEGRATE_STRIP];
+  float weight[AIRY_INTEGRATE_STRIP];
   d->groups = 0;
-  for (int64_t at = tile * AIRY_TILE_PIXELS; at < tile_end(tile, b->weights->pixels);
+  for (int64_t at = tile * AIRY_INTEGRATE_TILE_PIXELS; at < tile_end(tile, b->weights->pixels);
        at += strip->count) {
     if (!memchr(c->mask + at, 0, start_strip(b->geometry, at, strip))) continue;
     b->shapes->outline(b->geometry, b->binning, c->mask + at, strip);
     b->shapes->normalise(b->geometry, c->flat ? c->flat + at : NULL, c->dark ? c->dark + at : NULL,
                          strip, b->weights->norm + at);
     b->shares->find_bins(b->binning, strip);
-    for (int around = 0; around < strip->most_span[AIRY_AZIMUTH]; around++)
-      for (int along = 0; along < strip->most_span[AIRY_RADIAL]; along++) {
+    for (int around = 0; around < strip->most_span[AIRY_INTEGRATE_AZIMUTH]; around++)
+      for (int along = 0; along < strip->most_span[AIRY_INTEGRATE_RADIAL]; along++) {
         TRY(make_room(b, d));
         b->shares->weigh(b->binning, strip, along, around, bin, weight);
-        add_weights(d, at % AIRY_TILE_PIXELS, bin, weight);
+        add_weights(d, at % AIRY_INTEGRATE_TILE_PIXELS, bin, weight);
       }
   }
   pad_groups(d);
@@ -173,27 +178,28 @@ done:
   return rc;
 }
 
-static void add_to_totals(airy_weights *weights, int64_t tile, const draft *d) {
-  float norm[AIRY_TILE_PIXELS + 1] = {0}, dark[AIRY_TILE_PIXELS + 1] = {0};
-  int64_t first = tile * AIRY_TILE_PIXELS;
+static void add_to_totals(airy_integrate_weights *weights, int64_t tile, const draft *d) {
+  float norm[AIRY_INTEGRATE_TILE_PIXELS + 1] = {0}, dark[AIRY_INTEGRATE_TILE_PIXELS + 1] = {0};
+  int64_t first = tile * AIRY_INTEGRATE_TILE_PIXELS;
   size_t bytes = (tile_end(tile, weights->pixels) - first) * sizeof *norm;
   memcpy(norm, weights->norm + first, bytes);
   if (weights->dark) memcpy(dark, weights->dark + first, bytes);
-  for (const airy_weight_group *g = d->group; g < d->group + d->groups; g++) {
-    airy_bin_total total = weights->total[g->bin];
-    for (int i = 0; i < AIRY_GROUP_WEIGHTS; i++) {
+  for (const airy_integrate_weight_group *g = d->group; g < d->group + d->groups; g++) {
+    airy_integrate_bin_total total = weights->total[g->bin];
+    for (int i = 0; i < AIRY_INTEGRATE_GROUP_WEIGHTS; i++) {
       double weight = g->weight[i];
       total.norm += weight * norm[g->pixel[i]];
       total.dark += weight * dark[g->pixel[i]];
       total.count += weight;
-      total.entries += g->pixel[i] < AIRY_TILE_PIXELS;
+      total.entries += g->pixel[i] < AIRY_INTEGRATE_TILE_PIXELS;
     }
     weights->total[g->bin] = total;
   }
 }
 
 // Finds the tile a place. Slabs grow with the matrix, so that they are few.
-static int accept_tile(builder *b, int64_t tile, const draft *d, airy_weight_group **place) {
+static int accept_tile(builder *b, int64_t tile, const draft *d,
+                       airy_integrate_weight_group **place) {
   if (!d->groups) return AIRY_OK;
   if (b->groups + d->groups > b->most_groups) return AIRY_EINPUT;
   if (d->groups > b->slab_room) {
@@ -202,7 +208,7 @@ static int accept_tile(builder *b, int64_t tile, const draft *d, airy_weight_gro
     if (!b->slab) return AIRY_ERUN;
   }
   *place = b->slab;
-  b->weights->tile[tile] = (airy_weight_tile){b->slab, d->groups};
+  b->weights->tile[tile] = (airy_integrate_weight_tile){b->slab, d->groups};
   b->slab += d->groups;
   b->slab_room -= d->groups;
   b->groups += d->groups;
@@ -214,7 +220,7 @@ static void build_tiles(builder *b, draft *drafts, int threads) {
 #pragma omp parallel for ordered schedule(dynamic) num_threads(threads)
   for (int64_t tile = 0; tile < b->weights->tiles; tile++) {
     draft *d = &drafts[omp_get_thread_num()];
-    airy_weight_group *place = NULL;
+    airy_integrate_weight_group *place = NULL;
     int rc = b->rc ? b->rc : draft_tile(b, tile, d);
 #pragma omp ordered
     if (!b->rc) b->rc = rc ? rc : accept_tile(b, tile, d, &place);
@@ -222,15 +228,17 @@ static void build_tiles(builder *b, draft *drafts, int threads) {
   }
 }
 
-int airy_weights_find(const airy_ctx *ctx, const airy_geometry *geometry,
-                      const airy_binning *binning, airy_corrections corrections, airy_pool *pool,
-                      airy_weights *weights, airy_err *err) {
+int airy_integrate_weights_find(const airy_ctx *ctx, const airy_integrate_geometry *geometry,
+                                const airy_integrate_binning *binning,
+                                airy_integrate_corrections corrections, airy_pool *pool,
+                                airy_integrate_weights *weights, airy_err *err) {
   int rc;
   int64_t pixels = geometry->rows * geometry->columns, budget = ctx->memory_share_bytes / 2;
-  *weights = (airy_weights){.pixels = pixels,
-                            .bins = binning->bins[AIRY_RADIAL] * binning->bins[AIRY_AZIMUTH],
-                            .tiles = airy_div_up(pixels, AIRY_TILE_PIXELS),
-                            .dark = corrections.dark};
+  *weights = (airy_integrate_weights){
+      .pixels = pixels,
+      .bins = binning->bins[AIRY_INTEGRATE_RADIAL] * binning->bins[AIRY_INTEGRATE_AZIMUTH],
+      .tiles = airy_div_up(pixels, AIRY_INTEGRATE_TILE_PIXELS),
+      .dark = corrections.dark};
   int threads = threads_for(ctx, weights->tiles);
   builder b = {shapes_at[ctx->cpu_level],
                shares_at[ctx->cpu_level],
@@ -239,7 +247,7 @@ int airy_weights_find(const airy_ctx *ctx, const airy_geometry *geometry,
                corrections,
                weights,
                pool};
-  b.most_groups = budget / (int64_t)sizeof(airy_weight_group);
+  b.most_groups = budget / (int64_t)sizeof(airy_integrate_weight_group);
   b.most_tile_groups = airy_min(b.most_groups / 4 / threads, INT32_MAX / 16);
   airy_pool scratch = {0};
   draft *drafts = NULL;
@@ -263,7 +271,7 @@ done:
   return rc;
 }
 
-int airy_weights_sort(airy_weights *weights, airy_pool *pool, airy_err *err) {
+int airy_integrate_weights_sort(airy_integrate_weights *weights, airy_pool *pool, airy_err *err) {
   int rc = AIRY_OK;
   if (weights->entry) goto done;
   ALLOC(pool, weights->start, weights->bins + 2);
@@ -274,10 +282,12 @@ int airy_weights_sort(airy_weights *weights, airy_pool *pool, airy_err *err) {
     next[bin + 1] = next[bin] + weights->total[bin].entries;
   for (int64_t tile = 0; tile < weights->tiles; tile++)
     for (int64_t k = 0; k < weights->tile[tile].groups; k++) {
-      const airy_weight_group *g = &weights->tile[tile].group[k];
-      for (int i = 0; i < AIRY_GROUP_WEIGHTS && g->pixel[i] < AIRY_TILE_PIXELS; i++) {
-        int32_t pixel = (int32_t)(tile * AIRY_TILE_PIXELS + g->pixel[i]);
-        weights->entry[next[g->bin]++] = (airy_entry){pixel, g->weight[i], weights->norm[pixel]};
+      const airy_integrate_weight_group *g = &weights->tile[tile].group[k];
+      for (int i = 0; i < AIRY_INTEGRATE_GROUP_WEIGHTS && g->pixel[i] < AIRY_INTEGRATE_TILE_PIXELS;
+           i++) {
+        int32_t pixel = (int32_t)(tile * AIRY_INTEGRATE_TILE_PIXELS + g->pixel[i]);
+        weights->entry[next[g->bin]++] =
+            (airy_integrate_entry){pixel, g->weight[i], weights->norm[pixel]};
       }
     }
 done:

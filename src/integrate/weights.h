@@ -5,53 +5,55 @@
 #include "integrate/cpu/shapes.h"
 #include "run/context.h"
 
-enum { AIRY_TILE_PIXELS = 4096, AIRY_GROUP_WEIGHTS = 4 };
+enum { AIRY_INTEGRATE_TILE_PIXELS = 4096, AIRY_INTEGRATE_GROUP_WEIGHTS = 4 };
 
 // Weights that share a bin. Padding has no weight, and lies just past the tile's pixels.
 typedef struct {
-  float weight[AIRY_GROUP_WEIGHTS];
-  uint16_t pixel[AIRY_GROUP_WEIGHTS];
+  float weight[AIRY_INTEGRATE_GROUP_WEIGHTS];
+  uint16_t pixel[AIRY_INTEGRATE_GROUP_WEIGHTS];
   int32_t bin;
-} airy_weight_group;
+} airy_integrate_weight_group;
 
 typedef struct {
-  const airy_weight_group *group;
+  const airy_integrate_weight_group *group;
   int64_t groups;
-} airy_weight_tile;
+} airy_integrate_weight_tile;
 
 // Over all of a bin's weights w: the sums of w n, w dark and w, and their number.
 typedef struct {
   double norm, dark, count;
   int64_t entries;
-} airy_bin_total;
+} airy_integrate_bin_total;
 
 typedef struct {
   int64_t pixels, bins, tiles, entries, longest_bin;
-  airy_weight_tile *tile;
-  airy_bin_total *total; // [azimuth][radial]
-  float *norm;           // [pixel], without the frame's own divisors
-  const float *dark;     // [pixel], or NULL
+  airy_integrate_weight_tile *tile;
+  airy_integrate_bin_total *total; // [azimuth][radial]
+  float *norm;                     // [pixel], without the frame's own divisors
+  const float *dark;               // [pixel], or NULL
 
-  // From airy_weights_sort.
+  // From airy_integrate_weights_sort.
   int64_t *start; // [bins + 1], into `entry`
-  airy_entry *entry;
-} airy_weights;
+  airy_integrate_entry *entry;
+} airy_integrate_weights;
 
 // The images that the weights follow from. The last two may be NULL.
 typedef struct {
   const uint8_t *mask;
   const float *flat, *dark;
-} airy_corrections;
+} airy_integrate_corrections;
 
 // Fills in the limits that are NaN with the extremes of the unmasked pixels, or with infinities if
 // there are none.
-int airy_weights_find_limits(const airy_ctx *ctx, const airy_geometry *geometry,
-                             const uint8_t *mask, airy_binning *binning, airy_err *err);
+int airy_integrate_weights_find_limits(const airy_ctx *ctx, const airy_integrate_geometry *geometry,
+                                       const uint8_t *mask, airy_integrate_binning *binning,
+                                       airy_err *err);
 
 // They live in the pool, borrow the dark, and have the same bits for any number of threads.
-int airy_weights_find(const airy_ctx *ctx, const airy_geometry *geometry,
-                      const airy_binning *binning, airy_corrections corrections, airy_pool *pool,
-                      airy_weights *weights, airy_err *err);
+int airy_integrate_weights_find(const airy_ctx *ctx, const airy_integrate_geometry *geometry,
+                                const airy_integrate_binning *binning,
+                                airy_integrate_corrections corrections, airy_pool *pool,
+                                airy_integrate_weights *weights, airy_err *err);
 
 // Lists the weights by bin, unless that is done.
-int airy_weights_sort(airy_weights *weights, airy_pool *pool, airy_err *err);
+int airy_integrate_weights_sort(airy_integrate_weights *weights, airy_pool *pool, airy_err *err);

@@ -12,7 +12,7 @@ struct airy_optics {
   airy_ctx ctx;
   airy_pool pool;
   airy_optics_job blank, job; // the job is read anew from the first, for each propagation
-  airy_window window;         // of the result
+  airy_optics_window window;  // of the result
   double *psf;
 };
 
@@ -40,10 +40,11 @@ int airy_optics_create(const airy_optics_setup *setup, const airy_settings *sett
       (airy_optics_job){.arrays = arrays, setup->arrays, .style.on_gpu = optics->ctx.device.gpu};
   TRY(airy_yaml_from_text(setup->system, "system", &optics->pool, &optics->blank.root, err));
   TRY(load(optics, err));
-  const airy_sheet *sheet = optics->job.sample.sheet;
+  const airy_optics_sheet *sheet = optics->job.sample.sheet;
   if (shape)
-    *shape = (airy_optics_shape){optics->job.sweep.points, airy_window_side(&sheet->window, 1),
-                                 airy_window_side(&sheet->window, 0), sheet->pixel};
+    *shape =
+        (airy_optics_shape){optics->job.sweep.points, airy_optics_window_side(&sheet->window, 1),
+                            airy_optics_window_side(&sheet->window, 0), sheet->pixel};
   optics->window = sheet->window;
   *out = optics;
   optics = NULL;
@@ -54,7 +55,7 @@ done:
 
 static int copy_psf(void *self, int64_t point, void *given, airy_err *err) {
   const airy_optics *optics = self;
-  int64_t count = airy_window_area(&optics->window);
+  int64_t count = airy_optics_window_area(&optics->window);
   const double *psf = airy_optics_result(&optics->job, given);
   if (!airy_doubles_within(psf, count, DBL_MAX))
     return FAILURE(AIRY_ERUN, "the result overflows; scale the maps down, or use double precision");

@@ -3,63 +3,65 @@
 // A vortex's levels take the most.
 enum { PASSES_A_PLANE = 80, SCREENS_A_PLANE = 8, OPS_A_PLANE = 2 * PASSES_A_PLANE, OPS_A_HOP = 4 };
 
-int64_t airy_pass_longest(const airy_pass *pass) {
-  int64_t longest = airy_window_side(&pass->window, 0);
+int64_t airy_optics_pass_longest(const airy_optics_pass *pass) {
+  int64_t longest = airy_optics_window_side(&pass->window, 0);
   for (int i = 0; i < pass->ops; i++) longest = airy_max(longest, pass->op[i].length);
   return longest;
 }
 
-double airy_line_seconds(int64_t kind, int64_t in, int64_t length) {
-  double each_ns = kind == AIRY_LINE_AS_IS ? 0
-                   : kind == AIRY_LINE_FFT ? 0.3 * log2((double)length)
-                                           : 0.025 * (double)in;
+double airy_optics_line_seconds(int64_t kind, int64_t in, int64_t length) {
+  double each_ns = kind == AIRY_OPTICS_LINE_AS_IS ? 0
+                   : kind == AIRY_OPTICS_LINE_FFT ? 0.3 * log2((double)length)
+                                                  : 0.025 * (double)in;
   return 1e-9 * (double)length * (each_ns + 0.5);
 }
 
-static airy_ruler ruler_of(const airy_builder *b) {
-  return (airy_ruler){b->now.pitch, b->now.axis->centre, b->now.on_a_sample};
+static airy_optics_ruler ruler_of(const airy_optics_builder *b) {
+  return (airy_optics_ruler){b->now.pitch, b->now.axis->centre, b->now.on_a_sample};
 }
 
-static bool has_ops(const airy_wavefront *w) { return w->axis[0].ops || w->axis[1].ops; }
+static bool has_ops(const airy_optics_wavefront *w) { return w->axis[0].ops || w->axis[1].ops; }
 
-static bool has_chirp(const airy_axis_state *axis) {
+static bool has_chirp(const airy_optics_axis_state *axis) {
   return axis->turns[0] || axis->turns[1] || axis->turns[2] || axis->flips;
 }
 
 // The chirp that waits, from the window's first sample on.
-static airy_chirp take_chirp(airy_wavefront *w, int a) {
-  airy_axis_state *axis = &w->axis[a];
+static airy_optics_chirp take_chirp(airy_optics_wavefront *w, int a) {
+  airy_optics_axis_state *axis = &w->axis[a];
   double t = (double)w->window.first[a] - axis->centre, *c = axis->turns;
-  airy_chirp chirp = {{c[0] + t * (c[1] + t * c[2]), c[1] + 2 * t * c[2], c[2]},
-                      axis->flips ? -t : 0};
+  airy_optics_chirp chirp = {{c[0] + t * (c[1] + t * c[2]), c[1] + 2 * t * c[2], c[2]},
+                             axis->flips ? -t : 0};
   c[0] = c[1] = c[2] = 0;
   axis->flips = false;
   return chirp;
 }
 
-void airy_builder_queue(airy_builder *b, int a, airy_line_op op, int64_t first, double centre) {
-  airy_wavefront *w = &b->now;
-  airy_chirp waiting = take_chirp(w, a);
+void airy_optics_builder_queue(airy_optics_builder *b, int a, airy_optics_line_op op, int64_t first,
+                               double centre) {
+  airy_optics_wavefront *w = &b->now;
+  airy_optics_chirp waiting = take_chirp(w, a);
   for (int i = 0; i < 3; i++) op.chirp.turns[i] += waiting.turns[i];
   op.chirp.flip = waiting.flip;
-  op.in = airy_window_side(&w->window, a);
+  op.in = airy_optics_window_side(&w->window, a);
   w->axis[a].op[w->axis[a].ops++] = op;
   w->axis[a].centre = centre;
   w->window.first[a] = first;
   w->window.end[a] = first + op.out;
 }
 
-static void queue_chirp(airy_builder *b, int a) {
-  int64_t count = airy_window_side(&b->now.window, a);
+static void queue_chirp(airy_optics_builder *b, int a) {
+  int64_t count = airy_optics_window_side(&b->now.window, a);
   if (has_chirp(&b->now.axis[a]))
-    airy_builder_queue(b, a, (airy_line_op){AIRY_LINE_AS_IS, .length = count, .out = count},
-                       b->now.window.first[a], b->now.axis[a].centre);
+    airy_optics_builder_queue(
+        b, a, (airy_optics_line_op){AIRY_OPTICS_LINE_AS_IS, .length = count, .out = count},
+        b->now.window.first[a], b->now.axis[a].centre);
 }
 
 // Takes the load and an axis's ops, and leaves the pass's result as the load.
-static airy_pass *emit(airy_builder *b, int a, bool transposes) {
-  airy_wavefront *w = &b->now;
-  airy_pass *pass = &b->program->pass[b->program->passes++];
+static airy_optics_pass *emit(airy_optics_builder *b, int a, bool transposes) {
+  airy_optics_wavefront *w = &b->now;
+  airy_optics_pass *pass = &b->program->pass[b->program->passes++];
   unsigned busy = b->kept;
   *pass = w->load;
   pass->ops = w->axis[a].ops;
@@ -67,68 +69,69 @@ static airy_pass *emit(airy_builder *b, int a, bool transposes) {
   b->ops += pass->ops;
   w->axis[a].ops = 0;
   pass->out_first = w->window.first[a];
-  pass->out_count = airy_window_side(&w->window, a);
+  pass->out_count = airy_optics_window_side(&w->window, a);
   pass->gain[0] = creal(w->gain);
   pass->gain[1] = cimag(w->gain);
   w->gain = 1;
   for (int i = 0; i < pass->terms; i++)
-    busy |= pass->term[i].field == AIRY_ONES ? 0 : 1U << pass->term[i].field;
+    busy |= pass->term[i].field == AIRY_OPTICS_ONES ? 0 : 1U << pass->term[i].field;
   pass->to = __builtin_ctz(~busy);
   pass->transposes = transposes;
-  airy_window *to = &pass->to_window;
+  airy_optics_window *to = &pass->to_window;
   to->first[transposes] = pass->out_first;
   to->end[transposes] = w->window.end[a];
   to->first[!transposes] = pass->window.first[1];
   to->end[!transposes] = pass->window.end[1];
-  w->load = (airy_pass){1, {{pass->to, *to, {1}}}, .window = *to};
+  w->load = (airy_optics_pass){1, {{pass->to, *to, {1}}}, .window = *to};
   return pass;
 }
 
 // Does the ops that wait. The chirps after them wait on.
-static void flush(airy_builder *b) {
+static void flush(airy_optics_builder *b) {
   if (!has_ops(&b->now)) return;
   emit(b, 0, true);
   emit(b, 1, true);
 }
 
 // One pass, which needs no ops to be waiting.
-static airy_pass *emit_in_place(airy_builder *b) {
-  airy_chirp across = take_chirp(&b->now, 1);
+static airy_optics_pass *emit_in_place(airy_optics_builder *b) {
+  airy_optics_chirp across = take_chirp(&b->now, 1);
   queue_chirp(b, 0);
-  airy_pass *pass = emit(b, 0, false);
+  airy_optics_pass *pass = emit(b, 0, false);
   pass->across = across;
   return pass;
 }
 
 // Leaves the wavefront as one plain field.
-static void settle(airy_builder *b) {
-  const airy_wavefront *w = &b->now;
-  const airy_pass *load = &w->load;
+static void settle(airy_optics_builder *b) {
+  const airy_optics_wavefront *w = &b->now;
+  const airy_optics_pass *load = &w->load;
   if (has_ops(w)) {
     queue_chirp(b, 0);
     queue_chirp(b, 1);
     flush(b);
-  } else if (load->terms > 1 || load->term->field == AIRY_ONES || load->turn.taps || load->screen ||
-             load->tallies || w->gain != 1 || has_chirp(&w->axis[0]) || has_chirp(&w->axis[1]) ||
+  } else if (load->terms > 1 || load->term->field == AIRY_OPTICS_ONES || load->turn.taps ||
+             load->screen || load->tallies || w->gain != 1 || has_chirp(&w->axis[0]) ||
+             has_chirp(&w->axis[1]) ||
              memcmp(&load->window, &load->term->window, sizeof load->window) != 0) {
     emit_in_place(b);
   }
 }
 
-void airy_builder_crop(airy_builder *b, airy_window window) {
-  airy_wavefront *w = &b->now;
-  airy_window kept = airy_window_within(w->window, window);
+void airy_optics_builder_crop(airy_optics_builder *b, airy_optics_window window) {
+  airy_optics_wavefront *w = &b->now;
+  airy_optics_window kept = airy_optics_window_within(w->window, window);
   if (!memcmp(&kept, &w->window, sizeof kept) &&
-      airy_window_holds(&window, kept.first[0], kept.first[1]))
+      airy_optics_window_holds(&window, kept.first[0], kept.first[1]))
     return;
   if (w->load.tallies && (!w->axis[0].ops || !w->axis[1].ops))
     settle(b); // the tally is of all of it
-  if (!airy_window_holds(&window, kept.first[0], kept.first[1])) w->gain = 0;
+  if (!airy_optics_window_holds(&window, kept.first[0], kept.first[1])) w->gain = 0;
   for (int a = 0; a < 2; a++) {
-    airy_line_op *last = w->axis[a].ops ? &w->axis[a].op[w->axis[a].ops - 1] : NULL;
+    airy_optics_line_op *last = w->axis[a].ops ? &w->axis[a].op[w->axis[a].ops - 1] : NULL;
     if (last) {
       last->skip += kept.first[a] - w->window.first[a];
-      last->out = airy_window_side(&kept, a);
+      last->out = airy_optics_window_side(&kept, a);
     } else {
       w->load.window.first[a] = kept.first[a];
       w->load.window.end[a] = kept.end[a];
@@ -137,23 +140,25 @@ void airy_builder_crop(airy_builder *b, airy_window window) {
   w->window = kept;
 }
 
-void airy_builder_scale(airy_builder *b, int64_t first, int64_t end) {
-  for (const airy_optic *optic = b->system->plane + first; optic < b->system->plane + end; optic++)
-    if (optic->role == AIRY_MASK && !optic->draw) b->now.gain *= optic->value;
+void airy_optics_builder_scale(airy_optics_builder *b, int64_t first, int64_t end) {
+  for (const airy_optics_optic *optic = b->system->plane + first; optic < b->system->plane + end;
+       optic++)
+    if (optic->role == AIRY_OPTICS_MASK && !optic->draw) b->now.gain *= optic->value;
 }
 
-airy_screen *airy_builder_shade(airy_builder *b, int64_t first, int64_t end, double arcsec_per_unit,
-                                bool less_one) {
-  airy_screen *screen = &b->program->screen[b->program->screens];
-  airy_screen_init(screen, b->system, first, end, ruler_of(b), arcsec_per_unit, b->now.window);
+airy_optics_screen *airy_optics_builder_shade(airy_optics_builder *b, int64_t first, int64_t end,
+                                              double arcsec_per_unit, bool less_one) {
+  airy_optics_screen *screen = &b->program->screen[b->program->screens];
+  airy_optics_screen_init(screen, b->system, first, end, ruler_of(b), arcsec_per_unit,
+                          b->now.window);
   if (!screen->layers) return NULL;
   b->program->screens++;
   screen->less_one = less_one;
   if (less_one && !screen->clear) screen->box = b->now.window; // beyond its own box it would be -1
-  if (screen->clear == less_one) airy_builder_crop(b, screen->box);
+  if (screen->clear == less_one) airy_optics_builder_crop(b, screen->box);
   flush(b);
   if (b->now.load.screen || b->now.load.tallies) settle(b);
-  screen->lasting = !b->now.in_arcsec && b->now.pitch == airy_system_ruler(b->system).pitch;
+  screen->lasting = !b->now.in_arcsec && b->now.pitch == airy_optics_system_ruler(b->system).pitch;
   for (int64_t i = first; i < end; i++) screen->lasting &= !b->system->plane[i].image;
   b->now.load.screen = screen;
   return screen;
@@ -168,34 +173,36 @@ static int64_t count_nodes(double rate, int64_t in, int64_t out) {
 
 // Offsets of the windows become chirps, so that what is left is an FFT or is symmetric. Returns
 // true if it has queued a transform to nodes, and sets the turns that follow.
-static bool queue_transform(airy_builder *b, int a, airy_target to, double centre, double *slope) {
-  airy_wavefront *w = &b->now;
-  int64_t in = airy_window_side(&w->window, a), out = airy_window_side(&to.window, a),
+static bool queue_transform(airy_optics_builder *b, int a, airy_optics_target to, double centre,
+                            double *slope) {
+  airy_optics_wavefront *w = &b->now;
+  int64_t in = airy_optics_window_side(&w->window, a), out = airy_optics_window_side(&to.window, a),
           nodes = count_nodes(to.rate, in, out);
   double in_first = (double)w->window.first[a] - w->axis[a].centre,
          out_first = (double)to.window.first[a] - centre;
   bool by_nodes = !to.dense && 5 * nodes < 4 * out;
-  double matrix_s = airy_line_seconds(AIRY_LINE_DFT, in, by_nodes ? nodes : out) +
-                    (by_nodes ? airy_line_seconds(AIRY_LINE_DFT, nodes, out) : 0);
-  airy_line_op op = {AIRY_LINE_FFT, .length = to.length, .out = out, .rate = to.rate,
-                     .chirp.turns[1] = to.rate * out_first};
+  double matrix_s = airy_optics_line_seconds(AIRY_OPTICS_LINE_DFT, in, by_nodes ? nodes : out) +
+                    (by_nodes ? airy_optics_line_seconds(AIRY_OPTICS_LINE_DFT, nodes, out) : 0);
+  airy_optics_line_op op = {AIRY_OPTICS_LINE_FFT, .length = to.length, .out = out, .rate = to.rate,
+                            .chirp.turns[1] = to.rate * out_first};
   *slope = to.rate * in_first;
-  if (!to.length || (!b->system->fresnel && matrix_s * (b->style.on_gpu ? 8 : 1) <
-                                                airy_line_seconds(AIRY_LINE_FFT, in, to.length))) {
+  if (!to.length ||
+      (!b->system->fresnel && matrix_s * (b->style.on_gpu ? 8 : 1) <
+                                  airy_optics_line_seconds(AIRY_OPTICS_LINE_FFT, in, to.length))) {
     double in_half = (double)(in - 1) / 2, out_half = (double)(out - 1) / 2,
            tilt = to.rate * (out_first + out_half);
-    op = (airy_line_op){by_nodes ? AIRY_LINE_TO_NODES : AIRY_LINE_DFT,
-                        .rate = to.rate * (by_nodes ? out_half : 1),
-                        .chirp = {{-tilt * in_half, tilt}}};
+    op = (airy_optics_line_op){by_nodes ? AIRY_OPTICS_LINE_TO_NODES : AIRY_OPTICS_LINE_DFT,
+                               .rate = to.rate * (by_nodes ? out_half : 1),
+                               .chirp = {{-tilt * in_half, tilt}}};
     op.length = op.out = by_nodes ? nodes : out;
     *slope += to.rate * in_half;
     w->gain *= sqrt(fabs(to.rate));
   }
-  airy_builder_queue(b, a, op, to.window.first[a], centre);
-  return op.kind == AIRY_LINE_TO_NODES;
+  airy_optics_builder_queue(b, a, op, to.window.first[a], centre);
+  return op.kind == AIRY_OPTICS_LINE_TO_NODES;
 }
 
-void airy_builder_transform(airy_builder *b, airy_target to) {
+void airy_optics_builder_transform(airy_optics_builder *b, airy_optics_target to) {
   bool by_nodes[2];
   double slope[2], centre[2] = {to.ruler.centre, to.ruler.centre};
   for (int a = 0; a < 2; a++) {
@@ -204,10 +211,11 @@ void airy_builder_transform(airy_builder *b, airy_target to) {
   }
   if (by_nodes[0] || by_nodes[1]) flush(b);
   for (int a = 0; a < 2; a++) {
-    int64_t out = airy_window_side(&to.window, a);
+    int64_t out = airy_optics_window_side(&to.window, a);
     if (by_nodes[a])
-      airy_builder_queue(b, a, (airy_line_op){AIRY_LINE_FROM_NODES, .length = out, .out = out},
-                         to.window.first[a], centre[a]);
+      airy_optics_builder_queue(
+          b, a, (airy_optics_line_op){AIRY_OPTICS_LINE_FROM_NODES, .length = out, .out = out},
+          to.window.first[a], centre[a]);
     b->now.axis[a].turns[1] = slope[a];
   }
   b->now.pitch = to.ruler.pitch;
@@ -215,8 +223,9 @@ void airy_builder_transform(airy_builder *b, airy_target to) {
 }
 
 // Right angles and mirrors move samples as they are. Other angles interpolate within `whole`.
-void airy_builder_turn(airy_builder *b, const airy_optic *optic, airy_window whole) {
-  airy_wavefront *w = &b->now;
+void airy_optics_builder_turn(airy_optics_builder *b, const airy_optics_optic *optic,
+                              airy_optics_window whole) {
+  airy_optics_wavefront *w = &b->now;
   double quarters = optic->angle_rad / (AIRY_PI / 2), cosine = cos(optic->angle_rad),
          sine = sin(optic->angle_rad);
   bool exact = fabs(quarters - rint(quarters)) < 1e-12;
@@ -224,35 +233,36 @@ void airy_builder_turn(airy_builder *b, const airy_optic *optic, airy_window who
     cosine = rint(cosine);
     sine = rint(sine);
   }
-  airy_turn turn = {
+  airy_optics_turn turn = {
       exact ? 1 : 4,
       {{optic->choice & 1 ? -1 : cosine, sine}, {-sine, optic->choice & 2 ? -1 : cosine}}};
-  airy_builder_crop(b, whole);
+  airy_optics_builder_crop(b, whole);
   settle(b);
   w->window = w->load.window = whole;
   for (int a = 0; a < 2; a++) {
-    int64_t count = airy_window_side(&whole, a);
+    int64_t count = airy_optics_window_side(&whole, a);
     turn.offset[a] = w->axis->centre * (1 - turn.matrix[a][0] - turn.matrix[a][1]);
     if (!exact)
-      airy_builder_queue(b, a, (airy_line_op){AIRY_LINE_PREFILTER, .length = count, .out = count},
-                         whole.first[a], w->axis[a].centre);
+      airy_optics_builder_queue(
+          b, a, (airy_optics_line_op){AIRY_OPTICS_LINE_PREFILTER, .length = count, .out = count},
+          whole.first[a], w->axis[a].centre);
   }
   flush(b);
   w->load.turn = turn;
 }
 
-airy_wavefront airy_builder_keep(airy_builder *b) {
+airy_optics_wavefront airy_optics_builder_keep(airy_optics_builder *b) {
   settle(b);
   b->kept |= 1U << b->now.load.term->field;
   return b->now;
 }
 
-void airy_builder_add(airy_builder *b, const airy_wavefront *kept, double complex factor,
-                      bool releases) {
-  airy_wavefront *w = &b->now;
+void airy_optics_builder_add(airy_optics_builder *b, const airy_optics_wavefront *kept,
+                             double complex factor, bool releases) {
+  airy_optics_wavefront *w = &b->now;
   settle(b);
   w->load.term[w->load.terms++] =
-      (airy_term){kept->load.term->field, kept->window, {creal(factor), cimag(factor)}};
+      (airy_optics_term){kept->load.term->field, kept->window, {creal(factor), cimag(factor)}};
   for (int a = 0; a < 2; a++) {
     w->window.first[a] = airy_min(w->window.first[a], kept->window.first[a]);
     w->window.end[a] = airy_max(w->window.end[a], kept->window.end[a]);
@@ -261,24 +271,26 @@ void airy_builder_add(airy_builder *b, const airy_wavefront *kept, double comple
   if (releases) b->kept &= ~(1U << kept->load.term->field);
 }
 
-static void aim_at_sheet(airy_builder *b, airy_pass *pass, int64_t index, airy_window whole) {
+static void aim_at_sheet(airy_optics_builder *b, airy_optics_pass *pass, int64_t index,
+                         airy_optics_window whole) {
   pass->to_sheet = true;
   pass->to = index;
   pass->to_window = whole;
   b->program->sheet[index] =
-      (airy_sheet){whole, b->now.pitch, b->now.in_arcsec, b->now.on_a_sample, b->normalized};
+      (airy_optics_sheet){whole, b->now.pitch, b->now.in_arcsec, b->now.on_a_sample, b->normalized};
 }
 
-void airy_builder_record(airy_builder *b, airy_window whole) {
+void airy_optics_builder_record(airy_optics_builder *b, airy_optics_window whole) {
   settle(b);
-  airy_wavefront before = b->now;
+  airy_optics_wavefront before = b->now;
   b->now.window = b->now.load.window = whole;
   aim_at_sheet(b, emit_in_place(b), b->program->sheets++, whole);
   b->now = before;
 }
 
 // The flux of a first plane that light enters at once is known from its drawing.
-void airy_builder_end_plane(airy_builder *b, int64_t plane, airy_window whole) {
+void airy_optics_builder_end_plane(airy_optics_builder *b, int64_t plane,
+                                   airy_optics_window whole) {
   if (plane == b->normal_plane) {
     b->program->tallies = plane || b->system->plane->distance_m;
     if (b->program->tallies) flush(b);
@@ -286,67 +298,69 @@ void airy_builder_end_plane(airy_builder *b, int64_t plane, airy_window whole) {
     b->program->tally_factor = pow(cabs(b->now.gain), 2);
     b->normalized = true;
   }
-  if (b->style.intermediates) airy_builder_record(b, whole);
+  if (b->style.intermediates) airy_optics_builder_record(b, whole);
 }
 
 // Chirps leave an intensity as it is. Slabs must write rows, as they own no columns.
-void airy_builder_finish(airy_builder *b, airy_window whole) {
-  airy_builder_crop(b, whole);
+void airy_optics_builder_finish(airy_optics_builder *b, airy_optics_window whole) {
+  airy_optics_builder_crop(b, whole);
   bool fused = has_ops(&b->now) && !b->style.slabs;
   flush(b);
   for (int a = 0; a < 2; a++) take_chirp(&b->now, a);
   aim_at_sheet(b, fused ? &b->program->pass[b->program->passes - 1] : emit_in_place(b), 0, whole);
 }
 
-int64_t airy_builder_group_end(const airy_builder *b, int64_t first) {
-  const airy_system *s = b->system;
+int64_t airy_optics_builder_group_end(const airy_optics_builder *b, int64_t first) {
+  const airy_optics_system *s = b->system;
   int64_t end = first + 1;
   bool records = b->style.intermediates && (s->fresnel || !s->plane[first].image);
-  while (!records && end < s->planes && s->plane[first].role == AIRY_MASK &&
-         s->plane[end].role == AIRY_MASK && !s->plane[end].distance_m &&
+  while (!records && end < s->planes && s->plane[first].role == AIRY_OPTICS_MASK &&
+         s->plane[end].role == AIRY_OPTICS_MASK && !s->plane[end].distance_m &&
          (s->fresnel || s->plane[end].image == s->plane[first].image) &&
          (end - 1 != b->normal_plane || (end == 1 && !s->plane->distance_m)))
     end++;
   return end;
 }
 
-static int64_t plane_to_normalize(const airy_system *s) {
-  int64_t plane = s->normalization == AIRY_NORM_FIRST ? 0 : -1;
-  for (int64_t i = 0; s->normalization == AIRY_NORM_EXIT_PUPIL && i < s->planes; i++)
-    if (s->plane[i].role <= AIRY_LENS && !s->plane[i].image) plane = i;
+static int64_t plane_to_normalize(const airy_optics_system *s) {
+  int64_t plane = s->normalization == AIRY_OPTICS_NORM_FIRST ? 0 : -1;
+  for (int64_t i = 0; s->normalization == AIRY_OPTICS_NORM_EXIT_PUPIL && i < s->planes; i++)
+    if (s->plane[i].role <= AIRY_OPTICS_LENS && !s->plane[i].image) plane = i;
   return plane;
 }
 
 // As in POPPY, the star's place is that in the last plane, after any turns.
-static void tilt(airy_builder *b) {
-  const airy_system *s = b->system;
+static void tilt(airy_optics_builder *b) {
+  const airy_optics_system *s = b->system;
   double x = -s->offset_arcsec * sin(s->offset_angle_rad),
          y = s->offset_arcsec * cos(s->offset_angle_rad);
-  for (const airy_optic *p = s->plane + s->planes - 1; p > s->plane; p--) {
-    if (p->role != AIRY_TURN) continue;
+  for (const airy_optics_optic *p = s->plane + s->planes - 1; p > s->plane; p--) {
+    if (p->role != AIRY_OPTICS_TURN) continue;
     double cosine = cos(p->angle_rad), sine = sin(p->angle_rad), turned = cosine * x + sine * y;
     y = (cosine * y - sine * x) * (p->choice & 2 ? -1 : 1);
     x = turned * (p->choice & 1 ? -1 : 1);
   }
   for (int a = 0; a < 2; a++)
-    b->now.axis[a].turns[1] = -(a ? y : x) * AIRY_ARCSEC * b->now.pitch / b->program->wavelength_m;
+    b->now.axis[a].turns[1] =
+        -(a ? y : x) * AIRY_OPTICS_ARCSEC * b->now.pitch / b->program->wavelength_m;
 }
 
-int airy_program_build(const airy_system *s, double wavelength_m, airy_program_style style,
-                       airy_pool *pool, airy_program *program, airy_err *err) {
+int airy_optics_program_build(const airy_optics_system *s, double wavelength_m,
+                              airy_optics_program_style style, airy_pool *pool,
+                              airy_optics_program *program, airy_err *err) {
   int rc;
-  airy_ruler ruler = airy_system_ruler(s);
-  airy_window lit = airy_system_entrance(s);
-  airy_builder b = {s, style, program, .normal_plane = plane_to_normalize(s),
-                    .now = {{1, {{AIRY_ONES, lit, {1}}}, .window = lit},
-                            .window = lit,
-                            ruler.pitch,
-                            ruler.on_a_sample,
-                            .gain = 1}};
+  airy_optics_ruler ruler = airy_optics_system_ruler(s);
+  airy_optics_window lit = airy_optics_system_entrance(s);
+  airy_optics_builder b = {s, style, program, .normal_plane = plane_to_normalize(s),
+                           .now = {{1, {{AIRY_OPTICS_ONES, lit, {1}}}, .window = lit},
+                                   .window = lit,
+                                   ruler.pitch,
+                                   ruler.on_a_sample,
+                                   .gain = 1}};
   int64_t masks = 1;
   for (int64_t i = 0; i < s->planes; i++)
-    masks += !s->fresnel && s->plane[i].image && s->plane[i].role == AIRY_MASK;
-  *program = (airy_program){wavelength_m, .sheets = 1};
+    masks += !s->fresnel && s->plane[i].image && s->plane[i].role == AIRY_OPTICS_MASK;
+  *program = (airy_optics_program){wavelength_m, .sheets = 1};
   ALLOC(pool, program->pass, masks * PASSES_A_PLANE + 12 * s->planes);
   ALLOC(pool, program->screen, masks * SCREENS_A_PLANE + s->planes);
   ALLOC(pool, program->sheet, 1 + s->planes);
@@ -357,9 +371,9 @@ int airy_program_build(const airy_system *s, double wavelength_m, airy_program_s
   }
   tilt(&b);
   if (s->fresnel)
-    rc = airy_build_fresnel(&b, err);
+    rc = airy_optics_build_fresnel(&b, err);
   else
-    airy_build_fraunhofer(&b);
+    airy_optics_build_fraunhofer(&b);
 done:
   return rc;
 }

@@ -1,6 +1,6 @@
 #include "optics/engine.h"
 
-int airy_room_reserve(airy_room *room, int64_t bytes, airy_err *err) {
+int airy_optics_room_reserve(airy_optics_room *room, int64_t bytes, airy_err *err) {
   int rc = AIRY_OK;
   if (room->host && bytes <= room->pool.bytes) goto done;
   airy_pool_free(&room->pool);
@@ -12,7 +12,8 @@ done:
 }
 
 // A stream holds its buffers to the end, so they grow by steps.
-int airy_room_reserve_device(airy_room *room, airy_stream *stream, int64_t bytes, airy_err *err) {
+int airy_optics_room_reserve_device(airy_optics_room *room, airy_stream *stream, int64_t bytes,
+                                    airy_err *err) {
   if (room->bytes && bytes <= room->bytes) return AIRY_OK;
   int64_t larger = airy_max(bytes + bytes / 8 + 1, 2 * room->bytes);
   larger = airy_max(bytes, airy_min(larger, airy_gpu_buffer_limit(airy_stream_gpu(stream))));
@@ -21,98 +22,107 @@ int airy_room_reserve_device(airy_room *room, airy_stream *stream, int64_t bytes
   return rc;
 }
 
-int64_t airy_sheet_offset(const airy_program *program, int64_t sheet, airy_slabs slabs) {
+int64_t airy_optics_sheet_offset(const airy_optics_program *program, int64_t sheet,
+                                 airy_optics_slabs slabs) {
   int64_t offset = 0;
   for (int64_t i = 0; i < sheet; i++) {
-    const airy_window *w = &program->sheet[i].window;
-    offset += airy_times(airy_slab_lines(slabs, w->first[1], w->end[1]),
-                         airy_window_side(w, 0) * (i ? 2 : 1));
+    const airy_optics_window *w = &program->sheet[i].window;
+    offset += airy_times(airy_optics_slab_lines(slabs, w->first[1], w->end[1]),
+                         airy_optics_window_side(w, 0) * (i ? 2 : 1));
   }
   return offset;
 }
 
 // Draws the layers that have changed. Rows of other ranks take no memory, as they are never
 // touched.
-static int draw(airy_engine *e, const airy_propagation *propagation, const airy_screen *screen,
-                airy_drawn *drawn, airy_err *err) {
+static int draw(airy_optics_engine *e, const airy_optics_propagation *propagation,
+                const airy_optics_screen *screen, airy_optics_drawn *drawn, airy_err *err) {
   int rc = AIRY_OK;
   bool same = !memcmp((const char *)&drawn->screen, (const char *)screen, sizeof *screen);
   unsigned stale = screen->layers & (!same                                ? ~0U
                                      : drawn->point != propagation->point ? screen->swept_layers
                                                                           : 0);
-  int64_t width = airy_window_side(&screen->box, 0), bytes = airy_window_area(&screen->box) * 8;
+  int64_t width = airy_optics_window_side(&screen->box, 0),
+          bytes = airy_optics_window_area(&screen->box) * 8;
   if (!stale) return rc;
   drawn->screen.layers = 0;
-  for (int i = 0; i < AIRY_LAYERS; i++)
-    if (stale >> i & 1) TRY(airy_room_reserve(&drawn->layer[i], bytes, err));
+  for (int i = 0; i < AIRY_OPTICS_LAYERS; i++)
+    if (stale >> i & 1) TRY(airy_optics_room_reserve(&drawn->layer[i], bytes, err));
 #pragma omp parallel for num_threads(e->threads) if (e->threads > 1) \
-    schedule(dynamic, AIRY_BLOCK_LINES)
+    schedule(dynamic, AIRY_OPTICS_BLOCK_LINES)
   for (int64_t row = screen->box.first[1]; row < screen->box.end[1]; row++) {
-    double *rows[AIRY_LAYERS];
-    for (int i = 0; i < AIRY_LAYERS; i++)
+    double *rows[AIRY_OPTICS_LAYERS];
+    for (int i = 0; i < AIRY_OPTICS_LAYERS; i++)
       rows[i] = stale >> i & 1
                     ? (double *)drawn->layer[i].host + (row - screen->box.first[1]) * width
                     : NULL;
-    if (airy_slab_owner(e->slabs, row) == e->slabs.rank)
-      airy_screen_draw(screen, propagation->system, row, rows);
+    if (airy_optics_slab_owner(e->slabs, row) == e->slabs.rank)
+      airy_optics_screen_draw(screen, propagation->system, row, rows);
   }
-  for (int i = 0; e->worker->stream && i < AIRY_LAYERS; i++) {
+  for (int i = 0; e->worker->stream && i < AIRY_OPTICS_LAYERS; i++) {
     if (!(stale >> i & 1)) continue;
-    TRY(airy_room_reserve_device(&drawn->layer[i], e->worker->stream, bytes, err));
+    TRY(airy_optics_room_reserve_device(&drawn->layer[i], e->worker->stream, bytes, err));
     TRY(airy_gpu_upload(e->worker->stream, drawn->layer[i].buf, drawn->layer[i].host, bytes, err));
   }
   memcpy(&drawn->screen, screen, sizeof *screen);
   drawn->point = propagation->point;
-  rc = airy_worker_lap(e->worker, AIRY_STAGE_SCREENS, err);
+  rc = airy_worker_lap(e->worker, AIRY_OPTICS_STAGE_SCREENS, err);
 done:
   return rc;
 }
 
-static int prepare(airy_engine *e, const airy_program *program, airy_err *err) {
+static int prepare(airy_optics_engine *e, const airy_optics_program *program, airy_err *err) {
   int rc = AIRY_OK;
   airy_stream *stream = e->worker->stream;
-  int64_t bytes[AIRY_FIELDS] = {0};
+  int64_t bytes[AIRY_OPTICS_FIELDS] = {0};
   if (!e->kernels) {
     e->kernels = stream ? &airy_optics_gpu : &airy_optics_cpu;
     TRY(e->kernels->open(e, err));
   }
   if (program->screens > e->screens) {
-    airy_drawn *more;
+    airy_optics_drawn *more;
     ALLOC(&e->pool, more, program->screens);
     if (e->screens) memcpy(more, e->drawn, e->screens * sizeof *more);
     e->drawn = more;
     e->screens = program->screens;
   }
-  for (const airy_pass *pass = program->pass; pass < program->pass + program->passes; pass++) {
-    const airy_window *to = &pass->to_window;
-    int64_t samples = airy_field_pitch(to) * airy_slab_lines(e->slabs, to->first[1], to->end[1]);
+  for (const airy_optics_pass *pass = program->pass; pass < program->pass + program->passes;
+       pass++) {
+    const airy_optics_window *to = &pass->to_window;
+    int64_t samples =
+        airy_optics_field_pitch(to) * airy_optics_slab_lines(e->slabs, to->first[1], to->end[1]);
     if (!pass->to_sheet)
-      bytes[pass->to] = airy_max(bytes[pass->to], samples * airy_complex_bytes(e->precision));
+      bytes[pass->to] =
+          airy_max(bytes[pass->to], samples * airy_optics_complex_bytes(e->precision));
   }
-  for (int i = 0; i < AIRY_FIELDS; i++)
-    TRY(stream ? airy_room_reserve_device(&e->field[i], stream, bytes[i], err)
-               : airy_room_reserve(&e->field[i], bytes[i], err));
+  for (int i = 0; i < AIRY_OPTICS_FIELDS; i++)
+    TRY(stream ? airy_optics_room_reserve_device(&e->field[i], stream, bytes[i], err)
+               : airy_optics_room_reserve(&e->field[i], bytes[i], err));
 done:
   return rc;
 }
 
-static int stage_of(const airy_pass *pass) {
-  int stage = AIRY_STAGE_MASKS;
+static int stage_of(const airy_optics_pass *pass) {
+  int stage = AIRY_OPTICS_STAGE_MASKS;
   for (int i = 0; i < pass->ops; i++)
-    if (pass->op[i].kind != AIRY_LINE_AS_IS && stage != AIRY_STAGE_FFTS)
-      stage = pass->op[i].kind == AIRY_LINE_FFT ? AIRY_STAGE_FFTS : AIRY_STAGE_MATRICES;
+    if (pass->op[i].kind != AIRY_OPTICS_LINE_AS_IS && stage != AIRY_OPTICS_STAGE_FFTS)
+      stage = pass->op[i].kind == AIRY_OPTICS_LINE_FFT ? AIRY_OPTICS_STAGE_FFTS
+                                                       : AIRY_OPTICS_STAGE_MATRICES;
   return stage;
 }
 
-int airy_engine_fly(airy_engine *e, airy_propagation *propagation, airy_err *err) {
+int airy_optics_engine_propagate(airy_optics_engine *e, airy_optics_propagation *propagation,
+                                 airy_err *err) {
   int rc;
-  const airy_program *program = propagation->program;
+  const airy_optics_program *program = propagation->program;
   TRY(airy_agree(e->slabs.comm, prepare(e, program, err), err));
-  for (const airy_pass *pass = program->pass; pass < program->pass + program->passes; pass++) {
-    const airy_screen *screen = pass->screen;
-    airy_drawn *drawn = screen && (e->worker->stream || (e->keeps_screens && screen->lasting))
-                            ? &e->drawn[screen - program->screen]
-                            : NULL;
+  for (const airy_optics_pass *pass = program->pass; pass < program->pass + program->passes;
+       pass++) {
+    const airy_optics_screen *screen = pass->screen;
+    airy_optics_drawn *drawn =
+        screen && (e->worker->stream || (e->keeps_screens && screen->lasting))
+            ? &e->drawn[screen - program->screen]
+            : NULL;
     if (airy_worker_abandoned(e->worker)) break;
     TRY(airy_agree(e->slabs.comm, drawn ? draw(e, propagation, screen, drawn, err) : AIRY_OK, err));
     TRY(e->kernels->run(e, propagation, pass, drawn, err));
@@ -127,10 +137,10 @@ done:
   return rc;
 }
 
-void airy_engine_clear(airy_engine *e) {
+void airy_optics_engine_clear(airy_optics_engine *e) {
   if (e->device) e->kernels->close(e);
-  for (int i = 0; i < AIRY_FIELDS; i++) airy_pool_free(&e->field[i].pool);
+  for (int i = 0; i < AIRY_OPTICS_FIELDS; i++) airy_pool_free(&e->field[i].pool);
   for (int64_t s = 0; s < e->screens; s++)
-    for (int i = 0; i < AIRY_LAYERS; i++) airy_pool_free(&e->drawn[s].layer[i].pool);
+    for (int i = 0; i < AIRY_OPTICS_LAYERS; i++) airy_pool_free(&e->drawn[s].layer[i].pool);
   airy_pool_free(&e->pool);
 }

@@ -6,39 +6,41 @@
 #include "run/work.h"
 
 enum {
-  AIRY_STAGE_SCREENS = AIRY_STAGE_OWN,
-  AIRY_STAGE_FFTS,
-  AIRY_STAGE_MATRICES,
-  AIRY_STAGE_MASKS
+  AIRY_OPTICS_STAGE_SCREENS = AIRY_STAGE_OWN,
+  AIRY_OPTICS_STAGE_FFTS,
+  AIRY_OPTICS_STAGE_MATRICES,
+  AIRY_OPTICS_STAGE_MASKS
 };
 
 // Lines are dealt to the ranks that share a wavefront, so many at a time, by their index in the
 // grid. So two windows of one grid have each line on one rank.
-enum { AIRY_BLOCK_LINES = 16 };
+enum { AIRY_OPTICS_BLOCK_LINES = 16 };
 
 typedef struct {
   const airy_comm *comm;
   int rank, ranks;
-} airy_slabs;
+} airy_optics_slabs;
 
-static inline int airy_slab_owner(airy_slabs slabs, int64_t line) {
+static inline int airy_optics_slab_owner(airy_optics_slabs slabs, int64_t line) {
   return (int)(((line >> 4) % slabs.ranks + slabs.ranks) % slabs.ranks);
 }
 
 // This rank's lines from `first` up to `end`.
-static inline int64_t airy_slab_lines(airy_slabs slabs, int64_t first, int64_t end) {
+static inline int64_t airy_optics_slab_lines(airy_optics_slabs slabs, int64_t first, int64_t end) {
   if (slabs.ranks == 1) return end - first;
-  int64_t round = (int64_t)AIRY_BLOCK_LINES * slabs.ranks, count = 0, ends[] = {first, end};
+  int64_t round = (int64_t)AIRY_OPTICS_BLOCK_LINES * slabs.ranks, count = 0, ends[] = {first, end};
   for (int i = 0; i < 2; i++) {
     int64_t rest = (ends[i] % round + round) % round;
     count = (ends[i] - rest) / slabs.ranks +
-            airy_clamp(rest - (int64_t)AIRY_BLOCK_LINES * slabs.rank, 0, AIRY_BLOCK_LINES) - count;
+            airy_clamp(rest - (int64_t)AIRY_OPTICS_BLOCK_LINES * slabs.rank, 0,
+                       AIRY_OPTICS_BLOCK_LINES) -
+            count;
   }
   return count;
 }
 
 // A GPU takes so many samples through a pass at once.
-enum { AIRY_GPU_BATCH_SAMPLES = 1 << 22 };
+enum { AIRY_OPTICS_GPU_BATCH_SAMPLES = 1 << 22 };
 
 // Memory that is replaced when more is needed.
 typedef struct {
@@ -46,73 +48,76 @@ typedef struct {
   void *host;
   airy_buf buf;
   int64_t bytes;
-} airy_room;
+} airy_optics_room;
 
 // A screen's layers, over its box.
 typedef struct {
-  airy_screen screen;
+  airy_optics_screen screen;
   int64_t point;
-  airy_room layer[AIRY_LAYERS];
-} airy_drawn;
+  airy_optics_room layer[AIRY_OPTICS_LAYERS];
+} airy_optics_drawn;
 
-typedef struct airy_engine airy_engine;
+typedef struct airy_optics_engine airy_optics_engine;
 
 // One program's run.
 typedef struct {
-  const airy_system *system;
-  const airy_program *program;
+  const airy_optics_system *system;
+  const airy_optics_program *program;
   int64_t point;
   double scale;   // on the intensity
   double *result; // this rank's rows of each sheet in turn, with a field's real and imaginary parts
   airy_exact_sum tally;
-} airy_propagation;
+} airy_optics_propagation;
 
 typedef struct {
-  int (*open)(airy_engine *engine, airy_err *err);
+  int (*open)(airy_optics_engine *engine, airy_err *err);
   // `drawn` is NULL if the pass has no screen, or is to draw it as it goes.
-  int (*run)(airy_engine *engine, airy_propagation *propagation, const airy_pass *pass,
-             const airy_drawn *drawn, airy_err *err);
-  void (*close)(airy_engine *engine);
-} airy_engine_kernels;
+  int (*run)(airy_optics_engine *engine, airy_optics_propagation *propagation,
+             const airy_optics_pass *pass, const airy_optics_drawn *drawn, airy_err *err);
+  void (*close)(airy_optics_engine *engine);
+} airy_optics_engine_kernels;
 
-extern const airy_engine_kernels airy_optics_cpu, airy_optics_gpu;
+extern const airy_optics_engine_kernels airy_optics_cpu, airy_optics_gpu;
 
 // The largest buffer that a pass takes on a GPU, leaving out its fields and its screen.
-int64_t airy_optics_gpu_buffer_bytes(const airy_pass *pass, airy_precision precision);
+int64_t airy_optics_gpu_buffer_bytes(const airy_optics_pass *pass, airy_precision precision);
 
 // Starts zeroed, but for the first six.
-struct airy_engine {
+struct airy_optics_engine {
   airy_worker *worker;
-  airy_slabs slabs;
+  airy_optics_slabs slabs;
   int threads;
   airy_cpu_level cpu_level;
   airy_precision precision;
   bool keeps_screens;
 
-  const airy_engine_kernels *kernels;
+  const airy_optics_engine_kernels *kernels;
   void *device;
-  airy_room field[AIRY_FIELDS];
+  airy_optics_room field[AIRY_OPTICS_FIELDS];
   airy_pool pool;
   int64_t screens;
-  airy_drawn *drawn;
+  airy_optics_drawn *drawn;
 };
 
 // With slabs it is collective, and agrees on failure. It ends early if its worker is to.
-int airy_engine_fly(airy_engine *engine, airy_propagation *propagation, airy_err *err);
-void airy_engine_clear(airy_engine *engine);
+int airy_optics_engine_propagate(airy_optics_engine *engine, airy_optics_propagation *propagation,
+                                 airy_err *err);
+void airy_optics_engine_clear(airy_optics_engine *engine);
 
 // On the host, or on the worker's device.
-int airy_room_reserve(airy_room *room, int64_t bytes, airy_err *err);
-int airy_room_reserve_device(airy_room *room, airy_stream *stream, int64_t bytes, airy_err *err);
+int airy_optics_room_reserve(airy_optics_room *room, int64_t bytes, airy_err *err);
+int airy_optics_room_reserve_device(airy_optics_room *room, airy_stream *stream, int64_t bytes,
+                                    airy_err *err);
 
 // In doubles, of the result before a sheet.
-int64_t airy_sheet_offset(const airy_program *program, int64_t sheet, airy_slabs slabs);
+int64_t airy_optics_sheet_offset(const airy_optics_program *program, int64_t sheet,
+                                 airy_optics_slabs slabs);
 
 // Samples between a field's lines. Columns of a power of two would share a few cache sets.
-static inline int64_t airy_field_pitch(const airy_window *window) {
-  return airy_round_up(airy_window_side(window, 0), 8) | 8;
+static inline int64_t airy_optics_field_pitch(const airy_optics_window *window) {
+  return airy_round_up(airy_optics_window_side(window, 0), 8) | 8;
 }
 
-static inline int64_t airy_complex_bytes(airy_precision precision) {
+static inline int64_t airy_optics_complex_bytes(airy_precision precision) {
   return precision == AIRY_SINGLE ? 8 : 16;
 }

@@ -14,26 +14,26 @@ static bool is_flat(const pilot *beam) { return fabs(beam->past_waist_m) < beam-
 static double curvature(const pilot *beam) { return is_flat(beam) ? 0 : 1 / beam->past_waist_m; }
 
 // Times exp(i pi r^2 power / lambda).
-static void curve(airy_builder *b, double power_per_m) {
+static void curve(airy_optics_builder *b, double power_per_m) {
   for (int a = 0; a < 2; a++)
     b->now.axis[a].turns[2] +=
         power_per_m * b->now.pitch * b->now.pitch / (2 * b->program->wavelength_m);
 }
 
-static void transform(airy_builder *b, double sign, double pitch_m) {
+static void transform(airy_optics_builder *b, double sign, double pitch_m) {
   int64_t count = b->system->grid;
-  airy_builder_transform(b, (airy_target){{pitch_m, (double)count / 2, true},
-                                          airy_square(0, count),
-                                          copysign(1, sign) / (double)count,
-                                          count});
+  airy_optics_builder_transform(b, (airy_optics_target){{pitch_m, (double)count / 2, true},
+                                                        airy_optics_square(0, count),
+                                                        copysign(1, sign) / (double)count,
+                                                        count});
 }
 
-static void to_far_field(airy_builder *b, double distance_m) {
+static void to_far_field(airy_optics_builder *b, double distance_m) {
   transform(b, distance_m,
             b->program->wavelength_m * fabs(distance_m) / ((double)b->system->grid * b->now.pitch));
 }
 
-static void travel_flat(airy_builder *b, double distance_m) {
+static void travel_flat(airy_optics_builder *b, double distance_m) {
   double pitch_m = b->now.pitch, frequency = 1 / ((double)b->system->grid * pitch_m);
   if (fabs(distance_m) < least_distance_m) return;
   transform(b, -1, pitch_m);
@@ -42,7 +42,7 @@ static void travel_flat(airy_builder *b, double distance_m) {
   transform(b, 1, pitch_m);
 }
 
-static void travel(airy_builder *b, pilot *beam, double distance_m) {
+static void travel(airy_optics_builder *b, pilot *beam, double distance_m) {
   double from_m = beam->past_waist_m;
   if (!is_flat(beam)) {
     to_far_field(b, -from_m);
@@ -57,7 +57,7 @@ static void travel(airy_builder *b, pilot *beam, double distance_m) {
   to_far_field(b, beam->past_waist_m);
 }
 
-static void refract(airy_builder *b, pilot *beam, const airy_optic *lens) {
+static void refract(airy_optics_builder *b, pilot *beam, const airy_optics_optic *lens) {
   double power = 1 / lens->value, before = curvature(beam), wavelength_m = b->program->wavelength_m;
   double complex inverse = 1 / (beam->past_waist_m + I * beam->rayleigh_m);
   double complex q = 1 / ((is_flat(beam) ? I * cimag(inverse) : inverse) - power);
@@ -71,11 +71,11 @@ static void refract(airy_builder *b, pilot *beam, const airy_optic *lens) {
   }
 }
 
-static int to_detector(airy_builder *b, const airy_optic *detector, airy_window *whole,
-                       airy_err *err) {
+static int to_detector(airy_optics_builder *b, const airy_optics_optic *detector,
+                       airy_optics_window *whole, airy_err *err) {
   int rc;
   double step = detector->pixel / b->now.pitch, grid = (double)b->system->grid, start[2];
-  airy_window needed;
+  airy_optics_window needed;
   NEED_AT(step * (double)airy_max(detector->pixels[0], detector->pixels[1]) <= grid * (1 + 1e-9),
           detector->node,
           "has a Detector %.4g m wide, but the grid there spans %.4g m at %g m; lower beam_ratio "
@@ -87,11 +87,12 @@ static int to_detector(airy_builder *b, const airy_optic *detector, airy_window 
     needed.first[a] = (int64_t)start[a] - AIRY_SPLINE_REACH;
     needed.end[a] = (int64_t)(start[a] + (double)detector->pixels[a] * step) + AIRY_SPLINE_REACH;
   }
-  airy_builder_crop(b, needed);
+  airy_optics_builder_crop(b, needed);
   for (int a = 0; a < 2; a++) {
-    airy_line_op op = {AIRY_LINE_SPLINE, .length = detector->pixels[a], .out = detector->pixels[a],
-                       step, start[a] - (double)b->now.window.first[a]};
-    airy_builder_queue(b, a, op, 0, 0);
+    airy_optics_line_op op = {AIRY_OPTICS_LINE_SPLINE, .length = detector->pixels[a],
+                              .out = detector->pixels[a], step,
+                              start[a] - (double)b->now.window.first[a]};
+    airy_optics_builder_queue(b, a, op, 0, 0);
   }
   b->now.gain *= step;
   b->now.pitch = detector->pixel;
@@ -100,28 +101,28 @@ done:
   return rc;
 }
 
-int airy_build_fresnel(airy_builder *b, airy_err *err) {
+int airy_optics_build_fresnel(airy_optics_builder *b, airy_err *err) {
   int rc = AIRY_OK;
-  const airy_system *s = b->system;
-  airy_window whole = airy_square(0, s->grid);
+  const airy_optics_system *s = b->system;
+  airy_optics_window whole = airy_optics_square(0, s->grid);
   pilot beam = {0, AIRY_PI * s->diameter_m * s->diameter_m / 4 / b->program->wavelength_m, 1, 0};
   for (int64_t first = 0, end; first < s->planes; first = end) {
-    const airy_optic *p = &s->plane[first];
-    end = airy_builder_group_end(b, first);
+    const airy_optics_optic *p = &s->plane[first];
+    end = airy_optics_builder_group_end(b, first);
     if (p->distance_m) travel(b, &beam, p->distance_m);
-    if (p->role == AIRY_LENS) refract(b, &beam, p);
-    if (p->role == AIRY_TURN) airy_builder_turn(b, p, whole);
-    if (p->role == AIRY_DETECTOR) TRY(to_detector(b, p, &whole, err));
-    for (const airy_optic *mask = p; mask < s->plane + end; mask++)
+    if (p->role == AIRY_OPTICS_LENS) refract(b, &beam, p);
+    if (p->role == AIRY_OPTICS_TURN) airy_optics_builder_turn(b, p, whole);
+    if (p->role == AIRY_OPTICS_DETECTOR) TRY(to_detector(b, p, &whole, err));
+    for (const airy_optics_optic *mask = p; mask < s->plane + end; mask++)
       NEED_AT(!mask->image || !mask->draw || fabs(beam.slope) > 1e-12, mask->node,
               "has a %s where the lenses so far have no focal length", mask->class_name);
-    airy_builder_shade(b, first, end, -beam.slope / AIRY_ARCSEC, false);
+    airy_optics_builder_shade(b, first, end, -beam.slope / AIRY_OPTICS_ARCSEC, false);
     for (int64_t i = first; i < end; i++) {
-      airy_builder_scale(b, i, i + 1);
-      airy_builder_end_plane(b, i, whole);
+      airy_optics_builder_scale(b, i, i + 1);
+      airy_optics_builder_end_plane(b, i, whole);
     }
   }
-  airy_builder_finish(b, whole);
+  airy_optics_builder_finish(b, whole);
 done:
   return rc;
 }

@@ -8,12 +8,12 @@
 enum { SAMPLED_POINTS = 8, TRIED_VALUES = 64, LONG_SWEEP = 10000 };
 
 int airy_optics_point(const airy_optics_job *job, int64_t point, airy_inputs *inputs,
-                      airy_pool *pool, airy_system *system, airy_err *err) {
+                      airy_pool *pool, airy_optics_system *system, airy_err *err) {
   int rc;
-  const airy_system *base = system == &job->base ? NULL : &job->base;
+  const airy_optics_system *base = system == &job->base ? NULL : &job->base;
   airy_optics_reader r = {pool, .inputs = inputs, job->arrays, job->array_count};
-  TRY(airy_sweep_point(&job->sweep, point, &r, err));
-  TRY(airy_system_read(&r, job->root, base, system, err));
+  TRY(airy_optics_sweep_point(&job->sweep, point, &r, err));
+  TRY(airy_optics_system_read(&r, job->root, base, system, err));
   for (int i = 0; !base && i < r.changes; i++)
     NEED_AT(r.change[i].used, job->sweep.key[i].values, "%s",
             r.change[i].name ? "names no optic's parameter; give the optic that name"
@@ -22,11 +22,12 @@ done:
   return rc;
 }
 
-int airy_optics_first_flux(const airy_system *s, int threads, double *flux, airy_err *err) {
+int airy_optics_first_flux(const airy_optics_system *s, int threads, double *flux, airy_err *err) {
   int rc;
-  airy_screen screen;
-  airy_screen_init(&screen, s, 0, 1, airy_system_ruler(s), 1, airy_system_entrance(s));
-  TRY(airy_screen_flux(&screen, s, airy_system_entrance(s), threads, flux, err));
+  airy_optics_screen screen;
+  airy_optics_screen_init(&screen, s, 0, 1, airy_optics_system_ruler(s), 1,
+                          airy_optics_system_entrance(s));
+  TRY(airy_optics_screen_flux(&screen, s, airy_optics_system_entrance(s), threads, flux, err));
   NEED_AT(*flux > 0 && (s->plane->draw || s->plane->value), s->plane->node,
           "starts with a %s that passes no light on this grid: the pupil is dark",
           s->plane->class_name);
@@ -34,11 +35,12 @@ done:
   return rc;
 }
 
-static int check_shape(const airy_optics_job *job, const airy_system *s,
-                       const airy_program *program, airy_err *err) {
+static int check_shape(const airy_optics_job *job, const airy_optics_system *s,
+                       const airy_optics_program *program, airy_err *err) {
   int rc;
-  const airy_sheet *own = program->sheet, *first = job->sample.sheet;
-  const airy_optic *detector = airy_system_detector(s), *base = airy_system_detector(&job->base);
+  const airy_optics_sheet *own = program->sheet, *first = job->sample.sheet;
+  const airy_optics_optic *detector = airy_optics_system_detector(s),
+                          *base = airy_optics_system_detector(&job->base);
   NEED_AT(fabs(own->pixel / first->pixel - 1) < 1e-9 &&
               !memcmp(&own->window, &first->window, sizeof own->window) &&
               (!detector || !memcmp(detector->pixels, base->pixels, sizeof base->pixels)),
@@ -49,36 +51,41 @@ done:
   return rc;
 }
 
-static int64_t largest_gpu_buffer(const airy_pass *pass, int64_t field_samples,
+static int64_t largest_gpu_buffer(const airy_optics_pass *pass, int64_t field_samples,
                                   airy_precision precision) {
-  int64_t layer_bytes = pass->screen ? airy_window_area(&pass->screen->box) * 8 : 0;
-  return airy_max(airy_max(airy_times(field_samples, airy_complex_bytes(precision)), layer_bytes),
-                  airy_optics_gpu_buffer_bytes(pass, precision));
+  int64_t layer_bytes = pass->screen ? airy_optics_window_area(&pass->screen->box) * 8 : 0;
+  return airy_max(
+      airy_max(airy_times(field_samples, airy_optics_complex_bytes(precision)), layer_bytes),
+      airy_optics_gpu_buffer_bytes(pass, precision));
 }
 
 // `times` is the number of wavelengths that the program stands for.
-static void note_needs(airy_optics_job *job, const airy_program *program, double times) {
-  int64_t fields[AIRY_FIELDS] = {0}, screens = 0;
-  for (const airy_pass *pass = program->pass; pass < program->pass + program->passes; pass++) {
-    double lines = times * (double)airy_window_side(&pass->window, 1);
-    int64_t scratch = 32 * airy_pass_longest(pass);
+static void note_needs(airy_optics_job *job, const airy_optics_program *program, double times) {
+  int64_t fields[AIRY_OPTICS_FIELDS] = {0}, screens = 0;
+  for (const airy_optics_pass *pass = program->pass; pass < program->pass + program->passes;
+       pass++) {
+    double lines = times * (double)airy_optics_window_side(&pass->window, 1);
+    int64_t scratch = 32 * airy_optics_pass_longest(pass);
     if (!pass->to_sheet)
-      fields[pass->to] = airy_max(fields[pass->to], airy_field_pitch(&pass->to_window) *
-                                                        airy_window_side(&pass->to_window, 1));
+      fields[pass->to] =
+          airy_max(fields[pass->to], airy_optics_field_pitch(&pass->to_window) *
+                                         airy_optics_window_side(&pass->to_window, 1));
     int64_t largest = largest_gpu_buffer(pass, pass->to_sheet ? 0 : fields[pass->to],
                                          job->ctx->settings.precision);
     job->gpu_buffer_bytes = airy_max(job->gpu_buffer_bytes, largest);
     if (pass->screen && (pass->screen->lasting || job->style.on_gpu))
-      screens += airy_window_area(&pass->screen->box) * __builtin_popcount(pass->screen->layers);
+      screens +=
+          airy_optics_window_area(&pass->screen->box) * __builtin_popcount(pass->screen->layers);
     job->seconds +=
         2 * lines *
-        airy_line_seconds(AIRY_LINE_AS_IS, 0, airy_window_side(&pass->window, 0) + pass->out_count);
-    for (const airy_line_op *op = pass->op; op < pass->op + pass->ops; op++) {
-      job->seconds += lines * airy_line_seconds(op->kind, op->in, op->length);
-      job->ffts += op->kind == AIRY_LINE_FFT ? (int64_t)lines : 0;
-      job->matrices += op->kind > AIRY_LINE_FFT ? (int64_t)lines : 0;
-      scratch +=
-          op->kind > AIRY_LINE_FFT ? op->in * op->length / (job->style.on_gpu ? 1 : 2) : op->in;
+        airy_optics_line_seconds(AIRY_OPTICS_LINE_AS_IS, 0,
+                                 airy_optics_window_side(&pass->window, 0) + pass->out_count);
+    for (const airy_optics_line_op *op = pass->op; op < pass->op + pass->ops; op++) {
+      job->seconds += lines * airy_optics_line_seconds(op->kind, op->in, op->length);
+      job->ffts += op->kind == AIRY_OPTICS_LINE_FFT ? (int64_t)lines : 0;
+      job->matrices += op->kind > AIRY_OPTICS_LINE_FFT ? (int64_t)lines : 0;
+      scratch += op->kind > AIRY_OPTICS_LINE_FFT ? op->in * op->length / (job->style.on_gpu ? 1 : 2)
+                                                 : op->in;
     }
     job->scratch_samples = airy_max(job->scratch_samples, scratch);
   }
@@ -87,15 +94,16 @@ static void note_needs(airy_optics_job *job, const airy_program *program, double
 }
 
 // A Fraunhofer system's needs and faults are at its ends of the band.
-static int check_wavelengths(airy_optics_job *job, const airy_system *s, airy_err *err) {
+static int check_wavelengths(airy_optics_job *job, const airy_optics_system *s, airy_err *err) {
   int rc = AIRY_OK;
   airy_pool pool = {0};
-  const airy_numbers_list *all = &s->wavelengths_m;
+  const airy_optics_numbers_list *all = &s->wavelengths_m;
   double ends_m[2] = {s->band_m[0], s->band_m[1]};
-  airy_numbers_list tried = s->fresnel || all->count == 1 ? *all : (airy_numbers_list){2, ends_m};
+  airy_optics_numbers_list tried =
+      s->fresnel || all->count == 1 ? *all : (airy_optics_numbers_list){2, ends_m};
   for (int64_t i = 0; i < tried.count; i++) {
-    airy_program program;
-    TRY(airy_program_build(s, tried.at[i], job->style, &pool, &program, err));
+    airy_optics_program program;
+    TRY(airy_optics_program_build(s, tried.at[i], job->style, &pool, &program, err));
     TRY(check_shape(job, s, &program, err));
     note_needs(job, &program, (double)all->count / (double)tried.count);
     airy_pool_free(&pool);
@@ -108,22 +116,23 @@ done:
 }
 
 // Refuses a dark entrance, and warns of steep phases once.
-static int check_pupils(const airy_optics_job *job, const airy_system *s, bool *warned,
+static int check_pupils(const airy_optics_job *job, const airy_optics_system *s, bool *warned,
                         airy_err *err) {
   int rc;
   airy_pool pool = {0};
-  airy_program program;
+  airy_optics_program program;
   double shortest_m = s->band_m[0], flux, step_turns;
-  TRY(airy_program_build(s, shortest_m, (airy_program_style){0}, &pool, &program, err));
-  for (const airy_screen *screen = program.screen; screen < program.screen + program.screens;
+  TRY(airy_optics_program_build(s, shortest_m, (airy_optics_program_style){0}, &pool, &program,
+                                err));
+  for (const airy_optics_screen *screen = program.screen; screen < program.screen + program.screens;
        screen++) {
     const airy_yaml *node = s->plane[screen->end_plane - 1].node;
     if (!screen->first_plane && screen->end_plane > 1 && !screen->clear) {
-      TRY(airy_screen_flux(screen, s, screen->box, job->ctx->settings.threads, &flux, err));
+      TRY(airy_optics_screen_flux(screen, s, screen->box, job->ctx->settings.threads, &flux, err));
       NEED_AT(flux > 0, node, "%s", "passes no light up to here on this grid: the pupil is dark");
     }
     if (*warned || s->plane[screen->first_plane].image) continue;
-    TRY(airy_screen_steepness(screen, s, &step_turns, err));
+    TRY(airy_optics_screen_steepness(screen, s, &step_turns, err));
     *warned = step_turns > 0.5;
     if (*warned)
       airy_warn(&job->ctx->log,
@@ -137,10 +146,10 @@ done:
 
 // The method takes the mask to be clear beyond its box.
 static void warn_of_small_boxes(const airy_optics_job *job) {
-  for (const airy_optic *p = job->base.plane; p < job->base.plane + job->base.planes; p++) {
-    const airy_bounds *b = &p->bounds;
+  for (const airy_optics_optic *p = job->base.plane; p < job->base.plane + job->base.planes; p++) {
+    const airy_optics_bounds *b = &p->bounds;
     double reach = fmax(fmax(-b->low[0], -b->low[1]), fmax(b->high[0], b->high[1]));
-    if (p->method == AIRY_SEMIANALYTIC && b->clear && reach > p->box_arcsec * 1.01)
+    if (p->method == AIRY_OPTICS_SEMIANALYTIC && b->clear && reach > p->box_arcsec * 1.01)
       airy_warn(&job->ctx->log,
                 "%s has a %s that reaches %.4g arcsec, and is cut off at its occulter_box of %.4g",
                 airy_yaml_place(p->node).text, p->class_name, reach, p->box_arcsec);
@@ -149,11 +158,11 @@ static void warn_of_small_boxes(const airy_optics_job *job) {
 
 static int check_style(const airy_optics_job *job, airy_err *err) {
   int rc;
-  const airy_system *s = &job->base;
+  const airy_optics_system *s = &job->base;
   NEED(!job->style.intermediates || (!job->sweep.keys && s->wavelengths_m.count == 1), AIRY_EINPUT,
        "--intermediates needs one wavelength and no sweep, but %s has more", job->root->path);
-  for (const airy_optic *p = s->plane; job->style.slabs && p < s->plane + s->planes; p++)
-    NEED_AT(p->role != AIRY_TURN, p->node, "has a %s, which is not supported with --slabs",
+  for (const airy_optics_optic *p = s->plane; job->style.slabs && p < s->plane + s->planes; p++)
+    NEED_AT(p->role != AIRY_OPTICS_TURN, p->node, "has a %s, which is not supported with --slabs",
             p->class_name);
 done:
   return rc;
@@ -165,7 +174,8 @@ static int list_swept_files(const airy_optics_job *job, airy_inputs *inputs, air
   int rc = AIRY_OK;
   airy_pool pool = {0};
   const char *path;
-  for (const airy_sweep_key *key = job->sweep.key; key < job->sweep.key + job->sweep.keys; key++)
+  for (const airy_optics_sweep_key *key = job->sweep.key; key < job->sweep.key + job->sweep.keys;
+       key++)
     for (int64_t i = 0; airy_words_find(file_keys, key->key) >= 0 && i < key->values->count; i++) {
       const airy_yaml *name = key->values->items[i];
       // What names no file is a number, or is refused with its point.
@@ -181,10 +191,10 @@ done:
 static int try_axes(const airy_optics_job *job, airy_err *err) {
   int rc = AIRY_OK;
   airy_pool pool = {0};
-  const airy_sweep *sweep = &job->sweep;
-  for (const airy_sweep_key *key = sweep->key; key < sweep->key + sweep->keys; key++) {
+  const airy_optics_sweep *sweep = &job->sweep;
+  for (const airy_optics_sweep_key *key = sweep->key; key < sweep->key + sweep->keys; key++) {
     for (int64_t i = key->count - 1; i > 0; i -= airy_div_up(key->count, TRIED_VALUES)) {
-      TRY(airy_optics_point(job, i * key->stride, NULL, &pool, &(airy_system){0}, err));
+      TRY(airy_optics_point(job, i * key->stride, NULL, &pool, &(airy_optics_system){0}, err));
       airy_pool_free(&pool);
     }
   }
@@ -196,7 +206,7 @@ done:
 // Drawing a grid that can never fit would only put off saying so.
 static bool could_fit(const airy_optics_job *job, int64_t npix) {
   const airy_ctx *ctx = job->ctx;
-  int64_t samples = airy_window_area(&job->sample.sheet->window);
+  int64_t samples = airy_optics_window_area(&job->sample.sheet->window);
   if (!job->style.on_gpu) samples = airy_max(samples, job->field_samples);
   if (job->pairs > 1) samples = airy_max(samples, job->screen_samples);
   return airy_max(airy_times(npix, npix), airy_times(samples, 8)) <
@@ -214,7 +224,7 @@ static int check_points(airy_optics_job *job, const airy_comm *comm, airy_err *e
   for (int64_t point = 0; point < points; point++) {
     bool is_sampled = point % every == 0 || point == points - 1;
     if ((is_sampled ? 0 : point % ranks) != rank) continue;
-    airy_system system = job->base;
+    airy_optics_system system = job->base;
     if (point) TRY(airy_optics_point(job, point, NULL, &pool, &system, err));
     TRY(check_wavelengths(job, &system, err));
     NEED_AT(could_fit(job, system.npix), job->root,
@@ -246,12 +256,12 @@ int airy_optics_job_load(airy_optics_job *job, const airy_ctx *ctx, airy_inputs 
   int rc;
   airy_lockstep *step = inputs ? &inputs->step : NULL;
   job->ctx = ctx;
-  TRY(airy_sweep_read(job->root, &job->pool, &job->sweep, err));
+  TRY(airy_optics_sweep_read(job->root, &job->pool, &job->sweep, err));
   TRY(airy_optics_point(job, 0, inputs, &job->pool, &job->base, err));
   if (inputs && airy_lockstep_leads(step)) TRY(list_swept_files(job, inputs, err));
   TRY(check_style(job, err));
-  TRY(airy_program_build(&job->base, job->base.wavelengths_m.at[0], job->style, &job->pool,
-                         &job->sample, err));
+  TRY(airy_optics_program_build(&job->base, job->base.wavelengths_m.at[0], job->style, &job->pool,
+                                &job->sample, err));
   TRY(airy_lockstep_meet(step, check_points(job, airy_lockstep_comm(step), err), err));
   join_needs(job, airy_lockstep_comm(step));
   warn_of_small_boxes(job);

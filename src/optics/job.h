@@ -6,25 +6,25 @@
 
 // One thread's or one rank's means of computing.
 typedef struct {
-  airy_engine engine;
+  airy_optics_engine engine;
   airy_pool pool; // the point's
   int64_t point;  // -1 for none
-  airy_system system;
+  airy_optics_system system;
   double first_flux;
-} airy_tracer;
+} airy_optics_tracer;
 
 // Starts zeroed, but for the first four.
 typedef struct {
   const airy_yaml *root;
   const airy_optics_array *arrays;
   int64_t array_count;
-  airy_program_style style;
+  airy_optics_program_style style;
 
   airy_pool pool;
   const airy_ctx *ctx;
-  airy_sweep sweep;
-  airy_system base;    // the first point
-  airy_program sample; // its first wavelength, whose sheets are those of all
+  airy_optics_sweep sweep;
+  airy_optics_system base;    // the first point
+  airy_optics_program sample; // its first wavelength, whose sheets are those of all
   double first_flux;
   int64_t most_wavelengths, pairs;
   int64_t field_samples, screen_samples, scratch_samples; // the most that a program needs
@@ -33,10 +33,10 @@ typedef struct {
   double seconds;
 
   // For ranks that work together.
-  airy_slabs slabs;
+  airy_optics_slabs slabs;
   airy_worker worker;
-  airy_tracer tracer;
-  airy_room sum, image;
+  airy_optics_tracer tracer;
+  airy_optics_room sum, image;
 } airy_optics_job;
 
 extern const airy_work airy_optics_work;
@@ -48,10 +48,11 @@ void airy_optics_job_clear(airy_optics_job *job);
 
 // In the pool. Planes that the sweep leaves alone are the first point's, once that is read.
 int airy_optics_point(const airy_optics_job *job, int64_t point, airy_inputs *inputs,
-                      airy_pool *pool, airy_system *system, airy_err *err);
+                      airy_pool *pool, airy_optics_system *system, airy_err *err);
 
 // The sum of T^2 of the first plane.
-int airy_optics_first_flux(const airy_system *system, int threads, double *flux, airy_err *err);
+int airy_optics_first_flux(const airy_optics_system *system, int threads, double *flux,
+                           airy_err *err);
 
 // What a sink was given, or for ranks that work together, this rank's part. NULL if it has none.
 double *airy_optics_result(const airy_optics_job *job, void *given);

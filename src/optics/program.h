@@ -6,63 +6,64 @@
 
 #include "optics/screen.h"
 
-enum { AIRY_FIELDS = 4, AIRY_ONES = -1 };
+enum { AIRY_OPTICS_FIELDS = 4, AIRY_OPTICS_ONES = -1 };
 
 typedef struct {
-  int64_t field;      // or AIRY_ONES
-  airy_window window; // that it holds; it is zero elsewhere
+  int64_t field;             // or AIRY_OPTICS_ONES
+  airy_optics_window window; // that it holds; it is zero elsewhere
   double factor[2];
-} airy_term;
+} airy_optics_term;
 
 // A pass loads the sum of its terms, or a turn of the first, times a screen. It then takes each
 // line through the ops, and stores it times the gain and a chirp across the lines.
 typedef struct {
   int terms;
-  airy_term term[2];
-  airy_turn turn;            // with no taps for none
-  const airy_screen *screen; // may be NULL
-  airy_window window;
+  airy_optics_term term[2];
+  airy_optics_turn turn;            // with no taps for none
+  const airy_optics_screen *screen; // may be NULL
+  airy_optics_window window;
   bool tallies; // the sum of the squares of what it loads
 
   int ops;
-  const airy_line_op *op;
+  const airy_optics_line_op *op;
   int64_t out_first, out_count; // along the lines, at the end
   double gain[2];
-  airy_chirp across;
+  airy_optics_chirp across;
 
   bool transposes, to_sheet;
   int64_t to; // a field or a sheet
-  airy_window to_window;
-} airy_pass;
+  airy_optics_window to_window;
+} airy_optics_pass;
 
 // A part of the result: the first has the intensity, and the others the field after a plane.
 typedef struct {
-  airy_window window;
+  airy_optics_window window;
   double pixel;
   bool in_arcsec, on_a_sample, normalized;
-} airy_sheet;
+} airy_optics_sheet;
 
 typedef struct {
   double wavelength_m;
   int64_t passes, screens, sheets;
-  airy_pass *pass;
-  airy_screen *screen;
-  airy_sheet *sheet;
+  airy_optics_pass *pass;
+  airy_optics_screen *screen;
+  airy_optics_sheet *sheet;
   bool tallies;
   double tally_factor; // takes the tally, or else the first plane's sum of T^2, to the flux that is
                        // to be 1
-} airy_program;
+} airy_optics_program;
 
 typedef struct {
   bool intermediates, slabs, on_gpu;
-} airy_program_style;
+} airy_optics_program_style;
 
 // In the pool. AIRY_EINPUT for what shows only at this wavelength.
-int airy_program_build(const airy_system *system, double wavelength_m, airy_program_style style,
-                       airy_pool *pool, airy_program *program, airy_err *err);
+int airy_optics_program_build(const airy_optics_system *system, double wavelength_m,
+                              airy_optics_program_style style, airy_pool *pool,
+                              airy_optics_program *program, airy_err *err);
 
 // The samples in a line at its longest.
-int64_t airy_pass_longest(const airy_pass *pass);
+int64_t airy_optics_pass_longest(const airy_optics_pass *pass);
 
 // On one core, in double.
-double airy_line_seconds(int64_t kind, int64_t in, int64_t length);
+double airy_optics_line_seconds(int64_t kind, int64_t in, int64_t length);

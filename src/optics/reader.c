@@ -4,13 +4,13 @@
 
 enum { MOST_IN_A_RANGE = 10000000 };
 
-static bool applies(const airy_change *change, const airy_yaml *map) {
+static bool applies(const airy_optics_change *change, const airy_yaml *map) {
   const airy_yaml *name = airy_yaml_get(map, "name");
   return change->name ? name && !strcmp(name->text, change->name) : !map->parent;
 }
 
 const airy_yaml *airy_optics_get(airy_optics_reader *r, const airy_yaml *map, const char *key) {
-  for (airy_change *change = r->change; change < r->change + r->changes; change++)
+  for (airy_optics_change *change = r->change; change < r->change + r->changes; change++)
     if (!strcmp(change->key, key) && applies(change, map)) {
       r->changed = change->used = true;
       return change->value->null ? NULL : change->value;
@@ -22,7 +22,7 @@ int airy_optics_check_keys(airy_optics_reader *r, const airy_yaml *map, const ch
                            const char *const *unsupported, airy_err *err) {
   int rc;
   TRY(airy_yaml_check_keys(map, known, unsupported, err));
-  for (const airy_change *change = r->change; change < r->change + r->changes; change++)
+  for (const airy_optics_change *change = r->change; change < r->change + r->changes; change++)
     if (applies(change, map))
       NEED_AT(airy_words_find(known, change->key) >= 0, change->value, "sweeps an unknown key; %s",
               airy_words_suggest(known, change->key).text);
@@ -30,7 +30,7 @@ done:
   return rc;
 }
 
-double airy_optics_unit(const char *name, airy_measure measure) {
+double airy_optics_unit(const char *name, airy_optics_dimension measure) {
   static const airy_unit lengths[] = {{"m", 1},
                                       {"meter", 1},
                                       {"metre", 1},
@@ -59,12 +59,12 @@ double airy_optics_unit(const char *name, airy_measure measure) {
                                          {"deg", 3600},
                                          {"degree", 3600},
                                          {"°", 3600},
-                                         {"rad", 1 / AIRY_ARCSEC},
-                                         {"radian", 1 / AIRY_ARCSEC},
-                                         {"mrad", 1e-3 / AIRY_ARCSEC},
-                                         {"urad", 1e-6 / AIRY_ARCSEC},
-                                         {"µrad", 1e-6 / AIRY_ARCSEC},
-                                         {"μrad", 1e-6 / AIRY_ARCSEC},
+                                         {"rad", 1 / AIRY_OPTICS_ARCSEC},
+                                         {"radian", 1 / AIRY_OPTICS_ARCSEC},
+                                         {"mrad", 1e-3 / AIRY_OPTICS_ARCSEC},
+                                         {"urad", 1e-6 / AIRY_OPTICS_ARCSEC},
+                                         {"µrad", 1e-6 / AIRY_OPTICS_ARCSEC},
+                                         {"μrad", 1e-6 / AIRY_OPTICS_ARCSEC},
                                          {0}};
   static const airy_unit per_length[] = {{"1/m", 1}, {"/m", 1}, {"1/mm", 1e3}, {"/mm", 1e3}, {0}};
   static const airy_unit per_angle[] = {{"1/arcsec", 1}, {"/arcsec", 1}, {0}};
@@ -82,17 +82,18 @@ double airy_optics_unit(const char *name, airy_measure measure) {
   return airy_unit_factor(units[measure], unit);
 }
 
-bool airy_optics_parse_quantity(const char *text, airy_measure measure, double *value) {
-  if (measure == AIRY_PLAIN) return airy_text_number(text, value) && isfinite(*value);
-  if (measure == AIRY_RADIANS && airy_text_quantity(text, airy_angle_units, value)) return true;
+bool airy_optics_parse_quantity(const char *text, airy_optics_dimension measure, double *value) {
+  if (measure == AIRY_OPTICS_PLAIN) return airy_text_number(text, value) && isfinite(*value);
+  if (measure == AIRY_OPTICS_RADIANS && airy_text_quantity(text, airy_angle_units, value))
+    return true;
   const char *unit = airy_text_leading_number(text, value);
   double factor = unit ? airy_optics_unit(unit, measure) : 0;
   *value *= factor;
-  if (measure == AIRY_RADIANS) *value *= AIRY_ARCSEC;
+  if (measure == AIRY_OPTICS_RADIANS) *value *= AIRY_OPTICS_ARCSEC;
   return factor > 0 && isfinite(*value);
 }
 
-int airy_optics_quantity(const airy_yaml *node, airy_measure measure, double *value,
+int airy_optics_quantity(const airy_yaml *node, airy_optics_dimension measure, double *value,
                          airy_err *err) {
   static const char *const expected[] = {
       "a number",
@@ -120,8 +121,8 @@ done:
   return rc;
 }
 
-int airy_optics_quantities(const airy_yaml *node, airy_measure measure, airy_pool *pool,
-                           airy_numbers_list *list, airy_err *err) {
+int airy_optics_quantities(const airy_yaml *node, airy_optics_dimension measure, airy_pool *pool,
+                           airy_optics_numbers_list *list, airy_err *err) {
   int rc = AIRY_OK;
   double start = 0, stop = 0;
   if (!node) goto done;

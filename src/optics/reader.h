@@ -13,12 +13,12 @@ typedef struct {
   const char *name, *key;
   const airy_yaml *value;
   bool used;
-} airy_change;
+} airy_optics_change;
 
 typedef struct {
   airy_pool *pool;
   int changes;
-  airy_change *change;
+  airy_optics_change *change;
   bool changed; // set whenever one is taken
   bool fresnel;
   airy_inputs *inputs;             // if set, all ranks read this point, and rank 0 its files
@@ -35,30 +35,32 @@ int airy_optics_check_keys(airy_optics_reader *r, const airy_yaml *map, const ch
 
 // To metres, radians, arcseconds and their inverses.
 typedef enum {
-  AIRY_PLAIN,
-  AIRY_LENGTH,
-  AIRY_RADIANS,
-  AIRY_ARCSECONDS,
-  AIRY_PER_LENGTH,
-  AIRY_PER_ANGLE,
-  AIRY_MEASURES
-} airy_measure;
+  AIRY_OPTICS_PLAIN,
+  AIRY_OPTICS_LENGTH,
+  AIRY_OPTICS_RADIANS,
+  AIRY_OPTICS_ARCSECONDS,
+  AIRY_OPTICS_PER_LENGTH,
+  AIRY_OPTICS_PER_ANGLE,
+  AIRY_OPTICS_MEASURES
+} airy_optics_dimension;
 
 // A unit's factor, for any measure but the plain one; 0 if it is unknown. Angles go to arcseconds.
-double airy_optics_unit(const char *name, airy_measure measure);
+double airy_optics_unit(const char *name, airy_optics_dimension measure);
 
-bool airy_optics_parse_quantity(const char *text, airy_measure measure, double *value);
+bool airy_optics_parse_quantity(const char *text, airy_optics_dimension measure, double *value);
 
 // As the getters of io/text/yaml_value.h. A list may be one value, or a range {start, stop, count}.
-int airy_optics_quantity(const airy_yaml *node, airy_measure measure, double *value, airy_err *err);
-int airy_optics_quantities(const airy_yaml *node, airy_measure measure, airy_pool *pool,
-                           airy_numbers_list *list, airy_err *err);
+int airy_optics_quantity(const airy_yaml *node, airy_optics_dimension measure, double *value,
+                         airy_err *err);
+int airy_optics_quantities(const airy_yaml *node, airy_optics_dimension measure, airy_pool *pool,
+                           airy_optics_numbers_list *list, airy_err *err);
 int airy_optics_range_count(const airy_yaml *range, int64_t *count, airy_err *err);
 
 // `holder` is NULL for a plane.
-int airy_optic_read(airy_optics_reader *r, const airy_yaml *node, const airy_optic *holder,
-                    airy_optic *optic, airy_err *err);
+int airy_optics_optic_read(airy_optics_reader *r, const airy_yaml *node,
+                           const airy_optics_optic *holder, airy_optics_optic *optic,
+                           airy_err *err);
 
 // The maps of a FITSOpticalElement, and a mirror's surface.
-int airy_optic_read_maps(airy_optics_reader *r, airy_optic *optic, airy_err *err);
-int airy_optic_read_surface(airy_optics_reader *r, airy_optic *optic, airy_err *err);
+int airy_optics_optic_read_maps(airy_optics_reader *r, airy_optics_optic *optic, airy_err *err);
+int airy_optics_optic_read_surface(airy_optics_reader *r, airy_optics_optic *optic, airy_err *err);

@@ -4,21 +4,21 @@
 
 enum { MOST_SAMPLES = 1 << 20, MOST_PLANES = 1000 };
 
-const char *const airy_normalization_names[] = {"first", "exit_pupil", "last", "none", NULL};
+const char *const airy_optics_normalization_names[] = {"first", "exit_pupil", "last", "none", NULL};
 
-airy_ruler airy_system_ruler(const airy_system *s) {
-  return (airy_ruler){s->diameter_m / (double)s->npix,
-                      (double)(s->fresnel ? s->grid : s->npix - 1) / 2, s->fresnel};
+airy_optics_ruler airy_optics_system_ruler(const airy_optics_system *s) {
+  return (airy_optics_ruler){s->diameter_m / (double)s->npix,
+                             (double)(s->fresnel ? s->grid : s->npix - 1) / 2, s->fresnel};
 }
 
-airy_window airy_system_entrance(const airy_system *s) {
+airy_optics_window airy_optics_system_entrance(const airy_optics_system *s) {
   int64_t first = s->fresnel ? (s->grid - s->npix) / 2 : 0;
-  return (airy_window){{first, first}, {first + s->npix, first + s->npix}};
+  return (airy_optics_window){{first, first}, {first + s->npix, first + s->npix}};
 }
 
-const airy_optic *airy_system_detector(const airy_system *s) {
-  const airy_optic *last = &s->plane[s->planes - 1];
-  return last->role == AIRY_DETECTOR ? last : NULL;
+const airy_optics_optic *airy_optics_system_detector(const airy_optics_system *s) {
+  const airy_optics_optic *last = &s->plane[s->planes - 1];
+  return last->role == AIRY_OPTICS_DETECTOR ? last : NULL;
 }
 
 static bool is_aligner(const airy_yaml *node) {
@@ -26,7 +26,7 @@ static bool is_aligner(const airy_yaml *node) {
   return name && !strcmp(name->text, "FQPM_FFT_aligner");
 }
 
-static int read_planes(airy_optics_reader *r, const airy_system *base, airy_system *s,
+static int read_planes(airy_optics_reader *r, const airy_optics_system *base, airy_optics_system *s,
                        airy_err *err) {
   int rc;
   const airy_yaml *list;
@@ -39,7 +39,7 @@ static int read_planes(airy_optics_reader *r, const airy_system *base, airy_syst
     if (base && !base->plane[s->planes].swept)
       s->plane[s->planes] = base->plane[s->planes];
     else
-      TRY(airy_optic_read(r, list->items[i], NULL, &s->plane[s->planes], err));
+      TRY(airy_optics_optic_read(r, list->items[i], NULL, &s->plane[s->planes], err));
     s->planes++;
   }
   EXPECT(s->planes, list, "at least one optic");
@@ -47,24 +47,25 @@ done:
   return rc;
 }
 
-static int read_grid(airy_optics_reader *r, airy_system *s, airy_err *err) {
+static int read_grid(airy_optics_reader *r, airy_optics_system *s, airy_err *err) {
   int rc;
   const airy_yaml *npix = airy_optics_get(r, s->root, "npix"),
                   *diameter = airy_optics_get(r, s->root, "pupil_diameter");
   const airy_yaml *oversample = airy_optics_get(r, s->root, "oversample"),
                   *ratio = airy_optics_get(r, s->root, "beam_ratio");
-  const airy_optic *first = s->plane;
+  const airy_optics_optic *first = s->plane;
   double beam_ratio = 0.5;
 
-  s->npix =
-      first->draw == airy_draw_maps ? airy_max(first->map->size[0], first->map->size[1]) : 1024;
+  s->npix = first->draw == airy_optics_draw_maps
+                ? airy_max(first->map->size[0], first->map->size[1])
+                : 1024;
   s->diameter_m = first->diameter_m;
   s->oversample = 2;
   NEED_AT(!(s->fresnel ? oversample : ratio), s->fresnel ? oversample : ratio,
           "is only for %s systems", s->fresnel ? "Fraunhofer" : "Fresnel");
   TRY(airy_yaml_integer(npix, &s->npix, err));
   if (npix) EXPECT(s->npix >= 2 && s->npix <= MOST_SAMPLES, npix, "2 to 1048576");
-  TRY(airy_optics_quantity(diameter, AIRY_LENGTH, &s->diameter_m, err));
+  TRY(airy_optics_quantity(diameter, AIRY_OPTICS_LENGTH, &s->diameter_m, err));
   if (diameter) EXPECT(s->diameter_m > 0, diameter, "a positive length");
   NEED_AT(s->diameter_m > 0, s->root, "lacks the key 'pupil_diameter', which a %s does not tell",
           first->class_name);
@@ -87,15 +88,15 @@ done:
   return rc;
 }
 
-static int read_light(airy_optics_reader *r, airy_system *s, airy_err *err) {
-  int rc, normalization = AIRY_NORM_FIRST;
+static int read_light(airy_optics_reader *r, airy_optics_system *s, airy_err *err) {
+  int rc, normalization = AIRY_OPTICS_NORM_FIRST;
   const airy_yaml *wavelength = airy_optics_get(r, s->root, "wavelength"),
                   *weight = airy_optics_get(r, s->root, "weight");
   NEED_AT(wavelength, s->root, "%s", "lacks the key 'wavelength'");
-  TRY(airy_optics_quantities(wavelength, AIRY_LENGTH, r->pool, &s->wavelengths_m, err));
+  TRY(airy_optics_quantities(wavelength, AIRY_OPTICS_LENGTH, r->pool, &s->wavelengths_m, err));
   int64_t count = s->wavelengths_m.count;
   EXPECT(count, wavelength, "at least one wavelength");
-  TRY(airy_optics_quantities(weight, AIRY_PLAIN, r->pool, &s->weights, err));
+  TRY(airy_optics_quantities(weight, AIRY_OPTICS_PLAIN, r->pool, &s->weights, err));
   if (!weight) ALLOC(r->pool, s->weights.at, s->weights.count = count);
   NEED_AT(s->weights.count == count, weight,
           "has %" PRId64 " values, expected one for each of %" PRId64 " wavelengths",
@@ -113,53 +114,53 @@ static int read_light(airy_optics_reader *r, airy_system *s, airy_err *err) {
   NEED_AT(s->weight_sum > 0 && isfinite(s->weight_sum), weight,
           "sums to %g, expected a positive number", s->weight_sum);
   s->offset_node = airy_optics_get(r, s->root, "source_offset_r");
-  TRY(airy_optics_quantity(s->offset_node, AIRY_ARCSECONDS, &s->offset_arcsec, err));
-  TRY(airy_optics_quantity(airy_optics_get(r, s->root, "source_offset_theta"), AIRY_RADIANS,
+  TRY(airy_optics_quantity(s->offset_node, AIRY_OPTICS_ARCSECONDS, &s->offset_arcsec, err));
+  TRY(airy_optics_quantity(airy_optics_get(r, s->root, "source_offset_theta"), AIRY_OPTICS_RADIANS,
                            &s->offset_angle_rad, err));
   const airy_yaml *node = airy_optics_get(r, s->root, "normalize");
-  TRY(airy_yaml_choice(node, airy_normalization_names, &normalization, err));
-  s->normalization = (airy_normalization)normalization;
+  TRY(airy_yaml_choice(node, airy_optics_normalization_names, &normalization, err));
+  s->normalization = (airy_optics_normalization)normalization;
 done:
   return rc;
 }
 
-static int check_order(const airy_system *s, airy_err *err) {
+static int check_order(const airy_optics_system *s, airy_err *err) {
   int rc;
   bool image = false;
-  NEED_AT(!s->plane->image && s->plane->role <= AIRY_LENS, s->plane->node,
+  NEED_AT(!s->plane->image && s->plane->role <= AIRY_OPTICS_LENS, s->plane->node,
           "starts with a %s, expected a pupil's optic", s->plane->class_name);
-  for (const airy_optic *p = s->plane, *end = p + s->planes; p < end; p++) {
-    const airy_optic *after = p;
-    while (after < end && after->role == AIRY_MASK && after->image) after++;
-    if (p->role == AIRY_DETECTOR) {
+  for (const airy_optics_optic *p = s->plane, *end = p + s->planes; p < end; p++) {
+    const airy_optics_optic *after = p;
+    while (after < end && after->role == AIRY_OPTICS_MASK && after->image) after++;
+    if (p->role == AIRY_OPTICS_DETECTOR) {
       NEED_AT(p + 1 == end && (s->fresnel || !image), p->node, "%s",
               "has a Detector that does not come last, after a pupil");
       NEED_AT(!s->fresnel || p->count <= 1, p->node, "%s",
               "has a Detector with oversample, which is only for Fraunhofer systems");
     }
-    if (p->role == AIRY_MASK) image = p->image;
+    if (p->role == AIRY_OPTICS_MASK) image = p->image;
     NEED_AT(p->method ? p->box_arcsec > 0 : !p->box_arcsec && !p->box_oversample, p->node, "%s",
             "has a mask that needs both a method of semianalytic or mft and an occulter_box, or "
             "neither");
-    NEED_AT(!p->method || (after < end && after->role == AIRY_MASK), p->node, "%s",
+    NEED_AT(!p->method || (after < end && after->role == AIRY_OPTICS_MASK), p->node, "%s",
             "has a mask with a method, which a pupil must follow");
-    NEED_AT(p->method != AIRY_SEMIANALYTIC || airy_system_detector(s), p->node, "%s",
+    NEED_AT(p->method != AIRY_OPTICS_SEMIANALYTIC || airy_optics_system_detector(s), p->node, "%s",
             "has a semianalytic mask, which takes its pitch from a Detector");
   }
 done:
   return rc;
 }
 
-static int check_aliasing(const airy_system *s, airy_err *err) {
+static int check_aliasing(const airy_optics_system *s, airy_err *err) {
   int rc;
   double shortest_m = s->band_m[0];
-  double field = shortest_m * (double)s->npix / s->diameter_m / AIRY_ARCSEC;
+  double field = shortest_m * (double)s->npix / s->diameter_m / AIRY_OPTICS_ARCSEC;
   NEED_AT(fabs(s->offset_arcsec) <= field / 2, s->offset_node,
           "is %g arcsec, and would alias: %" PRId64
           " samples reach %.4g arcsec at %g m; raise npix",
           s->offset_arcsec, s->npix, field / 2, shortest_m);
-  for (const airy_optic *p = s->plane; p < s->plane + s->planes; p++) {
-    bool detects = p->role == AIRY_DETECTOR && !s->fresnel;
+  for (const airy_optics_optic *p = s->plane; p < s->plane + s->planes; p++) {
+    bool detects = p->role == AIRY_OPTICS_DETECTOR && !s->fresnel;
     double width =
         detects ? p->pixel * (double)airy_max(p->pixels[0], p->pixels[1]) : 2 * p->box_arcsec;
     NEED_AT(width <= field * (1 + 1e-9), p->node,
@@ -172,22 +173,23 @@ done:
 }
 
 // Only a pupil's grid is known beforehand, and in a Fresnel system only until light has travelled.
-static int fit_maps(airy_pool *pool, airy_system *s, airy_err *err) {
+static int fit_maps(airy_pool *pool, airy_optics_system *s, airy_err *err) {
   int rc = AIRY_OK;
   bool known = true;
-  for (airy_optic *p = s->plane; !rc && p < s->plane + s->planes; p++) {
+  for (airy_optics_optic *p = s->plane; !rc && p < s->plane + s->planes; p++) {
     known &= !p->distance_m;
-    if (p->draw != airy_draw_maps || !p->map[1].values || p->map[1].spline) continue;
-    if (!known || p->image || !airy_map_coincides(&p->map[1], p->pixel, airy_system_ruler(s)))
-      rc = airy_map_fit(&p->map[1], pool, err);
+    if (p->draw != airy_optics_draw_maps || !p->map[1].values || p->map[1].spline) continue;
+    if (!known || p->image ||
+        !airy_optics_map_coincides(&p->map[1], p->pixel, airy_optics_system_ruler(s)))
+      rc = airy_optics_map_fit(&p->map[1], pool, err);
   }
   return rc;
 }
 
-int airy_system_read(airy_optics_reader *r, const airy_yaml *root, const airy_system *base,
-                     airy_system *s, airy_err *err) {
+int airy_optics_system_read(airy_optics_reader *r, const airy_yaml *root,
+                            const airy_optics_system *base, airy_optics_system *s, airy_err *err) {
   int rc, fresnel = false;
-  *s = (airy_system){root};
+  *s = (airy_optics_system){root};
   TRY(airy_optics_check_keys(
       r, root,
       WORDS("propagation", "npix", "pupil_diameter", "oversample", "beam_ratio", "wavelength",

@@ -8,10 +8,12 @@
 // Above this a worker, threads had better share one wavefront.
 static const int64_t most_apart_bytes = INT64_C(256) << 20;
 
-static airy_slabs whole_wavefronts(void) { return (airy_slabs){airy_comm_alone(), 0, 1}; }
+static airy_optics_slabs whole_wavefronts(void) {
+  return (airy_optics_slabs){airy_comm_alone(), 0, 1};
+}
 
-static int64_t result_count(const airy_optics_job *job, airy_slabs slabs) {
-  return airy_sheet_offset(&job->sample, job->sample.sheets, slabs);
+static int64_t result_count(const airy_optics_job *job, airy_optics_slabs slabs) {
+  return airy_optics_sheet_offset(&job->sample, job->sample.sheets, slabs);
 }
 
 // Counts the wavelengths that the busiest rank does. Sharing lines among threads costs a little.
@@ -24,13 +26,13 @@ static int adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err
   int rc;
   airy_optics_job *job = self;
   int ranks = airy_comm_size(ctx->comm), threads = ctx->device.gpu ? 1 : ctx->settings.threads;
-  int64_t size = airy_complex_bytes(ctx->settings.precision),
+  int64_t size = airy_optics_complex_bytes(ctx->settings.precision),
           sharers = job->style.slabs ? ranks : 1;
   NEED(!job->style.slabs || !ctx->device.gpu, AIRY_EINPUT,
        "--slabs runs on the CPU only; pass --device cpu");
   job->style.on_gpu = ctx->device.gpu;
-  job->slabs =
-      sharers > 1 ? (airy_slabs){ctx->comm, airy_comm_rank(ctx->comm), ranks} : whole_wavefronts();
+  job->slabs = sharers > 1 ? (airy_optics_slabs){ctx->comm, airy_comm_rank(ctx->comm), ranks}
+                           : whole_wavefronts();
   int64_t fields = airy_times(job->field_samples, size) / sharers * (sharers > 1 ? 2 : 1),
           scratch = airy_times(job->scratch_samples, size);
   int64_t screens =
@@ -44,8 +46,9 @@ static int adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err
                       .device_buffer_bytes = ctx->device.gpu ? job->gpu_buffer_bytes : 0,
                       .seconds = job->seconds / (ctx->device.gpu ? 50 : 1)};
   if (ctx->device.gpu)
-    plan->device_worker_bytes = fields + screens + result + scratch +
-                                2 * size * airy_min(AIRY_GPU_BATCH_SAMPLES, 8 * job->field_samples);
+    plan->device_worker_bytes =
+        fields + screens + result + scratch +
+        2 * size * airy_min(AIRY_OPTICS_GPU_BATCH_SAMPLES, 8 * job->field_samples);
   else
     plan->worker_bytes += fields + scratch;
   plan->together = sharers > 1 || is_quicker_together(plan, ranks, threads) ||
@@ -56,31 +59,31 @@ done:
   return rc;
 }
 
-static airy_tracer tracer_for(const airy_optics_job *job, airy_worker *worker, airy_slabs slabs,
-                              int threads) {
-  return (airy_tracer){
+static airy_optics_tracer tracer_for(const airy_optics_job *job, airy_worker *worker,
+                                     airy_optics_slabs slabs, int threads) {
+  return (airy_optics_tracer){
       {worker, slabs, threads, job->ctx->cpu_level, job->ctx->settings.precision, job->pairs > 1},
       .point = -1};
 }
 
 static void clear_tracer(void *self) {
-  airy_tracer *tracer = self;
-  airy_engine_clear(&tracer->engine);
+  airy_optics_tracer *tracer = self;
+  airy_optics_engine_clear(&tracer->engine);
   airy_pool_free(&tracer->pool);
 }
 
-static int go_to_point(const airy_optics_job *job, airy_tracer *tracer, int64_t point,
+static int go_to_point(const airy_optics_job *job, airy_optics_tracer *tracer, int64_t point,
                        airy_err *err) {
   int rc = AIRY_OK;
-  const airy_system *base = &job->base;
-  airy_system *s = &tracer->system;
+  const airy_optics_system *base = &job->base;
+  airy_optics_system *s = &tracer->system;
   if (tracer->point == point) goto done;
   airy_pool_free(&tracer->pool);
   tracer->point = -1;
   tracer->first_flux = job->first_flux;
   *s = *base;
   if (point) TRY(airy_optics_point(job, point, NULL, &tracer->pool, s, err));
-  if (point && (s->plane->swept_layers >> AIRY_T & 1 || s->npix != base->npix ||
+  if (point && (s->plane->swept_layers >> AIRY_OPTICS_T & 1 || s->npix != base->npix ||
                 s->diameter_m != base->diameter_m || s->grid != base->grid))
     TRY(airy_optics_first_flux(s, tracer->engine.threads, &tracer->first_flux, err));
   tracer->point = point;
@@ -93,10 +96,11 @@ static void scale_values(double *values, int64_t count, double factor) {
 }
 
 // Collective over the slabs.
-static double sum_image(const airy_program *program, airy_slabs slabs, const double *image) {
+static double sum_image(const airy_optics_program *program, airy_optics_slabs slabs,
+                        const double *image) {
   airy_exact_sum total = {0};
-  int64_t width = airy_window_side(&program->sheet->window, 0),
-          count = airy_sheet_offset(program, 1, slabs);
+  int64_t width = airy_optics_window_side(&program->sheet->window, 0),
+          count = airy_optics_sheet_offset(program, 1, slabs);
   for (int64_t at = 0; at < count; at += width) {
     double sum = 0;
     for (int64_t i = 0; i < width; i++) sum += image[at + i];
@@ -107,22 +111,25 @@ static double sum_image(const airy_program *program, airy_slabs slabs, const dou
 }
 
 // A flux that is known beforehand goes into the last pass.
-static int propagate(const airy_optics_job *job, airy_tracer *tracer, int64_t index, double *result,
-                     airy_err *err) {
+static int propagate(const airy_optics_job *job, airy_optics_tracer *tracer, int64_t index,
+                     double *result, airy_err *err) {
   int rc;
-  const airy_system *s = &tracer->system;
-  airy_slabs slabs = tracer->engine.slabs;
+  const airy_optics_system *s = &tracer->system;
+  airy_optics_slabs slabs = tracer->engine.slabs;
   airy_pool pool = {0};
-  airy_program program;
+  airy_optics_program program;
   TRY(airy_agree(
       slabs.comm,
-      airy_program_build(s, s->wavelengths_m.at[index], job->style, &pool, &program, err), err));
-  bool by_last = s->normalization == AIRY_NORM_LAST, late = by_last || program.tallies;
+      airy_optics_program_build(s, s->wavelengths_m.at[index], job->style, &pool, &program, err),
+      err));
+  bool by_last = s->normalization == AIRY_OPTICS_NORM_LAST, late = by_last || program.tallies;
   double weight = s->weights.at[index] / s->weight_sum;
-  double flux =
-      late || s->normalization == AIRY_NORM_NONE ? 1 : tracer->first_flux * program.tally_factor;
-  airy_propagation propagation = {s, &program, tracer->point, late ? 1 : weight / flux, result};
-  TRY(airy_engine_fly(&tracer->engine, &propagation, err));
+  double flux = late || s->normalization == AIRY_OPTICS_NORM_NONE
+                    ? 1
+                    : tracer->first_flux * program.tally_factor;
+  airy_optics_propagation propagation = {s, &program, tracer->point, late ? 1 : weight / flux,
+                                         result};
+  TRY(airy_optics_engine_propagate(&tracer->engine, &propagation, err));
   if (airy_worker_abandoned(tracer->engine.worker)) goto done;
   if (late)
     flux = by_last ? sum_image(&program, slabs, result)
@@ -131,11 +138,11 @@ static int propagate(const airy_optics_job *job, airy_tracer *tracer, int64_t in
        program.wavelength_m);
   NEED_AT(flux > 0, s->root, "leaves no light to normalize at %g m: the %s is dark",
           program.wavelength_m, by_last ? "last plane" : "pupil");
-  if (late) scale_values(result, airy_sheet_offset(&program, 1, slabs), weight / flux);
+  if (late) scale_values(result, airy_optics_sheet_offset(&program, 1, slabs), weight / flux);
   for (int64_t i = 1; i < program.sheets; i++) {
-    int64_t first = airy_sheet_offset(&program, i, slabs);
+    int64_t first = airy_optics_sheet_offset(&program, i, slabs);
     if (program.sheet[i].normalized || (by_last && i == program.sheets - 1))
-      scale_values(result + first, airy_sheet_offset(&program, i + 1, slabs) - first,
+      scale_values(result + first, airy_optics_sheet_offset(&program, i + 1, slabs) - first,
                    1 / sqrt(flux));
   }
 done:
@@ -145,7 +152,7 @@ done:
 
 static int equip(const void *self, airy_worker *worker, airy_err *err) {
   int rc;
-  airy_tracer *tracer;
+  airy_optics_tracer *tracer;
   ALLOC(&worker->pool, tracer, 1);
   *tracer = tracer_for(self, worker, whole_wavefronts(), 1);
   worker->scratch = tracer;
@@ -158,7 +165,7 @@ static int run(const void *self, airy_worker *worker, int64_t point, int64_t ind
                const void *input, void *result, airy_err *err) {
   int rc;
   const airy_optics_job *job = self;
-  airy_tracer *tracer = worker->scratch;
+  airy_optics_tracer *tracer = worker->scratch;
   (void)input;
   TRY(go_to_point(job, tracer, point, err));
   if (index < tracer->system.wavelengths_m.count)
@@ -185,8 +192,8 @@ static int start_together(airy_optics_job *job, const airy_ctx *ctx, airy_err *e
   job->worker.abandon = &never;
   job->tracer = tracer_for(job, &job->worker, job->slabs, ctx->settings.threads);
   if (ctx->device.gpu) TRY(airy_stream_create(ctx->device.gpu, &job->worker.stream, err));
-  TRY(airy_room_reserve(&job->sum, bytes, err));
-  rc = airy_room_reserve(&job->image, job->most_wavelengths > 1 ? bytes : 0, err);
+  TRY(airy_optics_room_reserve(&job->sum, bytes, err));
+  rc = airy_optics_room_reserve(&job->image, job->most_wavelengths > 1 ? bytes : 0, err);
 done:
   return rc;
 }
@@ -198,8 +205,8 @@ static void finish(void *self) {
   airy_pool_free(&job->sum.pool);
   airy_pool_free(&job->image.pool);
   job->worker = (airy_worker){0};
-  job->tracer = (airy_tracer){0};
-  job->sum = job->image = (airy_room){0};
+  job->tracer = (airy_optics_tracer){0};
+  job->sum = job->image = (airy_optics_room){0};
 }
 
 static int compute_turn(airy_optics_job *job, int64_t index, double *result, airy_err *err) {

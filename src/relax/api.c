@@ -18,10 +18,10 @@ struct airy_relax {
 
 static const airy_element doubles = {AIRY_FLOAT, 8}, bytes = {AIRY_UNSIGNED, 1};
 
-static int load(airy_relax_job *job, const char *name, const void *values, airy_array_role role,
-                airy_err *err) {
-  airy_relax_array array =
-      airy_relax_array_of(&job->grid, name, values, role == AIRY_LOAD_FIXED ? bytes : doubles);
+static int load(airy_relax_job *job, const char *name, const void *values,
+                airy_relax_array_role role, airy_err *err) {
+  airy_relax_array array = airy_relax_array_of(&job->grid, name, values,
+                                               role == AIRY_RELAX_LOAD_FIXED ? bytes : doubles);
   return airy_relax_load(job, &array, role, NULL, err);
 }
 
@@ -42,10 +42,10 @@ int airy_relax_create(const airy_relax_setup *setup, const airy_settings *settin
   NEED(setup->fixed, AIRY_EINPUT, "the array of fixed nodes is missing");
   TRY(airy_ctx_open_alone(&relax->ctx, settings, err));
   TRY(airy_relax_job_init(job, &relax->ctx, setup->coefficient, true, err));
-  TRY(load(job, "fixed", setup->fixed, AIRY_LOAD_FIXED, err));
+  TRY(load(job, "fixed", setup->fixed, AIRY_RELAX_LOAD_FIXED, err));
   if (setup->coefficient)
-    TRY(load(job, "the coefficient", setup->coefficient, AIRY_LOAD_COEFFICIENT, err));
-  airy_relax_mark_free(job, AIRY_FREE_AS_MARKED);
+    TRY(load(job, "the coefficient", setup->coefficient, AIRY_RELAX_LOAD_COEFFICIENT, err));
+  airy_relax_mark_free(job, AIRY_RELAX_FREE_AS_MARKED);
   airy_relax_settle_links(job);
   TRY(airy_plan_make(&relax->ctx, &airy_relax_work, job, true, &relax->plan, err));
   *out = relax;
@@ -63,7 +63,7 @@ static int copy_out(void *self, int64_t unit, void *result, airy_err *err) {
   double less = 0 - job->offset;
   bool finite = true;
   EACH_TILE_ROW(job, reduction(&& : finite)) {
-    int64_t at = airy_tile_place(job, &tile, index);
+    int64_t at = airy_relax_tile_place(job, &tile, index);
     for (int64_t x = 0; x < length; x++)
       if (job->free[at + x] || isnan(relax->potential[index * length + x]))
         relax->potential[index * length + x] = job->potential[at + x] - less;
@@ -81,9 +81,9 @@ int airy_relax_solve(airy_relax *relax, double *potential, const double *source,
   job->offset = job->most_source = 0;
   job->result = (airy_relax_result){0, NAN, NAN};
   NEED(potential, AIRY_EINPUT, "the array of potentials is missing");
-  TRY(load(job, "the potential", potential, AIRY_LOAD_POTENTIAL, err));
+  TRY(load(job, "the potential", potential, AIRY_RELAX_LOAD_POTENTIAL, err));
   TRY(airy_relax_check_fixed(job, "the potential", err));
-  if (source) TRY(load(job, "the source", source, AIRY_LOAD_SOURCE, err));
+  if (source) TRY(load(job, "the source", source, AIRY_RELAX_LOAD_SOURCE, err));
   if (source) TRY(airy_relax_settle_source(job, "the source", err));
   rc = airy_run(&relax->ctx, &airy_relax_work, job, &relax->plan, NULL,
                 &(airy_sink){.self = relax, .write = copy_out}, err);

@@ -30,8 +30,8 @@ static int open_npy(airy_relax_array *array, int64_t bytes, airy_err *err) {
   array->offset = npy.offset;
   array->fortran_order = npy.fortran_order;
   if (npy.fortran_order) {
-    array->grain[AIRY_X] = FORTRAN_COLUMNS;
-    array->grain[AIRY_Z] = npy.shape[0];
+    array->grain[AIRY_RELAX_X] = FORTRAN_COLUMNS;
+    array->grain[AIRY_RELAX_Z] = npy.shape[0];
   }
 done:
   return rc;
@@ -76,11 +76,11 @@ int airy_relax_array_open(const char *path, const char *dataset, airy_lockstep *
   array->path = path;
   airy_err_set(&array->name, "%s", path);
   if (airy_text_ends_with(path, ".h5") || airy_text_ends_with(path, ".hdf5")) {
-    array->home = AIRY_IN_HDF5;
+    array->home = AIRY_RELAX_IN_HDF5;
     rc = open_hdf5(array, dataset, err);
   } else if (npy || airy_simion_named(path)) {
     TRY(airy_file_open(path, &array->fd, &bytes, err));
-    array->home = AIRY_IN_BINARY;
+    array->home = AIRY_RELAX_IN_BINARY;
     rc = (npy ? open_npy : open_simion)(array, bytes, err);
   } else {
     const char *extension = strrchr(path, '.');
@@ -88,7 +88,7 @@ int airy_relax_array_open(const char *path, const char *dataset, airy_lockstep *
          "the input is '%s', expected a name ending in .txt, .csv, .tsv, .dat, .npy, .h5, .yaml, "
          ".pa or .pa#",
          path);
-    array->home = AIRY_IN_TEXT;
+    array->home = AIRY_RELAX_IN_TEXT;
     TRY(airy_text_grid_open(path, step, &array->text, err));
     rc =
         take_shape(array, 2, (int64_t[]){array->text.index->rows, array->text.index->columns}, err);
@@ -98,7 +98,7 @@ done:
 }
 
 void airy_relax_array_close(airy_relax_array *array) {
-  if (array->home == AIRY_IN_BINARY) close(array->fd);
+  if (array->home == AIRY_RELAX_IN_BINARY) close(array->fd);
   airy_text_grid_close(&array->text);
   airy_h5_release(&array->scope);
   *array = (airy_relax_array){0};
@@ -106,7 +106,7 @@ void airy_relax_array_close(airy_relax_array *array) {
 
 airy_relax_array airy_relax_array_of(const airy_relax_grid *grid, const char *name,
                                      const void *memory, airy_element type) {
-  airy_relax_array array = {AIRY_IN_MEMORY, .dimensions = grid->dimensions, .memory = memory,
+  airy_relax_array array = {AIRY_RELAX_IN_MEMORY, .dimensions = grid->dimensions, .memory = memory,
                             .type = type};
   memcpy(array.nodes, grid->nodes, sizeof array.nodes);
   airy_err_set(&array.name, "%s", name);
@@ -119,7 +119,7 @@ static int read_run(const airy_relax_array *array, int64_t first, int64_t count,
   int rc = AIRY_OK;
   int64_t size = array->type.bytes;
   char *raw = (char *)(values + count) - count * size;
-  if (array->home == AIRY_IN_BINARY) {
+  if (array->home == AIRY_RELAX_IN_BINARY) {
     TRY(airy_file_read_at(array->fd, array->path, array->offset + first * size, count * size, raw,
                           err));
     airy_elements_to_native(array->type, raw, count);
@@ -130,25 +130,26 @@ done:
   return rc;
 }
 
-static int read_runs(const airy_relax_array *array, const airy_box *box, double *values,
+static int read_runs(const airy_relax_array *array, const airy_relax_box *box, double *values,
                      airy_err *err) {
   int rc = AIRY_OK;
   airy_pool pool = {0};
   int64_t nx = array->nodes[0], ny = array->dimensions == 3 ? array->nodes[1] : 1;
-  int64_t nz = array->nodes[array->dimensions - 1], width = airy_box_side(box, AIRY_X);
-  int64_t height = airy_box_side(box, AIRY_Y), depth = airy_box_side(box, AIRY_Z);
+  int64_t nz = array->nodes[array->dimensions - 1], width = airy_relax_box_side(box, AIRY_RELAX_X);
+  int64_t height = airy_relax_box_side(box, AIRY_RELAX_Y),
+          depth = airy_relax_box_side(box, AIRY_RELAX_Z);
   int64_t rows = width < nx ? 1 : height < ny ? height : height * depth; // in a run
   for (int64_t i = 0; !array->fortran_order && i < height * depth; i += rows) {
-    airy_row row = airy_box_row(box, i);
-    TRY(read_run(array, (row.z * ny + row.y) * nx + box->first[AIRY_X], rows * width,
+    airy_relax_row row = airy_relax_box_row(box, i);
+    TRY(read_run(array, (row.z * ny + row.y) * nx + box->first[AIRY_RELAX_X], rows * width,
                  values + i * width, err));
   }
   if (!array->fortran_order) goto done;
   double *column;
   ALLOC(&pool, column, depth);
   for (int64_t i = 0; i < height * width; i++) {
-    int64_t x = box->first[AIRY_X] + i % width, y = box->first[AIRY_Y] + i / width;
-    TRY(read_run(array, (x * ny + y) * nz + box->first[AIRY_Z], depth, column, err));
+    int64_t x = box->first[AIRY_RELAX_X] + i % width, y = box->first[AIRY_RELAX_Y] + i / width;
+    TRY(read_run(array, (x * ny + y) * nz + box->first[AIRY_RELAX_Z], depth, column, err));
     for (int64_t z = 0; z < depth; z++) values[z * height * width + i] = column[z];
   }
 done:
@@ -156,47 +157,49 @@ done:
   return rc;
 }
 
-int airy_relax_array_read(airy_relax_array *array, const airy_box *box, double *values,
+int airy_relax_array_read(airy_relax_array *array, const airy_relax_box *box, double *values,
                           airy_err *err) {
   int rc = AIRY_OK, rank = array->dimensions;
-  if (array->home == AIRY_IN_HDF5) {
+  if (array->home == AIRY_RELAX_IN_HDF5) {
     int64_t start[3], count[3];
     for (int a = 0; a < rank; a++) {
       start[rank - 1 - a] = box->first[airy_relax_axis(rank, a)];
-      count[rank - 1 - a] = airy_box_side(box, airy_relax_axis(rank, a));
+      count[rank - 1 - a] = airy_relax_box_side(box, airy_relax_axis(rank, a));
     }
     if (array->sparse)
-      memset(values, 0, airy_box_rows(box) * airy_box_side(box, AIRY_X) * sizeof *values);
+      memset(values, 0,
+             airy_relax_box_rows(box) * airy_relax_box_side(box, AIRY_RELAX_X) * sizeof *values);
     return airy_h5_read_box(array->dataset, H5T_NATIVE_DOUBLE, start, count, values, err);
   }
-  if (array->home != AIRY_IN_TEXT) return read_runs(array, box, values, err);
-  for (int64_t z = box->first[AIRY_Z]; !rc && z < box->end[AIRY_Z]; z++, values += array->nodes[0])
+  if (array->home != AIRY_RELAX_IN_TEXT) return read_runs(array, box, values, err);
+  for (int64_t z = box->first[AIRY_RELAX_Z]; !rc && z < box->end[AIRY_RELAX_Z];
+       z++, values += array->nodes[0])
     rc = airy_text_grid_read(&array->text, z, values, err);
   return rc;
 }
 
-static airy_pieces cut_tile(const airy_relax_job *job, const airy_relax_array *array) {
-  airy_box tile = airy_relax_tile(job->level);
+static airy_relax_pieces cut_tile(const airy_relax_job *job, const airy_relax_array *array) {
+  airy_relax_box tile = airy_relax_tile(job->level);
   int64_t shape[3];
   for (int a = 0; a < 3; a++) shape[a] = airy_max(array->grain[a], 1);
-  if (!array->grain[AIRY_X]) shape[AIRY_X] = airy_box_side(&tile, AIRY_X);
-  for (int a = AIRY_Y; a <= AIRY_Z; a++) {
+  if (!array->grain[AIRY_RELAX_X]) shape[AIRY_RELAX_X] = airy_relax_box_side(&tile, AIRY_RELAX_X);
+  for (int a = AIRY_RELAX_Y; a <= AIRY_RELAX_Z; a++) {
     int64_t times = airy_max(PIECE_NODES / airy_times(shape[0] * shape[1], shape[2]), 1);
-    shape[a] = airy_clamp(shape[a] * times, 1, airy_box_side(&tile, a));
+    shape[a] = airy_clamp(shape[a] * times, 1, airy_relax_box_side(&tile, a));
   }
-  return airy_box_cut(tile, shape);
+  return airy_relax_box_cut(tile, shape);
 }
 
 static const struct {
   double low, high;
   const char *expected;
-} allowed[] = {[AIRY_LOAD_POTENTIAL] = {-DBL_MAX, DBL_MAX, "a finite number or NaN"},
-               [AIRY_LOAD_FIXED] = {-DBL_MAX, DBL_MAX, "0 or 1"},
-               [AIRY_LOAD_COEFFICIENT] = {DBL_MIN, DBL_MAX, "a positive, finite number"},
-               [AIRY_LOAD_SOURCE] = {-DBL_MAX, DBL_MAX, "a finite number"}};
+} allowed[] = {[AIRY_RELAX_LOAD_POTENTIAL] = {-DBL_MAX, DBL_MAX, "a finite number or NaN"},
+               [AIRY_RELAX_LOAD_FIXED] = {-DBL_MAX, DBL_MAX, "0 or 1"},
+               [AIRY_RELAX_LOAD_COEFFICIENT] = {DBL_MIN, DBL_MAX, "a positive, finite number"},
+               [AIRY_RELAX_LOAD_SOURCE] = {-DBL_MAX, DBL_MAX, "a finite number"}};
 
 // Returns the first value that is not allowed, or `count`.
-static int64_t take_row(const airy_relax_job *job, airy_array_role role, int64_t at,
+static int64_t take_row(const airy_relax_job *job, airy_relax_array_role role, int64_t at,
                         const double *values, int64_t count, int64_t *nans) {
   double *const homes[] = {job->potential, NULL, job->resistivity, job->source};
   double low = allowed[role].low, high = allowed[role].high, unusual = 0;
@@ -206,7 +209,7 @@ static int64_t take_row(const airy_relax_job *job, airy_array_role role, int64_t
 #pragma omp simd reduction(+ : unusual)
   for (int64_t x = 0; x < count; x++) unusual += (values[x] >= low) & (values[x] <= high) ? 0. : 1.;
   for (int64_t x = 0; unusual && x < count; x++) {
-    if (role == AIRY_LOAD_POTENTIAL && isnan(values[x]))
+    if (role == AIRY_RELAX_LOAD_POTENTIAL && isnan(values[x]))
       *nans = true;
     else if (!(values[x] >= low && values[x] <= high))
       return x;
@@ -214,28 +217,30 @@ static int64_t take_row(const airy_relax_job *job, airy_array_role role, int64_t
   return count;
 }
 
-static int load_pieces(airy_relax_job *job, airy_relax_array *array, airy_array_role role,
+static int load_pieces(airy_relax_job *job, airy_relax_array *array, airy_relax_array_role role,
                        int64_t *has_nan, airy_err *err) {
   int rc;
   airy_pool pool = {0};
-  airy_pieces pieces = cut_tile(job, array);
+  airy_relax_pieces pieces = cut_tile(job, array);
   double *values;
-  ALLOC(&pool, values, airy_pieces_most_nodes(&pieces));
+  ALLOC(&pool, values, airy_relax_pieces_most_nodes(&pieces));
   for (int64_t piece = 0; piece < pieces.count; piece++) {
-    airy_box box = airy_pieces_at(&pieces, piece);
-    int64_t width = airy_box_side(&box, AIRY_X), bad = INT64_MAX, nans = false;
+    airy_relax_box box = airy_relax_pieces_at(&pieces, piece);
+    int64_t width = airy_relax_box_side(&box, AIRY_RELAX_X), bad = INT64_MAX, nans = false;
     TRY(airy_relax_array_read(array, &box, values, err));
 #pragma omp parallel for num_threads(job->threads) reduction(min : bad) reduction(max : nans)
-    for (int64_t i = 0; i < airy_box_rows(&box); i++) {
-      airy_row row = airy_box_row(&box, i);
-      int64_t x = take_row(job, role, airy_node(job->level, box.first[AIRY_X], row.y, row.z),
-                           values + i * width, width, &nans);
+    for (int64_t i = 0; i < airy_relax_box_rows(&box); i++) {
+      airy_relax_row row = airy_relax_box_row(&box, i);
+      int64_t x =
+          take_row(job, role, airy_relax_node(job->level, box.first[AIRY_RELAX_X], row.y, row.z),
+                   values + i * width, width, &nans);
       if (x < width) bad = airy_min(bad, i * width + x);
     }
     *has_nan |= nans;
     if (bad == INT64_MAX) continue;
-    airy_row row = airy_box_row(&box, bad / width);
-    int64_t index = airy_relax_index(job->level, row.y, row.z) + box.first[AIRY_X] + bad % width;
+    airy_relax_row row = airy_relax_box_row(&box, bad / width);
+    int64_t index =
+        airy_relax_index(job->level, row.y, row.z) + box.first[AIRY_RELAX_X] + bad % width;
     TRY(FAILURE(AIRY_EINPUT, "%s is %g at the node %s, expected %s", array->name.text, values[bad],
                 airy_relax_show_node(&job->grid, index).text, allowed[role].expected));
   }
@@ -244,7 +249,7 @@ done:
   return rc;
 }
 
-int airy_relax_load(airy_relax_job *job, airy_relax_array *array, airy_array_role role,
+int airy_relax_load(airy_relax_job *job, airy_relax_array *array, airy_relax_array_role role,
                     bool *has_nan, airy_err *err) {
   int64_t nans = false;
   int rc = airy_agree(job->comm, load_pieces(job, array, role, &nans, err), err);

@@ -9,16 +9,16 @@
 #include "relax/layout.h"
 
 typedef enum {
-  AIRY_IN_NOTHING,
-  AIRY_IN_MEMORY,
-  AIRY_IN_BINARY,
-  AIRY_IN_TEXT,
-  AIRY_IN_HDF5
-} airy_array_home;
+  AIRY_RELAX_IN_NOTHING,
+  AIRY_RELAX_IN_MEMORY,
+  AIRY_RELAX_IN_BINARY,
+  AIRY_RELAX_IN_TEXT,
+  AIRY_RELAX_IN_HDF5
+} airy_relax_array_home;
 
 // Starts zeroed, but for `sparse`. Close it even after a failure.
 typedef struct {
-  airy_array_home home;
+  airy_relax_array_home home;
   bool sparse;   // parts that were never written count as zeros
   airy_err name; // for messages
   int dimensions;
@@ -46,17 +46,17 @@ airy_relax_array airy_relax_array_of(const airy_relax_grid *grid, const char *na
                                      const void *memory, airy_element type);
 
 // A box along our axes, packed. A text's boxes are whole rows, in rising order.
-int airy_relax_array_read(airy_relax_array *array, const airy_box *box, double *values,
+int airy_relax_array_read(airy_relax_array *array, const airy_relax_box *box, double *values,
                           airy_err *err);
 
 // What an array holds, and so where it goes and what it may hold.
 typedef enum {
-  AIRY_LOAD_POTENTIAL,
-  AIRY_LOAD_FIXED,
-  AIRY_LOAD_COEFFICIENT,
-  AIRY_LOAD_SOURCE
-} airy_array_role;
+  AIRY_RELAX_LOAD_POTENTIAL,
+  AIRY_RELAX_LOAD_FIXED,
+  AIRY_RELAX_LOAD_COEFFICIENT,
+  AIRY_RELAX_LOAD_SOURCE
+} airy_relax_array_role;
 
 // Collective, and agrees on failure. `has_nan`, which may be NULL, is for the whole array.
-int airy_relax_load(airy_relax_job *job, airy_relax_array *array, airy_array_role role,
+int airy_relax_load(airy_relax_job *job, airy_relax_array *array, airy_relax_array_role role,
                     bool *has_nan, airy_err *err);

@@ -11,4 +11,4 @@ double airy_relax_cycle_down(airy_relax_job *job);
 double airy_relax_cycle_up(airy_relax_job *job, double keep, double *most);
 
 // The sum over all ranks.
-double airy_relax_total(const airy_relax_job *job, airy_tally *tally);
+double airy_relax_total(const airy_relax_job *job, airy_relax_tally *tally);

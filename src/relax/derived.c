@@ -10,15 +10,16 @@
 
 // Past a Neumann edge the grid is mirrored, and past a Dirichlet one there is no neighbour: 0.
 static void neighbours(const airy_relax_job *job, int axis, int64_t i, int64_t step[2]) {
-  const airy_axis *ours = &job->level->axis[airy_relax_axis(job->grid.dimensions, axis)];
-  airy_axis_steps(ours, i, step);
+  const airy_relax_level_axis *ours =
+      &job->level->axis[airy_relax_axis(job->grid.dimensions, axis)];
+  airy_relax_axis_steps(ours, i, step);
   for (int high = 0; high < 2; high++)
     if (i == high * (ours->nodes - 1) && !ours->periodic)
       step[high] = job->grid.edges[axis][high] == AIRY_NEUMANN ? step[!high] : 0;
 }
 
-void airy_relax_field_row(const airy_relax_job *job, int axis, airy_row row, double *field) {
-  int64_t at = airy_node(job->level, 0, row.y, row.z), length = job->grid.nodes[0], step[2];
+void airy_relax_field_row(const airy_relax_job *job, int axis, airy_relax_row row, double *field) {
+  int64_t at = airy_relax_node(job->level, 0, row.y, row.z), length = job->grid.nodes[0], step[2];
   const double *u = job->potential + at, per_m = 1 / job->grid.spacing_m[axis];
   const uint8_t *free = job->free + at;
   neighbours(job, axis, axis == job->grid.dimensions - 1 ? row.z : row.y, step);
@@ -32,13 +33,13 @@ void airy_relax_field_row(const airy_relax_job *job, int axis, airy_row row, dou
 }
 
 // A node's links in the level's units, whether it is free or fixed.
-static void node_links(const airy_relax_job *job, int64_t x, airy_row row, int64_t *step,
+static void node_links(const airy_relax_job *job, int64_t x, airy_relax_row row, int64_t *step,
                        double *g) {
-  const airy_level *level = job->level;
-  int64_t at = airy_node(level, x, row.y, row.z);
-  airy_steps(level, x, row.y, row.z, step);
-  airy_cell_links_double(level, x, row.y, row.z, g);
-  for (int side = 0; side < AIRY_SIDES; side++) {
+  const airy_relax_level *level = job->level;
+  int64_t at = airy_relax_node(level, x, row.y, row.z);
+  airy_relax_steps(level, x, row.y, row.z, step);
+  airy_relax_cell_links_double(level, x, row.y, row.z, g);
+  for (int side = 0; side < AIRY_RELAX_SIDES; side++) {
     int64_t other = at + step[side];
     int free_ends = g[side] > 0 ? job->free[at] + job->free[other] : 0;
     if (!free_ends)
@@ -61,13 +62,13 @@ int airy_relax_find_charges(const airy_relax_job *job, double *charges, airy_err
   airy_exact_sum *sums = airy_pool_alloc(&pool, job->electrodes, sizeof *sums);
   TRY(airy_agree(job->comm, sums ? AIRY_OK : OUT_OF_MEMORY, err));
   EACH_TILE_ROW(job, ) {
-    int64_t at = airy_tile_place(job, &tile, index), step[AIRY_SIDES];
-    double charge = 0, g[AIRY_SIDES];
+    int64_t at = airy_relax_tile_place(job, &tile, index), step[AIRY_RELAX_SIDES];
+    double charge = 0, g[AIRY_RELAX_SIDES];
     EACH_FIXED(job->free + at, length, x) {
       int electrode = job->electrode[at + x];
       if (!electrode) continue;
-      node_links(job, x, airy_box_row(&tile, index), step, g);
-      charge -= AIRY_FLUX(job->level->flat, g, job->potential + at + x, step);
+      node_links(job, x, airy_relax_box_row(&tile, index), step, g);
+      charge -= AIRY_RELAX_FLUX(job->level->flat, g, job->potential + at + x, step);
       if (x + 1 < length && job->electrode[at + x + 1] == electrode) continue;
       airy_lock(AIRY_LOCK_BRIEF);
       airy_exact_add(&sums[electrode - 1], charge);
@@ -84,7 +85,7 @@ done:
   return rc;
 }
 
-int airy_relax_read_basis(const airy_relax_job *job, int fd, int64_t electrode, airy_row row,
+int airy_relax_read_basis(const airy_relax_job *job, int fd, int64_t electrode, airy_relax_row row,
                           double *values, airy_err *err) {
   int64_t first =
       electrode * airy_relax_nodes(job->level) + airy_relax_index(job->level, row.y, row.z);
@@ -115,13 +116,13 @@ int64_t airy_relax_capacitance_bytes(const airy_relax_job *job) {
          pair_count(job) * ((int64_t)sizeof(airy_exact_sum) + 16);
 }
 
-static int read_drops(const airy_relax_job *job, int fd, int64_t electrode, airy_row row,
+static int read_drops(const airy_relax_job *job, int fd, int64_t electrode, airy_relax_row row,
                       const double *roots, double *own, double *drops, airy_err *err) {
   int rc;
-  const airy_axis *axis = job->level->axis;
+  const airy_relax_level_axis *axis = job->level->axis;
   int64_t length = job->grid.nodes[0];
-  airy_row next[2] = {{row.y, (row.z + 1) % axis[AIRY_Z].nodes},
-                      {(row.y + 1) % axis[AIRY_Y].nodes, row.z}};
+  airy_relax_row next[2] = {{row.y, (row.z + 1) % axis[AIRY_RELAX_Z].nodes},
+                            {(row.y + 1) % axis[AIRY_RELAX_Y].nodes, row.z}};
   TRY(airy_relax_read_basis(job, fd, electrode, row, own, err));
   memcpy(drops, own + 1, (length - 1) * sizeof *own);
   drops[length - 1] = own[0];
@@ -143,11 +144,11 @@ static double dot(const double *a, const double *b, int64_t count) {
   return sum;
 }
 
-static int add_row_products(const airy_relax_job *job, int fd, airy_row row, double *scratch,
+static int add_row_products(const airy_relax_job *job, int fd, airy_relax_row row, double *scratch,
                             airy_exact_sum *sums, airy_err *err) {
   int rc = AIRY_OK;
-  int64_t length = job->grid.nodes[0], links = link_count(job), step[AIRY_SIDES];
-  double *roots = scratch, *own = roots + links, *drops = own + links, g[AIRY_SIDES];
+  int64_t length = job->grid.nodes[0], links = link_count(job), step[AIRY_RELAX_SIDES];
+  double *roots = scratch, *own = roots + links, *drops = own + links, g[AIRY_RELAX_SIDES];
   double *products = drops + job->electrodes * links, *product = products;
   for (int64_t x = 0; x < length; x++) {
     node_links(job, x, row, step, g);
@@ -177,7 +178,7 @@ static int add_products(airy_relax_job *job, airy_pool *pool, airy_exact_sum **s
   TRY(airy_file_open(job->scratch, &fd, NULL, err) ? AIRY_ERUN : AIRY_OK);
   EACH_TILE_ROW(job, ) {
     airy_err cause;
-    int code = add_row_products(job, fd, airy_box_row(&tile, index),
+    int code = add_row_products(job, fd, airy_relax_box_row(&tile, index),
                                 scratch + omp_get_thread_num() * scratch_count(job), *sums, &cause);
     if (!code) continue;
     airy_lock(AIRY_LOCK_BRIEF);

@@ -7,22 +7,24 @@
 
 #include "core/base.h"
 
-const char *const airy_edge_names[] = {"dirichlet", "neumann", "periodic", NULL};
-const char *const airy_physics_names[] = {"electrostatic", "heat", NULL};
-const char *const airy_coordinates_names[] = {"cartesian", "cylindrical", NULL};
+const char *const airy_relax_edge_names[] = {"dirichlet", "neumann", "periodic", NULL};
+const char *const airy_relax_physics_names[] = {"electrostatic", "heat", NULL};
+const char *const airy_relax_coordinates_names[] = {"cartesian", "cylindrical", NULL};
 const char *const airy_relax_method_names[] = {"multigrid", "jacobi", "sor", NULL};
-const char *const airy_side_names[] = {"x", "y", "z", "x-", "x+", "y-", "y+", "z-", "z+", NULL};
+const char *const airy_relax_side_names[] = {"x",  "y",  "z",  "x-", "x+",
+                                             "y-", "y+", "z-", "z+", NULL};
 
 enum { MOST_ALONG_AN_AXIS = 1 << 30 };
 static const double most_spacing_ratio = 1e9; // so that links fit a float
 
-int airy_relax_set_edges(airy_relax_grid *grid, const int edges[AIRY_SIDE_NAMES], airy_err *err) {
+int airy_relax_set_edges(airy_relax_grid *grid, const int edges[AIRY_RELAX_SIDE_NAMES],
+                         airy_err *err) {
   int rc = AIRY_OK;
-  for (int name = 0; name < AIRY_SIDE_NAMES; name++) {
+  for (int name = 0; name < AIRY_RELAX_SIDE_NAMES; name++) {
     int axis = name < 3 ? name : (name - 3) / 2;
     if (edges[name] < 0) continue;
     NEED(axis < grid->dimensions, AIRY_EINPUT, "the grid is 2-D, and has no edge %s",
-         airy_side_names[name]);
+         airy_relax_side_names[name]);
     for (int end = 0; end < 2; end++) {
       bool on_the_axis = grid->cylindrical && axis == 1 && !end;
       if (name < 3 ? !on_the_axis : (name - 3) % 2 == end)
@@ -34,7 +36,7 @@ done:
 }
 
 int airy_relax_parse_edges(airy_relax_grid *grid, const char *text, airy_err *err) {
-  int rc, edges[AIRY_SIDE_NAMES];
+  int rc, edges[AIRY_RELAX_SIDE_NAMES];
   airy_pool pool = {0};
   char *rest;
   memset(edges, -1, sizeof edges);
@@ -42,12 +44,12 @@ int airy_relax_parse_edges(airy_relax_grid *grid, const char *text, airy_err *er
   for (char *item; (item = strsep(&rest, ","));) {
     const char *side = strchr(item, '=') ? airy_text_trim(strsep(&item, "=")) : NULL;
     const char *kind = airy_text_trim(item);
-    int name = side ? airy_words_find(airy_side_names, side) : 0;
-    int edge = airy_words_find(airy_edge_names, kind);
+    int name = side ? airy_words_find(airy_relax_side_names, side) : 0;
+    int edge = airy_words_find(airy_relax_edge_names, kind);
     NEED(name >= 0, AIRY_EINPUT, "'%s' is no edge, expected %s", side,
-         airy_words_list(airy_side_names).text);
+         airy_words_list(airy_relax_side_names).text);
     NEED(edge >= 0, AIRY_EINPUT, "'%s' is no kind of edge; %s", kind,
-         airy_words_suggest(airy_edge_names, kind).text);
+         airy_words_suggest(airy_relax_edge_names, kind).text);
     for (int last = side ? name : grid->dimensions - 1; name <= last; name++) edges[name] = edge;
   }
   rc = airy_relax_set_edges(grid, edges, err);
@@ -76,7 +78,7 @@ done:
 
 static int check_axis(const airy_relax_grid *grid, int axis, airy_err *err) {
   int rc;
-  const char *name = airy_side_names[axis];
+  const char *name = airy_relax_side_names[axis];
   const airy_edge *edges = grid->edges[axis];
   double spacing = grid->spacing_m[axis];
   NEED(grid->nodes[axis] >= 3 && grid->nodes[axis] <= MOST_ALONG_AN_AXIS, AIRY_EINPUT,
@@ -87,12 +89,12 @@ static int check_axis(const airy_relax_grid *grid, int axis, airy_err *err) {
   for (int other = 0; other < axis; other++)
     NEED(fabs(log(spacing / grid->spacing_m[other])) <= log(most_spacing_ratio), AIRY_EINPUT,
          "the spacing along %s is %g, expected within a factor of %g of that along %s", name,
-         spacing, most_spacing_ratio, airy_side_names[other]);
+         spacing, most_spacing_ratio, airy_relax_side_names[other]);
   NEED((unsigned)edges[0] <= AIRY_PERIODIC && (unsigned)edges[1] <= AIRY_PERIODIC, AIRY_EINPUT,
        "an edge along %s is of no known kind", name);
   NEED((edges[0] == AIRY_PERIODIC) == (edges[1] == AIRY_PERIODIC), AIRY_EINPUT,
        "the edge %s- is %s and %s+ is %s, expected both periodic or neither", name,
-       airy_edge_names[edges[0]], name, airy_edge_names[edges[1]]);
+       airy_relax_edge_names[edges[0]], name, airy_relax_edge_names[edges[1]]);
 done:
   return rc;
 }
@@ -107,7 +109,7 @@ int airy_relax_check_grid(const airy_relax_grid *grid, airy_err *err) {
   NEED(grid->dimensions == 2, AIRY_EINPUT, "a cylindrical grid has 2 axes, but this has 3");
   NEED(grid->edges[1][0] == AIRY_NEUMANN, AIRY_EINPUT,
        "the edge y- is %s, expected neumann, as it is a cylindrical grid's axis",
-       airy_edge_names[grid->edges[1][0]]);
+       airy_relax_edge_names[grid->edges[1][0]]);
 done:
   return rc;
 }
@@ -115,8 +117,8 @@ done:
 airy_phrase airy_relax_show_edges(const airy_relax_grid *grid) {
   airy_phrase list = {""};
   for (int side = 0, used = 0; side < 2 * grid->dimensions; side++)
-    used += sprintf(list.text + used, "%s%s=%s", side ? "," : "", airy_side_names[3 + side],
-                    airy_edge_names[grid->edges[side / 2][side % 2]]);
+    used += sprintf(list.text + used, "%s%s=%s", side ? "," : "", airy_relax_side_names[3 + side],
+                    airy_relax_edge_names[grid->edges[side / 2][side % 2]]);
   return list;
 }
 

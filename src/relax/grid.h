@@ -4,15 +4,16 @@
 #include "core/pool.h"
 #include "core/text.h"
 
-extern const char *const airy_edge_names[], *const airy_physics_names[];
-extern const char *const airy_relax_method_names[], *const airy_coordinates_names[];
+extern const char *const airy_relax_edge_names[], *const airy_relax_physics_names[];
+extern const char *const airy_relax_method_names[], *const airy_relax_coordinates_names[];
 
 // "x", "y" and "z", and then "x-", "x+" and so on.
-extern const char *const airy_side_names[];
-enum { AIRY_SIDE_NAMES = 9 };
+extern const char *const airy_relax_side_names[];
+enum { AIRY_RELAX_SIDE_NAMES = 9 };
 
 // Sets the named sides, of which one end overrides its axis. -1 leaves a side as it is.
-int airy_relax_set_edges(airy_relax_grid *grid, const int edges[AIRY_SIDE_NAMES], airy_err *err);
+int airy_relax_set_edges(airy_relax_grid *grid, const int edges[AIRY_RELAX_SIDE_NAMES],
+                         airy_err *err);
 
 // From "x=periodic,y+=neumann" or "neumann", and from "0.1" or "0.1,0.2".
 int airy_relax_parse_edges(airy_relax_grid *grid, const char *text, airy_err *err);

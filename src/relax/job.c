@@ -13,9 +13,9 @@
 // Sweeps in a pass. A 3-D wavefront holds planes where a 2-D one holds rows.
 enum { FLAT_STAGES = 32, SOLID_STAGES = 4 };
 
-static airy_sweeping sweeping_of(const airy_relax_job *job, airy_precision precision) {
+static airy_relax_sweeping sweeping_of(const airy_relax_job *job, airy_precision precision) {
   const airy_relax_grid *grid = &job->grid;
-  airy_sweeping s = {
+  airy_relax_sweeping s = {
       .colours = 1, .omega = 1, .precision = job->goal.iterations ? precision : AIRY_DOUBLE};
   if (job->goal.method != AIRY_MULTIGRID)
     s.stages = grid->dimensions == 2 ? FLAT_STAGES : SOLID_STAGES;
@@ -31,18 +31,18 @@ static airy_sweeping sweeping_of(const airy_relax_job *job, airy_precision preci
 }
 
 void *airy_relax_host(const airy_relax_job *job, airy_relax_buffer buffer) {
-  void *const buffers[AIRY_BUFFERS] = {job->floats,      job->potential, job->next_potential,
-                                       job->resistivity, job->source,    job->free,
-                                       job->inverse};
+  void *const buffers[AIRY_RELAX_BUFFERS] = {job->floats,      job->potential, job->next_potential,
+                                             job->resistivity, job->source,    job->free,
+                                             job->inverse};
   return buffers[buffer];
 }
 
 int64_t airy_relax_bytes(const airy_relax_job *job, airy_relax_buffer buffer) {
   int64_t size = job->level->size;
   switch (buffer) {
-    case AIRY_FLOATS: return airy_times(job->float_count, 4);
-    case AIRY_FREE: return size;
-    case AIRY_INVERSE: return INT64_C(8) * AIRY_DIRECT_NODES * AIRY_DIRECT_NODES;
+    case AIRY_RELAX_FLOATS: return airy_times(job->float_count, 4);
+    case AIRY_RELAX_FREE: return size;
+    case AIRY_RELAX_INVERSE: return INT64_C(8) * AIRY_RELAX_DIRECT_NODES * AIRY_RELAX_DIRECT_NODES;
     default: return airy_relax_host(job, buffer) ? airy_times(size, 8) : 0;
   }
 }
@@ -67,7 +67,7 @@ static int adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err
   (void)err;
   int64_t bytes = 0, nodes = airy_relax_nodes(job->level),
           solutions = 1 + (job->bases ? job->electrodes : 0);
-  for (int buffer = 0; buffer < AIRY_BUFFERS; buffer++)
+  for (int buffer = 0; buffer < AIRY_RELAX_BUFFERS; buffer++)
     bytes = airy_times(bytes + airy_relax_bytes(job, (airy_relax_buffer)buffer), 1);
   // Nanoseconds a node on one core. Jacobi needs about n^2 sweeps, and SOR 4 n.
   double side = pow((double)nodes, 1. / job->grid.dimensions),
@@ -141,16 +141,16 @@ void airy_relax_job_clear(airy_relax_job *job) {
 
 static double *row_of(const void *self, int64_t index, int64_t *global_index) {
   const airy_relax_job *job = self;
-  airy_box tile = airy_relax_tile(job->level);
-  airy_row row = airy_box_row(&tile, index);
+  airy_relax_box tile = airy_relax_tile(job->level);
+  airy_relax_row row = airy_relax_box_row(&tile, index);
   *global_index = airy_relax_index(job->level, row.y, row.z);
-  return job->potential + airy_node(job->level, 0, row.y, row.z);
+  return job->potential + airy_relax_node(job->level, 0, row.y, row.z);
 }
 
 airy_rows airy_relax_rows(const airy_relax_job *job) {
-  airy_box tile = airy_relax_tile(job->level);
-  return (airy_rows){airy_relax_nodes(job->level), airy_box_rows(&tile),
-                     airy_box_side(&tile, AIRY_X), job, row_of};
+  airy_relax_box tile = airy_relax_tile(job->level);
+  return (airy_rows){airy_relax_nodes(job->level), airy_relax_box_rows(&tile),
+                     airy_relax_box_side(&tile, AIRY_RELAX_X), job, row_of};
 }
 
 static int allocate_levels(airy_relax_job *job, airy_err *err) {
@@ -158,7 +158,7 @@ static int allocate_levels(airy_relax_job *job, airy_err *err) {
   ALLOC(&job->pool, job->floats, job->float_count);
   if (job->resistivity)
     ALLOC(&job->pool, job->even_rows, job->level->size / airy_relax_pitch(job->level));
-  ALLOC(&job->pool, job->inverse, airy_relax_bytes(job, AIRY_INVERSE) / 8);
+  ALLOC(&job->pool, job->inverse, airy_relax_bytes(job, AIRY_RELAX_INVERSE) / 8);
 done:
   return rc;
 }
@@ -186,7 +186,7 @@ static int solve(void *self, airy_ctx *ctx, int64_t unit, const airy_checkpoint 
   double clock_s = airy_clock_s();
   if (unit > job->electrodes) {
     rc = airy_relax_find_capacitance(job, err);
-    airy_stage_lap(&ctx->stages, AIRY_STAGE_CAPACITANCE, &clock_s);
+    airy_stage_lap(&ctx->stages, AIRY_RELAX_STAGE_CAPACITANCE, &clock_s);
     goto done;
   }
   TRY(airy_relax_converge(job, ctx, unit, checkpoint, err));

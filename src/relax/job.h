@@ -8,30 +8,30 @@
 #include "relax/grid.h"
 #include "run/work.h"
 
-enum { AIRY_MOST_LEVELS = 3 * 30 + 2, AIRY_MOST_ELECTRODES = UINT16_MAX };
+enum { AIRY_RELAX_MOST_LEVELS = 3 * 30 + 2, AIRY_RELAX_MOST_ELECTRODES = UINT16_MAX };
 
 // Rows are padded past their end, to whole vectors of each half, with nodes that are not free.
-enum { AIRY_LANES = 16, AIRY_ROW_STEP = 2 * AIRY_LANES };
+enum { AIRY_RELAX_LANES = 16, AIRY_RELAX_ROW_STEP = 2 * AIRY_RELAX_LANES };
 
 // What a GPU holds copies of.
 typedef enum {
-  AIRY_FLOATS,
-  AIRY_POTENTIAL,
-  AIRY_NEXT_POTENTIAL,
-  AIRY_RESISTIVITY,
-  AIRY_SOURCE,
-  AIRY_FREE,
-  AIRY_INVERSE,
-  AIRY_BUFFERS
+  AIRY_RELAX_FLOATS,
+  AIRY_RELAX_POTENTIAL,
+  AIRY_RELAX_NEXT_POTENTIAL,
+  AIRY_RELAX_RESISTIVITY,
+  AIRY_RELAX_SOURCE,
+  AIRY_RELAX_FREE,
+  AIRY_RELAX_INVERSE,
+  AIRY_RELAX_BUFFERS
 } airy_relax_buffer;
 
 enum {
-  AIRY_STAGE_SET_UP = AIRY_STAGE_OWN,
-  AIRY_STAGE_RESIDUAL,
-  AIRY_STAGE_CYCLE,
-  AIRY_STAGE_STEP,
-  AIRY_STAGE_SWEEPS,
-  AIRY_STAGE_CAPACITANCE
+  AIRY_RELAX_STAGE_SET_UP = AIRY_STAGE_OWN,
+  AIRY_RELAX_STAGE_RESIDUAL,
+  AIRY_RELAX_STAGE_CYCLE,
+  AIRY_RELAX_STAGE_STEP,
+  AIRY_RELAX_STAGE_SWEEPS,
+  AIRY_RELAX_STAGE_CAPACITANCE
 };
 
 // Consecutive layers of one axis that go to or come from a rank.
@@ -39,12 +39,12 @@ typedef struct {
   int rank;
   bool sends;
   int64_t first, count;
-} airy_halo_part;
+} airy_relax_halo_part;
 
 typedef struct {
   int count;
-  airy_halo_part *part;
-} airy_halo;
+  airy_relax_halo_part *part;
+} airy_relax_halo;
 
 // How jacobi and sor run. A pass has up to `stages` sweeps, or half-sweeps of the colours in turn.
 typedef struct {
@@ -52,7 +52,7 @@ typedef struct {
   double omega;
   bool plain; // all links are equal, and there is no source
   airy_precision precision;
-} airy_sweeping;
+} airy_relax_sweeping;
 
 typedef struct airy_relax_kernels airy_relax_kernels;
 
@@ -74,12 +74,12 @@ typedef struct {
 
   int parts[3], part[3];     // the ranks along each axis, and this one's place
   int levels, shared_levels; // all ranks hold the whole of those after the shared ones
-  airy_level level[AIRY_MOST_LEVELS];
-  airy_halo halo[AIRY_MOST_LEVELS][3];
+  airy_relax_level level[AIRY_RELAX_MOST_LEVELS];
+  airy_relax_halo halo[AIRY_RELAX_MOST_LEVELS][3];
   airy_transfer *transfers;
   char *packed; // halos along y
   int64_t float_count;
-  airy_sweeping sweeping;
+  airy_relax_sweeping sweeping;
 
   // Laid out as the finest level. The last three may be NULL.
   double *potential, *next_potential; // less `offset`
@@ -138,16 +138,16 @@ static inline bool airy_relax_gathers(const airy_relax_job *job, int level) {
   return level == job->shared_levels && airy_comm_size(job->comm) > 1;
 }
 
-static inline int64_t airy_relax_nodes(const airy_level *level) {
-  return airy_times(level->axis[AIRY_X].nodes * level->axis[AIRY_Y].nodes,
-                    level->axis[AIRY_Z].nodes);
+static inline int64_t airy_relax_nodes(const airy_relax_level *level) {
+  return airy_times(level->axis[AIRY_RELAX_X].nodes * level->axis[AIRY_RELAX_Y].nodes,
+                    level->axis[AIRY_RELAX_Z].nodes);
 }
 
-static inline int64_t airy_relax_pitch(const airy_level *level) {
-  return level->axis[AIRY_Y].stride;
+static inline int64_t airy_relax_pitch(const airy_relax_level *level) {
+  return level->axis[AIRY_RELAX_Y].stride;
 }
 
 // A user's axis as one of ours.
 static inline int airy_relax_axis(int dimensions, int axis) {
-  return dimensions == 2 && axis == 1 ? AIRY_Z : axis;
+  return dimensions == 2 && axis == 1 ? AIRY_RELAX_Z : axis;
 }

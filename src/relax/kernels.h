@@ -7,7 +7,7 @@
 typedef struct {
   airy_exact_sum sum;
   double most;
-} airy_tally;
+} airy_relax_tally;
 
 // A device's failure goes to job->rc, and its later entries do nothing.
 struct airy_relax_kernels {
@@ -20,19 +20,19 @@ struct airy_relax_kernels {
   void (*wait)(airy_relax_job *job);
 
   // r = scale (b - A u), from doubles. Sums r r.
-  void (*residual)(airy_relax_job *job, double scale, airy_tally *tally);
+  void (*residual)(airy_relax_job *job, double scale, airy_relax_tally *tally);
   // Smooths from zero or from the last visit's result, and restricts what is left of r. With a
   // tally, sums z times (r and what is left). Where the next level is gathered, the rest of it is
   // 0.
-  void (*descend)(airy_relax_job *job, int level, bool from_zero, airy_tally *tally);
+  void (*descend)(airy_relax_job *job, int level, bool from_zero, airy_relax_tally *tally);
   // All visits to job->tail.
   void (*finish_cycle)(airy_relax_job *job);
   // Corrects and smooths z, and stores z + keep p as p. With a tally, sums r p and finds max |z|.
-  void (*ascend)(airy_relax_job *job, int level, float keep, airy_tally *tally);
+  void (*ascend)(airy_relax_job *job, int level, float keep, airy_relax_tally *tally);
   // Sums r z on the second level.
-  void (*coarse_dot)(airy_relax_job *job, airy_tally *tally);
+  void (*coarse_dot)(airy_relax_job *job, airy_relax_tally *tally);
   // Sums p A p.
-  void (*energy)(airy_relax_job *job, airy_tally *tally);
+  void (*energy)(airy_relax_job *job, airy_relax_tally *tally);
   // u += length p, on the first ghosts too.
   void (*step)(airy_relax_job *job, double length);
 

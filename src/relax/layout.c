@@ -6,32 +6,33 @@ enum {
   LEAST_SLAB = 16,      // planes, below which 3-D tiles are cut along y too
   SHARED_NODES = 32768, // smaller levels are copied to every rank
   // A second visit starts from the first's result, and a pair may reach into the next tile.
-  CYCLE_GHOSTS = AIRY_HALF_SWEEPS + 2
+  CYCLE_GHOSTS = AIRY_RELAX_HALF_SWEEPS + 2
 };
 
 static int64_t size_with_ghosts(int64_t nodes, int64_t parts) {
-  return airy_div_up(nodes, parts) + (parts > 1 ? 2 * AIRY_HALF_SWEEPS : 0);
+  return airy_div_up(nodes, parts) + (parts > 1 ? 2 * AIRY_RELAX_HALF_SWEEPS : 0);
 }
 
 static void split_ranks(airy_relax_job *job) {
-  const airy_axis *axis = job->level->axis;
+  const airy_relax_level_axis *axis = job->level->axis;
   int ranks = airy_comm_size(job->comm), rank = airy_comm_rank(job->comm);
-  bool thin = axis[AIRY_Z].nodes < (int64_t)LEAST_SLAB * ranks;
+  bool thin = axis[AIRY_RELAX_Z].nodes < (int64_t)LEAST_SLAB * ranks;
   int64_t least = INT64_MAX;
-  job->parts[AIRY_Y] = job->parts[AIRY_Z] = 1;
-  for (int along_y = 1; along_y <= (thin ? airy_min(ranks, axis[AIRY_Y].nodes) : 1); along_y++) {
-    int along_z = (int)airy_clamp(ranks / along_y, 1, axis[AIRY_Z].nodes);
-    int64_t size = size_with_ghosts(axis[AIRY_Y].nodes, along_y) *
-                   size_with_ghosts(axis[AIRY_Z].nodes, along_z);
+  job->parts[AIRY_RELAX_Y] = job->parts[AIRY_RELAX_Z] = 1;
+  for (int along_y = 1; along_y <= (thin ? airy_min(ranks, axis[AIRY_RELAX_Y].nodes) : 1);
+       along_y++) {
+    int along_z = (int)airy_clamp(ranks / along_y, 1, axis[AIRY_RELAX_Z].nodes);
+    int64_t size = size_with_ghosts(axis[AIRY_RELAX_Y].nodes, along_y) *
+                   size_with_ghosts(axis[AIRY_RELAX_Z].nodes, along_z);
     if (size < least && (along_y * along_z > 1 || ranks == 1)) {
       least = size;
-      job->parts[AIRY_Y] = along_y;
-      job->parts[AIRY_Z] = along_z;
+      job->parts[AIRY_RELAX_Y] = along_y;
+      job->parts[AIRY_RELAX_Z] = along_z;
     }
   }
-  job->parts[AIRY_X] = 1;
-  job->part[AIRY_Y] = rank % job->parts[AIRY_Y];
-  job->part[AIRY_Z] = rank / job->parts[AIRY_Y]; // past the last, for an idle rank
+  job->parts[AIRY_RELAX_X] = 1;
+  job->part[AIRY_RELAX_Y] = rank % job->parts[AIRY_RELAX_Y];
+  job->part[AIRY_RELAX_Z] = rank / job->parts[AIRY_RELAX_Y]; // past the last, for an idle rank
 }
 
 int64_t airy_relax_part_start(const airy_relax_job *job, int level, int axis, int part) {
@@ -43,45 +44,47 @@ int64_t airy_relax_part_start(const airy_relax_job *job, int level, int axis, in
 }
 
 static void place_tile(airy_relax_job *job, int index) {
-  airy_level *level = &job->level[index];
+  airy_relax_level *level = &job->level[index];
   int64_t stride = 1, depth = index ? CYCLE_GHOSTS : airy_max(CYCLE_GHOSTS, job->sweeping.stages);
   for (int a = 0; a < 3; a++) {
-    airy_axis *axis = &level->axis[a];
+    airy_relax_level_axis *axis = &level->axis[a];
     axis->split = index < job->shared_levels && (job->parts[a] > 1 || job->part[a]);
     axis->first = axis->split ? airy_relax_part_start(job, index, a, job->part[a]) : 0;
     axis->end = axis->split ? airy_relax_part_start(job, index, a, job->part[a] + 1) : axis->nodes;
-    axis->ghosts = axis->split ? depth : a == AIRY_Z || (a == AIRY_Y && !level->flat);
+    axis->ghosts = axis->split ? depth : a == AIRY_RELAX_Z || (a == AIRY_RELAX_Y && !level->flat);
     axis->stride = stride;
     level->odd_seam |= axis->periodic && axis->nodes % 2;
     int64_t layers = axis->end - axis->first + 2 * axis->ghosts;
-    stride = airy_times(stride, a == AIRY_X ? airy_round_up(layers + 1, AIRY_ROW_STEP) : layers);
+    stride = airy_times(
+        stride, a == AIRY_RELAX_X ? airy_round_up(layers + 1, AIRY_RELAX_ROW_STEP) : layers);
   }
   level->size = stride;
 }
 
-static airy_level finest_level(const airy_relax_grid *grid) {
-  airy_level level = {.axis[AIRY_Y] = {.nodes = 1, .spacing = 1}, .flat = grid->dimensions == 2};
+static airy_relax_level finest_level(const airy_relax_grid *grid) {
+  airy_relax_level level = {.axis[AIRY_RELAX_Y] = {.nodes = 1, .spacing = 1},
+                            .flat = grid->dimensions == 2};
   double least = INFINITY;
   for (int a = 0; a < grid->dimensions; a++) least = fmin(least, grid->spacing_m[a]);
   for (int a = 0; a < grid->dimensions; a++)
     level.axis[airy_relax_axis(grid->dimensions, a)] =
-        (airy_axis){.nodes = grid->nodes[a],
-                    .periodic = grid->edges[a][0] == AIRY_PERIODIC,
-                    .radial = grid->cylindrical && a == 1,
-                    .spacing = grid->spacing_m[a] / least,
-                    .per_spacing = least / grid->spacing_m[a]};
+        (airy_relax_level_axis){.nodes = grid->nodes[a],
+                                .periodic = grid->edges[a][0] == AIRY_PERIODIC,
+                                .radial = grid->cylindrical && a == 1,
+                                .spacing = grid->spacing_m[a] / least,
+                                .per_spacing = least / grid->spacing_m[a]};
   level.open_x = grid->edges[0][0] != AIRY_DIRICHLET || grid->edges[0][1] != AIRY_DIRICHLET;
   return level;
 }
 
 // Pairs nodes along the axes that are most strongly linked.
-static void coarsen(airy_level *fine, airy_level *coarse) {
+static void coarsen(airy_relax_level *fine, airy_relax_level *coarse) {
   double least = INFINITY;
-  *coarse = (airy_level){.flat = fine->flat, .stored = 1};
+  *coarse = (airy_relax_level){.flat = fine->flat, .stored = 1};
   for (int a = 0; a < 3; a++)
     if (fine->axis[a].nodes > 1) least = fmin(least, fine->axis[a].spacing);
   for (int a = 0; a < 3; a++) {
-    airy_axis *axis = &fine->axis[a];
+    airy_relax_level_axis *axis = &fine->axis[a];
     coarse->axis[a] = *axis;
     axis->halved = axis->nodes > 1 && axis->spacing < 1.5 * least;
     if (!axis->halved) continue;
@@ -89,14 +92,15 @@ static void coarsen(airy_level *fine, airy_level *coarse) {
     coarse->axis[a].spacing *= 2;
     coarse->axis[a].periodic &= axis->nodes > 2;
   }
-  coarse->open_x = coarse->axis[AIRY_X].periodic;
+  coarse->open_x = coarse->axis[AIRY_RELAX_X].periodic;
 }
 
 void airy_relax_lay_out(airy_relax_job *job) {
-  airy_level *level = job->level;
+  airy_relax_level *level = job->level;
   *level = finest_level(&job->grid);
   job->levels = job->shared_levels = 1;
-  while (job->estimates && (job->levels == 1 || airy_relax_nodes(level) > AIRY_DIRECT_NODES)) {
+  while (job->estimates &&
+         (job->levels == 1 || airy_relax_nodes(level) > AIRY_RELAX_DIRECT_NODES)) {
     coarsen(level, level + 1);
     level++;
     job->levels++;
@@ -112,7 +116,7 @@ void airy_relax_lay_out(airy_relax_job *job) {
 static void count_visits(airy_relax_job *job, bool uniform) {
   bool doubles = !uniform && !job->level->flat;
   for (int index = 1, halvings = 0, in_all = 0; index < job->levels; index++) {
-    airy_level *level = &job->level[index];
+    airy_relax_level *level = &job->level[index];
     for (int a = 0; a < 3; a++) halvings += (int)level[-1].axis[a].halved;
     level->visits = halvings > uniform && index < job->levels - 1 ? 2 : 1;
     if (level->visits == 1) continue;
@@ -129,18 +133,19 @@ void airy_relax_place_arrays(airy_relax_job *job, bool uniform) {
   count_visits(job, uniform);
   job->level->stored = !uniform;
   job->float_count = 0;
-  for (airy_level *level = job->level; job->estimates && level < job->level + job->levels; level++)
-    for (int array = 0; array < (level->stored ? AIRY_ARRAYS : AIRY_WEIGHT); array++) {
+  for (airy_relax_level *level = job->level; job->estimates && level < job->level + job->levels;
+       level++)
+    for (int array = 0; array < (level->stored ? AIRY_RELAX_ARRAYS : AIRY_RELAX_WEIGHT); array++) {
       level->at[array] = job->float_count;
       // The gap keeps the arrays of a level from sharing cache sets.
-      if (!level->flat || array != AIRY_LINK + AIRY_Y)
+      if (!level->flat || array != AIRY_RELAX_LINK + AIRY_RELAX_Y)
         job->float_count =
-            airy_times(job->float_count + level->size + INT64_C(5) * AIRY_ROW_STEP, 1);
+            airy_times(job->float_count + level->size + INT64_C(5) * AIRY_RELAX_ROW_STEP, 1);
     }
 }
 
-airy_box airy_relax_tile(const airy_level *level) {
-  airy_box box;
+airy_relax_box airy_relax_tile(const airy_relax_level *level) {
+  airy_relax_box box;
   for (int a = 0; a < 3; a++) {
     box.first[a] = level->axis[a].first;
     box.end[a] = level->axis[a].end;
@@ -148,15 +153,15 @@ airy_box airy_relax_tile(const airy_level *level) {
   return box;
 }
 
-airy_box airy_relax_with_pairs(const airy_level *level, airy_box box) {
-  for (int a = AIRY_Y; a <= AIRY_Z; a++)
+airy_relax_box airy_relax_with_pairs(const airy_relax_level *level, airy_relax_box box) {
+  for (int a = AIRY_RELAX_Y; a <= AIRY_RELAX_Z; a++)
     if (level->axis[a].halved)
       box.end[a] = airy_min(airy_round_up(box.end[a], 2), level->axis[a].nodes);
   return box;
 }
 
-airy_box airy_relax_parents(const airy_level *level) {
-  airy_box box = airy_relax_tile(level);
+airy_relax_box airy_relax_parents(const airy_relax_level *level) {
+  airy_relax_box box = airy_relax_tile(level);
   for (int a = 0; a < 3; a++)
     if (level->axis[a].halved) {
       box.first[a] = (box.first[a] + 1) / 2;
@@ -165,24 +170,24 @@ airy_box airy_relax_parents(const airy_level *level) {
   return box;
 }
 
-airy_pieces airy_box_cut(airy_box box, const int64_t shape[3]) {
-  airy_pieces pieces = {box, .count = 1};
+airy_relax_pieces airy_relax_box_cut(airy_relax_box box, const int64_t shape[3]) {
+  airy_relax_pieces pieces = {box, .count = 1};
   for (int a = 0; a < 3; a++) {
-    pieces.shape[a] = airy_clamp(shape[a], 1, airy_box_side(&box, a));
-    pieces.along[a] = airy_div_up(airy_box_side(&box, a), pieces.shape[a]);
+    pieces.shape[a] = airy_clamp(shape[a], 1, airy_relax_box_side(&box, a));
+    pieces.along[a] = airy_div_up(airy_relax_box_side(&box, a), pieces.shape[a]);
     pieces.count *= pieces.along[a];
   }
   return pieces;
 }
 
-airy_pieces airy_relax_cut_rows(const airy_level *level, int64_t nodes) {
-  int64_t length = level->axis[AIRY_X].nodes, rows = nodes / length;
-  int64_t planes = level->axis[AIRY_Y].split ? 1 : rows / level->axis[AIRY_Y].nodes;
-  return airy_box_cut(airy_relax_tile(level), (int64_t[]){length, rows, planes});
+airy_relax_pieces airy_relax_cut_rows(const airy_relax_level *level, int64_t nodes) {
+  int64_t length = level->axis[AIRY_RELAX_X].nodes, rows = nodes / length;
+  int64_t planes = level->axis[AIRY_RELAX_Y].split ? 1 : rows / level->axis[AIRY_RELAX_Y].nodes;
+  return airy_relax_box_cut(airy_relax_tile(level), (int64_t[]){length, rows, planes});
 }
 
-airy_box airy_pieces_at(const airy_pieces *pieces, int64_t index) {
-  airy_box box;
+airy_relax_box airy_relax_pieces_at(const airy_relax_pieces *pieces, int64_t index) {
+  airy_relax_box box;
   for (int a = 0; a < 3; index /= pieces->along[a++]) {
     box.first[a] = pieces->box.first[a] + index % pieces->along[a] * pieces->shape[a];
     box.end[a] = airy_min(box.first[a] + pieces->shape[a], pieces->box.end[a]);

@@ -18,8 +18,8 @@ typedef struct {
   int64_t unit;
   airy_relax_result result;
 
-  airy_span fixed; // of the values, less the offset
-  double scale;    // a power of two on r, z and p, which keeps them well within floats
+  airy_relax_range fixed; // of the values, less the offset
+  double scale;           // a power of two on r, z and p, which keeps them well within floats
   double norm, reference_norm, most_z; // without it
 
   double *charges;     // room for two sets
@@ -42,7 +42,7 @@ static void copy_whole(airy_relax_job *job, airy_relax_buffer buffer, bool to_de
 static void set_fixed(const solver *s, double shift) {
   airy_relax_job *job = s->job;
   EACH_TILE_ROW(job, ) {
-    int64_t at = airy_tile_place(job, &tile, index);
+    int64_t at = airy_relax_tile_place(job, &tile, index);
     double *u = job->potential + at;
     EACH_FIXED(job->free + at, length, x)
     u[x] = s->unit ? job->electrode[at + x] == s->unit : u[x] + shift;
@@ -51,23 +51,23 @@ static void set_fixed(const solver *s, double shift) {
 
 static void set_free(airy_relax_job *job, double value) {
   EACH_TILE_ROW(job, ) {
-    int64_t at = airy_tile_place(job, &tile, index);
+    int64_t at = airy_relax_tile_place(job, &tile, index);
     for (int64_t x = 0, end; x < length; x = end + 1)
-      for (end = airy_next_fixed(job->free + at, x, length); x < end; x++)
+      for (end = airy_relax_next_fixed(job->free + at, x, length); x < end; x++)
         job->potential[at + x] = value;
   }
 }
 
 static void send_potential(airy_relax_job *job) {
-  airy_relax_exchange(job, AIRY_POTENTIAL, false);
-  copy_whole(job, AIRY_POTENTIAL, true);
+  airy_relax_exchange(job, AIRY_RELAX_POTENTIAL, false);
+  copy_whole(job, AIRY_RELAX_POTENTIAL, true);
 }
 
 // Tries again at another scale if the squares came near the limits of a float.
 static void measure_residual(solver *s) {
   if (s->norm > 0) s->scale = fmin(ldexp(1, -ilogb(s->norm)), 0x1p900);
   for (int tries = 0;; tries++) {
-    airy_tally tally = {0};
+    airy_relax_tally tally = {0};
     s->job->kernels->residual(s->job, s->scale, &tally);
     double scaled = sqrt(airy_relax_total(s->job, &tally));
     s->norm = scaled / s->scale;
@@ -75,20 +75,20 @@ static void measure_residual(solver *s) {
     s->scale = fmin(ldexp(s->scale, isnan(scaled) ? -40 : scaled ? -ilogb(scaled) : 40), 0x1p900);
   }
   s->result.residual = s->norm ? s->norm / s->reference_norm : 0;
-  lap(s, AIRY_STAGE_RESIDUAL);
+  lap(s, AIRY_RELAX_STAGE_RESIDUAL);
 }
 
 // Values within a factor of two of their midpoint lose nothing when it is subtracted and added
 // again. Others are not far enough from zero to cost digits. The test keeps a margin for rounding.
-static double offset_of(airy_span fixed) {
+static double offset_of(airy_relax_range fixed) {
   bool narrow = 2.97 * fixed.low > fixed.high || 2.97 * fixed.high < fixed.low;
   return narrow && (fixed.low > 0 || fixed.high < 0) ? fixed.low / 2 + fixed.high / 2 : 0;
 }
 
 static bool has_equal_links(const airy_relax_job *job) {
-  const airy_axis *axis = job->level->axis;
-  return !job->resistivity && !job->grid.cylindrical && axis[AIRY_X].spacing == 1 &&
-         axis[AIRY_Y].spacing == 1 && axis[AIRY_Z].spacing == 1;
+  const airy_relax_level_axis *axis = job->level->axis;
+  return !job->resistivity && !job->grid.cylindrical && axis[AIRY_RELAX_X].spacing == 1 &&
+         axis[AIRY_RELAX_Y].spacing == 1 && axis[AIRY_RELAX_Z].spacing == 1;
 }
 
 static int begin(solver *s, airy_err *err) {
@@ -97,12 +97,12 @@ static int begin(solver *s, airy_err *err) {
   bool sweeps = job->goal.method != AIRY_MULTIGRID, untested = sweeps && job->goal.iterations;
   job->sourced = !s->unit && job->most_source > 0;
   job->sweeping.plain = !job->sourced && has_equal_links(job);
-  if (job->sourced) copy_whole(job, AIRY_SOURCE, true);
+  if (job->sourced) copy_whole(job, AIRY_RELAX_SOURCE, true);
   if (s->unit || job->offset) set_fixed(s, job->offset);
-  airy_span fixed = airy_relax_span(job, true);
+  airy_relax_range fixed = airy_relax_span(job, true);
   job->offset = s->unit || untested ? 0 : offset_of(fixed);
   if (job->offset) set_fixed(s, -job->offset);
-  s->fixed = (airy_span){fixed.low - job->offset, fixed.high - job->offset};
+  s->fixed = (airy_relax_range){fixed.low - job->offset, fixed.high - job->offset};
   s->norm =
       fmax(s->fixed.high - s->fixed.low, job->sourced ? job->most_source * job->level->load : 0);
   NEED(!s->norm || s->norm > least_magnitude, AIRY_EINPUT,
@@ -112,7 +112,7 @@ static int begin(solver *s, airy_err *err) {
   if (job->estimates) {
     set_free(job, fixed.low / 2 + fixed.high / 2 - job->offset);
     send_potential(job);
-    lap(s, AIRY_STAGE_SET_UP);
+    lap(s, AIRY_RELAX_STAGE_SET_UP);
     measure_residual(s);
     s->reference_norm = s->norm;
     s->result.residual = s->norm > 0;
@@ -123,22 +123,22 @@ static int begin(solver *s, airy_err *err) {
   TRY(airy_checkpoint_load(s->checkpoint, job->comm, s->unit, &s->result.iterations, &rows, err));
   job->resumed_from += s->result.iterations;
   if (from_zero || s->result.iterations) send_potential(job);
-  lap(s, AIRY_STAGE_SET_UP);
+  lap(s, AIRY_RELAX_STAGE_SET_UP);
   if (!sweeps && s->result.iterations) measure_residual(s);
 done:
   return rc;
 }
 
 // Without a source, the fixed nodes hold the extremes.
-static airy_span span_of(const solver *s) {
+static airy_relax_range span_of(const solver *s) {
   if (!s->job->sourced) return s->fixed;
-  copy_whole(s->job, AIRY_POTENTIAL, false);
+  copy_whole(s->job, AIRY_RELAX_POTENTIAL, false);
   return airy_relax_span(s->job, false);
 }
 
 // Coarse levels merge islands of high k, and hide their error.
 static void estimate_error(solver *s) {
-  airy_span span = s->norm ? span_of(s) : s->fixed;
+  airy_relax_range span = s->norm ? span_of(s) : s->fixed;
   double error = (2 + s->job->contrast / 30) * s->most_z;
   s->result.error_estimate = s->norm ? error / (span.high - span.low) : 0;
 }
@@ -149,7 +149,7 @@ static bool charges_settled(solver *s) {
   airy_relax_job *job = s->job;
   airy_err err;
   double *earlier = s->charges, *latest = earlier + job->electrodes, change = 0, most = 0;
-  copy_whole(job, AIRY_POTENTIAL, false);
+  copy_whole(job, AIRY_RELAX_POTENTIAL, false);
   if (airy_relax_find_charges(job, latest, &err)) {
     job->rc = AIRY_ERUN;
     job->err = err;
@@ -195,7 +195,7 @@ static bool stuck(solver *s, double factor, int64_t patience) {
 
 static int save(solver *s, airy_err *err) {
   airy_relax_job *job = s->job;
-  copy_whole(job, AIRY_POTENTIAL, false);
+  copy_whole(job, AIRY_RELAX_POTENTIAL, false);
   airy_rows rows = airy_relax_rows(job);
   int rc = airy_agree(job->comm, job->rc, &job->err);
   if (rc) *err = job->err;
@@ -274,23 +274,23 @@ static int run_conjugate_gradients(solver *s, airy_err *err) {
     s->most_z = most / s->scale;
     last_rz = rz;
     last_scale = s->scale;
-    lap(s, AIRY_STAGE_CYCLE);
+    lap(s, AIRY_RELAX_STAGE_CYCLE);
     TRY(check_finite(s, err));
     if (goal->iterations && s->result.iterations >= goal->iterations) break;
     if (!goal->iterations) {
       if (converged(s)) goto done;
       if (s->result.iterations >= goal->max_iterations) return give_up(s, false, err);
       // A hard problem has plateaus too, but not with corrections near the last bits.
-      airy_span span = stuck(s, 0.9, PATIENCE) ? span_of(s) : (airy_span){0, 0};
+      airy_relax_range span = stuck(s, 0.9, PATIENCE) ? span_of(s) : (airy_relax_range){0, 0};
       if (s->most_z < 1e4 * DBL_EPSILON * fmax(-span.low, span.high)) return give_up(s, true, err);
     }
     TRY(poll(s, err));
-    airy_tally tally = {0};
+    airy_relax_tally tally = {0};
     job->kernels->energy(job, &tally);
     double energy = airy_relax_total(job, &tally);
     if (energy > 0) job->kernels->step(job, rp / energy / s->scale);
     s->result.iterations++;
-    lap(s, AIRY_STAGE_STEP);
+    lap(s, AIRY_RELAX_STAGE_STEP);
   }
   if (goal->iterations) s->result.iterations = goal->iterations; // the rest would change nothing
   estimate_error(s);
@@ -302,7 +302,7 @@ static void apply_cycle(solver *s) {
   airy_relax_cycle_down(s->job);
   airy_relax_cycle_up(s->job, 0, &s->most_z);
   s->most_z /= s->scale;
-  lap(s, AIRY_STAGE_CYCLE);
+  lap(s, AIRY_RELAX_STAGE_CYCLE);
 }
 
 // The cycle costs many sweeps, so it waits until the residual passes. SOR's residual rises and
@@ -329,7 +329,7 @@ done:
 static int run_sweeps(solver *s, airy_err *err) {
   int rc = AIRY_OK;
   airy_relax_job *job = s->job;
-  const airy_sweeping *sweeping = &job->sweeping;
+  const airy_relax_sweeping *sweeping = &job->sweeping;
   int64_t exactly = job->goal.iterations, limit = exactly ? exactly : job->goal.max_iterations;
   for (int64_t *done = &s->result.iterations; !exactly || *done < exactly;) {
     bool passed = false;
@@ -340,10 +340,10 @@ static int run_sweeps(solver *s, airy_err *err) {
     int64_t count = airy_min(sweeping->stages / sweeping->colours,
                              airy_min(limit - *done, SWEEPS_A_TEST - *done % SWEEPS_A_TEST));
     job->kernels->sweep(job, (int)count * sweeping->colours);
-    airy_relax_exchange(job, AIRY_POTENTIAL, true);
+    airy_relax_exchange(job, AIRY_RELAX_POTENTIAL, true);
     job->kernels->wait(job);
     *done += count;
-    lap(s, AIRY_STAGE_SWEEPS);
+    lap(s, AIRY_RELAX_STAGE_SWEEPS);
   }
   if (!job->estimates) goto done;
   measure_residual(s);
@@ -376,7 +376,7 @@ int airy_relax_converge(airy_relax_job *job, airy_ctx *ctx, int64_t unit,
   s.gained_at = s.result.iterations;
   if (!rc)
     rc = (job->goal.method == AIRY_MULTIGRID ? run_conjugate_gradients : run_sweeps)(&s, err);
-  copy_whole(job, AIRY_POTENTIAL, false);
+  copy_whole(job, AIRY_RELAX_POTENTIAL, false);
   airy_pool_free(&pool);
   if (!rc && !job->any_fixed) job->offset = -airy_relax_mean(job, job->potential, NULL);
   if (unit) job->basis_iterations += s.result.iterations;

@@ -13,23 +13,23 @@ static bool on_dirichlet_edge(const airy_relax_grid *grid, int axis, int64_t i) 
          (i == grid->nodes[axis] - 1 && grid->edges[axis][1] == AIRY_DIRICHLET);
 }
 
-static bool row_is_fixed(const airy_relax_grid *grid, airy_row row) {
+static bool row_is_fixed(const airy_relax_grid *grid, airy_relax_row row) {
   return on_dirichlet_edge(grid, grid->dimensions - 1, row.z) ||
          (grid->dimensions == 3 && on_dirichlet_edge(grid, 1, row.y));
 }
 
-void airy_relax_mark_free(airy_relax_job *job, airy_free_rule rule) {
+void airy_relax_mark_free(airy_relax_job *job, airy_relax_free_rule rule) {
   EACH_TILE_ROW(job, ) {
-    int64_t at = airy_tile_place(job, &tile, index);
+    int64_t at = airy_relax_tile_place(job, &tile, index);
     const double *restrict u = job->potential + at;
     uint8_t *restrict free = job->free + at;
-    for (int64_t x = 0; rule == AIRY_FREE_IF_ZERO && x < length; x++) free[x] = u[x] == 0;
-    for (int64_t x = 0; rule == AIRY_FREE_IF_NAN && x < length; x++) free[x] = u[x] != u[x];
-    if (row_is_fixed(&job->grid, airy_box_row(&tile, index))) memset(free, 0, length);
+    for (int64_t x = 0; rule == AIRY_RELAX_FREE_IF_ZERO && x < length; x++) free[x] = u[x] == 0;
+    for (int64_t x = 0; rule == AIRY_RELAX_FREE_IF_NAN && x < length; x++) free[x] = u[x] != u[x];
+    if (row_is_fixed(&job->grid, airy_relax_box_row(&tile, index))) memset(free, 0, length);
     for (int64_t x = 0; x < length; x += length - 1)
       free[x] &= !on_dirichlet_edge(&job->grid, 0, x);
   }
-  airy_relax_exchange(job, AIRY_FREE, false);
+  airy_relax_exchange(job, AIRY_RELAX_FREE, false);
 }
 
 airy_phrase airy_relax_show_node(const airy_relax_grid *grid, int64_t index) {
@@ -43,8 +43,8 @@ airy_phrase airy_relax_show_node(const airy_relax_grid *grid, int64_t index) {
 int airy_relax_check_fixed(airy_relax_job *job, const char *name, airy_err *err) {
   int64_t bad = INT64_MAX;
   EACH_TILE_ROW(job, reduction(min : bad)) {
-    airy_row row = airy_box_row(&tile, index);
-    int64_t at = airy_tile_place(job, &tile, index);
+    airy_relax_row row = airy_relax_box_row(&tile, index);
+    int64_t at = airy_relax_tile_place(job, &tile, index);
     EACH_FIXED(job->free + at, length, x) {
       if (!isnan(job->potential[at + x])) continue;
       job->potential[at + x] = 0;
@@ -59,17 +59,18 @@ int airy_relax_check_fixed(airy_relax_job *job, const char *name, airy_err *err)
   return airy_agree(job->comm, rc, err);
 }
 
-static airy_span share_span(const airy_relax_job *job, double low, double high) {
+static airy_relax_range share_span(const airy_relax_job *job, double low, double high) {
   double ends[2] = {-low, high};
   airy_comm_max_reals(job->comm, ends, 2);
   // Adding zero removes the sign of one, which would depend on the split.
-  return ends[1] < -ends[0] ? (airy_span){0, 0} : (airy_span){0 - ends[0], ends[1] + 0};
+  return ends[1] < -ends[0] ? (airy_relax_range){0, 0}
+                            : (airy_relax_range){0 - ends[0], ends[1] + 0};
 }
 
-airy_span airy_relax_span(const airy_relax_job *job, bool fixed_only) {
+airy_relax_range airy_relax_span(const airy_relax_job *job, bool fixed_only) {
   double low = INFINITY, high = -INFINITY;
   EACH_TILE_ROW(job, reduction(min : low) reduction(max : high)) {
-    int64_t at = airy_tile_place(job, &tile, index);
+    int64_t at = airy_relax_tile_place(job, &tile, index);
     const double *u = job->potential + at;
     if (fixed_only) {
       EACH_FIXED(job->free + at, length, x) {
@@ -88,10 +89,10 @@ airy_span airy_relax_span(const airy_relax_job *job, bool fixed_only) {
 }
 
 // Returns the span of k over the free nodes.
-static airy_span invert_coefficient(airy_relax_job *job) {
+static airy_relax_range invert_coefficient(airy_relax_job *job) {
   double low = INFINITY, high = -INFINITY;
   EACH_TILE_ROW(job, reduction(min : low) reduction(max : high)) {
-    int64_t at = airy_tile_place(job, &tile, index);
+    int64_t at = airy_relax_tile_place(job, &tile, index);
     double *k = job->resistivity + at, last = 0, inverse = 0;
     const uint8_t *free = job->free + at;
     for (int64_t x = 0; x < length; x++) {
@@ -110,17 +111,17 @@ static airy_span invert_coefficient(airy_relax_job *job) {
 // Lengths are counted in least spacings, and k in the geometric mean of its extremes.
 void airy_relax_settle_links(airy_relax_job *job) {
   const airy_relax_grid *grid = &job->grid;
-  airy_level *level = job->level;
-  airy_span k = job->resistivity ? invert_coefficient(job) : (airy_span){1, 1};
-  if (!k.low) k = (airy_span){1, 1};
+  airy_relax_level *level = job->level;
+  airy_relax_range k = job->resistivity ? invert_coefficient(job) : (airy_relax_range){1, 1};
+  if (!k.low) k = (airy_relax_range){1, 1};
   if (k.low == k.high) {
     airy_pool_free(&job->resistivity_pool);
     job->resistivity = NULL;
   }
   airy_relax_place_arrays(job, !job->resistivity);
-  if (job->resistivity) airy_relax_exchange(job, AIRY_RESISTIVITY, false);
+  if (job->resistivity) airy_relax_exchange(job, AIRY_RELAX_RESISTIVITY, false);
   double unit_k = job->resistivity ? sqrt(k.low) * sqrt(k.high) : k.low;
-  double unit_m = grid->spacing_m[0] / level->axis[AIRY_X].spacing;
+  double unit_m = grid->spacing_m[0] / level->axis[AIRY_RELAX_X].spacing;
   double material = unit_k * (grid->physics == AIRY_HEAT ? 1 : vacuum_permittivity);
   job->contrast = k.high / k.low;
   job->link_unit = material * (level->flat && !grid->cylindrical ? 1 : unit_m);
@@ -129,8 +130,8 @@ void airy_relax_settle_links(airy_relax_job *job) {
 
   int64_t any_fixed = false;
   EACH_TILE_ROW(job, reduction(| : any_fixed)) {
-    any_fixed |=
-        airy_next_fixed(job->free + airy_tile_place(job, &tile, index), 0, length) < length;
+    any_fixed |= airy_relax_next_fixed(job->free + airy_relax_tile_place(job, &tile, index), 0,
+                                       length) < length;
   }
   airy_comm_max(job->comm, &any_fixed);
   job->any_fixed = any_fixed;
@@ -139,11 +140,11 @@ void airy_relax_settle_links(airy_relax_job *job) {
 double airy_relax_mean(const airy_relax_job *job, const double *values, double *mean_size) {
   airy_exact_sum sums[3] = {0};
   EACH_TILE_ROW(job, ) {
-    airy_row row = airy_box_row(&tile, index);
-    const double *v = values + airy_tile_place(job, &tile, index);
-    double g[AIRY_SIDES], inner = airy_cell_links_double(job->level, 1, row.y, row.z, g),
-                          terms[3] = {0};
-    double outer = airy_cell_links_double(job->level, 0, row.y, row.z, g);
+    airy_relax_row row = airy_relax_box_row(&tile, index);
+    const double *v = values + airy_relax_tile_place(job, &tile, index);
+    double g[AIRY_RELAX_SIDES],
+        inner = airy_relax_cell_links_double(job->level, 1, row.y, row.z, g), terms[3] = {0};
+    double outer = airy_relax_cell_links_double(job->level, 0, row.y, row.z, g);
     for (int64_t x = 0; x < length; x++) {
       double volume = x && x < length - 1 ? inner : outer;
       terms[0] += volume;
@@ -166,7 +167,7 @@ int airy_relax_settle_source(airy_relax_job *job, const char *name, airy_err *er
        "%s: the sources sum to %.3g of their absolute sum, expected 0, as no node is fixed", name,
        mean / size);
   EACH_TILE_ROW(job, reduction(max : most)) {
-    int64_t at = airy_tile_place(job, &tile, index);
+    int64_t at = airy_relax_tile_place(job, &tile, index);
     double *q = job->source + at;
     EACH_FIXED(job->free + at, length, x) q[x] = 0;
     for (int64_t x = 0; mean && x < length; x++) q[x] -= mean;
@@ -174,7 +175,7 @@ int airy_relax_settle_source(airy_relax_job *job, const char *name, airy_err *er
     for (int64_t x = 0; x < length; x++) most = fabs(q[x]) > most ? fabs(q[x]) : most;
   }
   job->most_source = share_span(job, 0, most).high;
-  airy_relax_exchange(job, AIRY_SOURCE, false);
+  airy_relax_exchange(job, AIRY_RELAX_SOURCE, false);
 done:
   return rc;
 }

@@ -5,30 +5,35 @@
 
 // Threads run the statement for each `index` of the `rows` of the `tile`, which have `length`
 // nodes.
-#define AIRY_PRAGMA(text) _Pragma(#text)
+#define AIRY_RELAX_PRAGMA(text) _Pragma(#text)
 // NOLINTBEGIN(bugprone-macro-parentheses): clauses of a pragma
-#define EACH_TILE_ROW(job, clauses)                                                              \
-  airy_box tile = airy_relax_tile((job)->level);                                                 \
-  const int64_t length = airy_box_side(&tile, AIRY_X), rows = airy_box_rows(&tile);              \
-  AIRY_PRAGMA(omp parallel for num_threads((job)->threads) if (rows * length > 1 << 14) clauses) \
+#define EACH_TILE_ROW(job, clauses)                                                                    \
+  airy_relax_box tile = airy_relax_tile((job)->level);                                                 \
+  const int64_t length = airy_relax_box_side(&tile, AIRY_RELAX_X),                                     \
+                rows = airy_relax_box_rows(&tile);                                                     \
+  AIRY_RELAX_PRAGMA(omp parallel for num_threads((job)->threads) if (rows * length > 1 << 14) clauses) \
   for (int64_t index = 0; index < rows; index++)
 // NOLINTEND(bugprone-macro-parentheses)
 
-static inline int64_t airy_tile_place(const airy_relax_job *job, const airy_box *tile,
-                                      int64_t index) {
-  airy_row row = airy_box_row(tile, index);
-  return airy_node(job->level, 0, row.y, row.z);
+static inline int64_t airy_relax_tile_place(const airy_relax_job *job, const airy_relax_box *tile,
+                                            int64_t index) {
+  airy_relax_row row = airy_relax_box_row(tile, index);
+  return airy_relax_node(job->level, 0, row.y, row.z);
 }
 
-#define EACH_FIXED(free, length, x)                                  \
-  for (int64_t x = airy_next_fixed(free, 0, length); (x) < (length); \
-       (x) = airy_next_fixed(free, (x) + 1, length))
+#define EACH_FIXED(free, length, x)                                        \
+  for (int64_t x = airy_relax_next_fixed(free, 0, length); (x) < (length); \
+       (x) = airy_relax_next_fixed(free, (x) + 1, length))
 
 // Which nodes of an array of potentials are free.
-typedef enum { AIRY_FREE_AS_MARKED, AIRY_FREE_IF_ZERO, AIRY_FREE_IF_NAN } airy_free_rule;
+typedef enum {
+  AIRY_RELAX_FREE_AS_MARKED,
+  AIRY_RELAX_FREE_IF_ZERO,
+  AIRY_RELAX_FREE_IF_NAN
+} airy_relax_free_rule;
 
 // Marks them, and fixes the Dirichlet edges.
-void airy_relax_mark_free(airy_relax_job *job, airy_free_rule rule);
+void airy_relax_mark_free(airy_relax_job *job, airy_relax_free_rule rule);
 
 // NaN on a Dirichlet edge becomes 0, and at another fixed node is refused. Agrees on failure.
 int airy_relax_check_fixed(airy_relax_job *job, const char *name, airy_err *err);
@@ -41,9 +46,9 @@ int airy_relax_settle_source(airy_relax_job *job, const char *name, airy_err *er
 
 typedef struct {
   double low, high; // both 0 if there is no node
-} airy_span;
+} airy_relax_range;
 
-airy_span airy_relax_span(const airy_relax_job *job, bool fixed_only);
+airy_relax_range airy_relax_span(const airy_relax_job *job, bool fixed_only);
 
 // The volume-weighted mean of an array, and if asked, that of its size.
 double airy_relax_mean(const airy_relax_job *job, const double *values, double *mean_size);

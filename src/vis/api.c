@@ -51,7 +51,7 @@ int airy_vis_simulate(airy_vis *vis, int64_t times, const double *utc_jd, double
   airy_plan plan = {0};
   NEED(times > 0 && utc_jd && out_jy, AIRY_EINPUT,
        "expected at least one time, and room for the result");
-  TRY(airy_site_check_times(&vis->job.model.site, utc_jd, times, &vis->ctx.log, err));
+  TRY(airy_vis_site_check_times(&vis->job.model.site, utc_jd, times, &vis->ctx.log, err));
   vis->job.times = times;
   vis->job.utc_jd = utc_jd;
   vis->out_jy = out_jy;

@@ -36,13 +36,14 @@ static double fft_ns(int64_t size) { return 20 + 0.16 * (double)size * log2((dou
 // 0 for what stays in a core's own cache, rising to 1 for what is far larger than the shared one.
 static double coldness(double bytes) { return fmin(fmax(log2(bytes / 7e5) / 6, 0), 1); }
 
-static pass_costs cpu_pass_costs(const airy_nufft_grid *grid, int lanes, bool by_place) {
-  const airy_nufft_axis *axis = grid->axis;
-  int reals = airy_nufft_cell_reals(lanes), group = 8 / reals;
+static pass_costs cpu_pass_costs(const airy_vis_nufft_grid *grid, int lanes, bool by_place) {
+  const airy_vis_nufft_axis *axis = grid->axis;
+  int reals = airy_vis_nufft_cell_reals(lanes), group = 8 / reals;
   int64_t vectors = (grid->spreading.width + 2 * (int64_t)group - 2) / group;
   double width = (double)grid->spreading.width, reading = (double)grid->reading.width;
-  double lines = (double)axis[1].cells, columns = (double)airy_nufft_columns(grid);
-  double bytes = 8 * lines * (double)airy_nufft_line_stride(grid, reals), cold = coldness(bytes);
+  double lines = (double)axis[1].cells, columns = (double)airy_vis_nufft_columns(grid);
+  double bytes = 8 * lines * (double)airy_vis_nufft_line_stride(grid, reals),
+         cold = coldness(bytes);
   double vector_ns = 0.3 + cold * (by_place ? 0.15 : 10 * cold);
   double lines_ns =
       lines / 2 * (fft_ns(axis[0].size) + 0.8 * ((double)axis[0].cells + 2 * columns));
@@ -53,7 +54,7 @@ static pass_costs cpu_pass_costs(const airy_nufft_grid *grid, int lanes, bool by
       20 + 3 * lanes + reading * (1 + 0.1 * reading * reals)};
 }
 
-static pass_costs gpu_pass_costs(const airy_nufft_grid *grid, int lanes) {
+static pass_costs gpu_pass_costs(const airy_vis_nufft_grid *grid, int lanes) {
   double bytes = 8. * lanes * (double)grid->axis[0].size * (double)grid->axis[1].size;
   double reading = (double)grid->reading.width;
   return (pass_costs){1, 5 * gpu_launch_ns + 8 * bytes * gpu_byte_ns,
@@ -63,17 +64,17 @@ static pass_costs gpu_pass_costs(const airy_nufft_grid *grid, int lanes) {
 // Of all passes of all groups, as the mean of a few channels. `per_grid` includes the terms.
 static pass_costs nufft_costs(const airy_vis_job *job) {
   const airy_vis_model *model = &job->model;
-  const airy_nufft *nufft = &job->nufft;
+  const airy_vis_nufft_plan *nufft = &job->nufft;
   int64_t samples = airy_min(model->channels, 3);
   pass_costs all = {0};
   for (int64_t i = 0; i < samples; i++) {
-    airy_nufft_grid grid = airy_nufft_grid_at(
+    airy_vis_nufft_grid grid = airy_vis_nufft_grid_at(
         nufft, model->frequency_hz[(2 * i + 1) * model->channels / (2 * samples)]);
     for (int rows = 1; rows <= nufft->most_rows; rows++)
-      for (int lanes = 1; nufft->groups_with[rows] && lanes <= AIRY_NUFFT_LANES; lanes++) {
+      for (int lanes = 1; nufft->groups_with[rows] && lanes <= AIRY_VIS_NUFFT_LANES; lanes++) {
         int64_t total = grid.layers * rows;
         int64_t passes =
-            lanes == AIRY_NUFFT_LANES ? total / lanes : total % AIRY_NUFFT_LANES == lanes;
+            lanes == AIRY_VIS_NUFFT_LANES ? total / lanes : total % AIRY_VIS_NUFFT_LANES == lanes;
         if (!passes) continue;
         pass_costs one = job->on_gpu ? gpu_pass_costs(&grid, lanes)
                                      : cpu_pass_costs(&grid, lanes, model->sky.by_place);
@@ -115,7 +116,7 @@ static double cpu_products_ns(const airy_vis_job *job) {
 static airy_vis_costs cpu_costs(const airy_vis_job *job) {
   const airy_vis_model *model = &job->model;
   double sources = (double)model->sky.sources, risen = job->risen, beams_ns = 2, lookups_ns = 0;
-  for (const airy_beam *beam = model->beam; beam < model->beam + model->beams; beam++) {
+  for (const airy_vis_tuned_beam *beam = model->beam; beam < model->beam + model->beams; beam++) {
     double lookup_ns = !beam->grid.planes                     ? 0
                        : beam->grid.nside                     ? 50
                        : beam->given.across_sky == AIRY_CUBIC ? 8

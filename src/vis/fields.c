@@ -20,8 +20,8 @@ static int find_field(airy_vis_fields *f, int product, int re, int im, int sign)
   return field;
 }
 
-airy_vis_fields airy_vis_fields_of(const airy_vis_model *model, const airy_beam *left,
-                                   const airy_beam *right) {
+airy_vis_fields airy_vis_fields_of(const airy_vis_model *model, const airy_vis_tuned_beam *left,
+                                   const airy_vis_tuned_beam *right) {
   airy_vis_fields f = {0};
   // Stokes V is the imaginary part of C, and cancels between two scalar beams.
   bool real =
@@ -31,9 +31,9 @@ airy_vis_fields airy_vis_fields_of(const airy_vis_model *model, const airy_beam 
     int same_as = (left->scalar ? 0 : product & 2) | (right->scalar ? 0 : product & 1);
     int sign = real ? 0 : 1;
     if (left == right) { // A is Hermitian
-      if (same_as == AIRY_XX || same_as == AIRY_YY) sign = 0;
-      if (same_as == AIRY_YX) {
-        same_as = AIRY_XY;
+      if (same_as == AIRY_VIS_XX || same_as == AIRY_VIS_YY) sign = 0;
+      if (same_as == AIRY_VIS_YX) {
+        same_as = AIRY_VIS_XY;
         sign = -sign;
       }
     }

@@ -20,5 +20,5 @@ typedef struct {
 
 static inline int airy_vis_transposed(int product) { return product / 2 + product % 2 * 2; }
 
-airy_vis_fields airy_vis_fields_of(const airy_vis_model *model, const airy_beam *left,
-                                   const airy_beam *right);
+airy_vis_fields airy_vis_fields_of(const airy_vis_model *model, const airy_vis_tuned_beam *left,
+                                   const airy_vis_tuned_beam *right);

@@ -6,13 +6,13 @@
 // Horizontal vectors are complex numbers: east + i north.
 typedef double complex vector;
 
-static airy_xyz baseline_of(const airy_vis_scheme *scheme, int64_t term) {
+static airy_vis_xyz baseline_of(const airy_vis_scheme *scheme, int64_t term) {
   double *const *at = scheme->position_m;
   int32_t one = scheme->term[term][0], two = scheme->term[term][1];
-  return airy_xyz_of(at[0][two] - at[0][one], at[1][two] - at[1][one], at[2][two] - at[2][one]);
+  return airy_vis_xyz_of(at[0][two] - at[0][one], at[1][two] - at[1][one], at[2][two] - at[2][one]);
 }
 
-static vector horizontal(airy_xyz v) { return v.x + I * v.y; }
+static vector horizontal(airy_vis_xyz v) { return v.x + I * v.y; }
 static double dot(vector a, vector b) { return creal(a) * creal(b) + cimag(a) * cimag(b); }
 static double cross(vector a, vector b) { return creal(a) * cimag(b) - cimag(a) * creal(b); }
 
@@ -71,32 +71,33 @@ static void find_principal_axes(const airy_vis_scheme *scheme, vector basis[2]) 
   basis[1] = I * basis[0];
 }
 
-static airy_xyz residual_of(const airy_vis_scheme *scheme, const airy_footprint *f, int64_t t) {
-  return airy_blend(1, baseline_of(scheme, t), -1,
-                    airy_blend(f->term[t][0], f->axis[0], f->term[t][1], f->axis[1]));
+static airy_vis_xyz residual_of(const airy_vis_scheme *scheme, const airy_vis_footprint *f,
+                                int64_t t) {
+  return airy_vis_blend(1, baseline_of(scheme, t), -1,
+                        airy_vis_blend(f->term[t][0], f->axis[0], f->term[t][1], f->axis[1]));
 }
 
 // One step of least squares. The ridge leaves alone an axis that no baseline uses.
-static void refine_axes(const airy_vis_scheme *scheme, airy_footprint *f) {
+static void refine_axes(const airy_vis_scheme *scheme, airy_vis_footprint *f) {
   double first = 1e-12, second = 1e-12, both = 0;
-  airy_xyz pull[2] = {{0}};
+  airy_vis_xyz pull[2] = {{0}};
   for (int64_t t = 0; t < scheme->terms; t++) {
     const double *c = f->term[t];
-    airy_xyz residual = residual_of(scheme, f, t);
+    airy_vis_xyz residual = residual_of(scheme, f, t);
     first += c[0] * c[0];
     second += c[1] * c[1];
     both += c[0] * c[1];
-    for (int k = 0; k < 2; k++) pull[k] = airy_blend(1, pull[k], c[k], residual);
+    for (int k = 0; k < 2; k++) pull[k] = airy_vis_blend(1, pull[k], c[k], residual);
   }
   for (int k = 0; k < 2; k++)
-    f->axis[k] = airy_blend(1, f->axis[k], 1 / (first * second - both * both),
-                            airy_blend(k ? first : second, pull[k], -both, pull[!k]));
+    f->axis[k] = airy_vis_blend(1, f->axis[k], 1 / (first * second - both * both),
+                                airy_vis_blend(k ? first : second, pull[k], -both, pull[!k]));
 }
 
 // Returns how far across the ground the worst baseline is from its coordinates.
-static double project(const airy_vis_scheme *scheme, const vector basis[2], airy_footprint *f) {
+static double project(const airy_vis_scheme *scheme, const vector basis[2], airy_vis_footprint *f) {
   for (int k = 0; k < 2; k++) {
-    f->axis[k] = airy_xyz_of(creal(basis[k]), cimag(basis[k]), 0);
+    f->axis[k] = airy_vis_xyz_of(creal(basis[k]), cimag(basis[k]), 0);
     for (int64_t t = 0; t < scheme->terms; t++) {
       double exact = coordinate(basis, k, horizontal(baseline_of(scheme, t)));
       f->term[t][k] = f->lattice ? round(exact) : exact;
@@ -105,7 +106,7 @@ static double project(const airy_vis_scheme *scheme, const vector basis[2], airy
   refine_axes(scheme, f);
   double worst_m2 = 0, extent[3] = {0};
   for (int64_t t = 0; t < scheme->terms; t++) {
-    airy_xyz residual = residual_of(scheme, f, t);
+    airy_vis_xyz residual = residual_of(scheme, f, t);
     f->term[t][2] = residual.z;
     double miss_m2 = dot(horizontal(residual), horizontal(residual));
     if (miss_m2 > worst_m2) worst_m2 = miss_m2;
@@ -116,8 +117,8 @@ static double project(const airy_vis_scheme *scheme, const vector basis[2], airy
   return sqrt(worst_m2);
 }
 
-int airy_footprint_build(const airy_vis_scheme *scheme, double slack_m, double least_cell_m,
-                         airy_pool *pool, airy_footprint *footprint, airy_err *err) {
+int airy_vis_footprint_build(const airy_vis_scheme *scheme, double slack_m, double least_cell_m,
+                             airy_pool *pool, airy_vis_footprint *footprint, airy_err *err) {
   int rc;
   vector basis[3] = {0};
   ALLOC(pool, footprint->term, scheme->terms);

@@ -5,13 +5,13 @@
 #include "vis/scheme.h"
 
 typedef struct {
-  bool lattice;      // the coordinates are whole numbers; else they are metres
-  airy_xyz axis[2];  // east, north and up
-  double (*term)[3]; // [term][first, second, height in metres]
-  double extent[3];  // the largest magnitude of each
-} airy_footprint;
+  bool lattice;         // the coordinates are whole numbers; else they are metres
+  airy_vis_xyz axis[2]; // east, north and up
+  double (*term)[3];    // [term][first, second, height in metres]
+  double extent[3];     // the largest magnitude of each
+} airy_vis_footprint;
 
 // Of a scheme with terms. A lattice counts if no baseline is over `slack_m` from it, and its cell
 // is at least `least_cell_m` wide.
-int airy_footprint_build(const airy_vis_scheme *scheme, double slack_m, double least_cell_m,
-                         airy_pool *pool, airy_footprint *footprint, airy_err *err);
+int airy_vis_footprint_build(const airy_vis_scheme *scheme, double slack_m, double least_cell_m,
+                             airy_pool *pool, airy_vis_footprint *footprint, airy_err *err);

@@ -11,7 +11,7 @@ static const airy_vis_sky_kernels *const sky_kernels[] = {AIRY_LEVEL_ADDRESSES(a
 static const airy_vis_sum_kernels *const sum_kernels[][4] = {
     [AIRY_DOUBLE] = {AIRY_LEVEL_ADDRESSES(airy_vis_sums_double)},
     [AIRY_SINGLE] = {AIRY_LEVEL_ADDRESSES(airy_vis_sums_float)}};
-static const airy_nufft_kernels *const nufft_kernels[] = {AIRY_LEVEL_ADDRESSES(airy_vis_nufft)};
+static const airy_vis_nufft_kernels *const nufft_kernels[] = {AIRY_LEVEL_ADDRESSES(airy_vis_nufft)};
 
 void airy_vis_job_clear(airy_vis_job *job) {
   airy_pool_free(&job->plan_pool);
@@ -34,13 +34,14 @@ airy_vis_tile airy_vis_tile_of(const airy_vis_job *job, int64_t unit) {
 // From a sample of sources and times, as a catalogue may cover one field.
 static double count_risen(const airy_vis_job *job) {
   enum { SOURCES = 251, TIMES = 4 };
-  const airy_sky *sky = &job->model.sky;
+  const airy_vis_sky_model *sky = &job->model.sky;
   int64_t times = airy_min(job->times, TIMES), risen = 1;
   for (int64_t t = 0; t < times; t++) {
-    airy_epoch at = airy_site_epoch(&job->model.site, job->utc_jd[t * job->times / times]);
+    airy_vis_epoch at = airy_vis_site_epoch(&job->model.site, job->utc_jd[t * job->times / times]);
     for (int64_t k = 0; k < SOURCES; k++) {
       int64_t i = k * sky->sources / SOURCES;
-      risen += airy_dot(at.up, airy_xyz_of(sky->xyz[0][i], sky->xyz[1][i], sky->xyz[2][i])) > 0;
+      risen +=
+          airy_vis_dot(at.up, airy_vis_xyz_of(sky->xyz[0][i], sky->xyz[1][i], sky->xyz[2][i])) > 0;
     }
   }
   return (double)sky->sources * (double)risen / (double)(times * SOURCES + 1);
@@ -59,8 +60,8 @@ void airy_vis_job_aim(airy_vis_job *job, const airy_ctx *ctx) {
 int airy_vis_job_start_nufft(airy_vis_job *job, airy_pool *pool, airy_err *err) {
   const airy_vis_model *model = &job->model;
   double usual = job->precision == AIRY_SINGLE ? 1e-6 : 1e-9;
-  return airy_nufft_build(model, &job->scheme, model->tolerance ? model->tolerance : usual,
-                          job->on_gpu, pool, &job->nufft, err);
+  return airy_vis_nufft_build(model, &job->scheme, model->tolerance ? model->tolerance : usual,
+                              job->on_gpu, pool, &job->nufft, err);
 }
 
 void airy_vis_size(const airy_vis_job *job, airy_plan *plan) {
@@ -73,7 +74,7 @@ void airy_vis_size(const airy_vis_job *job, airy_plan *plan) {
   plan->pieces = job->choices[AIRY_VIS_PIECES];
   plan->result_bytes =
       airy_times(airy_vis_tile_reals(model, times, channels) + times, sizeof(double));
-  plan->input_bytes = airy_sky_load_bytes(&model->sky, channels);
+  plan->input_bytes = airy_vis_sky_load_bytes(&model->sky, channels);
   job->steps->measure(job, plan);
 }
 
@@ -95,8 +96,8 @@ static int adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err
                             job->model.baselines, &job->plan_pool, &job->scheme, err));
   if (airy_vis_uses_nufft(job)) {
     TRY(airy_vis_job_start_nufft(job, &job->plan_pool, err));
-    NEED_SOUND_PLAN(airy_nufft_set_windows(&job->nufft, scheme >> 8 & 255, scheme >> 16 & 255));
-    TRY(airy_nufft_fit_taps(&job->nufft, &job->plan_pool, err));
+    NEED_SOUND_PLAN(airy_vis_nufft_set_windows(&job->nufft, scheme >> 8 & 255, scheme >> 16 & 255));
+    TRY(airy_vis_nufft_fit_taps(&job->nufft, &job->plan_pool, err));
   }
   airy_vis_size(job, plan);
   airy_vis_costs costs = airy_vis_costs_of(job);
@@ -125,7 +126,7 @@ static int equip(const void *self, airy_worker *worker, airy_err *err) {
 static int load(const void *self, int64_t input, void *data, airy_err *err) {
   const airy_vis_job *job = self;
   airy_vis_tile tile = airy_vis_tile_of(job, input * tiles_in_time(job));
-  return airy_sky_load(&job->model.sky, tile.first_channel, tile.channels, data, err);
+  return airy_vis_sky_load(&job->model.sky, tile.first_channel, tile.channels, data, err);
 }
 
 static void fold(const void *self, int64_t unit, void *sum, const void *result) {

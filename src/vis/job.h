@@ -39,7 +39,7 @@ typedef struct {
   airy_vis_model model;
   int64_t times;
   const double *utc_jd;
-  airy_noise noise;
+  airy_vis_noise noise;
 
   bool compares; // choosing is to estimate both methods, even where one is plainly slower
   double matrix_seconds, nufft_seconds; // those estimates; 0 for a method that does not fit
@@ -48,14 +48,14 @@ typedef struct {
   double risen; // the sources that the plan expects above the horizon
   int64_t choices[AIRY_PLAN_CHOICES];
   airy_vis_scheme scheme;
-  airy_nufft nufft;
+  airy_vis_nufft_plan nufft;
   airy_precision precision;
   bool on_gpu;
   const airy_vis_steps *steps;
   airy_vis_resident *resident;
   const airy_vis_sky_kernels *sky_kernels;
   const airy_vis_sum_kernels *sum_kernels;
-  const airy_nufft_kernels *nufft_kernels;
+  const airy_vis_nufft_kernels *nufft_kernels;
 } airy_vis_job;
 
 typedef struct {

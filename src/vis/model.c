@@ -5,28 +5,28 @@
 
 #include "core/base.h"
 
-static bool mixes_planes(const airy_beam *beam, int64_t channels) {
+static bool mixes_planes(const airy_vis_tuned_beam *beam, int64_t channels) {
   for (int64_t i = 0; beam->grid.taps && i < channels; i++)
     if (beam->grid.taps[i].count > 1) return true;
   return false;
 }
 
 int airy_vis_model_add_sky(airy_vis_model *model, const airy_catalog *catalog,
-                           const airy_kept_sources *kept, int threads, const airy_log *log,
+                           const airy_vis_kept_sources *kept, int threads, const airy_log *log,
                            airy_pool *pool, airy_err *err) {
   int rc;
   bool scalar = false, gridded = false;
-  for (const airy_beam *beam = model->beam; beam < model->beam + model->beams; beam++) {
+  for (const airy_vis_tuned_beam *beam = model->beam; beam < model->beam + model->beams; beam++) {
     scalar |= beam->scalar;
     gridded |= beam->given.kind == AIRY_BEAM_GRID;
     if (mixes_planes(beam, model->channels)) model->table_size += beam->grid.plane_size;
   }
   // A NUFFT's grid gains from sorted sources too. It takes many baselines to make one large.
   bool by_place = gridded || (model->baselines >= 1000 && model->method != AIRY_VIS_MATRIX);
-  TRY(airy_sky_build(catalog, kept, model->frequency_hz, model->channels, by_place,
-                     model->pyuvsim_pol_angle, threads, pool, &model->sky, err));
-  TRY(airy_pattern_build(model->beam, model->beams, model->frequency_hz, model->channels, pool,
-                         &model->pattern, err));
+  TRY(airy_vis_sky_build(catalog, kept, model->frequency_hz, model->channels, by_place,
+                         model->pyuvsim_pol_angle, threads, pool, &model->sky, err));
+  TRY(airy_vis_pattern_build(model->beam, model->beams, model->frequency_hz, model->channels, pool,
+                             &model->pattern, err));
   if (kept->gapped)
     airy_warn(log,
               "%s: %" PRId64
@@ -90,8 +90,8 @@ static int build_sky(const airy_vis_sky *sky, int threads, const airy_log *log, 
                           .stokes = sky->polarised ? 4 : 1,
                           .unit = 1,
                           .values = sky->stokes_jy};
-  airy_kept_sources kept;
-  TRY(airy_vis_apply_cuts(airy_comm_alone(), &catalog, &(airy_sky_cuts){0}, pool, &kept, err));
+  airy_vis_kept_sources kept;
+  TRY(airy_vis_apply_cuts(airy_comm_alone(), &catalog, &(airy_vis_sky_cuts){0}, pool, &kept, err));
   rc = airy_vis_model_add_sky(model, &catalog, &kept, threads, log, pool, err);
 done:
   return rc;
@@ -109,11 +109,11 @@ int airy_vis_model_from_setup(const airy_vis_setup *setup, int threads, const ai
                             .baselines = setup->baselines,
                             .channels = setup->channels,
                             .products = 4,
-                            .product = {AIRY_XX, AIRY_YY, AIRY_XY, AIRY_YX},
+                            .product = {AIRY_VIS_XX, AIRY_VIS_YY, AIRY_VIS_XY, AIRY_VIS_YX},
                             .pyuvsim_pol_angle = setup->pyuvsim_pol_angle,
                             .method = setup->method,
                             .tolerance = setup->tolerance};
-  TRY(airy_eop_read(setup->eop_path, pool, &model->site.eop, err));
+  TRY(airy_vis_eop_read(setup->eop_path, pool, &model->site.eop, err));
   COPY(pool, model->enu_m, setup->enu_m, 3 * setup->antennas);
   COPY(pool, model->pairs, setup->pairs, 2 * setup->baselines);
   COPY(pool, model->frequency_hz, setup->frequency_hz, setup->channels);
@@ -122,8 +122,8 @@ int airy_vis_model_from_setup(const airy_vis_setup *setup, int threads, const ai
     model->beam_of[i] = setup->beam_of[i];
   ALLOC(pool, model->beam, setup->beams);
   for (int64_t i = 0; i < setup->beams; i++) {
-    rc = airy_beam_build(&setup->beam[i], NULL, (double[]){0, INFINITY}, model->frequency_hz,
-                         model->channels, pool, &model->beam[i], err);
+    rc = airy_vis_beam_build(&setup->beam[i], NULL, (double[]){0, INFINITY}, model->frequency_hz,
+                             model->channels, pool, &model->beam[i], err);
     TRY(airy_err_prefix(rc, err, "beam %" PRId64, i));
   }
   rc = build_sky(&setup->sky, threads, log, pool, model, err);

@@ -30,8 +30,8 @@ static void add_one(uint64_t key, uint64_t one, uint64_t two, double rms, double
   value[1] += size * sine * AIRY_ORDER(two, one);
 }
 
-void airy_noise_add(const airy_noise *noise, int64_t time, int64_t first_channel, int64_t channels,
-                    double *values) {
+void airy_vis_noise_add(const airy_vis_noise *noise, int64_t time, int64_t first_channel,
+                        int64_t channels, double *values) {
   static const uint64_t feeds[4][2] = {{0, 0}, {1, 1}, {0, 1}, {1, 0}}; // from the code -5 down
   const airy_uvh5_header *h = noise->header;
   uint64_t of_time = mix(mix(0, (uint64_t)noise->seed), bits_of(h->utc_jd[time]));

@@ -6,12 +6,13 @@ static const double least_tolerance = 1e-14; // rounding allows no better
 static const double most_cells = 1e8;        // on an axis; far more than any memory holds
 
 // The phase that a baseline may lose to each simplification of the array's shape.
-static double slack_rad(const airy_nufft *nufft) { return 3 * nufft->tolerance; }
+static double slack_rad(const airy_vis_nufft_plan *nufft) { return 3 * nufft->tolerance; }
 
-int airy_nufft_build(const airy_vis_model *model, const airy_vis_scheme *scheme, double tolerance,
-                     bool coarse_sizes, airy_pool *pool, airy_nufft *nufft, airy_err *err) {
-  *nufft =
-      (airy_nufft){.tolerance = fmax(tolerance, least_tolerance), .coarse_sizes = coarse_sizes};
+int airy_vis_nufft_build(const airy_vis_model *model, const airy_vis_scheme *scheme,
+                         double tolerance, bool coarse_sizes, airy_pool *pool,
+                         airy_vis_nufft_plan *nufft, airy_err *err) {
+  *nufft = (airy_vis_nufft_plan){.tolerance = fmax(tolerance, least_tolerance),
+                                 .coarse_sizes = coarse_sizes};
   for (int64_t i = 0; i < model->channels; i++)
     nufft->top_hz = fmax(nufft->top_hz, model->frequency_hz[i]);
   for (const airy_vis_group *g = scheme->group; g < scheme->group + scheme->groups; g++) {
@@ -20,12 +21,13 @@ int airy_nufft_build(const airy_vis_model *model, const airy_vis_scheme *scheme,
     nufft->terms_with[g->fields.rows] += g->terms;
   }
   // A lattice finer than a quarter wavelength needs a larger grid than type 3 does.
-  double wavelength_m = AIRY_LIGHT_SPEED / nufft->top_hz;
-  return airy_footprint_build(scheme, slack_rad(nufft) * wavelength_m / AIRY_TURN, wavelength_m / 4,
-                              pool, &nufft->footprint, err);
+  double wavelength_m = AIRY_VIS_LIGHT_SPEED / nufft->top_hz;
+  return airy_vis_footprint_build(scheme, slack_rad(nufft) * wavelength_m / AIRY_VIS_TURN,
+                                  wavelength_m / 4, pool, &nufft->footprint, err);
 }
 
-bool airy_nufft_set_windows(airy_nufft *nufft, int spreading_width, int reading_width) {
+bool airy_vis_nufft_set_windows(airy_vis_nufft_plan *nufft, int spreading_width,
+                                int reading_width) {
   const double most_oversampling = 12;
   bool lattice = nufft->footprint.lattice;
   if (spreading_width < 2 || reading_width < 1 || lattice != (reading_width == 1) ||
@@ -42,7 +44,7 @@ bool airy_nufft_set_windows(airy_nufft *nufft, int spreading_width, int reading_
   return exp(droop) < fmax(3e16 * nufft->tolerance, 3000);
 }
 
-int airy_nufft_fit_taps(airy_nufft *nufft, airy_pool *pool, airy_err *err) {
+int airy_vis_nufft_fit_taps(airy_vis_nufft_plan *nufft, airy_pool *pool, airy_err *err) {
   int rc;
   airy_kaiser_taps *taps;
   ALLOC(pool, taps, 2);
@@ -54,24 +56,27 @@ done:
 }
 
 // The next size that FFT libraries are quick at.
-static int64_t good_size(const airy_nufft *nufft, double least) {
+static int64_t good_size(const airy_vis_nufft_plan *nufft, double least) {
   static const int odd_parts[] = {1, 3, 5, 7, 9, 15, 25, 27};
   int64_t best = INT64_MAX;
   for (int i = 0; i < (nufft->coarse_sizes ? 3 : COUNT_OF(odd_parts)); i++) {
-    int64_t size = (int64_t)AIRY_NUFFT_TILE * odd_parts[i];
+    int64_t size = (int64_t)AIRY_VIS_NUFFT_TILE * odd_parts[i];
     while ((double)size < fmin(least, 100 * most_cells)) size *= 2;
     best = airy_min(best, size);
   }
   return best;
 }
 
-static airy_xyz scaled(double factor, airy_xyz v) { return airy_blend(factor, v, 0, v); }
+static airy_vis_xyz scaled(double factor, airy_vis_xyz v) {
+  return airy_vis_blend(factor, v, 0, v);
+}
 
-static airy_nufft_axis lattice_axis(const airy_nufft *nufft, int k, double per_wavelength) {
+static airy_vis_nufft_axis lattice_axis(const airy_vis_nufft_plan *nufft, int k,
+                                        double per_wavelength) {
   double extent = nufft->footprint.extent[k];
   int64_t size = good_size(nufft, 2 * nufft->spreading.oversampling * extent);
   int64_t margin = nufft->spreading.width / 2 + 1;
-  return (airy_nufft_axis){
+  return (airy_vis_nufft_axis){
       .toward = scaled((double)size * per_wavelength, nufft->footprint.axis[k]),
       .period = (double)size,
       .per_coordinate = 1 / (double)size,
@@ -83,20 +88,22 @@ static airy_nufft_axis lattice_axis(const airy_nufft *nufft, int k, double per_w
 
 // On a small grid the spreading window's transform changes much across the reading window, which
 // magnifies the second's error. With the sky this many cells in radius, it doubles at most.
-static double least_radius(const airy_nufft *nufft) {
+static double least_radius(const airy_vis_nufft_plan *nufft) {
   airy_kaiser window = nufft->spreading;
   double edge = 0.5 / window.oversampling, k = AIRY_PI * (double)window.width;
   double slope = k * k * edge / airy_kaiser_root(window, edge);
   return slope * (double)nufft->reading.width / (4 * M_LN2 * nufft->reading.oversampling);
 }
 
-static airy_nufft_axis open_axis(const airy_nufft *nufft, int k, double per_wavelength) {
-  airy_xyz axis = nufft->footprint.axis[k];
-  double extent_m = nufft->footprint.extent[k], turns = sqrt(airy_dot(axis, axis)) * per_wavelength;
+static airy_vis_nufft_axis open_axis(const airy_vis_nufft_plan *nufft, int k,
+                                     double per_wavelength) {
+  airy_vis_xyz axis = nufft->footprint.axis[k];
+  double extent_m = nufft->footprint.extent[k],
+         turns = sqrt(airy_vis_dot(axis, axis)) * per_wavelength;
   double band_m = fmax(2 * nufft->spreading.oversampling * extent_m, least_radius(nufft) / turns);
   int64_t origin = (int64_t)fmin(band_m * turns, most_cells) + nufft->spreading.width / 2 + 2;
   int64_t size = good_size(nufft, nufft->reading.oversampling * (double)(2 * origin));
-  return (airy_nufft_axis){
+  return (airy_vis_nufft_axis){
       .toward = scaled(band_m * per_wavelength, axis),
       .per_coordinate = 1 / band_m,
       .size = size,
@@ -108,12 +115,12 @@ static airy_nufft_axis open_axis(const airy_nufft *nufft, int k, double per_wave
 // J_k(z) for k > z, by Debye's expansion (Abramowitz and Stegun 9.3.2).
 static double bessel_tail(double k, double z) {
   double root = sqrt(k * k - z * z);
-  return exp(root - k * log((k + root) / z)) / sqrt(AIRY_TURN * root);
+  return exp(root - k * log((k + root) / z)) / sqrt(AIRY_VIS_TURN * root);
 }
 
 // The Chebyshev series of exp(i z x) has the terms 2 J_k(z), and interpolation may double the
 // error.
-static int64_t count_layers(const airy_nufft *nufft, double per_wavelength) {
+static int64_t count_layers(const airy_vis_nufft_plan *nufft, double per_wavelength) {
   double z = fmin(AIRY_PI * nufft->footprint.extent[2] * per_wavelength, most_cells);
   if (z <= slack_rad(nufft)) return 1;
   double layers = floor(z) + 2;
@@ -121,10 +128,10 @@ static int64_t count_layers(const airy_nufft *nufft, double per_wavelength) {
   return (int64_t)layers;
 }
 
-airy_nufft_grid airy_nufft_grid_at(const airy_nufft *nufft, double frequency_hz) {
-  airy_nufft_grid grid = {.spreading = nufft->spreading,
-                          .reading = nufft->reading,
-                          .per_wavelength = frequency_hz / AIRY_LIGHT_SPEED};
+airy_vis_nufft_grid airy_vis_nufft_grid_at(const airy_vis_nufft_plan *nufft, double frequency_hz) {
+  airy_vis_nufft_grid grid = {.spreading = nufft->spreading,
+                              .reading = nufft->reading,
+                              .per_wavelength = frequency_hz / AIRY_VIS_LIGHT_SPEED};
   for (int k = 0; k < 2; k++)
     grid.axis[k] =
         (nufft->footprint.lattice ? lattice_axis : open_axis)(nufft, k, grid.per_wavelength);
@@ -132,11 +139,11 @@ airy_nufft_grid airy_nufft_grid_at(const airy_nufft *nufft, double frequency_hz)
   return grid;
 }
 
-airy_nufft_pass airy_nufft_pass_of(const airy_nufft_grid *grid, const airy_vis_fields *fields,
-                                   int64_t index) {
-  int64_t first = index * AIRY_NUFFT_LANES;
-  airy_nufft_pass pass = {index, airy_min(AIRY_NUFFT_LANES, grid->layers * fields->rows - first),
-                          fields->fields};
+airy_vis_nufft_pass airy_vis_nufft_pass_of(const airy_vis_nufft_grid *grid,
+                                           const airy_vis_fields *fields, int64_t index) {
+  int64_t first = index * AIRY_VIS_NUFFT_LANES;
+  airy_vis_nufft_pass pass = {
+      index, airy_min(AIRY_VIS_NUFFT_LANES, grid->layers * fields->rows - first), fields->fields};
   for (int lane = 0; lane < pass.lanes; lane++) {
     int64_t layer = (first + lane) / fields->rows, row = (first + lane) % fields->rows;
     pass.row[lane] = row;

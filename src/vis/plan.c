@@ -198,7 +198,7 @@ static void challenge(trial *t, int64_t scheme, champion *best) {
 static void try_windows(trial *t, champion *best) {
   for (int spreading = 2; spreading <= AIRY_KAISER_WIDEST; spreading++)
     for (int reading = 1; reading <= AIRY_KAISER_WIDEST; reading++)
-      if (airy_nufft_set_windows(&t->job.nufft, spreading, reading))
+      if (airy_vis_nufft_set_windows(&t->job.nufft, spreading, reading))
         challenge(t, airy_vis_nufft_choice(spreading, reading), best);
 }
 
@@ -220,7 +220,7 @@ static int check_scales(const airy_vis_model *model, airy_err *err) {
   for (int64_t i = 0; i < 3 * model->antennas; i++)
     extent_m = fmax(extent_m, fabs(model->enu_m[i] - model->enu_m[i % 3]));
   for (int64_t i = 0; i < model->channels; i++) {
-    double hz = model->frequency_hz[i], most_hz = most_turns * AIRY_LIGHT_SPEED / extent_m;
+    double hz = model->frequency_hz[i], most_hz = most_turns * AIRY_VIS_LIGHT_SPEED / extent_m;
     NEED(hz >= least_hz && hz <= most_hz, AIRY_EINPUT,
          "a channel is at %g Hz, expected %g to %g for an array that is %g m across", hz, least_hz,
          most_hz, extent_m);

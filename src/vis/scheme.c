@@ -56,8 +56,8 @@ done:
 }
 
 static airy_vis_group *add_group(builder *b, int32_t left_beam, int32_t right_beam) {
-  static const airy_beam any[2] = {{.real = false}, {.real = false}};
-  const airy_beam *beam = b->scheme->kind == AIRY_VIS_BY_ANTENNA ? NULL : b->model->beam;
+  static const airy_vis_tuned_beam any[2] = {{.real = false}, {.real = false}};
+  const airy_vis_tuned_beam *beam = b->scheme->kind == AIRY_VIS_BY_ANTENNA ? NULL : b->model->beam;
   airy_vis_group *group = &b->scheme->group[b->scheme->groups++];
   *group =
       (airy_vis_group){.left_beam = left_beam, .right_beam = right_beam, .sums = b->scheme->sums};
@@ -140,7 +140,7 @@ done:
 static double cells_per_m(const airy_vis_model *model) {
   double top_hz = 0, per_m = 1e9;
   for (int64_t i = 0; i < model->channels; i++) top_hz = fmax(top_hz, model->frequency_hz[i]);
-  while (2 * AIRY_PI * top_hz / AIRY_LIGHT_SPEED > 5e-9 * per_m) per_m *= 10;
+  while (2 * AIRY_PI * top_hz / AIRY_VIS_LIGHT_SPEED > 5e-9 * per_m) per_m *= 10;
   return per_m;
 }
 
@@ -239,7 +239,7 @@ airy_vis_reading airy_vis_reading_of(const airy_vis_model *model, const airy_vis
   for (int i = 0; i < model->products; i++) {
     // V[j][i] is the conjugate transpose of V[i][j].
     int product = model->product[i], transposed = airy_vis_transposed(product);
-    bool mirrored = at.same ? product == AIRY_YX : at.flipped;
+    bool mirrored = at.same ? product == AIRY_VIS_YX : at.flipped;
     r.re[i] = field[mirrored ? transposed : product] * g->field_stride;
     r.im[i] = r.re[i] + g->part_stride;
     r.sign[i] = at.same && field[product] == field[transposed] ? 0 : mirrored ? -1 : 1;

@@ -58,8 +58,9 @@ static int add_group_by_nufft(airy_vis_piece *p, airy_err *err) {
   }
   TRY(airy_worker_lap(p->worker, AIRY_VIS_BEAM, err));
   for (int64_t i = 0;
-       i < airy_nufft_passes(&p->grid, fields->rows) && !airy_worker_abandoned(p->worker); i++) {
-    p->pass = airy_nufft_pass_of(&p->grid, fields, i);
+       i < airy_vis_nufft_passes(&p->grid, fields->rows) && !airy_worker_abandoned(p->worker);
+       i++) {
+    p->pass = airy_vis_nufft_pass_of(&p->grid, fields, i);
     TRY(steps->spread(p, err));
     TRY(airy_worker_lap(p->worker, AIRY_VIS_SPREAD, err));
     TRY(steps->transform(p, err));
@@ -72,8 +73,8 @@ done:
 static int add_by_nufft(airy_vis_piece *p, airy_err *err) {
   int rc;
   const airy_vis_scheme *scheme = &p->job->scheme;
-  p->grid = airy_nufft_grid_at(&p->job->nufft,
-                               p->model->frequency_hz[p->tile.first_channel + p->channel]);
+  p->grid = airy_vis_nufft_grid_at(&p->job->nufft,
+                                   p->model->frequency_hz[p->tile.first_channel + p->channel]);
   TRY(p->job->steps->lay_grid(p, err));
   TRY(airy_worker_lap(p->worker, AIRY_VIS_SPREAD, err));
   for (p->group = scheme->group;
@@ -117,7 +118,7 @@ int airy_vis_run(const void *self, airy_worker *worker, int64_t unit, int64_t in
   TRY(job->steps->begin(&p, err));
   TRY(airy_worker_lap(worker, AIRY_VIS_PRODUCT, err));
   for (p.time = 0; p.time < p.tile.times; p.time++) {
-    p.epoch = airy_site_epoch(&job->model.site, job->utc_jd[p.tile.first_time + p.time]);
+    p.epoch = airy_vis_site_epoch(&job->model.site, job->utc_jd[p.tile.first_time + p.time]);
     airy_vis_tile_lst_rad(p.model, p.tile, result)[p.time] = p.epoch.lst_rad;
     p.next = index;
     TRY(add_time(&p, err));
@@ -125,8 +126,8 @@ int airy_vis_run(const void *self, airy_worker *worker, int64_t unit, int64_t in
   }
   TRY(job->steps->end(&p, err));
   for (int64_t time = 0; job->noise.sefd_jy && !index && time < p.tile.times; time++)
-    airy_noise_add(&job->noise, p.tile.first_time + time, p.tile.first_channel, p.tile.channels,
-                   p.result + airy_vis_tile_reals(p.model, time, p.tile.channels));
+    airy_vis_noise_add(&job->noise, p.tile.first_time + time, p.tile.first_channel, p.tile.channels,
+                       p.result + airy_vis_tile_reals(p.model, time, p.tile.channels));
   NEED(is_in_range(result, airy_vis_tile_reals(p.model, p.tile.times, p.tile.channels),
                    job->precision),
        AIRY_ERUN,

@@ -13,14 +13,14 @@ typedef struct {
   const double *input; // a streamed sky's planes for the tile
   double *result;
   int64_t time, channel; // within the tile
-  airy_epoch epoch;
+  airy_vis_epoch epoch;
   int64_t next;          // the part of the catalogue to take next; it steps by the number of pieces
   int64_t block, blocks; // of the batch
 
   // The NUFFT's.
-  airy_nufft_grid grid;
+  airy_vis_nufft_grid grid;
   const airy_vis_group *group;
-  airy_nufft_pass pass;
+  airy_vis_nufft_pass pass;
 } airy_vis_piece;
 
 // Arrays of a complex number for each slot and each source of a block.

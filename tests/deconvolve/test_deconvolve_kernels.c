@@ -48,7 +48,7 @@ static bool stop_in_time(void *user) { return ++*(int *)user == trial.stop_after
 static int solve(airy_ctx own, const char *checkpoint) {
   airy_err err;
   const plain_recipe *r = &trial.recipe;
-  airy_rl_job job = {.ctx = &own, .method.tallies = true, .checkpoint.path = checkpoint};
+  airy_deconvolve_job job = {.ctx = &own, .method.tallies = true, .checkpoint.path = checkpoint};
   airy_plan plan = {0};
   airy_psf_source psf = {.size = {2 * r->radius[0] + 1, 2 * r->radius[1] + 1, 2 * r->radius[2] + 1},
                          .values = r->h};
@@ -72,15 +72,15 @@ static int solve(airy_ctx own, const char *checkpoint) {
   assert_ok(airy_series_hold(&job.series, &setup.image, &err));
   job.series.at->input.memory = trial.image;
   job.series.at->output.memory = trial.result;
-  assert_ok(airy_rl_job_bind(&job, &setup, &err));
+  assert_ok(airy_deconvolve_job_bind(&job, &setup, &err));
   assert_ok(airy_plan_make(&own, &airy_deconvolve_work, &job, true, &plan, &err));
   int rc = airy_run(&own, &airy_deconvolve_work, &job, &plan, NULL,
-                    &(airy_sink){&job, airy_rl_job_write}, &err);
+                    &(airy_sink){&job, airy_deconvolve_job_write}, &err);
   CHECK(!rc || rc == AIRY_ESTOPPED, "%s\n", err.text);
   for (int k = 0; k < r->iterations; k++) trial.divergence[k] = job.divergence[k] / job.voxels[k];
   trial.device_bytes = job.needs.device_bytes;
   trial.iterations_run = job.iterations_run;
-  airy_rl_job_clear(&job);
+  airy_deconvolve_job_clear(&job);
   return rc;
 }
 

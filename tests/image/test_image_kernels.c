@@ -16,7 +16,7 @@ static airy_sample type;
 static plain_volume in, other, expected, between;
 static const double voxel_um[] = {0.5, 0.25, 0.125};
 static char other_path[64];
-static airy_room objects;
+static airy_image_room objects;
 
 // A GPU's launches are slow where it is emulated.
 static int rounds(int on_cpu) { return ctx.device.gpu ? (on_cpu + 3) / 4 : on_cpu; }
@@ -66,11 +66,11 @@ static void save_other(void) {
       airy_stack_writer_close(&writer, airy_stack_write(&writer, &stack, 0, &view, &err), &err));
 }
 
-static int keep(void *job, const airy_table_piece *piece, airy_err *err) {
+static int keep(void *job, const airy_image_table_piece *piece, airy_err *err) {
   (void)job;
   if (piece->first) objects.used = 0;
-  return airy_room_append(&objects, piece->objects, piece->count * (int64_t)sizeof *piece->objects,
-                          err);
+  return airy_image_room_append(&objects, piece->objects,
+                                piece->count * (int64_t)sizeof *piece->objects, err);
 }
 
 // Ops stand apart by spaces. The arrays have their exact sizes, for the sanitizers.
@@ -82,7 +82,7 @@ static airy_form compute(const char *ops, bool tiled, double *found) {
   job = (airy_image_job){.ctx = &ctx, .keep = keep};
   snprintf(copy, sizeof copy, "%s", ops);
   for (const char *op; (op = strsep(&rest, " "));)
-    assert_ok(airy_entries_add(&job.entries, op, &job.pool, &err));
+    assert_ok(airy_image_entries_add(&job.entries, op, &job.pool, &err));
   assert_ok(airy_series_hold(&job.series,
                              &(airy_image_layout){1,
                                                   1,

@@ -116,7 +116,7 @@ typedef struct {
 static int keep(void *self, int64_t unit, void *result, airy_err *err) {
   (void)err;
   const attempt *a = self;
-  airy_batch batch = airy_integrate_batch(&a->job, unit, result);
+  airy_integrate_batch_results batch = airy_integrate_batch(&a->job, unit, result);
   int64_t bins = a->job.model.weights.bins;
   size_t bytes = batch.frames * bins * sizeof(float);
   memcpy(a->out->intensity + batch.first * bins, batch.results.intensity, bytes);

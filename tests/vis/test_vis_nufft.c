@@ -71,10 +71,10 @@ static double error_of(airy_ctx *ctx, airy_vis_job *job, airy_plan *plan) {
 }
 
 // Any pair that reaches the tolerance without a wasteful grid.
-static int64_t roll_windows(dice *d, airy_nufft *nufft) {
+static int64_t roll_windows(dice *d, airy_vis_nufft_plan *nufft) {
   for (;;) {
     int spreading = roll(d, 2, AIRY_KAISER_WIDEST), reading = roll(d, 1, AIRY_KAISER_WIDEST);
-    if (airy_nufft_set_windows(nufft, spreading, reading) &&
+    if (airy_vis_nufft_set_windows(nufft, spreading, reading) &&
         nufft->spreading.oversampling * nufft->reading.oversampling < 5)
       return airy_vis_nufft_choice(spreading, reading);
   }
@@ -92,7 +92,7 @@ static void check_setup(int seed, int shape, double tolerance) {
   assert_true(airy_vis_uses_nufft(&job));
   if (shape <= ROUGH_LATTICE) assert_true(job.nufft.footprint.lattice);
   if (shape == LATTICE || shape == TILTED)
-    assert_int_equal(airy_nufft_grid_at(&job.nufft, job.nufft.top_hz).layers, 1);
+    assert_int_equal(airy_vis_nufft_grid_at(&job.nufft, job.nufft.top_hz).layers, 1);
   if (seed % 2) {
     plan.choices[AIRY_VIS_SCHEME] = roll_windows(&d, &job.nufft);
     for (int i = AIRY_VIS_TILE_CHANNELS; i <= AIRY_VIS_BATCH_BLOCKS; i++)
@@ -170,7 +170,7 @@ static bool auto_takes_nufft(airy_vis_sizes sizes, int64_t memory_bytes) {
 
 TEST(auto_takes_a_nufft_only_where_it_pays_and_fits) {
   if (device.device.gpu) return;
-  airy_vis_sizes survey = {200, 100000, 4, 4, 1, 0, AIRY_FLAT_DISC, 300}, other = survey;
+  airy_vis_sizes survey = {200, 100000, 4, 4, 1, 0, AIRY_VIS_FLAT_DISC, 300}, other = survey;
   assert_true(auto_takes_nufft(survey, 0));
   assert_false(auto_takes_nufft(survey, 6 << 20));
   other.sources = 100;

@@ -3,11 +3,11 @@
 // Adds the bytes that continue a length of 15. Running out gives one that fits no block.
 DEVICE int read_length(GLOBAL const uint8_t *stored, int *at, int end, int length) {
   bool more = length == 15;
-  while (more && *at < end && length <= AIRY_GPU_BLOCK_BYTES) {
+  while (more && *at < end && length <= AIRY_INTEGRATE_GPU_BLOCK_BYTES) {
     more = stored[*at] == 255;
     length += stored[(*at)++];
   }
-  return more ? AIRY_GPU_BLOCK_BYTES + 1 : length;
+  return more ? AIRY_INTEGRATE_GPU_BLOCK_BYTES + 1 : length;
 }
 
 DEVICE float float_of(uint32_t bits) {
@@ -28,19 +28,20 @@ DEVICE uint32_t bits_of(float value) {
   return both.bits;
 }
 
-DEVICE float judge_bits(airy_gpu_frame frame, uint32_t bits) {
+DEVICE float judge_bits(airy_integrate_gpu_frame frame, uint32_t bits) {
   int64_t sign = frame.is_signed << (8 * frame.value_bytes - 1);
-  return airy_judge(frame.invalid, frame.is_float ? (double)float_of(bits)
-                                                  : (double)(((int64_t)bits ^ sign) - sign));
+  return airy_integrate_judge(frame.invalid, frame.is_float
+                                                 ? (double)float_of(bits)
+                                                 : (double)(((int64_t)bits ^ sign) - sign));
 }
 
 // A group takes one block of one frame. All its items follow the same LZ4 sequences, and share each
 // copy. `starts` holds the place in `stored` of each block's length, and last of the plain tail.
 KERNEL unpack_blocks(GLOBAL const uint8_t *stored, GLOBAL const int64_t *starts,
-                     int64_t starts_per_frame, GLOBAL const airy_gpu_frame *frames, int64_t pixels,
-                     GLOBAL float *rows, GLOBAL int32_t *corrupt) {
-  LOCAL uint8_t planes[AIRY_GPU_BLOCK_BYTES];
-  airy_gpu_frame frame = frames[GROUP(1)];
+                     int64_t starts_per_frame, GLOBAL const airy_integrate_gpu_frame *frames,
+                     int64_t pixels, GLOBAL float *rows, GLOBAL int32_t *corrupt) {
+  LOCAL uint8_t planes[AIRY_INTEGRATE_GPU_BLOCK_BYTES];
+  airy_integrate_gpu_frame frame = frames[GROUP(1)];
   int item = (int)LID(0), items = (int)LSIZE(0), size = (int)frame.value_bytes;
   bool exists = GROUP(0) < frame.blocks, plain = GROUP(0) == frame.blocks - 1;
   int64_t eights = pixels - pixels % 8, first = plain ? eights : GROUP(0) * frame.block_values;
@@ -83,19 +84,19 @@ KERNEL unpack_blocks(GLOBAL const uint8_t *stored, GLOBAL const int64_t *starts,
   }
 }
 
-// A group takes AIRY_GPU_LANES pixels of each frame.
-KERNEL transpose_frames(GLOBAL const float *rows, int64_t pixels, airy_gpu_task task,
+// A group takes AIRY_INTEGRATE_GPU_LANES pixels of each frame.
+KERNEL transpose_frames(GLOBAL const float *rows, int64_t pixels, airy_integrate_gpu_task task,
                         GLOBAL float *columns) {
-  LOCAL float square[AIRY_GPU_LANES][AIRY_GPU_LANES + 1];
-  int64_t first = GROUP(0) * AIRY_GPU_LANES;
+  LOCAL float square[AIRY_INTEGRATE_GPU_LANES][AIRY_INTEGRATE_GPU_LANES + 1];
+  int64_t first = GROUP(0) * AIRY_INTEGRATE_GPU_LANES;
   int lanes = (int)task.lanes;
-  for (int i = (int)LID(0); i < lanes * AIRY_GPU_LANES; i += (int)LSIZE(0)) {
-    int frame = i / AIRY_GPU_LANES, p = i % AIRY_GPU_LANES;
+  for (int i = (int)LID(0); i < lanes * AIRY_INTEGRATE_GPU_LANES; i += (int)LSIZE(0)) {
+    int frame = i / AIRY_INTEGRATE_GPU_LANES, p = i % AIRY_INTEGRATE_GPU_LANES;
     square[frame][p] =
         frame < task.frames && first + p < pixels ? rows[frame * pixels + first + p] : NAN;
   }
   BARRIER();
-  for (int i = (int)LID(0); i < lanes * AIRY_GPU_LANES; i += (int)LSIZE(0))
+  for (int i = (int)LID(0); i < lanes * AIRY_INTEGRATE_GPU_LANES; i += (int)LSIZE(0))
     if (first + i / lanes < pixels) columns[first * lanes + i] = square[i % lanes][i / lanes];
 }
 
@@ -107,7 +108,7 @@ DEVICE uint32_t rank_of(float value) {
 
 DEVICE float value_at(uint32_t rank) { return float_of(rank >> 31 ? rank & 0x7FFFFFFFu : ~rank); }
 
-DEVICE airy_bin_sums add_sums(airy_bin_sums a, airy_bin_sums b) {
+DEVICE airy_integrate_bin_sums add_sums(airy_integrate_bin_sums a, airy_integrate_bin_sums b) {
   a.signal += b.signal;
   a.norm += b.norm;
   a.count += b.count;
@@ -120,22 +121,22 @@ DEVICE airy_bin_sums add_sums(airy_bin_sums a, airy_bin_sums b) {
 // An item takes one frame and one slice of one bin. Neighbours are frames, so that reads coalesce.
 // Clipping and the median sum again over the pixels whose s / n lies between two ranks: the first
 // narrows those by the deviation, and the second finds a rank's bits one by one.
-KERNEL sum_bins(GLOBAL const int64_t *starts, GLOBAL const airy_entry *entries,
+KERNEL sum_bins(GLOBAL const int64_t *starts, GLOBAL const airy_integrate_entry *entries,
                 GLOBAL const float *darks, GLOBAL const float *values,
-                GLOBAL const float *variances, GLOBAL const airy_gpu_frame *frames,
-                airy_gpu_task task, GLOBAL float *curves, GLOBAL double *kept_sums) {
-  LOCAL airy_bin_sums parts[MOST_GROUP];
+                GLOBAL const float *variances, GLOBAL const airy_integrate_gpu_frame *frames,
+                airy_integrate_gpu_task task, GLOBAL float *curves, GLOBAL double *kept_sums) {
+  LOCAL airy_integrate_bin_sums parts[MOST_GROUP];
   int64_t lane = ITEM(0) % task.lanes, slice = ITEM(0) / task.lanes % task.slices;
   int64_t bin = ITEM(0) / task.lanes / task.slices;
   bool exists = bin < task.bins && lane < task.frames;
   int64_t first = exists ? starts[bin] + slice : 0, end = exists ? starts[bin + 1] : 0;
-  airy_bin_sums none = {0, 0, 0, 0, 0, 0}, total = none;
+  airy_integrate_bin_sums none = {0, 0, 0, 0, 0, 0}, total = none;
   uint32_t low = 0, high = 0xFFFFFFFFu, median = 0;
   int passes = 1 + (task.median ? 32 : (int)task.clip_iterations);
   for (int pass = 0; pass < passes; pass++) {
-    airy_bin_sums sums = none;
+    airy_integrate_bin_sums sums = none;
     for (int64_t i = first; i < end; i += task.slices) {
-      airy_entry entry = entries[i];
+      airy_integrate_entry entry = entries[i];
       float raw = values[entry.pixel * task.lanes + lane], norm = entry.norm;
       float signal = task.has_dark ? raw - darks[entry.pixel] : raw;
       if (isnan(raw) || (pass && (rank_of(signal / norm) < low || rank_of(signal / norm) > high)))
@@ -165,7 +166,7 @@ KERNEL sum_bins(GLOBAL const int64_t *starts, GLOBAL const airy_entry *entries,
       high = median | (pass < 32 ? 0x7FFFFFFFu >> pass : 0);
     } else if (task.clip_iterations && total.norm > 0) {
       double mean = total.signal / total.norm;
-      double reach = airy_clip_reach(total, task.sigma_clip, task.azimuthal);
+      double reach = airy_integrate_clip_reach(total, task.sigma_clip, task.azimuthal);
       uint32_t from = rank_of((float)(mean - reach)), to = rank_of((float)(mean + reach));
       low = from > low ? from : low;
       high = to < high ? to : high;
@@ -175,10 +176,11 @@ KERNEL sum_bins(GLOBAL const int64_t *starts, GLOBAL const airy_entry *entries,
     int64_t at = lane * task.bins + bin, plane = task.frames * task.bins;
     double divisor = frames[lane].divisor;
     double signal = task.median ? value_at(median) * total.norm : total.signal;
-    curves[at] = airy_bin_value(signal, total.norm, divisor, (float)task.empty);
+    curves[at] = airy_integrate_bin_value(signal, total.norm, divisor, (float)task.empty);
     if (task.poisson || task.azimuthal || task.has_variance)
-      curves[plane + at] = airy_bin_value(sqrt(airy_bin_variance(total, task.azimuthal)),
-                                          total.norm, divisor, (float)task.empty);
+      curves[plane + at] =
+          airy_integrate_bin_value(sqrt(airy_integrate_bin_variance(total, task.azimuthal)),
+                                   total.norm, divisor, (float)task.empty);
     if (task.keeps_sums) {
       kept_sums[at] = total.signal;
       kept_sums[plane + at] = total.norm * divisor;

@@ -9,18 +9,18 @@
 typedef struct {
   int32_t pixel;
   float weight, norm;
-} airy_entry;
+} airy_integrate_entry;
 
 // Closed ranges of invalid raw values: the detector's own, the dummy, and saturation.
-enum { AIRY_INVALID_RANGES = 3 };
+enum { AIRY_INTEGRATE_INVALID_RANGES = 3 };
 typedef struct {
-  double low[AIRY_INVALID_RANGES], high[AIRY_INVALID_RANGES];
-} airy_invalid;
+  double low[AIRY_INTEGRATE_INVALID_RANGES], high[AIRY_INTEGRATE_INVALID_RANGES];
+} airy_integrate_invalid_values;
 
 // A raw value as a float, or NaN if it is invalid.
-DEVICE float airy_judge(airy_invalid invalid, double raw) {
+DEVICE float airy_integrate_judge(airy_integrate_invalid_values invalid, double raw) {
   bool valid = fabs(raw) <= 3.4028234663852886e38;
-  for (int i = 0; i < AIRY_INVALID_RANGES; i++)
+  for (int i = 0; i < AIRY_INTEGRATE_INVALID_RANGES; i++)
     valid &= !((raw >= invalid.low[i]) & (raw <= invalid.high[i]));
   return valid ? (float)raw : NAN;
 }
@@ -29,10 +29,10 @@ DEVICE float airy_judge(airy_invalid invalid, double raw) {
 // model sums s^2 as v, as it cannot know the intensity beforehand.
 typedef struct {
   double signal, norm, count, variance, cross, norm_squared;
-} airy_bin_sums;
+} airy_integrate_bin_sums;
 
 // The sum of w^2 v. For the azimuthal model, v = (s - I n)^2.
-DEVICE double airy_bin_variance(airy_bin_sums sums, bool azimuthal) {
+DEVICE double airy_integrate_bin_variance(airy_integrate_bin_sums sums, bool azimuthal) {
   if (!azimuthal) return sums.variance;
   double mean = sums.signal / sums.norm;
   double scatter = sums.variance - mean * (2 * sums.cross - mean * sums.norm_squared);
@@ -41,28 +41,29 @@ DEVICE double airy_bin_variance(airy_bin_sums sums, bool azimuthal) {
 
 // The intensity from the signal, or the error from the variance's root. Every overflow gives
 // infinity, as NaN may be the empty value.
-DEVICE float airy_bin_value(double sum, double norm, double divisor, float empty) {
+DEVICE float airy_integrate_bin_value(double sum, double norm, double divisor, float empty) {
   float value = (float)(sum / (norm * divisor));
   return norm <= 0 ? empty : isnan(value) ? INFINITY : value;
 }
 
 // How far from the mean a pixel may lie: the threshold, or Chauvenet's criterion, in deviations.
 // The floor keeps the pixels of an even ring, which differ from their mean by rounding alone.
-DEVICE double airy_clip_reach(airy_bin_sums sums, double threshold, bool azimuthal) {
+DEVICE double airy_integrate_clip_reach(airy_integrate_bin_sums sums, double threshold,
+                                        bool azimuthal) {
   double chauvenet = sqrt(2 * log(fmax(3.0, sums.count) / 2.5066282746310002));
-  double deviation = sqrt(airy_bin_variance(sums, azimuthal) / sums.norm_squared);
+  double deviation = sqrt(airy_integrate_bin_variance(sums, azimuthal) / sums.norm_squared);
   return fmax(fmax(threshold, chauvenet) * deviation, 3e-7 * fabs(sums.signal / sums.norm));
 }
 
 // What a GPU is told of each frame of a batch.
 typedef struct {
-  airy_invalid invalid;
+  airy_integrate_invalid_values invalid;
   double divisor;
   int64_t blocks, block_values; // of bitshuffle-LZ4, with the plain tail; 0 if the host decodes it
   int64_t value_bytes, is_signed, is_float;
-} airy_gpu_frame;
+} airy_integrate_gpu_frame;
 
-enum { AIRY_GPU_LANES = 32, AIRY_GPU_BLOCK_BYTES = 8192 };
+enum { AIRY_INTEGRATE_GPU_LANES = 32, AIRY_INTEGRATE_GPU_BLOCK_BYTES = 8192 };
 
 typedef struct {
   int64_t bins, frames;
@@ -70,6 +71,6 @@ typedef struct {
   int64_t slices; // of a bin, which as many items sum
   int64_t has_dark, poisson, azimuthal, has_variance, clip_iterations, median, keeps_sums;
   double sigma_clip, empty;
-} airy_gpu_task;
+} airy_integrate_gpu_task;
 
 #endif

@@ -4,26 +4,26 @@
 
 typedef struct {
   int64_t present, ones, pitch;
-  airy_window window;
+  airy_optics_window window;
   double factor[2];
-} airy_gpu_term;
+} airy_optics_gpu_term;
 
 typedef struct {
-  airy_gpu_term term[2];
-  airy_turn turn;
-  airy_window box;
+  airy_optics_gpu_term term[2];
+  airy_optics_turn turn;
+  airy_optics_window box;
   int64_t screened, layers;
   double outside, less, per_wavelength;
-} airy_gpu_load;
+} airy_optics_gpu_load;
 
 // Sample i of line l goes to offset + i sample_step + l line_step.
 typedef struct {
   int64_t offset, sample_step, line_step;
   int64_t transposes, intensity, in_doubles;
   double gain[2], scale;
-  airy_chirp across;
-} airy_gpu_store;
+  airy_optics_chirp across;
+} airy_optics_gpu_store;
 
-enum { AIRY_STORE_TILE = 32 };
+enum { AIRY_OPTICS_STORE_TILE = 32 };
 
 #endif

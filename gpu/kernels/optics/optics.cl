@@ -21,8 +21,9 @@ DEVICE cplx phasor(double size, double turns) {
   return z;
 }
 
-DEVICE cplx term_at(const airy_gpu_term *term, GLOBAL const cplx *field, int64_t i, int64_t line) {
-  if (!term->present || !airy_window_holds(&term->window, i, line)) return complex_of(0, 0);
+DEVICE cplx term_at(const airy_optics_gpu_term *term, GLOBAL const cplx *field, int64_t i,
+                    int64_t line) {
+  if (!term->present || !airy_optics_window_holds(&term->window, i, line)) return complex_of(0, 0);
   cplx factor = complex_of(term->factor[0], term->factor[1]);
   return term->ones
              ? factor
@@ -31,13 +32,14 @@ DEVICE cplx term_at(const airy_gpu_term *term, GLOBAL const cplx *field, int64_t
                    field[(line - term->window.first[1]) * term->pitch + i - term->window.first[0]]);
 }
 
-DEVICE cplx turned_at(const airy_gpu_load *load, GLOBAL const cplx *field, int64_t x, int64_t y) {
+DEVICE cplx turned_at(const airy_optics_gpu_load *load, GLOBAL const cplx *field, int64_t x,
+                      int64_t y) {
   cplx sum = {0, 0};
   for (int j = 0; j < load->turn.taps; j++)
     for (int i = 0; i < load->turn.taps; i++) {
       double along, up;
-      int64_t column = airy_turn_tap(&load->turn, &load->term[0].window, 0, x, y, i, &along);
-      cplx value = field[airy_turn_tap(&load->turn, &load->term[0].window, 1, x, y, j, &up) *
+      int64_t column = airy_optics_turn_tap(&load->turn, &load->term[0].window, 0, x, y, i, &along);
+      cplx value = field[airy_optics_turn_tap(&load->turn, &load->term[0].window, 1, x, y, j, &up) *
                              load->term[0].pitch +
                          column];
       sum.re += (REAL)(along * up) * value.re;
@@ -46,7 +48,7 @@ DEVICE cplx turned_at(const airy_gpu_load *load, GLOBAL const cplx *field, int64
   return sum;
 }
 
-KERNEL load_lines(airy_gpu_load load, int64_t first, int64_t first_line, int64_t count,
+KERNEL load_lines(airy_optics_gpu_load load, int64_t first, int64_t first_line, int64_t count,
                   GLOBAL const cplx *one, GLOBAL const cplx *other, GLOBAL const double *t,
                   GLOBAL const double *opd, GLOBAL const double *phase, GLOBAL cplx *out) {
   int64_t i = first + ITEM(0), line = first_line + GROUP(1);
@@ -56,7 +58,7 @@ KERNEL load_lines(airy_gpu_load load, int64_t first, int64_t first_line, int64_t
   cplx second = term_at(&load.term[1], other, i, line), mask = complex_of(load.outside, 0);
   value.re += second.re;
   value.im += second.im;
-  if (load.screened && airy_window_holds(&load.box, i, line)) {
+  if (load.screened && airy_optics_window_holds(&load.box, i, line)) {
     int64_t at =
         (line - load.box.first[1]) * (load.box.end[0] - load.box.first[0]) + i - load.box.first[0];
     mask =
@@ -84,45 +86,46 @@ KERNEL tally_lines(GLOBAL const cplx *lines, int64_t count, GLOBAL double *sums,
 }
 
 // Packs lines for an op: times its chirp, and padded with zeros to `count`.
-KERNEL chirp_lines(airy_line_op op, double size, GLOBAL const cplx *in, int64_t pitch, int64_t skip,
-                   int64_t count, GLOBAL cplx *out) {
+KERNEL chirp_lines(airy_optics_line_op op, double size, GLOBAL const cplx *in, int64_t pitch,
+                   int64_t skip, int64_t count, GLOBAL cplx *out) {
   int64_t i = ITEM(0);
   if (i >= count) return;
-  out[GROUP(1) * count + i] = i < op.in
-                                  ? times(in[GROUP(1) * pitch + skip + i],
-                                          phasor(size, airy_chirp_turns(&op.chirp, (double)i)))
-                                  : complex_of(0, 0);
+  out[GROUP(1) * count + i] =
+      i < op.in ? times(in[GROUP(1) * pitch + skip + i],
+                        phasor(size, airy_optics_chirp_turns(&op.chirp, (double)i)))
+                : complex_of(0, 0);
 }
 
 // [output][input], from `offset` on.
-KERNEL fill_matrix(airy_line_op op, GLOBAL cplx *matrices, int64_t offset) {
+KERNEL fill_matrix(airy_optics_line_op op, GLOBAL cplx *matrices, int64_t offset) {
   double re, im;
   for (int64_t k = GROUP(1); k < op.out && ITEM(0) < op.in; k += GROUPS(1)) {
-    airy_matrix_entry(op.kind, (double)op.in, airy_matrix_row(&op, op.skip + k), (double)ITEM(0),
-                      &re, &im);
+    airy_optics_matrix_entry(op.kind, (double)op.in, airy_optics_matrix_row(&op, op.skip + k),
+                             (double)ITEM(0), &re, &im);
     matrices[offset + k * op.in + ITEM(0)] = complex_of(re, im);
   }
 }
 
 // A group takes a square, so that both its reads and its writes are of neighbours.
-KERNEL store_lines(airy_gpu_store store, GLOBAL const cplx *in, int64_t pitch, int64_t skip,
+KERNEL store_lines(airy_optics_gpu_store store, GLOBAL const cplx *in, int64_t pitch, int64_t skip,
                    int64_t count, int64_t first_line, int64_t lines, GLOBAL cplx *field,
                    GLOBAL double *sheet) {
-  LOCAL cplx tile[AIRY_STORE_TILE][AIRY_STORE_TILE + 1];
-  int64_t first = GROUP(0) * AIRY_STORE_TILE, top = GROUP(1) * AIRY_STORE_TILE;
-  for (int64_t at = LID(0); at < AIRY_STORE_TILE * AIRY_STORE_TILE; at += LSIZE(0)) {
-    int64_t i = at % AIRY_STORE_TILE, l = at / AIRY_STORE_TILE;
+  LOCAL cplx tile[AIRY_OPTICS_STORE_TILE][AIRY_OPTICS_STORE_TILE + 1];
+  int64_t first = GROUP(0) * AIRY_OPTICS_STORE_TILE, top = GROUP(1) * AIRY_OPTICS_STORE_TILE;
+  for (int64_t at = LID(0); at < AIRY_OPTICS_STORE_TILE * AIRY_OPTICS_STORE_TILE; at += LSIZE(0)) {
+    int64_t i = at % AIRY_OPTICS_STORE_TILE, l = at / AIRY_OPTICS_STORE_TILE;
     if (first + i < count && top + l < lines) tile[l][i] = in[(top + l) * pitch + skip + first + i];
   }
   BARRIER();
-  for (int64_t at = LID(0); at < AIRY_STORE_TILE * AIRY_STORE_TILE; at += LSIZE(0)) {
-    int64_t i = store.transposes ? at / AIRY_STORE_TILE : at % AIRY_STORE_TILE,
-            l = store.transposes ? at % AIRY_STORE_TILE : at / AIRY_STORE_TILE;
+  for (int64_t at = LID(0); at < AIRY_OPTICS_STORE_TILE * AIRY_OPTICS_STORE_TILE; at += LSIZE(0)) {
+    int64_t i = store.transposes ? at / AIRY_OPTICS_STORE_TILE : at % AIRY_OPTICS_STORE_TILE,
+            l = store.transposes ? at % AIRY_OPTICS_STORE_TILE : at / AIRY_OPTICS_STORE_TILE;
     if (first + i >= count || top + l >= lines) continue;
     int64_t line = first_line + top + l,
             to = (first + i) * store.sample_step + line * store.line_step;
-    cplx z = times(tile[l][i], times(complex_of(store.gain[0], store.gain[1]),
-                                     phasor(1, airy_chirp_turns(&store.across, (double)line))));
+    cplx z =
+        times(tile[l][i], times(complex_of(store.gain[0], store.gain[1]),
+                                phasor(1, airy_optics_chirp_turns(&store.across, (double)line))));
     if (store.intensity)
       sheet[store.offset + to] = store.scale * ((double)z.re * z.re + (double)z.im * z.im);
     else if (store.in_doubles) {

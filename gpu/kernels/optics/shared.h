@@ -14,30 +14,30 @@ DEVICE void airy_sincos_turns(double turns, double *sine, double *cosine) {
 // Samples along a line, and lines. Indices are those of the plane's grid.
 typedef struct {
   int64_t first[2], end[2];
-} airy_window;
+} airy_optics_window;
 
-DEVICE int airy_window_holds(const airy_window *w, int64_t i, int64_t line) {
+DEVICE int airy_optics_window_holds(const airy_optics_window *w, int64_t i, int64_t line) {
   return i >= w->first[0] && i < w->end[0] && line >= w->first[1] && line < w->end[1];
 }
 
 // exp(2 pi i (turns[0] + turns[1] k + turns[2] k^2)) at a window's sample k, negated before `flip`.
 typedef struct {
   double turns[3], flip;
-} airy_chirp;
+} airy_optics_chirp;
 
-DEVICE double airy_chirp_turns(const airy_chirp *c, double k) {
+DEVICE double airy_optics_chirp_turns(const airy_optics_chirp *c, double k) {
   return c->turns[0] + k * (c->turns[1] + k * c->turns[2]) + (k < c->flip ? 0.5 : 0);
 }
 
 // The matrices, but for the last two, are the same when both their axes are reversed.
 enum {
-  AIRY_LINE_AS_IS,
-  AIRY_LINE_FFT,      // with the sign of `rate`
-  AIRY_LINE_DFT,      // exp(2 pi i rate j k), with both counted from their middles
-  AIRY_LINE_TO_NODES, // the same, to Chebyshev nodes between k = -1 and 1
-  AIRY_LINE_FROM_NODES,
-  AIRY_LINE_SPLINE,   // a cubic spline's values at start + rate k
-  AIRY_LINE_PREFILTER // its coefficients, with mirrored ends
+  AIRY_OPTICS_LINE_AS_IS,
+  AIRY_OPTICS_LINE_FFT,      // with the sign of `rate`
+  AIRY_OPTICS_LINE_DFT,      // exp(2 pi i rate j k), with both counted from their middles
+  AIRY_OPTICS_LINE_TO_NODES, // the same, to Chebyshev nodes between k = -1 and 1
+  AIRY_OPTICS_LINE_FROM_NODES,
+  AIRY_OPTICS_LINE_SPLINE,   // a cubic spline's values at start + rate k
+  AIRY_OPTICS_LINE_PREFILTER // its coefficients, with mirrored ends
 };
 
 // Multiplies `in` samples by the chirp, transforms them to `length`, and keeps `out` from `skip`
@@ -45,11 +45,11 @@ enum {
 typedef struct {
   int64_t kind, in, length, skip, out;
   double rate, start;
-  airy_chirp chirp;
-} airy_line_op;
+  airy_optics_chirp chirp;
+} airy_optics_line_op;
 
 // The sum of cos(2 pi m turns) for m below `count`, less a half.
-DEVICE double airy_dirichlet(double count, double turns) {
+DEVICE double airy_optics_dirichlet(double count, double turns) {
   double above, below, unused;
   airy_sincos_turns((count - 0.5) * turns, &above, &unused);
   airy_sincos_turns(turns / 2, &below, &unused);
@@ -58,39 +58,41 @@ DEVICE double airy_dirichlet(double count, double turns) {
 
 // A unit sample's share in the B-spline coefficient so many knots away: sqrt 3 (sqrt 3 -
 // 2)^distance.
-DEVICE double airy_spline_pull(double distance) {
+DEVICE double airy_optics_spline_pull(double distance) {
   double pairs = fabs(distance) / 2,
          size = 1.7320508075688772 * airy_exp(-2.633915793849633 * pairs);
   return pairs > 20 ? 0 : pairs == floor(pairs) ? size : -size;
 }
 
 // What a matrix's entries for output k share. Nodes rise with k, and angles are in turns.
-DEVICE double airy_matrix_row(const airy_line_op *op, int64_t k) {
+DEVICE double airy_optics_matrix_row(const airy_optics_line_op *op, int64_t k) {
   const double pi = 3.14159265358979323846, centred = (double)k - (double)(op->length - 1) / 2;
-  if (op->kind == AIRY_LINE_DFT) return op->rate * centred;
-  if (op->kind == AIRY_LINE_TO_NODES) return op->rate * sin(pi * centred / (double)op->length);
-  if (op->kind == AIRY_LINE_FROM_NODES)
+  if (op->kind == AIRY_OPTICS_LINE_DFT) return op->rate * centred;
+  if (op->kind == AIRY_OPTICS_LINE_TO_NODES)
+    return op->rate * sin(pi * centred / (double)op->length);
+  if (op->kind == AIRY_OPTICS_LINE_FROM_NODES)
     return acos(-2 * centred / (double)(op->length - 1)) / (2 * pi);
-  return op->kind == AIRY_LINE_SPLINE ? op->start + op->rate * (double)k : (double)k;
+  return op->kind == AIRY_OPTICS_LINE_SPLINE ? op->start + op->rate * (double)k : (double)k;
 }
 
-DEVICE void airy_matrix_entry(int64_t kind, double inputs, double row, double j, double *re,
-                              double *im) {
+DEVICE void airy_optics_matrix_entry(int64_t kind, double inputs, double row, double j, double *re,
+                                     double *im) {
   *re = *im = 0;
-  if (kind <= AIRY_LINE_TO_NODES) {
+  if (kind <= AIRY_OPTICS_LINE_TO_NODES) {
     airy_sincos_turns(row * (j - (inputs - 1) / 2), im, re);
-  } else if (kind == AIRY_LINE_FROM_NODES) {
+  } else if (kind == AIRY_OPTICS_LINE_FROM_NODES) {
     double node = (j + 0.5) / (2 * inputs);
-    *re = (airy_dirichlet(inputs, row - node) + airy_dirichlet(inputs, row + node)) / inputs;
-  } else if (kind == AIRY_LINE_SPLINE) {
+    *re = (airy_optics_dirichlet(inputs, row - node) + airy_optics_dirichlet(inputs, row + node)) /
+          inputs;
+  } else if (kind == AIRY_OPTICS_LINE_SPLINE) {
     double knot = floor(row);
     for (int tap = 0; tap < 4; tap++)
-      *re += airy_bspline_weight(tap, row - knot) * airy_spline_pull(knot - 1 + tap - j);
+      *re += airy_bspline_weight(tap, row - knot) * airy_optics_spline_pull(knot - 1 + tap - j);
   } else {
     double period = 2 * inputs - 2, ends = j == 0 || j == inputs - 1 ? 0.5 : 1;
     for (int lap = -3; lap <= 3; lap++)
-      *re += ends *
-             (airy_spline_pull(row - j + lap * period) + airy_spline_pull(row + j + lap * period));
+      *re += ends * (airy_optics_spline_pull(row - j + lap * period) +
+                     airy_optics_spline_pull(row + j + lap * period));
   }
 }
 
@@ -99,11 +101,11 @@ DEVICE void airy_matrix_entry(int64_t kind, double inputs, double row, double j,
 typedef struct {
   int64_t taps;
   double matrix[2][2], offset[2];
-} airy_turn;
+} airy_optics_turn;
 
 // A tap's index in the window along one axis. Its weight is 0 outside.
-DEVICE int64_t airy_turn_tap(const airy_turn *turn, const airy_window *from, int axis, int64_t x,
-                             int64_t y, int tap, double *weight) {
+DEVICE int64_t airy_optics_turn_tap(const airy_optics_turn *turn, const airy_optics_window *from,
+                                    int axis, int64_t x, int64_t y, int tap, double *weight) {
   int64_t last = from->end[axis] - 1 - from->first[axis];
   double at = turn->matrix[axis][0] * (double)x + turn->matrix[axis][1] * (double)y +
               turn->offset[axis] - (double)from->first[axis];

@@ -1,7 +1,8 @@
-// airy relax's kernels. A launch has at most AIRY_MOST_GROUPS groups, which stride over the work.
+// airy relax's kernels. A launch has at most AIRY_RELAX_MOST_GROUPS groups, which stride over the
+// work.
 
-#define INDEX(x, z) ((z)*AIRY_TILE_WIDTH + (x))
-enum { TILE_NODES = AIRY_TILE_WIDTH * AIRY_TILE_HEIGHT, LONGEST_COLUMN = 8 };
+#define INDEX(x, z) ((z)*AIRY_RELAX_TILE_WIDTH + (x))
+enum { TILE_NODES = AIRY_RELAX_TILE_WIDTH * AIRY_RELAX_TILE_HEIGHT, LONGEST_COLUMN = 8 };
 
 typedef struct {
   double sum, most;
@@ -29,7 +30,7 @@ typedef struct {
   int64_t width, height, length, count;
 } columns;
 
-DEVICE columns columns_of(airy_box box) {
+DEVICE columns columns_of(airy_relax_box box) {
   columns c = {box.end[0] - box.first[0], box.end[1] - box.first[1], 1, 0};
   int64_t depth = box.end[2] - box.first[2];
   while (c.length < LONGEST_COLUMN &&
@@ -49,78 +50,82 @@ DEVICE columns columns_of(airy_box box) {
 
 // One node's equation, in floats.
 typedef struct {
-  int64_t slot, step[AIRY_SIDES];
-  float g[AIRY_SIDES], weight, r;
+  int64_t slot, step[AIRY_RELAX_SIDES];
+  float g[AIRY_RELAX_SIDES], weight, r;
 } equation;
 
-DEVICE equation equation_at(const airy_level *level, GLOBAL const float *floats,
+DEVICE equation equation_at(const airy_relax_level *level, GLOBAL const float *floats,
                             GLOBAL const unsigned char *is_free, int64_t x, int64_t y, int64_t z) {
   equation e;
-  e.slot = airy_slot(level, x, y, z);
-  e.r = floats[level->at[AIRY_RESIDUAL] + e.slot];
-  airy_slot_steps(level, x, y, z, e.step);
+  e.slot = airy_relax_slot(level, x, y, z);
+  e.r = floats[level->at[AIRY_RELAX_RESIDUAL] + e.slot];
+  airy_relax_slot_steps(level, x, y, z, e.step);
   if (level->stored) {
     e.g[2] = e.g[3] = 0;
-    airy_checkpointd_links((int)level->flat, level->at, floats + e.slot, e.step, e.g);
-    e.weight = floats[level->at[AIRY_WEIGHT] + e.slot];
+    airy_relax_stored_links((int)level->flat, level->at, floats + e.slot, e.step, e.g);
+    e.weight = floats[level->at[AIRY_RELAX_WEIGHT] + e.slot];
   } else {
-    airy_cell_links_float(level, x, y, z, e.g);
-    e.weight = is_free[airy_node(level, x, y, z)] ? 1 / AIRY_DIAGONAL(level->flat, e.g) : 0;
+    airy_relax_cell_links_float(level, x, y, z, e.g);
+    e.weight =
+        is_free[airy_relax_node(level, x, y, z)] ? 1 / AIRY_RELAX_DIAGONAL(level->flat, e.g) : 0;
   }
   return e;
 }
 
-DEVICE float leak_at(const airy_level *level, GLOBAL const float *floats, int64_t slot) {
-  return level->stored ? floats[level->at[AIRY_LEAK] + slot] : 0;
+DEVICE float leak_at(const airy_relax_level *level, GLOBAL const float *floats, int64_t slot) {
+  return level->stored ? floats[level->at[AIRY_RELAX_LEAK] + slot] : 0;
 }
 
-#define RELAXED(level, e, v, step) ((e).weight * ((e).r + AIRY_PULL((level)->flat, (e).g, v, step)))
+#define RELAXED(level, e, v, step) \
+  ((e).weight * ((e).r + AIRY_RELAX_PULL((level)->flat, (e).g, v, step)))
 #define INFLOW(level, floats, e, v, step) \
-  (AIRY_FLUX((level)->flat, (e).g, v, step) - leak_at(level, floats, (e).slot) * *(v))
+  (AIRY_RELAX_FLUX((level)->flat, (e).g, v, step) - leak_at(level, floats, (e).slot) * *(v))
 
 // What the smoother starts from.
-DEVICE float first_value(int64_t kind, const airy_level *level, const airy_level *coarse,
-                         GLOBAL const float *floats, GLOBAL const unsigned char *is_free, int64_t x,
-                         int64_t y, int64_t z) {
-  if (kind == AIRY_OP_FROM_LAST) return floats[level->at[AIRY_Z_UP] + airy_slot(level, x, y, z)];
+DEVICE float first_value(int64_t kind, const airy_relax_level *level,
+                         const airy_relax_level *coarse, GLOBAL const float *floats,
+                         GLOBAL const unsigned char *is_free, int64_t x, int64_t y, int64_t z) {
+  if (kind == AIRY_RELAX_OP_FROM_LAST)
+    return floats[level->at[AIRY_RELAX_Z_UP] + airy_relax_slot(level, x, y, z)];
   equation e = equation_at(level, floats, is_free, x, y, z);
-  if (kind == AIRY_OP_FROM_ZERO) return airy_colour(level, x, y, z) & 1 ? 0 : e.weight * e.r;
-  int64_t parent =
-      airy_slot(coarse, airy_parent(&level->axis[AIRY_X], x), airy_parent(&level->axis[AIRY_Y], y),
-                airy_parent(&level->axis[AIRY_Z], z));
-  return e.weight > 0
-             ? floats[level->at[AIRY_Z_DOWN] + e.slot] + floats[coarse->at[AIRY_Z_UP] + parent]
-             : 0;
+  if (kind == AIRY_RELAX_OP_FROM_ZERO)
+    return airy_relax_colour(level, x, y, z) & 1 ? 0 : e.weight * e.r;
+  int64_t parent = airy_relax_slot(coarse, airy_relax_parent(&level->axis[AIRY_RELAX_X], x),
+                                   airy_relax_parent(&level->axis[AIRY_RELAX_Y], y),
+                                   airy_relax_parent(&level->axis[AIRY_RELAX_Z], z));
+  return e.weight > 0 ? floats[level->at[AIRY_RELAX_Z_DOWN] + e.slot] +
+                            floats[coarse->at[AIRY_RELAX_Z_UP] + parent]
+                      : 0;
 }
 
-DEVICE void finish_node(const airy_level *level, GLOBAL float *floats, int64_t slot, float value,
-                        float keep, tally *t) {
-  GLOBAL float *kept = floats + level->at[AIRY_Z_UP] + slot;
+DEVICE void finish_node(const airy_relax_level *level, GLOBAL float *floats, int64_t slot,
+                        float value, float keep, tally *t) {
+  GLOBAL float *kept = floats + level->at[AIRY_RELAX_Z_UP] + slot;
   float direction = keep == 0 ? value : value + keep * *kept;
   *kept = direction;
-  t->sum += floats[level->at[AIRY_RESIDUAL] + slot] * direction;
+  t->sum += floats[level->at[AIRY_RELAX_RESIDUAL] + slot] * direction;
   t->most = fmax(t->most, (double)fabs(value));
 }
 
-DEVICE void sweep_half(const airy_relax_op *op, const airy_level *level, GLOBAL float *floats,
+DEVICE void sweep_half(const airy_relax_op *op, const airy_relax_level *level, GLOBAL float *floats,
                        GLOBAL const unsigned char *is_free) {
-  airy_box pairs = op->box;
+  airy_relax_box pairs = op->box;
   pairs.end[0] = (pairs.end[0] + 1) / 2;
   EACH_NODE(pairs, pair, y, z) {
-    int64_t x = 2 * pair + ((op->colour ^ airy_colour(level, 0, y, z)) & 1);
+    int64_t x = 2 * pair + ((op->colour ^ airy_relax_colour(level, 0, y, z)) & 1);
     if (x >= op->box.end[0]) continue;
     equation e = equation_at(level, floats, is_free, x, y, z);
-    GLOBAL float *v = floats + level->at[AIRY_Z_DOWN] + e.slot,
+    GLOBAL float *v = floats + level->at[AIRY_RELAX_Z_DOWN] + e.slot,
                  *target = floats + op->target + e.slot;
-    if (op->kind == AIRY_OP_COPY_BACK)
+    if (op->kind == AIRY_RELAX_OP_COPY_BACK)
       *v = *target;
     else
       *target = RELAXED(level, e, v, e.step);
   }
 }
 
-DEVICE void restrict_defect(const airy_relax_op *op, const airy_level *level,
-                            const airy_level *coarse, GLOBAL float *floats,
+DEVICE void restrict_defect(const airy_relax_op *op, const airy_relax_level *level,
+                            const airy_relax_level *coarse, GLOBAL float *floats,
                             GLOBAL const unsigned char *is_free, tally *t) {
   const int64_t halved[3] = {level->axis[0].halved, level->axis[1].halved, level->axis[2].halved};
   EACH_NODE(op->box, px, py, pz) {
@@ -132,16 +137,16 @@ DEVICE void restrict_defect(const airy_relax_op *op, const airy_level *level,
           y >= level->axis[1].nodes || z >= level->axis[2].nodes)
         continue;
       equation e = equation_at(level, floats, is_free, x, y, z);
-      GLOBAL const float *v = floats + level->at[AIRY_Z_DOWN] + e.slot;
+      GLOBAL const float *v = floats + level->at[AIRY_RELAX_Z_DOWN] + e.slot;
       float defect = e.weight > 0 ? e.r + INFLOW(level, floats, e, v, e.step) : 0;
       sum += defect;
       t->sum += *v * (e.r + defect);
     }
-    floats[coarse->at[AIRY_RESIDUAL] + airy_slot(coarse, px, py, pz)] = sum;
+    floats[coarse->at[AIRY_RELAX_RESIDUAL] + airy_relax_slot(coarse, px, py, pz)] = sum;
   }
 }
 
-DEVICE float solve_directly(const airy_level *level, GLOBAL const float *floats,
+DEVICE float solve_directly(const airy_relax_level *level, GLOBAL const float *floats,
                             GLOBAL const double *inverse, int64_t x, int64_t y, int64_t z) {
   int64_t nx = level->axis[0].nodes, ny = level->axis[1].nodes, nz = level->axis[2].nodes;
   double sum = 0;
@@ -149,40 +154,41 @@ DEVICE float solve_directly(const airy_level *level, GLOBAL const float *floats,
   for (int64_t k = 0; k < nz; k++)
     for (int64_t j = 0; j < ny; j++)
       for (int64_t i = 0; i < nx; i++, inverse += nx * ny * nz)
-        sum += *inverse * floats[level->at[AIRY_RESIDUAL] + airy_slot(level, i, j, k)];
+        sum += *inverse * floats[level->at[AIRY_RELAX_RESIDUAL] + airy_relax_slot(level, i, j, k)];
   return (float)sum;
 }
 
-DEVICE void start_smoother(const airy_relax_op *op, const airy_level *level,
-                           const airy_level *coarse, GLOBAL float *floats,
+DEVICE void start_smoother(const airy_relax_op *op, const airy_relax_level *level,
+                           const airy_relax_level *coarse, GLOBAL float *floats,
                            GLOBAL const unsigned char *is_free) {
   EACH_NODE(op->box, x, y, z) {
-    floats[level->at[AIRY_Z_DOWN] + airy_slot(level, x, y, z)] =
+    floats[level->at[AIRY_RELAX_Z_DOWN] + airy_relax_slot(level, x, y, z)] =
         first_value(op->kind, level, coarse, floats, is_free, x, y, z);
   }
 }
 
-DEVICE void finish_smoother(const airy_relax_op *op, const airy_level *level, GLOBAL float *floats,
-                            tally *t) {
+DEVICE void finish_smoother(const airy_relax_op *op, const airy_relax_level *level,
+                            GLOBAL float *floats, tally *t) {
   EACH_NODE(op->box, x, y, z) {
-    int64_t slot = airy_slot(level, x, y, z);
-    finish_node(level, floats, slot, floats[level->at[AIRY_Z_DOWN] + slot], (float)op->keep, t);
+    int64_t slot = airy_relax_slot(level, x, y, z);
+    finish_node(level, floats, slot, floats[level->at[AIRY_RELAX_Z_DOWN] + slot], (float)op->keep,
+                t);
   }
 }
 
-DEVICE void sum_products(const airy_relax_op *op, const airy_level *level,
+DEVICE void sum_products(const airy_relax_op *op, const airy_relax_level *level,
                          GLOBAL const float *floats, GLOBAL const unsigned char *is_free,
                          tally *t) {
   EACH_NODE(op->box, x, y, z) {
     equation e = equation_at(level, floats, is_free, x, y, z);
-    GLOBAL const float *v = floats + level->at[AIRY_Z_UP] + e.slot;
-    t->sum += *v * (op->kind == AIRY_OP_DOT ? e.r : -INFLOW(level, floats, e, v, e.step));
+    GLOBAL const float *v = floats + level->at[AIRY_RELAX_Z_UP] + e.slot;
+    t->sum += *v * (op->kind == AIRY_RELAX_OP_DOT ? e.r : -INFLOW(level, floats, e, v, e.step));
   }
 }
 
 // These take one list of arguments. Apart, each needs far fewer registers than all together.
-#define OP_PARAMETERS                                                          \
-  airy_relax_op op, airy_level level, airy_level coarse, GLOBAL float *floats, \
+#define OP_PARAMETERS                                                                      \
+  airy_relax_op op, airy_relax_level level, airy_relax_level coarse, GLOBAL float *floats, \
       GLOBAL const unsigned char *is_free, GLOBAL double *tallies
 
 KERNEL start_nodes(OP_PARAMETERS) { start_smoother(&op, &level, &coarse, floats, is_free); }
@@ -199,33 +205,34 @@ KERNEL restrict_nodes(OP_PARAMETERS) {
 KERNEL tally_nodes(OP_PARAMETERS) {
   LOCAL double room[2 * MOST_GROUP];
   tally t = {0, 0};
-  if (op.kind == AIRY_OP_FINISH)
+  if (op.kind == AIRY_RELAX_OP_FINISH)
     finish_smoother(&op, &level, floats, &t);
   else
     sum_products(&op, &level, floats, is_free, &t);
   leave_tally(t, room, tallies);
 }
 
-DEVICE void run_op(airy_relax_op op, GLOBAL const airy_level *levels, GLOBAL float *floats,
+DEVICE void run_op(airy_relax_op op, GLOBAL const airy_relax_level *levels, GLOBAL float *floats,
                    GLOBAL const double *inverse) {
-  airy_level level = levels[op.level], coarse = levels[op.level + 1];
+  airy_relax_level level = levels[op.level], coarse = levels[op.level + 1];
   tally unused = {0, 0};
   level.stored = 1; // as all but the finest are, which spares the compiler the rest
-  if (op.kind <= AIRY_OP_PROLONG) start_smoother(&op, &level, &coarse, floats, 0);
-  if (op.kind == AIRY_OP_HALF_SWEEP || op.kind == AIRY_OP_COPY_BACK)
+  if (op.kind <= AIRY_RELAX_OP_PROLONG) start_smoother(&op, &level, &coarse, floats, 0);
+  if (op.kind == AIRY_RELAX_OP_HALF_SWEEP || op.kind == AIRY_RELAX_OP_COPY_BACK)
     sweep_half(&op, &level, floats, 0);
-  if (op.kind == AIRY_OP_RESTRICT) restrict_defect(&op, &level, &coarse, floats, 0, &unused);
-  if (op.kind == AIRY_OP_FINISH) finish_smoother(&op, &level, floats, &unused);
-  if (op.kind != AIRY_OP_DIRECT) return;
+  if (op.kind == AIRY_RELAX_OP_RESTRICT) restrict_defect(&op, &level, &coarse, floats, 0, &unused);
+  if (op.kind == AIRY_RELAX_OP_FINISH) finish_smoother(&op, &level, floats, &unused);
+  if (op.kind != AIRY_RELAX_OP_DIRECT) return;
   EACH_NODE(op.box, x, y, z) {
-    floats[level.at[AIRY_Z_UP] + airy_slot(&level, x, y, z)] =
+    floats[level.at[AIRY_RELAX_Z_UP] + airy_relax_slot(&level, x, y, z)] =
         solve_directly(&level, floats, inverse, x, y, z);
   }
 }
 
 // Launches would bound the smallest levels, so one group does all of their part of a cycle.
-KERNEL run_ops(GLOBAL const airy_relax_op *ops, int64_t count, GLOBAL const airy_level *levels,
-               GLOBAL float *floats, GLOBAL const double *inverse) {
+KERNEL run_ops(GLOBAL const airy_relax_op *ops, int64_t count,
+               GLOBAL const airy_relax_level *levels, GLOBAL float *floats,
+               GLOBAL const double *inverse) {
   for (int64_t i = 0; i < count; i++) {
     run_op(ops[i], levels, floats, inverse);
     GLOBAL_BARRIER();
@@ -237,31 +244,31 @@ typedef struct {
   int64_t width, height, across, count, first_z;
 } tiling;
 
-DEVICE tiling tiles_of(airy_box box, int64_t rim) {
-  tiling t = {AIRY_TILE_WIDTH - 2 * rim, AIRY_TILE_HEIGHT - 2 * rim, 0, 0,
+DEVICE tiling tiles_of(airy_relax_box box, int64_t rim) {
+  tiling t = {AIRY_RELAX_TILE_WIDTH - 2 * rim, AIRY_RELAX_TILE_HEIGHT - 2 * rim, 0, 0,
               box.first[2] - (box.first[2] & 1)};
   t.across = (box.end[0] + t.width - 1) / t.width;
   t.count = t.across * ((box.end[2] - t.first_z + t.height - 1) / t.height);
   return t;
 }
 
-DEVICE int holds(airy_box box, int64_t x, int64_t z) {
+DEVICE int holds(airy_relax_box box, int64_t x, int64_t z) {
   return x >= box.first[0] && x < box.end[0] && z >= box.first[2] && z < box.end[2];
 }
 
 // A tile's inside, within the box.
-DEVICE airy_box inside_of(tiling t, int64_t tile, airy_box box) {
-  airy_box inside = {{tile % t.across * t.width, 0, t.first_z + tile / t.across * t.height},
-                     {0, 1, 0}};
+DEVICE airy_relax_box inside_of(tiling t, int64_t tile, airy_relax_box box) {
+  airy_relax_box inside = {{tile % t.across * t.width, 0, t.first_z + tile / t.across * t.height},
+                           {0, 1, 0}};
   inside.end[0] = inside.first[0] + t.width < box.end[0] ? inside.first[0] + t.width : box.end[0];
   inside.end[2] = inside.first[2] + t.height < box.end[2] ? inside.first[2] + t.height : box.end[2];
   if (inside.first[2] < box.first[2]) inside.first[2] = box.first[2];
   return inside;
 }
 
-#define EACH_TILE_NODE(inside, rim, i, x, z)                                          \
-  for (int64_t i = LID(0), x, z; x = (inside).first[0] - (rim) + i % AIRY_TILE_WIDTH, \
-               z = (inside).first[2] - (rim) + i / AIRY_TILE_WIDTH, i < TILE_NODES;   \
+#define EACH_TILE_NODE(inside, rim, i, x, z)                                                \
+  for (int64_t i = LID(0), x, z; x = (inside).first[0] - (rim) + i % AIRY_RELAX_TILE_WIDTH, \
+               z = (inside).first[2] - (rim) + i / AIRY_RELAX_TILE_WIDTH, i < TILE_NODES;   \
        i += LSIZE(0))
 
 // All the stages of a 2-D level's way down or up, as `op` begins it. Its box takes in the last
@@ -269,30 +276,32 @@ DEVICE airy_box inside_of(tiling t, int64_t tile, airy_box box) {
 KERNEL smooth_tiles(OP_PARAMETERS) {
   LOCAL float values[2 * TILE_NODES];
   LOCAL double room[2 * MOST_GROUP];
-  const int64_t near[AIRY_SIDES] = {-1, 1, 0, 0, -AIRY_TILE_WIDTH, AIRY_TILE_WIDTH};
+  const int64_t near[AIRY_RELAX_SIDES] = {
+      -1, 1, 0, 0, -AIRY_RELAX_TILE_WIDTH, AIRY_RELAX_TILE_WIDTH};
   level.flat = 1; // so that the compiler knows
-  int down = op.kind != AIRY_OP_PROLONG, reach = AIRY_HALF_SWEEPS + (op.kind == AIRY_OP_FROM_LAST);
-  tiling t = tiles_of(op.box, AIRY_CYCLE_RIM);
+  int down = op.kind != AIRY_RELAX_OP_PROLONG,
+      reach = AIRY_RELAX_HALF_SWEEPS + (op.kind == AIRY_RELAX_OP_FROM_LAST);
+  tiling t = tiles_of(op.box, AIRY_RELAX_CYCLE_RIM);
   tally sums = {0, 0};
   for (int64_t tile = GROUP(0); tile < t.count; tile += GROUPS(0)) {
-    airy_box inside = inside_of(t, tile, op.box);
+    airy_relax_box inside = inside_of(t, tile, op.box);
     for (int stage = 0; stage <= reach; stage++) {
-      airy_box box = airy_grown(&level, inside, reach - stage, 0);
+      airy_relax_box box = airy_relax_grown(&level, inside, reach - stage, 0);
       IN_LOCAL float *in = values + (stage + 1) % 2 * TILE_NODES,
                      *out = values + stage % 2 * TILE_NODES;
       int defect = down && stage == reach;
-      EACH_TILE_NODE(inside, AIRY_CYCLE_RIM, i, x, z) {
+      EACH_TILE_NODE(inside, AIRY_RELAX_CYCLE_RIM, i, x, z) {
         float value = stage ? in[i] : 0;
         if (holds(box, x, z) && !stage) {
           value = first_value(op.kind, &level, &coarse, floats, is_free, x, 0, z);
         } else if (holds(box, x, z) &&
-                   (defect || (airy_colour(&level, x, 0, z) & 1) == (reach - stage) % 2)) {
+                   (defect || (airy_relax_colour(&level, x, 0, z) & 1) == (reach - stage) % 2)) {
           equation e = equation_at(&level, floats, is_free, x, 0, z);
           value = !defect        ? RELAXED(&level, e, in + i, near)
                   : e.weight > 0 ? e.r + INFLOW(&level, floats, e, in + i, near)
                                  : 0;
-          if (defect && z < level.axis[AIRY_Z].end) {
-            floats[level.at[AIRY_Z_DOWN] + e.slot] = in[i];
+          if (defect && z < level.axis[AIRY_RELAX_Z].end) {
+            floats[level.at[AIRY_RELAX_Z_DOWN] + e.slot] = in[i];
             sums.sum += in[i] * (e.r + value);
           }
         }
@@ -301,13 +310,14 @@ KERNEL smooth_tiles(OP_PARAMETERS) {
       BARRIER();
     }
     IN_LOCAL const float *last = values + reach % 2 * TILE_NODES;
-    int64_t hx = level.axis[AIRY_X].halved, hz = level.axis[AIRY_Z].halved;
-    EACH_TILE_NODE(inside, AIRY_CYCLE_RIM, i, x, z) {
+    int64_t hx = level.axis[AIRY_RELAX_X].halved, hz = level.axis[AIRY_RELAX_Z].halved;
+    EACH_TILE_NODE(inside, AIRY_RELAX_CYCLE_RIM, i, x, z) {
       if (!holds(inside, x, z)) continue;
       if (!down)
-        finish_node(&level, floats, airy_slot(&level, x, 0, z), last[i], (float)op.keep, &sums);
+        finish_node(&level, floats, airy_relax_slot(&level, x, 0, z), last[i], (float)op.keep,
+                    &sums);
       else if (!(x & hx) && !(z & hz))
-        floats[coarse.at[AIRY_RESIDUAL] + airy_slot(&coarse, x >> hx, 0, z >> hz)] =
+        floats[coarse.at[AIRY_RELAX_RESIDUAL] + airy_relax_slot(&coarse, x >> hx, 0, z >> hz)] =
             last[i] + (hx ? last[i + 1] : 0) +
             (hz ? last[i + INDEX(0, 1)] + (hx ? last[i + INDEX(1, 1)] : 0) : 0);
     }
@@ -317,101 +327,102 @@ KERNEL smooth_tiles(OP_PARAMETERS) {
 }
 
 // A free node's links and b - A u, in doubles. Absent arrays stand for a uniform k and no source.
-DEVICE double true_defect(const airy_level *level, GLOBAL const double *u,
+DEVICE double true_defect(const airy_relax_level *level, GLOBAL const double *u,
                           GLOBAL const double *resistivity, GLOBAL const double *source,
                           int64_t sourced, int64_t x, int64_t y, int64_t z, double *g) {
-  int64_t at = airy_node(level, x, y, z), step[AIRY_SIDES];
-  airy_steps(level, x, y, z, step);
-  double volume = airy_cell_links_double(level, x, y, z, g);
+  int64_t at = airy_relax_node(level, x, y, z), step[AIRY_RELAX_SIDES];
+  airy_relax_steps(level, x, y, z, step);
+  double volume = airy_relax_cell_links_double(level, x, y, z, g);
   if (level->stored)
-    airy_weigh_links((int)level->flat, level->conductance, resistivity + at, step, g);
+    airy_relax_weigh_links((int)level->flat, level->conductance, resistivity + at, step, g);
   return (sourced ? level->load * volume * source[at] : 0) +
-         AIRY_FLUX(level->flat, g, u + at, step);
+         AIRY_RELAX_FLUX(level->flat, g, u + at, step);
 }
 
-KERNEL find_residual(airy_level level, airy_box box, GLOBAL const double *u,
+KERNEL find_residual(airy_relax_level level, airy_relax_box box, GLOBAL const double *u,
                      GLOBAL const double *resistivity, GLOBAL const double *source, int64_t sourced,
                      GLOBAL const unsigned char *is_free, double scale, GLOBAL float *floats,
                      GLOBAL double *tallies) {
   LOCAL double room[2 * MOST_GROUP];
   tally t = {0, 0};
   EACH_NODE(box, x, y, z) {
-    double g[AIRY_SIDES];
+    double g[AIRY_RELAX_SIDES];
     float r =
-        is_free[airy_node(&level, x, y, z)]
+        is_free[airy_relax_node(&level, x, y, z)]
             ? (float)(scale * true_defect(&level, u, resistivity, source, sourced, x, y, z, g))
             : 0;
-    floats[level.at[AIRY_RESIDUAL] + airy_slot(&level, x, y, z)] = r;
+    floats[level.at[AIRY_RELAX_RESIDUAL] + airy_relax_slot(&level, x, y, z)] = r;
     t.sum += r * r;
   }
   leave_tally(t, room, tallies);
 }
 
-KERNEL take_step(airy_level level, airy_box box, GLOBAL const float *floats, double length,
-                 GLOBAL double *u) {
+KERNEL take_step(airy_relax_level level, airy_relax_box box, GLOBAL const float *floats,
+                 double length, GLOBAL double *u) {
   EACH_NODE(box, x, y, z) {
-    float p = floats[level.at[AIRY_Z_UP] + airy_slot(&level, x, y, z)];
-    if (p != 0) u[airy_node(&level, x, y, z)] += length * p;
+    float p = floats[level.at[AIRY_RELAX_Z_UP] + airy_relax_slot(&level, x, y, z)];
+    if (p != 0) u[airy_relax_node(&level, x, y, z)] += length * p;
   }
 }
 
 // One sweep of the nodes whose colour, under `bits`, is `colour`.
-KERNEL sweep_once(airy_level level, airy_box box, GLOBAL const double *u,
+KERNEL sweep_once(airy_relax_level level, airy_relax_box box, GLOBAL const double *u,
                   GLOBAL const double *resistivity, GLOBAL const double *source, int64_t sourced,
                   GLOBAL const unsigned char *is_free, double omega, int64_t bits, int64_t colour,
                   GLOBAL double *next) {
   EACH_NODE(box, x, y, z) {
-    int64_t at = airy_node(&level, x, y, z);
-    double g[AIRY_SIDES], value = u[at];
-    if (is_free[at] && (airy_colour(&level, x, y, z) & bits) == colour) {
+    int64_t at = airy_relax_node(&level, x, y, z);
+    double g[AIRY_RELAX_SIDES], value = u[at];
+    if (is_free[at] && (airy_relax_colour(&level, x, y, z) & bits) == colour) {
       double defect = true_defect(&level, u, resistivity, source, sourced, x, y, z, g);
-      value += omega / AIRY_DIAGONAL(level.flat, g) * defect;
+      value += omega / AIRY_RELAX_DIAGONAL(level.flat, g) * defect;
     }
     next[at] = value;
   }
 }
 
-// Up to AIRY_SWEEP_RIM such sweeps of a plain 2-D grid, from colour 0. A node's mark is its colour
-// plus 1 if it is free, and has a bit for each side past which the grid is mirrored.
-KERNEL sweep_tiles(airy_level level, airy_box box, GLOBAL const double *u,
+// Up to AIRY_RELAX_SWEEP_RIM such sweeps of a plain 2-D grid, from colour 0. A node's mark is its
+// colour plus 1 if it is free, and has a bit for each side past which the grid is mirrored.
+KERNEL sweep_tiles(airy_relax_level level, airy_relax_box box, GLOBAL const double *u,
                    GLOBAL const unsigned char *is_free, double omega, int64_t bits, int64_t stages,
                    GLOBAL double *next) {
   LOCAL REAL values[2 * TILE_NODES];
   LOCAL unsigned char marks[TILE_NODES];
-  const airy_axis *ax = &level.axis[AIRY_X], *az = &level.axis[AIRY_Z];
-  tiling t = tiles_of(box, AIRY_SWEEP_RIM);
+  const airy_relax_level_axis *ax = &level.axis[AIRY_RELAX_X], *az = &level.axis[AIRY_RELAX_Z];
+  tiling t = tiles_of(box, AIRY_RELAX_SWEEP_RIM);
   for (int64_t tile = GROUP(0); tile < t.count; tile += GROUPS(0)) {
-    airy_box inside = inside_of(t, tile, box), loaded = airy_grown(&level, inside, stages, 0);
-    airy_box swept = airy_grown(&level, inside, stages - 1, 0);
-    EACH_TILE_NODE(inside, AIRY_SWEEP_RIM, i, x, z) {
-      int mark = holds(swept, x, z) && is_free[airy_node(&level, x, 0, z)]
-                     ? (int)(airy_colour(&level, x, 0, z) & bits) + 1
+    airy_relax_box inside = inside_of(t, tile, box),
+                   loaded = airy_relax_grown(&level, inside, stages, 0);
+    airy_relax_box swept = airy_relax_grown(&level, inside, stages - 1, 0);
+    EACH_TILE_NODE(inside, AIRY_RELAX_SWEEP_RIM, i, x, z) {
+      int mark = holds(swept, x, z) && is_free[airy_relax_node(&level, x, 0, z)]
+                     ? (int)(airy_relax_colour(&level, x, 0, z) & bits) + 1
                      : 0;
       if (!ax->periodic) mark |= (x == 0) << 3 | (x == ax->nodes - 1) << 4;
       if (!az->periodic) mark |= (z == 0) << 5 | (z == az->nodes - 1) << 6;
       marks[i] = (unsigned char)mark;
-      values[i] = holds(loaded, x, z) ? (REAL)u[airy_node(&level, x, 0, z)] : 0;
+      values[i] = holds(loaded, x, z) ? (REAL)u[airy_relax_node(&level, x, 0, z)] : 0;
     }
     for (int stage = 0; stage < stages; stage++) {
       BARRIER();
       IN_LOCAL REAL *in = values + stage % 2 * TILE_NODES,
                     *out = values + (stage + 1) % 2 * TILE_NODES;
       for (int i = (int)LID(0); i < TILE_NODES; i += (int)LSIZE(0)) {
-        int mark = marks[i], row = AIRY_TILE_WIDTH;
-        const int near[AIRY_SIDES] = {mark & 8 ? 1 : -1,      mark & 16 ? -1 : 1,    0, 0,
-                                      mark & 32 ? row : -row, mark & 64 ? -row : row};
+        int mark = marks[i], row = AIRY_RELAX_TILE_WIDTH;
+        const int near[AIRY_RELAX_SIDES] = {mark & 8 ? 1 : -1,      mark & 16 ? -1 : 1,    0, 0,
+                                            mark & 32 ? row : -row, mark & 64 ? -row : row};
         REAL value = in[i];
         if ((mark & 7) == (stage & bits) + 1) {
-          REAL mean = AIRY_MEAN(REAL, 1, in + i, near);
+          REAL mean = AIRY_RELAX_MEAN(REAL, 1, in + i, near);
           value = bits ? value + (REAL)omega * (mean - value) : mean;
         }
         out[i] = value;
       }
     }
     BARRIER();
-    EACH_TILE_NODE(inside, AIRY_SWEEP_RIM, i, x, z) {
+    EACH_TILE_NODE(inside, AIRY_RELAX_SWEEP_RIM, i, x, z) {
       if (holds(inside, x, z))
-        next[airy_node(&level, x, 0, z)] = values[stages % 2 * TILE_NODES + i];
+        next[airy_relax_node(&level, x, 0, z)] = values[stages % 2 * TILE_NODES + i];
     }
     BARRIER();
   }

@@ -6,11 +6,11 @@
 #define CHUNK 64 // sources whose windows are in local memory at once
 
 // rows[row][batch]. Three bits of `parts` give each row's product, and whether it is imaginary.
-KERNEL keep_rows(airy_gpu_block block, airy_gpu_pairing pairing, int64_t count, int64_t parts,
-                 GLOBAL const double *matrices, GLOBAL double *rows) {
+KERNEL keep_rows(airy_vis_kernel_block block, airy_vis_gpu_pairing pairing, int64_t count,
+                 int64_t parts, GLOBAL const double *matrices, GLOBAL double *rows) {
   int64_t i = ITEM(0);
   for (int row = 0; i < block.count && row < count; row++) {
-    airy_complex a = apparent(pairing, parts >> 3 * row & 3, matrices + i, block.stride);
+    airy_vis_complex a = apparent(pairing, parts >> 3 * row & 3, matrices + i, block.stride);
     rows[row * block.batch_stride + block.first + i] = parts >> 3 * row & 4 ? a.im : a.re;
   }
 }
@@ -20,15 +20,15 @@ DEVICE int64_t first_cell(int64_t width, int64_t size, double x) {
 }
 
 // An entry is a source's bin, and below that its place in the batch.
-KERNEL find_bins(airy_nufft_grid grid, int64_t count, int64_t stride, GLOBAL const double *batch,
-                 GLOBAL double *position, GLOBAL int64_t *entries) {
+KERNEL find_bins(airy_vis_nufft_grid grid, int64_t count, int64_t stride,
+                 GLOBAL const double *batch, GLOBAL double *position, GLOBAL int64_t *entries) {
   int64_t i = ITEM(0), bin = 0;
   if (i >= count) return;
-  airy_xyz s = column(batch, stride, i);
+  airy_vis_xyz s = column(batch, stride, i);
   for (int k = 1; k >= 0; k--) {
-    double x = position[k * stride + i] = airy_nufft_cell(grid.axis[k], s.x, s.y, s.z);
-    bin = bin * (grid.axis[k].size / AIRY_NUFFT_TILE) +
-          first_cell(grid.spreading.width, grid.axis[k].size, x) / AIRY_NUFFT_TILE;
+    double x = position[k * stride + i] = airy_vis_nufft_cell(grid.axis[k], s.x, s.y, s.z);
+    bin = bin * (grid.axis[k].size / AIRY_VIS_NUFFT_TILE) +
+          first_cell(grid.spreading.width, grid.axis[k].size, x) / AIRY_VIS_NUFFT_TILE;
   }
   entries[i] = bin << 32 | i;
 }
@@ -36,7 +36,8 @@ KERNEL find_bins(airy_nufft_grid grid, int64_t count, int64_t stride, GLOBAL con
 // Three kernels make one pass of a stable radix sort. The first and the last share a grid.
 DEVICE void load_digits(IN_LOCAL int *digits, int64_t count, int64_t shift,
                         GLOBAL const int64_t *entries) {
-  digits[LID(0)] = ITEM(0) < count ? (int)(entries[ITEM(0)] >> shift & (AIRY_NUFFT_RADIX - 1)) : -1;
+  digits[LID(0)] =
+      ITEM(0) < count ? (int)(entries[ITEM(0)] >> shift & (AIRY_VIS_NUFFT_RADIX - 1)) : -1;
   BARRIER();
 }
 
@@ -51,7 +52,7 @@ KERNEL count_digits(int64_t count, int64_t shift, GLOBAL const int64_t *entries,
                     GLOBAL int *counts) {
   LOCAL int digits[MOST_GROUP];
   load_digits(digits, count, shift, entries);
-  for (int64_t digit = LID(0); digit < AIRY_NUFFT_RADIX; digit += LSIZE(0))
+  for (int64_t digit = LID(0); digit < AIRY_VIS_NUFFT_RADIX; digit += LSIZE(0))
     counts[digit * GROUPS(0) + GROUP(0)] = count_equal(digits, LSIZE(0), (int)digit);
 }
 
@@ -126,15 +127,16 @@ DEVICE double layer_weight(int64_t layers, double node, double up) {
 
 // An item for each cell, tile by tile. The second axis splits the sources, for grids too small to
 // fill a card. cells[split][lane][second axis][first axis + 2]
-KERNEL spread_tiles(airy_nufft_grid grid, airy_nufft_pass pass, GLOBAL const airy_kaiser_taps *taps,
-                    int64_t count, int64_t stride, GLOBAL const int64_t *entries,
-                    GLOBAL const double *position, GLOBAL const double *batch,
-                    GLOBAL const double *rows, int64_t lanes, GLOBAL double *cells) {
-  LOCAL double window[CHUNK][2][AIRY_NUFFT_TILE], strength[CHUNK][AIRY_NUFFT_LANES];
-  const int64_t side = AIRY_NUFFT_TILE, width = grid.spreading.width;
+KERNEL spread_tiles(airy_vis_nufft_grid grid, airy_vis_nufft_pass pass,
+                    GLOBAL const airy_kaiser_taps *taps, int64_t count, int64_t stride,
+                    GLOBAL const int64_t *entries, GLOBAL const double *position,
+                    GLOBAL const double *batch, GLOBAL const double *rows, int64_t lanes,
+                    GLOBAL double *cells) {
+  LOCAL double window[CHUNK][2][AIRY_VIS_NUFFT_TILE], strength[CHUNK][AIRY_VIS_NUFFT_LANES];
+  const int64_t side = AIRY_VIS_NUFFT_TILE, width = grid.spreading.width;
   int64_t across = grid.axis[0].size / side, down = grid.axis[1].size / side;
   int64_t tile = ITEM(0) / (side * side), x = ITEM(0) % side, y = ITEM(0) / side % side;
-  double sum[AIRY_NUFFT_LANES] = {0, 0, 0, 0};
+  double sum[AIRY_VIS_NUFFT_LANES] = {0, 0, 0, 0};
   for (int near = 0; near < 4; near++) {
     int64_t bin =
         (tile / across + down - near / 2) % down * across + (tile + across - near % 2) % across;
@@ -150,19 +152,19 @@ KERNEL spread_tiles(airy_nufft_grid grid, airy_nufft_pass pass, GLOBAL const air
             ((int64_t)airy_kaiser_first(width, at) & (side - 1)) - (near >> k & 1) * side;
         window[source][k][i % side] = tap_of(taps, width, i % side - start, at);
       }
-      for (int64_t i = LID(0); i < held * AIRY_NUFFT_LANES; i += LSIZE(0)) {
-        int64_t source = i / AIRY_NUFFT_LANES, lane = i % AIRY_NUFFT_LANES;
+      for (int64_t i = LID(0); i < held * AIRY_VIS_NUFFT_LANES; i += LSIZE(0)) {
+        int64_t source = i / AIRY_VIS_NUFFT_LANES, lane = i % AIRY_VIS_NUFFT_LANES;
         int64_t place = entries[first + source] & 0xFFFFFFFF;
-        strength[source][lane] =
-            lane < pass.lanes
-                ? rows[pass.row[lane] * stride + place] *
-                      layer_weight(grid.layers, pass.up[lane], batch[AIRY_ROW_UP * stride + place])
-                : 0;
+        strength[source][lane] = lane < pass.lanes
+                                     ? rows[pass.row[lane] * stride + place] *
+                                           layer_weight(grid.layers, pass.up[lane],
+                                                        batch[AIRY_VIS_ROW_UP * stride + place])
+                                     : 0;
       }
       BARRIER();
       for (int source = 0; source < held; source++) {
         double weight = window[source][0][x] * window[source][1][y];
-        for (int lane = 0; lane < AIRY_NUFFT_LANES; lane++)
+        for (int lane = 0; lane < AIRY_VIS_NUFFT_LANES; lane++)
           sum[lane] += weight * strength[source][lane];
       }
     }
@@ -174,7 +176,7 @@ KERNEL spread_tiles(airy_nufft_grid grid, airy_nufft_pass pass, GLOBAL const air
     if (distance <= grid.axis[k].origin)
       gain *= correction_of(grid.reading, (double)distance / (double)size);
   }
-  for (int lane = 0; lane < AIRY_NUFFT_LANES; lane++)
+  for (int lane = 0; lane < AIRY_VIS_NUFFT_LANES; lane++)
     if (lane < lanes)
       cells[((GROUP(1) * lanes + lane) * grid.axis[1].size + cell[1]) * (grid.axis[0].size + 2) +
             cell[0]] = gain * sum[lane];
@@ -188,21 +190,22 @@ KERNEL add_splits(int64_t count, int64_t splits, GLOBAL double *cells) {
 
 // An item for each term of a group. `modes` is the forward transform of real cells, so the sum that
 // is wanted is its conjugate, or its mirror image.
-KERNEL read_modes(airy_nufft_grid grid, airy_nufft_pass pass, GLOBAL const airy_kaiser_taps *taps,
-                  int64_t first_term, int64_t terms, GLOBAL const double *footprint,
-                  GLOBAL const airy_complex *modes, int64_t first_sum, GLOBAL value *sums) {
+KERNEL read_modes(airy_vis_nufft_grid grid, airy_vis_nufft_pass pass,
+                  GLOBAL const airy_kaiser_taps *taps, int64_t first_term, int64_t terms,
+                  GLOBAL const double *footprint, GLOBAL const airy_vis_complex *modes,
+                  int64_t first_sum, GLOBAL value *sums) {
   if (ITEM(0) >= terms) return;
   GLOBAL const double *term = footprint + 3 * (first_term + ITEM(0));
   int64_t width = grid.reading.width, across = grid.axis[0].size, down = grid.axis[1].size;
   int64_t first[2], row = across / 2 + 1;
   double window[2][AIRY_KAISER_WIDEST], gain = 1;
   for (int k = 0; k < 2; k++) {
-    double mode = airy_nufft_mode(grid.axis[k], term[k], term[0]);
+    double mode = airy_vis_nufft_mode(grid.axis[k], term[k], term[0]);
     first[k] = first_cell(width, grid.axis[k].size, mode);
     gain *= correction_of(grid.spreading, mode / (double)grid.axis[k].size);
     for (int tap = 0; tap < width; tap++) window[k][tap] = tap_of(taps + 1, width, tap, mode);
   }
-  double re[AIRY_NUFFT_LANES] = {0, 0, 0, 0}, im[AIRY_NUFFT_LANES] = {0, 0, 0, 0};
+  double re[AIRY_VIS_NUFFT_LANES] = {0, 0, 0, 0}, im[AIRY_VIS_NUFFT_LANES] = {0, 0, 0, 0};
   for (int j = 0; j < width; j++)
     for (int i = 0; i < width; i++) {
       int64_t x = first[0] + i, y = first[1] + j;
@@ -211,19 +214,19 @@ KERNEL read_modes(airy_nufft_grid grid, airy_nufft_pass pass, GLOBAL const airy_
       int stored = x < row;
       int64_t at = stored ? y * row + x : (y ? down - y : 0) * row + across - x;
       double weight = window[0][i] * window[1][j];
-      for (int lane = 0; lane < AIRY_NUFFT_LANES; lane++) {
+      for (int lane = 0; lane < AIRY_VIS_NUFFT_LANES; lane++) {
         if (lane >= pass.lanes) continue;
-        airy_complex z = modes[lane * down * row + at];
+        airy_vis_complex z = modes[lane * down * row + at];
         re[lane] += weight * z.re;
         im[lane] += (stored == (term[0] < 0) ? weight : -weight) * z.im;
       }
     }
   GLOBAL value *out = sums + first_sum + ITEM(0) * pass.fields;
-  for (int lane = 0; lane < AIRY_NUFFT_LANES; lane++) {
+  for (int lane = 0; lane < AIRY_VIS_NUFFT_LANES; lane++) {
     double half_turns = 2 * term[2] * grid.per_wavelength * pass.up[lane];
     double cosine = gain * cospi(half_turns), sine = gain * sinpi(half_turns);
-    airy_complex z =
-        airy_complex_of(cosine * re[lane] - sine * im[lane], cosine * im[lane] + sine * re[lane]);
+    airy_vis_complex z = airy_vis_complex_of(cosine * re[lane] - sine * im[lane],
+                                             cosine * im[lane] + sine * re[lane]);
     for (int field = 0; lane < pass.lanes && field < pass.fields; field++) {
       double real = pass.as_real[field][lane], imaginary = pass.as_imaginary[field][lane];
       out[field].re += (REAL)(real * z.re - imaginary * z.im);

@@ -9,43 +9,43 @@
 #endif
 
 // A grid's sizes are multiples of a GPU's tile, whose number is sorted in digits of this radix.
-enum { AIRY_NUFFT_TILE = AIRY_KAISER_WIDEST, AIRY_NUFFT_RADIX = 256 };
+enum { AIRY_VIS_NUFFT_TILE = AIRY_KAISER_WIDEST, AIRY_VIS_NUFFT_RADIX = 256 };
 
 // One of the grid's two axes, at one channel.
 typedef struct {
-  airy_xyz toward;       // a source stands at the cell toward . s,
+  airy_vis_xyz toward;   // a source stands at the cell toward . s,
   double period;         // less a multiple of this; 0 unless the array is a lattice
   double per_coordinate; // takes a baseline's coordinate to cycles per cell
   int64_t size;          // of the FFT
   int64_t origin, cells; // windows touch the cells from -origin up to cells - origin
   int64_t reach;         // and baselines read the modes from -reach to reach
-} airy_nufft_axis;
+} airy_vis_nufft_axis;
 
 typedef struct {
-  airy_nufft_axis axis[2];
+  airy_vis_nufft_axis axis[2];
   airy_kaiser spreading, reading;
   int64_t layers;
   double per_wavelength;
-} airy_nufft_grid;
+} airy_vis_nufft_grid;
 
-DEVICE double airy_nufft_cell(airy_nufft_axis axis, double east, double north, double up) {
-  double x = airy_dot(axis.toward, airy_xyz_of(east, north, up));
+DEVICE double airy_vis_nufft_cell(airy_vis_nufft_axis axis, double east, double north, double up) {
+  double x = airy_vis_dot(axis.toward, airy_vis_xyz_of(east, north, up));
   return x - axis.period * floor(x * (axis.period > 0 ? 1 / axis.period : 0));
 }
 
 // Where a baseline stands among an axis's modes. The lanes are real, so one whose first coordinate
 // is negative is read at its mirror image, and conjugated.
-DEVICE double airy_nufft_mode(airy_nufft_axis axis, double coordinate, double first) {
+DEVICE double airy_vis_nufft_mode(airy_vis_nufft_axis axis, double coordinate, double first) {
   return (first < 0 ? -coordinate : coordinate) * axis.per_coordinate * (double)axis.size;
 }
 
 // A pass transforms a few lanes side by side. Each is one row of a group's fields in one layer.
-enum { AIRY_NUFFT_LANES = 4 };
+enum { AIRY_VIS_NUFFT_LANES = 4 };
 typedef struct {
-  int64_t index, lanes, fields, row[AIRY_NUFFT_LANES];
-  double up[AIRY_NUFFT_LANES]; // the layer's node
+  int64_t index, lanes, fields, row[AIRY_VIS_NUFFT_LANES];
+  double up[AIRY_VIS_NUFFT_LANES]; // the layer's node
   // A field gains (as_real + i as_imaginary) times a lane's transform.
-  double as_real[4][AIRY_NUFFT_LANES], as_imaginary[4][AIRY_NUFFT_LANES];
-} airy_nufft_pass;
+  double as_real[4][AIRY_VIS_NUFFT_LANES], as_imaginary[4][AIRY_VIS_NUFFT_LANES];
+} airy_vis_nufft_pass;
 
 #endif

@@ -32,7 +32,8 @@ done:
   return rc;
 }
 
-int airy_rl_make_bench(const airy_rl_config *config, airy_rl_job *job, airy_err *err) {
+int airy_deconvolve_make_bench(const airy_deconvolve_config *config, airy_deconvolve_job *job,
+                               airy_err *err) {
   int rc;
   airy_pool pool = {0};
   const int64_t *size = config->size, *sides = config->psf_sides;
@@ -49,7 +50,7 @@ int airy_rl_make_bench(const airy_rl_config *config, airy_rl_job *job, airy_err 
   TRY(airy_series_make_bench(&job->series, &setup.image, err));
   draw_beads(&job->series.at->input);
   if (config->symmetry) TRY(draw_lightsheet(&psf, &pool, err));
-  rc = airy_rl_job_bind(job, &setup, err);
+  rc = airy_deconvolve_job_bind(job, &setup, err);
 done:
   airy_pool_free(&pool);
   return rc;

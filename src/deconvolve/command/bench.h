@@ -4,4 +4,5 @@
 #include "deconvolve/command/config.h"
 #include "deconvolve/job.h"
 
-int airy_rl_make_bench(const airy_rl_config *config, airy_rl_job *job, airy_err *err);
+int airy_deconvolve_make_bench(const airy_deconvolve_config *config, airy_deconvolve_job *job,
+                               airy_err *err);

@@ -7,13 +7,13 @@
 #include "volume/projection.h"
 
 static int start(const airy_ctx *ctx, void **self, airy_err *err) {
-  airy_rl_task *task = *self = calloc(1, sizeof *task);
+  airy_deconvolve_task *task = *self = calloc(1, sizeof *task);
   if (!task) return OUT_OF_MEMORY;
   task->job.ctx = ctx;
   return AIRY_OK;
 }
 
-static int check_usage(const airy_ctx *ctx, const airy_rl_config *config, airy_err *err) {
+static int check_usage(const airy_ctx *ctx, const airy_deconvolve_config *config, airy_err *err) {
   int rc;
   TRY(airy_target_check_ending("--save-psf", config->save_psf, airy_stack_extensions, err));
   NEED(!config->halo || config->stacks.tile || ctx->settings.memory_bytes, AIRY_EINPUT,
@@ -28,19 +28,19 @@ static int read_own(const airy_ctx *ctx, const airy_request *request, airy_input
                     void **self, airy_err *err) {
   int rc;
   airy_pool pool = {0};
-  airy_rl_config *config = request->config;
+  airy_deconvolve_config *config = request->config;
   airy_deconvolve_setup setup = {0};
   TRY(start(ctx, self, err));
-  airy_rl_task *task = *self;
-  airy_rl_job *job = &task->job;
+  airy_deconvolve_task *task = *self;
+  airy_deconvolve_job *job = &task->job;
   task->tile_option = &config->stacks.tile;
   job->method.tallies = request->reports;
   TRY(check_usage(ctx, config, err));
   TRY(airy_series_read(&job->series, request, inputs, err));
-  TRY(airy_rl_config_read(config, inputs, &pool, &setup, err));
-  TRY(airy_rl_job_bind(job, &setup, err));
+  TRY(airy_deconvolve_config_read(config, inputs, &pool, &setup, err));
+  TRY(airy_deconvolve_job_bind(job, &setup, err));
   if (request->output && config->save_psf)
-    rc = airy_rl_task_list_psfs(task, config->save_psf, request->targets, err);
+    rc = airy_deconvolve_task_list_psfs(task, config->save_psf, request->targets, err);
 done:
   airy_pool_free(&pool);
   return rc;
@@ -51,20 +51,20 @@ static int read_job(airy_ctx *ctx, const airy_request *request, airy_inputs *inp
                     airy_err *err) {
   int rc = airy_lockstep_meet(&inputs->step, read_own(ctx, request, inputs, job, err), err);
   if (!rc) rc = airy_inputs_compare_ranks(inputs, err); // the ranks must have one shape
-  return rc ? rc : airy_rl_find_means(*job, true, err);
+  return rc ? rc : airy_deconvolve_find_means(*job, true, err);
 }
 
 static int make_bench_job(airy_ctx *ctx, const void *config, void **job, airy_err *err) {
   int rc = start(ctx, job, err);
-  return airy_agree(ctx->comm, rc ? rc : airy_rl_make_bench(config, *job, err), err);
+  return airy_agree(ctx->comm, rc ? rc : airy_deconvolve_make_bench(config, *job, err), err);
 }
 
 static void free_job(void *task) {
-  if (task) airy_rl_job_clear(task);
+  if (task) airy_deconvolve_job_clear(task);
   free(task);
 }
 
-static const airy_rl_stack_plan *first_in_tiles(const airy_rl_job *job) {
+static const airy_deconvolve_stack_plan *first_in_tiles(const airy_deconvolve_job *job) {
   for (int64_t i = 0; i < job->series.count; i++)
     if (job->stack_plans[i].tiles > 1) return &job->stack_plans[i];
   return NULL;
@@ -72,11 +72,11 @@ static const airy_rl_stack_plan *first_in_tiles(const airy_rl_job *job) {
 
 // Tiles change the result, so those that --memory chose are told and recorded.
 static int settle(void *self, const airy_ctx *ctx, airy_err *err) {
-  airy_rl_task *task = self;
-  const airy_rl_stack_plan *stack_plan = first_in_tiles(&task->job);
+  airy_deconvolve_task *task = self;
+  const airy_deconvolve_stack_plan *stack_plan = first_in_tiles(&task->job);
   if (stack_plan) task->tile = airy_size_show(stack_plan->tile);
   if (!task->tile_option)
-    return airy_rl_find_means(&task->job, false, err); // a benchmark opens no files
+    return airy_deconvolve_find_means(&task->job, false, err); // a benchmark opens no files
   if (!stack_plan || *task->job.series.tile) return AIRY_OK;
   *task->tile_option = task->tile.text;
   for (; stack_plan < task->job.stack_plans + task->job.series.count; stack_plan++)
@@ -87,14 +87,14 @@ static int settle(void *self, const airy_ctx *ctx, airy_err *err) {
 }
 
 static void describe(const void *self, airy_facts *facts) {
-  const airy_rl_task *task = self;
-  const airy_rl_job *job = &task->job;
-  const airy_rl_method *method = &job->method;
-  const airy_psf *psf = job->stack_plans->channels->psf;
+  const airy_deconvolve_task *task = self;
+  const airy_deconvolve_job *job = &task->job;
+  const airy_deconvolve_method *method = &job->method;
+  const airy_deconvolve_psf *psf = job->stack_plans->channels->psf;
   airy_series_describe(&job->series, facts);
-  ADD_FACTS(facts, {"psf_planes", .number = (double)airy_psf_side(psf, AXIS_Z)},
-            {"psf_rows", .number = (double)airy_psf_side(psf, AXIS_Y)},
-            {"psf_columns", .number = (double)airy_psf_side(psf, AXIS_X)},
+  ADD_FACTS(facts, {"psf_planes", .number = (double)airy_deconvolve_psf_side(psf, AXIS_Z)},
+            {"psf_rows", .number = (double)airy_deconvolve_psf_side(psf, AXIS_Y)},
+            {"psf_columns", .number = (double)airy_deconvolve_psf_side(psf, AXIS_X)},
             {"padded_voxels", .number = (double)airy_voxels(job->needs.length)},
             {"iterations", .number = (double)method->iterations},
             {"split", .text = method->ranks > 1           ? "slabs"
@@ -112,7 +112,7 @@ static void describe(const void *self, airy_facts *facts) {
 }
 
 static airy_phrase summarise(const void *self) {
-  const airy_rl_job *job = self;
+  const airy_deconvolve_job *job = self;
   return airy_text_print("%s of %s, %s", airy_text_count(job->volumes, "volume").text,
                          airy_size_show(job->series.at->output.form.size).text,
                          airy_text_count(job->method.iterations, "iteration").text);
@@ -120,7 +120,7 @@ static airy_phrase summarise(const void *self) {
 
 static int plot(const void *self, const char *output, const char *png, airy_err *err) {
   int rc;
-  const airy_stack_pair *pair = ((const airy_rl_job *)self)->series.at;
+  const airy_stack_pair *pair = ((const airy_deconvolve_job *)self)->series.at;
   airy_pool pool = {0};
   airy_stack result;
   airy_picture pictures[] = {
@@ -144,9 +144,9 @@ const airy_command airy_deconvolve_command = {
         "--background 100 -o sharp.tif",
     .many_inputs = true,
     .precision = AIRY_SINGLE,
-    .options = airy_rl_options,
-    .bench_options = airy_rl_bench_options,
-    .config_bytes = sizeof(airy_rl_config),
+    .options = airy_deconvolve_options,
+    .bench_options = airy_deconvolve_bench_options,
+    .config_bytes = sizeof(airy_deconvolve_config),
     .work = &airy_deconvolve_work,
     .format = &airy_deconvolve_format,
     .name_output = airy_series_first_output,

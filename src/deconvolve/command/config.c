@@ -6,7 +6,7 @@
 
 #include "deconvolve/psf.h"
 
-#define AT(field) offsetof(airy_rl_config, field)
+#define AT(field) offsetof(airy_deconvolve_config, field)
 
 static const char *const methods[] = {"accelerated", "rl", NULL};
 static const char *const edges[] = {"free", "periodic", NULL};
@@ -29,7 +29,7 @@ static const char *const models[] = {"widefield", "gaussian", NULL};
                                                .choices = edges                         \
   }
 
-const airy_opt airy_rl_options[] = {
+const airy_opt airy_deconvolve_options[] = {
     {"psf", AIRY_OPT_LIST, AT(psfs), .value = "FILE|widefield|gaussian",
      .help = "once for all channels, or once for each", .role = AIRY_OPT_FILES},
     ITERATION_OPTIONS,
@@ -59,7 +59,7 @@ const airy_opt airy_rl_options[] = {
      .help = "on a GPU, keep the volume on the host [only if it does not fit]"},
     {0}};
 
-const airy_opt airy_rl_bench_options[] = {
+const airy_opt airy_deconvolve_bench_options[] = {
     {"nz", AIRY_OPT_INTEGER, AT(size[AXIS_Z]), "32", "N", "planes", .min = 1, .max = 1e9},
     {"ny", AIRY_OPT_INTEGER, AT(size[AXIS_Y]), "300", "N", "rows", .min = 1, .max = 1e9},
     {"nx", AIRY_OPT_INTEGER, AT(size[AXIS_X]), "340", "N", "columns", .min = 1, .max = 1e9},
@@ -97,7 +97,8 @@ done:
 }
 
 // A camera's offset that stays in a PSF ruins the result, so one that shows must be settled.
-static int settle_offset(const airy_rl_config *config, airy_psf_source *source, airy_err *err) {
+static int settle_offset(const airy_deconvolve_config *config, airy_psf_source *source,
+                         airy_err *err) {
   int rc;
   const char *text = config->psf_background;
   double offset, removed;
@@ -106,7 +107,7 @@ static int settle_offset(const airy_rl_config *config, airy_psf_source *source, 
          "--psf-background is '%s', expected a number or auto", text);
     goto done;
   }
-  TRY(airy_psf_find_offset(source, &offset, &removed, err));
+  TRY(airy_deconvolve_psf_find_offset(source, &offset, &removed, err));
   NEED(text || removed <= 0.5, AIRY_EINPUT,
        "%s seems to have a background of %g, which is %.0f%% of its sum; pass --psf-background "
        "auto, or its value, or 0 to keep it",
@@ -116,7 +117,7 @@ done:
   return rc;
 }
 
-static int read_file(const airy_rl_config *config, airy_inputs *inputs, airy_pool *pool,
+static int read_file(const airy_deconvolve_config *config, airy_inputs *inputs, airy_pool *pool,
                      airy_psf_source *source, airy_err *err) {
   int rc;
   airy_stack stack;
@@ -126,7 +127,7 @@ static int read_file(const airy_rl_config *config, airy_inputs *inputs, airy_poo
   TRY(airy_inputs_add(inputs, stack.path, err));
   if (stack.linked) TRY(airy_inputs_add(inputs, stack.linked, err));
   if (stack.dataset) airy_inputs_note(inputs, stack.dataset);
-  TRY(airy_psf_read(&stack, pool, source, err));
+  TRY(airy_deconvolve_psf_read(&stack, pool, source, err));
   if (stack.calibrated && !config->ignores_psf_voxel)
     memcpy(source->voxel_um, stack.form.voxel_um, sizeof source->voxel_um);
   rc = settle_offset(config, source, err);
@@ -135,7 +136,7 @@ done:
 }
 
 // An option of one kind of PSF is an error without that kind, and some are needed with it.
-static int check_models(const airy_rl_config *config, airy_err *err) {
+static int check_models(const airy_deconvolve_config *config, airy_err *err) {
   bool used[AIRY_PSF_GAUSSIAN + 1] = {0};
   for (int i = 0; i < config->psfs.count; i++)
     used[airy_words_find(models, config->psfs.at[i]) + 1] = true;
@@ -160,7 +161,7 @@ static int check_models(const airy_rl_config *config, airy_err *err) {
   return AIRY_OK;
 }
 
-static int read_psfs(const airy_rl_config *config, airy_inputs *inputs, airy_pool *pool,
+static int read_psfs(const airy_deconvolve_config *config, airy_inputs *inputs, airy_pool *pool,
                      airy_deconvolve_setup *setup, airy_err *err) {
   int rc;
   int64_t named = config->psfs.count, colours = 1;
@@ -197,8 +198,8 @@ done:
   return rc;
 }
 
-int airy_rl_config_read(const airy_rl_config *config, airy_inputs *inputs, airy_pool *pool,
-                        airy_deconvolve_setup *setup, airy_err *err) {
+int airy_deconvolve_config_read(const airy_deconvolve_config *config, airy_inputs *inputs,
+                                airy_pool *pool, airy_deconvolve_setup *setup, airy_err *err) {
   int rc;
   int64_t *halo;
   setup->iterations = config->iterations;

@@ -15,10 +15,10 @@ typedef struct {
   // Of a benchmark.
   int64_t size[3], psf_sides[3], volumes;
   int symmetry;
-} airy_rl_config;
+} airy_deconvolve_config;
 
-extern const airy_opt airy_rl_options[], airy_rl_bench_options[];
+extern const airy_opt airy_deconvolve_options[], airy_deconvolve_bench_options[];
 
 // Reads the PSFs' files into the pool. Leaves the image alone.
-int airy_rl_config_read(const airy_rl_config *config, airy_inputs *inputs, airy_pool *pool,
-                        airy_deconvolve_setup *setup, airy_err *err);
+int airy_deconvolve_config_read(const airy_deconvolve_config *config, airy_inputs *inputs,
+                                airy_pool *pool, airy_deconvolve_setup *setup, airy_err *err);

@@ -7,8 +7,8 @@
 enum { PSFS_ITEM = -1 }; // among the targets
 
 // Those of the first input, each in the middle of a box that holds them all.
-static void shape_psfs(airy_rl_task *task) {
-  const airy_rl_stack_plan *stack_plan = task->job.stack_plans;
+static void shape_psfs(airy_deconvolve_task *task) {
+  const airy_deconvolve_stack_plan *stack_plan = task->job.stack_plans;
   const airy_stack *image = &stack_plan->pair->output;
   airy_stack *psfs = &task->psfs;
   *psfs =
@@ -18,13 +18,13 @@ static void shape_psfs(airy_rl_task *task) {
     if (stack_plan->channels[c].psf != stack_plan->channels->psf) psfs->channels = image->channels;
     for (int a = 0; a < 3; a++)
       psfs->form.size[a] =
-          airy_max(psfs->form.size[a], airy_psf_side(stack_plan->channels[c].psf, a));
+          airy_max(psfs->form.size[a], airy_deconvolve_psf_side(stack_plan->channels[c].psf, a));
   }
   airy_stack_lay_out(task->psfs_path, psfs);
 }
 
-int airy_rl_task_list_psfs(airy_rl_task *task, const char *path, airy_targets *targets,
-                           airy_err *err) {
+int airy_deconvolve_task_list_psfs(airy_deconvolve_task *task, const char *path,
+                                   airy_targets *targets, airy_err *err) {
   int rc;
   airy_target *target;
   task->psfs_path = path;
@@ -35,7 +35,7 @@ done:
   return rc;
 }
 
-static int save_psfs(airy_rl_task *task, const airy_stamp *stamp, airy_err *err) {
+static int save_psfs(airy_deconvolve_task *task, const airy_stamp *stamp, airy_err *err) {
   int rc;
   airy_pool pool = {0};
   airy_stack *psfs = &task->psfs;
@@ -44,11 +44,11 @@ static int save_psfs(airy_rl_task *task, const airy_stamp *stamp, airy_err *err)
   TRY(airy_stack_create(task->psfs_path, psfs, stamp, err));
   TRY(airy_stack_find_planes(psfs, err));
   for (int64_t c = 0; c < psfs->channels; c++) {
-    const airy_psf *psf = task->job.stack_plans->channels[c].psf;
+    const airy_deconvolve_psf *psf = task->job.stack_plans->channels[c].psf;
     const double *h = psf->h;
     airy_box own;
     for (int a = 0; a < 3; a++) {
-      own.size[a] = airy_psf_side(psf, a);
+      own.size[a] = airy_deconvolve_psf_side(psf, a);
       own.at[a] = (psfs->form.size[a] - own.size[a]) / 2;
     }
     ALLOC(&pool, values, airy_voxels(psfs->form.size));
@@ -67,31 +67,31 @@ done:
 
 static int create(void *self, const char *path, const airy_stamp *stamp, airy_err *err) {
   (void)path;
-  airy_rl_task *task = self;
+  airy_deconvolve_task *task = self;
   int rc = airy_series_create(&task->job.series, stamp, err);
   return rc || !task->psfs_path ? rc : save_psfs(task, stamp, err);
 }
 
 static int open_files(void *self, const airy_comm *comm, const char *path, airy_err *err) {
   (void)path;
-  airy_rl_task *task = self;
+  airy_deconvolve_task *task = self;
   task->job.writer = (airy_stack_writer){
       .comm = comm, .bypasses_cache = true, .token = task->job.checkpoint.token};
   int rc = airy_series_open(&task->job.series, comm, err);
-  return rc ? rc : airy_rl_find_means(&task->job, false, err);
+  return rc ? rc : airy_deconvolve_find_means(&task->job, false, err);
 }
 
 static int sync_files(void *self, airy_err *err) {
-  return airy_stack_writer_close(&((airy_rl_job *)self)->writer, AIRY_OK, err);
+  return airy_stack_writer_close(&((airy_deconvolve_job *)self)->writer, AIRY_OK, err);
 }
 
 static int locate(const void *self, const char *path, int64_t unit, airy_audit *audit,
                   airy_err *err) {
   (void)path;
   int rc;
-  const airy_rl_task *task = self;
+  const airy_deconvolve_task *task = self;
   int64_t bytes;
-  if (unit != AIRY_HEADERS) return airy_rl_job_locate(&task->job, unit, audit, err);
+  if (unit != AIRY_HEADERS) return airy_deconvolve_job_locate(&task->job, unit, audit, err);
   TRY(airy_series_locate_headers(&task->job.series, audit, err));
   if (!task->psfs_path) goto done;
   TRY(airy_file_check(task->psfs.path, &bytes, err));
@@ -102,7 +102,7 @@ done:
 
 static int read_stamp(const void *self, const airy_target *target, const char *path,
                       airy_pool *pool, airy_stamp *stamp, airy_err *err) {
-  const airy_rl_task *task = self;
+  const airy_deconvolve_task *task = self;
   const airy_stack *stack =
       target->item == PSFS_ITEM ? &task->psfs : &task->job.series.at[target->item].output;
   return airy_stack_inspect(stack, path, pool, stamp, &(int64_t){0}, err);
@@ -114,8 +114,8 @@ static int gather_tallies(void *self, airy_ctx *ctx, const char *partial, const 
   (void)partial;
   (void)stamp;
   (void)err;
-  airy_rl_task *task = self;
-  airy_rl_job *job = &task->job;
+  airy_deconvolve_task *task = self;
+  airy_deconvolve_job *job = &task->job;
   task->gathered = true;
   airy_comm_sum_integers(ctx->comm, &job->iterations_run, 1);
   airy_comm_sum(ctx->comm, job->divergence, 2 * (int)job->method.iterations);
@@ -127,9 +127,9 @@ const airy_format airy_deconvolve_format = {.extensions = airy_stack_extensions,
                                             .create = create,
                                             .open = open_files,
                                             .close = sync_files,
-                                            .write = airy_rl_job_write,
+                                            .write = airy_deconvolve_job_write,
                                             .locate = locate,
                                             .read_stamp = read_stamp,
-                                            .bytes_in_result = airy_rl_job_result_bytes,
+                                            .bytes_in_result = airy_deconvolve_job_result_bytes,
                                             .sync = sync_files,
                                             .export = gather_tallies};

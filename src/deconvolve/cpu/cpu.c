@@ -12,8 +12,8 @@
 enum { COLUMNS_AT_ONCE = 256, SPARE_BYTES = 64 };
 
 typedef struct {
-  airy_sweeps sweeps;
-  const airy_sweep_kernels *kernels;
+  airy_deconvolve_sweeps sweeps;
+  const airy_deconvolve_sweep_kernels *kernels;
   int64_t point_bytes, columns, plane_bytes, own_bytes, scratch_bytes;
   char *spectrum; // this rank's planes
   char *foreign;  // its columns of the other ranks' planes
@@ -23,43 +23,45 @@ typedef struct {
   airy_transfer *transfers;
 } cpu;
 
-static const airy_sweep_kernels *const kernels_of[2][AIRY_CPU_V4 + 1] = {
-    [AIRY_DOUBLE] = {AIRY_LEVEL_ADDRESSES(airy_sweeps_double)},
-    [AIRY_SINGLE] = {AIRY_LEVEL_ADDRESSES(airy_sweeps_float)}};
+static const airy_deconvolve_sweep_kernels *const kernels_of[2][AIRY_CPU_V4 + 1] = {
+    [AIRY_DOUBLE] = {AIRY_LEVEL_ADDRESSES(airy_deconvolve_sweeps_double)},
+    [AIRY_SINGLE] = {AIRY_LEVEL_ADDRESSES(airy_deconvolve_sweeps_float)}};
 
-static int64_t share(const airy_rl_solver *s, int64_t count, int rank) {
-  return airy_rl_share(count, rank, s->method.ranks);
+static int64_t share(const airy_deconvolve_solver *s, int64_t count, int rank) {
+  return airy_deconvolve_share(count, rank, s->method.ranks);
 }
 
-static int64_t share_size(const airy_rl_solver *s, int64_t count, int rank) {
+static int64_t share_size(const airy_deconvolve_solver *s, int64_t count, int rank) {
   return share(s, count, rank + 1) - share(s, count, rank);
 }
 
-static void choose_lengths(airy_rl_solver *s, airy_sweeps *sweeps) {
+static void choose_lengths(airy_deconvolve_solver *s, airy_deconvolve_sweeps *sweeps) {
   for (int a = 0; a < 3; a++) {
-    int64_t least = airy_rl_least_length(s, a), size = s->shape.size[a],
+    int64_t least = airy_deconvolve_least_length(s, a), size = s->shape.size[a],
             parts = a == AXIS_Y ? 2 : 1;
-    if (s->method.periodic && a != AXIS_Y && s->span[AIRY_ON_PSF][a].count <= size &&
+    if (s->method.periodic && a != AXIS_Y && s->span[AIRY_DECONVOLVE_ON_PSF][a].count <= size &&
         airy_lines_plan_for(size, AIRY_WIDEST_RADIX).length == size)
       least = size;
     sweeps->plan[a] = airy_lines_plan_for(airy_div_up(least, parts), AIRY_WIDEST_RADIX);
-    airy_rl_set_length(s, a, sweeps->plan[a].length * parts);
+    airy_deconvolve_set_length(s, a, sweeps->plan[a].length * parts);
   }
 }
 
 // With so many planes more on each side, and room for the loads that stray by a vector.
-static int allocate_sheets(airy_pool *pool, airy_sheets *sheets, int64_t halo, airy_err *err) {
+static int allocate_sheets(airy_pool *pool, airy_deconvolve_sheets *sheets, int64_t halo,
+                           airy_err *err) {
   int rc;
-  int64_t margin = halo * airy_sheet_bytes(sheets) + SPARE_BYTES;
-  ALLOC(pool, sheets->data, airy_sheets_bytes(sheets) + 2 * margin);
+  int64_t margin = halo * airy_deconvolve_sheet_bytes(sheets) + SPARE_BYTES;
+  ALLOC(pool, sheets->data, airy_deconvolve_sheets_bytes(sheets) + 2 * margin);
   if (!pool->measuring) sheets->data += margin;
 done:
   return rc;
 }
 
-static int allocate_arrays(airy_rl_solver *s, airy_sweeps *sweeps, airy_err *err) {
+static int allocate_arrays(airy_deconvolve_solver *s, airy_deconvolve_sweeps *sweeps,
+                           airy_err *err) {
   int rc;
-  const airy_rl_method *m = &s->method;
+  const airy_deconvolve_method *m = &s->method;
   TRY(allocate_sheets(&s->pool, &s->y, 0, err));
   TRY(allocate_sheets(&s->pool, &s->w, 0, err));
   TRY(allocate_sheets(&s->pool, &s->p, m->tv && m->ranks > 1, err));
@@ -70,19 +72,19 @@ done:
   return rc;
 }
 
-static int allocate(airy_rl_solver *s, airy_err *err) {
+static int allocate(airy_deconvolve_solver *s, airy_err *err) {
   int rc;
-  const airy_rl_method *m = &s->method;
+  const airy_deconvolve_method *m = &s->method;
   cpu *c = s->state;
-  airy_sweeps *sweeps = &c->sweeps;
+  airy_deconvolve_sweeps *sweeps = &c->sweeps;
   airy_pool *pool = &s->pool;
   c->kernels = kernels_of[m->precision][m->cpu_level];
   choose_lengths(s, sweeps);
-  airy_rl_shape_sheets(s, c->kernels->lanes);
+  airy_deconvolve_shape_sheets(s, c->kernels->lanes);
   TRY(allocate_arrays(s, sweeps, err));
   int64_t lanes = c->kernels->lanes, depth = s->length[AXIS_Z], half = s->length[AXIS_Y] / 2;
-  int64_t planes =
-      airy_max(s->span[AIRY_ON_GRID][AXIS_Z].count, s->span[AIRY_ON_PSF][AXIS_Z].count);
+  int64_t planes = airy_max(s->span[AIRY_DECONVOLVE_ON_GRID][AXIS_Z].count,
+                            s->span[AIRY_DECONVOLVE_ON_PSF][AXIS_Z].count);
   int64_t own_planes = share_size(s, planes, m->rank), root_bytes = 2 * s->x.real_bytes;
   sweeps->solver = s;
   sweeps->bands = airy_div_up(half, lanes);
@@ -112,12 +114,12 @@ static int allocate(airy_rl_solver *s, airy_err *err) {
   ALLOC(pool, sweeps->to, planes);
   ALLOC(pool, sweeps->frequency, depth);
   ALLOC(pool, c->scratch, c->scratch_bytes * m->threads);
-  ALLOC(pool, c->divergences, s->y.planes * airy_sheets_strips(&s->y));
+  ALLOC(pool, c->divergences, s->y.planes * airy_deconvolve_sheets_strips(&s->y));
 done:
   return rc;
 }
 
-static int open_cpu(airy_rl_solver *s, airy_err *err) {
+static int open_cpu(airy_deconvolve_solver *s, airy_err *err) {
   (void)err;
   cpu *c = s->state;
   const airy_lines_plan *plan = c->sweeps.plan;
@@ -144,24 +146,24 @@ static unsigned set_flushing(unsigned bits) {
 #endif
 }
 
-static void swap_halos(const airy_rl_solver *s) {
+static void swap_halos(const airy_deconvolve_solver *s) {
   const cpu *c = s->state;
-  const airy_sheets *p = &s->p;
+  const airy_deconvolve_sheets *p = &s->p;
   int count = 0;
   for (int up = 0; p->planes && up < 2; up++) {
     int64_t own = up ? p->first + p->planes - 1 : p->first, other = up ? own + 1 : own - 1;
-    if (other < 0 || other >= s->span[AIRY_ON_GRID][AXIS_Z].count) continue;
+    if (other < 0 || other >= s->span[AIRY_DECONVOLVE_ON_GRID][AXIS_Z].count) continue;
     for (int sends = 0; sends < 2; sends++)
-      c->transfers[count++] =
-          (airy_transfer){s->method.rank + (up ? 1 : -1), sends,
-                          airy_sheets_strip(p, sends ? own : other, 0), airy_sheet_bytes(p)};
+      c->transfers[count++] = (airy_transfer){
+          s->method.rank + (up ? 1 : -1), sends,
+          airy_deconvolve_sheets_strip(p, sends ? own : other, 0), airy_deconvolve_sheet_bytes(p)};
   }
   airy_comm_exchange(s->method.comm, c->transfers, count);
 }
 
 typedef struct {
-  const airy_rl_solver *solver;
-  airy_rl_step step;
+  const airy_deconvolve_solver *solver;
+  airy_deconvolve_step step;
   int64_t first, strips;
 } sweep;
 
@@ -170,33 +172,35 @@ enum { INVERSE_BANDS, STRIPS, FORWARD_BANDS, PHASES };
 static int64_t items_of(const sweep *w, int phase) {
   const cpu *c = w->solver->state;
   if (phase == STRIPS) return w->strips;
-  return (phase == INVERSE_BANDS ? airy_rl_takes(w->step) : !w->step.last) ? c->sweeps.bands : 0;
+  return (phase == INVERSE_BANDS ? airy_deconvolve_takes(w->step) : !w->step.last) ? c->sweeps.bands
+                                                                                   : 0;
 }
 
 static void run_item(const sweep *w, int phase, int64_t plane, int64_t item) {
   const cpu *c = w->solver->state;
   char *spectrum = c->spectrum + plane * c->plane_bytes;
   if (phase != STRIPS) {
-    c->kernels->across(&c->sweeps, airy_rl_side_of(w->step), spectrum, item,
+    c->kernels->across(&c->sweeps, airy_deconvolve_side_of(w->step), spectrum, item,
                        phase == INVERSE_BANDS);
     return;
   }
   double divergence = c->kernels->strip(&c->sweeps, w->step, spectrum, w->first + plane, item,
                                         c->scratch + c->scratch_bytes * omp_get_thread_num());
-  if (w->step.action == AIRY_RL_RATIO) c->divergences[plane * w->strips + item] = divergence;
+  if (w->step.action == AIRY_DECONVOLVE_RATIO)
+    c->divergences[plane * w->strips + item] = divergence;
 }
 
 // A thread keeps a plane in its cache through all phases. Threads share the planes that would not
 // go round evenly.
-static int sweep_planes(airy_rl_solver *s, airy_rl_step step, airy_err *err) {
+static int sweep_planes(airy_deconvolve_solver *s, airy_deconvolve_step step, airy_err *err) {
   (void)err;
   const cpu *c = s->state;
-  const airy_rl_method *m = &s->method;
-  const rl_span *span = s->span[airy_rl_side_of(step)];
+  const airy_deconvolve_method *m = &s->method;
+  const rl_span *span = s->span[airy_deconvolve_side_of(step)];
   const sweep w = {s, step, share(s, span->count, m->rank),
                    airy_div_up(span[AXIS_X].count, c->kernels->lanes)};
   int64_t planes = share_size(s, span->count, m->rank), alone = planes - planes % m->threads;
-  bool damps = step.action == AIRY_RL_UPDATE && m->tv && !step.fresh;
+  bool damps = step.action == AIRY_DECONVOLVE_UPDATE && m->tv && !step.fresh;
   if (damps && m->ranks > 1) swap_halos(s);
   atomic_int arrived = 0;
 #pragma omp parallel num_threads(m->threads)
@@ -220,13 +224,14 @@ static int sweep_planes(airy_rl_solver *s, airy_rl_step step, airy_err *err) {
     set_flushing(flushing);
     airy_sleepers_linger(&arrived);
   }
-  if (step.action != AIRY_RL_RATIO) return AIRY_OK;
+  if (step.action != AIRY_DECONVOLVE_RATIO) return AIRY_OK;
   s->divergence = 0;
   for (int64_t i = 0; i < planes * w.strips; i++) s->divergence += c->divergences[i];
   return AIRY_OK;
 }
 
-static void find_columns(const airy_rl_solver *s, airy_rl_side side, char **starts) {
+static void find_columns(const airy_deconvolve_solver *s, airy_deconvolve_side side,
+                         char **starts) {
   const cpu *c = s->state;
   int rank = s->method.rank;
   int64_t planes = s->span[side][AXIS_Z].count, first = share(s, planes, rank),
@@ -238,7 +243,7 @@ static void find_columns(const airy_rl_solver *s, airy_rl_side side, char **star
 }
 
 // A message is one rank's columns of one plane, which lie together at both ends.
-static void exchange(const airy_rl_solver *s, airy_rl_side side, bool to_columns) {
+static void exchange(const airy_deconvolve_solver *s, airy_deconvolve_side side, bool to_columns) {
   const cpu *c = s->state;
   int count = 0, own = s->method.rank;
   int64_t planes = s->span[side][AXIS_Z].count;
@@ -255,13 +260,14 @@ static void exchange(const airy_rl_solver *s, airy_rl_side side, bool to_columns
           share_size(s, c->columns, rank) * c->point_bytes};
   }
   airy_comm_exchange(s->method.comm, c->transfers, count);
-  airy_stage_lap(&s->worker->stages, AIRY_STAGE_EXCHANGE, &s->worker->clock_s);
+  airy_stage_lap(&s->worker->stages, AIRY_DECONVOLVE_STAGE_EXCHANGE, &s->worker->clock_s);
 }
 
-static int sweep_columns(airy_rl_solver *s, airy_rl_side from, airy_err *err) {
+static int sweep_columns(airy_deconvolve_solver *s, airy_deconvolve_side from, airy_err *err) {
   (void)err;
   const cpu *c = s->state;
-  airy_rl_side to = from == AIRY_ON_GRID ? AIRY_ON_IMAGE : AIRY_ON_GRID;
+  airy_deconvolve_side to =
+      from == AIRY_DECONVOLVE_ON_GRID ? AIRY_DECONVOLVE_ON_IMAGE : AIRY_DECONVOLVE_ON_GRID;
   int64_t columns = share_size(s, c->columns, s->method.rank);
   int64_t at_once = airy_clamp(columns / s->method.threads / 4, 1, COLUMNS_AT_ONCE);
   find_columns(s, from, c->sweeps.from);
@@ -278,12 +284,13 @@ static int sweep_columns(airy_rl_solver *s, airy_rl_side from, airy_err *err) {
     set_flushing(flushing);
     airy_sleepers_linger(&arrived);
   }
-  if (from == AIRY_ON_PSF || s->method.ranks == 1) return AIRY_OK;
+  if (from == AIRY_DECONVOLVE_ON_PSF || s->method.ranks == 1) return AIRY_OK;
   double now_s = airy_clock_s();
-  s->worker->stages.seconds[AIRY_STAGE_COLUMNS] += now_s - s->worker->clock_s;
+  s->worker->stages.seconds[AIRY_DECONVOLVE_STAGE_COLUMNS] += now_s - s->worker->clock_s;
   s->worker->clock_s = now_s;
   exchange(s, to, false);
   return AIRY_OK;
 }
 
-const airy_rl_engine airy_rl_cpu = {sizeof(cpu), allocate, open_cpu, sweep_planes, sweep_columns};
+const airy_deconvolve_engine airy_deconvolve_cpu = {sizeof(cpu), allocate, open_cpu, sweep_planes,
+                                                    sweep_columns};

@@ -34,41 +34,44 @@ typedef struct {
   airy_fft_shape batch;
   int64_t columns, pitch, plane_bytes;
   airy_buf spectrum, transfer, roots, frequencies, radices, sums;
-  airy_sheets next_p, *host[ARRAYS];
-  airy_sheets psf_plane;
+  airy_deconvolve_sheets next_p, *host[ARRAYS];
+  airy_deconvolve_sheets psf_plane;
   double *host_sums;
   void *tables;
 } gpu;
 
 // These two only count while the pool does.
-static int take(airy_rl_solver *s, int64_t bytes, airy_buf *buf, airy_err *err) {
+static int take(airy_deconvolve_solver *s, int64_t bytes, airy_buf *buf, airy_err *err) {
   const gpu *g = s->state;
   s->device_bytes = airy_times(s->device_bytes + bytes, 1);
   s->buffer_bytes = airy_max(s->buffer_bytes, bytes);
   return s->pool.measuring ? AIRY_OK : airy_gpu_alloc(g->lanes->stream, bytes, buf, err);
 }
 
-static int take_host(airy_rl_solver *s, airy_sheets *sheets, bool pinned, airy_err *err) {
+static int take_host(airy_deconvolve_solver *s, airy_deconvolve_sheets *sheets, bool pinned,
+                     airy_err *err) {
   const gpu *g = s->state;
-  if (pinned) s->buffer_bytes = airy_max(s->buffer_bytes, airy_sheets_bytes(sheets));
+  if (pinned) s->buffer_bytes = airy_max(s->buffer_bytes, airy_deconvolve_sheets_bytes(sheets));
   if (pinned && !s->pool.measuring)
-    return airy_gpu_pin(g->lanes->stream, airy_sheets_bytes(sheets), (void **)&sheets->data, err);
-  sheets->data = airy_pool_alloc(&s->pool, airy_sheets_bytes(sheets), 1);
+    return airy_gpu_pin(g->lanes->stream, airy_deconvolve_sheets_bytes(sheets),
+                        (void **)&sheets->data, err);
+  sheets->data = airy_pool_alloc(&s->pool, airy_deconvolve_sheets_bytes(sheets), 1);
   return sheets->data ? AIRY_OK : OUT_OF_MEMORY;
 }
 
-static int choose_lengths(airy_rl_solver *s, airy_err *err) {
+static int choose_lengths(airy_deconvolve_solver *s, airy_err *err) {
   int rc;
   gpu *g = s->state;
   int64_t point_bytes = s->method.precision == AIRY_SINGLE ? 8 : 16;
-  g->plan = airy_lines_plan_for(airy_rl_least_length(s, AXIS_Z), RL_WIDEST_RADIX);
+  g->plan = airy_lines_plan_for(airy_deconvolve_least_length(s, AXIS_Z), RL_WIDEST_RADIX);
   NEED(g->plan.length * point_bytes <= RL_LOCAL_BYTES, AIRY_EINPUT,
        "with its padding a volume has %" PRId64 " planes, and a GPU takes %" PRId64
        "; cut it with --tile, or use --device cpu",
        g->plan.length, RL_LOCAL_BYTES / point_bytes);
-  airy_rl_set_length(s, AXIS_Z, g->plan.length);
+  airy_deconvolve_set_length(s, AXIS_Z, g->plan.length);
   for (int a = AXIS_Y; a <= AXIS_X; a++) {
-    int64_t smooth = 2 * airy_lines_plan_for(airy_div_up(airy_rl_least_length(s, a), 2), 8).length;
+    int64_t smooth =
+        2 * airy_lines_plan_for(airy_div_up(airy_deconvolve_least_length(s, a), 2), 8).length;
     s->length[a] = s->method.periodic ? airy_max(s->shape.size[a], 2) : smooth;
   }
   g->batch =
@@ -79,18 +82,18 @@ static int choose_lengths(airy_rl_solver *s, airy_err *err) {
   int64_t planes = s->shape.size[AXIS_Z],
           most = airy_clamp(BATCH_BYTES / g->plane_bytes, 1, airy_div_up(planes, LANES));
   if (s->method.streamed)
-    most = airy_clamp(s->span[AIRY_ON_GRID][AXIS_Z].count / STREAMED_BATCHES, 1, most);
+    most = airy_clamp(s->span[AIRY_DECONVOLVE_ON_GRID][AXIS_Z].count / STREAMED_BATCHES, 1, most);
   g->batch.batch = airy_div_up(planes, airy_div_up(planes, most));
 done:
   return rc;
 }
 
-static int allocate_arrays(airy_rl_solver *s, airy_err *err) {
+static int allocate_arrays(airy_deconvolve_solver *s, airy_err *err) {
   int rc = AIRY_OK;
   gpu *g = s->state;
   bool streamed = s->method.streamed, tv = s->method.tv > 0;
   g->next_p = s->p;
-  memcpy(g->host, (airy_sheets *[]){&s->y, &s->x, &s->p, tv ? &g->next_p : &s->p, &s->w},
+  memcpy(g->host, (airy_deconvolve_sheets *[]){&s->y, &s->x, &s->p, tv ? &g->next_p : &s->p, &s->w},
          sizeof g->host);
   for (int array = 0; array < ARRAYS; array++) {
     bool shared = array == NEXT_P && !tv;
@@ -102,7 +105,8 @@ static int allocate_arrays(airy_rl_solver *s, airy_err *err) {
       if (shared)
         l->held[array] = l->held[P];
       else if (streamed || l == g->lanes)
-        TRY(take(s, airy_times(planes, airy_sheet_bytes(g->host[array])), &l->held[array], err));
+        TRY(take(s, airy_times(planes, airy_deconvolve_sheet_bytes(g->host[array])),
+                 &l->held[array], err));
       else
         l->held[array] = g->lanes->held[array];
   }
@@ -110,13 +114,13 @@ done:
   return rc;
 }
 
-static int allocate(airy_rl_solver *s, airy_err *err) {
+static int allocate(airy_deconvolve_solver *s, airy_err *err) {
   int rc;
   gpu *g = s->state;
   TRY(choose_lengths(s, err));
-  airy_rl_shape_sheets(s, 0);
+  airy_deconvolve_shape_sheets(s, 0);
   int64_t depth = g->plan.length, batch_bytes = airy_times(g->batch.batch, g->plane_bytes);
-  int64_t planes = airy_max(s->x.planes, s->span[AIRY_ON_PSF][AXIS_Z].count),
+  int64_t planes = airy_max(s->x.planes, s->span[AIRY_DECONVOLVE_ON_PSF][AXIS_Z].count),
           sums = s->method.tallies ? s->y.planes * s->y.columns : 0;
   for (lane *l = g->lanes; l < g->lanes + LANES; l++) {
     if (!s->pool.measuring) TRY(airy_stream_create(s->method.gpu, &l->stream, err));
@@ -131,7 +135,8 @@ static int allocate(airy_rl_solver *s, airy_err *err) {
   TRY(take(s, depth * 4, &g->frequencies, err));
   TRY(take(s, sizeof g->plan.radix, &g->radices, err));
   TRY(take(s, s->y.planes * s->y.columns * 8, &g->sums, err));
-  g->psf_plane = (airy_sheets){NULL, 0, 1, s->length[AXIS_Y], g->pitch, g->pitch, s->x.real_bytes};
+  g->psf_plane =
+      (airy_deconvolve_sheets){NULL, 0, 1, s->length[AXIS_Y], g->pitch, g->pitch, s->x.real_bytes};
   TRY(take_host(s, &g->psf_plane, false, err));
   ALLOC(&s->pool, g->host_sums, sums);
   g->tables = airy_pool_alloc(&s->pool, airy_max(depth * 20, g->pitch * 8), 1);
@@ -140,16 +145,18 @@ done:
   return rc;
 }
 
-static int copy_whole(const airy_rl_solver *s, int array, bool up, airy_err *err) {
+static int copy_whole(const airy_deconvolve_solver *s, int array, bool up, airy_err *err) {
   const gpu *g = s->state;
-  const airy_sheets *host = g->host[array];
+  const airy_deconvolve_sheets *host = g->host[array];
   airy_buf buf = g->lanes->held[array];
   if (s->method.streamed) return AIRY_OK;
-  return up ? airy_gpu_upload(s->worker->stream, buf, host->data, airy_sheets_bytes(host), err)
-            : airy_gpu_download(s->worker->stream, host->data, buf, airy_sheets_bytes(host), err);
+  return up ? airy_gpu_upload(s->worker->stream, buf, host->data,
+                              airy_deconvolve_sheets_bytes(host), err)
+            : airy_gpu_download(s->worker->stream, host->data, buf,
+                                airy_deconvolve_sheets_bytes(host), err);
 }
 
-static int open_gpu(airy_rl_solver *s, airy_err *err) {
+static int open_gpu(airy_deconvolve_solver *s, airy_err *err) {
   int rc;
   gpu *g = s->state;
   airy_stream *owner = g->lanes->stream, *stream = s->worker->stream;
@@ -178,7 +185,7 @@ done:
   return rc;
 }
 
-static void close_gpu(airy_rl_solver *s) {
+static void close_gpu(airy_deconvolve_solver *s) {
   gpu *g = s->state;
   airy_stream_sync(s->worker->stream, &(airy_err){""});
   for (int i = LANES - 1; i >= 0; i--) {
@@ -187,38 +194,39 @@ static void close_gpu(airy_rl_solver *s) {
   }
 }
 
-static int send(airy_rl_solver *s, bool all, airy_err *err) {
+static int send(airy_deconvolve_solver *s, bool all, airy_err *err) {
   int rc = AIRY_OK;
   for (int array = Y; !rc && array <= (all ? P : Y); array++) rc = copy_whole(s, array, true, err);
   return rc;
 }
 
-static int fetch(airy_rl_solver *s, bool all, airy_err *err) {
+static int fetch(airy_deconvolve_solver *s, bool all, airy_err *err) {
   int rc = AIRY_OK;
   for (int array = X; !rc && array <= (all ? P : X); array++) rc = copy_whole(s, array, false, err);
   return rc ? rc : airy_stream_sync(s->worker->stream, err);
 }
 
-static int stream_planes(const airy_rl_solver *s, const lane *l, int array, int64_t first,
+static int stream_planes(const airy_deconvolve_solver *s, const lane *l, int array, int64_t first,
                          int64_t end, bool up, airy_err *err) {
-  const airy_sheets *host = ((const gpu *)s->state)->host[array];
-  int64_t bytes = (end - first) * airy_sheet_bytes(host);
-  void *planes = airy_sheets_strip(host, first, 0);
+  const airy_deconvolve_sheets *host = ((const gpu *)s->state)->host[array];
+  int64_t bytes = (end - first) * airy_deconvolve_sheet_bytes(host);
+  void *planes = airy_deconvolve_sheets_strip(host, first, 0);
   return up ? airy_gpu_upload(l->stream, l->held[array], planes, bytes, err)
             : airy_gpu_download(l->stream, planes, l->held[array], bytes, err);
 }
 
-static int stream_in(const airy_rl_solver *s, const lane *l, airy_rl_step step, rl_batch *b,
-                     airy_err *err) {
+static int stream_in(const airy_deconvolve_solver *s, const lane *l, airy_deconvolve_step step,
+                     rl_batch *b, airy_err *err) {
   int rc = AIRY_OK;
-  int64_t end = b->first + b->count, halo = step.action == AIRY_RL_UPDATE && s->method.tv > 0;
+  int64_t end = b->first + b->count,
+          halo = step.action == AIRY_DECONVOLVE_UPDATE && s->method.tv > 0;
   b->first_held = b->first;
   b->first_around = airy_max(b->first - halo, 0);
   b->first_w = rl_stored(b->z_plateau, b->first);
-  if (step.action == AIRY_RL_RATIO) return stream_planes(s, l, Y, b->first, end, true, err);
+  if (step.action == AIRY_DECONVOLVE_RATIO) return stream_planes(s, l, Y, b->first, end, true, err);
   if (!step.fresh)
     TRY(stream_planes(s, l, P, b->first_around, airy_min(end + halo, b->z.count), true, err));
-  if (step.action != AIRY_RL_UPDATE) goto done;
+  if (step.action != AIRY_DECONVOLVE_UPDATE) goto done;
   if (step.momentum > 0) TRY(stream_planes(s, l, X, b->first, end, true, err));
   rc = stream_planes(s, l, W, b->first_w, rl_stored(b->z_plateau, end - 1) + 1, true, err);
 done:
@@ -226,7 +234,8 @@ done:
 }
 
 // With periodic edges the PSF may wrap onto itself.
-static int give_psf(const airy_rl_solver *s, const lane *l, const rl_batch *b, airy_err *err) {
+static int give_psf(const airy_deconvolve_solver *s, const lane *l, const rl_batch *b,
+                    airy_err *err) {
   int rc;
   const gpu *g = s->state;
   const int64_t *length = s->length;
@@ -235,12 +244,12 @@ static int give_psf(const airy_rl_solver *s, const lane *l, const rl_batch *b, a
   for (int64_t i = 0; i < b->count; i++) {
     memset(g->psf_plane.data, 0, g->plane_bytes);
     for (int64_t y = b->y.offset; y <= -b->y.offset; y++) {
-      const double *h = airy_psf_row(s->shape.psf, b->z.offset + b->first + i, y);
+      const double *h = airy_deconvolve_psf_row(s->shape.psf, b->z.offset + b->first + i, y);
       int64_t place = (y + length[AXIS_Y]) % length[AXIS_Y];
-      airy_sheets_get(&g->psf_plane, 0, place, row);
+      airy_deconvolve_sheets_get(&g->psf_plane, 0, place, row);
       for (int64_t x = b->x.offset; x <= -b->x.offset; x++)
         row[x < 0 ? x + length[AXIS_X] : x] += h[x];
-      airy_sheets_put(&g->psf_plane, 0, place, row);
+      airy_deconvolve_sheets_put(&g->psf_plane, 0, place, row);
     }
     TRY(airy_gpu_upload(l->stream, airy_buf_at(l->planes, i * g->plane_bytes), g->psf_plane.data,
                         g->plane_bytes, err));
@@ -250,13 +259,13 @@ done:
   return rc;
 }
 
-static int act(const airy_rl_solver *s, const lane *l, airy_rl_step step, const rl_batch *b,
-               airy_err *err) {
+static int act(const airy_deconvolve_solver *s, const lane *l, airy_deconvolve_step step,
+               const rl_batch *b, airy_err *err) {
   const gpu *g = s->state;
-  if (step.action == AIRY_RL_PSF) return give_psf(s, l, b, err);
-  int rc, kernel = step.action == AIRY_RL_RESUME  ? GIVE
-                   : step.action == AIRY_RL_RATIO ? RATIO
-                                                  : UPDATE;
+  if (step.action == AIRY_DECONVOLVE_PSF) return give_psf(s, l, b, err);
+  int rc, kernel = step.action == AIRY_DECONVOLVE_RESUME  ? GIVE
+                   : step.action == AIRY_DECONVOLVE_RATIO ? RATIO
+                                                          : UPDATE;
   size_t group = g->kernels[kernel].group, wide = (size_t)airy_min((int64_t)group, 64);
   airy_grid grid = {{g->pitch, b->padded_rows, g->batch.batch}, {wide, group / wide, 1}};
   airy_arg args[] = {AIRY_VALUE(*b),
@@ -287,13 +296,13 @@ static int copy_batch(const gpu *g, const lane *l, const rl_batch *b, bool in, a
       err);
 }
 
-static int run_batch(const airy_rl_solver *s, const lane *l, airy_rl_step step, rl_batch b,
-                     airy_err *err) {
+static int run_batch(const airy_deconvolve_solver *s, const lane *l, airy_deconvolve_step step,
+                     rl_batch b, airy_err *err) {
   int rc;
   const gpu *g = s->state;
-  bool streamed = s->method.streamed && step.action != AIRY_RL_PSF;
+  bool streamed = s->method.streamed && step.action != AIRY_DECONVOLVE_PSF;
   if (streamed) TRY(stream_in(s, l, step, &b, err));
-  if (airy_rl_takes(step)) {
+  if (airy_deconvolve_takes(step)) {
     TRY(copy_batch(g, l, &b, true, err));
     TRY(airy_fft_run(l->fft, &g->batch, true, l->planes, err));
   }
@@ -302,7 +311,7 @@ static int run_batch(const airy_rl_solver *s, const lane *l, airy_rl_step step, 
     TRY(airy_fft_run(l->fft, &g->batch, false, l->planes, err));
     TRY(copy_batch(g, l, &b, false, err));
   }
-  if (!streamed || step.action != AIRY_RL_UPDATE) goto done;
+  if (!streamed || step.action != AIRY_DECONVOLVE_UPDATE) goto done;
   if (s->method.momentum || step.last)
     TRY(stream_planes(s, l, X, b.first, b.first + b.count, false, err));
   if (!step.last) rc = stream_planes(s, l, NEXT_P, b.first, b.first + b.count, false, err);
@@ -310,10 +319,10 @@ done:
   return rc;
 }
 
-static void take_next_p(airy_rl_solver *s) {
+static void take_next_p(airy_deconvolve_solver *s) {
   gpu *g = s->state;
   if (s->method.streamed) {
-    airy_sheets old = s->p;
+    airy_deconvolve_sheets old = s->p;
     s->p = g->next_p;
     g->next_p = old;
     return;
@@ -325,7 +334,7 @@ static void take_next_p(airy_rl_solver *s) {
   }
 }
 
-static int fetch_divergence(airy_rl_solver *s, airy_err *err) {
+static int fetch_divergence(airy_deconvolve_solver *s, airy_err *err) {
   int rc;
   const gpu *g = s->state;
   int64_t count = s->y.planes * s->y.columns;
@@ -337,10 +346,10 @@ done:
   return rc;
 }
 
-static int sweep_planes(airy_rl_solver *s, airy_rl_step step, airy_err *err) {
+static int sweep_planes(airy_deconvolve_solver *s, airy_deconvolve_step step, airy_err *err) {
   int rc;
   const gpu *g = s->state;
-  const rl_span *span = s->span[airy_rl_side_of(step)];
+  const rl_span *span = s->span[airy_deconvolve_side_of(step)];
   const double *um = s->shape.voxel_um;
   airy_stream *stream = s->worker->stream;
   rl_batch b = {.padded_rows = s->length[AXIS_Y],
@@ -367,19 +376,27 @@ static int sweep_planes(airy_rl_solver *s, airy_rl_step step, airy_err *err) {
     TRY(airy_event_record(l->stream, l->done, err));
     TRY(airy_stream_await(stream, l->done, err));
   }
-  if (step.action == AIRY_RL_UPDATE && s->method.tv > 0) take_next_p(s);
-  if (step.action == AIRY_RL_RATIO && s->method.tallies) rc = fetch_divergence(s, err);
+  if (step.action == AIRY_DECONVOLVE_UPDATE && s->method.tv > 0) take_next_p(s);
+  if (step.action == AIRY_DECONVOLVE_RATIO && s->method.tallies) rc = fetch_divergence(s, err);
 done:
   return rc;
 }
 
-static int sweep_columns(airy_rl_solver *s, airy_rl_side from, airy_err *err) {
+static int sweep_columns(airy_deconvolve_solver *s, airy_deconvolve_side from, airy_err *err) {
   const gpu *g = s->state;
   const airy_kernel *kernel = &g->kernels[FILTER];
-  rl_columns c = {g->columns,          MOST_WIDTH_BITS,       g->plan.length,
-                  g->plan.passes,      s->span[from][AXIS_Z], .mirrored = s->shape.psf->mirrored,
-                  from == AIRY_ON_PSF, from == AIRY_ON_IMAGE, 1 / (double)airy_voxels(s->length)};
-  if (!c.stores) c.to = s->span[from == AIRY_ON_GRID ? AIRY_ON_IMAGE : AIRY_ON_GRID][AXIS_Z];
+  rl_columns c = {g->columns,
+                  MOST_WIDTH_BITS,
+                  g->plan.length,
+                  g->plan.passes,
+                  s->span[from][AXIS_Z],
+                  .mirrored = s->shape.psf->mirrored,
+                  from == AIRY_DECONVOLVE_ON_PSF,
+                  from == AIRY_DECONVOLVE_ON_IMAGE,
+                  1 / (double)airy_voxels(s->length)};
+  if (!c.stores)
+    c.to = s->span[from == AIRY_DECONVOLVE_ON_GRID ? AIRY_DECONVOLVE_ON_IMAGE
+                                                   : AIRY_DECONVOLVE_ON_GRID][AXIS_Z];
   while ((2 * c.length * s->x.real_bytes << c.width_bits) > RL_LOCAL_BYTES ||
          (size_t)1 << c.width_bits > kernel->group)
     c.width_bits--;
@@ -391,5 +408,5 @@ static int sweep_columns(airy_rl_solver *s, airy_rl_side from, airy_err *err) {
       err);
 }
 
-const airy_rl_engine airy_rl_gpu = {sizeof(gpu),   allocate, open_gpu, sweep_planes,
-                                    sweep_columns, send,     fetch,    close_gpu};
+const airy_deconvolve_engine airy_deconvolve_gpu = {sizeof(gpu),   allocate, open_gpu, sweep_planes,
+                                                    sweep_columns, send,     fetch,    close_gpu};

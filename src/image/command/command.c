@@ -40,7 +40,7 @@ static int start(const airy_ctx *ctx, const char *const *ops, int count, void **
   task->job.ctx = ctx;
   task->journal = -1;
   for (int i = 0; i < count; i++)
-    TRY(airy_entries_add(&task->job.entries, ops[i], &task->job.pool, err));
+    TRY(airy_image_entries_add(&task->job.entries, ops[i], &task->job.pool, err));
 done:
   return rc;
 }
@@ -55,16 +55,16 @@ static int read_own(const airy_ctx *ctx, const airy_request *request, airy_input
     NEED(!config->ops.count, AIRY_EINPUT,
          "--op and --pipeline both give the chain; use one of them");
     TRY(airy_inputs_add(inputs, config->pipeline, err));
-    TRY(airy_entries_read(&job->entries, config->pipeline, &job->pool, err));
+    TRY(airy_image_entries_read(&job->entries, config->pipeline, &job->pool, err));
   }
   config->ops.count = job->entries.count;
   for (int i = 0; i < job->entries.count; i++) {
-    const airy_entry *entry = &job->entries.at[i];
+    const airy_image_entry *entry = &job->entries.at[i];
     config->ops.at[i] = entry->text; // for the output's header
-    NEED(entry->op->stage != AIRY_STAGE_MEASURE || entry->args.table, AIRY_EINPUT,
+    NEED(entry->op->stage != AIRY_IMAGE_STAGE_MEASURE || entry->args.table, AIRY_EINPUT,
          "measure needs file, as in measure:file=objects.csv");
   }
-  job->keep = airy_tables_keep;
+  job->keep = airy_image_tables_keep;
   TRY(airy_series_read(&job->series, request, inputs, err));
   TRY(airy_image_job_bind(job, inputs, err));
   if (request->output) rc = airy_image_task_list_tables(*self, request->targets, err);
@@ -99,7 +99,7 @@ static void free_job(void *task) {
 static void describe(const void *self, airy_facts *facts) {
   static const char *const splits[] = {"tiles", "volumes", "sweeps"};
   const airy_image_job *job = self;
-  const airy_chain_plan *first = job->chain_plans;
+  const airy_image_chain_plan *first = job->chain_plans;
   const int64_t *tile = first->phases->tile;
   airy_series_describe(&job->series, facts);
   ADD_FACTS(facts, {"ops", .number = job->entries.count},

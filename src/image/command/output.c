@@ -15,9 +15,9 @@ int airy_image_task_list_tables(airy_image_task *task, airy_targets *targets, ai
   task->tables =
       airy_pool_alloc(&job->pool, job->series.count * job->tables, sizeof(airy_target *));
   HAVE_MEMORY(task->tables);
-  for (const airy_chain_plan *chain_plan = job->chain_plans;
+  for (const airy_image_chain_plan *chain_plan = job->chain_plans;
        chain_plan < job->chain_plans + job->series.count; chain_plan++) {
-    for (const airy_step *step = chain_plan->steps;
+    for (const airy_image_step *step = chain_plan->steps;
          step < chain_plan->steps + chain_plan->step_count; step++) {
       airy_target table = {.name = step->table, .kind = AIRY_TARGET_EXPORTED, .unstamped = true};
       if (step->table) TRY(airy_targets_add(targets, table, &task->tables[count++], err));
@@ -50,7 +50,7 @@ static int open_files(void *self, const airy_comm *comm, const char *path, airy_
 static int sync_files(void *self, airy_err *err) {
   airy_image_task *task = self;
   int rc = AIRY_OK;
-#pragma omp critical(airy_journal)
+#pragma omp critical(airy_image_journal)
   if (task->journal >= 0 && fdatasync(task->journal))
     rc = FAILURE(AIRY_ERUN, "%s: %s", task->job.folder, strerror(errno));
   return airy_stack_writer_close(&task->job.writer, rc, err);
@@ -84,7 +84,8 @@ static int export(void *self, airy_ctx *ctx, const char *partial, const airy_sta
   (void)partial;
   (void)stamp;
   const airy_image_task *task = self;
-  return task->job.tables && !airy_comm_rank(ctx->comm) ? airy_tables_export(task, err) : AIRY_OK;
+  return task->job.tables && !airy_comm_rank(ctx->comm) ? airy_image_tables_export(task, err)
+                                                        : AIRY_OK;
 }
 
 const airy_format airy_image_format = {.extensions = airy_stack_extensions,

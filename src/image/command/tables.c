@@ -73,7 +73,7 @@ static int append(airy_image_task *task, const record *head, const airy_image_ob
   return rc;
 }
 
-int airy_tables_keep(void *task, const airy_table_piece *piece, airy_err *err) {
+int airy_image_tables_keep(void *task, const airy_image_table_piece *piece, airy_err *err) {
   int rc;
   record head = {.table = piece->table,
                  .continues = !piece->first,
@@ -83,7 +83,7 @@ int airy_tables_keep(void *task, const airy_table_piece *piece, airy_err *err) {
   uint32_t crc = checksum_of_head(&head);
   add_to_checksum(&crc, piece->objects, piece->count);
   head.checksum = crc;
-#pragma omp critical(airy_journal)
+#pragma omp critical(airy_image_journal)
   rc = append(task, &head, piece->objects, err);
   return rc;
 }
@@ -183,7 +183,7 @@ done:
   return rc;
 }
 
-int airy_tables_export(const airy_image_task *task, airy_err *err) {
+int airy_image_tables_export(const airy_image_task *task, airy_err *err) {
   int rc;
   const airy_image_job *job = &task->job;
   int64_t count = job->series.count * job->tables;
@@ -199,7 +199,7 @@ int airy_tables_export(const airy_image_task *task, airy_err *err) {
     TRY(index_journal(job, path, places, err));
   }
   for (int64_t i = 0; i < count; i++) {
-    const airy_chain_plan *chain_plan = &job->chain_plans[i / job->tables];
+    const airy_image_chain_plan *chain_plan = &job->chain_plans[i / job->tables];
     const place *first = places + i % job->tables * job->volumes + chain_plan->first_volume;
     TRY(draft_table(task->targets, task->tables[i], first, chain_plan->volumes, err));
   }

@@ -20,5 +20,5 @@ int airy_image_task_list_tables(airy_image_task *task, airy_targets *targets, ai
 
 // Each rank appends the rows of its volumes to a journal. At the end rank 0 puts those of all
 // ranks and runs in order, as CSV.
-int airy_tables_keep(void *task, const airy_table_piece *piece, airy_err *err);
-int airy_tables_export(const airy_image_task *task, airy_err *err);
+int airy_image_tables_keep(void *task, const airy_image_table_piece *piece, airy_err *err);
+int airy_image_tables_export(const airy_image_task *task, airy_err *err);

@@ -3,32 +3,32 @@
 
 #include "image/cpu/rows.h"
 
-const airy_image_rows *airy_rows_of(const airy_image_worker *w) {
+const airy_image_rows *airy_image_rows_of(const airy_image_worker *w) {
   static const airy_image_rows *const levels[] = {AIRY_LEVEL_ADDRESSES(airy_image_rows)};
   return levels[w->level];
 }
 
-const airy_image_sums *airy_sums_of(const airy_image_worker *w, airy_sample real) {
+const airy_image_sums *airy_image_sums_of(const airy_image_worker *w, airy_sample real) {
   static const airy_image_sums *const floats[] = {AIRY_LEVEL_ADDRESSES(airy_image_sums_float)};
   static const airy_image_sums *const doubles[] = {AIRY_LEVEL_ADDRESSES(airy_image_sums_double)};
   return (real == AIRY_F64 ? doubles : floats)[w->level];
 }
 
-const airy_image_points *airy_points_of(const airy_image_worker *w, bool wide) {
+const airy_image_points *airy_image_points_of(const airy_image_worker *w, bool wide) {
   static const airy_image_points *const floats[] = {AIRY_LEVEL_ADDRESSES(airy_image_points_float)};
   static const airy_image_points *const doubles[] = {
       AIRY_LEVEL_ADDRESSES(airy_image_points_double)};
   return (wide ? doubles : floats)[w->level];
 }
 
-void airy_row_convert(const airy_image_worker *w, airy_sample from, const void *values,
-                      int64_t count, airy_sample to, void *out) {
+void airy_image_row_convert(const airy_image_worker *w, airy_sample from, const void *values,
+                            int64_t count, airy_sample to, void *out) {
   if (from == to)
     memcpy(out, values, count * airy_sample_bytes(to));
   else
-    airy_points_of(w, airy_sample_is_wide(from) || airy_sample_is_wide(to))
-        ->apply((airy_formula){IMAGE_COPY}, (airy_sample[]){from, from, to}, values, NULL, count,
-                out);
+    airy_image_points_of(w, airy_sample_is_wide(from) || airy_sample_is_wide(to))
+        ->apply((airy_image_formula){IMAGE_COPY}, (airy_sample[]){from, from, to}, values, NULL,
+                count, out);
 }
 
 static void repeat(const char *value, airy_sample type, int64_t count, char *to) {
@@ -37,42 +37,43 @@ static void repeat(const char *value, airy_sample type, int64_t count, char *to)
   AIRY_EACH_SAMPLE(REPEAT)
 }
 
-void airy_line_pad(airy_sample type, int64_t before, int64_t own, int64_t after, char *line) {
+void airy_image_line_pad(airy_sample type, int64_t before, int64_t own, int64_t after, char *line) {
   int64_t bytes = airy_sample_bytes(type);
   char *end = line + (before + own) * bytes;
   if (before) repeat(line + before * bytes, type, before, line);
   if (after) repeat(end - bytes, type, after, end);
 }
 
-void airy_line_load(const airy_image_worker *w, const airy_view *in, int64_t z, int64_t y,
-                    int64_t x, int64_t count, airy_sample type, void *line) {
+void airy_image_line_load(const airy_image_worker *w, const airy_view *in, int64_t z, int64_t y,
+                          int64_t x, int64_t count, airy_sample type, void *line) {
   const airy_box *box = &in->box;
   int64_t first = airy_box_nearest(box, AXIS_X, x),
           own = airy_box_nearest(box, AXIS_X, x + count - 1) + 1 - first;
   int64_t lead = airy_clamp(first - x, 0, count - own), bytes = airy_sample_bytes(type);
   char *middle = (char *)line + lead * bytes;
-  airy_row_convert(
+  airy_image_row_convert(
       w, in->type,
       airy_view_at(in, airy_box_nearest(box, AXIS_Z, z), airy_box_nearest(box, AXIS_Y, y), first),
       own, type, middle);
-  airy_line_pad(type, lead, own, count - lead - own, line);
+  airy_image_line_pad(type, lead, own, count - lead - own, line);
 }
 
-int airy_lines_fit(airy_image_worker *w, int64_t lines, int64_t bytes, char **first, int64_t *pitch,
-                   airy_err *err) {
+int airy_image_lines_fit(airy_image_worker *w, int64_t lines, int64_t bytes, char **first,
+                         int64_t *pitch, airy_err *err) {
   *pitch = airy_round_up(bytes, 64) | 64;
-  int rc = airy_room_fit(&w->lines, airy_times(lines, *pitch) + 64 + AIRY_LINE_SLACK, err);
+  int rc =
+      airy_image_room_fit(&w->lines, airy_times(lines, *pitch) + 64 + AIRY_IMAGE_LINE_SLACK, err);
   if (!rc) *first = w->lines.at + -(uintptr_t)w->lines.at % 64;
   return rc;
 }
 
 static int point(airy_image_worker *w, const airy_view *in, const airy_view *other,
-                 airy_formula formula, const airy_view *out, airy_err *err) {
+                 airy_image_formula formula, const airy_view *out, airy_err *err) {
   (void)err;
   airy_sample types[] = {in->type, other ? other->type : in->type, out->type};
   const airy_image_points *points =
-      airy_points_of(w, airy_sample_is_wide(types[0]) || airy_sample_is_wide(types[1]) ||
-                            airy_sample_is_wide(types[2]));
+      airy_image_points_of(w, airy_sample_is_wide(types[0]) || airy_sample_is_wide(types[1]) ||
+                                  airy_sample_is_wide(types[2]));
   int64_t x = out->box.at[AXIS_X];
   if (formula.how == IMAGE_COPY && in->type == out->type) {
     airy_view_copy(in, out);
@@ -86,7 +87,7 @@ static int point(airy_image_worker *w, const airy_view *in, const airy_view *oth
   return AIRY_OK;
 }
 
-static int envelope(airy_image_worker *w, const airy_view *in, const airy_envelope *axis,
+static int envelope(airy_image_worker *w, const airy_view *in, const airy_image_envelope *axis,
                     const airy_view *out, airy_err *err) {
   static const airy_image_distance *const floats[] = {
       AIRY_LEVEL_ADDRESSES(airy_image_distance_float)};
@@ -98,7 +99,7 @@ static int envelope(airy_image_worker *w, const airy_view *in, const airy_envelo
 static int multiply(airy_image_worker *w, const airy_view *a, airy_buf b, int64_t count,
                     double scale, airy_err *err) {
   (void)err;
-  airy_sums_of(w, a->type)->multiply(a->buf.handle, b.handle, count, scale);
+  airy_image_sums_of(w, a->type)->multiply(a->buf.handle, b.handle, count, scale);
   return AIRY_OK;
 }
 
@@ -109,7 +110,7 @@ static int64_t joined_rows(const airy_view *view) {
 
 static int range(airy_image_worker *w, const airy_view *in, double *low_high, airy_err *err) {
   (void)err;
-  const airy_image_points *points = airy_points_of(w, airy_sample_is_wide(in->type));
+  const airy_image_points *points = airy_image_points_of(w, airy_sample_is_wide(in->type));
   int64_t rows = joined_rows(in);
   low_high[0] = INFINITY;
   low_high[1] = -INFINITY;
@@ -121,15 +122,15 @@ static int range(airy_image_worker *w, const airy_view *in, double *low_high, ai
 }
 
 // Neighbours often share a bin, so where bins are few they count in separate copies.
-static int count(airy_image_worker *w, const airy_view *in, const airy_bins *bins,
+static int count(airy_image_worker *w, const airy_view *in, const airy_image_bins *bins,
                  const uint32_t **counts, airy_err *err) {
   int rc;
   enum { COPIES = 4, FEW = 4096 };
-  const airy_image_points *points = airy_points_of(w, airy_sample_is_wide(in->type));
+  const airy_image_points *points = airy_image_points_of(w, airy_sample_is_wide(in->type));
   int64_t length = in->box.size[AXIS_X], apart = bins->count <= FEW ? bins->count + 16 : 0;
   int64_t bytes = (bins->count + (COPIES - 1) * apart) * 4;
-  TRY(airy_room_fit(&w->table, bytes, err));
-  TRY(airy_room_fit(&w->lines, length * 4, err));
+  TRY(airy_image_room_fit(&w->table, bytes, err));
+  TRY(airy_image_room_fit(&w->lines, length * 4, err));
   uint32_t *tally = memset(w->table.at, 0, bytes);
   int32_t *index = (int32_t *)w->lines.at;
   AIRY_EACH_ROW(in->box, z, y) {
@@ -148,14 +149,14 @@ done:
 
 const airy_image_kernels airy_image_cpu = {NULL,
                                            point,
-                                           airy_cpu_window,
-                                           airy_cpu_separable,
-                                           airy_cpu_resample,
-                                           airy_cpu_reduce,
+                                           airy_image_cpu_window,
+                                           airy_image_cpu_separable,
+                                           airy_image_cpu_resample,
+                                           airy_image_cpu_reduce,
                                            envelope,
                                            multiply,
                                            range,
                                            count,
-                                           airy_cpu_find_parts,
-                                           airy_cpu_list_runs,
-                                           airy_cpu_paint};
+                                           airy_image_cpu_find_parts,
+                                           airy_image_cpu_list_runs,
+                                           airy_image_cpu_paint};

@@ -32,7 +32,7 @@ static int shift_rows(airy_image_worker *w, const airy_view *in, const image_map
   int rc;
   int64_t count = out->box.size[AXIS_X], bytes = airy_sample_bytes(out->type), pitch;
   char *padded;
-  TRY(airy_lines_fit(w, 1, (count + 1) * bytes, &padded, &pitch, err));
+  TRY(airy_image_lines_fit(w, 1, (count + 1) * bytes, &padded, &pitch, err));
   AIRY_EACH_ROW(out->box, z, y) {
     int64_t at[3], loaded = count + map->linear;
     double shift = image_place(map->m[AXIS_X], z, y, 0),
@@ -40,14 +40,14 @@ static int shift_rows(airy_image_worker *w, const airy_view *in, const image_map
     int64_t x = out->box.at[AXIS_X] + (int64_t)whole;
     char *row = airy_view_row(out, z, y), *line = map->linear ? padded : row;
     locate(map, z, y, 0, at);
-    airy_line_load(w, in, at[AXIS_Z], at[AXIS_Y], x, loaded, out->type, line);
+    airy_image_line_load(w, in, at[AXIS_Z], at[AXIS_Y], x, loaded, out->type, line);
     if (map->zero_outside) {
       bool inside = at[0] >= 0 && at[0] < map->size[0] && at[1] >= 0 && at[1] < map->size[1];
       int64_t end = inside ? airy_clamp(map->size[AXIS_X] - x, 0, loaded) : 0;
       memset(line, 0, airy_clamp(-x, 0, loaded) * bytes);
       memset(line + end * bytes, 0, (loaded - end) * bytes);
     }
-    if (map->linear) airy_sums_of(w, out->type)->shift(line, shift - whole, count, row);
+    if (map->linear) airy_image_sums_of(w, out->type)->shift(line, shift - whole, count, row);
   }
 done:
   return rc;
@@ -58,7 +58,7 @@ done:
 static bool turn_rows(const airy_image_worker *w, const airy_view *in, const image_map *map,
                       int64_t step, int axis, const int64_t *to, int64_t count,
                       const airy_view *out) {
-  enum { SIDE = AIRY_SQUARE_SIDE };
+  enum { SIDE = AIRY_IMAGE_SQUARE_SIDE };
   int64_t at[3], last[3], x = to[AXIS_X], bytes = airy_sample_bytes(in->type);
   if (map->m[AXIS_X][axis] != 1 || map->m[AXIS_Y][axis] != 0 || map->m[AXIS_Z][axis] != 0 ||
       count < SIDE || to[axis] + SIDE > airy_box_end(&out->box, axis))
@@ -71,8 +71,9 @@ static bool turn_rows(const airy_image_worker *w, const airy_view *in, const ima
   }
   for (int64_t next = 0; next < count; next += SIDE) {
     int64_t i = airy_min(next, count - SIDE);
-    airy_rows_of(w)->turn_square(in->type, airy_view_at(in, at[0], at[1], at[2]) + i * step * bytes,
-                                 step, airy_view_at(out, to[0], to[1], x + i), out->stride[axis]);
+    airy_image_rows_of(w)->turn_square(
+        in->type, airy_view_at(in, at[0], at[1], at[2]) + i * step * bytes, step,
+        airy_view_at(out, to[0], to[1], x + i), out->stride[axis]);
   }
   return true;
 }
@@ -97,13 +98,13 @@ static void pick_nearest(const airy_image_worker *w, const airy_view *in, const 
         int64_t count = airy_min(strip, end - x);
         char *row = airy_view_at(out, to[0], to[1], x);
         if (whole && turn_rows(w, in, map, step, inner, (int64_t[]){to[0], to[1], x}, count, out)) {
-          to[inner] += AIRY_SQUARE_SIDE - 1;
+          to[inner] += AIRY_IMAGE_SQUARE_SIDE - 1;
           continue;
         }
         if (whole && locate(map, to[0], to[1], x, at) &&
             locate(map, to[0], to[1], x + count - 1, last)) {
-          airy_rows_of(w)->copy_every(step, in->type, airy_view_at(in, at[0], at[1], at[2]), count,
-                                      row);
+          airy_image_rows_of(w)->copy_every(step, in->type, airy_view_at(in, at[0], at[1], at[2]),
+                                            count, row);
           continue;
         }
         for (int64_t i = 0; i < count; i++, row += bytes) {
@@ -114,8 +115,8 @@ static void pick_nearest(const airy_image_worker *w, const airy_view *in, const 
       }
 }
 
-int airy_cpu_resample(airy_image_worker *w, const airy_view *in, const image_map *map,
-                      const airy_view *out, airy_err *err) {
+int airy_image_cpu_resample(airy_image_worker *w, const airy_view *in, const image_map *map,
+                            const airy_view *out, airy_err *err) {
   int rc = AIRY_OK;
   if (keeps_rows(map)) return shift_rows(w, in, map, out, err);
   if (!map->linear) {
@@ -125,7 +126,7 @@ int airy_cpu_resample(airy_image_worker *w, const airy_view *in, const image_map
   airy_view reals = airy_image_spare(w, 0, in->box, out->type);
   TRY(airy_image_copy(w, in, &reals, err));
   AIRY_EACH_ROW(out->box, z, y) {
-    airy_sums_of(w, out->type)
+    airy_image_sums_of(w, out->type)
         ->interpolate(&reals, map, z, y, out->box.at[AXIS_X], out->box.size[AXIS_X],
                       airy_view_row(out, z, y));
   }
@@ -144,12 +145,12 @@ static double add_up(const double *values, int64_t count) {
 }
 
 // Planes are taken in the order in which they lie, into a band of lines that stays in cache.
-int airy_cpu_reduce(airy_image_worker *w, const airy_view *in, const airy_window *block,
-                    const airy_view *out, airy_err *err) {
+int airy_image_cpu_reduce(airy_image_worker *w, const airy_view *in, const airy_image_window *block,
+                          const airy_view *out, airy_err *err) {
   int rc;
   enum { BAND_BYTES = 128 << 10 };
-  const airy_image_rows *rows = airy_rows_of(w);
-  const airy_image_points *points = airy_points_of(w, airy_sample_is_wide(in->type));
+  const airy_image_rows *rows = airy_image_rows_of(w);
+  const airy_image_points *points = airy_image_points_of(w, airy_sample_is_wide(in->type));
   const airy_box *box = &out->box;
   const int64_t *side = block->size, x = box->at[AXIS_X] * side[AXIS_X],
                 length = box->size[AXIS_X] * side[AXIS_X];
@@ -157,7 +158,7 @@ int airy_cpu_reduce(airy_image_worker *w, const airy_view *in, const airy_window
   int64_t bytes = sums ? 8 : airy_sample_bytes(in->type),
           band = airy_max(BAND_BYTES / (length * bytes), 1), pitch;
   char *lines;
-  TRY(airy_lines_fit(w, band, length * bytes, &lines, &pitch, err));
+  TRY(airy_image_lines_fit(w, band, length * bytes, &lines, &pitch, err));
   AIRY_EACH_ROW(*box, z, y) {
     int64_t count = airy_min(band, airy_box_end(box, AXIS_Y) - y);
     if (sums) memset(lines, 0, count * pitch);
@@ -179,7 +180,8 @@ int airy_cpu_reduce(airy_image_worker *w, const airy_view *in, const airy_window
       // Extremes are taken along all of x or not at all.
       for (int64_t left = side[AXIS_X]; !sums && left > 1; left -= left / 2)
         rows->combine(block->how, in->type, line, line + (left - left / 2) * bytes, left / 2, line);
-      airy_row_convert(w, sums ? AIRY_F64 : in->type, line, box->size[AXIS_X], out->type, row);
+      airy_image_row_convert(w, sums ? AIRY_F64 : in->type, line, box->size[AXIS_X], out->type,
+                             row);
     }
     y += count - 1;
   }

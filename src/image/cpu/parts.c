@@ -43,26 +43,26 @@ static void join_rows(const run *runs, uint32_t *parent, const uint32_t *row, co
                       int32_t slack) {
   for (uint32_t i = row[0], j = other[0]; i < row[1] && j < other[1];) {
     if (runs[i].begin < runs[j].end + slack && runs[j].begin < runs[i].end + slack)
-      airy_unite(parent, i, j);
+      airy_image_unite(parent, i, j);
     bool first_ends = runs[i].end < runs[j].end;
     i += first_ends;
     j += !first_ends;
   }
 }
 
-int airy_cpu_find_parts(airy_image_worker *w, const airy_view *mask, const image_rule *rule,
-                        airy_err *err) {
+int airy_image_cpu_find_parts(airy_image_worker *w, const airy_view *mask, const image_rule *rule,
+                              airy_err *err) {
   int rc;
   const airy_box *box = &mask->box;
   int64_t width = box->size[AXIS_X], height = box->size[AXIS_Y];
-  TRY(airy_room_fit(&w->row_starts, (box->size[AXIS_Z] * height + 1) * 4, err));
+  TRY(airy_image_room_fit(&w->row_starts, (box->size[AXIS_Z] * height + 1) * 4, err));
   uint32_t *row = (uint32_t *)w->row_starts.at;
   row[0] = 0;
   w->parts_box = *box;
   w->parts.used = 0;
   AIRY_EACH_ROW(*box, z, y) {
-    TRY(airy_room_fit(&w->edges, (row[0] + width / 2 + 1) * (int64_t)sizeof(run), err));
-    TRY(airy_room_fit(&w->part_of, (row[0] + width / 2 + 1) * 4, err));
+    TRY(airy_image_room_fit(&w->edges, (row[0] + width / 2 + 1) * (int64_t)sizeof(run), err));
+    TRY(airy_image_room_fit(&w->part_of, (row[0] + width / 2 + 1) * 4, err));
     run *runs = (run *)w->edges.at;
     uint32_t *parent = (uint32_t *)w->part_of.at;
     row[1] =
@@ -80,19 +80,19 @@ int airy_cpu_find_parts(airy_image_worker *w, const airy_view *mask, const image
   uint32_t *part_of = (uint32_t *)w->part_of.at, parts = 0, first = 0;
   row = (uint32_t *)w->row_starts.at;
   AIRY_EACH_ROW(*box, z, y) {
-    TRY(airy_room_fit(&w->parts, ((int64_t)parts + row[1] - row[0]) * (int64_t)sizeof(airy_part),
-                      err));
-    airy_part *list = (airy_part *)w->parts.at;
+    TRY(airy_image_room_fit(
+        &w->parts, ((int64_t)parts + row[1] - row[0]) * (int64_t)sizeof(airy_image_part), err));
+    airy_image_part *list = (airy_image_part *)w->parts.at;
     for (uint32_t i = row[0]; i < row[1]; i++) {
       bool root = part_of[i] == i;
-      if (root) list[parts] = (airy_part){first + runs[i].begin};
+      if (root) list[parts] = (airy_image_part){first + runs[i].begin};
       part_of[i] = root ? parts++ : part_of[part_of[i]];
       list[part_of[i]].weight += (uint32_t)image_weigh_run(rule, z, y, runs[i].begin, runs[i].end);
     }
     row++;
     first += (uint32_t)width;
   }
-  w->parts.used = parts * (int64_t)sizeof(airy_part);
+  w->parts.used = parts * (int64_t)sizeof(airy_image_part);
 done:
   return rc;
 }
@@ -103,19 +103,20 @@ static const uint32_t *runs_of(const airy_image_worker *w, int64_t z, int64_t y)
          box->at[AXIS_Y];
 }
 
-int airy_cpu_list_runs(airy_image_worker *w, airy_box rows, airy_room *list, airy_err *err) {
+int airy_image_cpu_list_runs(airy_image_worker *w, airy_box rows, airy_image_room *list,
+                             airy_err *err) {
   int rc = AIRY_OK;
   AIRY_EACH_ROW(rows, z, y) {
     const uint32_t *row = runs_of(w, z, y);
-    TRY(airy_room_append(list, (uint32_t *)w->part_of.at + row[0], (int64_t)(row[1] - row[0]) * 4,
-                         err));
+    TRY(airy_image_room_append(list, (uint32_t *)w->part_of.at + row[0],
+                               (int64_t)(row[1] - row[0]) * 4, err));
   }
 done:
   return rc;
 }
 
-int airy_cpu_paint(airy_image_worker *w, const uint32_t *values, uint32_t background,
-                   const airy_view *out, airy_err *err) {
+int airy_image_cpu_paint(airy_image_worker *w, const uint32_t *values, uint32_t background,
+                         const airy_view *out, airy_err *err) {
   (void)err;
   const run *runs = (run *)w->edges.at;
   const uint32_t *part_of = (uint32_t *)w->part_of.at;

@@ -5,12 +5,12 @@
 
 #include "image/cpu/rows.h"
 
-enum { ROWS = AIRY_FOLD_ROWS, MOST_PLANES = 8 * ROWS, BAND = 64, STRIP_BYTES = 4096 };
+enum { ROWS = AIRY_IMAGE_FOLD_ROWS, MOST_PLANES = 8 * ROWS, BAND = 64, STRIP_BYTES = 4096 };
 
 typedef struct {
   const airy_image_worker *w;
   const airy_view *in, *out;
-  const airy_window *windows;
+  const airy_image_window *windows;
   int64_t bytes;       // of a result
   int64_t x, count;    // the strip of the result
   int64_t left, width; // and that of the input
@@ -22,10 +22,11 @@ typedef struct {
 
 // Windows that overlap share their middle, and grow from it to either side (van Herk 1992). Lines
 // are joined in their order, so that the same one wins between 0 and -0 in any block.
-static void take_extremes(const stream *s, const airy_window *window, const char *const *sources,
-                          int64_t rows, char *const *out) {
+static void take_extremes(const stream *s, const airy_image_window *window,
+                          const char *const *sources, int64_t rows, char *const *out) {
   const int64_t taps = window->taps;
-#define JOIN(a, b, to) airy_rows_of(s->w)->combine(window->how, s->in->type, a, b, s->width, to)
+#define JOIN(a, b, to) \
+  airy_image_rows_of(s->w)->combine(window->how, s->in->type, a, b, s->width, to)
   for (int64_t first = 0; first < rows; first += taps - 1) {
     const char *const *lines = sources + first;
     int64_t last = airy_min(taps - 1, rows - first) - 1;
@@ -49,15 +50,17 @@ static int64_t rows_before(const stream *s, int axis, int64_t at) {
 // From the lines that a block spans, to so many of its rows from `at` on.
 static void cross(const stream *s, int axis, bool from_input, const char *const *lines, int64_t at,
                   int64_t rows, char *const *out) {
-  const airy_window *window = &s->windows[axis];
+  const airy_image_window *window = &s->windows[axis];
   airy_sample to = s->out->type, from = from_input ? s->in->type : to;
   if (window->taps <= 1) {
-    for (int64_t i = 0; i < rows; i++) airy_row_convert(s->w, from, lines[i], s->width, to, out[i]);
+    for (int64_t i = 0; i < rows; i++)
+      airy_image_row_convert(s->w, from, lines[i], s->width, to, out[i]);
   } else if (window->how >= IMAGE_SUM) {
     char *all[ROWS];
     for (int64_t i = 0, k = -rows_before(s, axis, at); i < ROWS; i++, k++)
       all[i] = k >= 0 && k < rows ? out[k] : s->spare;
-    airy_sums_of(s->w, to)->fold(from, lines, window, s->width, from_input ? s->stage : NULL, all);
+    airy_image_sums_of(s->w, to)->fold(from, lines, window, s->width, from_input ? s->stage : NULL,
+                                       all);
   } else {
     take_extremes(s, window, lines, rows, out);
   }
@@ -83,23 +86,23 @@ static void fill_ring(const stream *s, int64_t z, int64_t planes, int64_t y, int
 }
 
 static void run_along(const stream *s, char *line, char *out) {
-  const airy_window *window = &s->windows[AXIS_X];
+  const airy_image_window *window = &s->windows[AXIS_X];
   airy_sample type = s->out->type;
   if (window->how == IMAGE_WEIGH) {
-    airy_sums_of(s->w, type)->weigh_along(line, window->weights, window->taps, s->count, out);
+    airy_image_sums_of(s->w, type)->weigh_along(line, window->weights, window->taps, s->count, out);
     return;
   }
-  int64_t apart =
-      airy_lines_double_up(s->w, window->how, type, line, s->count, window->taps, 1, s->spare);
+  int64_t apart = airy_image_lines_double_up(s->w, window->how, type, line, s->count, window->taps,
+                                             1, s->spare);
   if (window->how == IMAGE_SUM)
-    airy_line_finish(s->w, window, type, s->spare, s->count, out);
+    airy_image_line_finish(s->w, window, type, s->spare, s->count, out);
   else
-    airy_rows_of(s->w)->combine(window->how, type, line, line + apart, s->count, out);
+    airy_image_rows_of(s->w)->combine(window->how, type, line, line + apart, s->count, out);
 }
 
 // `ring` is the plane's, or NULL if there is no pass along z.
 static void finish_block(const stream *s, const char *ring, int64_t z, int64_t y, int64_t rows) {
-  const airy_window *along = &s->windows[AXIS_X];
+  const airy_image_window *along = &s->windows[AXIS_X];
   const int64_t radius = s->windows[AXIS_Y].before[AXIS_Y];
   const int64_t lead = along->before[AXIS_X] - (s->x - s->left), offset = -lead * s->bytes & 63;
   const int64_t skipped = rows_before(s, AXIS_Y, y);
@@ -118,7 +121,8 @@ static void finish_block(const stream *s, const char *ring, int64_t z, int64_t y
   cross(s, AXIS_Y, !ring, s->sources, y, rows, out);
   for (int64_t i = 0; !direct && i < rows; i++) {
     char *line = s->panel + i * s->pitch + offset;
-    airy_line_pad(s->out->type, lead, s->width, s->count + along->taps - 1 - lead - s->width, line);
+    airy_image_line_pad(s->out->type, lead, s->width, s->count + along->taps - 1 - lead - s->width,
+                        line);
     run_along(s, line, airy_view_at(s->out, z, y + i, s->x));
   }
 }
@@ -140,28 +144,30 @@ static void run_planes(const stream *s, int64_t z, int64_t planes) {
   }
 }
 
-int airy_cpu_separable(airy_image_worker *w, const airy_view *in, const airy_window *windows,
-                       const airy_view *out, airy_err *err) {
+int airy_image_cpu_separable(airy_image_worker *w, const airy_view *in,
+                             const airy_image_window *windows, const airy_view *out,
+                             airy_err *err) {
   int rc;
   const airy_box *box = &out->box;
   stream s = {w, in, out, windows, airy_sample_bytes(out->type)};
   const int64_t before = windows[AXIS_X].before[AXIS_X],
                 halo = airy_max(windows[AXIS_X].taps - 1, 0);
   const int64_t strips = 1 + (box->size[AXIS_X] - 1) / (STRIP_BYTES / s.bytes + 8 * halo);
-  const int64_t strip = airy_round_up((box->size[AXIS_X] - 1) / strips + 1, AIRY_LONG_ROW);
+  const int64_t strip = airy_round_up((box->size[AXIS_X] - 1) / strips + 1, AIRY_IMAGE_LONG_ROW);
   // The deeper the window, the more planes share each row that is fetched.
   const int64_t group = airy_min(airy_round_up(windows[AXIS_Z].taps / 2, ROWS), MOST_PLANES),
                 planes = airy_min(group, box->size[AXIS_Z]);
   const int64_t lines = airy_max(windows[AXIS_Z].taps + group, windows[AXIS_Y].taps + ROWS),
-                stage_pitch = AIRY_STAGE_BYTES + 64;
+                stage_pitch = AIRY_IMAGE_STAGE_BYTES + 64;
   s.depth = airy_min(BAND + airy_max(windows[AXIS_Y].taps, 1) - 1, in->box.size[AXIS_Y]);
   s.pitch = airy_round_up((strip + halo) * s.bytes + 128, 64) | 64;
   // Short rows are packed, so that the ring fits the spares that the plan allows for.
   s.ring_pitch = airy_min(strip + halo, in->box.size[AXIS_X]) * s.bytes;
   if (s.ring_pitch > 128) s.ring_pitch = airy_round_up(s.ring_pitch, 64) | 64;
-  TRY(airy_lines_fit(w, 1, (ROWS + 1) * s.pitch + planes * s.depth * s.ring_pitch, &s.panel,
-                     &(int64_t){0}, err));
-  TRY(airy_room_fit(&w->table, lines * (2 * (int64_t)sizeof(char *) + stage_pitch) + 64, err));
+  TRY(airy_image_lines_fit(w, 1, (ROWS + 1) * s.pitch + planes * s.depth * s.ring_pitch, &s.panel,
+                           &(int64_t){0}, err));
+  TRY(airy_image_room_fit(&w->table, lines * (2 * (int64_t)sizeof(char *) + stage_pitch) + 64,
+                          err));
   s.spare = s.panel + ROWS * s.pitch;
   s.ring = planes ? s.spare + s.pitch : NULL;
   s.sources = (const char **)w->table.at;

@@ -72,9 +72,9 @@ static int fit_table(airy_image_worker *w, int64_t bytes, airy_err *err) {
   return airy_gpu_alloc(w->worker->stream, device->table_bytes, &device->table, err);
 }
 
-static int bring_back(airy_image_worker *w, airy_buf from, int64_t bytes, airy_room *room,
+static int bring_back(airy_image_worker *w, airy_buf from, int64_t bytes, airy_image_room *room,
                       airy_err *err) {
-  int rc = airy_room_fit(room, bytes, err);
+  int rc = airy_image_room_fit(room, bytes, err);
   if (!rc) rc = airy_gpu_download(w->worker->stream, room->at, from, bytes, err);
   room->used = bytes;
   return rc ? rc : airy_stream_sync(w->worker->stream, err);
@@ -83,7 +83,7 @@ static int bring_back(airy_image_worker *w, airy_buf from, int64_t bytes, airy_r
 static int64_t voxels(const airy_view *view) { return airy_voxels(view->box.size); }
 
 static int point(airy_image_worker *w, const airy_view *in, const airy_view *other,
-                 airy_formula formula, const airy_view *out, airy_err *err) {
+                 airy_image_formula formula, const airy_view *out, airy_err *err) {
   airy_view none = {in->buf, .type = in->type};
   if (!other) other = &none;
   return launch(w, POINT, is_wide(in, out) || is_wide(other, other), voxels(out),
@@ -120,7 +120,7 @@ static void shape_bricks(image_window *shape, int64_t voxels_of_brick) {
   }
 }
 
-static int window(airy_image_worker *w, const airy_view *in, const airy_window *window,
+static int window(airy_image_worker *w, const airy_view *in, const airy_image_window *window,
                   const airy_view *out, airy_err *err) {
   int rc;
   const airy_kernel *kernel;
@@ -150,14 +150,14 @@ static int resample(airy_image_worker *w, const airy_view *in, const image_map *
                 AIRY_ARGS(VIEW(in), AIRY_VALUE(*map), VIEW(out)), err);
 }
 
-static int reduce(airy_image_worker *w, const airy_view *in, const airy_window *block,
+static int reduce(airy_image_worker *w, const airy_view *in, const airy_image_window *block,
                   const airy_view *out, airy_err *err) {
   image_window shape = {{block->size[0], block->size[1], block->size[2]}, .how = block->how};
   return launch(w, REDUCE, is_wide(in, out), voxels(out),
                 AIRY_ARGS(VIEW(in), AIRY_VALUE(shape), NUMBER(block->divisor), VIEW(out)), err);
 }
 
-static int envelope(airy_image_worker *w, const airy_view *in, const airy_envelope *e,
+static int envelope(airy_image_worker *w, const airy_view *in, const airy_image_envelope *e,
                     const airy_view *out, airy_err *err) {
   return launch(w, ENVELOPE, is_wide(in, out), voxels(out),
                 AIRY_ARGS(VIEW(in), AIRY_INDEX(e->axis), NUMBER(e->voxel_um),
@@ -193,7 +193,7 @@ done:
   return rc;
 }
 
-static int count(airy_image_worker *w, const airy_view *in, const airy_bins *bins,
+static int count(airy_image_worker *w, const airy_view *in, const airy_image_bins *bins,
                  const uint32_t **counts, airy_err *err) {
   int rc;
   TRY(fit_table(w, 4 * bins->count, err));
@@ -211,7 +211,7 @@ static int run_label_pass(airy_image_worker *w, int pass, const airy_view *view,
                           const image_rule *rule, int64_t number, airy_err *err) {
   airy_view parents = airy_image_spare(w, PARENTS, w->parts_box, AIRY_U32);
   image_view tile = describe(&parents);
-  const airy_buf *spares = w->slots + AIRY_FIRST_SPARE;
+  const airy_buf *spares = w->slots + AIRY_IMAGE_FIRST_SPARE;
   return launch(w, PARTS, false, pass == IMAGE_ASSIGN ? number : voxels(view),
                 AIRY_ARGS(AIRY_INDEX(pass), VIEW(view), AIRY_VALUE(tile), AIRY_VALUE(*rule),
                           AIRY_BUF(spares[PARENTS]), AIRY_BUF(spares[OF_ROOT]),
@@ -220,39 +220,39 @@ static int run_label_pass(airy_image_worker *w, int pass, const airy_view *view,
 }
 
 static int by_first(const void *a, const void *b) {
-  return AIRY_ORDER(((const airy_part *)a)->first, ((const airy_part *)b)->first);
+  return AIRY_ORDER(((const airy_image_part *)a)->first, ((const airy_image_part *)b)->first);
 }
 
 static int find_parts(airy_image_worker *w, const airy_view *mask, const image_rule *rule,
                       airy_err *err) {
   int rc;
-  airy_buf list = w->slots[AIRY_FIRST_SPARE + LIST];
+  airy_buf list = w->slots[AIRY_IMAGE_FIRST_SPARE + LIST];
   w->parts_box = mask->box;
-  TRY(airy_gpu_zero(w->worker->stream, list, sizeof(airy_part), err));
+  TRY(airy_gpu_zero(w->worker->stream, list, sizeof(airy_image_part), err));
   for (int pass = IMAGE_START; pass <= IMAGE_LIST; pass++)
     TRY(run_label_pass(w, pass, mask, rule, 0, err));
-  TRY(bring_back(w, list, sizeof(airy_part), &w->parts, err));
-  int64_t parts = ((airy_part *)w->parts.at)->first;
-  TRY(bring_back(w, airy_buf_at(list, sizeof(airy_part)), parts * (int64_t)sizeof(airy_part),
-                 &w->parts, err));
-  qsort(w->parts.at, parts, sizeof(airy_part), by_first);
+  TRY(bring_back(w, list, sizeof(airy_image_part), &w->parts, err));
+  int64_t parts = ((airy_image_part *)w->parts.at)->first;
+  TRY(bring_back(w, airy_buf_at(list, sizeof(airy_image_part)),
+                 parts * (int64_t)sizeof(airy_image_part), &w->parts, err));
+  qsort(w->parts.at, parts, sizeof(airy_image_part), by_first);
 done:
   return rc;
 }
 
-static int list_runs(airy_image_worker *w, airy_box rows, airy_room *list, airy_err *err) {
+static int list_runs(airy_image_worker *w, airy_box rows, airy_image_room *list, airy_err *err) {
   int rc;
   airy_view parents = airy_image_spare(w, PARENTS, w->parts_box, AIRY_U32),
             face = airy_view_part(&parents, rows);
-  const airy_part *parts = (const airy_part *)w->parts.at;
+  const airy_image_part *parts = (const airy_image_part *)w->parts.at;
   TRY(airy_image_on_host(w, &face, &face, err));
   AIRY_EACH_ROW(rows, z, y) {
     const uint32_t *roots = (const uint32_t *)airy_view_row(&face, z, y);
     for (int64_t x = 0; x < rows.size[AXIS_X]; x++) {
       if (roots[x] == UINT32_MAX || (x && roots[x - 1] != UINT32_MAX)) continue;
-      const airy_part *part = bsearch(&(airy_part){roots[x]}, parts, w->parts.used / sizeof *parts,
-                                      sizeof *parts, by_first);
-      TRY(airy_room_append(list, &(uint32_t){(uint32_t)(part - parts)}, 4, err));
+      const airy_image_part *part = bsearch(&(airy_image_part){roots[x]}, parts,
+                                            w->parts.used / sizeof *parts, sizeof *parts, by_first);
+      TRY(airy_image_room_append(list, &(uint32_t){(uint32_t)(part - parts)}, 4, err));
     }
   }
 done:
@@ -262,11 +262,11 @@ done:
 static int paint(airy_image_worker *w, const uint32_t *values, uint32_t background,
                  const airy_view *out, airy_err *err) {
   int rc;
-  airy_part *parts = (airy_part *)w->parts.at;
+  airy_image_part *parts = (airy_image_part *)w->parts.at;
   int64_t count = w->parts.used / (int64_t)sizeof *parts;
   for (int64_t i = 0; i < count; i++) parts[i].weight = values[i];
-  TRY(airy_gpu_upload(w->worker->stream, w->slots[AIRY_FIRST_SPARE + LIST], parts, w->parts.used,
-                      err));
+  TRY(airy_gpu_upload(w->worker->stream, w->slots[AIRY_IMAGE_FIRST_SPARE + LIST], parts,
+                      w->parts.used, err));
   TRY(run_label_pass(w, IMAGE_ASSIGN, out, &(image_rule){{0}}, count, err));
   TRY(run_label_pass(w, IMAGE_PAINT, out, &(image_rule){{0}}, background, err));
   rc = airy_stream_sync(w->worker->stream, err); // the next tile may move the list

@@ -15,7 +15,8 @@ static int64_t smooth_length(int64_t length) {
   }
 }
 
-int64_t airy_step_transform_size(const airy_step *step, const int64_t *out, int64_t *size) {
+int64_t airy_image_step_transform_size(const airy_image_step *step, const int64_t *out,
+                                       int64_t *size) {
   for (int a = 0; a < 3; a++)
     size[a] = smooth_length(airy_max(out[a] + step->before[a] + step->after[a], 1 + (a == AXIS_X)));
   return airy_voxels((int64_t[]){size[AXIS_Z], size[AXIS_Y], size[AXIS_X] / 2 * 2 + 2});
@@ -23,11 +24,11 @@ int64_t airy_step_transform_size(const airy_step *step, const int64_t *out, int6
 
 // In the second spare and then the first, the kernel and the tile are transformed. The product's
 // inverse is right from where the kernel no longer wraps round.
-static AIRY_RUN(run_transform) {
+static AIRY_IMAGE_RUN(run_transform) {
   int rc;
-  const airy_window *window = step->windows[0];
+  const airy_image_window *window = step->windows[0];
   airy_box padded = {{0}}, kernel = {{0}, {window->size[0], window->size[1], window->size[2]}};
-  int64_t reals = airy_step_transform_size(step, out->box.size, padded.size);
+  int64_t reals = airy_image_step_transform_size(step, out->box.size, padded.size);
   airy_fft_shape shape = {
       .batch = 1, .precision = out->type == AIRY_F64 ? AIRY_DOUBLE : AIRY_SINGLE, .real = true};
   image_map mirror = {.zero_outside = true};
@@ -41,7 +42,7 @@ static AIRY_RUN(run_transform) {
   block.stride[AXIS_Z] = reals / padded.size[AXIS_Z];
   block.stride[AXIS_Y] = block.stride[AXIS_Z] / padded.size[AXIS_Y];
   airy_view spectrum = block;
-  spectrum.buf = w->slots[AIRY_FIRST_SPARE + 1];
+  spectrum.buf = w->slots[AIRY_IMAGE_FIRST_SPARE + 1];
   if (w->spectrum_of != step || memcmp(w->spectrum_size, padded.size, sizeof padded.size) != 0) {
     weights = airy_view_packed((airy_buf){(void *)window->weights}, kernel, out->type);
     TRY(airy_image_upload(w, &weights, block.buf, &weights, err));
@@ -62,14 +63,14 @@ done:
   return rc;
 }
 
-static AIRY_RUN(run_direct) { return w->kernels->window(w, in, step->windows[0], out, err); }
+static AIRY_IMAGE_RUN(run_direct) { return w->kernels->window(w, in, step->windows[0], out, err); }
 
 // The window holds the kernel mirrored, and summed over the axes on which the volume has length 1.
-static AIRY_BIND(bind_convolve) {
+static AIRY_IMAGE_BIND(bind_convolve) {
   int rc;
   const airy_stack *file = step->other;
   const int64_t *side = file->form.size;
-  airy_window *window = step->windows[0];
+  airy_image_window *window = step->windows[0];
   airy_stack_reader reader = {0};
   airy_pool scratch = {0};
   airy_view kernel;
@@ -98,7 +99,7 @@ static AIRY_BIND(bind_convolve) {
       weights[window->taps - 1 - ((z % size[0] * size[1] + y % size[1]) * size[2] + x % size[2])] +=
           values[x];
   }
-  window->weights = airy_step_narrow(step, weights, window->taps);
+  window->weights = airy_image_step_narrow(step, weights, window->taps);
   step->out.type = step->real;
   step->ns = 0.2 + 0.012 * (double)window->taps;
   if (window->taps > MOST_DIRECT_TAPS) {
@@ -114,6 +115,9 @@ done:
   return rc;
 }
 
-const airy_op airy_convolve_ops[] = {
-    {"convolve", {KEY("kernel", FILE, file, true)}, bind_convolve, run_direct, AIRY_STAGE_FILTERS},
-    {0}};
+const airy_image_op airy_image_convolve_ops[] = {{"convolve",
+                                                  {KEY("kernel", FILE, file, true)},
+                                                  bind_convolve,
+                                                  run_direct,
+                                                  AIRY_IMAGE_STAGE_FILTERS},
+                                                 {0}};

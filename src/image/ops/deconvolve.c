@@ -7,7 +7,7 @@
 #include "image/flow.h"
 
 // The stack of just that volume.
-static airy_stack stack_of(const airy_location *location, const airy_form *form) {
+static airy_stack stack_of(const airy_image_location *location, const airy_form *form) {
   airy_stack stack = {.times = 1, .channels = 1, .form = *form, .storage = AIRY_IN_MEMORY};
   if (location->stack) return *location->stack;
   stack.memory = (char *)location->view.buf.handle + location->view.buf.offset;
@@ -15,23 +15,23 @@ static airy_stack stack_of(const airy_location *location, const airy_form *form)
   return stack;
 }
 
-static int run_whole(airy_flow *flow, const airy_step *step, airy_err *err) {
+static int run_whole(airy_image_flow *flow, const airy_image_step *step, airy_err *err) {
   airy_stack from = stack_of(&flow->source, &step->in), to = stack_of(&flow->target, &step->out);
   double clock_s = airy_clock_s();
   from.trusted = false;
   if (!from.path) from.path = "its input";
   to.offset = airy_stack_offset(&to, flow->target.volume, 0, 0, 0);
-  int rc = airy_rl_job_run_one(step->deconvolution, flow->ctx, flow->volume, &from,
-                               flow->source.volume, &to, flow->writer, err);
-  airy_stage_lap(&flow->ctx->stages, AIRY_STAGE_DECONVOLVE, &clock_s);
+  int rc = airy_deconvolve_job_run_one(step->deconvolution, flow->ctx, flow->volume, &from,
+                                       flow->source.volume, &to, flow->writer, err);
+  airy_stage_lap(&flow->ctx->stages, AIRY_IMAGE_STAGE_DECONVOLVE, &clock_s);
   return rc == AIRY_EINPUT ? airy_err_prefix(rc, err, "%s: deconvolve", step->pair->name) : rc;
 }
 
-static int read_keys(const airy_step *step, airy_pool *pool, airy_rl_config *config,
+static int read_keys(const airy_image_step *step, airy_pool *pool, airy_deconvolve_config *config,
                      airy_err *err) {
   int rc;
-  const airy_op_args *args = step->args;
-  TRY(airy_opt_set_presets(airy_rl_options, config, err));
+  const airy_image_op_args *args = step->args;
+  TRY(airy_opt_set_presets(airy_deconvolve_options, config, err));
   for (int i = 0; step->op.keys[i].name; i++) {
     const char *text = args->texts[i];
     char *name;
@@ -40,30 +40,30 @@ static int read_keys(const airy_step *step, airy_pool *pool, airy_rl_config *con
     for (char *at = name; (at = strchr(at, '_'));) *at = '-';
     if (!i && args->file)
       TRY(airy_series_name(args->file, step->pair->name, false, pool, &text, err));
-    const airy_opt *option = airy_opt_find(airy_rl_options, name);
+    const airy_opt *option = airy_opt_find(airy_deconvolve_options, name);
     if (option->type != AIRY_OPT_FLAG || args->choice) TRY(airy_opt_set(option, config, text, err));
   }
 done:
   return rc;
 }
 
-static AIRY_BIND(bind) {
+static AIRY_IMAGE_BIND(bind) {
   int rc;
   airy_pool scratch = {0};
   airy_inputs unused = {0}; // the chain has listed the file
   airy_deconvolve_setup setup = {0};
-  airy_rl_config *config;
-  airy_rl_job *job;
+  airy_deconvolve_config *config;
+  airy_deconvolve_job *job;
   ALLOC(&scratch, config, 1);
   ALLOC(pool, job, 1);
   COPY(pool, job->series.at, step->pair, 1);
   TRY(read_keys(step, &scratch, config, err));
-  TRY(airy_rl_config_read(config, &unused, &scratch, &setup, err));
+  TRY(airy_deconvolve_config_read(config, &unused, &scratch, &setup, err));
   job->ctx = &(airy_ctx){.settings.threads = 1};
   job->series.count = 1;
   job->series.at->input.form = step->in;
   job->pool = *pool;
-  rc = airy_rl_job_bind(job, &setup, err);
+  rc = airy_deconvolve_job_bind(job, &setup, err);
   *pool = job->pool;
   job->pool = (airy_pool){0};
   job->ctx = NULL;
@@ -78,9 +78,9 @@ done:
 }
 
 #define OPTION(name) \
-  { name, AIRY_KEY_TEXT }
+  { name, AIRY_IMAGE_KEY_TEXT }
 
-const airy_op airy_deconvolve_ops[] = {
+const airy_image_op airy_image_deconvolve_ops[] = {
     {"deconvolve",
      {KEY("psf", FILE, file, true, CHOICES("widefield", "gaussian")), OPTION("iterations"),
       OPTION("method"), OPTION("background"), OPTION("tv"), OPTION("edge"),
@@ -89,6 +89,6 @@ const airy_op airy_deconvolve_ops[] = {
       OPTION("sigma"), OPTION("tile"), OPTION("halo")},
      bind,
      NULL,
-     AIRY_STAGE_DECONVOLVE,
+     AIRY_IMAGE_STAGE_DECONVOLVE,
      .run_whole = run_whole},
     {0}};

@@ -9,15 +9,15 @@ enum { MOST_SHARED_SUM = 255 }; // longer ones are quicker in passes that double
 enum { BOX, SPHERE };
 enum { MEAN, MEDIAN, ERODE, DILATE, OPEN, CLOSE, TOPHAT, MAXIMA };
 
-static airy_window window_along(int how, int axis, int64_t radius) {
-  airy_window window = {how, {1, 1, 1}, .taps = 2 * radius + 1, .divisor = 1};
+static airy_image_window window_along(int how, int axis, int64_t radius) {
+  airy_image_window window = {how, {1, 1, 1}, .taps = 2 * radius + 1, .divisor = 1};
   window.size[axis] = window.taps;
   window.before[axis] = radius;
   return window;
 }
 
 // The box with the windows' halo, as far as `within` goes.
-static airy_box widened(airy_box box, const airy_window *windows, int count,
+static airy_box widened(airy_box box, const airy_image_window *windows, int count,
                         const airy_box *within) {
   for (int i = 0; i < count; i++)
     for (int a = 0; a < 3; a++) {
@@ -28,7 +28,7 @@ static airy_box widened(airy_box box, const airy_window *windows, int count,
   return box;
 }
 
-static bool is_separable(const airy_window *windows) {
+static bool is_separable(const airy_image_window *windows) {
   for (int a = 0; a < 3; a++)
     if (windows[a].reach || windows[a].how == IMAGE_MEDIAN ||
         (a != AXIS_X && windows[a].how == IMAGE_SUM &&
@@ -38,8 +38,8 @@ static bool is_separable(const airy_window *windows) {
 }
 
 // Applies a row of windows in turn, in one pass or else through the first two spares.
-static int apply_windows(airy_image_worker *w, const airy_view *in, const airy_window *windows,
-                         const airy_view *out, airy_err *err) {
+static int apply_windows(airy_image_worker *w, const airy_view *in,
+                         const airy_image_window *windows, const airy_view *out, airy_err *err) {
   int rc = AIRY_OK, last = AXIS_X;
   while (last >= 0 && windows[last].taps <= 1) last--;
   if (last < 0) return airy_image_copy(w, in, out, err);
@@ -58,13 +58,13 @@ static int apply_windows(airy_image_worker *w, const airy_view *in, const airy_w
   return rc;
 }
 
-static AIRY_RUN(run_windows) { return apply_windows(w, in, step->windows[0], out, err); }
+static AIRY_IMAGE_RUN(run_windows) { return apply_windows(w, in, step->windows[0], out, err); }
 
-static int bind_bell(airy_step *step, const airy_size *size, airy_window *windows, airy_pool *pool,
-                     airy_err *err) {
+static int bind_bell(airy_image_step *step, const airy_size *size, airy_image_window *windows,
+                     airy_pool *pool, airy_err *err) {
   int rc = AIRY_OK;
   for (int a = 0; a < 3; a++) {
-    double sigma = airy_step_voxels(step, size, a), sum = 0;
+    double sigma = airy_image_step_voxels(step, size, a), sum = 0;
     NEED(4 * sigma <= MOST_RADIUS, AIRY_EINPUT, "sigma is %g voxels, expected at most %d", sigma,
          MOST_RADIUS / 4);
     // Taps beyond the volume's length all meet its edge, and so join the last one within it.
@@ -79,7 +79,7 @@ static int bind_bell(airy_step *step, const airy_size *size, airy_window *window
       sum += bell;
     }
     for (int64_t i = 0; i < windows[a].taps; i++) weights[i] /= sum;
-    windows[a].weights = airy_step_narrow(step, weights, windows[a].taps);
+    windows[a].weights = airy_image_step_narrow(step, weights, windows[a].taps);
     step->before[a] = step->after[a] = airy_max(step->before[a], radius);
     step->ns += 0.1 + 0.02 * (double)radius;
     step->halo_ns += 0.05 + 0.004 * (double)radius;
@@ -90,32 +90,32 @@ done:
   return rc;
 }
 
-static AIRY_BIND(bind_gaussian) {
+static AIRY_IMAGE_BIND(bind_gaussian) {
   return bind_bell(step, &step->args->size, step->windows[0], pool, err);
 }
 
-static AIRY_BIND(bind_dog) {
+static AIRY_IMAGE_BIND(bind_dog) {
   int rc = bind_gaussian(step, pool, err);
   if (!rc) rc = bind_bell(step, &step->args->second_size, step->windows[1], pool, err);
   step->spares = 3;
   return rc;
 }
 
-static AIRY_RUN(run_dog) {
+static AIRY_IMAGE_RUN(run_dog) {
   int rc;
   airy_view second = airy_image_spare(w, 2, out->box, out->type);
   TRY(apply_windows(w, in, step->windows[0], out, err));
   TRY(apply_windows(w, in, step->windows[1], &second, err));
-  rc = w->kernels->point(w, out, &second, (airy_formula){IMAGE_SUBTRACT}, out, err);
+  rc = w->kernels->point(w, out, &second, (airy_image_formula){IMAGE_SUBTRACT}, out, err);
 done:
   return rc;
 }
 
 // The Laplacian's one window, or with a variant Sobel's for each axis.
-static AIRY_BIND(bind_derivatives) {
+static AIRY_IMAGE_BIND(bind_derivatives) {
   int rc = AIRY_OK;
   for (int axis = 0; axis < (step->op.variant ? 3 : 1); axis++) {
-    airy_window *window = &step->windows[0][axis];
+    airy_image_window *window = &step->windows[0][axis];
     double *weights;
     for (int a = 0; a < 3; a++) {
       step->before[a] = step->after[a] = window->before[a] = step->in.size[a] > 1;
@@ -135,7 +135,7 @@ static AIRY_BIND(bind_derivatives) {
       }
       weights[i] = (double)(step->op.variant ? sobel : away ? away == 1 : -2 * axes);
     }
-    window->weights = airy_step_narrow(step, weights, window->taps);
+    window->weights = airy_image_step_narrow(step, weights, window->taps);
     step->ns += 0.4;
   }
   step->out.type = step->real;
@@ -144,23 +144,23 @@ done:
   return rc;
 }
 
-static AIRY_RUN(run_derivatives) {
-  const airy_window *windows = step->windows[0];
+static AIRY_IMAGE_RUN(run_derivatives) {
+  const airy_image_window *windows = step->windows[0];
   if (!step->op.variant) return w->kernels->window(w, in, windows, out, err);
   int rc = w->kernels->window(w, in, &windows[AXIS_X], out, err);
   airy_view slope = airy_image_spare(w, 0, out->box, out->type);
   for (int a = 0; !rc && a < AXIS_X; a++) {
     if (!step->before[a]) continue;
     rc = w->kernels->window(w, in, &windows[a], &slope, err);
-    if (!rc) rc = w->kernels->point(w, out, &slope, (airy_formula){IMAGE_HYPOT}, out, err);
+    if (!rc) rc = w->kernels->point(w, out, &slope, (airy_image_formula){IMAGE_HYPOT}, out, err);
   }
   if (!rc && !step->before[AXIS_Z] && !step->before[AXIS_Y])
-    rc = w->kernels->point(w, out, NULL, (airy_formula){IMAGE_ABS}, out, err);
+    rc = w->kernels->point(w, out, NULL, (airy_image_formula){IMAGE_ABS}, out, err);
   return rc;
 }
 
 // The voxels with sum (d / radius)^2 <= 1.
-static int shape_ball(airy_window *window, airy_pool *pool, airy_err *err) {
+static int shape_ball(airy_image_window *window, airy_pool *pool, airy_err *err) {
   int rc;
   float *reach;
   const int64_t *r = window->before, lines = window->size[AXIS_Z] * window->size[AXIS_Y];
@@ -179,14 +179,14 @@ done:
 }
 
 // The last axis divides. Before it, short sums are quickest as weighted ones.
-static int plan_sums(const airy_step *step, airy_window *windows, double divisor, airy_pool *pool,
-                     airy_err *err) {
-  enum { MOST_WEIGHED = AIRY_FOLD_ROWS - 1 };
+static int plan_sums(const airy_image_step *step, airy_image_window *windows, double divisor,
+                     airy_pool *pool, airy_err *err) {
+  enum { MOST_WEIGHED = AIRY_IMAGE_FOLD_ROWS - 1 };
   int rc, last = AXIS_X;
   double *ones;
   ALLOC(pool, ones, MOST_WEIGHED);
   for (int i = 0; i < MOST_WEIGHED; i++) ones[i] = 1;
-  const void *weights = airy_step_narrow(step, ones, MOST_WEIGHED);
+  const void *weights = airy_image_step_narrow(step, ones, MOST_WEIGHED);
   while (last && windows[last].taps == 1) last--;
   windows[last].divisor = divisor;
   for (int a = 0; a < last; a++)
@@ -198,12 +198,12 @@ done:
   return rc;
 }
 
-static int bind_neighbourhood(airy_step *step, int how, airy_window *windows, airy_pool *pool,
-                              airy_err *err) {
+static int bind_neighbourhood(airy_image_step *step, int how, airy_image_window *windows,
+                              airy_pool *pool, airy_err *err) {
   int rc = AIRY_OK;
-  airy_window whole = {how};
+  airy_image_window whole = {how};
   for (int a = 0; a < 3; a++) {
-    double voxels = rint(airy_step_voxels(step, &step->args->size, a));
+    double voxels = rint(airy_image_step_voxels(step, &step->args->size, a));
     NEED(voxels <= MOST_RADIUS, AIRY_EINPUT, "radius is %g voxels, expected at most %d", voxels,
          MOST_RADIUS);
     int64_t radius = (int64_t)voxels;
@@ -226,10 +226,10 @@ static int bind_neighbourhood(airy_step *step, int how, airy_window *windows, ai
        "its window of %s voxels is too large", airy_size_show(whole.size).text);
   if (step->args->choice == SPHERE) TRY(shape_ball(&whole, pool, err));
   if (how == IMAGE_MEDIAN && whole.taps > 1)
-    TRY(airy_network_plan(&whole, step->in.type, pool, err));
+    TRY(airy_image_network_plan(&whole, step->in.type, pool, err));
   whole.divisor = (double)whole.taps;
   windows[0] = whole;
-  windows[1] = windows[2] = (airy_window){0};
+  windows[1] = windows[2] = (airy_image_window){0};
   step->ns += how != IMAGE_MEDIAN ? 0.03 * bytes * (double)lines
               : whole.network     ? 0.04 * bytes * (double)whole.taps
                                   : 10 + 1.5 * (double)lines;
@@ -237,7 +237,7 @@ done:
   return rc;
 }
 
-static AIRY_BIND(bind_rank) {
+static AIRY_IMAGE_BIND(bind_rank) {
   static const int first[] = {IMAGE_SUM, IMAGE_MEDIAN, IMAGE_MIN, IMAGE_MAX,
                               IMAGE_MIN, IMAGE_MAX,    IMAGE_MIN, IMAGE_MAX};
   int rc, kind = step->op.variant;
@@ -253,16 +253,16 @@ done:
   return rc;
 }
 
-static AIRY_RUN(run_two_ranks) {
+static AIRY_IMAGE_RUN(run_two_ranks) {
   int rc;
   airy_view first =
       airy_image_spare(w, 2, widened(out->box, step->windows[1], 3, &in->box), in->type);
   TRY(apply_windows(w, in, step->windows[0], &first, err));
   if (step->op.variant == MAXIMA)
-    return w->kernels->point(w, in, &first, (airy_formula){IMAGE_EQUAL}, out, err);
+    return w->kernels->point(w, in, &first, (airy_image_formula){IMAGE_EQUAL}, out, err);
   TRY(apply_windows(w, &first, step->windows[1], out, err));
   if (step->op.variant == TOPHAT)
-    rc = w->kernels->point(w, in, out, (airy_formula){IMAGE_SUBTRACT}, out, err);
+    rc = w->kernels->point(w, in, out, (airy_image_formula){IMAGE_SUBTRACT}, out, err);
 done:
   return rc;
 }
@@ -271,18 +271,22 @@ static const char *const shapes[] = {"box", "sphere", NULL};
 #define RANK(name, run, kind)                                                             \
   {                                                                                       \
     name, {KEY("radius", SIZE, size, true), KEY("shape", CHOICE, choice, false, shapes)}, \
-        bind_rank, run, AIRY_STAGE_FILTERS, kind                                          \
+        bind_rank, run, AIRY_IMAGE_STAGE_FILTERS, kind                                    \
   }
 
-const airy_op airy_filter_ops[] = {
-    {"gaussian", {KEY("sigma", SIZE, size, true)}, bind_gaussian, run_windows, AIRY_STAGE_FILTERS},
+const airy_image_op airy_image_filter_ops[] = {
+    {"gaussian",
+     {KEY("sigma", SIZE, size, true)},
+     bind_gaussian,
+     run_windows,
+     AIRY_IMAGE_STAGE_FILTERS},
     {"dog",
      {KEY("sigma1", SIZE, size, true), KEY("sigma2", SIZE, second_size, true)},
      bind_dog,
      run_dog,
-     AIRY_STAGE_FILTERS},
-    {"laplace", {{0}}, bind_derivatives, run_derivatives, AIRY_STAGE_FILTERS},
-    {"sobel", {{0}}, bind_derivatives, run_derivatives, AIRY_STAGE_FILTERS, true},
+     AIRY_IMAGE_STAGE_FILTERS},
+    {"laplace", {{0}}, bind_derivatives, run_derivatives, AIRY_IMAGE_STAGE_FILTERS},
+    {"sobel", {{0}}, bind_derivatives, run_derivatives, AIRY_IMAGE_STAGE_FILTERS, true},
     RANK("mean", run_windows, MEAN),
     RANK("median", run_windows, MEDIAN),
     RANK("erode", run_windows, ERODE),

@@ -3,12 +3,14 @@
 
 #include "image/op.h"
 
-static AIRY_RUN(run_map) { return w->kernels->resample(w, in, &step->map, out, err); }
-static AIRY_RUN(run_blocks) { return w->kernels->reduce(w, in, step->windows[0], out, err); }
-static AIRY_RUN(run_distance) { return w->kernels->envelope(w, in, &step->envelope, out, err); }
+static AIRY_IMAGE_RUN(run_map) { return w->kernels->resample(w, in, &step->map, out, err); }
+static AIRY_IMAGE_RUN(run_blocks) { return w->kernels->reduce(w, in, step->windows[0], out, err); }
+static AIRY_IMAGE_RUN(run_distance) {
+  return w->kernels->envelope(w, in, &step->envelope, out, err);
+}
 
-static void pool_blocks(airy_step *step, int how, const int64_t *side, bool averages) {
-  airy_window *block = step->windows[0];
+static void pool_blocks(airy_image_step *step, int how, const int64_t *side, bool averages) {
+  airy_image_window *block = step->windows[0];
   for (int a = 0; a < 3; a++) {
     block->size[a] = side[a];
     step->out.size[a] /= side[a];
@@ -21,7 +23,7 @@ static void pool_blocks(airy_step *step, int how, const int64_t *side, bool aver
   step->halo_ns = 0.2;
 }
 
-static AIRY_BIND(bind_project) {
+static AIRY_IMAGE_BIND(bind_project) {
   enum { MEAN = 2 };
   int64_t side[] = {1, 1, 1};
   int axis = step->args->second_choice, method = step->args->choice;
@@ -31,10 +33,10 @@ static AIRY_BIND(bind_project) {
   return AIRY_OK;
 }
 
-static AIRY_BIND(bind_bin) {
+static AIRY_IMAGE_BIND(bind_bin) {
   int rc;
   int64_t side[3];
-  TRY(airy_step_whole_voxels(step, "factor", &step->args->size, side, err));
+  TRY(airy_image_step_whole_voxels(step, "factor", &step->args->size, side, err));
   for (int a = 0; a < 3; a++) {
     if (step->in.size[a] == 1) side[a] = 1;
     NEED(side[a] >= 1 && side[a] <= step->in.size[a], AIRY_EINPUT,
@@ -48,14 +50,14 @@ done:
 }
 
 // A voxel's worth of slack covers the rounding of its place.
-static void allow_fractions(airy_step *step, int axis, bool linear) {
+static void allow_fractions(airy_image_step *step, int axis, bool linear) {
   step->before[axis] = 1;
   step->after[axis] = 2;
   step->map.linear = linear;
   if (linear) step->out.type = step->real;
 }
 
-static AIRY_BIND(bind_deskew) {
+static AIRY_IMAGE_BIND(bind_deskew) {
   double shift = step->args->value, travel = fabs(shift) * (double)(step->in.size[AXIS_Z] - 1);
   if (travel > AIRY_LONGEST_AXIS)
     return FAILURE(AIRY_EINPUT, "shift is %g, which would make rows of over %d voxels", shift,
@@ -68,11 +70,11 @@ static AIRY_BIND(bind_deskew) {
   return AIRY_OK;
 }
 
-static AIRY_BIND(bind_crop) {
+static AIRY_IMAGE_BIND(bind_crop) {
   int rc;
   int64_t start[3], *size = step->out.size;
-  TRY(airy_step_whole_voxels(step, "start", &step->args->size, start, err));
-  TRY(airy_step_whole_voxels(step, "size", &step->args->second_size, size, err));
+  TRY(airy_image_step_whole_voxels(step, "start", &step->args->size, start, err));
+  TRY(airy_image_step_whole_voxels(step, "size", &step->args->second_size, size, err));
   for (int a = 0; a < 3; a++) {
     if (step->in.size[a] == 1) start[a] = size[a] = 0;
     if (!size[a]) size[a] = step->in.size[a] - start[a];
@@ -86,14 +88,14 @@ done:
   return rc;
 }
 
-static AIRY_BIND(bind_flip) {
+static AIRY_IMAGE_BIND(bind_flip) {
   int axis = step->args->choice;
   step->map.m[axis][axis] = -1;
   step->map.m[axis][3] = (double)step->in.size[axis] - 1;
   return AIRY_OK;
 }
 
-static AIRY_BIND(bind_transpose) {
+static AIRY_IMAGE_BIND(bind_transpose) {
   const char *axes = step->op.keys[0].choices[step->args->choice];
   memset(step->map.m, 0, sizeof step->map.m);
   for (int a = 0; a < 3; a++) {
@@ -107,12 +109,12 @@ static AIRY_BIND(bind_transpose) {
 }
 
 // The matrix has a row for each of z, y and x, or of y and x, and may end each with an offset.
-static AIRY_BIND(bind_affine) {
+static AIRY_IMAGE_BIND(bind_affine) {
   int rc, count = step->args->numbers.count, axes = count > 6 ? 3 : 2, columns = count / axes;
   int64_t size[3];
   NEED(count == 4 || count == 6 || count == 9 || count == 12, AIRY_EINPUT,
        "matrix has %d numbers, expected 3 rows of 3 or 4, or for planes 2 rows of 2 or 3", count);
-  TRY(airy_step_whole_voxels(step, "size", &step->args->size, size, err));
+  TRY(airy_image_step_whole_voxels(step, "size", &step->args->size, size, err));
   for (int i = 0; i < count; i++) {
     double number = step->args->numbers.at[i];
     NEED(fabs(number) <= AIRY_LONGEST_AXIS, AIRY_EINPUT, "matrix holds %g, expected at most %d",
@@ -132,7 +134,7 @@ done:
 }
 
 // A step for each axis, which needs all of it. So the planner can cut the volume anew between them.
-static AIRY_BIND(bind_distance) {
+static AIRY_IMAGE_BIND(bind_distance) {
   int axis = step->part;
   const int64_t *size = step->in.size;
   if (size[axis] == 1 && axis != AXIS_X) {
@@ -143,7 +145,7 @@ static AIRY_BIND(bind_distance) {
   if (length_um > 1e18) // the squares of three such still add up in a float
     return FAILURE(AIRY_EINPUT, "an axis is %g um long, expected at most 1e18", length_um);
   bool first = (axis == AXIS_Z || size[AXIS_Z] == 1) && (axis != AXIS_X || size[AXIS_Y] == 1);
-  step->envelope = (airy_envelope){axis, step->in.voxel_um[axis], first, axis == AXIS_X};
+  step->envelope = (airy_image_envelope){axis, step->in.voxel_um[axis], first, axis == AXIS_X};
   step->before[axis] = step->after[axis] = size[axis];
   step->out.type = step->real;
   step->halo_ns = first ? 0.7 : 3;
@@ -152,36 +154,40 @@ static AIRY_BIND(bind_distance) {
 
 static const char *const axis_names[] = {"z", "y", "x", NULL};
 
-const airy_op airy_geometry_ops[] = {
+const airy_image_op airy_image_geometry_ops[] = {
     {"project",
      {KEY("method", CHOICE, choice, CHOICES("max", "min", "mean", "sum")),
       KEY("axis", CHOICE, second_choice, false, axis_names)},
      bind_project,
      run_blocks,
-     AIRY_STAGE_GEOMETRY},
-    {"bin", {KEY("factor", SIZE, size, true)}, bind_bin, run_blocks, AIRY_STAGE_GEOMETRY},
-    {"deskew", {KEY("shift", NUMBER, value, true)}, bind_deskew, run_map, AIRY_STAGE_GEOMETRY},
+     AIRY_IMAGE_STAGE_GEOMETRY},
+    {"bin", {KEY("factor", SIZE, size, true)}, bind_bin, run_blocks, AIRY_IMAGE_STAGE_GEOMETRY},
+    {"deskew",
+     {KEY("shift", NUMBER, value, true)},
+     bind_deskew,
+     run_map,
+     AIRY_IMAGE_STAGE_GEOMETRY},
     {"crop",
      {KEY("start", SIZE, size, false), KEY("size", SIZE, second_size, false)},
      bind_crop,
      run_map,
-     AIRY_STAGE_GEOMETRY},
+     AIRY_IMAGE_STAGE_GEOMETRY},
     {"flip",
      {KEY("axis", CHOICE, choice, false, axis_names)},
      bind_flip,
      run_map,
-     AIRY_STAGE_GEOMETRY},
+     AIRY_IMAGE_STAGE_GEOMETRY},
     {"transpose",
      {KEY("axes", CHOICE, choice, CHOICES("zxy", "yzx", "yxz", "xzy", "xyz", "zyx"))},
      bind_transpose,
      run_map,
-     AIRY_STAGE_GEOMETRY},
+     AIRY_IMAGE_STAGE_GEOMETRY},
     {"affine",
      {KEY("matrix", NUMBERS, numbers, true), KEY("size", SIZE, size, false),
       KEY("interpolation", CHOICE, choice, CHOICES("linear", "nearest")),
       KEY("outside", CHOICE, second_choice, CHOICES("nearest", "zero"))},
      bind_affine,
      run_map,
-     AIRY_STAGE_GEOMETRY},
-    {"distance", {{0}}, bind_distance, run_distance, AIRY_STAGE_DISTANCE, .more_steps = 2},
+     AIRY_IMAGE_STAGE_GEOMETRY},
+    {"distance", {{0}}, bind_distance, run_distance, AIRY_IMAGE_STAGE_DISTANCE, .more_steps = 2},
     {0}};

@@ -26,10 +26,10 @@ typedef struct {
 enum { BYTES_A_PART = sizeof(uint32_t) + sizeof(int64_t) };
 
 typedef struct {
-  airy_flow *flow;
-  const airy_step *step;
+  airy_image_flow *flow;
+  const airy_image_step *step;
   airy_pool pool;
-  airy_room records;
+  airy_image_room records;
   int64_t needed_bytes; // for this rank's tiles; records are dropped once these do not fit
   int64_t *starts;      // of each tile's parts among all
   uint32_t *values;     // for each part
@@ -37,7 +37,7 @@ typedef struct {
 
 static int find_parts(const labelling *l, airy_image_worker *w, int64_t tile, const airy_view *in,
                       airy_err *err) {
-  const airy_phase *phase = l->flow->phase;
+  const airy_image_phase *phase = l->flow->phase;
   bool holes = l->step->op.variant == FILL_HOLES;
   airy_box core = airy_tiles_box(phase->form.size, phase->tile, tile);
   image_rule rule = {.diagonals = !holes && l->step->args->choice == 0, .on_border = holes};
@@ -47,8 +47,8 @@ static int find_parts(const labelling *l, airy_image_worker *w, int64_t tile, co
   }
   if (!holes && in->type <= AIRY_I8) return w->kernels->find_parts(w, in, &rule, err);
   airy_view mask = airy_image_spare(w, 0, in->box, AIRY_U8);
-  int rc =
-      w->kernels->point(w, in, NULL, (airy_formula){holes ? IMAGE_EQUAL : IMAGE_OR}, &mask, err);
+  int rc = w->kernels->point(w, in, NULL, (airy_image_formula){holes ? IMAGE_EQUAL : IMAGE_OR},
+                             &mask, err);
   return rc ? rc : w->kernels->find_parts(w, &mask, &rule, err);
 }
 
@@ -57,13 +57,13 @@ static int note_tile(void *self, airy_image_worker *w, int64_t tile, const airy_
   (void)out;
   int rc;
   labelling *l = self;
-  const airy_phase *phase = l->flow->phase;
+  const airy_image_phase *phase = l->flow->phase;
   airy_box core = airy_tiles_box(phase->form.size, phase->tile, tile);
-  airy_room *own = w->own;
+  airy_image_room *own = w->own;
   TRY(find_parts(l, w, tile, in, err));
-  record head = {tile, .parts = w->parts.used / (int64_t)sizeof(airy_part)};
+  record head = {tile, .parts = w->parts.used / (int64_t)sizeof(airy_image_part)};
   own->used = sizeof head;
-  TRY(airy_room_append(own, w->parts.at, w->parts.used, err));
+  TRY(airy_image_room_append(own, w->parts.at, w->parts.used, err));
   for (int a = 0; a < AXIS_X; a++)
     for (int high = 0; high < 2; high++) {
       if (high ? airy_box_end(&core, a) == phase->form.size[a] : !core.at[a]) continue;
@@ -74,13 +74,13 @@ static int note_tile(void *self, airy_image_worker *w, int64_t tile, const airy_
       TRY(w->kernels->list_runs(w, face, own, err));
       head.runs[a][high] = (own->used - before) / 4;
     }
-  TRY(airy_room_append(own, (char[8]){0}, own->used % 8, err));
+  TRY(airy_image_room_append(own, (char[8]){0}, own->used % 8, err));
   head.bytes = own->used;
   memcpy(own->at, &head, sizeof head);
   pthread_mutex_lock(&l->flow->lock);
   l->needed_bytes += own->used + head.parts * BYTES_A_PART;
   if (l->needed_bytes <= l->flow->job->list_bytes)
-    rc = airy_flow_append(l->flow, &l->records, own->at, own->used, err);
+    rc = airy_image_flow_append(l->flow, &l->records, own->at, own->used, err);
   pthread_mutex_unlock(&l->flow->lock);
 done:
   return rc;
@@ -88,10 +88,10 @@ done:
 
 static int check_fit(const labelling *l, airy_err *err) {
   if (l->needed_bytes <= l->flow->job->list_bytes) return AIRY_OK;
-  return airy_flow_refuse_list(l->flow, l->step, l->needed_bytes, err);
+  return airy_image_flow_refuse_list(l->flow, l->step, l->needed_bytes, err);
 }
 
-static const airy_part *parts_of(const record *r) { return (const airy_part *)(r + 1); }
+static const airy_image_part *parts_of(const record *r) { return (const airy_image_part *)(r + 1); }
 
 static const uint32_t *face_of(const record *r, int axis, int high) {
   const uint32_t *runs = (const uint32_t *)(parts_of(r) + r->parts);
@@ -104,14 +104,14 @@ enum { UNNUMBERED = -1 };
 // Each tile's parts are in the order of their first voxels. So going through the planes, and in
 // each through its tiles, meets the components in that order too.
 static void number_components(const labelling *l, tile_parts *tiles, int64_t *numbers) {
-  const airy_phase *phase = l->flow->phase;
+  const airy_image_phase *phase = l->flow->phase;
   const int64_t *size = phase->form.size, across = airy_div_up(size[AXIS_Y], phase->tile[AXIS_Y]);
   int64_t count = 0;
   for (int64_t z = 0; z < size[AXIS_Z]; z++)
     for (int64_t i = 0; i < across; i++) {
       int64_t tile = z / phase->tile[AXIS_Z] * across + i;
       tile_parts *t = &tiles[tile];
-      airy_box box = airy_phase_box(phase, tile);
+      airy_box box = airy_image_phase_box(phase, tile);
       int64_t end = (z + 1 - box.at[AXIS_Z]) * box.size[AXIS_Y] * size[AXIS_X];
       for (; t->numbered < t->record->parts && parts_of(t->record)[t->numbered].first < end;
            t->numbered++) {
@@ -141,7 +141,7 @@ static void choose_values(const labelling *l, tile_parts *tiles, int64_t *totals
 
 static int join_tiles(labelling *l, airy_err *err) {
   int rc;
-  const airy_phase *phase = l->flow->phase;
+  const airy_image_phase *phase = l->flow->phase;
   const int64_t *size = phase->form.size,
                 apart[] = {airy_div_up(size[AXIS_Y], phase->tile[AXIS_Y]), 1};
   airy_pool scratch = {0};
@@ -173,7 +173,7 @@ static int join_tiles(labelling *l, airy_err *err) {
       const uint32_t *low = face_of(r, a, 0),
                      *high = face_of(of_tile[tile - apart[a]].record, a, 1);
       for (int64_t i = 0; i < r->runs[a][0]; i++)
-        airy_unite(l->values, start + low[i], (uint32_t)l->starts[tile - apart[a]] + high[i]);
+        airy_image_unite(l->values, start + low[i], (uint32_t)l->starts[tile - apart[a]] + high[i]);
     }
   }
   choose_values(l, of_tile, totals, parts);
@@ -191,7 +191,7 @@ static int paint_tile(void *self, airy_image_worker *w, int64_t tile, const airy
   TRY(lone ? note_tile(l, w, tile, in, NULL, err) : find_parts(l, w, tile, in, err));
   if (lone) TRY(check_fit(l, err));
   if (lone) TRY(join_tiles(l, err));
-  NEED(w->parts.used == (l->starts[tile + 1] - l->starts[tile]) * (int64_t)sizeof(airy_part),
+  NEED(w->parts.used == (l->starts[tile + 1] - l->starts[tile]) * (int64_t)sizeof(airy_image_part),
        AIRY_ERUN,
        "%s changed between two sweeps; all ranks need the same device and an input that stays as "
        "it is",
@@ -202,26 +202,26 @@ done:
   return rc;
 }
 
-static int run_whole(airy_flow *flow, const airy_step *step, airy_err *err) {
+static int run_whole(airy_image_flow *flow, const airy_image_step *step, airy_err *err) {
   int rc;
   labelling l = {flow, step};
   if (flow->phase->tiles > 1) {
-    TRY(airy_flow_sweep(flow, note_tile, &l, false, err));
+    TRY(airy_image_flow_sweep(flow, note_tile, &l, false, err));
     airy_comm_sum_integers(flow->comm, &l.needed_bytes, 1);
     TRY(airy_agree(flow->comm, check_fit(&l, err), err));
-    TRY(airy_flow_share(flow, &l.records, err));
+    TRY(airy_image_flow_share(flow, &l.records, err));
     TRY(airy_agree(flow->comm, join_tiles(&l, err), err));
     free(l.records.at);
     l.records.at = NULL;
   }
-  rc = airy_flow_sweep(flow, paint_tile, &l, true, err);
+  rc = airy_image_flow_sweep(flow, paint_tile, &l, true, err);
 done:
   free(l.records.at);
   airy_pool_free(&l.pool);
   return rc;
 }
 
-static AIRY_BIND(bind) {
+static AIRY_IMAGE_BIND(bind) {
   double least = step->args->value;
   step->out.type = step->op.variant == LABEL ? AIRY_U32 : AIRY_U8;
   step->paints = true;
@@ -232,14 +232,14 @@ static AIRY_BIND(bind) {
              : FAILURE(AIRY_EINPUT, "min_size is %g, expected a whole number of voxels", least);
 }
 
-const airy_op airy_label_ops[] = {
+const airy_image_op airy_image_label_ops[] = {
     {"label",
      {KEY("connectivity", CHOICE, choice, CHOICES("box", "cross")),
       KEY("min_size", NUMBER, value, false)},
      bind,
      NULL,
-     AIRY_STAGE_LABEL,
+     AIRY_IMAGE_STAGE_LABEL,
      LABEL,
      run_whole},
-    {"fill_holes", {{0}}, bind, NULL, AIRY_STAGE_LABEL, FILL_HOLES, run_whole},
+    {"fill_holes", {{0}}, bind, NULL, AIRY_IMAGE_STAGE_LABEL, FILL_HOLES, run_whole},
     {0}};

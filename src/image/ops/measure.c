@@ -18,12 +18,12 @@ typedef struct {
 } object;
 
 typedef struct {
-  airy_flow *flow;
-  const airy_step *step;
+  airy_image_flow *flow;
+  const airy_image_step *step;
   double scale;        // 0 in the sweep that finds `largest`
   double largest;      // in size, of the objects' intensities
   int64_t first_label; // of this sweep
-  airy_tally objects;
+  airy_image_tally objects;
 } measuring;
 
 static void merge(void *into, const void *from) {
@@ -42,7 +42,7 @@ enum { PLACES = 4096 };
 enum { MOST_WORKER_BYTES = 256 << 10, ROWS_AT_ONCE = 4096 };
 
 static int measure_row(const measuring *m, const double *labels, const double *values,
-                       const int64_t *at, int64_t count, airy_room *list, int64_t *places,
+                       const int64_t *at, int64_t count, airy_image_room *list, int64_t *places,
                        airy_err *err) {
   int rc = AIRY_OK;
   for (int64_t x = 0; x < count;) {
@@ -67,7 +67,7 @@ static int measure_row(const measuring *m, const double *labels, const double *v
       merge(list->at + *place, &run);
     } else {
       *place = list->used;
-      TRY(airy_room_append(list, &run, sizeof run, err));
+      TRY(airy_image_room_append(list, &run, sizeof run, err));
     }
   }
 done:
@@ -91,12 +91,12 @@ static int measure_tile(void *self, airy_image_worker *w, int64_t tile, const ai
   airy_view labels, intensities;
   int64_t count = in->box.size[AXIS_X], places[PLACES] = {0};
   TRY(airy_image_on_host(w, in, &labels, err));
-  TRY(airy_room_fit(&w->own[1], count * 16, err));
-  TRY(airy_room_fit(&w->own[2], airy_voxels(in->box.size) * airy_sample_bytes(other->form.type),
-                    err));
-  TRY(airy_stack_read(airy_step_reader(w, m->flow, m->step), other,
-                      airy_step_other_volume(m->step, m->flow), in->box, w->own[2].at, &intensities,
-                      err));
+  TRY(airy_image_room_fit(&w->own[1], count * 16, err));
+  TRY(airy_image_room_fit(&w->own[2],
+                          airy_voxels(in->box.size) * airy_sample_bytes(other->form.type), err));
+  TRY(airy_stack_read(airy_image_step_reader(w, m->flow, m->step), other,
+                      airy_image_step_other_volume(m->step, m->flow), in->box, w->own[2].at,
+                      &intensities, err));
   double *rows = (double *)w->own[1].at;
   double largest = 0;
   w->own->used = 0;
@@ -112,13 +112,13 @@ static int measure_tile(void *self, airy_image_worker *w, int64_t tile, const ai
     TRY(measure_row(m, rows, rows + count, (int64_t[]){z, y, in->box.at[AXIS_X]}, count, w->own,
                     places, err));
     if (w->own->used < MOST_WORKER_BYTES) continue;
-    TRY(airy_tally_add(m->flow, &m->objects, w->own, err));
+    TRY(airy_image_tally_add(m->flow, &m->objects, w->own, err));
     w->own->used = 0; // a stale place is past the end, or holds another label
   }
   pthread_mutex_lock(&m->flow->lock);
   m->largest = fmax(m->largest, largest);
   pthread_mutex_unlock(&m->flow->lock);
-  rc = airy_tally_add(m->flow, &m->objects, w->own, err);
+  rc = airy_image_tally_add(m->flow, &m->objects, w->own, err);
 done:
   return rc;
 }
@@ -150,17 +150,17 @@ static int keep(const measuring *m, int64_t count, airy_err *err) {
   int rc;
   airy_pool pool = {0};
   airy_image_object *rows;
-  const airy_flow *flow = m->flow;
+  const airy_image_flow *flow = m->flow;
   const object *objects = (const object *)m->objects.items.at;
   ALLOC(&pool, rows, airy_min(count, ROWS_AT_ONCE));
   for (int64_t first = 0; first < airy_max(count, 1); first += ROWS_AT_ONCE) {
-    airy_table_piece piece = {
+    airy_image_table_piece piece = {
         .table = m->step->table_number,
         .volume = flow->chain_plan->first_volume + flow->volume,
         .objects = rows,
         .count = airy_min(count - first, ROWS_AT_ONCE),
         .first = !first && !m->first_label,
-        .last = first + ROWS_AT_ONCE >= count && m->objects.end_key == AIRY_ALL_KEYS};
+        .last = first + ROWS_AT_ONCE >= count && m->objects.end_key == AIRY_IMAGE_ALL_KEYS};
     for (int64_t i = 0; i < piece.count; i++) TRY(make_row(m, &objects[first + i], &rows[i], err));
     if (flow->job->keep) TRY(flow->job->keep(flow->job, &piece, err));
   }
@@ -171,7 +171,7 @@ done:
 
 // Collective. Floats take a first sweep, for the scale that gives the largest of them 62 bits.
 static int find_scale(measuring *m, airy_err *err) {
-  int exponent, rc = airy_flow_sweep(m->flow, measure_tile, m, false, err);
+  int exponent, rc = airy_image_flow_sweep(m->flow, measure_tile, m, false, err);
   if (rc) return rc;
   airy_comm_max_reals(m->flow->comm, &m->largest, 1);
   frexp(fmax(m->largest, 0x1p-900), &exponent);
@@ -179,7 +179,7 @@ static int find_scale(measuring *m, airy_err *err) {
   return AIRY_OK;
 }
 
-static int run_whole(airy_flow *flow, const airy_step *step, airy_err *err) {
+static int run_whole(airy_image_flow *flow, const airy_image_step *step, airy_err *err) {
   int rc = AIRY_OK;
   bool floats = step->other->form.type >= AIRY_F32, keeps = airy_comm_rank(flow->comm) == 0;
   measuring m = {.flow = flow,
@@ -187,11 +187,11 @@ static int run_whole(airy_flow *flow, const airy_step *step, airy_err *err) {
                  .scale = floats ? 0 : 1,
                  .objects = {.item_bytes = sizeof(object), .merge = merge}};
   if (floats) TRY(find_scale(&m, err));
-  for (int64_t count; m.first_label < AIRY_ALL_KEYS; m.first_label = m.objects.end_key) {
+  for (int64_t count; m.first_label < AIRY_IMAGE_ALL_KEYS; m.first_label = m.objects.end_key) {
     m.objects.items.used = m.objects.settled_bytes = 0;
-    m.objects.end_key = AIRY_ALL_KEYS;
-    TRY(airy_flow_sweep(flow, measure_tile, &m, false, err));
-    TRY(airy_tally_finish(flow, &m.objects, &count, err));
+    m.objects.end_key = AIRY_IMAGE_ALL_KEYS;
+    TRY(airy_image_flow_sweep(flow, measure_tile, &m, false, err));
+    TRY(airy_image_tally_finish(flow, &m.objects, &count, err));
     TRY(airy_agree(flow->comm, keeps ? keep(&m, count, err) : AIRY_OK, err));
   }
 done:
@@ -199,7 +199,7 @@ done:
   return rc;
 }
 
-static AIRY_BIND(bind) {
+static AIRY_IMAGE_BIND(bind) {
   int rc;
   double channel = step->args->channel;
   if (!step->other) step->other = &step->pair->input;
@@ -208,17 +208,17 @@ static AIRY_BIND(bind) {
   NEED(isnan(channel) ||
            (airy_is_whole(channel) && channel >= 0 && channel < (double)step->other->channels),
        AIRY_EINPUT, "channel is %g, expected 0 to %" PRId64, channel, step->other->channels - 1);
-  rc = airy_step_check_other(step, false, err);
+  rc = airy_image_step_check_other(step, false, err);
 done:
   return rc;
 }
 
-const airy_op airy_measure_ops[] = {
+const airy_image_op airy_image_measure_ops[] = {
     {"measure",
      {KEY("file", TABLE, table, false), KEY("intensity", FILE, file, false),
       KEY("channel", NUMBER, channel, false)},
      bind,
      NULL,
-     AIRY_STAGE_MEASURE,
+     AIRY_IMAGE_STAGE_MEASURE,
      .run_whole = run_whole},
     {0}};

@@ -11,11 +11,11 @@ typedef struct {
 } filled_bin;
 
 typedef struct {
-  airy_flow *flow;
+  airy_image_flow *flow;
   double range[2]; // minus the least, and the greatest
-  airy_bins bins;
+  airy_image_bins bins;
   int64_t *counts;
-  airy_tally filled; // the only count of integers that lie too far apart for a table
+  airy_image_tally filled; // the only count of integers that lie too far apart for a table
 } histogram;
 
 static int find_range(void *self, airy_image_worker *w, int64_t tile, const airy_view *in,
@@ -54,14 +54,14 @@ static int count_sparsely(void *self, airy_image_worker *w, int64_t tile, const 
   airy_view host;
   int64_t length = in->box.size[AXIS_X];
   TRY(airy_image_on_host(w, in, &host, err));
-  TRY(airy_room_fit(w->own, length * (int64_t)sizeof(filled_bin), err));
+  TRY(airy_image_room_fit(w->own, length * (int64_t)sizeof(filled_bin), err));
   w->own->used = length * (int64_t)sizeof(filled_bin);
   AIRY_EACH_ROW(host.box, z, y) {
     const int32_t *row = (const int32_t *)airy_view_row(&host, z, y);
     for (int64_t x = 0; x < length; x++)
       ((filled_bin *)w->own->at)[x] = (filled_bin){
           (host.type == AIRY_U32 ? (int64_t)(uint32_t)row[x] : row[x]) - (int64_t)h->bins.low, 1};
-    TRY(airy_tally_add(h->flow, &h->filled, w->own, err));
+    TRY(airy_image_tally_add(h->flow, &h->filled, w->own, err));
   }
 done:
   return rc;
@@ -72,21 +72,23 @@ static void merge_bins(void *into, const void *from) {
 }
 
 // Collective. Lists the bins that are not empty.
-static int fill(histogram *h, const airy_step *step, int64_t *count, airy_err *err) {
+static int fill(histogram *h, const airy_image_step *step, int64_t *count, airy_err *err) {
   int rc;
-  airy_flow *flow = h->flow;
+  airy_image_flow *flow = h->flow;
   if (h->bins.count > MOST_DENSE_BINS) {
-    TRY(airy_flow_sweep(flow, count_sparsely, h, false, err));
-    TRY(airy_tally_finish(flow, &h->filled, count, err));
-    if (h->filled.end_key == AIRY_ALL_KEYS) goto done;
+    TRY(airy_image_flow_sweep(flow, count_sparsely, h, false, err));
+    TRY(airy_image_tally_finish(flow, &h->filled, count, err));
+    if (h->filled.end_key == AIRY_IMAGE_ALL_KEYS) goto done;
     int64_t most = airy_min(h->bins.count, airy_voxels(step->in.size));
-    return airy_flow_refuse_list(flow, step, airy_tally_bytes(flow, &h->filled, most), err);
+    return airy_image_flow_refuse_list(flow, step, airy_image_tally_bytes(flow, &h->filled, most),
+                                       err);
   }
   h->counts = calloc(h->bins.count, sizeof *h->counts);
-  rc = h->counts ? airy_room_fit(&h->filled.items, h->bins.count * (int64_t)sizeof(filled_bin), err)
-                 : OUT_OF_MEMORY;
+  rc = h->counts
+           ? airy_image_room_fit(&h->filled.items, h->bins.count * (int64_t)sizeof(filled_bin), err)
+           : OUT_OF_MEMORY;
   TRY(airy_agree(flow->comm, rc, err));
-  TRY(airy_flow_sweep(flow, count_densely, h, false, err));
+  TRY(airy_image_flow_sweep(flow, count_densely, h, false, err));
   airy_comm_sum_integers(flow->comm, h->counts, h->bins.count);
   for (int64_t i = 0; i < h->bins.count; i++)
     if (h->counts[i])
@@ -140,27 +142,28 @@ static int64_t triangle(const filled_bin *bins, int64_t count) {
   return chosen;
 }
 
-static int run_whole(airy_flow *flow, const airy_step *step, airy_err *err) {
+static int run_whole(airy_image_flow *flow, const airy_image_step *step, airy_err *err) {
   int rc = AIRY_OK;
   airy_sample type = step->in.type;
   histogram h = {flow,
                  {-INFINITY, -INFINITY},
-                 .filled = {sizeof(filled_bin), merge_bins, .end_key = AIRY_ALL_KEYS}};
+                 .filled = {sizeof(filled_bin), merge_bins, .end_key = AIRY_IMAGE_ALL_KEYS}};
   double *level = &flow->levels[step - flow->chain_plan->steps];
   int64_t count = 0;
   if (type <= AIRY_I16) { // counting the type's whole range is quicker than finding the volume's
     h.range[0] = -image_least(type);
     h.range[1] = image_greatest(type);
   } else {
-    TRY(airy_flow_sweep(flow, find_range, &h, false, err));
+    TRY(airy_image_flow_sweep(flow, find_range, &h, false, err));
     airy_comm_max_reals(flow->comm, h.range, 2);
   }
   double low = -h.range[0], span = h.range[1] - low;
-  if (!isfinite(span)) TRY(airy_flow_not_finite(flow, "threshold meets an infinite range", err));
+  if (!isfinite(span))
+    TRY(airy_image_flow_not_finite(flow, "threshold meets an infinite range", err));
   *level = low;
   if (span == 0) goto done;
-  h.bins = type >= AIRY_F32 ? (airy_bins){low, span, IMAGE_FLOAT_BINS}
-                            : (airy_bins){low, 0, (int64_t)span + 1};
+  h.bins = type >= AIRY_F32 ? (airy_image_bins){low, span, IMAGE_FLOAT_BINS}
+                            : (airy_image_bins){low, 0, (int64_t)span + 1};
   TRY(fill(&h, step, &count, err));
   NEED(count > 0, AIRY_ERUN, "%s: the device gave an empty histogram", step->pair->name);
   double bin = (double)(step->args->choice == OTSU ? otsu : triangle)(
@@ -173,29 +176,30 @@ done:
 }
 
 // Floats are compared with the greatest float that is not above the level.
-static AIRY_RUN(run) {
+static AIRY_IMAGE_RUN(run) {
   double level =
       step->op.run_whole ? flow->levels[step - flow->chain_plan->steps] : step->args->value;
   float near = (float)level;
   if (!airy_sample_is_wide(in->type)) level = near > level ? nextafterf(near, -INFINITY) : near;
-  return w->kernels->point(w, in, NULL, (airy_formula){IMAGE_ABOVE, level}, out, err);
+  return w->kernels->point(w, in, NULL, (airy_image_formula){IMAGE_ABOVE, level}, out, err);
 }
 
-static AIRY_BIND(bind) {
+static AIRY_IMAGE_BIND(bind) {
   step->out.type = AIRY_U8;
   step->halo_ns = 0.5;
   if (isnan(step->args->value)) return AIRY_OK;
   step->op.run_whole = NULL;
-  step->op.stage = AIRY_STAGE_POINTS;
+  step->op.stage = AIRY_IMAGE_STAGE_POINTS;
   step->halo_ns = 0;
   return step->args->given & 1 ? FAILURE(AIRY_EINPUT, "expected either method or value") : AIRY_OK;
 }
 
-const airy_op airy_threshold_ops[] = {{"threshold",
-                                       {KEY("method", CHOICE, choice, CHOICES("otsu", "triangle")),
-                                        KEY("value", NUMBER, value, false)},
-                                       bind,
-                                       run,
-                                       AIRY_STAGE_HISTOGRAM,
-                                       .run_whole = run_whole},
-                                      {0}};
+const airy_image_op airy_image_threshold_ops[] = {
+    {"threshold",
+     {KEY("method", CHOICE, choice, CHOICES("otsu", "triangle")),
+      KEY("value", NUMBER, value, false)},
+     bind,
+     run,
+     AIRY_IMAGE_STAGE_HISTOGRAM,
+     .run_whole = run_whole},
+    {0}};

@@ -7,7 +7,7 @@
 
 static int start(const airy_ctx *ctx, void **job, airy_err *err) {
   int rc;
-  airy_reduction *r = *job = calloc(1, sizeof *r);
+  airy_integrate_reduction *r = *job = calloc(1, sizeof *r);
   HAVE_MEMORY(r);
   r->log = ctx->log;
 done:
@@ -17,7 +17,7 @@ done:
 static int read_job(airy_ctx *ctx, const airy_request *request, airy_inputs *inputs, void **job,
                     airy_err *err) {
   int rc = start(ctx, job, err);
-  if (!rc) rc = airy_reduction_read(ctx, request, inputs, *job, err);
+  if (!rc) rc = airy_integrate_reduction_read(ctx, request, inputs, *job, err);
   return airy_lockstep_meet(&inputs->step, rc, err);
 }
 
@@ -27,16 +27,16 @@ static int make_bench_job(airy_ctx *ctx, const void *config, void **job, airy_er
 }
 
 static void free_job(void *job) {
-  airy_reduction *r = job;
+  airy_integrate_reduction *r = job;
   if (!job) return;
-  airy_frames_clear(&r->sources[AIRY_VALUES]);
-  airy_frames_clear(&r->sources[AIRY_VARIANCES]);
+  airy_frames_clear(&r->sources[AIRY_INTEGRATE_VALUES]);
+  airy_frames_clear(&r->sources[AIRY_INTEGRATE_VARIANCES]);
   airy_integrate_job_clear(&r->job);
   free(job);
 }
 
 static void describe(const void *job, airy_facts *facts) {
-  const airy_reduction *r = job;
+  const airy_integrate_reduction *r = job;
   const airy_integrate_model *model = &r->job.model;
   ADD_FACTS(facts, {"frames", .number = (double)r->job.frames},
             {"bad_frames", .number = (double)r->bad_frames},
@@ -45,8 +45,8 @@ static void describe(const void *job, airy_facts *facts) {
             {"bins", .number = (double)model->setup.bins},
             {"azimuth_bins", .number = (double)model->setup.azimuth_bins},
             {"unit", .text = model->setup.unit},
-            {"radial_low", .number = model->binning.low[AIRY_RADIAL]},
-            {"radial_high", .number = model->binning.high[AIRY_RADIAL]},
+            {"radial_low", .number = model->binning.low[AIRY_INTEGRATE_RADIAL]},
+            {"radial_high", .number = model->binning.high[AIRY_INTEGRATE_RADIAL]},
             {"weights", .number = (double)model->weights.entries},
             {"frames_per_batch", .number = (double)r->job.batch});
   if (r->poni_text) // a benchmark has no output
@@ -54,7 +54,7 @@ static void describe(const void *job, airy_facts *facts) {
 }
 
 static airy_phrase summarise(const void *self) {
-  const airy_reduction *r = self;
+  const airy_integrate_reduction *r = self;
   const airy_integrate_setup *setup = &r->job.model.setup;
   airy_phrase sectors = {""}, bad = {""};
   if (setup->azimuth_bins)

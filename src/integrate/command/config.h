@@ -4,7 +4,7 @@
 #include "integrate/model.h"
 #include "run/command.h"
 
-enum { AIRY_ROWS_BY_NAME, AIRY_ROWS_STORED, AIRY_ROWS_FLIPPED };
+enum { AIRY_INTEGRATE_ROWS_BY_NAME, AIRY_INTEGRATE_ROWS_STORED, AIRY_INTEGRATE_ROWS_FLIPPED };
 
 // Numbers for which "none" differs from zero are kept as text.
 typedef struct {

@@ -7,8 +7,8 @@
 #include "core/base.h"
 #include "integrate/job.h"
 
-int airy_images_list(const airy_images *images, const char *const *names, int64_t count,
-                     airy_frames *frames, airy_err *err) {
+int airy_integrate_images_list(const airy_integrate_images *images, const char *const *names,
+                               int64_t count, airy_frames *frames, airy_err *err) {
   int rc;
   frames->cpu_level = images->ctx->cpu_level;
   frames->threads = images->ctx->settings.threads;
@@ -32,7 +32,8 @@ done:
   return rc;
 }
 
-int airy_images_check_shape(const airy_frame *frame, const airy_frame *like, airy_err *err) {
+int airy_integrate_images_check_shape(const airy_frame *frame, const airy_frame *like,
+                                      airy_err *err) {
   if (frame->fault) return airy_frame_refuse(frame, frame->fault, err);
   if (frame->rows == like->rows && frame->columns == like->columns) return AIRY_OK;
   return FAILURE(AIRY_EINPUT,
@@ -43,11 +44,12 @@ int airy_images_check_shape(const airy_frame *frame, const airy_frame *like, air
 }
 
 // By rank 0, which then shares what it made of them.
-static int visit_all(const airy_images *images, airy_frames *frames, const airy_frame_list *list,
-                     airy_frame_taker *take, void *self, airy_err *err) {
+static int visit_all(const airy_integrate_images *images, airy_frames *frames,
+                     const airy_frame_list *list, airy_frame_taker *take, void *self,
+                     airy_err *err) {
   int rc = AIRY_OK;
   for (int64_t i = 0; airy_lockstep_leads(&images->inputs->step) && i < list->count; i++) {
-    TRY(airy_images_check_shape(&list->at[i], images->like, err));
+    TRY(airy_integrate_images_check_shape(&list->at[i], images->like, err));
     TRY(airy_frames_visit(frames, &list->at[i], take, self, err));
   }
 done:
@@ -62,7 +64,8 @@ static void keep_values(void *floats, int64_t first, int64_t count, const double
   for (int64_t i = 0; i < count; i++) ((float *)floats)[first + i] = (float)values[i];
 }
 
-static int average(const airy_images *images, airy_frames *frames, float *values, airy_err *err) {
+static int average(const airy_integrate_images *images, airy_frames *frames, float *values,
+                   airy_err *err) {
   int rc;
   int64_t pixels = images->like->rows * images->like->columns;
   airy_pool scratch = {0};
@@ -77,8 +80,8 @@ done:
   return rc;
 }
 
-int airy_images_average(const airy_images *images, airy_frames *frames, airy_pool *pool,
-                        const float **mean, airy_err *err) {
+int airy_integrate_images_average(const airy_integrate_images *images, airy_frames *frames,
+                                  airy_pool *pool, const float **mean, airy_err *err) {
   int rc;
   int64_t pixels = images->like->rows * images->like->columns;
   airy_lockstep *step = &images->inputs->step;
@@ -91,12 +94,12 @@ done:
   return rc;
 }
 
-int airy_images_read_mean(const airy_images *images, const airy_texts *names, airy_pool *pool,
-                          const float **mean, airy_err *err) {
+int airy_integrate_images_read_mean(const airy_integrate_images *images, const airy_texts *names,
+                                    airy_pool *pool, const float **mean, airy_err *err) {
   if (!names->count) return AIRY_OK;
   airy_frames frames = {0};
-  int rc = airy_images_list(images, names->at, names->count, &frames, err);
-  if (!rc) rc = airy_images_average(images, &frames, pool, mean, err);
+  int rc = airy_integrate_images_list(images, names->at, names->count, &frames, err);
+  if (!rc) rc = airy_integrate_images_average(images, &frames, pool, mean, err);
   airy_frames_clear(&frames);
   return rc;
 }
@@ -124,13 +127,13 @@ static void mask_low_bits(void *mask, int64_t first, int64_t count, const double
     if (values[i] != 0) ((uint8_t *)mask)[first + i] |= fmod(values[i], 1 << 16) != 0;
 }
 
-static int add_mask(const airy_images *images, const char *name, int rows, uint8_t *mask,
+static int add_mask(const airy_integrate_images *images, const char *name, int rows, uint8_t *mask,
                     airy_err *err) {
   airy_frames frames = {0};
-  int rc = airy_images_list(images, &name, 1, &frames, err);
-  bool by_name = !rc && rows == AIRY_ROWS_BY_NAME && airy_text_ends_with(name, ".mask") &&
+  int rc = airy_integrate_images_list(images, &name, 1, &frames, err);
+  bool by_name = !rc && rows == AIRY_INTEGRATE_ROWS_BY_NAME && airy_text_ends_with(name, ".mask") &&
                  frames.list.at->in_tiff;
-  masking m = {mask, images->like, by_name || rows == AIRY_ROWS_FLIPPED};
+  masking m = {mask, images->like, by_name || rows == AIRY_INTEGRATE_ROWS_FLIPPED};
   if (!rc) rc = visit_all(images, &frames, &frames.list, mask_nonzero, &m, err);
   airy_inputs_note(images->inputs, m.flipped ? "flipped" : "");
   if (!rc && by_name)
@@ -144,8 +147,9 @@ static int add_mask(const airy_images *images, const char *name, int rows, uint8
   return rc;
 }
 
-int airy_images_mask(const airy_images *images, const airy_integrate_config *config,
-                     airy_frames *frames, airy_pool *pool, const uint8_t **mask, airy_err *err) {
+int airy_integrate_images_mask(const airy_integrate_images *images,
+                               const airy_integrate_config *config, airy_frames *frames,
+                               airy_pool *pool, const uint8_t **mask, airy_err *err) {
   int rc = AIRY_OK;
   uint8_t *joined;
   if (!config->masks.count && !frames->pixel_masks.count) goto done;

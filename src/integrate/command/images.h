@@ -9,20 +9,22 @@ typedef struct {
   airy_inputs *inputs;
   const airy_frame *like; // has the shape that all must have
   bool no_checksum;
-} airy_images;
+} airy_integrate_images;
 
 // Adds at least one frame to `frames`, and their files to the inputs.
-int airy_images_list(const airy_images *images, const char *const *names, int64_t count,
-                     airy_frames *frames, airy_err *err);
+int airy_integrate_images_list(const airy_integrate_images *images, const char *const *names,
+                               int64_t count, airy_frames *frames, airy_err *err);
 
-int airy_images_check_shape(const airy_frame *frame, const airy_frame *like, airy_err *err);
+int airy_integrate_images_check_shape(const airy_frame *frame, const airy_frame *like,
+                                      airy_err *err);
 
 // The results live in the pool, and are NULL where there is no image.
-int airy_images_average(const airy_images *images, airy_frames *frames, airy_pool *pool,
-                        const float **mean, airy_err *err);
-int airy_images_read_mean(const airy_images *images, const airy_texts *names, airy_pool *pool,
-                          const float **mean, airy_err *err);
+int airy_integrate_images_average(const airy_integrate_images *images, airy_frames *frames,
+                                  airy_pool *pool, const float **mean, airy_err *err);
+int airy_integrate_images_read_mean(const airy_integrate_images *images, const airy_texts *names,
+                                    airy_pool *pool, const float **mean, airy_err *err);
 
 // Joins the options' masks and those that came with the frames.
-int airy_images_mask(const airy_images *images, const airy_integrate_config *config,
-                     airy_frames *frames, airy_pool *pool, const uint8_t **mask, airy_err *err);
+int airy_integrate_images_mask(const airy_integrate_images *images,
+                               const airy_integrate_config *config, airy_frames *frames,
+                               airy_pool *pool, const uint8_t **mask, airy_err *err);

@@ -11,30 +11,35 @@ enum { FORMAT_VERSION = 2, MOST_WARNINGS = 100 };
 #define RESULTS "/entry/results"
 #define PROCESS "/entry/process"
 
-static const char *const names[AIRY_OUTPUTS] = {RESULTS "/intensity",  RESULTS "/intensity_errors",
-                                                RESULTS "/sum_signal", RESULTS "/sum_normalization",
-                                                RESULTS "/count",      PROCESS "/frame_fault"};
+static const char *const names[AIRY_INTEGRATE_OUTPUTS] = {
+    RESULTS "/intensity",  RESULTS "/intensity_errors",
+    RESULTS "/sum_signal", RESULTS "/sum_normalization",
+    RESULTS "/count",      PROCESS "/frame_fault"};
 
 static bool has_output(const airy_integrate_job *job, int which) {
-  if (which == AIRY_OUT_ERRORS) return job->model.setup.errors;
-  return which == AIRY_OUT_INTENSITY || which == AIRY_OUT_FAULT || job->keeps_sums;
+  if (which == AIRY_INTEGRATE_OUT_ERRORS) return job->model.setup.errors;
+  return which == AIRY_INTEGRATE_OUT_INTENSITY || which == AIRY_INTEGRATE_OUT_FAULT ||
+         job->keeps_sums;
 }
 
 static hid_t type_of(int which) {
-  if (which == AIRY_OUT_FAULT) return H5T_NATIVE_UINT8;
-  return which <= AIRY_OUT_ERRORS ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE;
+  if (which == AIRY_INTEGRATE_OUT_FAULT) return H5T_NATIVE_UINT8;
+  return which <= AIRY_INTEGRATE_OUT_ERRORS ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE;
 }
 
 static airy_h5_dataset shape_of(const airy_integrate_job *job, int which, int64_t frames) {
-  const airy_binning *b = &job->model.binning;
-  if (which == AIRY_OUT_FAULT) return (airy_h5_dataset){1, {frames}};
-  if (b->cake) return (airy_h5_dataset){3, {frames, b->bins[AIRY_AZIMUTH], b->bins[AIRY_RADIAL]}};
-  return (airy_h5_dataset){2, {frames, b->bins[AIRY_RADIAL]}};
+  const airy_integrate_binning *b = &job->model.binning;
+  if (which == AIRY_INTEGRATE_OUT_FAULT) return (airy_h5_dataset){1, {frames}};
+  if (b->cake)
+    return (airy_h5_dataset){
+        3, {frames, b->bins[AIRY_INTEGRATE_AZIMUTH], b->bins[AIRY_INTEGRATE_RADIAL]}};
+  return (airy_h5_dataset){2, {frames, b->bins[AIRY_INTEGRATE_RADIAL]}};
 }
 
-int64_t airy_integrate_output_bytes(const airy_reduction *r) {
+int64_t airy_integrate_output_bytes(const airy_integrate_reduction *r) {
   int64_t per_bin = (r->job.model.setup.errors ? 8 : 4) + (r->job.keeps_sums ? 24 : 0);
-  if (r->as_text) per_bin = (per_bin / 4 + !r->job.model.binning.cake) * AIRY_TEXT_NUMBER_BYTES;
+  if (r->as_text)
+    per_bin = (per_bin / 4 + !r->job.model.binning.cake) * AIRY_INTEGRATE_TEXT_NUMBER_BYTES;
   return airy_times(r->job.frames, r->job.model.weights.bins * per_bin);
 }
 
@@ -57,14 +62,14 @@ static int add_results(const airy_integrate_job *job, hid_t file, airy_pool *poo
   int rc;
   const airy_integrate_model *model = &job->model;
   bool cake = model->binning.cake;
-  for (int i = 0; i < AIRY_OUTPUTS; i++)
+  for (int i = 0; i < AIRY_INTEGRATE_OUTPUTS; i++)
     if (has_output(job, i))
       TRY(airy_h5_add(file, names[i], type_of(i), shape_of(job, i, job->frames), err));
-  TRY(add_axis(file, RESULTS "/radial", airy_integrate_axis(model, AIRY_RADIAL),
+  TRY(add_axis(file, RESULTS "/radial", airy_integrate_axis(model, AIRY_INTEGRATE_RADIAL),
                model->unit.udunits, model->setup.unit, pool, err));
   if (cake)
-    TRY(add_axis(file, RESULTS "/azimuth", airy_integrate_axis(model, AIRY_AZIMUTH), "degree",
-                 "chi_deg", pool, err));
+    TRY(add_axis(file, RESULTS "/azimuth", airy_integrate_axis(model, AIRY_INTEGRATE_AZIMUTH),
+                 "degree", "chi_deg", pool, err));
   const char *const attributes[][3] = {
       {"/", "NX_class", "NXroot"},
       {"/", "default", "entry"},
@@ -116,7 +121,7 @@ done:
   return rc;
 }
 
-static int add_contents(const airy_reduction *r, hid_t file, const airy_stamp *stamp,
+static int add_contents(const airy_integrate_reduction *r, hid_t file, const airy_stamp *stamp,
                         airy_pool *pool, airy_err *err) {
   int rc;
   const char *const texts[][2] = {
@@ -145,10 +150,10 @@ static int create(void *job, const char *path, const airy_stamp *stamp, airy_err
 
 static int open_file(void *job, const airy_comm *comm, const char *path, airy_err *err) {
   int rc;
-  airy_reduction *r = job;
+  airy_integrate_reduction *r = job;
   r->path = path;
   TRY(airy_h5_open_shared(comm, path, &r->file, err));
-  for (int i = 0; i < AIRY_OUTPUTS; i++) {
+  for (int i = 0; i < AIRY_INTEGRATE_OUTPUTS; i++) {
     if (!has_output(job, i)) continue;
     r->dataset[i] = airy_h5_keep(&r->scope, H5Dopen2(r->file, names[i], H5P_DEFAULT));
     NEED(r->dataset[i] >= 0, AIRY_ERUN, "%s: %s: %s", path, names[i], airy_h5_reason().text);
@@ -158,27 +163,27 @@ done:
 }
 
 static int close_file(void *job, airy_err *err) {
-  airy_reduction *r = job;
+  airy_integrate_reduction *r = job;
   airy_h5_release(&r->scope);
   return airy_h5_close(r->file, r->path, AIRY_OK, err);
 }
 
 static int write_batch(void *job, int64_t unit, void *result, airy_err *err) {
   int rc = AIRY_OK;
-  const airy_reduction *r = job;
-  airy_batch b = airy_integrate_batch(job, unit, result);
-  const void *values[AIRY_OUTPUTS] = {b.results.intensity,  b.results.errors,
-                                      b.results.sum_signal, b.results.sum_normalization,
-                                      b.results.count,      b.fault};
-  for (int i = 0; !rc && i < AIRY_OUTPUTS; i++)
+  const airy_integrate_reduction *r = job;
+  airy_integrate_batch_results b = airy_integrate_batch(job, unit, result);
+  const void *values[AIRY_INTEGRATE_OUTPUTS] = {b.results.intensity,  b.results.errors,
+                                                b.results.sum_signal, b.results.sum_normalization,
+                                                b.results.count,      b.fault};
+  for (int i = 0; !rc && i < AIRY_INTEGRATE_OUTPUTS; i++)
     if (values[i])
       rc = airy_h5_write_box(r->dataset[i], type_of(i), (int64_t[3]){b.first},
                              shape_of(job, i, b.frames).shape, values[i], err);
   return rc;
 }
 
-int airy_integrate_read_rows(const airy_reduction *r, hid_t file, int which, int64_t first,
-                             int64_t count, void *values, airy_err *err) {
+int airy_integrate_read_rows(const airy_integrate_reduction *r, hid_t file, int which,
+                             int64_t first, int64_t count, void *values, airy_err *err) {
   airy_h5_scope scope = {0};
   hid_t dataset = airy_h5_keep(&scope, H5Dopen2(file, names[which], H5P_DEFAULT));
   int rc = airy_h5_read_box(dataset, type_of(which), (int64_t[3]){first},
@@ -190,25 +195,25 @@ int airy_integrate_read_rows(const airy_reduction *r, hid_t file, int which, int
 // The file knows of the bad frames of all ranks, and of earlier runs.
 static int count_bad_frames(void *job, const char *path, airy_err *err) {
   int rc;
-  airy_reduction *r = job;
+  airy_integrate_reduction *r = job;
   airy_pool pool = {0};
   airy_h5_scope scope = {0};
   hid_t file;
   uint8_t *faults;
   if (!path) {
-    r->bad_frames = airy_text_output_bad_frames(r);
+    r->bad_frames = airy_integrate_text_output_bad_frames(r);
     return AIRY_OK;
   }
   ALLOC(&pool, faults, r->job.frames);
   TRY(airy_h5_open(path, &scope, &file, err));
-  TRY(airy_integrate_read_rows(r, file, AIRY_OUT_FAULT, 0, r->job.frames, faults, err));
+  TRY(airy_integrate_read_rows(r, file, AIRY_INTEGRATE_OUT_FAULT, 0, r->job.frames, faults, err));
   for (int64_t row = 0; row < r->job.frames; row++) {
     if (!faults[row] || ++r->bad_frames > MOST_WARNINGS) continue;
     airy_err reason;
     airy_frame_refuse(&r->job.rows->frame[row], airy_min(faults[row], AIRY_FRAME_UNWRITTEN),
                       &reason);
     airy_warn(&r->log, "%s%s; row %" PRId64 " is NaN", reason.text,
-              r->job.rows[AIRY_VARIANCES].frame ? " (or else its variance)" : "", row);
+              r->job.rows[AIRY_INTEGRATE_VARIANCES].frame ? " (or else its variance)" : "", row);
   }
   if (r->bad_frames > MOST_WARNINGS)
     airy_warn(&r->log, "%" PRId64 " more frames are bad, and their rows are NaN",
@@ -223,11 +228,11 @@ static int locate(const void *job, const char *path, int64_t unit, airy_audit *a
                   airy_err *err) {
   int rc = AIRY_OK;
   const airy_integrate_job *own = job;
-  const char *filled[AIRY_OUTPUTS + 1] = {0};
-  for (int i = 0; i < AIRY_OUTPUTS; i++) filled[i] = names[i] + strlen("/");
+  const char *filled[AIRY_INTEGRATE_OUTPUTS + 1] = {0};
+  for (int i = 0; i < AIRY_INTEGRATE_OUTPUTS; i++) filled[i] = names[i] + strlen("/");
   if (unit == AIRY_HEADERS) return airy_audit_h5_header(audit, path, filled, err);
   int64_t first = unit * own->batch, frames = airy_min(own->batch, own->frames - first);
-  for (int i = 0; i < AIRY_OUTPUTS; i++)
+  for (int i = 0; i < AIRY_INTEGRATE_OUTPUTS; i++)
     if (has_output(job, i)) TRY(airy_audit_box(audit, path, names[i], 1, &first, &frames, err));
 done:
   return rc;
@@ -236,14 +241,15 @@ done:
 static int read_stamp(const void *job, const airy_target *target, const char *path, airy_pool *pool,
                       airy_stamp *stamp, airy_err *err) {
   (void)job;
-  return target->kind == AIRY_TARGET_EXPORTED ? airy_text_output_read_stamp(path, pool, stamp, err)
-                                              : airy_stamp_read_h5(path, pool, stamp, err);
+  return target->kind == AIRY_TARGET_EXPORTED
+             ? airy_integrate_text_output_read_stamp(path, pool, stamp, err)
+             : airy_stamp_read_h5(path, pool, stamp, err);
 }
 
 static int export(void *job, airy_ctx *ctx, const char *partial, const airy_stamp *stamp,
                   airy_err *err) {
-  const airy_reduction *r = job;
-  return r->as_text ? airy_text_output_write(r, ctx, partial, stamp, err) : AIRY_OK;
+  const airy_integrate_reduction *r = job;
+  return r->as_text ? airy_integrate_text_output_write(r, ctx, partial, stamp, err) : AIRY_OK;
 }
 
 const airy_format airy_integrate_format = {

@@ -14,12 +14,13 @@ static const double logarithmic_from = 30;
 
 enum { MOST_SAMPLES = 10007 };
 
-static int read_first_row(const airy_reduction *r, const char *output, float *row, airy_err *err) {
-  if (r->as_text) return airy_text_output_read(r, row, err);
+static int read_first_row(const airy_integrate_reduction *r, const char *output, float *row,
+                          airy_err *err) {
+  if (r->as_text) return airy_integrate_text_output_read(r, row, err);
   airy_h5_scope scope = {0};
   hid_t file;
   int rc = airy_h5_open(output, &scope, &file, err);
-  if (!rc) rc = airy_integrate_read_rows(r, file, AIRY_OUT_INTENSITY, 0, 1, row, err);
+  if (!rc) rc = airy_integrate_read_rows(r, file, AIRY_INTEGRATE_OUT_INTENSITY, 0, 1, row, err);
   airy_h5_release(&scope);
   return rc;
 }
@@ -59,10 +60,10 @@ done:
 
 int airy_integrate_plot(const void *job, const char *output, const char *png, airy_err *err) {
   int rc;
-  const airy_reduction *r = job;
+  const airy_integrate_reduction *r = job;
   const airy_integrate_model *model = &r->job.model;
   const airy_frame *frame = r->job.rows->frame;
-  airy_range radial = airy_integrate_axis(model, AIRY_RADIAL);
+  airy_range radial = airy_integrate_axis(model, AIRY_INTEGRATE_RADIAL);
   int64_t bins = model->weights.bins;
   airy_pool pool = {0};
   float *row;
@@ -84,7 +85,7 @@ int airy_integrate_plot(const void *job, const char *output, const char *png, ai
     rc = airy_plot_picture(png,
                            &(airy_picture){{title, model->unit.label, "Azimuth (deg)", label},
                                            radial,
-                                           airy_integrate_axis(model, AIRY_AZIMUTH),
+                                           airy_integrate_axis(model, AIRY_INTEGRATE_AZIMUTH),
                                            y,
                                            logarithmic},
                            err);

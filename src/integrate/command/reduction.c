@@ -69,7 +69,7 @@ static int check_frames(const airy_frames *frames, bool skips_bad, const airy_fr
   for (const airy_frame *f = first; f < end; f++) {
     if (f->fault && skips_bad) continue;
     if (f->fault) return airy_frame_refuse(f, f->fault, err), airy_integrate_offer_skip(err);
-    TRY(airy_images_check_shape(f, *model, err));
+    TRY(airy_integrate_images_check_shape(f, *model, err));
     NEED(!frames->monitor_key || (f->monitor > 0 && isfinite(f->monitor)), AIRY_EINPUT,
          "%s: the monitor %s is %s, expected a positive number", airy_frame_name(f).text,
          frames->monitor_key, f->monitor ? "negative or not finite" : "missing or 0");
@@ -79,49 +79,49 @@ done:
 }
 
 // One image, which is then held in memory, or one for each frame of the input or of the slice.
-static int read_variances(airy_images *images, const airy_texts *names, int64_t total, slice s,
-                          airy_reduction *r, airy_err *err) {
+static int read_variances(airy_integrate_images *images, const airy_texts *names, int64_t total,
+                          slice s, airy_integrate_reduction *r, airy_err *err) {
   int rc;
-  airy_frames *source = &r->sources[AIRY_VARIANCES];
+  airy_frames *source = &r->sources[AIRY_INTEGRATE_VARIANCES];
   airy_frame_list *list = &source->list;
-  TRY(airy_images_list(images, names->at, names->count, source, err));
+  TRY(airy_integrate_images_list(images, names->at, names->count, source, err));
   NEED(list->count == 1 || list->count == total || list->count == s.count, AIRY_EINPUT,
        "%s: there are %" PRId64 " images of variances, expected 1 or one for each of %" PRId64
        " frames",
        names->at[0], list->count, total);
   if (list->count == total) cut(list, s);
   TRY(check_frames(source, r->job.skips_bad, &images->like, err));
-  r->job.rows[AIRY_VARIANCES] = (airy_frame_rows){list->at, source};
+  r->job.rows[AIRY_INTEGRATE_VARIANCES] = (airy_integrate_frame_rows){list->at, source};
   if (list->count == s.count) goto done;
   airy_frame *copies,
       one = {.rows = list->at->rows, .columns = list->at->columns, .type = {AIRY_FLOAT, 4}};
   const float *values;
-  TRY(airy_images_average(images, source, &r->job.pool, &values, err));
+  TRY(airy_integrate_images_average(images, source, &r->job.pool, &values, err));
   one.memory = values;
   one.bytes = airy_frame_unpacked_bytes(&one);
   ALLOC(&r->job.pool, copies, s.count);
   for (int64_t i = 0; i < s.count; i++) copies[i] = one;
-  r->job.rows[AIRY_VARIANCES].frame = copies;
+  r->job.rows[AIRY_INTEGRATE_VARIANCES].frame = copies;
 done:
   return rc;
 }
 
-static int read_frames(airy_images *images, const airy_request *request, airy_reduction *r,
-                       airy_err *err) {
+static int read_frames(airy_integrate_images *images, const airy_request *request,
+                       airy_integrate_reduction *r, airy_err *err) {
   int rc;
   const airy_integrate_config *config = request->config;
-  airy_frames *source = &r->sources[AIRY_VALUES];
+  airy_frames *source = &r->sources[AIRY_INTEGRATE_VALUES];
   int64_t words = 0;
   slice s;
   while (request->words[words]) words++;
   source->monitor_key = config->monitor;
-  TRY(airy_images_list(images, request->words, words, source, err));
+  TRY(airy_integrate_images_list(images, request->words, words, source, err));
   int64_t total = source->list.count;
   TRY(read_slice(config->frames, total, &s, err));
   cut(&source->list, s);
   TRY(check_frames(source, config->skip_bad, &images->like, err));
   r->job.frames = s.count;
-  r->job.rows[AIRY_VALUES] = (airy_frame_rows){source->list.at, source};
+  r->job.rows[AIRY_INTEGRATE_VALUES] = (airy_integrate_frame_rows){source->list.at, source};
   if (config->variances.count) rc = read_variances(images, &config->variances, total, s, r, err);
 done:
   return rc;
@@ -154,12 +154,12 @@ static void allow_many_files(void) {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-int airy_reduction_read(const airy_ctx *ctx, const airy_request *request, airy_inputs *inputs,
-                        airy_reduction *r, airy_err *err) {
+int airy_integrate_reduction_read(const airy_ctx *ctx, const airy_request *request,
+                                  airy_inputs *inputs, airy_integrate_reduction *r, airy_err *err) {
   int rc;
   airy_integrate_config *config = request->config;
   airy_pool *pool = &r->job.pool, scratch = {0};
-  airy_images images = {ctx, inputs, .no_checksum = config->no_checksum};
+  airy_integrate_images images = {ctx, inputs, .no_checksum = config->no_checksum};
   airy_integrate_setup setup;
   airy_calibration calibration;
   allow_many_files();
@@ -176,13 +176,14 @@ int airy_reduction_read(const airy_ctx *ctx, const airy_request *request, airy_i
   r->job.skips_bad = config->skip_bad;
   TRY(read_frames(&images, request, r, err));
   const airy_input *last_frames = inputs->last;
-  TRY(airy_text_output_check(r, &setup, err));
-  if (r->as_text) TRY(airy_text_output_list(r, request, err));
+  TRY(airy_integrate_text_output_check(r, &setup, err));
+  if (r->as_text) TRY(airy_integrate_text_output_list(r, request, err));
   setup.rows = images.like->rows;
   setup.columns = images.like->columns;
-  TRY(airy_images_mask(&images, config, &r->sources[AIRY_VALUES], &scratch, &setup.mask, err));
-  TRY(airy_images_read_mean(&images, &config->darks, &scratch, &setup.dark, err));
-  TRY(airy_images_read_mean(&images, &config->flats, &scratch, &setup.flat, err));
+  TRY(airy_integrate_images_mask(&images, config, &r->sources[AIRY_INTEGRATE_VALUES], &scratch,
+                                 &setup.mask, err));
+  TRY(airy_integrate_images_read_mean(&images, &config->darks, &scratch, &setup.dark, err));
+  TRY(airy_integrate_images_read_mean(&images, &config->flats, &scratch, &setup.flat, err));
   airy_inputs_unwatch_after(inputs, last_frames);
   rc = airy_integrate_model_create(ctx, &setup, &calibration, images.like->path, pool,
                                    &r->job.model, err);

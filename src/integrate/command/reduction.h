@@ -6,13 +6,13 @@
 
 // The datasets that ranks write, with a row for each frame.
 enum {
-  AIRY_OUT_INTENSITY,
-  AIRY_OUT_ERRORS,
-  AIRY_OUT_SIGNAL,
-  AIRY_OUT_NORMALIZATION,
-  AIRY_OUT_COUNT,
-  AIRY_OUT_FAULT,
-  AIRY_OUTPUTS
+  AIRY_INTEGRATE_OUT_INTENSITY,
+  AIRY_INTEGRATE_OUT_ERRORS,
+  AIRY_INTEGRATE_OUT_SIGNAL,
+  AIRY_INTEGRATE_OUT_NORMALIZATION,
+  AIRY_INTEGRATE_OUT_COUNT,
+  AIRY_INTEGRATE_OUT_FAULT,
+  AIRY_INTEGRATE_OUTPUTS
 };
 
 typedef struct {
@@ -29,13 +29,14 @@ typedef struct {
 
   // Of the partial file.
   const char *path;
-  hid_t file, dataset[AIRY_OUTPUTS];
+  hid_t file, dataset[AIRY_INTEGRATE_OUTPUTS];
   airy_h5_scope scope;
-} airy_reduction;
+} airy_integrate_reduction;
 
 // Reads and checks all input, and finds the weights. Not collective.
-int airy_reduction_read(const airy_ctx *ctx, const airy_request *request, airy_inputs *inputs,
-                        airy_reduction *reduction, airy_err *err);
+int airy_integrate_reduction_read(const airy_ctx *ctx, const airy_request *request,
+                                  airy_inputs *inputs, airy_integrate_reduction *reduction,
+                                  airy_err *err);
 
 // Frames in memory, of a powder on a detector with a few invalid pixels.
 int airy_integrate_make_bench(const airy_ctx *ctx, const airy_integrate_config *config,

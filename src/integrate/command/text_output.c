@@ -26,7 +26,8 @@ static const char *find_field(const char *output, const char **end) {
   return NULL;
 }
 
-int airy_text_output_check(airy_reduction *r, const airy_integrate_setup *setup, airy_err *err) {
+int airy_integrate_text_output_check(airy_integrate_reduction *r, const airy_integrate_setup *setup,
+                                     airy_err *err) {
   int rc = AIRY_OK;
   const char *name = r->output, *end;
   r->as_text = name && !airy_text_ends_with(name, ".h5") && !airy_text_ends_with(name, ".nxs");
@@ -52,7 +53,8 @@ static const char *name_of_row(const char *output, int64_t row, airy_pool *pool)
                           end);
 }
 
-int airy_text_output_list(airy_reduction *r, const airy_request *request, airy_err *err) {
+int airy_integrate_text_output_list(airy_integrate_reduction *r, const airy_request *request,
+                                    airy_err *err) {
   int rc;
   r->targets = request->targets;
   r->targets->at[0]->kind = AIRY_TARGET_STAGING;
@@ -83,7 +85,7 @@ static void put_comment(FILE *file, const char *label, const char *text) {
 }
 
 typedef struct {
-  const airy_reduction *reduction;
+  const airy_integrate_reduction *reduction;
   airy_stamp stamp;
   float *intensity, *errors; // of a group of rows
   uint8_t fault[MOST_FILES];
@@ -100,7 +102,7 @@ static void put_header(FILE *file, const table *t, int64_t row, airy_frame_fault
   put_comment(file, "settings: ", t->stamp.settings);
   put_comment(file, "calibration:\n#   ", t->reduction->poni_text);
   fprintf(file, "# %s", job->model.setup.unit);
-  airy_range azimuth = airy_integrate_axis(&job->model, AIRY_AZIMUTH);
+  airy_range azimuth = airy_integrate_axis(&job->model, AIRY_INTEGRATE_AZIMUTH);
   for (int64_t i = 0; job->model.binning.cake && i < azimuth.count; i++)
     fprintf(file, " chi=%.8g", azimuth.first + (double)i * azimuth.step);
   fprintf(file, "%s%s\n", job->model.binning.cake ? "" : " intensity", t->errors ? " error" : "");
@@ -109,7 +111,7 @@ static void put_header(FILE *file, const table *t, int64_t row, airy_frame_fault
 // Leaves the disk at work on it. Returns errno's value, or 0.
 static int write_draft(const table *t, int64_t row, int64_t in_group, const char *path) {
   const airy_integrate_model *model = &t->reduction->job.model;
-  airy_range radial = airy_integrate_axis(model, AIRY_RADIAL);
+  airy_range radial = airy_integrate_axis(model, AIRY_INTEGRATE_RADIAL);
   FILE *file = fopen(path, "r+e");
   if (!file) return errno;
   put_header(file, t, row, airy_min(t->fault[in_group], AIRY_FRAME_UNWRITTEN));
@@ -136,7 +138,7 @@ static int sync_draft(const char *path) {
 static int write_group(table *t, hid_t file, int64_t first, int64_t count, int threads,
                        airy_err *err) {
   int rc, failure[MOST_FILES] = {0};
-  const airy_reduction *r = t->reduction;
+  const airy_integrate_reduction *r = t->reduction;
   airy_target *text[MOST_FILES];
   int64_t in_group[MOST_FILES], due = 0;
   for (int64_t i = 0; i < count; i++) {
@@ -145,10 +147,11 @@ static int write_group(table *t, hid_t file, int64_t first, int64_t count, int t
     in_group[due++] = i;
   }
   if (!due) return AIRY_OK;
-  TRY(airy_integrate_read_rows(r, file, AIRY_OUT_FAULT, first, count, t->fault, err));
-  TRY(airy_integrate_read_rows(r, file, AIRY_OUT_INTENSITY, first, count, t->intensity, err));
+  TRY(airy_integrate_read_rows(r, file, AIRY_INTEGRATE_OUT_FAULT, first, count, t->fault, err));
+  TRY(airy_integrate_read_rows(r, file, AIRY_INTEGRATE_OUT_INTENSITY, first, count, t->intensity,
+                               err));
   if (t->errors)
-    TRY(airy_integrate_read_rows(r, file, AIRY_OUT_ERRORS, first, count, t->errors, err));
+    TRY(airy_integrate_read_rows(r, file, AIRY_INTEGRATE_OUT_ERRORS, first, count, t->errors, err));
   for (int64_t i = 0; i < due; i++) TRY(airy_target_begin(r->targets, text[i], err));
 #pragma omp parallel num_threads(airy_min(threads, due))
   {
@@ -168,8 +171,8 @@ done:
   return rc;
 }
 
-int airy_text_output_write(const airy_reduction *r, airy_ctx *ctx, const char *partial,
-                           const airy_stamp *stamp, airy_err *err) {
+int airy_integrate_text_output_write(const airy_integrate_reduction *r, airy_ctx *ctx,
+                                     const char *partial, const airy_stamp *stamp, airy_err *err) {
   int rc;
   int64_t bins = r->job.model.weights.bins, frames = r->job.frames,
           ranks = airy_comm_size(ctx->comm);
@@ -216,8 +219,8 @@ done:
   return rc;
 }
 
-int airy_text_output_read_stamp(const char *path, airy_pool *pool, airy_stamp *stamp,
-                                airy_err *err) {
+int airy_integrate_text_output_read_stamp(const char *path, airy_pool *pool, airy_stamp *stamp,
+                                          airy_err *err) {
   int rc;
   const char *fingerprint;
   TRY(read_comment(path, "fingerprint: ", pool, &fingerprint, err));
@@ -228,7 +231,7 @@ done:
   return rc;
 }
 
-int64_t airy_text_output_bad_frames(const airy_reduction *r) {
+int64_t airy_integrate_text_output_bad_frames(const airy_integrate_reduction *r) {
   int64_t count = 0;
   for (int64_t row = 0; row < r->job.frames; row++) {
     airy_pool pool = {0};
@@ -240,20 +243,21 @@ int64_t airy_text_output_bad_frames(const airy_reduction *r) {
   return count;
 }
 
-int airy_text_output_read(const airy_reduction *r, float *intensity, airy_err *err) {
+int airy_integrate_text_output_read(const airy_integrate_reduction *r, float *intensity,
+                                    airy_err *err) {
   int rc;
   const int64_t *bins = r->job.model.binning.bins;
   airy_pool pool = {0};
   const char *name = r->texts[0]->name;
   char *rest;
   TRY(airy_file_read_text(name, INT64_MAX / 2, &pool, &rest, err));
-  for (int64_t i = 0; i < bins[AIRY_RADIAL];) {
+  for (int64_t i = 0; i < bins[AIRY_INTEGRATE_RADIAL];) {
     char *line = strsep(&rest, "\n");
     NEED(line, AIRY_EINPUT, "%s is truncated", name);
     if (*line == '#') continue;
     line += strcspn(line, " ");
-    for (int64_t j = 0; j < bins[AIRY_AZIMUTH]; j++)
-      intensity[j * bins[AIRY_RADIAL] + i] = strtof(line, &line);
+    for (int64_t j = 0; j < bins[AIRY_INTEGRATE_AZIMUTH]; j++)
+      intensity[j * bins[AIRY_INTEGRATE_RADIAL] + i] = strtof(line, &line);
     i++;
   }
 done:

@@ -3,20 +3,25 @@
 
 #include "integrate/model.h"
 
-enum { AIRY_LANES = 16 };
+enum { AIRY_INTEGRATE_LANES = 16 };
 
 // [pixel][lane], and one more pixel of zeros for the weights' padding.
-enum { AIRY_TILE_FLOATS = (AIRY_TILE_PIXELS + 1) * AIRY_LANES };
+enum { AIRY_INTEGRATE_TILE_FLOATS = (AIRY_INTEGRATE_TILE_PIXELS + 1) * AIRY_INTEGRATE_LANES };
 
 // What a bin lacks of its totals, through pixels that are invalid in a frame.
 typedef struct {
-  double norm[AIRY_LANES], count[AIRY_LANES];
-  int32_t entries[AIRY_LANES];
-} airy_losses;
+  double norm[AIRY_INTEGRATE_LANES], count[AIRY_INTEGRATE_LANES];
+  int32_t entries[AIRY_INTEGRATE_LANES];
+} airy_integrate_losses;
 
-enum { AIRY_SUM_SIGNAL, AIRY_SUM_VARIANCE, AIRY_SUM_CROSS, AIRY_SUM_NORM_SQUARED };
+enum {
+  AIRY_INTEGRATE_SUM_SIGNAL,
+  AIRY_INTEGRATE_SUM_VARIANCE,
+  AIRY_INTEGRATE_SUM_CROSS,
+  AIRY_INTEGRATE_SUM_NORM_SQUARED
+};
 
-static inline int airy_sum_planes(airy_error_model errors) {
+static inline int airy_integrate_sum_planes(airy_error_model errors) {
   return errors == AIRY_ERRORS_AZIMUTHAL ? 4 : errors ? 2 : 1;
 }
 
@@ -24,33 +29,33 @@ static inline int airy_sum_planes(airy_error_model errors) {
 typedef struct {
   double *sum;      // [bin][plane][lane]
   int32_t *loss_of; // [bin], an index into `losses`; 0 for none
-  airy_losses *losses;
+  airy_integrate_losses *losses;
   int32_t lost;
-} airy_lane_sums;
+} airy_integrate_lane_sums;
 
 typedef struct {
   // Raw values as floats, with NaN for the invalid. Each 16 go `stride` further; the last are
   // padded.
-  void (*convert)(airy_element type, const airy_invalid *invalid, const void *raw, int64_t count,
-                  float *to, int64_t stride);
+  void (*convert)(airy_element type, const airy_integrate_invalid_values *invalid, const void *raw,
+                  int64_t count, float *to, int64_t stride);
   // From [16 pixels][lane][pixel] to [pixel][lane], in place. Lanes without their bit become zeros.
   void (*transpose)(float *tile, int64_t pixels, unsigned lanes);
   void (*add_tile)(const airy_integrate_model *model, airy_precision precision, int64_t tile,
-                   const float *values, const float *variances, airy_lane_sums *sums);
+                   const float *values, const float *variances, airy_integrate_lane_sums *sums);
   // Quicker for one frame in single precision, with Poisson's errors or none. `row` has the tile's
   // pixels and a zero, and `values` is a tile to work in.
   void (*add_row)(const airy_integrate_model *model, int64_t tile, const float *row, float *values,
-                  airy_lane_sums *sums);
+                  airy_integrate_lane_sums *sums);
   // Fills a row of the results for each of the first lanes, and clears the sums.
-  void (*finish)(const airy_integrate_model *model, airy_lane_sums *sums, int frames,
+  void (*finish)(const airy_integrate_model *model, airy_integrate_lane_sums *sums, int frames,
                  const double *divisors, const airy_integrate_results *results);
-} airy_lane_kernels;
+} airy_integrate_lane_kernels;
 
-extern const airy_lane_kernels AIRY_LEVEL_TABLES(airy_lanes);
+extern const airy_integrate_lane_kernels AIRY_LEVEL_TABLES(airy_integrate_lanes);
 
 // Four numbers for each pixel of a bin, and for a vector more.
-static inline int64_t airy_bin_scratch_floats(const airy_weights *weights) {
-  return 4 * (weights->longest_bin + AIRY_LANES);
+static inline int64_t airy_integrate_bin_scratch_floats(const airy_integrate_weights *weights) {
+  return 4 * (weights->longest_bin + AIRY_INTEGRATE_LANES);
 }
 
 // Sigma clipping or the median of one whole frame, into row `row` of the results.
@@ -58,6 +63,6 @@ typedef struct {
   void (*reduce)(const airy_integrate_model *model, const float *values, const float *variances,
                  double divisor, float *scratch, const airy_integrate_results *results,
                  int64_t row);
-} airy_bin_kernels;
+} airy_integrate_bin_kernels;
 
-extern const airy_bin_kernels AIRY_LEVEL_TABLES(airy_bins);
+extern const airy_integrate_bin_kernels AIRY_LEVEL_TABLES(airy_integrate_bins);

@@ -5,9 +5,13 @@
 #include "core/machine.h"
 #include "integrate/geometry.h"
 
-enum { AIRY_STRIP = 128, AIRY_STRIP_ROOM = AIRY_STRIP + 8 };
-enum { AIRY_RADIAL, AIRY_AZIMUTH };
-enum { AIRY_ABOVE, AIRY_BELOW, AIRY_MIDDLE }; // a strip's two lines of corners, and its centres
+enum { AIRY_INTEGRATE_STRIP = 128, AIRY_INTEGRATE_STRIP_ROOM = AIRY_INTEGRATE_STRIP + 8 };
+enum { AIRY_INTEGRATE_RADIAL, AIRY_INTEGRATE_AZIMUTH };
+enum {
+  AIRY_INTEGRATE_ABOVE,
+  AIRY_INTEGRATE_BELOW,
+  AIRY_INTEGRATE_MIDDLE
+}; // a strip's two lines of corners, and its centres
 
 typedef struct {
   airy_split split;
@@ -15,49 +19,50 @@ typedef struct {
   bool sector; // a curve of part of the azimuth
   int64_t bins[2];
   double low[2], high[2]; // in the radial unit, and in degrees
-} airy_binning;
+} airy_integrate_binning;
 
-typedef double airy_strip_values[AIRY_STRIP_ROOM];
+typedef double airy_integrate_strip_values[AIRY_INTEGRATE_STRIP_ROOM];
 
 typedef struct {
   int64_t row, first_column, count;
 
   // From `outline`.
-  airy_strip_values shift[3][2]; // [line][x, y], by the spline
-  airy_strip_values at[2][3];    // [axis][line]
-  airy_strip_values low[2], high[2];
-  airy_strip_values corner[2]
-                          [4]; // [axis][in turn around the pixel], with azimuths near the centre's
-  airy_strip_values boxed;     // 1 for the pixel that holds the beam
-  airy_strip_values used;      // 1, or 0 if masked
+  airy_integrate_strip_values shift[3][2]; // [line][x, y], by the spline
+  airy_integrate_strip_values at[2][3];    // [axis][line]
+  airy_integrate_strip_values low[2], high[2];
+  airy_integrate_strip_values
+      corner[2][4]; // [axis][in turn around the pixel], with azimuths near the centre's
+  airy_integrate_strip_values boxed; // 1 for the pixel that holds the beam
+  airy_integrate_strip_values used;  // 1, or 0 if masked
 
   // From `find_bins`, which also turns low, high and corner into units of bins.
-  airy_strip_values first[2], span[2], slope[4], inverse_size[2], inverse_area;
+  airy_integrate_strip_values first[2], span[2], slope[4], inverse_size[2], inverse_area;
   int most_span[2];
   bool any_boxed, wraps;
-} airy_strip;
+} airy_integrate_strip;
 
 // The lowest and highest values so far, for each place in a strip.
 typedef struct {
-  airy_strip_values low[2], high[2];
-} airy_extremes;
+  airy_integrate_strip_values low[2], high[2];
+} airy_integrate_extremes;
 
 typedef struct {
   // `mask` starts at the strip, as do the arrays below.
-  void (*outline)(const airy_geometry *geometry, const airy_binning *binning, const uint8_t *mask,
-                  airy_strip *strip);
-  void (*extend)(const airy_binning *binning, const airy_strip *strip, airy_extremes *extremes);
+  void (*outline)(const airy_integrate_geometry *geometry, const airy_integrate_binning *binning,
+                  const uint8_t *mask, airy_integrate_strip *strip);
+  void (*extend)(const airy_integrate_binning *binning, const airy_integrate_strip *strip,
+                 airy_integrate_extremes *extremes);
   // Gives flat x solid angle x polarisation, and stops using pixels that this or their dark spoils.
-  void (*normalise)(const airy_geometry *geometry, const float *flat, const float *dark,
-                    airy_strip *strip, float *norm);
-} airy_shape_kernels;
+  void (*normalise)(const airy_integrate_geometry *geometry, const float *flat, const float *dark,
+                    airy_integrate_strip *strip, float *norm);
+} airy_integrate_shape_kernels;
 
 typedef struct {
-  void (*find_bins)(const airy_binning *binning, airy_strip *strip);
+  void (*find_bins)(const airy_integrate_binning *binning, airy_integrate_strip *strip);
   // Each pixel's share of the bin that is these steps from its first.
-  void (*weigh)(const airy_binning *binning, const airy_strip *strip, int radial_step,
-                int azimuth_step, int32_t *bin, float *weight);
-} airy_share_kernels;
+  void (*weigh)(const airy_integrate_binning *binning, const airy_integrate_strip *strip,
+                int radial_step, int azimuth_step, int32_t *bin, float *weight);
+} airy_integrate_share_kernels;
 
-extern const airy_shape_kernels AIRY_LEVEL_TABLES(airy_shapes);
-extern const airy_share_kernels AIRY_LEVEL_TABLES(airy_shares);
+extern const airy_integrate_shape_kernels AIRY_LEVEL_TABLES(airy_integrate_shapes);
+extern const airy_integrate_share_kernels AIRY_LEVEL_TABLES(airy_integrate_shares);

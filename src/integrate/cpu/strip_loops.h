@@ -9,6 +9,6 @@
 AIRY_INLINE double lesser(double a, double b) { return a < b ? a : b; }
 AIRY_INLINE double greater(double a, double b) { return a > b ? a : b; }
 
-static inline int axes_of(const airy_binning *binning) {
+static inline int axes_of(const airy_integrate_binning *binning) {
   return binning->cake || binning->sector || binning->split == AIRY_SPLIT_FULL ? 2 : 1;
 }

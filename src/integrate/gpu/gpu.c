@@ -9,7 +9,12 @@
 
 extern const airy_gpu_program airy_integrate_program;
 
-enum { BLOCK_ITEMS = 32, LONG_BIN = 256, SLICES = AIRY_GROUP / AIRY_GPU_LANES, LENGTH_BYTES = 4 };
+enum {
+  BLOCK_ITEMS = 32,
+  LONG_BIN = 256,
+  SLICES = AIRY_GROUP / AIRY_INTEGRATE_GPU_LANES,
+  LENGTH_BYTES = 4
+};
 
 // Small blocks would make a table as large as the data.
 enum { LEAST_BLOCK_BYTES = 512 };
@@ -34,12 +39,12 @@ typedef struct {
   void *pinned[ROWS];
   int64_t bytes[BUFFERS];
   float *decoded; // [frame][values, variances][pixel], pinned once a frame needs it
-  airy_intake intake[AIRY_GPU_LANES];
+  airy_integrate_intake intake[AIRY_INTEGRATE_GPU_LANES];
 } scratch;
 
 static int64_t most_frames(const airy_integrate_job *job) {
   (void)job;
-  return AIRY_GPU_LANES;
+  return AIRY_INTEGRATE_GPU_LANES;
 }
 
 static bool has_variances(const airy_integrate_job *job) {
@@ -59,7 +64,7 @@ static int64_t lanes_for(int64_t frames) {
 }
 
 static int64_t decoded_floats(const airy_integrate_job *job) {
-  return airy_round_up(job->model.weights.pixels, AIRY_LANES);
+  return airy_round_up(job->model.weights.pixels, AIRY_INTEGRATE_LANES);
 }
 
 // Of a batch that the host has decoded, in pinned memory.
@@ -67,9 +72,10 @@ static int64_t decoded_bytes(const airy_integrate_job *job) {
   return job->batch * (1 + has_variances(job)) * decoded_floats(job) * 4;
 }
 
-static void find_resident_sizes(const airy_weights *weights, int64_t bytes[RESIDENT_BUFFERS]) {
+static void find_resident_sizes(const airy_integrate_weights *weights,
+                                int64_t bytes[RESIDENT_BUFFERS]) {
   bytes[STARTS] = (weights->bins + 1) * 8;
-  bytes[ENTRIES] = weights->entries * (int64_t)sizeof(airy_entry);
+  bytes[ENTRIES] = weights->entries * (int64_t)sizeof(airy_integrate_entry);
   bytes[DARKS] = weights->dark ? weights->pixels * 4 : 0;
 }
 
@@ -80,7 +86,7 @@ static void find_sizes(const airy_integrate_job *job, int64_t bytes[BUFFERS]) {
     if (may_cross_packed(job, f)) stored = airy_max(stored, f->bytes);
   bytes[STORED] = job->batch * stored;
   bytes[BLOCKS] = stored ? job->batch * (pixels * 4 / LEAST_BLOCK_BYTES + 3) * 8 : 0;
-  bytes[FRAMES] = job->batch * (int64_t)sizeof(airy_gpu_frame);
+  bytes[FRAMES] = job->batch * (int64_t)sizeof(airy_integrate_gpu_frame);
   bytes[CORRUPT] = job->batch * 4;
   bytes[CURVES] = plane * (job->model.setup.errors ? 8 : 4);
   bytes[SUMS] = job->keeps_sums ? plane * 3 * 8 : 0;
@@ -105,7 +111,7 @@ static void measure(const airy_integrate_job *job, airy_plan *plan) {
 
 static int start(airy_integrate_job *job, const airy_ctx *ctx, airy_err *err) {
   int rc = AIRY_OK;
-  const airy_weights *weights = &job->model.weights;
+  const airy_integrate_weights *weights = &job->model.weights;
   const void *from[] = {weights->start, weights->entry, weights->dark};
   int64_t bytes[RESIDENT_BUFFERS];
   if (job->on_gpu) goto done;
@@ -129,7 +135,8 @@ void airy_integrate_leave_gpu(airy_integrate_job *job) {
 
 static void clear_intakes(void *self) {
   scratch *s = self;
-  for (int lane = 0; lane < AIRY_GPU_LANES; lane++) airy_intake_clear(&s->intake[lane]);
+  for (int lane = 0; lane < AIRY_INTEGRATE_GPU_LANES; lane++)
+    airy_integrate_intake_clear(&s->intake[lane]);
 }
 
 static int equip(const airy_integrate_job *job, airy_worker *worker, airy_err *err) {
@@ -155,8 +162,8 @@ static int64_t share_of(const airy_integrate_piece *p, int buffer) {
   return ((const scratch *)p->worker->scratch)->bytes[buffer] / p->job->batch;
 }
 
-static airy_gpu_frame *gpu_frame(const airy_integrate_piece *p, int lane) {
-  return (airy_gpu_frame *)((scratch *)p->worker->scratch)->pinned[FRAMES] + lane;
+static airy_integrate_gpu_frame *gpu_frame(const airy_integrate_piece *p, int lane) {
+  return (airy_integrate_gpu_frame *)((scratch *)p->worker->scratch)->pinned[FRAMES] + lane;
 }
 
 static float *decoded(const airy_integrate_piece *p, int lane, int kind) {
@@ -168,7 +175,7 @@ static float *decoded(const airy_integrate_piece *p, int lane, int kind) {
 static int find_blocks(const airy_integrate_piece *p, int lane, airy_err *err) {
   int rc;
   scratch *s = p->worker->scratch;
-  airy_gpu_frame *frame = gpu_frame(p, lane);
+  airy_integrate_gpu_frame *frame = gpu_frame(p, lane);
   int64_t first = lane * share_of(p, STORED), at = 0, bytes, pixels = p->job->model.weights.pixels;
   int64_t *starts = (int64_t *)s->pinned[BLOCKS] + lane * share_of(p, BLOCKS) / 8;
   uint8_t *stored = (uint8_t *)s->pinned[STORED] + first;
@@ -179,7 +186,7 @@ static int find_blocks(const airy_integrate_piece *p, int lane, airy_err *err) {
     at += LENGTH_BYTES + airy_big_endian(stored + at, LENGTH_BYTES);
   }
   if (found < blocks || bytes - at != pixels % 8 * frame->value_bytes)
-    return airy_intake_reject(p, lane, AIRY_FRAME_CORRUPT, err);
+    return airy_integrate_intake_reject(p, lane, AIRY_FRAME_CORRUPT, err);
   starts[blocks] = first + at;
   frame->blocks = blocks + 1;
 done:
@@ -191,18 +198,18 @@ static int start_frames(const airy_integrate_piece *p, airy_err *err) {
   int rc = AIRY_OK;
   scratch *s = p->worker->scratch;
   for (int lane = 0; lane < p->batch.frames; lane++) {
-    const airy_frame *frame = &p->frame[AIRY_VALUES][lane];
-    TRY(airy_intake_start(&s->intake[lane], p, lane, err));
+    const airy_frame *frame = &p->frame[AIRY_INTEGRATE_VALUES][lane];
+    TRY(airy_integrate_intake_start(&s->intake[lane], p, lane, err));
     int64_t block_bytes = s->intake[lane].reader->block_bytes;
     bool packed = may_cross_packed(p->job, frame) && block_bytes >= LEAST_BLOCK_BYTES &&
-                  block_bytes <= AIRY_GPU_BLOCK_BYTES;
-    *gpu_frame(p, lane) = (airy_gpu_frame){s->intake[lane].invalid,
-                                           airy_intake_divisor(p, lane),
-                                           0,
-                                           packed ? block_bytes / frame->type.bytes : 0,
-                                           frame->type.bytes,
-                                           frame->type.kind == AIRY_SIGNED,
-                                           frame->type.kind == AIRY_FLOAT};
+                  block_bytes <= AIRY_INTEGRATE_GPU_BLOCK_BYTES;
+    *gpu_frame(p, lane) = (airy_integrate_gpu_frame){s->intake[lane].invalid,
+                                                     airy_integrate_intake_divisor(p, lane),
+                                                     0,
+                                                     packed ? block_bytes / frame->type.bytes : 0,
+                                                     frame->type.bytes,
+                                                     frame->type.kind == AIRY_SIGNED,
+                                                     frame->type.kind == AIRY_FLOAT};
     if (!packed && !s->decoded)
       TRY(airy_gpu_pin(p->worker->stream, decoded_bytes(p->job), (void **)&s->decoded, err));
   }
@@ -214,14 +221,15 @@ static int read_frame(const airy_integrate_piece *p, int lane, airy_err *err) {
   scratch *s = p->worker->scratch;
   if (p->batch.fault[lane]) return AIRY_OK;
   if (gpu_frame(p, lane)->block_values) return find_blocks(p, lane, err);
-  return airy_intake_read_all(&s->intake[lane], decoded(p, lane, AIRY_VALUES),
-                              has_variances(p->job) ? decoded(p, lane, AIRY_VARIANCES) : NULL, err);
+  return airy_integrate_intake_read_all(
+      &s->intake[lane], decoded(p, lane, AIRY_INTEGRATE_VALUES),
+      has_variances(p->job) ? decoded(p, lane, AIRY_INTEGRATE_VARIANCES) : NULL, err);
 }
 
 // The two workers of a device share the rank's threads.
 static int read_frames(const airy_integrate_piece *p, airy_err *err) {
-  int rc[AIRY_GPU_LANES];
-  airy_err errors[AIRY_GPU_LANES];
+  int rc[AIRY_INTEGRATE_GPU_LANES];
+  airy_err errors[AIRY_INTEGRATE_GPU_LANES];
   omp_set_max_active_levels(omp_get_active_level() + 1);
 #pragma omp parallel for schedule(dynamic) \
     num_threads(airy_clamp((p->job->threads + 1) / 2, 1, p->batch.frames))
@@ -250,10 +258,10 @@ static int send_frames(const airy_integrate_piece *p, int kind, airy_err *err) {
   scratch *s = p->worker->scratch;
   int64_t pixels = p->job->model.weights.pixels, blocks = 0;
   for (int lane = 0; lane < p->batch.frames; lane++) {
-    const airy_gpu_frame *frame = gpu_frame(p, lane);
+    const airy_integrate_gpu_frame *frame = gpu_frame(p, lane);
     blocks = airy_max(blocks, frame->blocks);
     if (frame->blocks) {
-      TRY(upload_share(p, STORED, lane, p->frame[AIRY_VALUES][lane].bytes, err));
+      TRY(upload_share(p, STORED, lane, p->frame[AIRY_INTEGRATE_VALUES][lane].bytes, err));
       TRY(upload_share(p, BLOCKS, lane, frame->blocks * 8, err));
     } else if (!p->batch.fault[lane]) {
       TRY(airy_gpu_upload(p->worker->stream, airy_buf_at(s->buf[ROWS], lane * pixels * 4),
@@ -266,45 +274,46 @@ static int send_frames(const airy_integrate_piece *p, int kind, airy_err *err) {
     TRY(LAUNCH(UNPACK_BLOCKS, grid, OWN(STORED), OWN(BLOCKS), AIRY_INDEX(share_of(p, BLOCKS) / 8),
                OWN(FRAMES), AIRY_INDEX(pixels), OWN(ROWS), OWN(CORRUPT)));
 done:
-  return rc ? rc : airy_worker_lap(p->worker, AIRY_STAGE_DECODE, err);
+  return rc ? rc : airy_worker_lap(p->worker, AIRY_INTEGRATE_STAGE_DECODE, err);
 }
 
 // The slices, and so the bits, do not depend on the batch.
-static airy_gpu_task task_of(const airy_integrate_piece *p) {
+static airy_integrate_gpu_task task_of(const airy_integrate_piece *p) {
   const airy_integrate_setup *setup = &p->job->model.setup;
-  const airy_weights *weights = &p->job->model.weights;
+  const airy_integrate_weights *weights = &p->job->model.weights;
   int64_t group = (int64_t)((const scratch *)p->worker->scratch)->kernel[SUM_BINS].group;
   bool sliced = weights->entries / weights->bins >= LONG_BIN;
-  return (airy_gpu_task){.bins = weights->bins,
-                         .frames = p->batch.frames,
-                         .lanes = lanes_for(p->batch.frames),
-                         .slices = sliced ? airy_clamp(group / AIRY_GPU_LANES, 1, SLICES) : 1,
-                         .has_dark = weights->dark != NULL,
-                         .poisson = setup->errors == AIRY_ERRORS_POISSON,
-                         .azimuthal = setup->errors == AIRY_ERRORS_AZIMUTHAL,
-                         .has_variance = has_variances(p->job),
-                         .clip_iterations = setup->sigma_clip ? setup->clip_iterations : 0,
-                         .median = setup->median,
-                         .keeps_sums = p->job->keeps_sums,
-                         .sigma_clip = setup->sigma_clip,
-                         .empty = setup->empty};
+  return (airy_integrate_gpu_task){
+      .bins = weights->bins,
+      .frames = p->batch.frames,
+      .lanes = lanes_for(p->batch.frames),
+      .slices = sliced ? airy_clamp(group / AIRY_INTEGRATE_GPU_LANES, 1, SLICES) : 1,
+      .has_dark = weights->dark != NULL,
+      .poisson = setup->errors == AIRY_ERRORS_POISSON,
+      .azimuthal = setup->errors == AIRY_ERRORS_AZIMUTHAL,
+      .has_variance = has_variances(p->job),
+      .clip_iterations = setup->sigma_clip ? setup->clip_iterations : 0,
+      .median = setup->median,
+      .keeps_sums = p->job->keeps_sums,
+      .sigma_clip = setup->sigma_clip,
+      .empty = setup->empty};
 }
 
 static int fetch_results(const airy_integrate_piece *p, airy_err *err) {
   int rc;
   const scratch *s = p->worker->scratch;
-  const airy_batch *batch = &p->batch;
+  const airy_integrate_batch_results *batch = &p->batch;
   for (int i = CORRUPT; i <= SUMS; i++)
     TRY(airy_gpu_download(p->worker->stream, s->pinned[i], s->buf[i],
                           batch->frames * share_of(p, i), err));
-  TRY(airy_worker_lap(p->worker, AIRY_STAGE_FINISH, err));
+  TRY(airy_worker_lap(p->worker, AIRY_INTEGRATE_STAGE_FINISH, err));
   TRY(airy_stream_sync(p->worker->stream, err));
   memcpy(batch->results.intensity, s->pinned[CURVES], batch->frames * share_of(p, CURVES));
   if (batch->results.sum_signal)
     memcpy(batch->results.sum_signal, s->pinned[SUMS], batch->frames * share_of(p, SUMS));
   for (int lane = 0; lane < batch->frames; lane++)
     if (((const int32_t *)s->pinned[CORRUPT])[lane])
-      TRY(airy_intake_reject(p, lane, AIRY_FRAME_CORRUPT, err));
+      TRY(airy_integrate_intake_reject(p, lane, AIRY_FRAME_CORRUPT, err));
 done:
   return rc;
 }
@@ -313,24 +322,25 @@ static int run(const airy_integrate_piece *p, airy_err *err) {
   int rc;
   scratch *s = p->worker->scratch;
   int64_t pixels = p->job->model.weights.pixels;
-  airy_gpu_task task = task_of(p);
+  airy_integrate_gpu_task task = task_of(p);
   TRY(start_frames(p, err));
   TRY(read_frames(p, err));
   if (airy_worker_abandoned(p->worker)) goto done;
   TRY(upload_share(p, FRAMES, 0, s->bytes[FRAMES], err));
   TRY(airy_gpu_zero(p->worker->stream, s->buf[CORRUPT], s->bytes[CORRUPT], err));
   airy_grid squares = {
-      .items = {airy_div_up(pixels, AIRY_GPU_LANES) * s->kernel[TRANSPOSE_FRAMES].group, 1, 1}};
-  for (int kind = AIRY_VALUES; kind <= has_variances(p->job); kind++) {
+      .items = {airy_div_up(pixels, AIRY_INTEGRATE_GPU_LANES) * s->kernel[TRANSPOSE_FRAMES].group,
+                1, 1}};
+  for (int kind = AIRY_INTEGRATE_VALUES; kind <= has_variances(p->job); kind++) {
     TRY(send_frames(p, kind, err));
     TRY(LAUNCH(TRANSPOSE_FRAMES, squares, OWN(ROWS), AIRY_INDEX(pixels), AIRY_VALUE(task),
                OWN(VALUES + kind)));
-    TRY(airy_worker_lap(p->worker, AIRY_STAGE_TRANSPOSE, err));
+    TRY(airy_worker_lap(p->worker, AIRY_INTEGRATE_STAGE_TRANSPOSE, err));
   }
   airy_grid bins = {.items = {task.bins * task.slices * task.lanes, 1, 1}};
   TRY(LAUNCH(SUM_BINS, bins, RESIDENT(STARTS), RESIDENT(ENTRIES), RESIDENT(DARKS), OWN(VALUES),
              OWN(VARIANCES), OWN(FRAMES), AIRY_VALUE(task), OWN(CURVES), OWN(SUMS)));
-  TRY(airy_worker_lap(p->worker, AIRY_STAGE_PRODUCT, err));
+  TRY(airy_worker_lap(p->worker, AIRY_INTEGRATE_STAGE_PRODUCT, err));
   TRY(fetch_results(p, err));
   rc = airy_integrate_check_results(p, err);
 done:

@@ -59,7 +59,7 @@ static int read_job(airy_ctx *ctx, const airy_request *request, airy_inputs *inp
   const config *c = request->config;
   airy_optics_task *task = *job = calloc(1, sizeof *task);
   HAVE_MEMORY(task);
-  task->job.style = (airy_program_style){c->intermediates, c->slabs};
+  task->job.style = (airy_optics_program_style){c->intermediates, c->slabs};
   task->output = request->output;
   task->measures = request->reports;
   task->hdf5 = task->output && airy_text_ends_with(task->output, ".h5");
@@ -104,8 +104,8 @@ static const char *benchmark_like(const void *self) {
 }
 
 static void describe(const void *self, airy_facts *facts) {
-  static const char *const figure_names[AIRY_FIGURES] = {"fwhm", "centroid_x", "centroid_y",
-                                                         "ee50_radius", "ee80_radius"};
+  static const char *const figure_names[AIRY_OPTICS_FIGURES] = {"fwhm", "centroid_x", "centroid_y",
+                                                                "ee50_radius", "ee80_radius"};
   const airy_optics_task *task = self;
   const airy_optics_job *job = self;
   const char *device = job->ctx->device.kind;
@@ -118,7 +118,7 @@ static void describe(const void *self, airy_facts *facts) {
             {"ffts_on", .text = job->ffts ? device : "none"},
             {"matrices_on", .text = job->matrices ? device : "none"},
             {"output_bytes", .number = (double)airy_optics_output_bytes(task)});
-  for (int i = 0; task->figures[AIRY_FIGURES - 1] && i < AIRY_FIGURES; i++)
+  for (int i = 0; task->figures[AIRY_OPTICS_FIGURES - 1] && i < AIRY_OPTICS_FIGURES; i++)
     ADD_FACTS(facts, {figure_names[i], .number = (double)job->sweep.points, task->figures[i]});
 }
 

@@ -17,10 +17,10 @@ static void add_card(contents *c, airy_card card) { c->card[c->cards++] = card; 
 
 static int list_contents(const airy_optics_task *task, contents *c, airy_err *err) {
   int rc;
-  const airy_system *s = &task->job.base;
-  const airy_sheet *sheet = task->job.sample.sheet;
+  const airy_optics_system *s = &task->job.base;
+  const airy_optics_sheet *sheet = task->job.sample.sheet;
   const airy_optics_image *psf = task->image;
-  const airy_optic *detector = airy_system_detector(s);
+  const airy_optics_optic *detector = airy_optics_system_detector(s);
   double mean_m = 0;
   ALLOC(&c->pool, c->card, OTHER_CARDS + 2 * s->weights.count);
   for (int64_t i = 0; i < s->weights.count; i++)
@@ -42,7 +42,7 @@ static int list_contents(const airy_optics_task *task, contents *c, airy_err *er
   if (sheet->in_arcsec && !square)
     add_card(c, (airy_card){"FOV_Y", "in arcsec", .number = sheet->pixel * (double)psf->height});
   add_card(c, (airy_card){"NORMALIZ", "the plane whose flux is 1",
-                          airy_normalization_names[s->normalization]});
+                          airy_optics_normalization_names[s->normalization]});
   add_card(c, (airy_card){"NWAVES", "wavelengths", .number = (double)s->weights.count, true});
   for (int64_t i = 0; i < 2 * s->weights.count; i++) {
     airy_card card = {.comment = i % 2 ? "its weight" : "in metres",
@@ -52,7 +52,7 @@ static int list_contents(const airy_optics_task *task, contents *c, airy_err *er
   }
   ALLOC(&c->pool, c->column, task->job.sweep.keys);
   for (int key = 0; key < task->job.sweep.keys; key++)
-    TRY(airy_sweep_column(&task->job.sweep, key, &c->pool, &c->column[key], err));
+    TRY(airy_optics_sweep_column(&task->job.sweep, key, &c->pool, &c->column[key], err));
 done:
   return rc;
 }
@@ -70,7 +70,7 @@ int airy_optics_create_fits(airy_optics_task *task, const char *path, const airy
   int rc;
   contents c = {0};
   airy_shared_file *file = NULL;
-  const airy_sweep *sweep = &task->job.sweep;
+  const airy_optics_sweep *sweep = &task->job.sweep;
   char **header, *table = NULL;
   int64_t length = 0, table_bytes = 0;
   TRY(list_contents(task, &c, err));
@@ -83,7 +83,7 @@ int airy_optics_create_fits(airy_optics_task *task, const char *path, const airy
   ALLOC(&c.pool, header, task->images);
   for (int64_t i = 0; i < task->images; i++) {
     const airy_optics_image *image = &task->image[i];
-    const airy_sheet *sheet = &task->job.sample.sheet[image->sheet];
+    const airy_optics_sheet *sheet = &task->job.sample.sheet[image->sheet];
     airy_card scale = {"PIXELSCL", sheet->in_arcsec ? "arcsec per sample" : "metres per sample",
                        .number = sheet->pixel * (double)image->binning};
     airy_h5_dataset what = shape_of(task, image);

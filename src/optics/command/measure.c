@@ -108,10 +108,10 @@ static void measure_psf(airy_optics_task *task, int64_t point, const double *psf
   centre[0] /= flux;
   centre[1] /= flux;
   if (flux > 0) enclose(psf, width, height, centre, flux, rings, radius);
-  double samples[AIRY_FIGURES] = {full_width(psf, width, height),
-                                  centre[0] - axis_sample(task, width),
-                                  centre[1] - axis_sample(task, height), radius[0], radius[1]};
-  for (int i = 0; i < AIRY_FIGURES; i++)
+  double samples[AIRY_OPTICS_FIGURES] = {
+      full_width(psf, width, height), centre[0] - axis_sample(task, width),
+      centre[1] - axis_sample(task, height), radius[0], radius[1]};
+  for (int i = 0; i < AIRY_OPTICS_FIGURES; i++)
     task->figures[i][point] = samples[i] * task->job.sample.sheet->pixel;
 }
 
@@ -123,7 +123,7 @@ int airy_optics_measure(void *self, const char *path, airy_err *err) {
   if (!task->measures) goto done;
   TRY(open_psfs(task, path, &r, err));
   ALLOC(&r.pool, rings, RINGS_A_SAMPLE * (task->image->width + task->image->height + 2));
-  for (int i = 0; i < AIRY_FIGURES; i++)
+  for (int i = 0; i < AIRY_OPTICS_FIGURES; i++)
     ALLOC(&task->job.pool, task->figures[i], task->job.sweep.points);
   for (int64_t point = 0; point < task->job.sweep.points; point++) {
     TRY(read_psf(task, &r, point, err));
@@ -137,8 +137,8 @@ done:
 int airy_optics_plot(const void *self, const char *output, const char *png, airy_err *err) {
   int rc;
   const airy_optics_task *task = self;
-  const airy_sheet *sheet = task->job.sample.sheet;
-  const airy_numbers_list *band = &task->job.base.wavelengths_m;
+  const airy_optics_sheet *sheet = task->job.sample.sheet;
+  const airy_optics_numbers_list *band = &task->job.base.wavelengths_m;
   reader r = {0};
   int64_t width = task->image->width, height = task->image->height;
   double extent = sheet->pixel * (double)width,

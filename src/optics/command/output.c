@@ -10,18 +10,19 @@ enum { PIECE_VALUES = 1 << 16 };
 int airy_optics_list_images(airy_optics_task *task, airy_err *err) {
   int rc;
   airy_optics_job *job = &task->job;
-  const airy_optic *detector = job->base.fresnel ? NULL : airy_system_detector(&job->base);
+  const airy_optics_optic *detector =
+      job->base.fresnel ? NULL : airy_optics_system_detector(&job->base);
   ALLOC(&job->pool, task->image, job->sample.sheets + 1);
   for (int64_t i = 0; i < job->sample.sheets; i++) {
-    const airy_window *window = &job->sample.sheet[i].window;
+    const airy_optics_window *window = &job->sample.sheet[i].window;
     airy_optics_image *image = &task->image[task->images++];
     *image = (airy_optics_image){NULL,
                                  "psf",
                                  i,
                                  1,
                                  i ? 2 : job->sweep.points,
-                                 airy_window_side(window, 0),
-                                 airy_window_side(window, 1)};
+                                 airy_optics_window_side(window, 0),
+                                 airy_optics_window_side(window, 1)};
     if (i) PRINT(&job->pool, image->fits_name, "PLANE%" PRId64, i - 1);
     if (i) PRINT(&job->pool, image->h5_name, "plane%" PRId64, i - 1);
     if (!i && detector)
@@ -120,15 +121,16 @@ static int write_sheet(const airy_optics_task *task, const airy_optics_image *im
                        double *values, airy_err *err) {
   int rc;
   airy_pool pool = {0};
-  airy_slabs slabs = task->job.slabs;
+  airy_optics_slabs slabs = task->job.slabs;
   int64_t start = task->job.sample.sheet[image->sheet].window.first[1],
           most = airy_max(PIECE_VALUES / image->width, 1);
   double *parts;
   ALLOC(&pool, parts, image->sheet ? most * image->width : 0);
   for (int64_t row = 0, rows; row < image->height; row += rows) {
-    rows = airy_min(airy_min(image->height - row, most),
-                    slabs.ranks > 1 ? AIRY_BLOCK_LINES - (start + row) % AIRY_BLOCK_LINES : most);
-    if (airy_slab_owner(slabs, start + row) != slabs.rank) continue;
+    rows = airy_min(
+        airy_min(image->height - row, most),
+        slabs.ranks > 1 ? AIRY_OPTICS_BLOCK_LINES - (start + row) % AIRY_OPTICS_BLOCK_LINES : most);
+    if (airy_optics_slab_owner(slabs, start + row) != slabs.rank) continue;
     if (!image->sheet) TRY(write_rows(task, image, point, row, rows, values, err));
     for (int layer = 0; image->sheet && layer < 2; layer++) {
       for (int64_t i = 0; i < rows * image->width; i++)
@@ -147,11 +149,11 @@ static int write_binned(const airy_optics_task *task, const airy_optics_image *i
                         const double *psf, airy_err *err) {
   int rc;
   airy_pool pool = {0};
-  airy_slabs slabs = task->job.slabs;
+  airy_optics_slabs slabs = task->job.slabs;
   double *sums = airy_pool_alloc(&pool, image->width * image->height, sizeof *sums);
   TRY(airy_agree(slabs.comm, sums ? AIRY_OK : OUT_OF_MEMORY, err));
   for (int64_t row = 0; row < image->height * image->binning; row++)
-    for (int64_t x = 0; airy_slab_owner(slabs, row) == slabs.rank && x < image->width; x++)
+    for (int64_t x = 0; airy_optics_slab_owner(slabs, row) == slabs.rank && x < image->width; x++)
       for (int64_t k = 0; k < image->binning; k++)
         sums[row / image->binning * image->width + x] += *psf++;
   for (int64_t row = 0; slabs.ranks > 1 && row < image->height; row++)
@@ -171,7 +173,8 @@ static int write_point(void *self, int64_t point, void *given, airy_err *err) {
   for (int64_t i = 0; result && !rc && i < task->images; i += 1 + (!i && binned))
     rc = write_sheet(
         task, &task->image[i], point,
-        result + airy_sheet_offset(&task->job.sample, task->image[i].sheet, task->job.slabs), err);
+        result + airy_optics_sheet_offset(&task->job.sample, task->image[i].sheet, task->job.slabs),
+        err);
   return rc;
 }
 

@@ -5,7 +5,14 @@
 #include "optics/job.h"
 #include "run/command.h"
 
-enum { AIRY_FWHM, AIRY_CENTROID_X, AIRY_CENTROID_Y, AIRY_EE50, AIRY_EE80, AIRY_FIGURES };
+enum {
+  AIRY_OPTICS_FWHM,
+  AIRY_OPTICS_CENTROID_X,
+  AIRY_OPTICS_CENTROID_Y,
+  AIRY_OPTICS_EE50,
+  AIRY_OPTICS_EE80,
+  AIRY_OPTICS_FIGURES
+};
 
 // An image of the output: a sheet, or the first one's sums over whole pixels.
 typedef struct {
@@ -20,7 +27,7 @@ typedef struct {
   const char *output; // NULL for none
   int64_t images;
   airy_optics_image *image;
-  double *figures[AIRY_FIGURES]; // [point], once they are measured
+  double *figures[AIRY_OPTICS_FIGURES]; // [point], once they are measured
 
   const char *partial;
   airy_shared_file *fits;

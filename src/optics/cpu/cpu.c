@@ -5,14 +5,14 @@
 #include "optics/cpu/lines.h"
 
 typedef struct {
-  const airy_line_kernels *kernels;
-  airy_thread_state *thread_state; // [thread]
-  airy_room scratch, tables, rows, sent, received;
+  const airy_optics_line_kernels *kernels;
+  airy_optics_thread_state *thread_state; // [thread]
+  airy_optics_room scratch, tables, rows, sent, received;
   airy_transfer *transfers; // [2 ranks]
 } cpu;
 
-static int open_cpu(airy_engine *e, airy_err *err) {
-  static const airy_line_kernels *const of_level[][AIRY_CPU_V4 + 1] = {
+static int open_cpu(airy_optics_engine *e, airy_err *err) {
+  static const airy_optics_line_kernels *const of_level[][AIRY_CPU_V4 + 1] = {
       [AIRY_DOUBLE] = {AIRY_LEVEL_ADDRESSES(airy_optics_lines_double)},
       [AIRY_SINGLE] = {AIRY_LEVEL_ADDRESSES(airy_optics_lines_float)}};
   int rc;
@@ -27,21 +27,21 @@ done:
   return rc;
 }
 
-static void close_cpu(airy_engine *e) {
+static void close_cpu(airy_optics_engine *e) {
   cpu *c = e->device;
-  airy_room *rooms[] = {&c->scratch, &c->tables, &c->rows, &c->sent, &c->received};
+  airy_optics_room *rooms[] = {&c->scratch, &c->tables, &c->rows, &c->sent, &c->received};
   for (int i = 0; i < e->threads; i++) airy_fft_free(c->thread_state[i].fft);
   for (int i = 0; i < COUNT_OF(rooms); i++) airy_pool_free(&rooms[i]->pool);
 }
 
-static int fill_tables(cpu *c, airy_line_work *work, airy_err *err) {
+static int fill_tables(cpu *c, airy_optics_line_work *work, airy_err *err) {
   int rc;
-  const airy_pass *pass = work->pass;
-  int64_t list_bytes = airy_round_up(pass->ops * (int64_t)sizeof(airy_op_tables), 64),
+  const airy_optics_pass *pass = work->pass;
+  int64_t list_bytes = airy_round_up(pass->ops * (int64_t)sizeof(airy_optics_op_tables), 64),
           bytes = list_bytes;
   for (int i = 0; i < pass->ops; i++) bytes += c->kernels->table_bytes(&pass->op[i]);
-  TRY(airy_room_reserve(&c->tables, bytes, err));
-  airy_op_tables *tables = c->tables.host;
+  TRY(airy_optics_room_reserve(&c->tables, bytes, err));
+  airy_optics_op_tables *tables = c->tables.host;
   char *room = (char *)c->tables.host + list_bytes;
   for (int i = 0; i < pass->ops; room += c->kernels->table_bytes(&pass->op[i++]))
     TRY(c->kernels->fill_tables(&pass->op[i], room, c->thread_state->fft, &tables[i], err));
@@ -50,58 +50,61 @@ done:
   return rc;
 }
 
-static airy_slabs slab_of(airy_slabs slabs, int rank) {
-  return (airy_slabs){slabs.comm, rank, slabs.ranks};
+static airy_optics_slabs slab_of(airy_optics_slabs slabs, int rank) {
+  return (airy_optics_slabs){slabs.comm, rank, slabs.ranks};
 }
 
-static int64_t lines_in(airy_slabs slabs, const airy_window *w, int axis) {
-  return airy_slab_lines(slabs, w->first[axis], w->end[axis]);
+static int64_t lines_in(airy_optics_slabs slabs, const airy_optics_window *w, int axis) {
+  return airy_optics_slab_lines(slabs, w->first[axis], w->end[axis]);
 }
 
 // With slabs, a transposing pass first writes its own columns of all rows, sorted by their owners.
-static int aim(airy_engine *e, airy_line_work *work, airy_err *err) {
+static int aim(airy_optics_engine *e, airy_optics_line_work *work, airy_err *err) {
   int rc;
   cpu *c = e->device;
-  const airy_pass *pass = work->pass;
-  const airy_window *to = &pass->to_window;
-  int64_t size = airy_complex_bytes(e->precision), lines = airy_window_side(&pass->window, 1);
-  TRY(airy_room_reserve(&c->rows, pass->out_count * 8, err));
+  const airy_optics_pass *pass = work->pass;
+  const airy_optics_window *to = &pass->to_window;
+  int64_t size = airy_optics_complex_bytes(e->precision),
+          lines = airy_optics_window_side(&pass->window, 1);
+  TRY(airy_optics_room_reserve(&c->rows, pass->out_count * 8, err));
   int64_t *row_at = c->rows.host;
   work->row_at = row_at;
   work->first_column = to->first[0];
-  work->to = pass->to_sheet ? work->propagation->result +
-                                  airy_sheet_offset(work->propagation->program, pass->to, e->slabs)
-                            : e->field[pass->to].host;
-  work->to_pitch = pass->to_sheet ? airy_window_side(to, 0) : airy_field_pitch(to);
-  if (pass->to_sheet && pass->out_count * lines < airy_window_area(to))
+  work->to = pass->to_sheet
+                 ? work->propagation->result +
+                       airy_optics_sheet_offset(work->propagation->program, pass->to, e->slabs)
+                 : e->field[pass->to].host;
+  work->to_pitch = pass->to_sheet ? airy_optics_window_side(to, 0) : airy_optics_field_pitch(to);
+  if (pass->to_sheet && pass->out_count * lines < airy_optics_window_area(to))
     memset(work->to, 0, lines_in(e->slabs, to, 1) * work->to_pitch * 8);
   for (int64_t i = 0; i < pass->out_count; i++) row_at[i] = pass->out_first + i - to->first[1];
   if (!pass->transposes || e->slabs.ranks == 1) goto done;
   work->to_pitch = lines_in(e->slabs, to, 0);
-  TRY(airy_room_reserve(&c->sent, pass->out_count * work->to_pitch * size, err));
-  TRY(airy_room_reserve(&c->received, lines_in(e->slabs, to, 1) * lines * size, err));
+  TRY(airy_optics_room_reserve(&c->sent, pass->out_count * work->to_pitch * size, err));
+  TRY(airy_optics_room_reserve(&c->received, lines_in(e->slabs, to, 1) * lines * size, err));
   work->to = c->sent.host;
   for (int64_t rank = 0, next = 0; rank < e->slabs.ranks; rank++)
     for (int64_t block =
              (pass->out_first >> 4) +
-             (rank - airy_slab_owner(e->slabs, pass->out_first) + e->slabs.ranks) % e->slabs.ranks;
-         block * AIRY_BLOCK_LINES < to->end[1]; block += e->slabs.ranks)
-      for (int64_t row = airy_max(block * AIRY_BLOCK_LINES, to->first[1]);
-           row < airy_min((block + 1) * AIRY_BLOCK_LINES, to->end[1]); row++)
+             (rank - airy_optics_slab_owner(e->slabs, pass->out_first) + e->slabs.ranks) %
+                 e->slabs.ranks;
+         block * AIRY_OPTICS_BLOCK_LINES < to->end[1]; block += e->slabs.ranks)
+      for (int64_t row = airy_max(block * AIRY_OPTICS_BLOCK_LINES, to->first[1]);
+           row < airy_min((block + 1) * AIRY_OPTICS_BLOCK_LINES, to->end[1]); row++)
         row_at[row - to->first[1]] = next++;
 done:
   return rc;
 }
 
 // Collective.
-static void exchange(airy_engine *e, const airy_pass *pass) {
+static void exchange(airy_optics_engine *e, const airy_optics_pass *pass) {
   cpu *c = e->device;
-  const airy_window *to = &pass->to_window;
-  int64_t size = airy_complex_bytes(e->precision), rows = lines_in(e->slabs, to, 1);
+  const airy_optics_window *to = &pass->to_window;
+  int64_t size = airy_optics_complex_bytes(e->precision), rows = lines_in(e->slabs, to, 1);
   char *sent = c->sent.host, *received = c->received.host;
   airy_transfer *from = c->transfers + e->slabs.ranks;
   for (int rank = 0; rank < e->slabs.ranks; rank++) {
-    airy_slabs other = slab_of(e->slabs, rank);
+    airy_optics_slabs other = slab_of(e->slabs, rank);
     c->transfers[rank] = (airy_transfer){rank, true, sent,
                                          lines_in(other, to, 1) * lines_in(e->slabs, to, 0) * size};
     from[rank] = (airy_transfer){rank, false, received, rows * lines_in(other, to, 0) * size};
@@ -116,23 +119,23 @@ static void exchange(airy_engine *e, const airy_pass *pass) {
 #pragma omp parallel for num_threads(e->threads)
   for (int64_t row = 0; row < rows; row++)
     for (int64_t first = to->first[0], end; first < to->end[0]; first = end) {
-      int rank = airy_slab_owner(e->slabs, first);
-      end = airy_min((first | (AIRY_BLOCK_LINES - 1)) + 1, to->end[0]);
+      int rank = airy_optics_slab_owner(e->slabs, first);
+      end = airy_min((first | (AIRY_OPTICS_BLOCK_LINES - 1)) + 1, to->end[0]);
       memcpy((char *)e->field[pass->to].host +
-                 (row * airy_field_pitch(to) + first - to->first[0]) * size,
+                 (row * airy_optics_field_pitch(to) + first - to->first[0]) * size,
              (char *)from[rank].data + row * (from[rank].bytes / rows) +
-                 airy_slab_lines(slab_of(e->slabs, rank), to->first[0], first) * size,
+                 airy_optics_slab_lines(slab_of(e->slabs, rank), to->first[0], first) * size,
              (end - first) * size);
     }
 }
 
-static int run_blocks(airy_engine *e, const airy_line_work *work, airy_exact_sum *tally,
-                      airy_err *err) {
+static int run_blocks(airy_optics_engine *e, const airy_optics_line_work *work,
+                      airy_exact_sum *tally, airy_err *err) {
   int rc, failed = AIRY_OK;
   cpu *c = e->device;
-  const airy_window *window = &work->pass->window;
-  int64_t bytes = airy_round_up(airy_line_scratch_bytes(work->pitch, e->precision), 64);
-  TRY(airy_room_reserve(&c->scratch, e->threads * bytes, err));
+  const airy_optics_window *window = &work->pass->window;
+  int64_t bytes = airy_round_up(airy_optics_line_scratch_bytes(work->pitch, e->precision), 64);
+  TRY(airy_optics_room_reserve(&c->scratch, e->threads * bytes, err));
   for (int i = 0; i < e->threads; i++) {
     c->thread_state[i].scratch = (char *)c->scratch.host + i * bytes;
     c->thread_state[i].tally = (airy_exact_sum){0};
@@ -140,10 +143,10 @@ static int run_blocks(airy_engine *e, const airy_line_work *work, airy_exact_sum
 #pragma omp parallel for num_threads(e->threads) if (e->threads > 1) schedule(guided)
   for (int64_t block = window->first[1] >> 4; block <= (window->end[1] - 1) >> 4; block++) {
     airy_err cause;
-    int64_t first = airy_max(block * AIRY_BLOCK_LINES, window->first[1]),
-            end = airy_min((block + 1) * AIRY_BLOCK_LINES, window->end[1]);
+    int64_t first = airy_max(block * AIRY_OPTICS_BLOCK_LINES, window->first[1]),
+            end = airy_min((block + 1) * AIRY_OPTICS_BLOCK_LINES, window->end[1]);
     int code =
-        airy_slab_owner(e->slabs, first) == e->slabs.rank
+        airy_optics_slab_owner(e->slabs, first) == e->slabs.rank
             ? c->kernels->run(work, first, end, &c->thread_state[omp_get_thread_num()], &cause)
             : AIRY_OK;
     if (!code) continue;
@@ -158,11 +161,13 @@ done:
   return rc;
 }
 
-static int run_pass(airy_engine *e, airy_propagation *propagation, const airy_pass *pass,
-                    const airy_drawn *drawn, airy_err *err) {
-  airy_line_work work = {propagation, pass, drawn, e->slabs, .pitch = airy_line_pitch(pass)};
+static int run_pass(airy_optics_engine *e, airy_optics_propagation *propagation,
+                    const airy_optics_pass *pass, const airy_optics_drawn *drawn, airy_err *err) {
+  airy_optics_line_work work = {propagation, pass, drawn, e->slabs,
+                                .pitch = airy_optics_line_pitch(pass)};
   for (int t = 0; t < pass->terms; t++)
-    work.from[t] = pass->term[t].field == AIRY_ONES ? NULL : e->field[pass->term[t].field].host;
+    work.from[t] =
+        pass->term[t].field == AIRY_OPTICS_ONES ? NULL : e->field[pass->term[t].field].host;
   int rc = fill_tables(e->device, &work, err);
   if (!rc) rc = aim(e, &work, err);
   if (!rc) rc = run_blocks(e, &work, &propagation->tally, err);
@@ -171,4 +176,4 @@ static int run_pass(airy_engine *e, airy_propagation *propagation, const airy_pa
   return rc;
 }
 
-const airy_engine_kernels airy_optics_cpu = {open_cpu, run_pass, close_cpu};
+const airy_optics_engine_kernels airy_optics_cpu = {open_cpu, run_pass, close_cpu};

@@ -2,15 +2,15 @@
 
 #include <inttypes.h>
 
-#define KEYS(...)            \
-  (const airy_optic_key[]) { \
-    __VA_ARGS__, { 0 }       \
+#define KEYS(...)                   \
+  (const airy_optics_optic_key[]) { \
+    __VA_ARGS__, { 0 }              \
   }
 #define GREY \
   { "gray_pixel", FLAG, AT(grey), 0, "true" }
-#define CIRCLE                                                      \
-  SIZED("radius", radius, "1 m"), GREY, {                           \
-    "pad_factor", NUMBER, AT(pad_factor), AIRY_PLAIN, "1", POSITIVE \
+#define CIRCLE                                                             \
+  SIZED("radius", radius, "1 m"), GREY, {                                  \
+    "pad_factor", NUMBER, AT(pad_factor), AIRY_OPTICS_PLAIN, "1", POSITIVE \
   }
 #define RINGS(count, centre)                                                                       \
   {"rings", WHOLE, AT(rings), 0, count, NOT_NEGATIVE}, LENGTH("gap", gap, "0.01 m", NOT_NEGATIVE), \
@@ -18,36 +18,36 @@
     "segmentlist", OWN                                                                             \
   }
 #define HEXAGON SIZED("flattoflat", flat_to_flat, NULL), SIZED("side", side, NULL)
-#define SECONDARY                                                          \
-  LENGTH("secondary_radius", radius, "0.5 m", NOT_NEGATIVE), {             \
-    "support_width", LIST, AT(widths), AIRY_LENGTH, "0.01 m", NOT_NEGATIVE \
+#define SECONDARY                                                                 \
+  LENGTH("secondary_radius", radius, "0.5 m", NOT_NEGATIVE), {                    \
+    "support_width", LIST, AT(widths), AIRY_OPTICS_LENGTH, "0.01 m", NOT_NEGATIVE \
   }
 #define TWICE \
   { "include_factor_of_two", FLAG, AT(doubles) }
 #define FLIPS \
   {"flip_x", FLAG, AT(flips[0])}, { "flip_y", FLAG, AT(flips[1]) }
 enum {
-  T = 1 << AIRY_T,
-  OPD = 1 << AIRY_OPD,
-  PHASE = 1 << AIRY_PHASE,
+  T = 1 << AIRY_OPTICS_T,
+  OPD = 1 << AIRY_OPTICS_OPD,
+  PHASE = 1 << AIRY_OPTICS_PHASE,
   MOST_RINGS = 100,
   MOST_SUPPORTS = 1000
 };
 
-static void bound(airy_optic *optic, double half_x, double half_y, bool clear) {
-  optic->bounds = (airy_bounds){{optic->shift[0] - half_x, optic->shift[1] - half_y},
-                                {optic->shift[0] + half_x, optic->shift[1] + half_y},
-                                clear};
+static void bound(airy_optics_optic *optic, double half_x, double half_y, bool clear) {
+  optic->bounds = (airy_optics_bounds){{optic->shift[0] - half_x, optic->shift[1] - half_y},
+                                       {optic->shift[0] + half_x, optic->shift[1] + half_y},
+                                       clear};
 }
 
-#define FINISH(name) static int name(airy_optics_reader *r, airy_optic *optic, airy_err *err)
+#define FINISH(name) static int name(airy_optics_reader *r, airy_optics_optic *optic, airy_err *err)
 
 FINISH(finish_round) {
   (void)r;
   (void)err;
-  bool occults = optic->draw == airy_draw_annulus && !optic->radius;
+  bool occults = optic->draw == airy_optics_draw_annulus && !optic->radius;
   double radius = occults ? optic->inner_radius : optic->radius;
-  bound(optic, radius, radius, occults || optic->draw == airy_draw_phase_disc);
+  bound(optic, radius, radius, occults || optic->draw == airy_optics_draw_phase_disc);
   optic->diameter_m = 2 * radius * optic->pad_factor;
   return AIRY_OK;
 }
@@ -68,14 +68,14 @@ FINISH(finish_box) {
   if (optic->side) optic->width = optic->height = optic->side;
   double cosine = fabs(cos(optic->rotation_rad)) / 2, sine = fabs(sin(optic->rotation_rad)) / 2;
   bound(optic, cosine * optic->width + sine * optic->height,
-        sine * optic->width + cosine * optic->height, optic->draw == airy_draw_bar);
+        sine * optic->width + cosine * optic->height, optic->draw == airy_optics_draw_bar);
   return AIRY_OK;
 }
 
 // An asymmetric one counts its angles from +y.
 FINISH(finish_secondary) {
   int rc = AIRY_OK;
-  airy_numbers_list *angles = &optic->angles_rad;
+  airy_optics_numbers_list *angles = &optic->angles_rad;
   optic->diameter_m = 4 * optic->radius;
   for (int64_t i = 0; i < angles->count; i++) angles->at[i] += AIRY_PI / 2;
   if (!angles->at) {
@@ -85,7 +85,8 @@ FINISH(finish_secondary) {
     for (int64_t i = 0; i < angles->count; i++)
       angles->at[i] = 2 * AIRY_PI / (double)angles->count * (double)i + optic->angle_rad;
   }
-  const airy_numbers_list *lists[] = {&optic->widths, &optic->offsets[0], &optic->offsets[1]};
+  const airy_optics_numbers_list *lists[] = {&optic->widths, &optic->offsets[0],
+                                             &optic->offsets[1]};
   for (int i = 0; i < COUNT_OF(lists); i++)
     NEED_AT(lists[i]->count <= 1 || lists[i]->count == angles->count, optic->node,
             "has %" PRId64 " supports, but %" PRId64 " widths or offsets", angles->count,
@@ -116,7 +117,7 @@ static void place_segment(int64_t number, double spacing, double *centre) {
   centre[1] = spacing * ((double)ring * cos(corner) + (double)(place % ring) * cos(onward));
 }
 
-static int read_actuators(airy_optics_reader *r, airy_optic *optic, const int64_t *numbers,
+static int read_actuators(airy_optics_reader *r, airy_optics_optic *optic, const int64_t *numbers,
                           airy_err *err) {
   int rc = AIRY_OK;
   const airy_yaml *map = airy_optics_get(r, optic->node, "actuators");
@@ -130,7 +131,7 @@ static int read_actuators(airy_optics_reader *r, airy_optic *optic, const int64_
     NEED_AT(s < optic->segments, item, "%s", "is not one of the mirror's segments");
     EXPECT(item->kind == AIRY_YAML_LIST && item->count == 3, item, "[piston, tip, tilt]");
     for (int k = 0; k < 3; k++)
-      TRY(airy_optics_quantity(item->items[k], k ? AIRY_RADIANS : AIRY_LENGTH,
+      TRY(airy_optics_quantity(item->items[k], k ? AIRY_OPTICS_RADIANS : AIRY_OPTICS_LENGTH,
                                &optic->segment[s][2 + k], err));
   }
 done:
@@ -141,7 +142,7 @@ FINISH(finish_segments) {
   int rc;
   const airy_yaml *list = NULL;
   int64_t *numbers;
-  bool round = optic->draw == airy_draw_circles;
+  bool round = optic->draw == airy_optics_draw_circles;
   NEED_AT(!!optic->side + !!optic->full_width + !!optic->flat_to_flat <= 1, optic->node,
           "has a %s with more than one of side, flattoflat and diameter", optic->class_name);
   if (!optic->side)
@@ -181,7 +182,7 @@ FINISH(finish_hexagon) {
 
 FINISH(finish_mirror) {
   int rc;
-  TRY(airy_optic_read_surface(r, optic, err));
+  TRY(airy_optics_optic_read_surface(r, optic, err));
   int64_t across = optic->pixels[1] ? optic->pixels[1] : 10;
   if (!optic->spacing) optic->spacing = 2 * optic->radius / (double)airy_max(across - 1, 1);
   optic->grey = true;
@@ -197,8 +198,8 @@ FINISH(finish_zernikes) {
   int rc;
   (void)r;
   while ((optic->count + 1) * (optic->count + 2) / 2 < optic->numbers.count) optic->count++;
-  NEED_AT(optic->count <= AIRY_MOST_ZERNIKE_ORDER, optic->node, "has Zernike terms above order %d",
-          AIRY_MOST_ZERNIKE_ORDER);
+  NEED_AT(optic->count <= AIRY_OPTICS_MOST_ZERNIKE_ORDER, optic->node,
+          "has Zernike terms above order %d", AIRY_OPTICS_MOST_ZERNIKE_ORDER);
   bound(optic, optic->radius, optic->radius, !optic->stops);
   optic->layers |= optic->stops ? T : 0;
 done:
@@ -206,30 +207,31 @@ done:
 }
 
 // An inverse lets light through where its part is dark, and the part's phase then counts there.
-static void unbound_phases(airy_optic *optic) {
-  if (optic->layers & (OPD | PHASE)) optic->bounds = airy_everywhere;
+static void unbound_phases(airy_optics_optic *optic) {
+  if (optic->layers & (OPD | PHASE)) optic->bounds = airy_optics_everywhere;
   for (int64_t i = 0; i < optic->parts; i++) unbound_phases(&optic->part[i]);
 }
 
 FINISH(finish_parts) {
   int rc;
-  bool inverts = optic->draw == airy_draw_inverse;
+  bool inverts = optic->draw == airy_optics_draw_inverse;
   const airy_yaml *list = airy_optics_get(r, optic->node, "opticslist");
   NEED_AT(list && list->kind == AIRY_YAML_LIST && list->count && (!inverts || list->count == 1),
           optic->node, "needs an opticslist of %s", inverts ? "one optic" : "optics");
   optic->parts = list->count;
-  optic->bounds = airy_nowhere;
+  optic->bounds = airy_optics_nowhere;
   ALLOC(r->pool, optic->part, optic->parts);
-  for (airy_optic *part = optic->part; part < optic->part + optic->parts; part++) {
-    TRY(airy_optic_read(r, list->items[part - optic->part], optic, part, err));
+  for (airy_optics_optic *part = optic->part; part < optic->part + optic->parts; part++) {
+    TRY(airy_optics_optic_read(r, list->items[part - optic->part], optic, part, err));
     optic->layers |= part->layers | (!part->draw || inverts || optic->choice ? T : 0);
     optic->swept_layers |=
         part->swept ? part->swept_layers | (optic->choice || !part->draw ? T | OPD | PHASE : 0) : 0;
-    optic->bounds = airy_bounds_product(optic->bounds, part->draw ? part->bounds : airy_everywhere);
+    optic->bounds = airy_optics_bounds_product(optic->bounds,
+                                               part->draw ? part->bounds : airy_optics_everywhere);
     optic->diameter_m = fmax(optic->diameter_m, part->diameter_m);
   }
   optic->bounds.clear ^= inverts;
-  if (optic->choice) optic->bounds = airy_everywhere;
+  if (optic->choice) optic->bounds = airy_optics_everywhere;
   if (inverts) unbound_phases(optic);
 done:
   return rc;
@@ -238,7 +240,7 @@ done:
 FINISH(finish_detector) {
   int rc;
   (void)r;
-  airy_numbers_list *field = &optic->numbers;
+  airy_optics_numbers_list *field = &optic->numbers;
   NEED_AT(!optic->pixels[0] != !field->count && field->count <= 2, optic->node, "%s",
           "has a Detector that needs either fov_pixels or fov_arcsec, as one value or [y, x]");
   for (int a = 0; field->count && a < 2; a++) {
@@ -252,86 +254,90 @@ done:
   return rc;
 }
 
-#define BAND_LIMITED                                                                 \
-  IMAGE, T, airy_draw_band_limited, NULL,                                            \
-      KEYS({"sigma", NUMBER, AT(frequency), AIRY_PER_ANGLE, "1 1/arcsec", POSITIVE}, \
+#define BAND_LIMITED                                                                        \
+  IMAGE, T, airy_optics_draw_band_limited, NULL,                                            \
+      KEYS({"sigma", NUMBER, AT(frequency), AIRY_OPTICS_PER_ANGLE, "1 1/arcsec", POSITIVE}, \
            {"kind", CHOICE, AT(choice), .choices = WORDS("circular", "linear")})
 
-const airy_optic_class airy_optic_classes[] = {
-    {"CircularAperture", PUPIL, T, airy_draw_circle, finish_round, KEYS(CIRCLE)},
-    {"ThinLens", PUPIL, T | OPD, airy_draw_thin_lens, finish_round,
-     KEYS(CIRCLE, {"nwaves", NUMBER, AT(value), AIRY_PLAIN, "4"},
+const airy_optics_optic_class airy_optics_optic_classes[] = {
+    {"CircularAperture", PUPIL, T, airy_optics_draw_circle, finish_round, KEYS(CIRCLE)},
+    {"ThinLens", PUPIL, T | OPD, airy_optics_draw_thin_lens, finish_round,
+     KEYS(CIRCLE, {"nwaves", NUMBER, AT(value), AIRY_OPTICS_PLAIN, "4"},
           LENGTH("reference_wavelength", wavelength_m, "1 um", POSITIVE))},
-    {"SecondaryObscuration", PUPIL, T, airy_draw_secondary, finish_secondary,
+    {"SecondaryObscuration", PUPIL, T, airy_optics_draw_secondary, finish_secondary,
      KEYS(SECONDARY, {"n_supports", WHOLE, AT(count), 0, "4", NOT_NEGATIVE},
-          {"support_angle_offset", NUMBER, AT(angle_rad), AIRY_RADIANS})},
-    {"AsymmetricSecondaryObscuration", PUPIL, T, airy_draw_secondary, finish_secondary,
+          {"support_angle_offset", NUMBER, AT(angle_rad), AIRY_OPTICS_RADIANS})},
+    {"AsymmetricSecondaryObscuration", PUPIL, T, airy_optics_draw_secondary, finish_secondary,
      KEYS(SECONDARY,
-          {"support_angle", LIST, AT(angles_rad), AIRY_RADIANS, "[0 deg, 90 deg, 240 deg]"},
-          {"support_offset_x", LIST, AT(offsets[0]), AIRY_LENGTH},
-          {"support_offset_y", LIST, AT(offsets[1]), AIRY_LENGTH})},
-    {"GaussianAperture", PUPIL, T, airy_draw_gaussian, finish_gaussian,
+          {"support_angle", LIST, AT(angles_rad), AIRY_OPTICS_RADIANS, "[0 deg, 90 deg, 240 deg]"},
+          {"support_offset_x", LIST, AT(offsets[0]), AIRY_OPTICS_LENGTH},
+          {"support_offset_y", LIST, AT(offsets[1]), AIRY_OPTICS_LENGTH})},
+    {"GaussianAperture", PUPIL, T, airy_optics_draw_gaussian, finish_gaussian,
      KEYS(SIZED("w", width, NULL), SIZED("fwhm", full_width, NULL),
           SIZED("pupil_diam", diameter_m, NULL))},
-    {"RectangleAperture", PUPIL, T, airy_draw_rectangle, finish_box,
+    {"RectangleAperture", PUPIL, T, airy_optics_draw_rectangle, finish_box,
      KEYS(SIZED("width", width, "0.5 m"), SIZED("height", height, "1 m"))},
-    {"SquareAperture", PUPIL, T, airy_draw_rectangle, finish_box, KEYS(SIZED("size", side, "1 m"))},
-    {"HexagonAperture", PUPIL, T, airy_draw_hexagons, finish_hexagon,
+    {"SquareAperture", PUPIL, T, airy_optics_draw_rectangle, finish_box,
+     KEYS(SIZED("size", side, "1 m"))},
+    {"HexagonAperture", PUPIL, T, airy_optics_draw_hexagons, finish_hexagon,
      KEYS(HEXAGON, SIZED("diameter", full_width, NULL))},
-    {"MultiHexagonAperture", PUPIL, T, airy_draw_hexagons, finish_segments,
+    {"MultiHexagonAperture", PUPIL, T, airy_optics_draw_hexagons, finish_segments,
      KEYS(HEXAGON, RINGS("1", "false"))},
-    {"MultiCircularAperture", PUPIL, T, airy_draw_circles, finish_segments,
+    {"MultiCircularAperture", PUPIL, T, airy_optics_draw_circles, finish_segments,
      KEYS(SIZED("segment_radius", radius, "1 m"), GREY, RINGS("1", "true"))},
-    {"HexSegmentedDeformableMirror", PUPIL, T | OPD, airy_draw_hexagons, finish_segments,
+    {"HexSegmentedDeformableMirror", PUPIL, T | OPD, airy_optics_draw_hexagons, finish_segments,
      KEYS(HEXAGON, RINGS("3", "true"), TWICE, {"actuators", OWN})},
-    {"ContinuousDeformableMirror", PUPIL, T | OPD, airy_draw_mirror, finish_mirror,
+    {"ContinuousDeformableMirror", PUPIL, T | OPD, airy_optics_draw_mirror, finish_mirror,
      KEYS(SIZED("radius", radius, "1 m"), SIZED("actuator_spacing", spacing, NULL),
           {"dm_shape", PIXELS, AT(pixels)}, {"surface", OWN},
           {"surface_index", WHOLE, AT(index[0]), .limit = NOT_NEGATIVE}, TWICE, FLIPS)},
-    {"ZernikeWFE", PUPIL, OPD, airy_draw_zernikes, finish_zernikes,
-     KEYS(SIZED("radius", radius, ""), {"coefficients", LIST, AT(numbers), AIRY_LENGTH, ""},
+    {"ZernikeWFE", PUPIL, OPD, airy_optics_draw_zernikes, finish_zernikes,
+     KEYS(SIZED("radius", radius, ""), {"coefficients", LIST, AT(numbers), AIRY_OPTICS_LENGTH, ""},
           {"aperture_stop", FLAG, AT(stops)})},
-    {"SineWaveWFE", PUPIL, OPD, airy_draw_sine, NULL,
+    {"SineWaveWFE", PUPIL, OPD, airy_optics_draw_sine, NULL,
      KEYS(LENGTH("amplitude", value, "1 um", ANY),
-          {"spatialfreq", NUMBER, AT(frequency), AIRY_PER_LENGTH, "1 1/m"},
+          {"spatialfreq", NUMBER, AT(frequency), AIRY_OPTICS_PER_LENGTH, "1 1/m"},
           {"phaseoffset", NUMBER, AT(offset)})},
-    {"CircularOcculter", IMAGE, T, airy_draw_annulus, finish_annulus,
+    {"CircularOcculter", IMAGE, T, airy_optics_draw_annulus, finish_annulus,
      KEYS(SIZED("radius", inner_radius, "1 arcsec"))},
-    {"AnnularFieldStop", IMAGE, T, airy_draw_annulus, finish_annulus,
+    {"AnnularFieldStop", IMAGE, T, airy_optics_draw_annulus, finish_annulus,
      KEYS({"radius_inner", NUMBER, AT(inner_radius), SIZE, NULL, NOT_NEGATIVE},
           {"radius_outer", NUMBER, AT(radius), SIZE, "1 arcsec", NOT_NEGATIVE})},
-    {"BarOcculter", IMAGE, T, airy_draw_bar, finish_box,
+    {"BarOcculter", IMAGE, T, airy_optics_draw_bar, finish_box,
      KEYS(SIZED("width", width, "1 arcsec"), SIZED("height", height, "10 arcsec"))},
-    {"RectangularFieldStop", IMAGE, T, airy_draw_rectangle, finish_box,
+    {"RectangularFieldStop", IMAGE, T, airy_optics_draw_rectangle, finish_box,
      KEYS(SIZED("width", width, "0.5 arcsec"), SIZED("height", height, "5 arcsec"))},
     {"BandLimitedCoronagraph", BAND_LIMITED},
     {"BandLimitedCoron", BAND_LIMITED},
-    {"IdealFQPM", IMAGE, OPD, airy_draw_quadrants, NULL,
+    {"IdealFQPM", IMAGE, OPD, airy_optics_draw_quadrants, NULL,
      KEYS(LENGTH("wavelength", wavelength_m, "10.65 um", POSITIVE))},
-    {"CircularPhaseMask", IMAGE, OPD, airy_draw_phase_disc, finish_round,
+    {"CircularPhaseMask", IMAGE, OPD, airy_optics_draw_phase_disc, finish_round,
      KEYS(SIZED("radius", radius, "1 arcsec"), LENGTH("wavelength", wavelength_m, "1 um", POSITIVE),
-          {"retardance", NUMBER, AT(value), AIRY_PLAIN, "0.5"})},
-    {"VortexMask", IMAGE, PHASE, airy_draw_vortex, NULL, KEYS({"charge", WHOLE, AT(count), 0, ""})},
+          {"retardance", NUMBER, AT(value), AIRY_OPTICS_PLAIN, "0.5"})},
+    {"VortexMask", IMAGE, PHASE, airy_optics_draw_vortex, NULL,
+     KEYS({"charge", WHOLE, AT(count), 0, ""})},
     {"ScalarTransmission", EITHER, 0, NULL, NULL,
-     KEYS({"transmission", NUMBER, AT(value), AIRY_PLAIN, "1"})},
-    {"FITSOpticalElement", EITHER, T, airy_draw_maps, airy_optic_read_maps,
+     KEYS({"transmission", NUMBER, AT(value), AIRY_OPTICS_PLAIN, "1"})},
+    {"FITSOpticalElement", EITHER, T, airy_optics_draw_maps, airy_optics_optic_read_maps,
      KEYS({"transmission", OWN}, {"opd", OWN}, {"opdunits", OWN}, {"pixelscale", OWN}, FLIPS,
           {"transmission_index", WHOLE, AT(index[0]), .limit = NOT_NEGATIVE},
           {"opd_index", WHOLE, AT(index[1]), .limit = NOT_NEGATIVE})},
-    {"CompoundAnalyticOptic", EITHER, 0, airy_draw_compound, finish_parts,
+    {"CompoundAnalyticOptic", EITHER, 0, airy_optics_draw_compound, finish_parts,
      KEYS({"opticslist", OWN}, {"mergemode", CHOICE, AT(choice), .choices = WORDS("and", "or")})},
-    {"InverseTransmission", EITHER, 0, airy_draw_inverse, finish_parts, KEYS({"opticslist", OWN})},
+    {"InverseTransmission", EITHER, 0, airy_optics_draw_inverse, finish_parts,
+     KEYS({"opticslist", OWN})},
     {"QuadraticLens", PUPIL, 0, NULL, NULL, KEYS(LENGTH("f_lens", value, "1 m", NOT_ZERO)),
-     AIRY_LENS},
-    {"Rotation", EITHER, 0, NULL, NULL, KEYS({"angle", NUMBER, AT(angle_rad), AIRY_RADIANS}),
-     AIRY_TURN},
+     AIRY_OPTICS_LENS},
+    {"Rotation", EITHER, 0, NULL, NULL, KEYS({"angle", NUMBER, AT(angle_rad), AIRY_OPTICS_RADIANS}),
+     AIRY_OPTICS_TURN},
     {"CoordinateInversion", EITHER, 0, NULL, NULL,
      KEYS({"axis", CHOICE, AT(choice), 0, "both", .choices = WORDS("none", "x", "y", "both")}),
-     AIRY_TURN},
+     AIRY_OPTICS_TURN},
     {"Detector", EITHER, 0, NULL, finish_detector,
      KEYS(SIZED("pixelscale", pixel, ""), {"fov_pixels", PIXELS, AT(pixels)},
           {"fov_arcsec", LIST, AT(numbers), SIZE},
           {"oversample", WHOLE, AT(count), .limit = POSITIVE}),
-     AIRY_DETECTOR},
+     AIRY_OPTICS_DETECTOR},
     {0}};
-_Static_assert(COUNT_OF(airy_optic_classes) <= AIRY_MOST_CLASSES, "raise AIRY_MOST_CLASSES");
+_Static_assert(COUNT_OF(airy_optics_optic_classes) <= AIRY_OPTICS_MOST_CLASSES,
+               "raise AIRY_MOST_CLASSES");

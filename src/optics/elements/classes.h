@@ -7,7 +7,7 @@ typedef enum { PUPIL, IMAGE, EITHER } home;
 
 // A SIZE is a length or an angle, as the plane has it.
 typedef enum { NUMBER, LIST, WHOLE, FLAG, CHOICE, PIXELS, OWN } shape;
-enum { SIZE = AIRY_MEASURES };
+enum { SIZE = AIRY_OPTICS_MEASURES };
 typedef enum { ANY, POSITIVE, NOT_NEGATIVE, NOT_ZERO } limit;
 
 // Without a preset, a missing key leaves zero. An OWN key is for the class's `finish`.
@@ -19,23 +19,23 @@ typedef struct { // NOLINT(clang-analyzer-optin.performance.Padding): in the ord
   const char *preset; // "" if the key is required
   limit limit;
   const char *const *choices;
-} airy_optic_key;
+} airy_optics_optic_key;
 
 typedef struct {
   const char *name;
   home home;
   unsigned layers;
-  airy_drawing *draw;
-  int (*finish)(airy_optics_reader *r, airy_optic *optic, airy_err *err);
-  const airy_optic_key *parameters;
-  airy_optic_role role;
-} airy_optic_class;
+  airy_optics_drawing *draw;
+  int (*finish)(airy_optics_reader *r, airy_optics_optic *optic, airy_err *err);
+  const airy_optics_optic_key *parameters;
+  airy_optics_optic_role role;
+} airy_optics_optic_class;
 
-#define AT(field) offsetof(airy_optic, field)
+#define AT(field) offsetof(airy_optics_optic, field)
 #define SIZED(key, field, preset) \
   { key, NUMBER, AT(field), SIZE, preset, POSITIVE }
 #define LENGTH(key, field, preset, limit) \
-  { key, NUMBER, AT(field), AIRY_LENGTH, preset, limit }
+  { key, NUMBER, AT(field), AIRY_OPTICS_LENGTH, preset, limit }
 
-enum { AIRY_MOST_CLASSES = 64 };
-extern const airy_optic_class airy_optic_classes[]; // ends with {0}
+enum { AIRY_OPTICS_MOST_CLASSES = 64 };
+extern const airy_optics_optic_class airy_optics_optic_classes[]; // ends with {0}

@@ -19,7 +19,7 @@ static void note_scale(const airy_fits_image *image, headers *h) {
 }
 
 typedef struct {
-  airy_map map;
+  airy_optics_map map;
   headers headers;
 } description;
 
@@ -30,15 +30,15 @@ static int describe_file(const char *path, int64_t layer, airy_fits_image *image
   NEED(layer < image->size[2], AIRY_EINPUT,
        "%s has %" PRId64 " layer(s), and none with the index %" PRId64, path, image->size[2],
        layer);
-  d->map = (airy_map){{image->size[0], image->size[1]}, image->fits_floats};
+  d->map = (airy_optics_map){{image->size[0], image->size[1]}, image->fits_floats};
   note_scale(image, &d->headers);
   d->headers.unit = airy_fits_text(image, "BUNIT");
 done:
   return rc;
 }
 
-static int read_file(airy_optics_reader *r, const airy_yaml *node, int64_t layer, airy_map *map,
-                     headers *h, airy_err *err) {
+static int read_file(airy_optics_reader *r, const airy_yaml *node, int64_t layer,
+                     airy_optics_map *map, headers *h, airy_err *err) {
   int rc;
   airy_lockstep *step = r->inputs ? &r->inputs->step : NULL;
   airy_fits_image image = {0};
@@ -60,7 +60,7 @@ done:
   return rc;
 }
 
-static void flip(airy_map *map, int axis) {
+static void flip(airy_optics_map *map, int axis) {
   size_t bytes = map->floats ? 4 : 8;
   int64_t width = map->size[0], height = map->size[1];
   for (int64_t y = 0; y < (axis ? height / 2 : height); y++)
@@ -74,12 +74,12 @@ static void flip(airy_map *map, int axis) {
     }
 }
 
-static double size_at(const airy_map *map, int64_t at) {
+static double size_at(const airy_optics_map *map, int64_t at) {
   return fabs(map->floats ? ((const float *)map->values)[at] : ((const double *)map->values)[at]);
 }
 
 // By the exponents' bits, which vectorises.
-static bool is_finite_row(const airy_map *map, int64_t y) {
+static bool is_finite_row(const airy_optics_map *map, int64_t y) {
   int words = map->floats ? 1 : 2;
   uint32_t bad = 0, mask = map->floats ? 0x7F800000 : 0x7FF00000, word;
   const char *row = (const char *)map->values + y * map->size[0] * 4 * words;
@@ -92,10 +92,10 @@ static bool is_finite_row(const airy_map *map, int64_t y) {
   return !bad;
 }
 
-static int find_lit_window(airy_map *map, const char *name, airy_err *err) {
+static int find_lit_window(airy_optics_map *map, const char *name, airy_err *err) {
   int rc = AIRY_OK;
   int64_t width = map->size[0];
-  map->lit = (airy_window){{width, map->size[1]}};
+  map->lit = (airy_optics_window){{width, map->size[1]}};
   for (int64_t y = 0; y < map->size[1]; y++) {
     int64_t first = 0, end = width;
     bool finite = is_finite_row(map, y);
@@ -105,22 +105,23 @@ static int find_lit_window(airy_map *map, const char *name, airy_err *err) {
     while (first < width && size_at(map, y * width + first) == 0) first++;
     if (first == width) continue;
     while (size_at(map, y * width + end - 1) == 0) end--;
-    map->lit = (airy_window){{airy_min(map->lit.first[0], first), airy_min(map->lit.first[1], y)},
+    map->lit =
+        (airy_optics_window){{airy_min(map->lit.first[0], first), airy_min(map->lit.first[1], y)},
                              {airy_max(map->lit.end[0], end), y + 1}};
   }
 done:
   return rc;
 }
 
-static int read_map(airy_optics_reader *r, const airy_optic *optic, const airy_yaml *node,
-                    int64_t layer, airy_map *map, headers *h, airy_err *err) {
+static int read_map(airy_optics_reader *r, const airy_optics_optic *optic, const airy_yaml *node,
+                    int64_t layer, airy_optics_map *map, headers *h, airy_err *err) {
   int rc;
   const char *name;
   TRY(airy_yaml_text(node, &name, err));
   for (const airy_optics_array *array = r->arrays;
        array < r->arrays + r->array_count && !map->values; array++) {
     if (strcmp(array->name, name) != 0) continue;
-    *map = (airy_map){{array->width, array->height}};
+    *map = (airy_optics_map){{array->width, array->height}};
     NEED_AT(array->values && array->width > 0 && array->height > 0, node,
             "names an empty array, '%s'", name);
     map->values = airy_pool_copy(r->pool, array->values, airy_times(array->width, array->height),
@@ -141,23 +142,23 @@ static bool is_phase(const char *unit) {
   return airy_words_find(WORDS("rad", "radian", "radians"), unit) >= 0;
 }
 
-static int read_opd_unit(airy_optics_reader *r, airy_optic *optic, const airy_yaml *opd,
+static int read_opd_unit(airy_optics_reader *r, airy_optics_optic *optic, const airy_yaml *opd,
                          airy_phrase unit, airy_err *err) {
   int rc;
   const airy_yaml *node = airy_optics_get(r, optic->node, "opdunits");
   if (node) snprintf(unit.text, sizeof unit.text, "%s", node->text);
   NEED_AT(*unit.text, opd, "%s", "has no unit; give opdunits, or BUNIT in its header");
   optic->map[1].factor =
-      is_phase(unit.text) ? 0.5 / AIRY_PI : airy_optics_unit(unit.text, AIRY_LENGTH);
+      is_phase(unit.text) ? 0.5 / AIRY_PI : airy_optics_unit(unit.text, AIRY_OPTICS_LENGTH);
   NEED_AT(optic->map[1].factor > 0, node ? node : opd,
           "is in '%s', expected meter, micron, nm or radian", unit.text);
-  optic->layers |= 1 << (is_phase(unit.text) ? AIRY_PHASE : AIRY_OPD);
+  optic->layers |= 1 << (is_phase(unit.text) ? AIRY_OPTICS_PHASE : AIRY_OPTICS_OPD);
 done:
   return rc;
 }
 
 // The first file's scale counts, and the other's may only be a rounding of it.
-static int take_scale(airy_optic *optic, const airy_yaml *const files[2], const headers h[2],
+static int take_scale(airy_optics_optic *optic, const airy_yaml *const files[2], const headers h[2],
                       airy_err *err) {
   int rc = AIRY_OK;
   for (int which = 0; which < 2; which++) {
@@ -165,7 +166,8 @@ static int take_scale(airy_optic *optic, const airy_yaml *const files[2], const 
     double pixel;
     if (!airy_text_number(h[which].scale.text, &pixel)) continue;
     double factor =
-        *unit ? airy_optics_unit(unit, optic->image ? AIRY_ARCSECONDS : AIRY_LENGTH) : 1;
+        *unit ? airy_optics_unit(unit, optic->image ? AIRY_OPTICS_ARCSECONDS : AIRY_OPTICS_LENGTH)
+              : 1;
     NEED_AT(factor > 0, files[which], "has the PIXUNIT '%s', expected %s; set plane, or pixelscale",
             unit, optic->image ? "an angle in an image plane" : "a length in a pupil");
     pixel *= factor;
@@ -177,12 +179,12 @@ done:
   return rc;
 }
 
-int airy_optic_read_maps(airy_optics_reader *r, airy_optic *optic, airy_err *err) {
+int airy_optics_optic_read_maps(airy_optics_reader *r, airy_optics_optic *optic, airy_err *err) {
   int rc;
   const airy_yaml *files[] = {airy_optics_get(r, optic->node, "transmission"),
                               airy_optics_get(r, optic->node, "opd")};
   const airy_yaml *scale = airy_optics_get(r, optic->node, "pixelscale");
-  airy_map *map = optic->map;
+  airy_optics_map *map = optic->map;
   bool names_card = scale && strspn(scale->text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
   const char *const *keys = names_card     ? WORDS(scale->text)
                             : optic->image ? WORDS("PIXELSCL", "PIXSCALE", "PUPLSCAL")
@@ -197,8 +199,8 @@ int airy_optic_read_maps(airy_optics_reader *r, airy_optic *optic, airy_err *err
       TRY(read_map(r, optic, files[which], optic->index[which], &map[which], &h[which], err));
   if (files[1]) TRY(read_opd_unit(r, optic, files[1], h[1].unit, err));
   if (!files[0])
-    map[0] =
-        (airy_map){{map[1].size[0], map[1].size[1]}, .lit.end = {map[1].size[0], map[1].size[1]}};
+    map[0] = (airy_optics_map){{map[1].size[0], map[1].size[1]},
+                               .lit.end = {map[1].size[0], map[1].size[1]}};
   if (files[1]) {
     NEED_AT(!memcmp(map[0].size, map[1].size, sizeof map->size), files[1],
             "has %" PRId64 " x %" PRId64 " pixels, expected the transmission's %" PRId64
@@ -208,8 +210,8 @@ int airy_optic_read_maps(airy_optics_reader *r, airy_optic *optic, airy_err *err
             "has under 4 pixels along an axis");
   }
   if (scale && !names_card)
-    TRY(airy_optics_quantity(scale, optic->image ? AIRY_ARCSECONDS : AIRY_LENGTH, &optic->pixel,
-                             err));
+    TRY(airy_optics_quantity(scale, optic->image ? AIRY_OPTICS_ARCSECONDS : AIRY_OPTICS_LENGTH,
+                             &optic->pixel, err));
   else
     TRY(take_scale(optic, files, h, err));
   NEED_AT(
@@ -226,14 +228,14 @@ done:
   return rc;
 }
 
-int airy_optic_read_surface(airy_optics_reader *r, airy_optic *optic, airy_err *err) {
+int airy_optics_optic_read_surface(airy_optics_reader *r, airy_optics_optic *optic, airy_err *err) {
   int rc = AIRY_OK;
   const airy_yaml *file = airy_optics_get(r, optic->node, "surface");
-  airy_map *map = optic->map;
+  airy_optics_map *map = optic->map;
   headers h = {0};
   if (!file) goto done;
   TRY(read_map(r, optic, file, optic->index[0], map, &h, err));
-  map->factor = *h.unit.text ? airy_optics_unit(h.unit.text, AIRY_LENGTH) : 1;
+  map->factor = *h.unit.text ? airy_optics_unit(h.unit.text, AIRY_OPTICS_LENGTH) : 1;
   NEED_AT(map->factor > 0, file, "has the BUNIT '%s', expected heights in meter, micron or nm",
           h.unit.text);
   if (!optic->pixels[0]) memcpy(optic->pixels, map->size, sizeof map->size);
@@ -241,8 +243,8 @@ int airy_optic_read_surface(airy_optics_reader *r, airy_optic *optic, airy_err *
           "has the shape [%" PRId64 ", %" PRId64 "], expected dm_shape's [%" PRId64 ", %" PRId64
           "]",
           map->size[1], map->size[0], optic->pixels[1], optic->pixels[0]);
-  NEED_AT(airy_max(map->size[0], map->size[1]) <= AIRY_MOST_ACTUATORS, file,
-          "has over %d actuators along an axis", AIRY_MOST_ACTUATORS);
+  NEED_AT(airy_max(map->size[0], map->size[1]) <= AIRY_OPTICS_MOST_ACTUATORS, file,
+          "has over %d actuators along an axis", AIRY_OPTICS_MOST_ACTUATORS);
 done:
   return rc;
 }

@@ -1,12 +1,14 @@
 // Reads an optic by the table of its class.
 #include "optics/elements/classes.h"
 
-static const airy_optic_key placing[] = {{"shift_x", NUMBER, AT(shift[0]), SIZE},
-                                         {"shift_y", NUMBER, AT(shift[1]), SIZE},
-                                         {"rotation", NUMBER, AT(rotation_rad), AIRY_RADIANS},
-                                         {0}};
-static const airy_optic_key of_a_fresnel_plane[] = {LENGTH("distance", distance_m, NULL, ANY), {0}};
-static const airy_optic_key of_a_fraunhofer_mask[] = {
+static const airy_optics_optic_key placing[] = {
+    {"shift_x", NUMBER, AT(shift[0]), SIZE},
+    {"shift_y", NUMBER, AT(shift[1]), SIZE},
+    {"rotation", NUMBER, AT(rotation_rad), AIRY_OPTICS_RADIANS},
+    {0}};
+static const airy_optics_optic_key of_a_fresnel_plane[] = {
+    LENGTH("distance", distance_m, NULL, ANY), {0}};
+static const airy_optics_optic_key of_a_fraunhofer_mask[] = {
     {"method", CHOICE, AT(method), .choices = WORDS("fft", "semianalytic", "mft")},
     SIZED("occulter_box", box_arcsec, NULL),
     {"occulter_oversample", WHOLE, AT(box_oversample), .limit = POSITIVE},
@@ -26,15 +28,15 @@ done:
   return rc;
 }
 
-static int read_parameter(airy_optics_reader *r, const airy_optic_key *p, airy_optic *optic,
-                          airy_err *err) {
+static int read_parameter(airy_optics_reader *r, const airy_optics_optic_key *p,
+                          airy_optics_optic *optic, airy_err *err) {
   static const char *const limits[] = {"", "a positive value", "0 or more", "a value other than 0"};
   int rc = AIRY_OK, choice = 0;
   const airy_yaml *node = airy_optics_get(r, optic->node, p->key);
   void *field = (char *)optic + p->offset;
-  airy_measure measure = p->measure != SIZE ? (airy_measure)p->measure
-                         : optic->image     ? AIRY_ARCSECONDS
-                                            : AIRY_LENGTH;
+  airy_optics_dimension measure = p->measure != SIZE ? (airy_optics_dimension)p->measure
+                                  : optic->image     ? AIRY_OPTICS_ARCSECONDS
+                                                     : AIRY_OPTICS_LENGTH;
   airy_yaml preset = {.text = p->preset};
   double value = 1;
   if (!node && !p->preset) goto done;
@@ -48,7 +50,7 @@ static int read_parameter(airy_optics_reader *r, const airy_optic_key *p, airy_o
       value = *(double *)field;
       break;
     case LIST: {
-      airy_numbers_list *list = field;
+      airy_optics_numbers_list *list = field;
       TRY(airy_optics_quantities(node, measure, r->pool, list, err));
       for (int64_t i = 0; i < list->count; i++) value = fmin(value, list->at[i]);
       break;
@@ -72,19 +74,20 @@ done:
   return rc;
 }
 
-static const airy_optic_class *class_of(const airy_yaml *node, const char **names) {
+static const airy_optics_optic_class *class_of(const airy_yaml *node, const char **names) {
   const airy_yaml *name = airy_yaml_get(node, "optic");
-  const airy_optic_class *found = NULL;
-  for (int i = 0; airy_optic_classes[i].name; i++) {
-    if (names) names[i] = airy_optic_classes[i].name;
-    if (name && !strcmp(name->text, airy_optic_classes[i].name)) found = &airy_optic_classes[i];
+  const airy_optics_optic_class *found = NULL;
+  for (int i = 0; airy_optics_optic_classes[i].name; i++) {
+    if (names) names[i] = airy_optics_optic_classes[i].name;
+    if (name && !strcmp(name->text, airy_optics_optic_classes[i].name))
+      found = &airy_optics_optic_classes[i];
   }
   return found;
 }
 
 // The plane that a class belongs in, or that of the first part that has one.
 static home home_of(const airy_yaml *node) {
-  const airy_optic_class *kind = class_of(node, NULL);
+  const airy_optics_optic_class *kind = class_of(node, NULL);
   const airy_yaml *parts = airy_yaml_get(node, "opticslist");
   home found = kind ? kind->home : EITHER;
   for (int64_t i = 0; parts && i < parts->count && found == EITHER; i++)
@@ -92,19 +95,22 @@ static home home_of(const airy_yaml *node) {
   return found;
 }
 
-static int choose_plane(const airy_optics_reader *r, const airy_optic_class *kind,
-                        const airy_optic *holder, airy_optic *optic, airy_err *err) {
+static int choose_plane(const airy_optics_reader *r, const airy_optics_optic_class *kind,
+                        const airy_optics_optic *holder, airy_optics_optic *optic, airy_err *err) {
   int rc;
   home own = home_of(optic->node);
-  int image = holder ? holder->image : kind->role == AIRY_DETECTOR ? !r->fresnel : own == IMAGE;
-  const airy_yaml *plane = kind->role == AIRY_DETECTOR ? NULL : airy_yaml_get(optic->node, "plane");
+  int image = holder                               ? holder->image
+              : kind->role == AIRY_OPTICS_DETECTOR ? !r->fresnel
+                                                   : own == IMAGE;
+  const airy_yaml *plane =
+      kind->role == AIRY_OPTICS_DETECTOR ? NULL : airy_yaml_get(optic->node, "plane");
   TRY(airy_yaml_choice(plane, WORDS("pupil", "image"), &image, err));
   if (holder) EXPECT(image == holder->image, plane, "the plane of the optic that holds it");
   NEED_AT(own == EITHER || (int)own == image, optic->node, "has a %s, which belongs in %s",
           kind->name, own == IMAGE ? "an image plane" : "a pupil");
-  NEED_AT(!holder || (kind->role == AIRY_MASK && kind->draw != airy_draw_maps), optic->node,
-          "cannot hold a %s", kind->name);
-  NEED_AT(r->fresnel || kind->role != AIRY_LENS, optic->node, "%s",
+  NEED_AT(!holder || (kind->role == AIRY_OPTICS_MASK && kind->draw != airy_optics_draw_maps),
+          optic->node, "cannot hold a %s", kind->name);
+  NEED_AT(r->fresnel || kind->role != AIRY_OPTICS_LENS, optic->node, "%s",
           "has a QuadraticLens, which needs 'propagation: fresnel'");
   optic->image = image;
 done:
@@ -112,7 +118,7 @@ done:
 }
 
 // A part is shifted and turned in its holder's frame.
-static void place_in(const airy_optic *holder, airy_optic *optic) {
+static void place_in(const airy_optics_optic *holder, airy_optics_optic *optic) {
   double cosine = cos(holder->rotation_rad), sine = sin(holder->rotation_rad), x = optic->shift[0],
          y = optic->shift[1];
   optic->shift[0] = holder->shift[0] + cosine * x - sine * y;
@@ -120,8 +126,9 @@ static void place_in(const airy_optic *holder, airy_optic *optic) {
   optic->rotation_rad += holder->rotation_rad;
 }
 
-int airy_optic_read(airy_optics_reader *r, const airy_yaml *node, const airy_optic *holder,
-                    airy_optic *optic, airy_err *err) {
+int airy_optics_optic_read(airy_optics_reader *r, const airy_yaml *node,
+                           const airy_optics_optic *holder, airy_optics_optic *optic,
+                           airy_err *err) {
   // The first three only where an optic cannot be placed.
   static const char *const unsupported[] = {"shift_x",
                                             "shift_y",
@@ -134,29 +141,34 @@ int airy_optic_read(airy_optics_reader *r, const airy_yaml *node, const airy_opt
                                             "shift",
                                             NULL};
   int rc, count = 3;
-  const char *names[AIRY_MOST_CLASSES] = {0}, *known[32] = {"optic", "name", "plane"};
-  const airy_optic_class *kind = class_of(node, names);
+  const char *names[AIRY_OPTICS_MOST_CLASSES] = {0}, *known[32] = {"optic", "name", "plane"};
+  const airy_optics_optic_class *kind = class_of(node, names);
   const airy_yaml *name;
   bool changed_before = r->changed;
   EXPECT(node->kind == AIRY_YAML_MAP, node, "{optic: CLASS, ...}");
   TRY(airy_yaml_need(node, "optic", &name, err));
   NEED_AT(kind, name, "is '%.80s', an unknown class; %s", name->text,
           airy_words_suggest(names, name->text).text);
-  *optic = (airy_optic){
-      node, kind->name, kind->role, kind->draw, .layers = kind->layers, .bounds = airy_everywhere};
+  *optic = (airy_optics_optic){node,
+                               kind->name,
+                               kind->role,
+                               kind->draw,
+                               .layers = kind->layers,
+                               .bounds = airy_optics_everywhere};
   TRY(choose_plane(r, kind, holder, optic, err));
-  bool placed = kind->role <= AIRY_LENS && (kind->draw != airy_draw_maps);
-  const airy_optic_key *tables[] = {kind->parameters, placed ? placing : NULL,
-                                    holder                                    ? NULL
-                                    : r->fresnel                              ? of_a_fresnel_plane
-                                    : optic->image && kind->role == AIRY_MASK ? of_a_fraunhofer_mask
-                                                                              : NULL};
+  bool placed = kind->role <= AIRY_OPTICS_LENS && (kind->draw != airy_optics_draw_maps);
+  const airy_optics_optic_key *tables[] = {kind->parameters, placed ? placing : NULL,
+                                           holder       ? NULL
+                                           : r->fresnel ? of_a_fresnel_plane
+                                           : optic->image && kind->role == AIRY_OPTICS_MASK
+                                               ? of_a_fraunhofer_mask
+                                               : NULL};
   for (int i = 0; i < COUNT_OF(tables); i++)
-    for (const airy_optic_key *p = tables[i]; p && p->key; p++) known[count++] = p->key;
+    for (const airy_optics_optic_key *p = tables[i]; p && p->key; p++) known[count++] = p->key;
   TRY(airy_optics_check_keys(r, node, known, unsupported + (placed ? 3 : 0), err));
   r->changed = false;
   for (int i = 0; i < COUNT_OF(tables); i++)
-    for (const airy_optic_key *p = tables[i]; p && p->key; p++)
+    for (const airy_optics_optic_key *p = tables[i]; p && p->key; p++)
       TRY(read_parameter(r, p, optic, err));
   bool own_changes = r->changed;
   if (holder) place_in(holder, optic);

@@ -8,27 +8,27 @@
 // It needs those.
 #include "gpu/kernels/optics/shared.h"
 
-#define AIRY_ARCSEC (AIRY_DEGREE / 3600)
+#define AIRY_OPTICS_ARCSEC (AIRY_DEGREE / 3600)
 
 // What an element contributes to: amplitude, path in metres, and phase in turns.
-enum { AIRY_T, AIRY_OPD, AIRY_PHASE, AIRY_LAYERS };
+enum { AIRY_OPTICS_T, AIRY_OPTICS_OPD, AIRY_OPTICS_PHASE, AIRY_OPTICS_LAYERS };
 
 // Sample j of either axis lies at (j - centre) pitch. The pitch of angles may be negative.
 typedef struct {
   double pitch, centre;
   bool on_a_sample; // the centre is floor(count / 2), and not (count - 1) / 2
-} airy_ruler;
+} airy_optics_ruler;
 
 // Beyond it there is no phase, and T is 1 if `clear`, else 0.
 typedef struct {
   double low[2], high[2];
   bool clear;
-} airy_bounds;
+} airy_optics_bounds;
 
 typedef struct {
   int64_t count;
   double *at;
-} airy_numbers_list;
+} airy_optics_numbers_list;
 
 // An array from a FITS file or from the caller.
 typedef struct {
@@ -36,34 +36,40 @@ typedef struct {
   bool floats;
   void *values;
   double factor;
-  airy_window lit; // where it is not zero
-  double *spline;  // coefficients with a rim of one, if it may need interpolating
-} airy_map;
+  airy_optics_window lit; // where it is not zero
+  double *spline;         // coefficients with a rim of one, if it may need interpolating
+} airy_optics_map;
 
-typedef enum { AIRY_MASK, AIRY_LENS, AIRY_TURN, AIRY_DETECTOR } airy_optic_role;
-enum { AIRY_BY_FFT, AIRY_SEMIANALYTIC, AIRY_BY_MFT }; // a mask's method
+typedef enum {
+  AIRY_OPTICS_MASK,
+  AIRY_OPTICS_LENS,
+  AIRY_OPTICS_TURN,
+  AIRY_OPTICS_DETECTOR
+} airy_optics_optic_role;
+enum { AIRY_OPTICS_BY_FFT, AIRY_OPTICS_SEMIANALYTIC, AIRY_OPTICS_BY_MFT }; // a mask's method
 
-typedef struct airy_optic airy_optic;
+typedef struct airy_optics_optic airy_optics_optic;
 
-enum { AIRY_RUN_SAMPLES = 512 };
+enum { AIRY_OPTICS_RUN_SAMPLES = 512 };
 
 // Up to that many samples of a row. An element multiplies T, and adds to the other layers.
 typedef struct {
-  airy_ruler ruler;
+  airy_optics_ruler ruler;
   int64_t first, row, count;
   const double *x, *y; // in the element's own frame
-  double *layer[AIRY_LAYERS];
-} airy_run_of_samples;
+  double *layer[AIRY_OPTICS_LAYERS];
+} airy_optics_run_of_samples;
 
-struct airy_optic {
+struct airy_optics_optic {
   const airy_yaml *node;
   const char *class_name;
-  airy_optic_role role;
-  void (*draw)(const airy_optic *optic, const airy_run_of_samples *run); // NULL for a mere factor
+  airy_optics_optic_role role;
+  void (*draw)(const airy_optics_optic *optic,
+               const airy_optics_run_of_samples *run); // NULL for a mere factor
   bool image;
   unsigned layers, swept_layers; // a bit for each
   bool swept;
-  airy_bounds bounds;
+  airy_optics_bounds bounds;
   double shift[2], rotation_rad; // with those of the optics that hold it
   double diameter_m;             // that POPPY would take for the grid, or 0
 
@@ -72,12 +78,12 @@ struct airy_optic {
   double value, wavelength_m, frequency, offset, angle_rad, pad_factor, pixel;
   int64_t count, rings, choice, index[2], pixels[2];
   bool grey, has_centre, doubles, stops, flips[2];
-  airy_numbers_list numbers, angles_rad, widths, offsets[2];
+  airy_optics_numbers_list numbers, angles_rad, widths, offsets[2];
   int64_t segments;
-  double (*segment)[5]; // centre, piston, tip and tilt
-  airy_map map[2];      // T and OPD
+  double (*segment)[5];   // centre, piston, tip and tilt
+  airy_optics_map map[2]; // T and OPD
   int64_t parts;
-  airy_optic *part;
+  airy_optics_optic *part;
 
   // Of a whole plane.
   double distance_m, box_arcsec;
@@ -85,25 +91,35 @@ struct airy_optic {
 };
 
 // Draws an optic on a run whose x and y are yet to be found, within its bounds.
-void airy_optic_draw(const airy_optic *optic, airy_run_of_samples run);
+void airy_optics_optic_draw(const airy_optics_optic *optic, airy_optics_run_of_samples run);
 
-airy_bounds airy_bounds_product(airy_bounds a, airy_bounds b);
-static const airy_bounds airy_nowhere = {{INFINITY, INFINITY}, {-INFINITY, -INFINITY}, true};
-static const airy_bounds airy_everywhere = {{-INFINITY, -INFINITY}, {INFINITY, INFINITY}, false};
+airy_optics_bounds airy_optics_bounds_product(airy_optics_bounds a, airy_optics_bounds b);
+static const airy_optics_bounds airy_optics_nowhere = {
+    {INFINITY, INFINITY}, {-INFINITY, -INFINITY}, true};
+static const airy_optics_bounds airy_optics_everywhere = {
+    {-INFINITY, -INFINITY}, {INFINITY, INFINITY}, false};
 
 // The samples of `within` whose pixels may touch it. It may be empty.
-airy_window airy_bounds_window(airy_bounds bounds, airy_ruler ruler, airy_window within);
+airy_optics_window airy_optics_bounds_window(airy_optics_bounds bounds, airy_optics_ruler ruler,
+                                             airy_optics_window within);
 
-typedef void airy_drawing(const airy_optic *optic, const airy_run_of_samples *run);
-airy_drawing airy_draw_circle, airy_draw_annulus, airy_draw_thin_lens, airy_draw_phase_disc;
-airy_drawing airy_draw_rectangle, airy_draw_bar, airy_draw_secondary, airy_draw_gaussian;
-airy_drawing airy_draw_hexagons, airy_draw_circles, airy_draw_sine;
-airy_drawing airy_draw_band_limited, airy_draw_quadrants, airy_draw_vortex;
-airy_drawing airy_draw_compound, airy_draw_inverse;
-airy_drawing airy_draw_zernikes, airy_draw_mirror, airy_draw_maps;
+typedef void airy_optics_drawing(const airy_optics_optic *optic,
+                                 const airy_optics_run_of_samples *run);
+airy_optics_drawing airy_optics_draw_circle, airy_optics_draw_annulus, airy_optics_draw_thin_lens,
+    airy_optics_draw_phase_disc;
+airy_optics_drawing airy_optics_draw_rectangle, airy_optics_draw_bar, airy_optics_draw_secondary,
+    airy_optics_draw_gaussian;
+airy_optics_drawing airy_optics_draw_hexagons, airy_optics_draw_circles, airy_optics_draw_sine;
+airy_optics_drawing airy_optics_draw_band_limited, airy_optics_draw_quadrants,
+    airy_optics_draw_vortex;
+airy_optics_drawing airy_optics_draw_compound, airy_optics_draw_inverse;
+airy_optics_drawing airy_optics_draw_zernikes, airy_optics_draw_mirror, airy_optics_draw_maps;
 
-enum { AIRY_MOST_ZERNIKE_ORDER = 99, AIRY_MOST_ACTUATORS = 1024 }; // the second along an axis
+enum {
+  AIRY_OPTICS_MOST_ZERNIKE_ORDER = 99,
+  AIRY_OPTICS_MOST_ACTUATORS = 1024
+}; // the second along an axis
 
 // True if a map's pixels are the grid's.
-bool airy_map_coincides(const airy_map *map, double pixel, airy_ruler ruler);
-int airy_map_fit(airy_map *map, airy_pool *pool, airy_err *err);
+bool airy_optics_map_coincides(const airy_optics_map *map, double pixel, airy_optics_ruler ruler);
+int airy_optics_map_fit(airy_optics_map *map, airy_pool *pool, airy_err *err);

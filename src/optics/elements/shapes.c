@@ -4,9 +4,9 @@
 #define EACH_SAMPLE(run, i) for (int64_t i = 0, count = (run)->count; (i) < count; (i)++)
 #define UNPACK(run)                                            \
   const double *restrict x = (run)->x, *restrict y = (run)->y; \
-  double *restrict t = (run)->layer[AIRY_T]
+  double *restrict t = (run)->layer[AIRY_OPTICS_T]
 
-airy_bounds airy_bounds_product(airy_bounds a, airy_bounds b) {
+airy_optics_bounds airy_optics_bounds_product(airy_optics_bounds a, airy_optics_bounds b) {
   if (a.clear != b.clear) return a.clear ? b : a;
   for (int axis = 0; axis < 2; axis++) {
     a.low[axis] = (a.clear ? fmin : fmax)(a.low[axis], b.low[axis]);
@@ -15,7 +15,8 @@ airy_bounds airy_bounds_product(airy_bounds a, airy_bounds b) {
   return a;
 }
 
-airy_window airy_bounds_window(airy_bounds bounds, airy_ruler ruler, airy_window within) {
+airy_optics_window airy_optics_bounds_window(airy_optics_bounds bounds, airy_optics_ruler ruler,
+                                             airy_optics_window within) {
   for (int a = 0; a < 2; a++) {
     double low = (ruler.pitch > 0 ? bounds.low : bounds.high)[a] / ruler.pitch + ruler.centre;
     double high = (ruler.pitch > 0 ? bounds.high : bounds.low)[a] / ruler.pitch + ruler.centre;
@@ -27,31 +28,31 @@ airy_window airy_bounds_window(airy_bounds bounds, airy_ruler ruler, airy_window
   return within;
 }
 
-static void draw_scalar(const airy_optic *optic, const airy_run_of_samples *run) {
-  EACH_SAMPLE(run, i) run->layer[AIRY_T][i] *= optic->value;
+static void draw_scalar(const airy_optics_optic *optic, const airy_optics_run_of_samples *run) {
+  EACH_SAMPLE(run, i) run->layer[AIRY_OPTICS_T][i] *= optic->value;
 }
 
-void airy_optic_draw(const airy_optic *optic, airy_run_of_samples run) {
-  double x[AIRY_RUN_SAMPLES], y[AIRY_RUN_SAMPLES];
-  airy_window in =
-      airy_bounds_window(optic->bounds, run.ruler,
-                         (airy_window){{run.first, run.row}, {run.first + run.count, run.row + 1}});
+void airy_optics_optic_draw(const airy_optics_optic *optic, airy_optics_run_of_samples run) {
+  double x[AIRY_OPTICS_RUN_SAMPLES], y[AIRY_OPTICS_RUN_SAMPLES];
+  airy_optics_window in = airy_optics_bounds_window(
+      optic->bounds, run.ruler,
+      (airy_optics_window){{run.first, run.row}, {run.first + run.count, run.row + 1}});
   int64_t skip = in.first[0] - run.first,
           count = in.end[1] > in.first[1] ? in.end[0] - in.first[0] : 0;
   if (!optic->bounds.clear) {
-    memset(run.layer[AIRY_T], 0, skip * sizeof(double));
-    memset(run.layer[AIRY_T] + skip + count, 0, (run.count - skip - count) * sizeof(double));
+    memset(run.layer[AIRY_OPTICS_T], 0, skip * sizeof(double));
+    memset(run.layer[AIRY_OPTICS_T] + skip + count, 0, (run.count - skip - count) * sizeof(double));
   }
   if (!count) return;
   run.first += skip;
   run.count = count;
   run.x = x;
   run.y = y;
-  for (int layer = 0; layer < AIRY_LAYERS; layer++) run.layer[layer] += skip;
+  for (int layer = 0; layer < AIRY_OPTICS_LAYERS; layer++) run.layer[layer] += skip;
   double cosine = cos(optic->rotation_rad), sine = sin(optic->rotation_rad),
          first = (double)run.first - run.ruler.centre;
   double up = ((double)run.row - run.ruler.centre) * run.ruler.pitch - optic->shift[1];
-  for (int i = 0; optic->draw != airy_draw_maps && i < (int)count; i++) {
+  for (int i = 0; optic->draw != airy_optics_draw_maps && i < (int)count; i++) {
     double along = (first + i) * run.ruler.pitch - optic->shift[0];
     x[i] = cosine * along + sine * up;
     y[i] = cosine * up - sine * along;
@@ -74,7 +75,8 @@ static double area_to_corner(double x, double y, double radius) {
 
 // The share of a pixel in a circle, from its place in the optic's frame. Pixels do not turn with
 // it.
-static double covered(const airy_optic *optic, double x, double y, double radius, double pitch) {
+static double covered(const airy_optics_optic *optic, double x, double y, double radius,
+                      double pitch) {
   double squared = x * x + y * y, inner = radius - 0.71 * pitch, outer = radius + 0.71 * pitch;
   if (squared >= outer * outer) return 0;
   if (inner > 0 && squared <= inner * inner) return 1;
@@ -87,18 +89,21 @@ static double covered(const airy_optic *optic, double x, double y, double radius
   return fmin(fmax(area, 0), 1);
 }
 
-static double in_circle(const airy_optic *optic, const airy_run_of_samples *run, int64_t i) {
+static double in_circle(const airy_optics_optic *optic, const airy_optics_run_of_samples *run,
+                        int64_t i) {
   double x = run->x[i], y = run->y[i];
   return optic->grey ? covered(optic, x, y, optic->radius, fabs(run->ruler.pitch))
                      : sqrt(x * x + y * y) <= optic->radius;
 }
 
-void airy_draw_circle(const airy_optic *optic, const airy_run_of_samples *run) {
-  EACH_SAMPLE(run, i) run->layer[AIRY_T][i] *= in_circle(optic, run, i);
+void airy_optics_draw_circle(const airy_optics_optic *optic,
+                             const airy_optics_run_of_samples *run) {
+  EACH_SAMPLE(run, i) run->layer[AIRY_OPTICS_T][i] *= in_circle(optic, run, i);
 }
 
 // With no outer radius it is an occulter.
-void airy_draw_annulus(const airy_optic *optic, const airy_run_of_samples *run) {
+void airy_optics_draw_annulus(const airy_optics_optic *optic,
+                              const airy_optics_run_of_samples *run) {
   UNPACK(run);
   double pitch = fabs(run->ruler.pitch);
   EACH_SAMPLE(run, i) {
@@ -107,40 +112,45 @@ void airy_draw_annulus(const airy_optic *optic, const airy_run_of_samples *run) 
   }
 }
 
-void airy_draw_thin_lens(const airy_optic *optic, const airy_run_of_samples *run) {
+void airy_optics_draw_thin_lens(const airy_optics_optic *optic,
+                                const airy_optics_run_of_samples *run) {
   UNPACK(run);
   EACH_SAMPLE(run, i) {
     double share = in_circle(optic, run, i),
            rho_squared = (x[i] * x[i] + y[i] * y[i]) / (optic->radius * optic->radius);
     t[i] *= share;
     if (share > 0)
-      run->layer[AIRY_OPD][i] += (rho_squared - 0.5) * optic->value * optic->wavelength_m;
+      run->layer[AIRY_OPTICS_OPD][i] += (rho_squared - 0.5) * optic->value * optic->wavelength_m;
   }
 }
 
-void airy_draw_phase_disc(const airy_optic *optic, const airy_run_of_samples *run) {
+void airy_optics_draw_phase_disc(const airy_optics_optic *optic,
+                                 const airy_optics_run_of_samples *run) {
   EACH_SAMPLE(run, i)
-  run->layer[AIRY_OPD][i] += in_circle(optic, run, i) * optic->value * optic->wavelength_m;
+  run->layer[AIRY_OPTICS_OPD][i] += in_circle(optic, run, i) * optic->value * optic->wavelength_m;
 }
 
-static void draw_box(const airy_optic *optic, const airy_run_of_samples *run, double inside) {
+static void draw_box(const airy_optics_optic *optic, const airy_optics_run_of_samples *run,
+                     double inside) {
   UNPACK(run);
   double width = optic->width / 2, height = optic->height / 2;
   EACH_SAMPLE(run, i) t[i] *= (fabs(x[i]) <= width) & (fabs(y[i]) <= height) ? inside : 1 - inside;
 }
 
-void airy_draw_rectangle(const airy_optic *optic, const airy_run_of_samples *run) {
+void airy_optics_draw_rectangle(const airy_optics_optic *optic,
+                                const airy_optics_run_of_samples *run) {
   draw_box(optic, run, 1);
 }
-void airy_draw_bar(const airy_optic *optic, const airy_run_of_samples *run) {
+void airy_optics_draw_bar(const airy_optics_optic *optic, const airy_optics_run_of_samples *run) {
   draw_box(optic, run, 0);
 }
 
-static double item(const airy_numbers_list *list, int64_t index) {
+static double item(const airy_optics_numbers_list *list, int64_t index) {
   return list->count ? list->at[index % list->count] : 0;
 }
 
-void airy_draw_secondary(const airy_optic *optic, const airy_run_of_samples *run) {
+void airy_optics_draw_secondary(const airy_optics_optic *optic,
+                                const airy_optics_run_of_samples *run) {
   UNPACK(run);
   double radius = optic->radius;
   EACH_SAMPLE(run, i) t[i] = sqrt(x[i] * x[i] + y[i] * y[i]) < radius ? 0 : t[i];
@@ -155,14 +165,15 @@ void airy_draw_secondary(const airy_optic *optic, const airy_run_of_samples *run
   }
 }
 
-void airy_draw_gaussian(const airy_optic *optic, const airy_run_of_samples *run) {
+void airy_optics_draw_gaussian(const airy_optics_optic *optic,
+                               const airy_optics_run_of_samples *run) {
   UNPACK(run);
   double rate = -1 / (optic->width * optic->width);
   EACH_SAMPLE(run, i) t[i] *= airy_exp(rate * (x[i] * x[i] + y[i] * y[i]));
 }
 
 // The samples within reach of a segment's centre.
-static void samples_near(const airy_optic *optic, const airy_run_of_samples *run,
+static void samples_near(const airy_optics_optic *optic, const airy_optics_run_of_samples *run,
                          const double *centre, double reach, int64_t *first, int64_t *end) {
   double cosine = cos(optic->rotation_rad), sine = sin(optic->rotation_rad),
          pitch = run->ruler.pitch;
@@ -175,10 +186,11 @@ static void samples_near(const airy_optic *optic, const airy_run_of_samples *run
 }
 
 // Where segments overlap, the later one's surface counts.
-void airy_draw_hexagons(const airy_optic *optic, const airy_run_of_samples *run) {
+void airy_optics_draw_hexagons(const airy_optics_optic *optic,
+                               const airy_optics_run_of_samples *run) {
   UNPACK(run);
-  double lit[AIRY_RUN_SAMPLES] = {0}, path[AIRY_RUN_SAMPLES] = {0}, side = optic->side,
-         root = sqrt(3);
+  double lit[AIRY_OPTICS_RUN_SAMPLES] = {0}, path[AIRY_OPTICS_RUN_SAMPLES] = {0},
+         side = optic->side, root = sqrt(3);
   for (int64_t s = 0, first, end; s < optic->segments; s++) {
     const double *segment = optic->segment[s];
     samples_near(optic, run, segment, side, &first, &end);
@@ -191,13 +203,14 @@ void airy_draw_hexagons(const airy_optic *optic, const airy_run_of_samples *run)
   }
   EACH_SAMPLE(run, i) {
     t[i] *= lit[i];
-    run->layer[AIRY_OPD][i] += (1 + optic->doubles) * path[i];
+    run->layer[AIRY_OPTICS_OPD][i] += (1 + optic->doubles) * path[i];
   }
 }
 
-void airy_draw_circles(const airy_optic *optic, const airy_run_of_samples *run) {
+void airy_optics_draw_circles(const airy_optics_optic *optic,
+                              const airy_optics_run_of_samples *run) {
   UNPACK(run);
-  double lit[AIRY_RUN_SAMPLES] = {0};
+  double lit[AIRY_OPTICS_RUN_SAMPLES] = {0};
   for (int64_t s = 0, first, end; s < optic->segments; s++) {
     samples_near(optic, run, optic->segment[s], optic->radius, &first, &end);
     for (int64_t i = first; i < end; i++) {
@@ -209,9 +222,9 @@ void airy_draw_circles(const airy_optic *optic, const airy_run_of_samples *run) 
   EACH_SAMPLE(run, i) t[i] *= fmin(lit[i], 1);
 }
 
-void airy_draw_sine(const airy_optic *optic, const airy_run_of_samples *run) {
-  double *restrict opd = run->layer[AIRY_OPD], frequency = optic->frequency, offset = optic->offset,
-                   amplitude = optic->value;
+void airy_optics_draw_sine(const airy_optics_optic *optic, const airy_optics_run_of_samples *run) {
+  double *restrict opd = run->layer[AIRY_OPTICS_OPD], frequency = optic->frequency,
+                   offset = optic->offset, amplitude = optic->value;
   EACH_SAMPLE(run, i) {
     double sine, cosine;
     airy_sincos_turns(frequency * run->x[i] + offset, &sine, &cosine);
@@ -220,7 +233,8 @@ void airy_draw_sine(const airy_optic *optic, const airy_run_of_samples *run) {
 }
 
 // Its choice is 0 for circular and 1 for linear.
-void airy_draw_band_limited(const airy_optic *optic, const airy_run_of_samples *run) {
+void airy_optics_draw_band_limited(const airy_optics_optic *optic,
+                                   const airy_optics_run_of_samples *run) {
   UNPACK(run);
   EACH_SAMPLE(run, i) {
     double a = optic->frequency * (optic->choice ? fabs(y[i]) : sqrt(x[i] * x[i] + y[i] * y[i]));
@@ -229,51 +243,61 @@ void airy_draw_band_limited(const airy_optic *optic, const airy_run_of_samples *
   }
 }
 
-void airy_draw_quadrants(const airy_optic *optic, const airy_run_of_samples *run) {
+void airy_optics_draw_quadrants(const airy_optics_optic *optic,
+                                const airy_optics_run_of_samples *run) {
   EACH_SAMPLE(run, i) {
     double product = run->x[i] * run->y[i];
-    run->layer[AIRY_OPD][i] += (product < 0 ? 0.5 : product > 0 ? 0 : 0.25) * optic->wavelength_m;
+    run->layer[AIRY_OPTICS_OPD][i] += (product < 0   ? 0.5
+                                       : product > 0 ? 0
+                                                     : 0.25) *
+                                      optic->wavelength_m;
   }
 }
 
-void airy_draw_vortex(const airy_optic *optic, const airy_run_of_samples *run) {
-  double *restrict phase = run->layer[AIRY_PHASE], rate = (double)optic->count / (2 * AIRY_PI);
+void airy_optics_draw_vortex(const airy_optics_optic *optic,
+                             const airy_optics_run_of_samples *run) {
+  double *restrict phase = run->layer[AIRY_OPTICS_PHASE],
+                   rate = (double)optic->count / (2 * AIRY_PI);
   EACH_SAMPLE(run, i) phase[i] += rate * airy_angle(run->y[i], run->x[i]);
 }
 
 // Draws a part by itself.
-static void draw_apart(const airy_optic *part, airy_run_of_samples run,
-                       double own[AIRY_LAYERS][AIRY_RUN_SAMPLES]) {
-  for (int layer = 0; layer < AIRY_LAYERS; layer++) {
+static void draw_apart(const airy_optics_optic *part, airy_optics_run_of_samples run,
+                       double own[AIRY_OPTICS_LAYERS][AIRY_OPTICS_RUN_SAMPLES]) {
+  for (int layer = 0; layer < AIRY_OPTICS_LAYERS; layer++) {
     run.layer[layer] = own[layer];
-    EACH_SAMPLE(&run, i) own[layer][i] = layer == AIRY_T;
+    EACH_SAMPLE(&run, i) own[layer][i] = layer == AIRY_OPTICS_T;
   }
-  airy_optic_draw(part, run);
+  airy_optics_optic_draw(part, run);
 }
 
 // Its choice is 0 for light that passes all the parts, and 1 for light that passes any.
-void airy_draw_compound(const airy_optic *optic, const airy_run_of_samples *run) {
-  double own[AIRY_LAYERS][AIRY_RUN_SAMPLES], any[AIRY_RUN_SAMPLES] = {0};
-  for (const airy_optic *part = optic->part; part < optic->part + optic->parts; part++) {
+void airy_optics_draw_compound(const airy_optics_optic *optic,
+                               const airy_optics_run_of_samples *run) {
+  double own[AIRY_OPTICS_LAYERS][AIRY_OPTICS_RUN_SAMPLES], any[AIRY_OPTICS_RUN_SAMPLES] = {0};
+  for (const airy_optics_optic *part = optic->part; part < optic->part + optic->parts; part++) {
     if (!optic->choice) {
-      airy_optic_draw(part, *run);
+      airy_optics_optic_draw(part, *run);
       continue;
     }
     draw_apart(part, *run, own);
     EACH_SAMPLE(run, i) {
-      any[i] += own[AIRY_T][i] * (1 - any[i]);
-      for (int layer = AIRY_OPD; own[AIRY_T][i] != 0 && layer < AIRY_LAYERS; layer++)
+      any[i] += own[AIRY_OPTICS_T][i] * (1 - any[i]);
+      for (int layer = AIRY_OPTICS_OPD; own[AIRY_OPTICS_T][i] != 0 && layer < AIRY_OPTICS_LAYERS;
+           layer++)
         run->layer[layer][i] += own[layer][i];
     }
   }
-  if (optic->choice) EACH_SAMPLE(run, i) run->layer[AIRY_T][i] *= any[i];
+  if (optic->choice) EACH_SAMPLE(run, i) run->layer[AIRY_OPTICS_T][i] *= any[i];
 }
 
-void airy_draw_inverse(const airy_optic *optic, const airy_run_of_samples *run) {
-  double own[AIRY_LAYERS][AIRY_RUN_SAMPLES] = {0};
+void airy_optics_draw_inverse(const airy_optics_optic *optic,
+                              const airy_optics_run_of_samples *run) {
+  double own[AIRY_OPTICS_LAYERS][AIRY_OPTICS_RUN_SAMPLES] = {0};
   draw_apart(optic->part, *run, own);
   EACH_SAMPLE(run, i) {
-    run->layer[AIRY_T][i] *= 1 - own[AIRY_T][i];
-    for (int layer = AIRY_OPD; layer < AIRY_LAYERS; layer++) run->layer[layer][i] += own[layer][i];
+    run->layer[AIRY_OPTICS_T][i] *= 1 - own[AIRY_OPTICS_T][i];
+    for (int layer = AIRY_OPTICS_OPD; layer < AIRY_OPTICS_LAYERS; layer++)
+      run->layer[layer][i] += own[layer][i];
   }
 }

@@ -2,7 +2,7 @@
 #include "num/spline.h"
 #include "optics/elements/optic.h"
 
-enum { MOST_NODES = AIRY_MOST_ZERNIKE_ORDER + 1 };
+enum { MOST_NODES = AIRY_OPTICS_MOST_ZERNIKE_ORDER + 1 };
 
 // Noll's index, from 0, of the term with cos(m theta). That with the sine is next to it.
 static int64_t noll_index(int64_t n, int64_t m, bool sine) {
@@ -11,7 +11,7 @@ static int64_t noll_index(int64_t n, int64_t m, bool sine) {
 }
 
 // At points of the unit disc. Radial parts follow Jacobi's recurrence, and angular ones are powers.
-static void sum_zernikes(const airy_numbers_list *coefficients, int order, const double *x,
+static void sum_zernikes(const airy_optics_numbers_list *coefficients, int order, const double *x,
                          const double *y, double *sum) {
   int count = order + 1;
   double re[MOST_NODES], im[MOST_NODES], now[MOST_NODES], before[MOST_NODES];
@@ -52,14 +52,15 @@ static void sum_zernikes(const airy_numbers_list *coefficients, int order, const
 
 // Along a chord the sum is one polynomial, so it is found at Chebyshev nodes and evaluated by
 // Clenshaw's rule. That is stable at any order, and needs no stored basis.
-void airy_draw_zernikes(const airy_optic *optic, const airy_run_of_samples *run) {
+void airy_optics_draw_zernikes(const airy_optics_optic *optic,
+                               const airy_optics_run_of_samples *run) {
   const double *x = run->x, *y = run->y;
   int64_t first = 0, end = run->count;
   while (first < end && sqrt(x[first] * x[first] + y[first] * y[first]) > optic->radius) first++;
   while (end > first && sqrt(x[end - 1] * x[end - 1] + y[end - 1] * y[end - 1]) > optic->radius)
     end--;
   for (int64_t i = 0; optic->stops && i < run->count; i++)
-    run->layer[AIRY_T][i] *= i >= first && i < end;
+    run->layer[AIRY_OPTICS_T][i] *= i >= first && i < end;
   int order = (int)optic->count, count = (int)(end - first);
   if (!count) return;
   double node[MOST_NODES], u[MOST_NODES], v[MOST_NODES], value[MOST_NODES],
@@ -80,7 +81,7 @@ void airy_draw_zernikes(const airy_optic *optic, const airy_run_of_samples *run)
     }
   }
   enum { STRIP = 16 };
-  double *opd = run->layer[AIRY_OPD] + first, step = count > 1 ? 2. / (count - 1) : 0;
+  double *opd = run->layer[AIRY_OPTICS_OPD] + first, step = count > 1 ? 2. / (count - 1) : 0;
   for (int from = 0; from < count; from += STRIP) {
     double twice[STRIP], one[STRIP] = {0}, two[STRIP] = {0};
     for (int i = 0; i < STRIP; i++) twice[i] = 2 * ((from + i) * step - 1);
@@ -95,7 +96,7 @@ void airy_draw_zernikes(const airy_optic *optic, const airy_run_of_samples *run)
   }
 }
 
-static double map_at(const airy_map *map, int64_t index) {
+static double map_at(const airy_optics_map *map, int64_t index) {
   return map->floats ? ((const float *)map->values)[index] : ((const double *)map->values)[index];
 }
 
@@ -103,7 +104,7 @@ static double map_at(const airy_map *map, int64_t index) {
 enum { MIRROR_REACH = 5, NEAR_ACTUATORS = 2 * MIRROR_REACH };
 
 // Those near a place along one axis. Returns the first.
-static int64_t influences(const airy_optic *optic, int axis, double at, double *weight,
+static int64_t influences(const airy_optics_optic *optic, int axis, double at, double *weight,
                           int64_t *count) {
   double place = at / optic->spacing + (double)(optic->map->size[axis] - 1) / 2;
   int64_t first = (int64_t)fmax(floor(place) - MIRROR_REACH + 1, 0);
@@ -114,12 +115,13 @@ static int64_t influences(const airy_optic *optic, int axis, double at, double *
 }
 
 // Unless the mirror is turned, a run's samples share their sums along y.
-void airy_draw_mirror(const airy_optic *optic, const airy_run_of_samples *run) {
-  const airy_map *surface = optic->map;
-  double along[NEAR_ACTUATORS], up[NEAR_ACTUATORS], column[AIRY_MOST_ACTUATORS];
+void airy_optics_draw_mirror(const airy_optics_optic *optic,
+                             const airy_optics_run_of_samples *run) {
+  const airy_optics_map *surface = optic->map;
+  double along[NEAR_ACTUATORS], up[NEAR_ACTUATORS], column[AIRY_OPTICS_MOST_ACTUATORS];
   double gain = (1 + optic->doubles) * surface->factor;
   int64_t summed = 0, first_row = 0, rows = 0, columns;
-  airy_draw_circle(optic, run);
+  airy_optics_draw_circle(optic, run);
   for (int64_t i = 0; surface->values && i < run->count; i++) {
     if (!i || run->y[i] != run->y[i - 1]) {
       first_row = influences(optic, 1, run->y[i], up, &rows);
@@ -133,22 +135,22 @@ void airy_draw_mirror(const airy_optic *optic, const airy_run_of_samples *run) {
     }
     if (i + 1 < run->count && run->x[i + 1] < run->x[i]) summed = 0;
     for (int64_t k = 0; k < columns; k++)
-      run->layer[AIRY_OPD][i] += gain * along[k] * column[first + k];
+      run->layer[AIRY_OPTICS_OPD][i] += gain * along[k] * column[first + k];
   }
 }
 
 // A map is centred as the grid is: between its middle samples, or on the later one.
-static double centre_of(const airy_map *map, int axis, airy_ruler ruler) {
+static double centre_of(const airy_optics_map *map, int axis, airy_optics_ruler ruler) {
   return ruler.on_a_sample ? floor((double)map->size[axis] / 2) : (double)(map->size[axis] - 1) / 2;
 }
 
-bool airy_map_coincides(const airy_map *map, double pixel, airy_ruler ruler) {
+bool airy_optics_map_coincides(const airy_optics_map *map, double pixel, airy_optics_ruler ruler) {
   return fabs(pixel / ruler.pitch - 1) < 1e-3 &&
          airy_is_whole(centre_of(map, 0, ruler) - ruler.centre) &&
          airy_is_whole(centre_of(map, 1, ruler) - ruler.centre);
 }
 
-int airy_map_fit(airy_map *map, airy_pool *pool, airy_err *err) {
+int airy_optics_map_fit(airy_optics_map *map, airy_pool *pool, airy_err *err) {
   int rc;
   int64_t width = map->size[0], height = map->size[1], pitch = width + 2;
   double *column;
@@ -174,7 +176,7 @@ typedef struct {
   double x, y, step;
 } placing;
 
-static void copy_map(const airy_map *map, placing p, int64_t count, bool multiplies,
+static void copy_map(const airy_optics_map *map, placing p, int64_t count, bool multiplies,
                      double *restrict out) {
   int64_t x = (int64_t)p.x, y = (int64_t)p.y, at = y * map->size[0] + x;
   int64_t first = airy_clamp(-x, 0, count),
@@ -189,7 +191,7 @@ static void copy_map(const airy_map *map, placing p, int64_t count, bool multipl
 }
 
 // Without values, the map is 1.
-static void average_map(const airy_map *map, placing p, int64_t count, double *t) {
+static void average_map(const airy_optics_map *map, placing p, int64_t count, double *t) {
   double half = fabs(p.step) / 2;
   for (int64_t i = 0; i < count; i++) {
     double centre[2] = {p.x + (double)i * p.step, p.y}, low[2], high[2], sum = 0;
@@ -207,7 +209,7 @@ static void average_map(const airy_map *map, placing p, int64_t count, double *t
 }
 
 // The spline runs on to the edge of the outermost pixels.
-static void interpolate_map(const airy_map *map, placing p, int64_t count, double *out) {
+static void interpolate_map(const airy_optics_map *map, placing p, int64_t count, double *out) {
   for (int64_t i = 0; i < count; i++) {
     double at[2] = {p.x + (double)i * p.step, p.y}, weight[2][4], sum = 0;
     int64_t knot[2];
@@ -224,15 +226,17 @@ static void interpolate_map(const airy_map *map, placing p, int64_t count, doubl
   }
 }
 
-void airy_draw_maps(const airy_optic *optic, const airy_run_of_samples *run) {
+void airy_optics_draw_maps(const airy_optics_optic *optic, const airy_optics_run_of_samples *run) {
   for (int which = 0; which < 2 && optic->map[which].size[0]; which++) {
-    const airy_map *map = &optic->map[which];
-    airy_ruler ruler = run->ruler;
-    bool copies = airy_map_coincides(map, optic->pixel, ruler);
+    const airy_optics_map *map = &optic->map[which];
+    airy_optics_ruler ruler = run->ruler;
+    bool copies = airy_optics_map_coincides(map, optic->pixel, ruler);
     double step = copies ? 1 : ruler.pitch / optic->pixel;
     placing p = {((double)run->first - ruler.centre) * step + centre_of(map, 0, ruler),
                  ((double)run->row - ruler.centre) * step + centre_of(map, 1, ruler), step};
-    double *out = run->layer[!which ? AIRY_T : optic->layers >> AIRY_PHASE ? AIRY_PHASE : AIRY_OPD];
+    double *out = run->layer[!which                               ? AIRY_OPTICS_T
+                             : optic->layers >> AIRY_OPTICS_PHASE ? AIRY_OPTICS_PHASE
+                                                                  : AIRY_OPTICS_OPD];
     if (copies)
       copy_map(map, p, run->count, !which, out);
     else

@@ -6,7 +6,7 @@
 // It needs the shared header, which the others bring.
 #include "gpu/kernels/optics/loads.h"
 
-extern const airy_gpu_program airy_optics_program;
+extern const airy_gpu_program airy_optics_gpu_program;
 
 enum { LOAD, TALLY, CHIRP, FILL_MATRIX, STORE, KERNELS };
 static const char *const kernel_names[KERNELS] = {"load_lines", "tally_lines", "chirp_lines",
@@ -16,10 +16,10 @@ typedef struct {
   airy_stream *stream;
   airy_kernel kernel[KERNELS];
   airy_fft *fft;
-  airy_room lines[2], matrices, sheet, sums;
+  airy_optics_room lines[2], matrices, sheet, sums;
 } device;
 
-static int open_gpu(airy_engine *e, airy_err *err) {
+static int open_gpu(airy_optics_engine *e, airy_err *err) {
   int rc;
   device *d;
   ALLOC(&e->pool, d, 1);
@@ -27,13 +27,13 @@ static int open_gpu(airy_engine *e, airy_err *err) {
   e->device = d;
   TRY(airy_fft_create(d->stream, &d->fft, err));
   for (int i = 0; i < KERNELS; i++)
-    TRY(airy_gpu_kernel(d->stream, &airy_optics_program, e->precision, kernel_names[i],
+    TRY(airy_gpu_kernel(d->stream, &airy_optics_gpu_program, e->precision, kernel_names[i],
                         &d->kernel[i], err));
 done:
   return rc;
 }
 
-static void close_gpu(airy_engine *e) {
+static void close_gpu(airy_optics_engine *e) {
   device *d = e->device;
   airy_fft_free(d->fft);
   airy_pool_free(&d->sums.pool);
@@ -47,20 +47,21 @@ static int launch(const device *d, int kernel, int64_t items, int64_t lines, con
 
 // One size for each length of line, so that an FFT has one plan whatever the window.
 static int64_t batch_lines(int64_t longest) {
-  return airy_clamp(AIRY_GPU_BATCH_SAMPLES / longest, 1, airy_max(longest, 256));
+  return airy_clamp(AIRY_OPTICS_GPU_BATCH_SAMPLES / longest, 1, airy_max(longest, 256));
 }
 
-static airy_gpu_load load_of(const airy_propagation *propagation, const airy_pass *pass) {
-  const airy_screen *screen = pass->screen;
-  airy_gpu_load load = {
+static airy_optics_gpu_load load_of(const airy_optics_propagation *propagation,
+                                    const airy_optics_pass *pass) {
+  const airy_optics_screen *screen = pass->screen;
+  airy_optics_gpu_load load = {
       .turn = pass->turn, .outside = 1, .per_wavelength = 1 / propagation->program->wavelength_m};
   for (int t = 0; t < pass->terms; t++) {
-    const airy_term *term = &pass->term[t];
-    load.term[t] = (airy_gpu_term){true,
-                                   term->field == AIRY_ONES,
-                                   airy_field_pitch(&term->window),
-                                   term->window,
-                                   {term->factor[0], term->factor[1]}};
+    const airy_optics_term *term = &pass->term[t];
+    load.term[t] = (airy_optics_gpu_term){true,
+                                          term->field == AIRY_OPTICS_ONES,
+                                          airy_optics_field_pitch(&term->window),
+                                          term->window,
+                                          {term->factor[0], term->factor[1]}};
   }
   if (!screen) return load;
   load.box = screen->box;
@@ -71,55 +72,58 @@ static airy_gpu_load load_of(const airy_propagation *propagation, const airy_pas
   return load;
 }
 
-static airy_gpu_store store_of(const airy_propagation *propagation, const airy_pass *pass) {
-  const airy_window *to = &pass->to_window;
-  int64_t steps[] = {1, pass->to_sheet ? airy_window_side(to, 0) : airy_field_pitch(to)};
+static airy_optics_gpu_store store_of(const airy_optics_propagation *propagation,
+                                      const airy_optics_pass *pass) {
+  const airy_optics_window *to = &pass->to_window;
+  int64_t steps[] = {1,
+                     pass->to_sheet ? airy_optics_window_side(to, 0) : airy_optics_field_pitch(to)};
   int along = pass->transposes;
-  return (airy_gpu_store){(pass->out_first - to->first[along]) * steps[along] +
-                              (pass->window.first[1] - to->first[!along]) * steps[!along],
-                          steps[along],
-                          steps[!along],
-                          along,
-                          pass->to_sheet && !pass->to,
-                          pass->to_sheet,
-                          {pass->gain[0], pass->gain[1]},
-                          propagation->scale,
-                          pass->across};
+  return (airy_optics_gpu_store){(pass->out_first - to->first[along]) * steps[along] +
+                                     (pass->window.first[1] - to->first[!along]) * steps[!along],
+                                 steps[along],
+                                 steps[!along],
+                                 along,
+                                 pass->to_sheet && !pass->to,
+                                 pass->to_sheet,
+                                 {pass->gain[0], pass->gain[1]},
+                                 propagation->scale,
+                                 pass->across};
 }
 
-static int64_t matrix_samples(const airy_line_op *op) {
-  return op->kind > AIRY_LINE_FFT ? op->in * op->out : 0;
+static int64_t matrix_samples(const airy_optics_line_op *op) {
+  return op->kind > AIRY_OPTICS_LINE_FFT ? op->in * op->out : 0;
 }
 
 typedef struct {
   int64_t lines, matrices, sheet;
 } pass_bytes;
 
-static pass_bytes measure(const airy_pass *pass, airy_precision precision) {
-  int64_t size = airy_complex_bytes(precision), longest = airy_pass_longest(pass);
+static pass_bytes measure(const airy_optics_pass *pass, airy_precision precision) {
+  int64_t size = airy_optics_complex_bytes(precision), longest = airy_optics_pass_longest(pass);
   pass_bytes bytes = {.lines = batch_lines(longest) * longest * size};
   for (int i = 0; i < pass->ops; i++) bytes.matrices += matrix_samples(&pass->op[i]) * size;
-  if (pass->to_sheet) bytes.sheet = airy_window_area(&pass->to_window) * (pass->to ? 16 : 8);
+  if (pass->to_sheet) bytes.sheet = airy_optics_window_area(&pass->to_window) * (pass->to ? 16 : 8);
   return bytes;
 }
 
-int64_t airy_optics_gpu_buffer_bytes(const airy_pass *pass, airy_precision precision) {
+int64_t airy_optics_gpu_buffer_bytes(const airy_optics_pass *pass, airy_precision precision) {
   pass_bytes bytes = measure(pass, precision);
   return airy_max(bytes.lines, airy_max(bytes.matrices, bytes.sheet));
 }
 
-static int prepare(const airy_engine *e, const airy_pass *pass, airy_err *err) {
+static int prepare(const airy_optics_engine *e, const airy_optics_pass *pass, airy_err *err) {
   int rc;
   device *d = e->device;
   pass_bytes bytes = measure(pass, e->precision);
   for (int i = 0; i < 2; i++)
-    TRY(airy_room_reserve_device(&d->lines[i], d->stream, bytes.lines, err));
-  TRY(airy_room_reserve_device(&d->matrices, d->stream, bytes.matrices, err));
-  TRY(airy_room_reserve_device(&d->sums, d->stream, airy_window_side(&pass->window, 1) * 8, err));
-  TRY(airy_room_reserve_device(&d->sheet, d->stream, bytes.sheet, err));
+    TRY(airy_optics_room_reserve_device(&d->lines[i], d->stream, bytes.lines, err));
+  TRY(airy_optics_room_reserve_device(&d->matrices, d->stream, bytes.matrices, err));
+  TRY(airy_optics_room_reserve_device(&d->sums, d->stream,
+                                      airy_optics_window_side(&pass->window, 1) * 8, err));
+  TRY(airy_optics_room_reserve_device(&d->sheet, d->stream, bytes.sheet, err));
   TRY(airy_gpu_zero(d->stream, d->sheet.buf, bytes.sheet, err));
   int64_t samples = 0;
-  for (const airy_line_op *op = pass->op; op < pass->op + pass->ops;
+  for (const airy_optics_line_op *op = pass->op; op < pass->op + pass->ops;
        samples += matrix_samples(op++))
     if (matrix_samples(op))
       TRY(launch(d, FILL_MATRIX, op->in, airy_min(op->out, AIRY_MOST_GROUPS_YZ),
@@ -134,11 +138,11 @@ typedef struct {
   int64_t lines, pitch, skip;
 } batch_state;
 
-static int apply(const airy_engine *e, const airy_line_op *op, int64_t matrix, int64_t batch,
-                 batch_state *b, airy_err *err) {
+static int apply(const airy_optics_engine *e, const airy_optics_line_op *op, int64_t matrix,
+                 int64_t batch, batch_state *b, airy_err *err) {
   int rc;
   const device *d = e->device;
-  bool fft = op->kind == AIRY_LINE_FFT;
+  bool fft = op->kind == AIRY_OPTICS_LINE_FFT;
   airy_buf from = d->lines[b->holder].buf, to = d->lines[!b->holder].buf;
   int64_t count = fft ? op->length : op->in;
   double size = fft ? 1 / sqrt((double)count) : 1;
@@ -153,16 +157,17 @@ static int apply(const airy_engine *e, const airy_line_op *op, int64_t matrix, i
     *b = (batch_state){!b->holder, b->lines, count, op->skip};
     goto done;
   }
-  airy_gemm product = {e->precision,
-                       true,
-                       .m = b->lines,
-                       op->out,
-                       op->in,
-                       1,
-                       {to, op->in},
-                       {airy_buf_at(d->matrices.buf, matrix * airy_complex_bytes(e->precision)),
-                        op->in, .op = AIRY_TRANSPOSED},
-                       {from, op->out, b->lines * op->out}};
+  airy_gemm product = {
+      e->precision,
+      true,
+      .m = b->lines,
+      op->out,
+      op->in,
+      1,
+      {to, op->in},
+      {airy_buf_at(d->matrices.buf, matrix * airy_optics_complex_bytes(e->precision)), op->in,
+       .op = AIRY_TRANSPOSED},
+      {from, op->out, b->lines * op->out}};
   rc = airy_gpu_gemm(d->stream, &product, err);
   b->pitch = op->out;
   b->skip = 0;
@@ -172,7 +177,7 @@ done:
 
 static int fetch_tally(device *d, int64_t lines, airy_exact_sum *tally, airy_err *err) {
   int rc;
-  TRY(airy_room_reserve(&d->sums, lines * 8, err));
+  TRY(airy_optics_room_reserve(&d->sums, lines * 8, err));
   TRY(airy_gpu_download(d->stream, d->sums.host, d->sums.buf, lines * 8, err));
   TRY(airy_stream_sync(d->stream, err));
   for (int64_t i = 0; i < lines; i++) airy_exact_add(tally, ((double *)d->sums.host)[i]);
@@ -181,18 +186,19 @@ done:
 }
 
 // An argument that a kernel will not read is any buffer.
-static int run_pass(airy_engine *e, airy_propagation *propagation, const airy_pass *pass,
-                    const airy_drawn *drawn, airy_err *err) {
+static int run_pass(airy_optics_engine *e, airy_optics_propagation *propagation,
+                    const airy_optics_pass *pass, const airy_optics_drawn *drawn, airy_err *err) {
   int rc;
   device *d = e->device;
-  int64_t batch = batch_lines(airy_pass_longest(pass)), width = airy_window_side(&pass->window, 0),
-          lines = airy_window_side(&pass->window, 1);
-  airy_gpu_load load = load_of(propagation, pass);
-  airy_gpu_store store = store_of(propagation, pass);
+  int64_t batch = batch_lines(airy_optics_pass_longest(pass)),
+          width = airy_optics_window_side(&pass->window, 0),
+          lines = airy_optics_window_side(&pass->window, 1);
+  airy_optics_gpu_load load = load_of(propagation, pass);
+  airy_optics_gpu_store store = store_of(propagation, pass);
   TRY(prepare(e, pass, err));
-  airy_buf in[2 + AIRY_LAYERS], out = e->field[pass->to_sheet ? 0 : pass->to].buf;
+  airy_buf in[2 + AIRY_OPTICS_LAYERS], out = e->field[pass->to_sheet ? 0 : pass->to].buf;
   for (int t = 0; t < 2; t++) in[t] = e->field[airy_max(pass->term[t].field, 0)].buf;
-  for (int i = 0; i < AIRY_LAYERS; i++)
+  for (int i = 0; i < AIRY_OPTICS_LAYERS; i++)
     in[2 + i] = load.layers >> i & 1 ? drawn->layer[i].buf : d->sums.buf;
   for (int64_t first = 0; first < lines; first += batch) {
     batch_state b = {0, airy_min(lines - first, batch), width};
@@ -209,22 +215,23 @@ static int run_pass(airy_engine *e, airy_propagation *propagation, const airy_pa
                  err));
     for (int64_t i = 0, matrix = 0; i < pass->ops; matrix += matrix_samples(&pass->op[i++]))
       TRY(apply(e, &pass->op[i], matrix, batch, &b, err));
-    TRY(launch(d, STORE,
-               airy_div_up(pass->out_count, AIRY_STORE_TILE) * (int64_t)d->kernel[STORE].group,
-               airy_div_up(b.lines, AIRY_STORE_TILE),
-               AIRY_ARGS(AIRY_VALUE(store), AIRY_BUF(d->lines[b.holder].buf), AIRY_VALUE(b.pitch),
-                         AIRY_VALUE(b.skip), AIRY_VALUE(pass->out_count), AIRY_VALUE(first),
-                         AIRY_VALUE(b.lines), AIRY_BUF(out), AIRY_BUF(d->sheet.buf)),
-               err));
+    TRY(launch(
+        d, STORE,
+        airy_div_up(pass->out_count, AIRY_OPTICS_STORE_TILE) * (int64_t)d->kernel[STORE].group,
+        airy_div_up(b.lines, AIRY_OPTICS_STORE_TILE),
+        AIRY_ARGS(AIRY_VALUE(store), AIRY_BUF(d->lines[b.holder].buf), AIRY_VALUE(b.pitch),
+                  AIRY_VALUE(b.skip), AIRY_VALUE(pass->out_count), AIRY_VALUE(first),
+                  AIRY_VALUE(b.lines), AIRY_BUF(out), AIRY_BUF(d->sheet.buf)),
+        err));
   }
   if (pass->tallies) TRY(fetch_tally(d, lines, &propagation->tally, err));
   if (pass->to_sheet)
     rc = airy_gpu_download(
         d->stream,
-        propagation->result + airy_sheet_offset(propagation->program, pass->to, e->slabs),
-        d->sheet.buf, airy_window_area(&pass->to_window) * (pass->to ? 16 : 8), err);
+        propagation->result + airy_optics_sheet_offset(propagation->program, pass->to, e->slabs),
+        d->sheet.buf, airy_optics_window_area(&pass->to_window) * (pass->to ? 16 : 8), err);
 done:
   return rc;
 }
 
-const airy_engine_kernels airy_optics_gpu = {open_gpu, run_pass, close_gpu};
+const airy_optics_engine_kernels airy_optics_gpu = {open_gpu, run_pass, close_gpu};

@@ -19,7 +19,7 @@ static bool read_node(const airy_relax_task *task, FILE *file, node *n) {
   char word[40];
   float single;
   *n = (node){0};
-  if (task->target == AIRY_TO_TEXT) {
+  if (task->target == AIRY_RELAX_TO_TEXT) {
     if (fscanf(file, "%39s", word) != 1) return false;
     n->after = fgetc(file);
     return airy_text_number(word, &n->value);
@@ -30,7 +30,7 @@ static bool read_node(const airy_relax_task *task, FILE *file, node *n) {
     return true;
   }
   if (!fread(&n->value, sizeof n->value, 1, file)) return false;
-  if (task->target != AIRY_TO_SIMION) return true;
+  if (task->target != AIRY_RELAX_TO_SIMION) return true;
   airy_elements_to_native((airy_element){AIRY_FLOAT, 8}, &n->value, 1);
   n->after = airy_simion_decode(&task->simion, &n->value);
   return true;

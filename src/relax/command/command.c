@@ -8,7 +8,7 @@
 #define AT(field) offsetof(airy_relax_config, field)
 
 static const airy_opt options[] = {
-    {"physics", AIRY_OPT_CHOICE, AT(physics), .choices = airy_physics_names,
+    {"physics", AIRY_OPT_CHOICE, AT(physics), .choices = airy_relax_physics_names,
      .help = "what u, k and q stand for [the scene's, else electrostatic]"},
     {"method", AIRY_OPT_CHOICE, AT(method), "multigrid", .choices = airy_relax_method_names,
      .help = "jacobi and sor are far slower"},
@@ -104,7 +104,7 @@ static void describe(const void *self, airy_facts *facts) {
             {"contrast", .number = job->contrast},
             {"method", .text = airy_relax_method_names[job->goal.method]},
             {"levels", .number = job->levels},
-            {"tiles", .number = job->parts[AIRY_Y] * job->parts[AIRY_Z]},
+            {"tiles", .number = job->parts[AIRY_RELAX_Y] * job->parts[AIRY_RELAX_Z]},
             {"output_bytes", .number = (double)airy_relax_output_bytes(task)});
   if (task->dry) return;
   airy_relax_result result = airy_relax_find_result(task);

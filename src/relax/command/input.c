@@ -7,7 +7,7 @@
 #include "relax/command/output.h"
 #include "relax/tile.h"
 
-enum { ROLES = AIRY_LOAD_SOURCE + 1, NUMBERS = AIRY_SIMION_MOST_NUMBER + 1 };
+enum { ROLES = AIRY_RELAX_LOAD_SOURCE + 1, NUMBERS = AIRY_SIMION_MOST_NUMBER + 1 };
 static const char *const dataset_names[] = {"potential", "fixed", "coefficient", "source", NULL};
 
 typedef struct {
@@ -45,8 +45,8 @@ static int read_choice(const reader *r, const char *name, const char *const *cho
 static int read_settings(reader *r, airy_err *err) {
   int rc, physics = AIRY_ELECTROSTATIC, cylindrical = false;
   airy_relax_grid *grid = &r->task->job.grid;
-  TRY(read_choice(r, "physics", airy_physics_names, &physics, err));
-  TRY(read_choice(r, "coordinates", airy_coordinates_names, &cylindrical, err));
+  TRY(read_choice(r, "physics", airy_relax_physics_names, &physics, err));
+  TRY(read_choice(r, "coordinates", airy_relax_coordinates_names, &cylindrical, err));
   grid->physics = (airy_physics)physics;
   grid->cylindrical = cylindrical;
   if (cylindrical) grid->edges[1][0] = AIRY_NEUMANN;
@@ -143,7 +143,7 @@ static int describe_arrays(reader *r, airy_err *err) {
   *grid = (airy_relax_grid){r->array->dimensions, .spacing_m = {1, 1, 1}};
   memcpy(grid->nodes, r->array->nodes, grid->dimensions * sizeof *grid->nodes);
   r->task->scene.unit_m = 1;
-  if (r->array->home == AIRY_IN_HDF5) TRY(open_datasets(r, err));
+  if (r->array->home == AIRY_RELAX_IN_HDF5) TRY(open_datasets(r, err));
   if (r->array->simion.header_bytes) TRY(describe_simion(r, err));
 done:
   return rc;
@@ -152,10 +152,10 @@ done:
 static int describe(reader *r, airy_err *err) {
   int rc;
   airy_relax_job *job = &r->task->job;
-  airy_scene *scene = &r->task->scene;
+  airy_relax_scene *scene = &r->task->scene;
   const airy_relax_config *config = r->config;
   TRY(airy_inputs_add(r->inputs, r->path, err));
-  TRY(r->is_scene ? airy_scene_read(r->path, &job->pool, &job->grid, scene, err)
+  TRY(r->is_scene ? airy_relax_scene_read(r->path, &job->pool, &job->grid, scene, err)
                   : describe_arrays(r, err));
   if (config->overrides_physics) job->grid.physics = (airy_physics)config->physics;
   if (config->edges)
@@ -171,7 +171,7 @@ done:
 }
 
 // Each is NAME=VOLTS, and a name may hold an equals sign.
-static int set_potentials(const airy_texts *settings, airy_scene *scene, airy_err *err) {
+static int set_potentials(const airy_texts *settings, airy_relax_scene *scene, airy_err *err) {
   int rc = AIRY_OK;
   for (int i = 0; i < settings->count; i++) {
     const char *text = settings->at[i], *sign = strrchr(text, '=');
@@ -195,8 +195,8 @@ done:
 static void decode_simion(airy_relax_task *task, double *earliest) {
   airy_relax_job *job = &task->job;
   EACH_TILE_ROW(job, reduction(max : earliest[:NUMBERS])) {
-    airy_row row = airy_box_row(&tile, index);
-    int64_t at = airy_tile_place(job, &tile, index),
+    airy_relax_row row = airy_relax_box_row(&tile, index);
+    int64_t at = airy_relax_tile_place(job, &tile, index),
             first = airy_relax_index(job->level, row.y, row.z);
     for (int64_t x = 0; x < length; x++, at++) {
       double *u = &job->potential[at];
@@ -212,7 +212,7 @@ static void decode_simion(airy_relax_task *task, double *earliest) {
 // Numbers may have gaps. `place` takes each to its electrode, from 1.
 static int name_electrodes(reader *r, const double *earliest, uint16_t *place, airy_err *err) {
   int rc;
-  airy_scene *scene = &r->task->scene;
+  airy_relax_scene *scene = &r->task->scene;
   airy_pool *pool = &r->task->job.pool;
   ALLOC(pool, scene->name, NUMBERS);
   ALLOC(pool, scene->potential, NUMBERS);
@@ -243,7 +243,7 @@ static int settle_simion(reader *r, airy_err *err) {
   TRY(airy_agree(job->comm, name_electrodes(r, earliest, place, err), err));
   if (!job->electrode) goto done;
   EACH_TILE_ROW(job, ) {
-    int64_t at = airy_tile_place(job, &tile, index);
+    int64_t at = airy_relax_tile_place(job, &tile, index);
     EACH_FIXED(job->free + at, length, x) {
       uint16_t *electrode = &job->electrode[at + x];
       *electrode = place[*electrode];
@@ -256,8 +256,8 @@ done:
 
 static int settle(airy_relax_job *job, const char *name, airy_err *err) {
   airy_relax_settle_links(job);
-  for (int buffer = AIRY_POTENTIAL; buffer <= AIRY_FREE; buffer++)
-    if (buffer != AIRY_NEXT_POTENTIAL)
+  for (int buffer = AIRY_RELAX_POTENTIAL; buffer <= AIRY_RELAX_FREE; buffer++)
+    if (buffer != AIRY_RELAX_NEXT_POTENTIAL)
       job->loaded_bytes += airy_relax_bytes(job, (airy_relax_buffer)buffer);
   return job->source ? airy_relax_settle_source(job, name, err) : AIRY_OK;
 }
@@ -268,12 +268,13 @@ static int load_arrays(reader *r, airy_err *err) {
   bool has_nan = false, simion = r->task->simion.header_bytes;
   for (int role = 0; role < ROLES; role++)
     if (r->array[role].home)
-      TRY(airy_relax_load(job, &r->array[role], (airy_array_role)role, role ? NULL : &has_nan,
+      TRY(airy_relax_load(job, &r->array[role], (airy_relax_array_role)role, role ? NULL : &has_nan,
                           err));
   if (simion) TRY(settle_simion(r, err));
-  airy_relax_mark_free(job, simion || r->array[AIRY_LOAD_FIXED].home ? AIRY_FREE_AS_MARKED
-                            : has_nan                                ? AIRY_FREE_IF_NAN
-                                                                     : AIRY_FREE_IF_ZERO);
+  airy_relax_mark_free(job, simion || r->array[AIRY_RELAX_LOAD_FIXED].home
+                                ? AIRY_RELAX_FREE_AS_MARKED
+                            : has_nan ? AIRY_RELAX_FREE_IF_NAN
+                                      : AIRY_RELAX_FREE_IF_ZERO);
   if (has_nan) TRY(airy_relax_check_fixed(job, r->array->name.text, err));
   rc = settle(job, r->path, err);
 done:
@@ -281,16 +282,16 @@ done:
 }
 
 int airy_relax_load_scene(airy_relax_task *task, const char *name, airy_err *err) {
-  int rc = airy_scene_paint(&task->scene, &task->job, err);
+  int rc = airy_relax_scene_paint(&task->scene, &task->job, err);
   if (rc) return rc;
-  airy_relax_mark_free(&task->job, AIRY_FREE_AS_MARKED);
+  airy_relax_mark_free(&task->job, AIRY_RELAX_FREE_AS_MARKED);
   return settle(&task->job, name, err);
 }
 
 int airy_relax_read(airy_relax_task *task, const airy_relax_config *config, const char *path,
                     airy_inputs *inputs, airy_err *err) {
   airy_relax_job *job = &task->job;
-  const airy_scene *scene = &task->scene;
+  const airy_relax_scene *scene = &task->scene;
   reader r = {task, config, path, inputs,
               .is_scene = airy_text_ends_with(path, ".yaml") || airy_text_ends_with(path, ".yml")};
   int rc = describe(&r, err);
@@ -298,8 +299,8 @@ int airy_relax_read(airy_relax_task *task, const airy_relax_config *config, cons
     rc = set_potentials(&config->potentials, &task->scene, err);
   TRY(airy_lockstep_meet(&inputs->step, rc, err));
   rc = airy_relax_job_init(job, task->ctx,
-                           scene->has_coefficient || r.array[AIRY_LOAD_COEFFICIENT].home,
-                           scene->has_source || r.array[AIRY_LOAD_SOURCE].home, err);
+                           scene->has_coefficient || r.array[AIRY_RELAX_LOAD_COEFFICIENT].home,
+                           scene->has_source || r.array[AIRY_RELAX_LOAD_SOURCE].home, err);
   TRY(airy_err_prefix(rc, err, "%s", path));
   TRY(r.is_scene ? airy_relax_load_scene(task, path, err) : load_arrays(&r, err));
   rc = airy_relax_check_range(task, err);

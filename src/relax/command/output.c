@@ -17,11 +17,11 @@ int airy_relax_plan_output(airy_relax_task *task, const airy_relax_config *confi
   int rc;
   airy_relax_job *job = &task->job;
   const char *output = task->output ? task->output : "";
-  task->target = airy_text_ends_with(output, ".npy")   ? AIRY_TO_NPY
-                 : airy_text_ends_with(output, ".txt") ? AIRY_TO_TEXT
-                 : airy_simion_named(output)           ? AIRY_TO_SIMION
-                                                       : AIRY_TO_HDF5;
-  bool hdf5 = task->target == AIRY_TO_HDF5;
+  task->target = airy_text_ends_with(output, ".npy")   ? AIRY_RELAX_TO_NPY
+                 : airy_text_ends_with(output, ".txt") ? AIRY_RELAX_TO_TEXT
+                 : airy_simion_named(output)           ? AIRY_RELAX_TO_SIMION
+                                                       : AIRY_RELAX_TO_HDF5;
+  bool hdf5 = task->target == AIRY_RELAX_TO_HDF5;
   task->family = numbered && airy_text_ends_with(output, ".pa0");
   task->field = config->field;
   task->basis = hdf5 && (config->basis || numbered);
@@ -38,13 +38,13 @@ int airy_relax_plan_output(airy_relax_task *task, const airy_relax_config *confi
   NEED(job->electrodes || !job->bases, AIRY_EINPUT,
        "%s needs electrodes, which a scene names and a .pa# array numbers",
        job->capacitance ? "--capacitance" : "--basis");
-  NEED(task->target != AIRY_TO_TEXT || job->grid.dimensions == 2, AIRY_EINPUT,
+  NEED(task->target != AIRY_RELAX_TO_TEXT || job->grid.dimensions == 2, AIRY_EINPUT,
        "%s cannot hold a 3-D grid; choose a name ending in .h5 or .npy", output);
-  NEED(task->target != AIRY_TO_SIMION || task->simion.header_bytes, AIRY_EINPUT,
+  NEED(task->target != AIRY_RELAX_TO_SIMION || task->simion.header_bytes, AIRY_EINPUT,
        "%s needs a SIMION array as the input, for its header", output);
   NEED(numbered || !airy_text_ends_with(output, ".pa0"), AIRY_EINPUT,
        "%s needs a .pa# array as the input, for its table of electrodes; or write .pa", output);
-  NEED(task->target != AIRY_TO_SIMION || !config->spacing, AIRY_EINPUT,
+  NEED(task->target != AIRY_RELAX_TO_SIMION || !config->spacing, AIRY_EINPUT,
        "%s cannot hold --spacing, as it copies the input's header", output);
 done:
   return rc;
@@ -52,9 +52,9 @@ done:
 
 int airy_relax_check_range(const airy_relax_task *task, airy_err *err) {
   int rc = AIRY_OK;
-  bool simion = task->target == AIRY_TO_SIMION;
+  bool simion = task->target == AIRY_RELAX_TO_SIMION;
   if (!simion && airy_relax_value_bytes(task) == 8) goto done;
-  airy_span fixed = airy_relax_span(&task->job, true);
+  airy_relax_range fixed = airy_relax_span(&task->job, true);
   double most = simion ? task->simion.most_volts : FLT_MAX;
   if (task->family) fixed.high = fmax(fixed.high, airy_simion_basis_volts);
   NEED(fixed.low > -most && fixed.high <= most, AIRY_EINPUT,
@@ -69,8 +69,9 @@ int64_t airy_relax_output_bytes(const airy_relax_task *task) {
   const airy_relax_job *job = &task->job;
   int64_t arrays =
       1 + task->field * job->grid.dimensions + (task->basis || task->family) * job->electrodes;
-  return airy_times(airy_relax_nodes(job->level),
-                    arrays * (task->target == AIRY_TO_TEXT ? 20 : airy_relax_value_bytes(task)));
+  return airy_times(
+      airy_relax_nodes(job->level),
+      arrays * (task->target == AIRY_RELAX_TO_TEXT ? 20 : airy_relax_value_bytes(task)));
 }
 
 // With `layers` above 0, that many arrays on the grid.
@@ -121,9 +122,9 @@ static int add_attributes(const airy_relax_task *task, hid_t file, airy_err *err
   vector.values = origin_m;
   TRY(airy_h5_set_numbers(file, "/", "origin", H5T_NATIVE_DOUBLE, vector, err));
   TRY(airy_h5_set_attribute(file, "/", "edges", airy_relax_show_edges(grid).text, err));
-  TRY(airy_h5_set_attribute(file, "/", "physics", airy_physics_names[grid->physics], err));
-  TRY(airy_h5_set_attribute(file, "/", "coordinates", airy_coordinates_names[grid->cylindrical],
-                            err));
+  TRY(airy_h5_set_attribute(file, "/", "physics", airy_relax_physics_names[grid->physics], err));
+  TRY(airy_h5_set_attribute(file, "/", "coordinates",
+                            airy_relax_coordinates_names[grid->cylindrical], err));
   rc = set_result(file, &task->job.result, err);
 done:
   return rc;
@@ -154,19 +155,19 @@ done:
 
 int airy_relax_plain_header(const airy_relax_task *task, char header[AIRY_NPY_HEADER_BYTES]) {
   airy_h5_dataset array = on_the_grid(&task->job.grid, 0);
-  if (task->target == AIRY_TO_NPY)
+  if (task->target == AIRY_RELAX_TO_NPY)
     return airy_npy_header(airy_relax_value_bytes(task), array.rank, array.shape, header);
   memcpy(header, task->simion.header, sizeof task->simion.header);
-  return task->target == AIRY_TO_SIMION ? task->simion.header_bytes : 0;
+  return task->target == AIRY_RELAX_TO_SIMION ? task->simion.header_bytes : 0;
 }
 
 // A basis's file has no stamp.
 static int create(void *self, const char *path, const airy_stamp *stamp, airy_err *err) {
   const airy_relax_task *task = self;
   char header[AIRY_NPY_HEADER_BYTES];
-  if (task->target == AIRY_TO_HDF5) return create_hdf5(task, path, stamp, err);
+  if (task->target == AIRY_RELAX_TO_HDF5) return create_hdf5(task, path, stamp, err);
   int length = airy_relax_plain_header(task, header),
-      each = task->target == AIRY_TO_TEXT ? 0 : airy_relax_value_bytes(task);
+      each = task->target == AIRY_RELAX_TO_TEXT ? 0 : airy_relax_value_bytes(task);
   int64_t bytes = length + each * airy_relax_nodes(task->job.level);
   return airy_file_create(path, header, length,
                           bytes + (task->family && stamp ? AIRY_SIMION_TRAILER_BYTES : 0), err);
@@ -176,7 +177,8 @@ static int open_file(void *self, const airy_comm *comm, const char *path, airy_e
   airy_relax_task *task = self;
   task->partial = path;
   task->file = -1;
-  return task->target == AIRY_TO_HDF5 ? airy_h5_open_shared(comm, path, &task->file, err) : AIRY_OK;
+  return task->target == AIRY_RELAX_TO_HDF5 ? airy_h5_open_shared(comm, path, &task->file, err)
+                                            : AIRY_OK;
 }
 
 static int close_file(void *self, airy_err *err) {
@@ -203,7 +205,7 @@ static int write_potential(const airy_relax_task *task, airy_err *err) {
   const airy_relax_job *job = &task->job;
   airy_pool pool = {0};
   double *charges = airy_pool_alloc(&pool, job->electrodes, sizeof *charges);
-  int rc = charges ? airy_relax_write_dataset(task, "potential", -1, AIRY_THE_POTENTIAL, err)
+  int rc = charges ? airy_relax_write_dataset(task, "potential", -1, AIRY_RELAX_THE_POTENTIAL, err)
                    : OUT_OF_MEMORY;
   for (int a = 0; !rc && task->field && a < job->grid.dimensions; a++)
     rc = airy_relax_write_dataset(task, "field", a, a, err);
@@ -225,9 +227,10 @@ static int write_unit(void *self, int64_t unit, void *result, airy_err *err) {
   (void)result;
   if (unit > task->job.electrodes) return write_small(task, "capacitance", task->job.maxwell, err);
   if (unit)
-    return task->basis ? airy_relax_write_dataset(task, "basis", unit - 1, AIRY_THE_POTENTIAL, err)
-                       : AIRY_OK;
-  if (task->target == AIRY_TO_HDF5) return write_potential(task, err);
+    return task->basis
+               ? airy_relax_write_dataset(task, "basis", unit - 1, AIRY_RELAX_THE_POTENTIAL, err)
+               : AIRY_OK;
+  if (task->target == AIRY_RELAX_TO_HDF5) return write_potential(task, err);
   return airy_relax_write_plain(task, task->partial, airy_relax_plain_header(task, header), 1, err);
 }
 
@@ -259,7 +262,7 @@ static int locate(const void *self, const char *path, int64_t unit, airy_audit *
                   airy_err *err) {
   int rc;
   const airy_relax_task *task = self;
-  bool hdf5 = task->target == AIRY_TO_HDF5;
+  bool hdf5 = task->target == AIRY_RELAX_TO_HDF5;
   if (unit == AIRY_HEADERS) return hdf5 ? airy_audit_h5_header(audit, path, filled, err) : AIRY_OK;
   if (unit > task->job.electrodes)
     return airy_audit_box(audit, path, "capacitance", 0, NULL, NULL, err);
@@ -284,7 +287,7 @@ int airy_relax_list_targets(airy_relax_task *task, airy_targets *targets, airy_e
   int rc;
   airy_pool *pool = &task->job.pool;
   task->targets = targets;
-  targets->at[0]->unstamped = task->target != AIRY_TO_HDF5;
+  targets->at[0]->unstamped = task->target != AIRY_RELAX_TO_HDF5;
   targets->agree = airy_relax_outputs_agree;
   targets->job = task;
   ALLOC(pool, task->bases, task->job.electrodes);
@@ -300,11 +303,11 @@ done:
 
 static int load_basis(airy_relax_job *job, int64_t electrode, airy_err *err) {
   int rc, fd;
-  airy_box tile = airy_relax_tile(job->level);
+  airy_relax_box tile = airy_relax_tile(job->level);
   TRY(airy_file_open(job->scratch, &fd, NULL, err) ? AIRY_ERUN : AIRY_OK);
-  for (int64_t i = 0; i < airy_box_rows(&tile); i++)
-    TRY(airy_relax_read_basis(job, fd, electrode, airy_box_row(&tile, i),
-                              job->potential + airy_tile_place(job, &tile, i), err));
+  for (int64_t i = 0; i < airy_relax_box_rows(&tile); i++)
+    TRY(airy_relax_read_basis(job, fd, electrode, airy_relax_box_row(&tile, i),
+                              job->potential + airy_relax_tile_place(job, &tile, i), err));
 done:
   if (fd >= 0) close(fd);
   return rc;

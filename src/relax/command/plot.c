@@ -25,8 +25,9 @@ static int read_samples(const airy_relax_task *task, airy_relax_array *array,
   picture->values = values;
   for (int64_t j = 0; j < picture->y.count; j++) {
     int64_t y = j * every[1], z = grid->nodes[2] / 2;
-    airy_box box = grid->dimensions == 2 ? (airy_box){{0, 0, y}, {grid->nodes[0], 1, y + 1}}
-                                         : (airy_box){{0, y, z}, {grid->nodes[0], y + 1, z + 1}};
+    airy_relax_box box = grid->dimensions == 2
+                             ? (airy_relax_box){{0, 0, y}, {grid->nodes[0], 1, y + 1}}
+                             : (airy_relax_box){{0, y, z}, {grid->nodes[0], y + 1, z + 1}};
     TRY(airy_relax_array_read(array, &box, row, err));
     for (int64_t i = 0; i < picture->x.count; i++) {
       double value = row[i * every[0]];

@@ -19,12 +19,17 @@ typedef struct {
   double contrast;
 } airy_relax_config;
 
-typedef enum { AIRY_TO_HDF5, AIRY_TO_NPY, AIRY_TO_TEXT, AIRY_TO_SIMION } airy_relax_target;
+typedef enum {
+  AIRY_RELAX_TO_HDF5,
+  AIRY_RELAX_TO_NPY,
+  AIRY_RELAX_TO_TEXT,
+  AIRY_RELAX_TO_SIMION
+} airy_relax_target;
 
 typedef struct {
   airy_relax_job job; // first, as the driver takes the task for it
   const airy_ctx *ctx;
-  airy_scene scene;                        // other inputs may fill in its electrodes too
+  airy_relax_scene scene;                  // other inputs may fill in its electrodes too
   airy_simion simion;                      // with no header bytes, for other inputs
   int64_t first_nodes[AIRY_SIMION_LISTED]; // of its numbered electrodes
 

@@ -18,7 +18,7 @@ typedef struct {
   int what;
   double factor;
   airy_pool pool;
-  airy_pieces pieces;
+  airy_relax_pieces pieces;
   int64_t room;     // for a row's bytes
   double *rows;     // one for each thread
   char *bytes;      // a piece's
@@ -26,7 +26,8 @@ typedef struct {
 } writer;
 
 int airy_relax_value_bytes(const airy_relax_task *task) {
-  return task->ctx->settings.precision == AIRY_SINGLE && task->target != AIRY_TO_SIMION ? 4 : 8;
+  return task->ctx->settings.precision == AIRY_SINGLE && task->target != AIRY_RELAX_TO_SIMION ? 4
+                                                                                              : 8;
 }
 
 static int equip(writer *w, airy_err *err) {
@@ -34,9 +35,9 @@ static int equip(writer *w, airy_err *err) {
   const airy_relax_job *job = &w->task->job;
   int64_t length = job->grid.nodes[0];
   w->pieces = airy_relax_cut_rows(job->level, PIECE_NODES);
-  w->room =
-      length * (w->task->target == AIRY_TO_TEXT ? NUMBER_BYTES : airy_relax_value_bytes(w->task));
-  int64_t rows = airy_pieces_most_nodes(&w->pieces) / length;
+  w->room = length * (w->task->target == AIRY_RELAX_TO_TEXT ? NUMBER_BYTES
+                                                            : airy_relax_value_bytes(w->task));
+  int64_t rows = airy_relax_pieces_most_nodes(&w->pieces) / length;
   ALLOC(&w->pool, w->rows, job->threads * length);
   ALLOC(&w->pool, w->bytes, rows * w->room);
   ALLOC(&w->pool, w->lengths, rows);
@@ -45,18 +46,18 @@ done:
 }
 
 // False if a value is too large for the output.
-static bool make_row(const writer *w, airy_row row, double *restrict values) {
+static bool make_row(const writer *w, airy_relax_row row, double *restrict values) {
   const airy_relax_job *job = &w->task->job;
-  int64_t at = airy_node(job->level, 0, row.y, row.z), length = job->grid.nodes[0];
+  int64_t at = airy_relax_node(job->level, 0, row.y, row.z), length = job->grid.nodes[0];
   const double *u = job->potential + at;
   double less = 0 - job->offset, factor = w->factor;
   double most = airy_relax_value_bytes(w->task) == 4 ? FLT_MAX : DBL_MAX;
-  if (w->what == AIRY_THE_POTENTIAL)
+  if (w->what == AIRY_RELAX_THE_POTENTIAL)
     for (int64_t x = 0; x < length; x++) values[x] = factor * (u[x] - less); // which keeps -0
   else
     airy_relax_field_row(job, w->what, row, values);
   bool fits = airy_doubles_within(values, length, most);
-  if (w->task->target != AIRY_TO_SIMION) return fits;
+  if (w->task->target != AIRY_RELAX_TO_SIMION) return fits;
   for (int64_t x = 0; x < length; x++)
     values[x] = airy_simion_encode(&w->task->simion, values[x], !job->free[at + x]);
   airy_elements_to_native((airy_element){AIRY_FLOAT, 8}, values, length);
@@ -67,7 +68,7 @@ static bool make_row(const writer *w, airy_row row, double *restrict values) {
 static int64_t encode_row(const writer *w, const double *values, char *bytes) {
   int64_t length = w->task->job.grid.nodes[0], used = 0;
   bool single = airy_relax_value_bytes(w->task) == 4;
-  if (w->task->target != AIRY_TO_TEXT) {
+  if (w->task->target != AIRY_RELAX_TO_TEXT) {
     for (int64_t x = 0; single && x < length; x++) ((float *)bytes)[x] = (float)values[x];
     return w->room;
   }
@@ -80,18 +81,18 @@ static int64_t encode_row(const writer *w, const double *values, char *bytes) {
   return used;
 }
 
-static int encode_piece(const writer *w, const airy_box *box, int64_t *bytes, airy_err *err) {
+static int encode_piece(const writer *w, const airy_relax_box *box, int64_t *bytes, airy_err *err) {
   const airy_relax_job *job = &w->task->job;
   bool fits = true, in_place = w->room == job->grid.nodes[0] * 8;
 #pragma omp parallel for num_threads(job->threads) reduction(&& : fits)
-  for (int64_t i = 0; i < airy_box_rows(box); i++) {
+  for (int64_t i = 0; i < airy_relax_box_rows(box); i++) {
     char *row = w->bytes + i * w->room;
     double *values = in_place ? (double *)row : w->rows + omp_get_thread_num() * job->grid.nodes[0];
-    fits = make_row(w, airy_box_row(box, i), values) && fits;
+    fits = make_row(w, airy_relax_box_row(box, i), values) && fits;
     w->lengths[i] = encode_row(w, values, row);
   }
   *bytes = 0;
-  for (int64_t i = 0; i < airy_box_rows(box); *bytes += w->lengths[i++])
+  for (int64_t i = 0; i < airy_relax_box_rows(box); *bytes += w->lengths[i++])
     if (*bytes < i * w->room) memmove(w->bytes + *bytes, w->bytes + i * w->room, w->lengths[i]);
   return fits ? AIRY_OK
               : FAILURE(AIRY_ERUN, "%s: a value is too large for %s precision", w->task->output,
@@ -106,11 +107,11 @@ int airy_relax_write_dataset(const airy_relax_task *task, const char *name, int6
   hid_t dataset = airy_h5_keep(&scope, H5Dopen2(task->file, name, H5P_DEFAULT));
   TRY(equip(&w, err));
   for (int64_t piece = 0, bytes; piece < w.pieces.count; piece++) {
-    airy_box box = airy_pieces_at(&w.pieces, piece);
+    airy_relax_box box = airy_relax_pieces_at(&w.pieces, piece);
     int64_t start[4] = {layer}, count[4] = {1};
     for (int a = 0; a < rank; a++) {
       start[rank - a] = box.first[airy_relax_axis(rank, a)];
-      count[rank - a] = airy_box_side(&box, airy_relax_axis(rank, a));
+      count[rank - a] = airy_relax_box_side(&box, airy_relax_axis(rank, a));
     }
     TRY(encode_piece(&w, &box, &bytes, err));
     TRY(airy_h5_write_box(dataset,
@@ -128,9 +129,10 @@ done:
 static int write_pieces(const writer *w, airy_shared_file *file, int64_t *offset, airy_err *err) {
   int rc = AIRY_OK;
   for (int64_t piece = 0, bytes; piece < w->pieces.count; piece++) {
-    airy_box box = airy_pieces_at(&w->pieces, piece);
-    int64_t index = airy_relax_index(w->task->job.level, box.first[AIRY_Y], box.first[AIRY_Z]);
-    bool text = w->task->target == AIRY_TO_TEXT;
+    airy_relax_box box = airy_relax_pieces_at(&w->pieces, piece);
+    int64_t index =
+        airy_relax_index(w->task->job.level, box.first[AIRY_RELAX_Y], box.first[AIRY_RELAX_Z]);
+    bool text = w->task->target == AIRY_RELAX_TO_TEXT;
     TRY(encode_piece(w, &box, &bytes, err));
     if (file)
       TRY(airy_shared_file_write(file,
@@ -161,11 +163,11 @@ int airy_relax_write_plain(const airy_relax_task *task, const char *path, int64_
                            double factor, airy_err *err) {
   int rc;
   const airy_comm *comm = task->job.comm;
-  writer w = {task, AIRY_THE_POTENTIAL, factor};
+  writer w = {task, AIRY_RELAX_THE_POTENTIAL, factor};
   airy_shared_file *file;
   int64_t offset = header_bytes;
   TRY(airy_agree(comm, equip(&w, err), err));
-  if (task->target == AIRY_TO_TEXT) TRY(place_text(&w, &offset, err));
+  if (task->target == AIRY_RELAX_TO_TEXT) TRY(place_text(&w, &offset, err));
   TRY(airy_shared_file_open(comm, path, &file, err));
   rc = airy_shared_file_close(comm, file, write_pieces(&w, file, &offset, err), err);
 done:

@@ -3,13 +3,13 @@
 
 #include "relax/command/task.h"
 
-enum { AIRY_THE_POTENTIAL = -1 };
+enum { AIRY_RELAX_THE_POTENTIAL = -1 };
 
 // Of a number in a binary output.
 int airy_relax_value_bytes(const airy_relax_task *task);
 
 // Into a dataset of the open HDF5 file: all of it, or a layer along its first axis if that is not
-// -1. `what` is AIRY_THE_POTENTIAL or a component of the field.
+// -1. `what` is AIRY_RELAX_THE_POTENTIAL or a component of the field.
 int airy_relax_write_dataset(const airy_relax_task *task, const char *name, int64_t layer, int what,
                              airy_err *err);
 

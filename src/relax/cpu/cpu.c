@@ -22,12 +22,12 @@ typedef struct {
   char *scratch;
 } cpu;
 
-static const airy_cycle_kernels *const cycles[] = {AIRY_LEVEL_ADDRESSES(airy_relax_cycle)};
-static airy_block_kernel *const sweeps[][COUNT_OF(cycles)] = {
+static const airy_relax_cycle_kernels *const cycles[] = {AIRY_LEVEL_ADDRESSES(airy_relax_cycle)};
+static airy_relax_block_kernel *const sweeps[][COUNT_OF(cycles)] = {
     [AIRY_DOUBLE] = {AIRY_LEVEL_ADDRESSES(airy_relax_sweep_double)},
     [AIRY_SINGLE] = {AIRY_LEVEL_ADDRESSES(airy_relax_sweep_float)}};
 
-static const airy_gradient_kernels *const gradients[] = {
+static const airy_relax_gradient_kernels *const gradients[] = {
     AIRY_LEVEL_ADDRESSES(airy_relax_gradients)};
 
 // How a kernel goes through a block. The bytes are for each node of a plane of it.
@@ -37,34 +37,35 @@ typedef struct {
 
 static const traits streaming = {0, INT32_MAX, 16};
 
-static traits smoothing(const airy_level *level) {
-  return (traits){AIRY_CYCLE_REACH, CYCLE_STRIP, INT64_C(4) * AIRY_CYCLE_PLANES,
+static traits smoothing(const airy_relax_level *level) {
+  return (traits){AIRY_RELAX_CYCLE_REACH, CYCLE_STRIP, INT64_C(4) * AIRY_RELAX_CYCLE_PLANES,
                   level->stored ? 128 : 68};
 }
 
 static traits sweeping(const airy_relax_job *job) {
-  int64_t stages = job->sweeping.stages, bytes = 8 * airy_sweep_planes(stages);
+  int64_t stages = job->sweeping.stages, bytes = 8 * airy_relax_sweep_planes(stages);
   return (traits){stages, SWEEP_STRIP, bytes, bytes};
 }
 
-static int64_t strip_width(const airy_level *level, traits t) {
+static int64_t strip_width(const airy_relax_level *level, traits t) {
   int64_t pitch = airy_relax_pitch(level), strips = airy_div_up(pitch, t.strip_nodes);
-  return level->axis[AIRY_X].periodic ? pitch
-                                      : airy_round_up(airy_div_up(pitch, strips), AIRY_ROW_STEP);
+  return level->axis[AIRY_RELAX_X].periodic
+             ? pitch
+             : airy_round_up(airy_div_up(pitch, strips), AIRY_RELAX_ROW_STEP);
 }
 
 // A block's stages overlap the next block's, so it has at least a few times their reach.
-static int64_t most_rows(const airy_level *level, traits t) {
-  int64_t rows = airy_max(level->axis[AIRY_Y].end - level->axis[AIRY_Y].first, 1);
+static int64_t most_rows(const airy_relax_level *level, traits t) {
+  int64_t rows = airy_max(level->axis[AIRY_RELAX_Y].end - level->axis[AIRY_RELAX_Y].first, 1);
   if (!t.reach) return rows + 2;
   int64_t cached = WAVE_BYTES / (t.cached_bytes * strip_width(level, t));
   return airy_min(rows, airy_max(cached - 2 * t.reach, 6 * t.reach));
 }
 
-static int64_t scratch_bytes(const airy_level *level, traits t) {
+static int64_t scratch_bytes(const airy_relax_level *level, traits t) {
   // A block may gain a row from its last pair.
   int64_t rows = level->flat || !t.reach ? 1 : most_rows(level, t) + 2 * t.reach + 1;
-  return airy_times(rows * airy_wave_pitch(strip_width(level, t)), t.scratch_bytes);
+  return airy_times(rows * airy_relax_wave_pitch(strip_width(level, t)), t.scratch_bytes);
 }
 
 int64_t airy_relax_cpu_scratch_bytes(const airy_relax_job *job) {
@@ -95,17 +96,19 @@ static int64_t count_slabs(int64_t columns, int64_t planes, int threads, traits 
   return slabs;
 }
 
-static airy_pieces cut_blocks(const airy_level *level, airy_box box, int threads, traits t) {
-  int64_t rows = airy_box_side(&box, AIRY_Y), planes = airy_box_side(&box, AIRY_Z);
+static airy_relax_pieces cut_blocks(const airy_relax_level *level, airy_relax_box box, int threads,
+                                    traits t) {
+  int64_t rows = airy_relax_box_side(&box, AIRY_RELAX_Y),
+          planes = airy_relax_box_side(&box, AIRY_RELAX_Z);
   int64_t width = strip_width(level, t), strips = airy_div_up(airy_relax_pitch(level), width);
   int64_t bands = airy_div_up(rows, most_rows(level, t));
   int64_t slabs = count_slabs(strips * bands, planes, threads, t);
   if (strips * bands * slabs < threads)
     bands = airy_max(bands, airy_min(threads / (strips * slabs), rows / (2 * t.reach + 1)));
-  box.first[AIRY_X] = 0;
-  box.end[AIRY_X] = airy_relax_pitch(level);
-  return airy_box_cut(box,
-                      (int64_t[]){width, airy_div_up(rows, bands), airy_div_up(planes, slabs)});
+  box.first[AIRY_RELAX_X] = 0;
+  box.end[AIRY_RELAX_X] = airy_relax_pitch(level);
+  return airy_relax_box_cut(
+      box, (int64_t[]){width, airy_div_up(rows, bands), airy_div_up(planes, slabs)});
 }
 
 // Corrections fade through the subnormal numbers, which some processors are very slow on.
@@ -118,16 +121,17 @@ static unsigned set_float_mode(unsigned mode) {
   return mode;
 }
 
-static void run_share(const airy_block_task *task, airy_block_kernel *kernel,
-                      const airy_pieces *blocks, int thread, int threads, airy_tally *tally) {
+static void run_share(const airy_relax_block_task *task, airy_relax_block_kernel *kernel,
+                      const airy_relax_pieces *blocks, int thread, int threads,
+                      airy_relax_tally *tally) {
   const cpu *c = task->job->device;
-  airy_block block;
+  airy_relax_block block;
   block.scratch = c->scratch + thread * c->scratch_bytes;
-  if (tally) block.tally = (airy_tally){0};
+  if (tally) block.tally = (airy_relax_tally){0};
   unsigned mode = set_float_mode(0);
   for (int64_t i = blocks->count * thread / threads; i < blocks->count * (thread + 1) / threads;
        i++) {
-    block.box = airy_pieces_at(blocks, i);
+    block.box = airy_relax_pieces_at(blocks, i);
     kernel(task, &block);
   }
   set_float_mode(mode);
@@ -138,12 +142,14 @@ static void run_share(const airy_block_task *task, airy_block_kernel *kernel,
   airy_unlock(AIRY_LOCK_BRIEF);
 }
 
-static void run_blocks(airy_block_task task, airy_block_kernel *kernel, traits t, int64_t ghosts,
-                       airy_tally *tally) {
-  airy_box box = airy_relax_tile(task.level);
-  if (!airy_box_rows(&box)) return;
-  int threads = (int)airy_clamp(airy_box_nodes(&box) / LEAST_BLOCK_NODES, 1, task.job->threads);
-  airy_pieces blocks = cut_blocks(task.level, airy_grown(task.level, box, ghosts, 1), threads, t);
+static void run_blocks(airy_relax_block_task task, airy_relax_block_kernel *kernel, traits t,
+                       int64_t ghosts, airy_relax_tally *tally) {
+  airy_relax_box box = airy_relax_tile(task.level);
+  if (!airy_relax_box_rows(&box)) return;
+  int threads =
+      (int)airy_clamp(airy_relax_box_nodes(&box) / LEAST_BLOCK_NODES, 1, task.job->threads);
+  airy_relax_pieces blocks =
+      cut_blocks(task.level, airy_relax_grown(task.level, box, ghosts, 1), threads, t);
   task.tallies = tally;
   if (threads == 1) {
     run_share(&task, kernel, &blocks, 0, 1, tally);
@@ -157,58 +163,58 @@ static void run_blocks(airy_block_task task, airy_block_kernel *kernel, traits t
   }
 }
 
-static void residual(airy_relax_job *job, double scale, airy_tally *tally) {
-  run_blocks((airy_block_task){job, job->level, scale}, gradients[job->cpu_level]->residual,
+static void residual(airy_relax_job *job, double scale, airy_relax_tally *tally) {
+  run_blocks((airy_relax_block_task){job, job->level, scale}, gradients[job->cpu_level]->residual,
              streaming, 0, tally);
 }
 
-static void descend(airy_relax_job *job, int level, bool from_zero, airy_tally *tally) {
-  const airy_level *coarse = &job->level[level + 1];
+static void descend(airy_relax_job *job, int level, bool from_zero, airy_relax_tally *tally) {
+  const airy_relax_level *coarse = &job->level[level + 1];
   if (airy_relax_gathers(job, level + 1))
-    memset(job->floats + coarse->at[AIRY_RESIDUAL], 0, coarse->size * sizeof *job->floats);
-  run_blocks((airy_block_task){job, &job->level[level], .from_zero = from_zero},
+    memset(job->floats + coarse->at[AIRY_RELAX_RESIDUAL], 0, coarse->size * sizeof *job->floats);
+  run_blocks((airy_relax_block_task){job, &job->level[level], .from_zero = from_zero},
              cycles[job->cpu_level]->descend, smoothing(&job->level[level]), 0, tally);
 }
 
 static void solve_coarsest(airy_relax_job *job) {
-  const airy_level *level = &job->level[job->tail];
-  const airy_axis *axis = level->axis;
-  int64_t place[AIRY_DIRECT_NODES], count = 0;
-  double solution[AIRY_DIRECT_NODES] = {0};
-  for (int64_t z = 0; z < axis[AIRY_Z].nodes; z++)
-    for (int64_t y = 0; y < axis[AIRY_Y].nodes; y++)
-      for (int64_t x = 0, row = airy_node(level, 0, y, z); x < axis[AIRY_X].nodes; x++)
-        place[count++] = row + airy_x_slot(level, x);
+  const airy_relax_level *level = &job->level[job->tail];
+  const airy_relax_level_axis *axis = level->axis;
+  int64_t place[AIRY_RELAX_DIRECT_NODES], count = 0;
+  double solution[AIRY_RELAX_DIRECT_NODES] = {0};
+  for (int64_t z = 0; z < axis[AIRY_RELAX_Z].nodes; z++)
+    for (int64_t y = 0; y < axis[AIRY_RELAX_Y].nodes; y++)
+      for (int64_t x = 0, row = airy_relax_node(level, 0, y, z); x < axis[AIRY_RELAX_X].nodes; x++)
+        place[count++] = row + airy_relax_x_slot(level, x);
   for (int64_t j = 0; j < count; j++) {
-    double r = job->floats[level->at[AIRY_RESIDUAL] + place[j]];
+    double r = job->floats[level->at[AIRY_RELAX_RESIDUAL] + place[j]];
     for (int64_t i = 0; i < count; i++) solution[i] += job->inverse[j * count + i] * r;
   }
   for (int64_t i = 0; i < count; i++)
-    job->floats[level->at[AIRY_Z_UP] + place[i]] = (float)solution[i];
+    job->floats[level->at[AIRY_RELAX_Z_UP] + place[i]] = (float)solution[i];
 }
 
-static void ascend(airy_relax_job *job, int level, float keep, airy_tally *tally) {
-  run_blocks((airy_block_task){job, &job->level[level], keep}, cycles[job->cpu_level]->ascend,
+static void ascend(airy_relax_job *job, int level, float keep, airy_relax_tally *tally) {
+  run_blocks((airy_relax_block_task){job, &job->level[level], keep}, cycles[job->cpu_level]->ascend,
              smoothing(&job->level[level]), 0, tally);
 }
 
-static void coarse_dot(airy_relax_job *job, airy_tally *tally) {
-  run_blocks((airy_block_task){job, job->level + 1}, gradients[job->cpu_level]->dot, streaming, 0,
-             tally);
+static void coarse_dot(airy_relax_job *job, airy_relax_tally *tally) {
+  run_blocks((airy_relax_block_task){job, job->level + 1}, gradients[job->cpu_level]->dot,
+             streaming, 0, tally);
 }
 
-static void energy(airy_relax_job *job, airy_tally *tally) {
-  run_blocks((airy_block_task){job, job->level}, gradients[job->cpu_level]->energy, streaming, 0,
-             tally);
+static void energy(airy_relax_job *job, airy_relax_tally *tally) {
+  run_blocks((airy_relax_block_task){job, job->level}, gradients[job->cpu_level]->energy, streaming,
+             0, tally);
 }
 
 static void step(airy_relax_job *job, double length) {
-  run_blocks((airy_block_task){job, job->level, length}, gradients[job->cpu_level]->step, streaming,
-             1, NULL);
+  run_blocks((airy_relax_block_task){job, job->level, length}, gradients[job->cpu_level]->step,
+             streaming, 1, NULL);
 }
 
 static void sweep(airy_relax_job *job, int stages) {
-  run_blocks((airy_block_task){job, job->level, .stages = stages},
+  run_blocks((airy_relax_block_task){job, job->level, .stages = stages},
              sweeps[job->sweeping.precision][job->cpu_level], sweeping(job), 0, NULL);
   double *last = job->potential;
   job->potential = job->next_potential;

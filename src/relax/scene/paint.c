@@ -5,7 +5,7 @@
 
 // A shape among the nodes, along our axes.
 typedef struct {
-  airy_box box;
+  airy_relax_box box;
   double origin[3], spacing[3]; // from its centre; zeros along an axis that is not round
   double radius_squared;
 } footprint;
@@ -14,9 +14,9 @@ static int64_t layer_at(double position, int64_t nodes) {
   return (int64_t)fmin(fmax(position, -1), (double)nodes);
 }
 
-static footprint footprint_of(const airy_scene *scene, const airy_relax_grid *grid,
-                              const airy_shape *shape) {
-  footprint f = {.box.end[AIRY_Y] = 1};
+static footprint footprint_of(const airy_relax_scene *scene, const airy_relax_grid *grid,
+                              const airy_relax_shape *shape) {
+  footprint f = {.box.end[AIRY_RELAX_Y] = 1};
   double slack = INFINITY;
   for (int a = 0; a < grid->dimensions; a++) slack = fmin(slack, 1e-6 * scene->spacing[a]);
   f.radius_squared = (shape->radius + slack) * (shape->radius + slack);
@@ -49,8 +49,8 @@ static bool covers(const footprint *f, const int64_t node[3]) {
   return squared <= f->radius_squared;
 }
 
-static void paint_node(const airy_scene *scene, const airy_entry *entry, airy_relax_job *job,
-                       int64_t at) {
+static void paint_node(const airy_relax_scene *scene, const airy_relax_entry *entry,
+                       airy_relax_job *job, int64_t at) {
   if (entry->electrode) {
     job->electrode[at] = (uint16_t)entry->electrode;
     job->potential[at] = scene->potential[entry->electrode - 1];
@@ -62,21 +62,21 @@ static void paint_node(const airy_scene *scene, const airy_entry *entry, airy_re
 }
 
 // Returns the number of this tile's nodes that it covers.
-static int64_t paint_entry(const airy_scene *scene, const airy_entry *entry, footprint *prints,
-                           airy_relax_job *job) {
+static int64_t paint_entry(const airy_relax_scene *scene, const airy_relax_entry *entry,
+                           footprint *prints, airy_relax_job *job) {
   for (int64_t i = 0; i < entry->shapes; i++)
     prints[i] = footprint_of(scene, &job->grid, entry->shape + i);
-  airy_box box = airy_relax_tile(job->level);
+  airy_relax_box box = airy_relax_tile(job->level);
   for (int a = 0; a < 3; a++) {
     box.first[a] = airy_max(box.first[a], prints->box.first[a]);
     box.end[a] = airy_max(box.first[a], airy_min(box.end[a], prints->box.end[a]));
   }
   int64_t covered = 0;
-#pragma omp parallel for num_threads(job->threads) if (airy_box_nodes(&box) > 1 << 12) reduction(+ : covered)
-  for (int64_t index = 0; index < airy_box_rows(&box); index++) {
-    airy_row row = airy_box_row(&box, index);
-    int64_t at = airy_node(job->level, 0, row.y, row.z);
-    for (int64_t x = box.first[AIRY_X]; x < box.end[AIRY_X]; x++) {
+#pragma omp parallel for num_threads(job->threads) if (airy_relax_box_nodes(&box) > 1 << 12) reduction(+ : covered)
+  for (int64_t index = 0; index < airy_relax_box_rows(&box); index++) {
+    airy_relax_row row = airy_relax_box_row(&box, index);
+    int64_t at = airy_relax_node(job->level, 0, row.y, row.z);
+    for (int64_t x = box.first[AIRY_RELAX_X]; x < box.end[AIRY_RELAX_X]; x++) {
       bool inside = true;
       for (int64_t i = 0; inside && i < entry->shapes; i++)
         inside = covers(&prints[i], (int64_t[]){x, row.y, row.z}) == !i;
@@ -89,7 +89,7 @@ static int64_t paint_entry(const airy_scene *scene, const airy_entry *entry, foo
 
 static void clear_tile(airy_relax_job *job) {
   EACH_TILE_ROW(job, ) {
-    int64_t at = airy_tile_place(job, &tile, index);
+    int64_t at = airy_relax_tile_place(job, &tile, index);
     memset(job->free + at, 1, length);
     // A page that is read first, and written later, costs two faults.
     memset(job->potential + at, 0, length * sizeof *job->potential);
@@ -97,7 +97,7 @@ static void clear_tile(airy_relax_job *job) {
   }
 }
 
-int airy_scene_paint(const airy_scene *scene, airy_relax_job *job, airy_err *err) {
+int airy_relax_scene_paint(const airy_relax_scene *scene, airy_relax_job *job, airy_err *err) {
   int rc;
   airy_pool pool = {0};
   int64_t most_shapes = 0, *covered = airy_pool_alloc(&pool, scene->entries, sizeof *covered);

@@ -14,7 +14,7 @@ enum { BOX, POINT, SPHERE, CYLINDER };
 typedef struct {
   airy_pool *pool;
   airy_relax_grid *grid;
-  airy_scene *scene;
+  airy_relax_scene *scene;
   void **names; // a search tree of places in the scene's list of names
 } reader;
 
@@ -46,8 +46,8 @@ done:
   return rc;
 }
 
-static int read_round(const reader *r, const airy_yaml *node, bool cylinder, airy_shape *shape,
-                      airy_err *err) {
+static int read_round(const reader *r, const airy_yaml *node, bool cylinder,
+                      airy_relax_shape *shape, airy_err *err) {
   int rc, axis = 0;
   const airy_yaml *along;
   double length;
@@ -70,7 +70,8 @@ done:
   return rc;
 }
 
-static int read_shape(const reader *r, const airy_yaml *map, airy_shape *shape, airy_err *err) {
+static int read_shape(const reader *r, const airy_yaml *map, airy_relax_shape *shape,
+                      airy_err *err) {
   int rc, kind = BOX, count = 0;
   const char *const *kinds = KEYS(SHAPES);
   for (int i = 0; kinds[i]; i++)
@@ -95,7 +96,7 @@ done:
   return rc;
 }
 
-static int read_shapes(const reader *r, airy_entry *entry, airy_err *err) {
+static int read_shapes(const reader *r, airy_relax_entry *entry, airy_err *err) {
   int rc;
   const airy_yaml *minus = airy_yaml_get(entry->node, "minus");
   if (minus) EXPECT(minus->kind == AIRY_YAML_LIST, minus, "a list of shapes");
@@ -110,7 +111,7 @@ done:
   return rc;
 }
 
-static int read_material(const reader *r, airy_entry *entry, airy_err *err) {
+static int read_material(const reader *r, airy_relax_entry *entry, airy_err *err) {
   int rc;
   const airy_yaml *coefficient = airy_yaml_get(entry->node, "coefficient");
   entry->coefficient = 1;
@@ -131,9 +132,9 @@ static int compare_names(const void *a, const void *b) {
 
 static void leave_name(void *name) { (void)name; }
 
-static int read_electrode(const reader *r, airy_entry *entry, int64_t place, airy_err *err) {
+static int read_electrode(const reader *r, airy_relax_entry *entry, int64_t place, airy_err *err) {
   int rc;
-  airy_scene *scene = r->scene;
+  airy_relax_scene *scene = r->scene;
   const airy_yaml *node;
   const char *name;
   double potential;
@@ -146,7 +147,8 @@ static int read_electrode(const reader *r, airy_entry *entry, int64_t place, air
   const char ***first = tsearch((void *)&scene->name[scene->electrodes], r->names, compare_names);
   HAVE_MEMORY(first);
   int64_t e = *first - scene->name;
-  NEED_AT(e < AIRY_MOST_ELECTRODES, entry->node, "has over %d names", AIRY_MOST_ELECTRODES);
+  NEED_AT(e < AIRY_RELAX_MOST_ELECTRODES, entry->node, "has over %d names",
+          AIRY_RELAX_MOST_ELECTRODES);
   if (e == scene->electrodes) scene->potential[scene->electrodes++] = potential;
   NEED_AT(potential == scene->potential[e], node,
           "is %.15g, but the electrode '%.80s' has %.15g above", potential, name,
@@ -158,7 +160,7 @@ done:
 
 static int read_entries(const reader *r, const airy_yaml *root, airy_err *err) {
   int rc;
-  airy_scene *scene = r->scene;
+  airy_relax_scene *scene = r->scene;
   const airy_yaml *lists[] = {airy_yaml_get(root, "materials"), airy_yaml_get(root, "electrodes")};
   int64_t most = 0;
   for (int i = 0; i < 2; i++) {
@@ -170,7 +172,7 @@ static int read_entries(const reader *r, const airy_yaml *root, airy_err *err) {
   ALLOC(r->pool, scene->potential, most);
   for (int electrodes = 0; electrodes < 2; electrodes++)
     for (int64_t i = 0; lists[electrodes] && i < lists[electrodes]->count; i++) {
-      airy_entry *entry = &scene->entry[scene->entries++];
+      airy_relax_entry *entry = &scene->entry[scene->entries++];
       entry->node = lists[electrodes]->items[i];
       TRY(electrodes ? read_electrode(r, entry, i, err) : read_material(r, entry, err));
       TRY(read_shapes(r, entry, err));
@@ -202,8 +204,8 @@ static int read_grid(const reader *r, const airy_yaml *map, airy_err *err) {
     grid->spacing_m[a] = step * r->scene->unit_m;
   }
   TRY(read_vector(r, origin, r->scene->origin, err));
-  TRY(airy_yaml_choice(airy_yaml_get(map, "coordinates"), airy_coordinates_names, &cylindrical,
-                       err));
+  TRY(airy_yaml_choice(airy_yaml_get(map, "coordinates"), airy_relax_coordinates_names,
+                       &cylindrical, err));
   grid->cylindrical = cylindrical;
   if (!cylindrical) goto done;
   grid->edges[1][0] = AIRY_NEUMANN;
@@ -214,20 +216,20 @@ done:
 }
 
 static int read_edges(const airy_yaml *node, airy_relax_grid *grid, airy_err *err) {
-  int rc, edges[AIRY_SIDE_NAMES];
+  int rc, edges[AIRY_RELAX_SIDE_NAMES];
   bool all = node->kind == AIRY_YAML_SCALAR;
   memset(edges, -1, sizeof edges);
-  TRY(airy_yaml_check_keys(all ? NULL : node, airy_side_names, NULL, err));
-  for (int name = 0; name < (all ? grid->dimensions : AIRY_SIDE_NAMES); name++)
-    TRY(airy_yaml_choice(all ? node : airy_yaml_get(node, airy_side_names[name]), airy_edge_names,
-                         &edges[name], err));
+  TRY(airy_yaml_check_keys(all ? NULL : node, airy_relax_side_names, NULL, err));
+  for (int name = 0; name < (all ? grid->dimensions : AIRY_RELAX_SIDE_NAMES); name++)
+    TRY(airy_yaml_choice(all ? node : airy_yaml_get(node, airy_relax_side_names[name]),
+                         airy_relax_edge_names, &edges[name], err));
   TRY_AT(node, airy_relax_set_edges(grid, edges, err));
 done:
   return rc;
 }
 
-int airy_scene_read(const char *path, airy_pool *pool, airy_relax_grid *grid, airy_scene *scene,
-                    airy_err *err) {
+int airy_relax_scene_read(const char *path, airy_pool *pool, airy_relax_grid *grid,
+                          airy_relax_scene *scene, airy_err *err) {
   static const airy_unit lengths[] = {{"m", 1},     {"mm", 1e-3}, {"um", 1e-6},
                                       {"µm", 1e-6}, {"μm", 1e-6}, {0}};
   int rc, physics = AIRY_ELECTROSTATIC;
@@ -240,7 +242,7 @@ int airy_scene_read(const char *path, airy_pool *pool, airy_relax_grid *grid, ai
   node = airy_yaml_get(root, "units");
   scene->unit_m = node ? airy_unit_factor(lengths, node->text) : 1;
   EXPECT(scene->unit_m > 0, node, "m, mm or um");
-  TRY(airy_yaml_choice(airy_yaml_get(root, "physics"), airy_physics_names, &physics, err));
+  TRY(airy_yaml_choice(airy_yaml_get(root, "physics"), airy_relax_physics_names, &physics, err));
   grid->physics = (airy_physics)physics;
   TRY(airy_yaml_need(root, "grid", &node, err));
   TRY(read_grid(&r, node, err));

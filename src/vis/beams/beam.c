@@ -4,9 +4,9 @@
 
 #include "core/base.h"
 
-double airy_beam_scale(const airy_beam *beam, double frequency_hz) {
+double airy_vis_beam_scale(const airy_vis_tuned_beam *beam, double frequency_hz) {
   const airy_vis_beam *given = &beam->given;
-  double aperture = AIRY_PI * given->diameter_m * frequency_hz / AIRY_LIGHT_SPEED;
+  double aperture = AIRY_PI * given->diameter_m * frequency_hz / AIRY_VIS_LIGHT_SPEED;
   if (given->kind == AIRY_BEAM_AIRY) return aperture;
   if (given->kind == AIRY_BEAM_CHEBYSHEV)
     return pow(frequency_hz / given->reference_hz, -given->spectral_index);
@@ -20,7 +20,7 @@ double airy_beam_scale(const airy_beam *beam, double frequency_hz) {
 }
 
 static int build_series(const airy_vis_beam *given, int64_t channels, airy_pool *pool,
-                        airy_beam_grid *grid, airy_err *err) {
+                        airy_vis_beam_grid *grid, airy_err *err) {
   int rc;
   double at_zenith = 0, *scaled;
   for (int64_t i = 0; given->coefficients && i < given->terms; i++)
@@ -38,16 +38,17 @@ done:
   return rc;
 }
 
-int airy_beam_build(const airy_vis_beam *given, const airy_beamfits *file, const double keep_hz[2],
-                    const double *frequency_hz, int64_t channels, airy_pool *pool, airy_beam *beam,
-                    airy_err *err) {
+int airy_vis_beam_build(const airy_vis_beam *given, const airy_beamfits *file,
+                        const double keep_hz[2], const double *frequency_hz, int64_t channels,
+                        airy_pool *pool, airy_vis_tuned_beam *beam, airy_err *err) {
   int rc;
   airy_beam_kind kind = given->kind;
-  *beam = (airy_beam){.given = *given, .scalar = kind <= AIRY_BEAM_GAUSSIAN, .real = true};
+  *beam =
+      (airy_vis_tuned_beam){.given = *given, .scalar = kind <= AIRY_BEAM_GAUSSIAN, .real = true};
   beam->given.efield = beam->given.coefficients = NULL;
   NEED((unsigned)kind <= AIRY_BEAM_CHEBYSHEV, AIRY_EINPUT, "the kind %d is unknown", (int)kind);
   if (kind == AIRY_BEAM_GRID)
-    return airy_beam_grid_build(given, file, keep_hz, frequency_hz, channels, pool, beam, err);
+    return airy_vis_beam_grid_build(given, file, keep_hz, frequency_hz, channels, pool, beam, err);
   if (kind == AIRY_BEAM_CHEBYSHEV) return build_series(given, channels, pool, &beam->grid, err);
   if (kind != AIRY_BEAM_AIRY && kind != AIRY_BEAM_GAUSSIAN) goto done;
   bool by_sigma = kind == AIRY_BEAM_GAUSSIAN && given->sigma_rad;
@@ -58,7 +59,7 @@ int airy_beam_build(const airy_vis_beam *given, const airy_beamfits *file, const
   NEED(!by_sigma || !given->spectral_index || given->reference_hz > 0, AIRY_EINPUT,
        "a spectral_index needs a reference_frequency");
   for (int64_t channel = 0; channel < channels; channel++)
-    NEED(isfinite(airy_beam_scale(beam, frequency_hz[channel])), AIRY_EINPUT,
+    NEED(isfinite(airy_vis_beam_scale(beam, frequency_hz[channel])), AIRY_EINPUT,
          "this %s gives the beam no width at %.10g Hz", by_sigma ? "sigma" : "diameter",
          frequency_hz[channel]);
 done:
@@ -67,23 +68,24 @@ done:
 
 static double exact_pattern(double a) { return a ? 2 * j1(a) / a : 1; }
 
-int airy_pattern_build(const airy_beam *beams, int64_t count, const double *frequency_hz,
-                       int64_t channels, airy_pool *pool, airy_pattern *pattern, airy_err *err) {
+int airy_vis_pattern_build(const airy_vis_tuned_beam *beams, int64_t count,
+                           const double *frequency_hz, int64_t channels, airy_pool *pool,
+                           airy_vis_pattern *pattern, airy_err *err) {
   int rc;
   double top_hz = 0, widest = 0, *table;
   for (int64_t channel = 0; channel < channels; channel++)
     top_hz = fmax(top_hz, frequency_hz[channel]);
   for (int64_t i = 0; i < count; i++)
     if (beams[i].given.kind == AIRY_BEAM_AIRY)
-      widest = fmax(widest, airy_beam_scale(&beams[i], top_hz));
-  double reach = fmin(widest + 1, AIRY_PATTERN_REACH);
+      widest = fmax(widest, airy_vis_beam_scale(&beams[i], top_hz));
+  double reach = fmin(widest + 1, AIRY_VIS_PATTERN_REACH);
   // The spline's error is 1e-12, once its ends are out of reach.
-  int64_t samples = (int64_t)(reach * AIRY_PATTERN_DENSITY) + INT64_C(2) * AIRY_SPLINE_REACH;
+  int64_t samples = (int64_t)(reach * AIRY_VIS_PATTERN_DENSITY) + INT64_C(2) * AIRY_SPLINE_REACH;
   ALLOC(pool, table, samples + 2);
   for (int64_t k = 0; k < samples; k++)
-    table[1 + k] = exact_pattern((double)(k - AIRY_SPLINE_REACH) / AIRY_PATTERN_DENSITY);
+    table[1 + k] = exact_pattern((double)(k - AIRY_SPLINE_REACH) / AIRY_VIS_PATTERN_DENSITY);
   TRY(airy_bspline_fit(table, samples, 1, 1, err));
-  *pattern = (airy_pattern){samples - AIRY_SPLINE_REACH, table + AIRY_SPLINE_REACH};
+  *pattern = (airy_vis_pattern){samples - AIRY_SPLINE_REACH, table + AIRY_SPLINE_REACH};
 done:
   return rc;
 }

@@ -13,7 +13,7 @@ enum { WRAPPED = 3 }; // columns repeated before the first azimuth and after the
 typedef struct {
   const airy_vis_beam *given;
   const airy_beamfits *file;
-  airy_beam *beam;
+  airy_vis_tuned_beam *beam;
   int64_t low, high; // the file's channels that may be used
   int64_t row_size;
   double *whole; // one channel, to its last zenith angle
@@ -36,12 +36,12 @@ static int lay_out_grid(builder *b, airy_err *err) {
        azimuth.first / AIRY_DEGREE, (azimuth.first + span) / AIRY_DEGREE);
   double to_horizon =
       fmin(fmax((AIRY_PI / 2 - zenith.first) / zenith.step, 0) + 2, (double)zenith.count);
-  airy_beam_grid *grid = &b->beam->grid;
-  grid->zenith = (airy_grid_axis){zenith.first, 1 / zenith.step, (int64_t)to_horizon};
-  grid->azimuth = (airy_grid_axis){azimuth.first - WRAPPED * azimuth.step, 1 / azimuth.step,
-                                   azimuth.count + INT64_C(2) * WRAPPED};
+  airy_vis_beam_grid *grid = &b->beam->grid;
+  grid->zenith = (airy_vis_grid_axis){zenith.first, 1 / zenith.step, (int64_t)to_horizon};
+  grid->azimuth = (airy_vis_grid_axis){azimuth.first - WRAPPED * azimuth.step, 1 / azimuth.step,
+                                       azimuth.count + INT64_C(2) * WRAPPED};
   grid->wrap_rad = fabs(azimuth.first) <= slack * azimuth.step ? 0 : azimuth.first;
-  b->row_size = airy_times(grid->azimuth.samples + 2, AIRY_JONES);
+  b->row_size = airy_times(grid->azimuth.samples + 2, AIRY_VIS_JONES);
   grid->plane_size = airy_times(grid->zenith.samples + 2, b->row_size);
 done:
   return rc;
@@ -51,13 +51,13 @@ done:
 static int lay_out_pixels(builder *b, airy_err *err) {
   int rc;
   const airy_beamfits *file = b->file;
-  airy_beam_grid *grid = &b->beam->grid;
+  airy_vis_beam_grid *grid = &b->beam->grid;
   int64_t n = grid->nside = file->nside, pixels = 6 * n * n + 6 * n;
   NEED(file->azimuth_rad.count >= pixels, AIRY_EINPUT,
        "it has %" PRId64 " pixels, but %" PRId64 " reach from the zenith to the horizon",
        file->azimuth_rad.count, pixels);
-  b->row_size = airy_times(file->azimuth_rad.count + INT64_C(2) * WRAPPED + 2, AIRY_JONES);
-  grid->plane_size = pixels * AIRY_JONES;
+  b->row_size = airy_times(file->azimuth_rad.count + INT64_C(2) * WRAPPED + 2, AIRY_VIS_JONES);
+  grid->plane_size = pixels * AIRY_VIS_JONES;
 done:
   return rc;
 }
@@ -92,7 +92,7 @@ static int find_taps(const builder *b, double hz, airy_taps *taps, airy_err *err
   double at = range.count > 1 ? (hz - range.first) / range.step : 0;
   int64_t near = (int64_t)fmin(fmax(ceil(at - 0.5), (double)b->low), (double)b->high);
   *taps = airy_taps_one(near);
-  if (fabs(channel_hz(b, near) - hz) <= AIRY_SAME_FREQUENCY_HZ) goto done;
+  if (fabs(channel_hz(b, near) - hz) <= AIRY_VIS_SAME_FREQUENCY_HZ) goto done;
   const char *limited =
       b->high - b->low + 1 < range.count ? " within freq_buffer or freq_range" : "";
   NEED(at > (double)b->low && at < (double)b->high, AIRY_EINPUT,
@@ -113,13 +113,13 @@ done:
 }
 
 static double *first_sample(const builder *b) {
-  return b->whole + b->row_size + (int64_t)(1 + WRAPPED) * AIRY_JONES;
+  return b->whole + b->row_size + (int64_t)(1 + WRAPPED) * AIRY_VIS_JONES;
 }
 
 static int read_samples(builder *b, int64_t channel, double *peak, airy_err *err) {
   int rc = AIRY_OK;
-  int64_t rows = b->given->zenith_rad.count, size = b->given->azimuth_rad.count * AIRY_JONES;
-  int64_t pad = (int64_t)WRAPPED * AIRY_JONES;
+  int64_t rows = b->given->zenith_rad.count, size = b->given->azimuth_rad.count * AIRY_VIS_JONES;
+  int64_t pad = (int64_t)WRAPPED * AIRY_VIS_JONES;
   double *first = first_sample(b), most = 0, all = 0, imaginary = 0;
   if (b->file) TRY(airy_beamfits_read(b->file, channel, first, b->row_size, err));
   for (int64_t i = 0; i < rows; i++) {
@@ -146,24 +146,25 @@ static int place_pixels(const builder *b, double peak, double *plane, airy_err *
   int rc = AIRY_OK;
   const airy_beamfits *file = b->file;
   int64_t size = b->beam->grid.plane_size;
-  for (int64_t i = 0; i < size; i += AIRY_JONES) plane[i] = NAN;
+  for (int64_t i = 0; i < size; i += AIRY_VIS_JONES) plane[i] = NAN;
   for (int64_t i = 0; i < file->azimuth_rad.count; i++) {
     int64_t pixel = file->pixel[i];
-    int64_t at = AIRY_JONES * (file->nested ? airy_healpix_ring_pixel(file->nside, pixel) : pixel);
-    for (int part = 0; at < size && part < AIRY_JONES; part++)
-      plane[at + part] = first_sample(b)[i * AIRY_JONES + part] / peak;
+    int64_t at =
+        AIRY_VIS_JONES * (file->nested ? airy_healpix_ring_pixel(file->nside, pixel) : pixel);
+    for (int part = 0; at < size && part < AIRY_VIS_JONES; part++)
+      plane[at + part] = first_sample(b)[i * AIRY_VIS_JONES + part] / peak;
   }
-  for (int64_t i = 0; i < size; i += AIRY_JONES)
+  for (int64_t i = 0; i < size; i += AIRY_VIS_JONES)
     NEED(!isnan(plane[i]), AIRY_EINPUT,
          "it lacks the ring pixel %" PRId64 ", expected all from the zenith to the horizon",
-         i / AIRY_JONES);
+         i / AIRY_VIS_JONES);
 done:
   return rc;
 }
 
 static int read_plane(builder *b, int64_t channel, double *plane, airy_err *err) {
   int rc;
-  const airy_beam_grid *grid = &b->beam->grid;
+  const airy_vis_beam_grid *grid = &b->beam->grid;
   double peak;
   TRY(read_samples(b, channel, &peak, err));
   if (grid->nside) return place_pixels(b, peak, plane, err);
@@ -171,8 +172,8 @@ static int read_plane(builder *b, int64_t channel, double *plane, airy_err *err)
     int64_t rows = airy_min(b->given->zenith_rad.count, grid->zenith.samples + AIRY_SPLINE_REACH);
     TRY(airy_bspline_fit(b->whole, rows, b->row_size, b->row_size, err));
     for (int64_t i = 0; i < grid->zenith.samples + 2; i++)
-      TRY(airy_bspline_fit(b->whole + i * b->row_size, grid->azimuth.samples, AIRY_JONES,
-                           AIRY_JONES, err));
+      TRY(airy_bspline_fit(b->whole + i * b->row_size, grid->azimuth.samples, AIRY_VIS_JONES,
+                           AIRY_VIS_JONES, err));
   }
   for (int64_t i = 0; i < grid->plane_size; i++) plane[i] = b->whole[i] * (1 / peak);
 done:
@@ -183,7 +184,7 @@ done:
 static int read_tapped(builder *b, int64_t channels, airy_pool *scratch, airy_pool *pool,
                        bool *collapse, airy_err *err) {
   int rc;
-  airy_beam_grid *grid = &b->beam->grid;
+  airy_vis_beam_grid *grid = &b->beam->grid;
   int64_t *plane_of, count = 0, low = b->high, high = b->low;
   bool cubic = false;
   ALLOC(scratch, plane_of, b->given->frequency_hz.count + 2);
@@ -219,7 +220,8 @@ done:
   return rc;
 }
 
-void airy_beam_tabulate(const airy_beam_grid *grid, int64_t channel, double *restrict plane) {
+void airy_vis_beam_tabulate(const airy_vis_beam_grid *grid, int64_t channel,
+                            double *restrict plane) {
   const airy_taps *taps = &grid->taps[channel];
   const double *from[4], *weight = taps->weight; // unused weights are zero
   for (int i = 0; i < 4; i++)
@@ -229,13 +231,13 @@ void airy_beam_tabulate(const airy_beam_grid *grid, int64_t channel, double *res
                weight[3] * from[3][i];
 }
 
-int airy_beam_grid_build(const airy_vis_beam *given, const airy_beamfits *file,
-                         const double keep_hz[2], const double *frequency_hz, int64_t channels,
-                         airy_pool *pool, airy_beam *beam, airy_err *err) {
+int airy_vis_beam_grid_build(const airy_vis_beam *given, const airy_beamfits *file,
+                             const double keep_hz[2], const double *frequency_hz, int64_t channels,
+                             airy_pool *pool, airy_vis_tuned_beam *beam, airy_err *err) {
   int rc;
   airy_pool scratch = {0};
   builder b = {.given = given, .file = file, .beam = beam};
-  airy_beam_grid *grid = &beam->grid;
+  airy_vis_beam_grid *grid = &beam->grid;
   NEED((file || given->efield) && (unsigned)given->across_sky <= AIRY_LINEAR &&
            (unsigned)given->across_frequency <= AIRY_NEAREST,
        AIRY_EINPUT, "a grid needs an efield, and cubic or linear interpolation across the sky");
@@ -250,7 +252,7 @@ int airy_beam_grid_build(const airy_vis_beam *given, const airy_beamfits *file,
   double *planes;
   ALLOC(pool, planes, channels * grid->plane_size);
   for (int64_t i = 0; i < channels; i++) {
-    airy_beam_tabulate(grid, i, planes + i * grid->plane_size);
+    airy_vis_beam_tabulate(grid, i, planes + i * grid->plane_size);
     grid->taps[i] = airy_taps_one(i);
   }
   grid->planes = planes;

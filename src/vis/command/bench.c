@@ -11,7 +11,7 @@ const char *const airy_vis_arrays[] = {"rough", "flat", "lattice", NULL};
 
 static void place_antenna(const airy_vis_sizes *sizes, int64_t index, unsigned short *seed,
                           double *enu_m) {
-  if (sizes->array == AIRY_LATTICE) {
+  if (sizes->array == AIRY_VIS_LATTICE) {
     int64_t side = (int64_t)ceil(sqrt((double)sizes->antennas)), row = index / side;
     enu_m[0] = 14.6 * (double)(index % side) + 7.3 * (double)row;
     enu_m[1] = 7.3 * sqrt(3) * (double)row;
@@ -20,7 +20,7 @@ static void place_antenna(const airy_vis_sizes *sizes, int64_t index, unsigned s
   double radius_m = sizes->width_m / 2 * sqrt(erand48(seed)), angle = 2 * AIRY_PI * erand48(seed);
   enu_m[0] = radius_m * cos(angle);
   enu_m[1] = radius_m * sin(angle);
-  enu_m[2] = (6 * erand48(seed) - 3) * (sizes->array == AIRY_ROUGH_DISC);
+  enu_m[2] = (6 * erand48(seed) - 3) * (sizes->array == AIRY_VIS_ROUGH_DISC);
 }
 
 static int make_bench_array(const airy_vis_sizes *sizes, unsigned short *seed, airy_pool *pool,
@@ -85,7 +85,7 @@ static int make_bench_grid(double step_rad, airy_pool *pool, airy_vis_beam *beam
                           .zenith_rad = {rows, 0, step_rad},
                           .azimuth_rad = {columns, 0, 2 * AIRY_PI / (double)columns}};
   double *out;
-  ALLOC(pool, out, 4 * rows * columns * AIRY_JONES);
+  ALLOC(pool, out, 4 * rows * columns * AIRY_VIS_JONES);
   beam->efield = out;
   for (int64_t line = 0; line < 4 * rows; line++) {
     int64_t channel = line / rows;

@@ -3,7 +3,7 @@
 
 #include "vis/job.h"
 
-enum { AIRY_ROUGH_DISC, AIRY_FLAT_DISC, AIRY_LATTICE };
+enum { AIRY_VIS_ROUGH_DISC, AIRY_VIS_FLAT_DISC, AIRY_VIS_LATTICE };
 extern const char *const airy_vis_arrays[];
 
 typedef struct {

@@ -9,7 +9,7 @@ typedef struct {
   int method, pol_angle;
   double tolerance;
   const char *eop_path, *like_path;
-  airy_noise noise;
+  airy_vis_noise noise;
   airy_vis_sizes sizes;
 } config;
 
@@ -57,7 +57,7 @@ static const airy_opt bench_options[] = {
 // Collective.
 static int start(const airy_ctx *ctx, const config *c, void **job, airy_err *err) {
   int rc;
-  *job = calloc(1, sizeof(airy_observation));
+  *job = calloc(1, sizeof(airy_vis_observation));
   HAVE_MEMORY(*job);
   airy_vis_model *model = &((airy_vis_job *)*job)->model;
   model->pyuvsim_pol_angle = c->pol_angle;
@@ -74,12 +74,12 @@ static int read_job(airy_ctx *ctx, const airy_request *request, airy_inputs *inp
   TRY(start(ctx, c, job, err));
   NEED(c->noise.sefd_jy || !(c->noise.seed || c->noise.spectral_index), AIRY_EINPUT,
        "--seed and --sefd-index need --sefd, which turns noise on");
-  airy_observation *observation = *job;
+  airy_vis_observation *observation = *job;
   observation->job.compares = request->dry;
   observation->job.noise = c->noise;
   observation->job.noise.header = &observation->header;
-  rc = airy_observation_read(ctx, request->words[0], c->eop_path, c->like_path, inputs, observation,
-                             err);
+  rc = airy_vis_observation_read(ctx, request->words[0], c->eop_path, c->like_path, inputs,
+                                 observation, err);
 done:
   return rc;
 }
@@ -91,7 +91,7 @@ static int make_bench_job(airy_ctx *ctx, const void *settings, void **job, airy_
 }
 
 static void free_job(void *job) {
-  airy_observation *observation = job;
+  airy_vis_observation *observation = job;
   if (!job) return;
   airy_catalog_close(&observation->catalog);
   airy_vis_job_clear(&observation->job);
@@ -103,8 +103,8 @@ static const char *scheme_of(const airy_vis_job *job) {
   return job->nufft.footprint.lattice ? "type 1" : "type 3";
 }
 
-static void describe_nufft(const airy_nufft *nufft, airy_facts *facts) {
-  airy_nufft_grid top = airy_nufft_grid_at(nufft, nufft->top_hz);
+static void describe_nufft(const airy_vis_nufft_plan *nufft, airy_facts *facts) {
+  airy_vis_nufft_grid top = airy_vis_nufft_grid_at(nufft, nufft->top_hz);
   ADD_FACTS(facts, {"tolerance", .number = nufft->tolerance},
             {"window_cells", .number = (double)top.spreading.width},
             {"grid_cells", .number = (double)top.axis[0].size * (double)top.axis[1].size},
@@ -116,7 +116,7 @@ static airy_fact estimate(const char *name, double seconds) {
 }
 
 static void describe(const void *self, airy_facts *facts) {
-  const airy_observation *observation = self;
+  const airy_vis_observation *observation = self;
   const airy_vis_job *job = self;
   const airy_vis_model *model = &job->model;
   ADD_FACTS(

@@ -4,7 +4,8 @@
 #include "io/file.h"
 #include "vis/command/observation.h"
 
-int airy_obsparam_file(airy_obsparam *r, const airy_yaml *node, const char **path, airy_err *err) {
+int airy_vis_obsparam_file(airy_vis_obsparam *r, const airy_yaml *node, const char **path,
+                           airy_err *err) {
   int rc;
   const char *name = NULL;
   TRY(airy_yaml_text(node, &name, err));
@@ -15,7 +16,8 @@ done:
   return rc;
 }
 
-int airy_obsparam_name(airy_obsparam *r, const airy_yaml *node, const char **name, airy_err *err) {
+int airy_vis_obsparam_name(airy_vis_obsparam *r, const airy_yaml *node, const char **name,
+                           airy_err *err) {
   int rc;
   TRY(airy_yaml_text(node, name, err));
   if (node) PRINT(r->pool, *name, "%s", *name);
@@ -24,7 +26,7 @@ done:
 }
 
 // Those of polarization_array, or else those of --like's file, or all.
-static int read_codes(airy_obsparam *r, const airy_yaml *node, airy_err *err) {
+static int read_codes(airy_vis_obsparam *r, const airy_yaml *node, airy_err *err) {
   static const char *const codes[] = {"-5", "-6", "-7", "-8", "xx", "yy", "xy", "yx", NULL};
   int rc, seen = 0;
   airy_uvh5_header *header = r->header;
@@ -50,8 +52,8 @@ done:
 }
 
 // Keeps those that the beams' feeds and ant_str allow.
-static int settle_products(airy_obsparam *r, const airy_yaml *root, airy_err *err) {
-  static const int products[] = {AIRY_XX, AIRY_YY, AIRY_XY, AIRY_YX};
+static int settle_products(airy_vis_obsparam *r, const airy_yaml *root, airy_err *err) {
+  static const int products[] = {AIRY_VIS_XX, AIRY_VIS_YY, AIRY_VIS_XY, AIRY_VIS_YX};
   int rc;
   airy_uvh5_header *header = r->header;
   airy_vis_model *model = r->model;
@@ -74,22 +76,22 @@ done:
   return rc;
 }
 
-static int read_axes_and_antennas(airy_obsparam *r, const airy_yaml *root,
+static int read_axes_and_antennas(airy_vis_obsparam *r, const airy_yaml *root,
                                   const airy_yaml *telescope, airy_err *err) {
   int rc;
   const airy_yaml *node;
-  if (r->like_path) return airy_obsparam_like(r, airy_yaml_get(telescope, "array_layout"), err);
+  if (r->like_path) return airy_vis_obsparam_like(r, airy_yaml_get(telescope, "array_layout"), err);
   TRY(airy_yaml_need(root, "freq", &node, err));
-  TRY(airy_obsparam_frequencies(r, node, err));
+  TRY(airy_vis_obsparam_frequencies(r, node, err));
   TRY(airy_yaml_need(root, "time", &node, err));
-  TRY(airy_obsparam_times(r, node, err));
+  TRY(airy_vis_obsparam_times(r, node, err));
   TRY(airy_yaml_need(telescope, "array_layout", &node, err));
-  rc = airy_obsparam_layout(r, node, err);
+  rc = airy_vis_obsparam_layout(r, node, err);
 done:
   return rc;
 }
 
-static void take_sizes(airy_observation *observation) {
+static void take_sizes(airy_vis_observation *observation) {
   const airy_uvh5_header *header = &observation->header;
   airy_vis_model *model = &observation->job.model;
   model->antennas = header->antennas;
@@ -102,8 +104,8 @@ static void take_sizes(airy_observation *observation) {
   observation->job.utc_jd = header->utc_jd;
 }
 
-static int read_sections(airy_obsparam *r, const char *path, const char *eop_path,
-                         airy_sky_cuts *cuts, airy_err *err) {
+static int read_sections(airy_vis_obsparam *r, const char *path, const char *eop_path,
+                         airy_vis_sky_cuts *cuts, airy_err *err) {
   static const char *const keys[] = {
       "freq",     "time",        "telescope", "sources", "select", "ordering", "polarization_array",
       "cat_name", "object_name", "filing",    NULL};
@@ -120,19 +122,20 @@ static int read_sections(airy_obsparam *r, const char *path, const char *eop_pat
   TRY(airy_yaml_read(path, &r->scratch, &root, err));
   TRY(airy_yaml_check_keys(root, keys, NULL, err));
   if (eop_path) TRY(airy_inputs_add(r->inputs, eop_path, err));
-  TRY(airy_eop_read(eop_path, r->pool, &r->model->site.eop, err));
+  TRY(airy_vis_eop_read(eop_path, r->pool, &r->model->site.eop, err));
   r->header->phase_centre_name = "unprojected";
-  TRY(airy_obsparam_name(r, airy_yaml_get(root, "cat_name"), &r->header->phase_centre_name, err));
-  TRY(airy_obsparam_name(r, airy_yaml_get(root, "object_name"), &r->header->phase_centre_name,
-                         err));
+  TRY(airy_vis_obsparam_name(r, airy_yaml_get(root, "cat_name"), &r->header->phase_centre_name,
+                             err));
+  TRY(airy_vis_obsparam_name(r, airy_yaml_get(root, "object_name"), &r->header->phase_centre_name,
+                             err));
   TRY(airy_yaml_need(root, "telescope", &telescope, err));
   TRY(airy_yaml_check_keys(telescope, telescope_keys, unsupported, err));
   TRY(read_axes_and_antennas(r, root, telescope, err));
-  TRY(airy_obsparam_select(r, root, err));
+  TRY(airy_vis_obsparam_select(r, root, err));
   take_sizes(r->observation);
   TRY(airy_yaml_need(root, "sources", &node, err));
-  TRY(airy_obsparam_sources(r, node, cuts, err));
-  TRY(airy_obsparam_telescope(r, telescope, err));
+  TRY(airy_vis_obsparam_sources(r, node, cuts, err));
+  TRY(airy_vis_obsparam_telescope(r, telescope, err));
   rc = settle_products(r, root, err);
 done:
   return rc;
@@ -140,26 +143,26 @@ done:
 
 // A file of --eop is an input itself, but the built-in table changes with airy's version.
 static void note_built_in_eop(const airy_vis_job *job, airy_inputs *inputs) {
-  uint32_t checksum = airy_eop_checksum(&job->model.site.eop, job->utc_jd, job->times);
+  uint32_t checksum = airy_vis_eop_checksum(&job->model.site.eop, job->utc_jd, job->times);
   airy_inputs_note_new(inputs, airy_text_print("Earth orientation %08" PRIx32, checksum).text);
-  if (airy_eop_was_renewed(job->utc_jd, job->times))
+  if (airy_vis_eop_was_renewed(job->utc_jd, job->times))
     airy_inputs_note_change(inputs, "the Earth orientation table has been renewed");
 }
 
-int airy_observation_read(airy_ctx *ctx, const char *obsparam, const char *eop_path,
-                          const char *like_path, airy_inputs *inputs, airy_observation *observation,
-                          airy_err *err) {
+int airy_vis_observation_read(airy_ctx *ctx, const char *obsparam, const char *eop_path,
+                              const char *like_path, airy_inputs *inputs,
+                              airy_vis_observation *observation, airy_err *err) {
   int rc;
-  airy_obsparam r = {.observation = observation,
-                     .header = &observation->header,
-                     .model = &observation->job.model,
-                     .pool = &observation->job.pool,
-                     .log = &ctx->log,
-                     .inputs = inputs,
-                     .like_path = like_path,
-                     .named_products = ~0};
-  airy_sky_cuts cuts = {0};
-  airy_kept_sources kept;
+  airy_vis_obsparam r = {.observation = observation,
+                         .header = &observation->header,
+                         .model = &observation->job.model,
+                         .pool = &observation->job.pool,
+                         .log = &ctx->log,
+                         .inputs = inputs,
+                         .like_path = like_path,
+                         .named_products = ~0};
+  airy_vis_sky_cuts cuts = {0};
+  airy_vis_kept_sources kept;
   TRY(airy_lockstep_meet(&inputs->step, read_sections(&r, obsparam, eop_path, &cuts, err), err));
   if (!eop_path) note_built_in_eop(&observation->job, inputs);
   TRY(airy_vis_apply_cuts(ctx->comm, &observation->catalog, &cuts, r.pool, &kept, err));

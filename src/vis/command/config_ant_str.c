@@ -10,9 +10,9 @@
 enum { NAMED = 1, EXCLUDED = 2, FEED_X = 4, FEED_Y = 8 };
 
 typedef struct {
-  airy_obsparam *r;
+  airy_vis_obsparam *r;
   const airy_yaml *node;
-  const airy_pairs *pairs;
+  const airy_vis_pairs *pairs;
   const char *next;
   uint8_t *side[2]; // [place]
   bool *chosen;     // [pair]
@@ -42,7 +42,7 @@ static int read_side(parser *p, uint8_t *side, airy_err *err) {
     TRY(expect(p, isdigit((unsigned char)*p->next), err));
     char *end;
     int32_t place;
-    TRY(airy_obsparam_need_antenna(p->r, p->node, strtoll(p->next, &end, 10), &place, err));
+    TRY(airy_vis_obsparam_need_antenna(p->r, p->node, strtoll(p->next, &end, 10), &place, err));
     p->next = end;
     side[place] |= mark | (take(p, "x") ? FEED_X : take(p, "y") ? FEED_Y : 0);
   } while (several && take(p, ","));
@@ -82,8 +82,8 @@ done:
   return rc;
 }
 
-int airy_obsparam_ant_str(airy_obsparam *r, const airy_yaml *node, airy_pairs *pairs,
-                          airy_err *err) {
+int airy_vis_obsparam_ant_str(airy_vis_obsparam *r, const airy_yaml *node, airy_vis_pairs *pairs,
+                              airy_err *err) {
   int rc;
   parser p = {r, node, pairs};
   TRY(airy_yaml_text(node, &p.next, err));

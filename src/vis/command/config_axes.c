@@ -25,7 +25,7 @@ typedef struct {
 } axis;
 
 // pyuvsim adds time_offset to a date unless that looks whole already.
-static void add_offset(const airy_obsparam *r, const axis *a, int key, double *dates,
+static void add_offset(const airy_vis_obsparam *r, const axis *a, int key, double *dates,
                        int64_t count) {
   double latest = -INFINITY;
   for (int64_t i = 0; i < count; i++) latest = fmax(latest, dates[i]);
@@ -35,7 +35,7 @@ static void add_offset(const airy_obsparam *r, const axis *a, int key, double *d
   for (int64_t i = 0; latest <= a->offset && i < count; i++) dates[i] += a->offset;
 }
 
-static int read_scalars(const airy_obsparam *r, axis *a, airy_err *err) {
+static int read_scalars(const airy_vis_obsparam *r, axis *a, airy_err *err) {
   int rc = AIRY_OK;
   for (int key = ARRAY; key < KEYS; key++) {
     double scale = a->rules->per_sample_unit[key];
@@ -52,7 +52,7 @@ done:
   return rc;
 }
 
-static int read_list(airy_obsparam *r, const airy_yaml *node, bool positive, int64_t *count,
+static int read_list(airy_vis_obsparam *r, const airy_yaml *node, bool positive, int64_t *count,
                      double **values, airy_err *err) {
   int rc;
   const airy_yaml *list;
@@ -68,7 +68,7 @@ done:
   return rc;
 }
 
-static int from_array(airy_obsparam *r, axis *a, airy_err *err) {
+static int from_array(airy_vis_obsparam *r, axis *a, airy_err *err) {
   int rc;
   TRY(read_list(r, a->node[ARRAY], !a->offset, &a->count, &a->sample, err));
   add_offset(r, a, ARRAY, a->sample, a->count);
@@ -113,7 +113,7 @@ done:
   return rc;
 }
 
-static int from_steps(airy_obsparam *r, axis *a, airy_err *err) {
+static int from_steps(airy_vis_obsparam *r, axis *a, airy_err *err) {
   int rc;
   double step;
   TRY(solve(a, &step, err));
@@ -132,7 +132,7 @@ done:
   return rc;
 }
 
-static void warn_of_surplus(const airy_obsparam *r, const axis *a) {
+static void warn_of_surplus(const airy_vis_obsparam *r, const axis *a) {
   const double *scale = a->rules->per_sample_unit;
   int64_t last = a->count - 1;
   double length =
@@ -151,7 +151,7 @@ static int by_first(const void *a, const void *b) {
 }
 
 // Refuses a repeated sample, and with `sort` puts them in order.
-static int check_order(airy_obsparam *r, axis *a, bool sort, airy_err *err) {
+static int check_order(airy_vis_obsparam *r, axis *a, bool sort, airy_err *err) {
   int rc;
   double(*rows)[2];
   ALLOC(&r->scratch, rows, a->count);
@@ -172,7 +172,7 @@ done:
   return rc;
 }
 
-static int read_axis(airy_obsparam *r, axis *a, bool sort, airy_err *err) {
+static int read_axis(airy_vis_obsparam *r, axis *a, bool sort, airy_err *err) {
   int rc;
   TRY(airy_yaml_check_keys(a->section, a->rules->keys, NULL, err));
   TRY(airy_yaml_positive(airy_yaml_get(a->section, "time_offset"), &a->offset, err));
@@ -184,7 +184,7 @@ done:
   return rc;
 }
 
-int airy_obsparam_frequencies(airy_obsparam *r, const airy_yaml *section, airy_err *err) {
+int airy_vis_obsparam_frequencies(airy_vis_obsparam *r, const airy_yaml *section, airy_err *err) {
   static const char *const keys[] = {"freq_array",    "start_freq", "end_freq", "Nfreqs",
                                      "channel_width", "bandwidth",  "Nspws",    NULL};
   static const axis_rules rules = {keys, {1, 1, 1, 1, 1, 1, 0}, 1e-3};
@@ -200,7 +200,7 @@ done:
   return rc;
 }
 
-int airy_obsparam_times(airy_obsparam *r, const airy_yaml *section, airy_err *err) {
+int airy_vis_obsparam_times(airy_vis_obsparam *r, const airy_yaml *section, airy_err *err) {
   static const char *const keys[] = {"time_array",    "start_time",       "end_time",
                                      "Ntimes",        "integration_time", "duration_hours",
                                      "duration_days", "time_offset",      NULL};
@@ -208,7 +208,7 @@ int airy_obsparam_times(airy_obsparam *r, const airy_yaml *section, airy_err *er
   int rc;
   axis a = {.rules = &rules, .section = section};
   TRY(read_axis(r, &a, true, err));
-  TRY_AT(section, airy_site_check_times(&r->model->site, a.sample, a.count, r->log, err));
+  TRY_AT(section, airy_vis_site_check_times(&r->model->site, a.sample, a.count, r->log, err));
   r->header->times = a.count;
   r->header->utc_jd = a.sample;
   r->header->integration_s = a.width;
@@ -217,7 +217,7 @@ done:
 }
 
 // Marks the samples that a list names, by value or, with a negative tolerance, by index.
-static int mark_samples(airy_obsparam *r, const airy_yaml *node, const double *sample,
+static int mark_samples(airy_vis_obsparam *r, const airy_yaml *node, const double *sample,
                         int64_t count, double tolerance, bool *wanted, airy_err *err) {
   int rc;
   const airy_yaml *list = NULL;
@@ -237,7 +237,7 @@ done:
   return rc;
 }
 
-static int select_samples(airy_obsparam *r, const airy_yaml *values, const airy_yaml *indices,
+static int select_samples(airy_vis_obsparam *r, const airy_yaml *values, const airy_yaml *indices,
                           double tolerance, int64_t *count, double *sample, double *width,
                           airy_err *err) {
   int rc = AIRY_OK;
@@ -257,7 +257,7 @@ done:
   return rc;
 }
 
-int airy_obsparam_select_axes(airy_obsparam *r, const airy_yaml *select, airy_err *err) {
+int airy_vis_obsparam_select_axes(airy_vis_obsparam *r, const airy_yaml *select, airy_err *err) {
   airy_uvh5_header *h = r->header;
   r->band_hz[0] = INFINITY;
   for (int64_t i = 0; i < h->channels; i++) {

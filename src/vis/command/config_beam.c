@@ -6,7 +6,7 @@
 #include "io/radio/feeds.h"
 #include "vis/command/observation.h"
 
-const char *const airy_mount_types[] = {
+const char *const airy_vis_mount_types[] = {
     "fixed",  "alt-az", "equatorial", "orbiting", "x-y", "alt-az+nasmyth-r", "alt-az+nasmyth-l",
     "phased", "other",  NULL};
 
@@ -27,7 +27,7 @@ static const char *const keys_of_kind[][13] = {
     [AIRY_BEAM_CHEBYSHEV] = {ANALYTIC_KEYS, "beam_coeffs", "spectral_index", "ref_freq",
                              "polarized"}};
 
-static int read_kind(const airy_yaml *node, airy_beam_entry *entry, airy_err *err) {
+static int read_kind(const airy_yaml *node, airy_vis_beam_entry *entry, airy_err *err) {
   int rc = AIRY_OK, kind = AIRY_BEAM_GRID;
   const airy_yaml *class = airy_yaml_get(node, "class"), *type = airy_yaml_get(node, "type");
   bool analytic = !strcmp(node->tag, "!AnalyticBeam");
@@ -73,7 +73,7 @@ done:
   return rc;
 }
 
-static int read_series(airy_obsparam *r, const airy_yaml *node, airy_vis_beam *beam,
+static int read_series(airy_vis_obsparam *r, const airy_yaml *node, airy_vis_beam *beam,
                        airy_err *err) {
   int rc;
   const airy_yaml *list, *polarised = airy_yaml_get(node, "polarized");
@@ -95,8 +95,8 @@ done:
   return rc;
 }
 
-static int read_feeds(airy_obsparam *r, const airy_yaml *node, const airy_yaml *telescope,
-                      airy_beam_entry *entry, airy_err *err) {
+static int read_feeds(airy_vis_obsparam *r, const airy_yaml *node, const airy_yaml *telescope,
+                      airy_vis_beam_entry *entry, airy_err *err) {
   int rc, north = 0, feed[2] = {0, 1};
   const airy_yaml *side = airy_yaml_get(node, "x_orientation"), *names = NULL, *angles = NULL;
   if (!side) side = airy_yaml_get(telescope, "x_orientation");
@@ -126,11 +126,11 @@ done:
   return rc;
 }
 
-int airy_obsparam_beam(airy_obsparam *r, const airy_yaml *node, const airy_yaml *telescope,
-                       airy_beam_entry *entry, airy_err *err) {
+int airy_vis_obsparam_beam(airy_vis_obsparam *r, const airy_yaml *node, const airy_yaml *telescope,
+                           airy_vis_beam_entry *entry, airy_err *err) {
   static const char *const unsupported[] = {"az_range", "za_range", "feeds", "path_variable", NULL};
   int rc, mount = -1;
-  *entry = (airy_beam_entry){0};
+  *entry = (airy_vis_beam_entry){0};
   EXPECT(node->kind != AIRY_YAML_LIST, node, "a beam");
   TRY(read_kind(node, entry, err));
   const airy_yaml *file = entry->file, *file_type = airy_yaml_get(node, "file_type");
@@ -145,10 +145,10 @@ int airy_obsparam_beam(airy_obsparam *r, const airy_yaml *node, const airy_yaml 
   TRY(airy_yaml_choice(file_type, (const char *[]){"beamfits", NULL}, &(int){0}, err));
   if (node->kind == AIRY_YAML_MAP)
     TRY(airy_yaml_check_keys(node, keys_of_kind[entry->beam.kind], unsupported, err));
-  TRY(airy_yaml_choice(airy_yaml_get(node, "mount_type"), airy_mount_types, &mount, err));
+  TRY(airy_yaml_choice(airy_yaml_get(node, "mount_type"), airy_vis_mount_types, &mount, err));
   // pyuvdata writes this key, which matters only to its power beams.
   TRY(airy_yaml_flag(airy_yaml_get(node, "include_cross_pols"), &(bool){0}, err));
-  if (mount >= 0) entry->mount = airy_mount_types[mount];
+  if (mount >= 0) entry->mount = airy_vis_mount_types[mount];
   if (entry->beam.kind == AIRY_BEAM_AIRY || entry->beam.kind == AIRY_BEAM_GAUSSIAN)
     TRY(read_shape(node, telescope, &entry->beam, err));
   if (entry->beam.kind == AIRY_BEAM_CHEBYSHEV) TRY(read_series(r, node, &entry->beam, err));

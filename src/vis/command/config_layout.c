@@ -30,7 +30,7 @@ done:
   return rc;
 }
 
-static int read_whole_numbers(airy_obsparam *r, const airy_table *table, int64_t column,
+static int read_whole_numbers(airy_vis_obsparam *r, const airy_table *table, int64_t column,
                               int64_t **out, airy_err *err) {
   int rc;
   double *values;
@@ -45,7 +45,7 @@ done:
   return rc;
 }
 
-static int read_positions(airy_obsparam *r, const airy_table *table, const int64_t *column_of,
+static int read_positions(airy_vis_obsparam *r, const airy_table *table, const int64_t *column_of,
                           airy_err *err) {
   static const airy_unit lengths[] = {{"m", 1},     {"metre", 1},  {"metres", 1},
                                       {"meter", 1}, {"meters", 1}, {"km", 1e3},
@@ -72,7 +72,7 @@ static int by_number(const void *a, const void *b, void *numbers) {
   return number[one] != number[two] ? AIRY_ORDER(number[one], number[two]) : AIRY_ORDER(one, two);
 }
 
-int airy_obsparam_number_antennas(airy_obsparam *r, int32_t twins[2], airy_err *err) {
+int airy_vis_obsparam_number_antennas(airy_vis_obsparam *r, int32_t twins[2], airy_err *err) {
   int rc;
   int64_t count = r->header->antennas, *number = r->header->antenna_number;
   ALLOC(&r->scratch, r->by_number, count);
@@ -86,7 +86,7 @@ done:
   return rc;
 }
 
-int32_t airy_obsparam_place_of(const airy_obsparam *r, int64_t number) {
+int32_t airy_vis_obsparam_place_of(const airy_vis_obsparam *r, int64_t number) {
   int64_t low = 0, high = r->header->antennas - 1;
   const int64_t *numbers = r->header->antenna_number;
   while (low < high) {
@@ -99,22 +99,22 @@ int32_t airy_obsparam_place_of(const airy_obsparam *r, int64_t number) {
   return numbers[r->by_number[low]] == number ? (int32_t)low : -1;
 }
 
-int airy_obsparam_need_antenna(const airy_obsparam *r, const airy_yaml *node, int64_t number,
-                               int32_t *place, airy_err *err) {
+int airy_vis_obsparam_need_antenna(const airy_vis_obsparam *r, const airy_yaml *node,
+                                   int64_t number, int32_t *place, airy_err *err) {
   int rc;
-  *place = airy_obsparam_place_of(r, number);
+  *place = airy_vis_obsparam_place_of(r, number);
   NEED_AT(*place >= 0, node, "names the antenna %" PRId64 ", which %s lacks", number,
           r->layout_path);
 done:
   return rc;
 }
 
-int airy_obsparam_layout(airy_obsparam *r, const airy_yaml *file, airy_err *err) {
+int airy_vis_obsparam_layout(airy_vis_obsparam *r, const airy_yaml *file, airy_err *err) {
   int rc;
   airy_uvh5_header *header = r->header;
   airy_table table;
   int64_t column_of[COLUMNS];
-  TRY(airy_obsparam_file(r, file, &r->layout_path, err));
+  TRY(airy_vis_obsparam_file(r, file, &r->layout_path, err));
   TRY(airy_table_read(r->layout_path, "BeamID", &r->scratch, &table, err));
   NEED(table.rows <= MOST_ANTENNAS, AIRY_EINPUT, "%s has over %d antennas", table.path,
        MOST_ANTENNAS);
@@ -132,7 +132,7 @@ int airy_obsparam_layout(airy_obsparam *r, const airy_yaml *file, airy_err *err)
   header->antennas = table.rows;
   r->beam_id_path = r->layout_path;
   int32_t twins[2];
-  TRY(airy_obsparam_number_antennas(r, twins, err));
+  TRY(airy_vis_obsparam_number_antennas(r, twins, err));
   NEED(twins[0] < 0, AIRY_EINPUT,
        "%s:%" PRId64 ": the antenna Number %" PRId64 " is repeated from line %" PRId64, table.path,
        table.line[twins[1]], header->antenna_number[twins[1]], table.line[twins[0]]);

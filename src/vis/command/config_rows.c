@@ -10,8 +10,8 @@ enum { TIME, BASELINE, ANT1, ANT2, BDA, UNSORTED };
 static const char *const order_names[] = {"time", "baseline", "ant1", "ant2", "bda", NULL};
 
 typedef struct {
-  airy_obsparam *r;
-  const airy_pairs *pairs;
+  airy_vis_obsparam *r;
+  const airy_vis_pairs *pairs;
   int major, minor;
   int64_t count;
   airy_uvh5_row *row;
@@ -20,7 +20,7 @@ typedef struct {
 static int read_order(arrangement *a, const airy_yaml *node, airy_err *err) {
   static const int usual_minor[] = {BASELINE, TIME, ANT2, ANT1, BASELINE};
   int rc;
-  airy_obsparam *r = a->r;
+  airy_vis_obsparam *r = a->r;
   const airy_yaml *list = NULL;
   TRY(airy_yaml_list(node, &r->scratch, &list, err));
   a->major = r->like_path ? UNSORTED : TIME;
@@ -54,14 +54,14 @@ done:
 // Those whose time and pair, either way round, are still selected.
 static int list_surviving(arrangement *a, airy_err *err) {
   int rc;
-  const airy_obsparam *r = a->r;
+  const airy_vis_obsparam *r = a->r;
   const double *utc_jd = r->header->utc_jd;
   ALLOC(r->pool, a->row, r->row_count);
-  for (const airy_listed_row *row = r->rows; row < r->rows + r->row_count; row++) {
+  for (const airy_vis_listed_row *row = r->rows; row < r->rows + r->row_count; row++) {
     int64_t time = airy_interval(utc_jd, sizeof *utc_jd, r->header->times, row->utc_jd);
     time += time + 1 < r->header->times && utc_jd[time + 1] == row->utc_jd;
-    int64_t baseline = airy_pairs_find(a->pairs, row->place[0], row->place[1]);
-    if (baseline < 0) baseline = airy_pairs_find(a->pairs, row->place[1], row->place[0]);
+    int64_t baseline = airy_vis_pairs_find(a->pairs, row->place[0], row->place[1]);
+    if (baseline < 0) baseline = airy_vis_pairs_find(a->pairs, row->place[1], row->place[0]);
     if (baseline >= 0 && utc_jd[time] == row->utc_jd)
       a->row[a->count++] = (airy_uvh5_row){time, baseline, row->integration_s};
   }
@@ -99,7 +99,7 @@ static void drop_unused_times(arrangement *a, int64_t *new_index) {
 // Baselines are numbered as they first appear, so that most orders by time need no map.
 static int keep_used_pairs(arrangement *a, airy_err *err) {
   int rc;
-  airy_obsparam *r = a->r;
+  airy_vis_obsparam *r = a->r;
   int64_t *new_index, count = 0; // plus one
   int32_t *pairs;
   ALLOC(&r->scratch, new_index, a->pairs->count);
@@ -146,8 +146,8 @@ done:
   return rc;
 }
 
-int airy_obsparam_rows(airy_obsparam *r, const airy_pairs *pairs, const airy_yaml *root,
-                       airy_err *err) {
+int airy_vis_obsparam_rows(airy_vis_obsparam *r, const airy_vis_pairs *pairs, const airy_yaml *root,
+                           airy_err *err) {
   int rc;
   arrangement a = {r, pairs};
   int64_t *new_time;

@@ -9,21 +9,21 @@
 #include "vis/command/observation.h"
 
 typedef struct {
-  airy_obsparam *r;
+  airy_vis_obsparam *r;
   bool *wanted; // [place]
   bool no_autos;
   const airy_yaml *listed; // `bls`, as a list
-  airy_pairs pairs;
+  airy_vis_pairs pairs;
 } selection;
 
-static int find_antenna(const airy_obsparam *r, const airy_yaml *node, int32_t *place,
+static int find_antenna(const airy_vis_obsparam *r, const airy_yaml *node, int32_t *place,
                         airy_err *err) {
   int64_t number = 0;
   int rc = airy_yaml_integer(node, &number, err);
-  return rc ? rc : airy_obsparam_need_antenna(r, node, number, place, err);
+  return rc ? rc : airy_vis_obsparam_need_antenna(r, node, number, place, err);
 }
 
-static int find_named(const airy_obsparam *r, const airy_yaml *node, int32_t *place,
+static int find_named(const airy_vis_obsparam *r, const airy_yaml *node, int32_t *place,
                       airy_err *err) {
   int rc;
   const airy_uvh5_header *header = r->header;
@@ -39,7 +39,7 @@ done:
 
 static int want_antennas(selection *s, const airy_yaml *select, airy_err *err) {
   int rc;
-  airy_obsparam *r = s->r;
+  airy_vis_obsparam *r = s->r;
   const airy_yaml *list = NULL, *numbers = airy_yaml_get(select, "antenna_nums"),
                   *names = airy_yaml_get(select, "antenna_names");
   NEED_AT(!numbers || !names, names, "%s", "cannot be given with antenna_nums");
@@ -66,11 +66,11 @@ done:
 }
 
 // A row before any selection: by time, and then in the order of `bls` or of all pairs.
-static int find_row(const selection *s, int64_t index, int64_t baselines, airy_listed_row *row,
+static int find_row(const selection *s, int64_t index, int64_t baselines, airy_vis_listed_row *row,
                     airy_err *err) {
   const airy_uvh5_header *header = s->r->header;
   int64_t time = index / baselines, baseline = index % baselines;
-  *row = (airy_listed_row){header->utc_jd[time], header->integration_s[time]};
+  *row = (airy_vis_listed_row){header->utc_jd[time], header->integration_s[time]};
   if (s->listed) return read_listed(s, baseline, row->place, err);
   while (baseline >= header->antennas - row->place[0])
     baseline -= header->antennas - row->place[0]++;
@@ -84,9 +84,9 @@ static int by_index(const void *a, const void *b) {
 
 static int pick_rows(selection *s, const airy_yaml *node, airy_err *err) {
   int rc;
-  airy_obsparam *r = s->r;
+  airy_vis_obsparam *r = s->r;
   const airy_yaml *list;
-  airy_listed_row *rows;
+  airy_vis_listed_row *rows;
   int64_t n = r->header->antennas, baselines = s->listed ? s->listed->count : n * (n + 1) / 2;
   int64_t *index, kept = 0, all = r->rows ? r->row_count : airy_times(r->header->times, baselines);
   TRY(airy_yaml_list(node, &r->scratch, &list, err));
@@ -142,7 +142,7 @@ done:
 
 static int offer_rows(selection *s, airy_err *err) {
   int rc;
-  const airy_obsparam *r = s->r;
+  const airy_vis_obsparam *r = s->r;
   ALLOC(&s->r->scratch, s->pairs.pair, r->row_count);
   for (int64_t i = 0; i < r->row_count; i++) offer(s, r->rows[i].place[0], r->rows[i].place[1]);
 done:
@@ -154,7 +154,7 @@ static int by_antennas(const void *a, const void *b) {
   return one[0] != two[0] ? AIRY_ORDER(one[0], two[0]) : AIRY_ORDER(one[1], two[1]);
 }
 
-int64_t airy_pairs_find(const airy_pairs *pairs, int32_t one, int32_t two) {
+int64_t airy_vis_pairs_find(const airy_vis_pairs *pairs, int32_t one, int32_t two) {
   int32_t(*found)[2] =
       bsearch((int32_t[]){one, two}, pairs->pair, pairs->count, sizeof *found, by_antennas);
   return found ? found - pairs->pair : -1;
@@ -246,7 +246,7 @@ static void warn_of_coincident(const selection *s) {
   }
 }
 
-int airy_obsparam_select(airy_obsparam *r, const airy_yaml *root, airy_err *err) {
+int airy_vis_obsparam_select(airy_vis_obsparam *r, const airy_yaml *root, airy_err *err) {
   static const char *const keys[] = {
       "antenna_nums", "antenna_names", "ant_str", "bls",      "no_autos", "redundant_threshold",
       "frequencies",  "freq_chans",    "times",   "blt_inds", NULL};
@@ -260,16 +260,17 @@ int airy_obsparam_select(airy_obsparam *r, const airy_yaml *root, airy_err *err)
   TRY(airy_yaml_positive(threshold, &threshold_m, err));
   TRY(airy_yaml_list(airy_yaml_get(select, "bls"), &r->scratch, &s.listed, err));
   if ((node = airy_yaml_get(select, "blt_inds"))) TRY(pick_rows(&s, node, err));
-  TRY(airy_obsparam_select_axes(r, select, err));
+  TRY(airy_vis_obsparam_select_axes(r, select, err));
   TRY(want_antennas(&s, select, err));
   TRY((s.listed ? offer_listed : r->rows ? offer_rows : offer_all)(&s, err));
   if (s.listed || r->rows) sort_without_repeats(&s);
-  if ((node = airy_yaml_get(select, "ant_str"))) TRY(airy_obsparam_ant_str(r, node, &s.pairs, err));
+  if ((node = airy_yaml_get(select, "ant_str")))
+    TRY(airy_vis_obsparam_ant_str(r, node, &s.pairs, err));
   NEED_AT(s.pairs.count, select, "%s", "leaves no baseline");
   if (threshold_m) TRY(drop_redundant(&s, threshold, threshold_m, err));
   TRY(conjugate(&s, airy_yaml_get(root, "ordering"), err));
   warn_of_coincident(&s);
-  rc = airy_obsparam_rows(r, &s.pairs, root, err);
+  rc = airy_vis_obsparam_rows(r, &s.pairs, root, err);
 done:
   return rc;
 }

@@ -6,22 +6,23 @@
 #include "io/file.h"
 #include "vis/command/observation.h"
 
-static int read_cuts(const airy_yaml *sources, airy_sky_cuts *cuts, airy_err *err) {
+static int read_cuts(const airy_yaml *sources, airy_vis_sky_cuts *cuts, airy_err *err) {
   static const char *const rules[] = {"any", "all", NULL};
   int rc, rule = -1;
   const airy_yaml *min = airy_yaml_get(sources, "min_flux"),
                   *max = airy_yaml_get(sources, "max_flux");
-  *cuts = (airy_sky_cuts){.has_min = min, .has_max = max};
+  *cuts = (airy_vis_sky_cuts){.has_min = min, .has_max = max};
   TRY(airy_yaml_number(min, &cuts->min_jy, err));
   TRY(airy_yaml_number(max, &cuts->max_jy, err));
   TRY(airy_yaml_flag(airy_yaml_get(sources, "non_negative"), &cuts->non_negative, err));
   TRY(airy_yaml_choice(airy_yaml_get(sources, "non_nan"), rules, &rule, err));
-  cuts->nan_rule = (airy_nan_rule)(AIRY_DROP_ANY_NAN + rule);
+  cuts->nan_rule = (airy_vis_nan_rule)(AIRY_VIS_DROP_ANY_NAN + rule);
 done:
   return rc;
 }
 
-static int read_gleam(airy_obsparam *r, const airy_yaml *sources, const char *path, airy_err *err) {
+static int read_gleam(airy_vis_obsparam *r, const airy_yaml *sources, const char *path,
+                      airy_err *err) {
   static const char *const names[] = {"subband", "flat", "spectral_index", NULL};
   static const airy_spectrum spectra[] = {AIRY_SPECTRUM_SUBBAND, AIRY_SPECTRUM_FLAT,
                                           AIRY_SPECTRUM_POWER_LAW};
@@ -32,7 +33,7 @@ static int read_gleam(airy_obsparam *r, const airy_yaml *sources, const char *pa
 }
 
 // Beside the file that names it, whose folder is no pattern.
-static int match_beside(airy_obsparam *r, const airy_yaml *node, glob_t *found, airy_err *err) {
+static int match_beside(airy_vis_obsparam *r, const airy_yaml *node, glob_t *found, airy_err *err) {
   int rc;
   const char *folder = airy_file_folder(node->path, &r->scratch);
   char *pattern;
@@ -48,7 +49,8 @@ done:
 }
 
 // As airy_file_locate does for one name.
-static int match_pattern(airy_obsparam *r, const airy_yaml *node, glob_t *found, airy_err *err) {
+static int match_pattern(airy_vis_obsparam *r, const airy_yaml *node, glob_t *found,
+                         airy_err *err) {
   int rc = AIRY_OK;
   glob_t beside = {0};
   if (glob(node->text, GLOB_BRACE, NULL, found) == GLOB_NOMATCH && *node->text != '/') {
@@ -71,7 +73,7 @@ done:
 }
 
 // Rank 0 opens each file for its frequency.
-static int find_bands(airy_obsparam *r, const airy_yaml *node, const glob_t *found, double **hz,
+static int find_bands(airy_vis_obsparam *r, const airy_yaml *node, const glob_t *found, double **hz,
                       airy_err *err) {
   int rc;
   airy_lockstep *step = &r->inputs->step;
@@ -87,7 +89,7 @@ done:
 }
 
 // Each channel takes the one file that holds it. The others are left alone.
-static int read_series(airy_obsparam *r, const airy_yaml *node, airy_err *err) {
+static int read_series(airy_vis_obsparam *r, const airy_yaml *node, airy_err *err) {
   int rc;
   glob_t found = {0};
   const airy_vis_model *model = r->model;
@@ -100,7 +102,7 @@ static int read_series(airy_obsparam *r, const airy_yaml *node, airy_err *err) {
   for (size_t i = 0; i < found.gl_pathc; i++) {
     const char *path = found.gl_pathv[i];
     for (int64_t c = 0; c < model->channels; c++) {
-      if (!(fabs(model->frequency_hz[c] - hz[i]) <= AIRY_SAME_FREQUENCY_HZ)) continue;
+      if (!(fabs(model->frequency_hz[c] - hz[i]) <= AIRY_VIS_SAME_FREQUENCY_HZ)) continue;
       NEED_AT(!paths[c], node, "matches %s and %s, which both hold %.10g Hz", paths[c], path,
               hz[i]);
       PRINT(r->pool, paths[c], "%s", path);
@@ -120,7 +122,8 @@ done:
   return rc;
 }
 
-static int read_file(airy_obsparam *r, const airy_yaml *sources, const char *path, airy_err *err) {
+static int read_file(airy_vis_obsparam *r, const airy_yaml *sources, const char *path,
+                     airy_err *err) {
   airy_catalog *catalog = &r->observation->catalog;
   catalog->path = path;
   if (!airy_lockstep_leads(&r->inputs->step)) return AIRY_OK;
@@ -130,8 +133,8 @@ static int read_file(airy_obsparam *r, const airy_yaml *sources, const char *pat
   return (hdf5 ? airy_catalog_read_skyh5 : airy_catalog_read_text)(path, &r->scratch, catalog, err);
 }
 
-int airy_obsparam_sources(airy_obsparam *r, const airy_yaml *sources, airy_sky_cuts *cuts,
-                          airy_err *err) {
+int airy_vis_obsparam_sources(airy_vis_obsparam *r, const airy_yaml *sources,
+                              airy_vis_sky_cuts *cuts, airy_err *err) {
   static const char *const keys[] = {"catalog",      "min_flux",       "max_flux",
                                      "non_negative", "non_nan",        "spectral_type",
                                      "filetype",     "horizon_buffer", NULL};
@@ -164,7 +167,7 @@ int airy_obsparam_sources(airy_obsparam *r, const airy_yaml *sources, airy_sky_c
   TRY(airy_yaml_check_keys(sources, keys, unsupported, err));
   TRY(airy_yaml_need(sources, "catalog", &node, err));
   TRY(read_cuts(sources, cuts, err));
-  rc = airy_obsparam_file(r, node, &path, err);
+  rc = airy_vis_obsparam_file(r, node, &path, err);
   if (!rc)
     rc = read_file(r, sources, path, err);
   else if (rc == AIRY_EINPUT && strpbrk(name, "*?[{") && !strstr(name, "://"))

@@ -16,11 +16,11 @@ typedef struct {
 typedef struct {
   int64_t id;
   bool parsed, built;
-  airy_beam_entry entry;
+  airy_vis_beam_entry entry;
   int32_t index; // in the model
 } listed_beam;
 
-static int read_site(airy_obsparam *r, const airy_yaml *root, airy_err *err) {
+static int read_site(airy_vis_obsparam *r, const airy_yaml *root, airy_err *err) {
   static const airy_unit units[][4] = {{{"", 1}, {"°", 1}, {"deg", 1}}, {{"", 1}, {"m", 1}}};
   int rc;
   const airy_yaml *node, *list, *world = airy_yaml_get(root, "world");
@@ -30,7 +30,7 @@ static int read_site(airy_obsparam *r, const airy_yaml *root, airy_err *err) {
                        err));
   if (r->like_path) goto done; // the file's antennas stand relative to its own site
   TRY(airy_yaml_need(root, "telescope_name", &node, err));
-  TRY(airy_obsparam_name(r, node, &r->header->telescope_name, err));
+  TRY(airy_vis_obsparam_name(r, node, &r->header->telescope_name, err));
   TRY(airy_yaml_need(root, "telescope_location", &node, err));
   TRY(airy_yaml_list(node, &r->scratch, &list, err));
   double at[3] = {0};
@@ -71,7 +71,7 @@ done:
 }
 
 // Narrows a range to a `freq_range`, which may be NULL.
-static int narrow_range(airy_obsparam *r, const airy_yaml *node, double range_hz[2],
+static int narrow_range(airy_vis_obsparam *r, const airy_yaml *node, double range_hz[2],
                         airy_err *err) {
   int rc;
   const airy_yaml *list = NULL;
@@ -88,7 +88,7 @@ done:
 }
 
 // As in pyuvsim, freq_range wins over freq_buffer.
-static int read_beam_band(airy_obsparam *r, const airy_yaml *parent, double keep_hz[2],
+static int read_beam_band(airy_vis_obsparam *r, const airy_yaml *parent, double keep_hz[2],
                           airy_err *err) {
   int rc;
   double buffer_hz = INFINITY;
@@ -100,7 +100,7 @@ static int read_beam_band(airy_obsparam *r, const airy_yaml *parent, double keep
   TRY(airy_yaml_number(node, &buffer_hz, err));
   EXPECT(buffer_hz >= 0, node, "0 or more Hz");
   if (!node && !range) goto done;
-  buffer_hz = range ? INFINITY : fmax(buffer_hz, AIRY_SAME_FREQUENCY_HZ);
+  buffer_hz = range ? INFINITY : fmax(buffer_hz, AIRY_VIS_SAME_FREQUENCY_HZ);
   keep_hz[0] = r->band_hz[0] - buffer_hz;
   keep_hz[1] = r->band_hz[1] + buffer_hz;
   rc = narrow_range(r, range, keep_hz, err);
@@ -109,7 +109,7 @@ done:
 }
 
 // The file knows best where its feeds point, and the user how the antenna is mounted.
-static int take_from_file(const airy_beamfits *file, airy_beam_entry *entry, airy_err *err) {
+static int take_from_file(const airy_beamfits *file, airy_vis_beam_entry *entry, airy_err *err) {
   int rc = AIRY_OK;
   entry->beam.frequency_hz = file->frequency_hz;
   entry->beam.zenith_rad = file->zenith_rad;
@@ -118,17 +118,17 @@ static int take_from_file(const airy_beamfits *file, airy_beam_entry *entry, air
   if (file->has_feed_angles)
     memcpy(entry->feed_angle_rad, file->feed_angle_rad, sizeof entry->feed_angle_rad);
   if (entry->mount || !*file->mount.text) goto done;
-  int mount = airy_words_find(airy_mount_types, file->mount.text);
+  int mount = airy_words_find(airy_vis_mount_types, file->mount.text);
   NEED(mount >= 0, AIRY_EINPUT, "%s: MNTSTA is '%s', expected %s", file->path, file->mount.text,
-       airy_words_list(airy_mount_types).text);
-  entry->mount = airy_mount_types[mount];
+       airy_words_list(airy_vis_mount_types).text);
+  entry->mount = airy_vis_mount_types[mount];
 done:
   return rc;
 }
 
 // The output says where its feeds point, but its xx must not be compared with the file's.
-static void warn_of_crossed_feeds(const airy_obsparam *r, const airy_yaml *node,
-                                  const airy_beam_entry *entry) {
+static void warn_of_crossed_feeds(const airy_vis_obsparam *r, const airy_yaml *node,
+                                  const airy_vis_beam_entry *entry) {
   bool oriented = entry->file || entry->beam.kind == AIRY_BEAM_SHORT_DIPOLE;
   if (r->like_path && oriented && fabs(sin(entry->feed_angle_rad[0] - r->like_x_angle_rad)) > 0.5)
     airy_warn(r->log,
@@ -138,17 +138,17 @@ static void warn_of_crossed_feeds(const airy_obsparam *r, const airy_yaml *node,
               r->like_x_angle_rad / AIRY_DEGREE);
 }
 
-static int build_beam(airy_obsparam *r, const telescope *t, const airy_yaml *node,
+static int build_beam(airy_vis_obsparam *r, const telescope *t, const airy_yaml *node,
                       listed_beam *listed, airy_err *err) {
   int rc;
   airy_vis_model *model = r->model;
-  airy_beam_entry *entry = &listed->entry;
+  airy_vis_beam_entry *entry = &listed->entry;
   airy_beamfits file = {0};
   const char *path = NULL;
   entry->beam.across_frequency = t->across_frequency;
   entry->beam.across_sky = t->across_sky;
   if (entry->file) {
-    TRY(airy_obsparam_file(r, entry->file, &path, err));
+    TRY(airy_vis_obsparam_file(r, entry->file, &path, err));
     TRY_AT(node, airy_beamfits_open(path, &r->inputs->step, &file, err));
     TRY_AT(node, take_from_file(&file, entry, err));
   }
@@ -162,15 +162,16 @@ static int build_beam(airy_obsparam *r, const telescope *t, const airy_yaml *nod
   TRY(narrow_range(r, entry->range, keep_hz, err));
   listed->built = true;
   listed->index = (int32_t)model->beams++;
-  rc = airy_beam_build(&entry->beam, path ? &file : NULL, keep_hz, model->frequency_hz,
-                       model->channels, r->pool, &model->beam[listed->index], err);
+  rc = airy_vis_beam_build(&entry->beam, path ? &file : NULL, keep_hz, model->frequency_hz,
+                           model->channels, r->pool, &model->beam[listed->index], err);
   TRY_AT(node, path ? airy_err_prefix(rc, err, "%s", path) : rc);
 done:
   airy_beamfits_close(&file);
   return rc;
 }
 
-static int list_beams(airy_obsparam *r, const telescope *t, listed_beam **listed, airy_err *err) {
+static int list_beams(airy_vis_obsparam *r, const telescope *t, listed_beam **listed,
+                      airy_err *err) {
   int rc;
   const airy_yaml *paths = t->beam_paths;
   EXPECT(paths->kind == AIRY_YAML_MAP, paths, "a map from each BeamID to its beam");
@@ -186,13 +187,14 @@ done:
 }
 
 // With --like, an antenna may have no BeamID, if it is in no baseline or there is but one beam.
-static int find_listed(const airy_obsparam *r, const airy_yaml *paths, const listed_beam *listed,
-                       int64_t antenna, bool in_use, int64_t *at, airy_err *err) {
+static int find_listed(const airy_vis_obsparam *r, const airy_yaml *paths,
+                       const listed_beam *listed, int64_t antenna, bool in_use, int64_t *at,
+                       airy_err *err) {
   int rc;
-  int64_t id = r->beam_id ? r->beam_id[antenna] : AIRY_NO_BEAM_ID;
+  int64_t id = r->beam_id ? r->beam_id[antenna] : AIRY_VIS_NO_BEAM_ID;
   const char *name = r->header->antenna_name[antenna];
   *at = 0;
-  if (id == AIRY_NO_BEAM_ID) {
+  if (id == AIRY_VIS_NO_BEAM_ID) {
     NEED_AT(paths->count == 1 || (paths->count && !in_use), paths,
             "has %" PRId64 " beams, so an array_layout must give a BeamID for %s of %s",
             paths->count, name, r->like_path);
@@ -206,7 +208,7 @@ done:
 }
 
 // Only the beams of antennas in some baseline are opened.
-static int assign_beams(airy_obsparam *r, const telescope *t, airy_err *err) {
+static int assign_beams(airy_vis_obsparam *r, const telescope *t, airy_err *err) {
   int rc;
   airy_vis_model *model = r->model;
   airy_uvh5_header *header = r->header;
@@ -226,7 +228,7 @@ static int assign_beams(airy_obsparam *r, const telescope *t, airy_err *err) {
     int64_t at = 0;
     TRY(find_listed(r, paths, listed, i, in_use[i], &at, err));
     if (!listed[at].parsed)
-      TRY(airy_obsparam_beam(r, paths->items[at], t->root, &listed[at].entry, err));
+      TRY(airy_vis_obsparam_beam(r, paths->items[at], t->root, &listed[at].entry, err));
     listed[at].parsed = true;
     if (in_use[i] && !listed[at].built) TRY(build_beam(r, t, paths->items[at], &listed[at], err));
     place_of[i] = at;
@@ -242,7 +244,7 @@ done:
   return rc;
 }
 
-int airy_obsparam_telescope(airy_obsparam *r, const airy_yaml *section, airy_err *err) {
+int airy_vis_obsparam_telescope(airy_vis_obsparam *r, const airy_yaml *section, airy_err *err) {
   static const char *const keys[] = {"ref_freq",
                                      "spectral_index", // these two are ignored
                                      "telescope_name",
@@ -263,7 +265,7 @@ int airy_obsparam_telescope(airy_obsparam *r, const airy_yaml *section, airy_err
   const airy_yaml *node;
   const char *path;
   TRY(airy_yaml_need(section, "telescope_config_name", &node, err));
-  TRY(airy_obsparam_file(r, node, &path, err));
+  TRY(airy_vis_obsparam_file(r, node, &path, err));
   TRY(airy_yaml_read(path, &r->scratch, &t.root, err));
   TRY(airy_yaml_check_keys(t.root, keys, (const char *[]){"lunar_ellipsoid", NULL}, err));
   for (int i = 0; i < 2; i++)
@@ -272,7 +274,7 @@ int airy_obsparam_telescope(airy_obsparam *r, const airy_yaml *section, airy_err
                 airy_yaml_place(node).text);
   TRY(read_site(r, t.root, err));
   r->header->instrument = r->header->telescope_name;
-  TRY(airy_obsparam_name(r, airy_yaml_get(section, "instrument"), &r->header->instrument, err));
+  TRY(airy_vis_obsparam_name(r, airy_yaml_get(section, "instrument"), &r->header->instrument, err));
   TRY(read_interpolation(&t, err));
   TRY(read_beam_band(r, section, t.keep_hz, err));
   TRY(read_beam_band(r, t.root, t.keep_hz, err));

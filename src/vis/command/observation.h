@@ -11,12 +11,12 @@ typedef struct {
   airy_uvh5_header header;
   airy_catalog catalog; // without its arrays, but open if the sky is streamed
   airy_uvh5 *file;
-} airy_observation;
+} airy_vis_observation;
 
 // Collective. Fills a zeroed observation. `eop_path` and `like_path` may be NULL.
-int airy_observation_read(airy_ctx *ctx, const char *obsparam, const char *eop_path,
-                          const char *like_path, airy_inputs *inputs, airy_observation *observation,
-                          airy_err *err);
+int airy_vis_observation_read(airy_ctx *ctx, const char *obsparam, const char *eop_path,
+                              const char *like_path, airy_inputs *inputs,
+                              airy_vis_observation *observation, airy_err *err);
 
 // The rest is for the readers of the obsparam file's sections.
 
@@ -24,21 +24,21 @@ int airy_observation_read(airy_ctx *ctx, const char *obsparam, const char *eop_p
 typedef struct {
   double utc_jd, integration_s;
   int32_t place[2];
-} airy_listed_row;
+} airy_vis_listed_row;
 
 // Of places, sorted.
 typedef struct {
   int64_t count;
   int32_t (*pair)[2];
-} airy_pairs;
+} airy_vis_pairs;
 
 // Its index, or -1.
-int64_t airy_pairs_find(const airy_pairs *pairs, int32_t one, int32_t two);
+int64_t airy_vis_pairs_find(const airy_vis_pairs *pairs, int32_t one, int32_t two);
 
-enum { AIRY_NO_BEAM_ID = -1 };
+enum { AIRY_VIS_NO_BEAM_ID = -1 };
 
 typedef struct {
-  airy_observation *observation;
+  airy_vis_observation *observation;
   airy_uvh5_header *header;
   airy_vis_model *model;
   airy_pool *pool; // the job's
@@ -52,39 +52,42 @@ typedef struct {
   double band_hz[2];       // before any selection
   int named_products;      // a bit for each that ant_str leaves
   int64_t row_count;
-  airy_listed_row *rows; // those that there may be; NULL for all
-} airy_obsparam;
+  airy_vis_listed_row *rows; // those that there may be; NULL for all
+} airy_vis_obsparam;
 
 // Finds the file that a value names, and lists it as an input. The path lives in the job's pool.
-int airy_obsparam_file(airy_obsparam *r, const airy_yaml *node, const char **path, airy_err *err);
+int airy_vis_obsparam_file(airy_vis_obsparam *r, const airy_yaml *node, const char **path,
+                           airy_err *err);
 
 // Text for the output's header, which outlives the YAML tree.
-int airy_obsparam_name(airy_obsparam *r, const airy_yaml *node, const char **name, airy_err *err);
+int airy_vis_obsparam_name(airy_vis_obsparam *r, const airy_yaml *node, const char **name,
+                           airy_err *err);
 
 // These three fill in the header, or --like does in their place. Its `layout` may be NULL.
-int airy_obsparam_frequencies(airy_obsparam *r, const airy_yaml *section, airy_err *err);
-int airy_obsparam_times(airy_obsparam *r, const airy_yaml *section, airy_err *err);
-int airy_obsparam_layout(airy_obsparam *r, const airy_yaml *file, airy_err *err);
-int airy_obsparam_like(airy_obsparam *r, const airy_yaml *layout, airy_err *err);
+int airy_vis_obsparam_frequencies(airy_vis_obsparam *r, const airy_yaml *section, airy_err *err);
+int airy_vis_obsparam_times(airy_vis_obsparam *r, const airy_yaml *section, airy_err *err);
+int airy_vis_obsparam_layout(airy_vis_obsparam *r, const airy_yaml *file, airy_err *err);
+int airy_vis_obsparam_like(airy_vis_obsparam *r, const airy_yaml *layout, airy_err *err);
 
 // Fills in by_number. `twins` gets two antennas that share a number, or -1.
-int airy_obsparam_number_antennas(airy_obsparam *r, int32_t twins[2], airy_err *err);
-int32_t airy_obsparam_place_of(const airy_obsparam *r, int64_t number); // -1 if there is none
-int airy_obsparam_need_antenna(const airy_obsparam *r, const airy_yaml *node, int64_t number,
-                               int32_t *place, airy_err *err);
+int airy_vis_obsparam_number_antennas(airy_vis_obsparam *r, int32_t twins[2], airy_err *err);
+int32_t airy_vis_obsparam_place_of(const airy_vis_obsparam *r,
+                                   int64_t number); // -1 if there is none
+int airy_vis_obsparam_need_antenna(const airy_vis_obsparam *r, const airy_yaml *node,
+                                   int64_t number, int32_t *place, airy_err *err);
 
 // Then `select` and `ordering`, through the three after it.
-int airy_obsparam_select(airy_obsparam *r, const airy_yaml *root, airy_err *err);
-int airy_obsparam_select_axes(airy_obsparam *r, const airy_yaml *select, airy_err *err);
-int airy_obsparam_ant_str(airy_obsparam *r, const airy_yaml *node, airy_pairs *pairs,
-                          airy_err *err);
-int airy_obsparam_rows(airy_obsparam *r, const airy_pairs *pairs, const airy_yaml *root,
-                       airy_err *err);
+int airy_vis_obsparam_select(airy_vis_obsparam *r, const airy_yaml *root, airy_err *err);
+int airy_vis_obsparam_select_axes(airy_vis_obsparam *r, const airy_yaml *select, airy_err *err);
+int airy_vis_obsparam_ant_str(airy_vis_obsparam *r, const airy_yaml *node, airy_vis_pairs *pairs,
+                              airy_err *err);
+int airy_vis_obsparam_rows(airy_vis_obsparam *r, const airy_vis_pairs *pairs, const airy_yaml *root,
+                           airy_err *err);
 
 // Then these, once the model has the header's sizes.
-int airy_obsparam_sources(airy_obsparam *r, const airy_yaml *sources, airy_sky_cuts *cuts,
-                          airy_err *err);
-int airy_obsparam_telescope(airy_obsparam *r, const airy_yaml *section, airy_err *err);
+int airy_vis_obsparam_sources(airy_vis_obsparam *r, const airy_yaml *sources,
+                              airy_vis_sky_cuts *cuts, airy_err *err);
+int airy_vis_obsparam_telescope(airy_vis_obsparam *r, const airy_yaml *section, airy_err *err);
 
 // What a telescope file says of one beam.
 typedef struct {
@@ -94,10 +97,10 @@ typedef struct {
   int lone_feed;          // 0 for both feeds, 1 for x alone and 2 for y
   double feed_angle_rad[2];
   const char *mount; // NULL if not given
-} airy_beam_entry;
+} airy_vis_beam_entry;
 
 // `telescope` is the file's top level, whose diameter, sigma and x_orientation are defaults.
-int airy_obsparam_beam(airy_obsparam *r, const airy_yaml *node, const airy_yaml *telescope,
-                       airy_beam_entry *entry, airy_err *err);
+int airy_vis_obsparam_beam(airy_vis_obsparam *r, const airy_yaml *node, const airy_yaml *telescope,
+                           airy_vis_beam_entry *entry, airy_err *err);
 
-extern const char *const airy_mount_types[];
+extern const char *const airy_vis_mount_types[];

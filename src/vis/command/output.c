@@ -1,6 +1,6 @@
 #include "vis/command/output.h"
 
-static airy_uvh5_header planned_header(const airy_observation *observation) {
+static airy_uvh5_header planned_header(const airy_vis_observation *observation) {
   airy_uvh5_header header = observation->header;
   header.precision = observation->job.precision;
   header.tile_times = observation->job.choices[AIRY_VIS_TILE_TIMES];
@@ -8,20 +8,20 @@ static airy_uvh5_header planned_header(const airy_observation *observation) {
   return header;
 }
 
-int64_t airy_vis_output_bytes(const airy_observation *observation) {
+int64_t airy_vis_output_bytes(const airy_vis_observation *observation) {
   airy_uvh5_header header = planned_header(observation);
   return airy_uvh5_bytes(&header);
 }
 
 static int create(void *job, const char *path, const airy_stamp *stamp, airy_err *err) {
   int rc;
-  const airy_observation *observation = job;
+  const airy_vis_observation *observation = job;
   airy_uvh5_header header = planned_header(observation);
   airy_pool pool = {0};
   double *lst_rad;
   ALLOC(&pool, lst_rad, header.times);
   for (int64_t i = 0; header.row && i < header.times; i++)
-    lst_rad[i] = airy_site_epoch(&observation->job.model.site, header.utc_jd[i]).lst_rad;
+    lst_rad[i] = airy_vis_site_epoch(&observation->job.model.site, header.utc_jd[i]).lst_rad;
   header.lst_rad = lst_rad;
   rc = airy_uvh5_create(path, &header, stamp, err);
 done:
@@ -30,13 +30,13 @@ done:
 }
 
 static int open_file(void *job, const airy_comm *comm, const char *path, airy_err *err) {
-  airy_observation *observation = job;
+  airy_vis_observation *observation = job;
   observation->header = planned_header(observation);
   return airy_uvh5_open(comm, path, &observation->header, &observation->file, err);
 }
 
 static int close_file(void *job, airy_err *err) {
-  airy_observation *observation = job;
+  airy_vis_observation *observation = job;
   airy_uvh5 *file = observation->file;
   observation->file = NULL;
   return airy_uvh5_close(file, err);
@@ -44,7 +44,7 @@ static int close_file(void *job, airy_err *err) {
 
 // The tiles of the first channel bring their rows' part of the header, so ranks share that too.
 static int write_tile(void *job, int64_t unit, void *result, airy_err *err) {
-  airy_observation *observation = job;
+  airy_vis_observation *observation = job;
   airy_vis_tile tile = airy_vis_tile_of(&observation->job, unit);
   const double *lst_rad = airy_vis_tile_lst_rad(&observation->job.model, tile, result);
   int rc = tile.first_channel
@@ -83,7 +83,7 @@ done:
 static int locate(const void *job, const char *path, int64_t unit, airy_audit *audit,
                   airy_err *err) {
   int rc;
-  const airy_observation *observation = job;
+  const airy_vis_observation *observation = job;
   const airy_uvh5_header *h = &observation->header;
   if (unit == AIRY_HEADERS)
     return airy_audit_h5_header(
@@ -102,7 +102,7 @@ done:
 }
 
 static int64_t bytes_in_result(const void *job, int64_t unit) {
-  const airy_observation *observation = job;
+  const airy_vis_observation *observation = job;
   airy_vis_tile tile = airy_vis_tile_of(&observation->job, unit);
   return tile.times * observation->header.baselines * row_bytes(&observation->header, tile);
 }

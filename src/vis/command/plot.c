@@ -17,11 +17,11 @@ static double length_m(const airy_vis_model *model, int64_t baseline) {
 int airy_vis_plot(const void *job, const char *output, const char *png, airy_err *err) {
   static const char *const labels[] = {"|xx| (Jy)", "|xy| (Jy)", "|yx| (Jy)", "|yy| (Jy)"};
   int rc, product = 0;
-  const airy_observation *observation = job;
+  const airy_vis_observation *observation = job;
   const airy_vis_model *model = &observation->job.model;
   airy_pool pool = {0};
   for (int i = 0; i < model->products; i++)
-    if (model->product[i] == AIRY_XX) product = i;
+    if (model->product[i] == AIRY_VIS_XX) product = i;
   int64_t rows = model->baselines;
   int64_t shown =
       airy_clamp(MOST_PLOTTED_POINTS / rows, 1, airy_min(model->channels, MOST_PLOTTED_CHANNELS));

@@ -15,7 +15,7 @@ typedef struct {
   char *operand[AIRY_VIS_OPERANDS];
   double *sums;
   airy_vis_row *kept_rows; // [block][row of the group], for a NUFFT
-  airy_nufft_work nufft;
+  airy_vis_nufft_work nufft;
 } scratch;
 
 static scratch *scratch_of(const airy_vis_piece *p) { return p->worker->scratch; }
@@ -47,7 +47,7 @@ static int equip(const airy_vis_job *job, airy_worker *worker, airy_err *err) {
       job->scheme.slots * 3 * AIRY_VIS_BLOCK * (job->precision == AIRY_SINGLE ? 4 : 8);
   if (airy_vis_uses_nufft(job)) {
     ALLOC_HUGE(pool, s.kept_rows, (choices[AIRY_VIS_BATCH_BLOCKS] + 1) * job->nufft.most_rows);
-    TRY(airy_nufft_work_create(&job->nufft, &job->scheme, pool, &s.nufft, err));
+    TRY(airy_vis_nufft_work_create(&job->nufft, &job->scheme, pool, &s.nufft, err));
   } else {
     for (int i = 0; i < (job->scheme.kind == AIRY_VIS_BY_ANTENNA ? AIRY_VIS_OPERANDS : 1); i++)
       ALLOC(pool, s.operand[i], operand_bytes);
@@ -81,7 +81,7 @@ static int begin(airy_vis_piece *p, airy_err *err) {
 // The catalogue's parts are blocks.
 static int rise(airy_vis_piece *p, airy_err *err) {
   (void)err;
-  const airy_sky *sky = &p->model->sky;
+  const airy_vis_sky_model *sky = &p->model->sky;
   const airy_vis_job *job = p->job;
   airy_vis_row *enu = scratch_of(p)->directions;
   airy_vis_block *batch = scratch_of(p)->batch, *block = batch;
@@ -104,7 +104,8 @@ static int rise(airy_vis_piece *p, airy_err *err) {
   }
   block->count = n;
   bool in_radians = false;
-  for (const airy_beam *beam = p->model->beam; beam < p->model->beam + p->model->beams; beam++)
+  for (const airy_vis_tuned_beam *beam = p->model->beam; beam < p->model->beam + p->model->beams;
+       beam++)
     in_radians |= beam->given.kind == AIRY_BEAM_GAUSSIAN || beam->grid.planes;
   p->blocks = block - batch + (n > 0);
   for (int64_t i = 0; i < p->blocks; i++)
@@ -128,17 +129,17 @@ static void tune(const airy_vis_piece *p) {
   int64_t channel = p->tile.first_channel + p->channel;
   double *table = s->tables ? s->tables + p->channel * model->table_size : NULL;
   for (int64_t i = 0; i < model->beams; i++) {
-    const airy_beam_grid *grid = &model->beam[i].grid;
-    s->scale[i] = airy_beam_scale(&model->beam[i], model->frequency_hz[channel]);
+    const airy_vis_beam_grid *grid = &model->beam[i].grid;
+    s->scale[i] = airy_vis_beam_scale(&model->beam[i], model->frequency_hz[channel]);
     if (!grid->planes) continue;
     s->grid[i] = mix_of(&grid->taps[channel], grid->planes, grid->plane_size);
     if (!table || s->grid[i].count == 1) continue;
-    if (s->tabulated[p->channel] != channel + 1) airy_beam_tabulate(grid, channel, table);
+    if (s->tabulated[p->channel] != channel + 1) airy_vis_beam_tabulate(grid, channel, table);
     s->grid[i] = (airy_vis_mix){1, {table}, {1}};
     table += grid->plane_size;
   }
   if (table) s->tabulated[p->channel] = channel + 1;
-  airy_taps taps = airy_sky_taps(&model->sky, p->tile.first_channel, channel);
+  airy_taps taps = airy_vis_sky_taps(&model->sky, p->tile.first_channel, channel);
   s->flux = mix_of(&taps, model->sky.streamed ? p->input : model->sky.planes,
                    model->sky.stokes * model->sky.sources);
 }
@@ -169,7 +170,7 @@ static int phasors(airy_vis_piece *p, airy_err *err) {
   const airy_vis_sum_kernels *kernels = p->job->sum_kernels;
   const airy_vis_scheme *scheme = &p->job->scheme;
   (scheme->kind == AIRY_VIS_BY_BASELINE ? kernels->row_phasors : kernels->strip_phasors)(
-      scheme, frequency_hz(p) / AIRY_LIGHT_SPEED, block_of(p),
+      scheme, frequency_hz(p) / AIRY_VIS_LIGHT_SPEED, block_of(p),
       scratch_of(p)->operand[AIRY_VIS_PHASORS]);
   return AIRY_OK;
 }
@@ -228,7 +229,7 @@ static int add_field(airy_vis_piece *p, const airy_vis_group *g, int field, airy
 
 static int lay_grid(airy_vis_piece *p, airy_err *err) {
   (void)err;
-  airy_nufft_lay_grid(&p->grid, &scratch_of(p)->nufft);
+  airy_vis_nufft_lay_grid(&p->grid, &scratch_of(p)->nufft);
   return AIRY_OK;
 }
 
@@ -244,8 +245,8 @@ static int keep_rows(airy_vis_piece *p, airy_err *err) {
 
 static int spread(airy_vis_piece *p, airy_err *err) {
   (void)err;
-  airy_nufft_work *work = &scratch_of(p)->nufft;
-  airy_nufft_clear(&p->pass, work);
+  airy_vis_nufft_work *work = &scratch_of(p)->nufft;
+  airy_vis_nufft_clear(&p->pass, work);
   for (p->block = 0; p->block < p->blocks; p->block++)
     p->job->nufft_kernels->spread(&p->job->nufft, &p->pass, block_of(p),
                                   (const airy_vis_row *)kept_rows(p), work);
@@ -254,7 +255,7 @@ static int spread(airy_vis_piece *p, airy_err *err) {
 
 static int transform(airy_vis_piece *p, airy_err *err) {
   scratch *s = scratch_of(p);
-  if (!p->pass.index) airy_nufft_sort_terms(&p->job->nufft, p->group, &s->nufft);
+  if (!p->pass.index) airy_vis_nufft_sort_terms(&p->job->nufft, p->group, &s->nufft);
   return p->job->nufft_kernels->transform(&p->job->nufft, &p->pass, p->group, p->worker, &s->nufft,
                                           s->sums + p->group->sums, err);
 }

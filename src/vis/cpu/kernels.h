@@ -32,22 +32,22 @@ typedef struct {
 
 // A 2 x 2 complex matrix for each source, as [row][column][re, im].
 typedef struct {
-  airy_vis_row part[AIRY_JONES];
+  airy_vis_row part[AIRY_VIS_JONES];
 } airy_vis_matrices;
 
 // These are always in double precision.
 typedef struct {
   // East, north and up of `count` sources from `first` on.
-  void (*directions)(const airy_sky *sky, const airy_epoch *epoch, int64_t first, int count,
-                     airy_vis_row *enu);
+  void (*directions)(const airy_vis_sky_model *sky, const airy_vis_epoch *epoch, int64_t first,
+                     int count, airy_vis_row *enu);
   // The rest of a block, from its directions.
-  void (*angles)(const airy_sky *sky, const airy_epoch *epoch, bool in_radians,
+  void (*angles)(const airy_vis_sky_model *sky, const airy_vis_epoch *epoch, bool in_radians,
                  airy_vis_block *block);
   // C[0][0], C[1][1], and the real and imaginary part of C[0][1].
   void (*coherency)(const airy_vis_model *model, const airy_vis_mix *flux, double frequency_hz,
                     const airy_vis_block *block, airy_vis_row *coherency);
   // J, whose imaginary parts stay zero for an analytic beam, and J C.
-  void (*jones)(const airy_beam *beam, const airy_pattern *pattern, double scale,
+  void (*jones)(const airy_vis_tuned_beam *beam, const airy_vis_pattern *pattern, double scale,
                 const airy_vis_mix *grid, const airy_vis_block *block, airy_vis_matrices *jones);
   void (*weigh)(const airy_vis_matrices *jones, const airy_vis_row *coherency, int count,
                 airy_vis_matrices *weighted);

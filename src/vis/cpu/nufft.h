@@ -11,11 +11,11 @@ typedef struct {
   double mode[2], turns; // the last is its height in wavelengths
   int64_t term;          // within its group
   bool mirrored;
-} airy_nufft_reader;
+} airy_vis_nufft_reader;
 
 // A worker's arrays, each large enough for the top channel.
 typedef struct {
-  airy_nufft_grid grid; // of the current channel
+  airy_vis_nufft_grid grid; // of the current channel
   // [second axis][first axis][lane]. A line is then replaced by its modes, from -reading.width on.
   double *cells;
   double *from, *to; // [lane][size][re, im], for an FFT
@@ -23,45 +23,45 @@ typedef struct {
   // [axis][cell]: its place in the FFT, and the reading window's correction.
   int32_t *place[2];
   double *correction[2];
-  airy_nufft_reader *readers; // a group's terms, by the first column that they read
+  airy_vis_nufft_reader *readers; // a group's terms, by the first column that they read
   int64_t *column_start;
   airy_fft *fft;
-} airy_nufft_work;
+} airy_vis_nufft_work;
 
-static inline int64_t airy_nufft_columns(const airy_nufft_grid *grid) {
+static inline int64_t airy_vis_nufft_columns(const airy_vis_nufft_grid *grid) {
   return grid->reading.width + grid->axis[0].reach + 1;
 }
 
 // In doubles. Whole cache lines, and an odd number of them, so that a column spreads over the
 // cache.
-static inline int64_t airy_nufft_line_stride(const airy_nufft_grid *grid, int reals) {
-  int64_t cells = airy_max(grid->axis[0].cells, 2 * airy_nufft_columns(grid));
+static inline int64_t airy_vis_nufft_line_stride(const airy_vis_nufft_grid *grid, int reals) {
+  int64_t cells = airy_max(grid->axis[0].cells, 2 * airy_vis_nufft_columns(grid));
   return ((airy_div_up(cells * reals, 8) + 2) | 1) * 8;
 }
 
 // The same for the ring, whose columns are read some way past their last mode.
-static inline int64_t airy_nufft_ring_stride(const airy_nufft_grid *grid, int reals) {
+static inline int64_t airy_vis_nufft_ring_stride(const airy_vis_nufft_grid *grid, int reals) {
   return ((airy_div_up((2 * grid->axis[1].reach + 1) * 2 * reals, 8) + 4) | 1) * 8;
 }
 
 // All but `fft`, which the caller makes and frees.
-int airy_nufft_work_create(const airy_nufft *nufft, const airy_vis_scheme *scheme, airy_pool *pool,
-                           airy_nufft_work *work, airy_err *err);
+int airy_vis_nufft_work_create(const airy_vis_nufft_plan *nufft, const airy_vis_scheme *scheme,
+                               airy_pool *pool, airy_vis_nufft_work *work, airy_err *err);
 
 // Before each channel, group and pass.
-void airy_nufft_lay_grid(const airy_nufft_grid *grid, airy_nufft_work *work);
-void airy_nufft_sort_terms(const airy_nufft *nufft, const airy_vis_group *group,
-                           airy_nufft_work *work);
-void airy_nufft_clear(const airy_nufft_pass *pass, airy_nufft_work *work);
+void airy_vis_nufft_lay_grid(const airy_vis_nufft_grid *grid, airy_vis_nufft_work *work);
+void airy_vis_nufft_sort_terms(const airy_vis_nufft_plan *nufft, const airy_vis_group *group,
+                               airy_vis_nufft_work *work);
+void airy_vis_nufft_clear(const airy_vis_nufft_pass *pass, airy_vis_nufft_work *work);
 
 typedef struct {
   // Adds a block of sources, with their `rows`, to the cells.
-  void (*spread)(const airy_nufft *nufft, const airy_nufft_pass *pass, const airy_vis_block *block,
-                 const airy_vis_row *rows, airy_nufft_work *work);
+  void (*spread)(const airy_vis_nufft_plan *nufft, const airy_vis_nufft_pass *pass,
+                 const airy_vis_block *block, const airy_vis_row *rows, airy_vis_nufft_work *work);
   // Transforms the cells, which it spoils, and adds to a group's sums. It may be abandoned.
-  int (*transform)(const airy_nufft *nufft, const airy_nufft_pass *pass,
-                   const airy_vis_group *group, const airy_worker *worker, airy_nufft_work *work,
-                   double *sums, airy_err *err);
-} airy_nufft_kernels;
+  int (*transform)(const airy_vis_nufft_plan *nufft, const airy_vis_nufft_pass *pass,
+                   const airy_vis_group *group, const airy_worker *worker,
+                   airy_vis_nufft_work *work, double *sums, airy_err *err);
+} airy_vis_nufft_kernels;
 
-extern const airy_nufft_kernels AIRY_LEVEL_TABLES(airy_vis_nufft);
+extern const airy_vis_nufft_kernels AIRY_LEVEL_TABLES(airy_vis_nufft);

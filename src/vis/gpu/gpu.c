@@ -27,7 +27,7 @@ static int64_t block_stride(const airy_vis_job *job) {
          job->choices[AIRY_VIS_SPLITS] * SPLIT_STEP;
 }
 
-static int64_t input_bytes(const airy_sky *sky, int64_t channels) {
+static int64_t input_bytes(const airy_vis_sky_model *sky, int64_t channels) {
   return sky->streamed ? airy_times(channels, sky->stokes * sky->sources * 8) : 0;
 }
 
@@ -39,18 +39,18 @@ static void find_sizes(const airy_vis_job *job, int64_t sorting_group, int64_t b
   for (const airy_vis_group *g = scheme->group; g < scheme->group + scheme->groups; g++)
     left_rows = airy_max(left_rows, g->fields.fields * g->panel.lefts);
   if (airy_vis_uses_nufft(job))
-    airy_nufft_gpu_sizes(job, sorting_group, bytes);
+    airy_vis_nufft_gpu_sizes(job, sorting_group, bytes);
   else
     bytes[AIRY_VIS_PHASORS] = scheme->slots * row_bytes;
   bytes[AIRY_VIS_LEFT] = (by_antenna ? scheme->slots : left_rows) * row_bytes;
   bytes[AIRY_VIS_RIGHT_X] = bytes[AIRY_VIS_RIGHT_Y] = by_antenna ? scheme->slots * row_bytes : 0;
   bytes[RANKS] = bytes[COUNTS] = batch * 4;
   bytes[TOTAL] = 8;
-  bytes[BATCH] = batch * AIRY_BATCH_ROWS * 8;
+  bytes[BATCH] = batch * AIRY_VIS_BATCH_ROWS * 8;
   bytes[SOURCE_OF] = batch * 8;
   bytes[INPUT] = input_bytes(&job->model.sky, job->choices[AIRY_VIS_TILE_CHANNELS]);
   bytes[COHERENCY] = stride * 4 * 8;
-  bytes[MATRICES] = job->model.beams * stride * 2 * AIRY_JONES * 8;
+  bytes[MATRICES] = job->model.beams * stride * 2 * AIRY_VIS_JONES * 8;
   bytes[SUMS] = job->choices[AIRY_VIS_SPLITS] * sum_count(job) * value_bytes(job);
   bytes[TILE] = airy_times(airy_vis_tile_reals(&job->model, job->choices[AIRY_VIS_TILE_TIMES],
                                                job->choices[AIRY_VIS_TILE_CHANNELS]),
@@ -116,11 +116,11 @@ static int rise(airy_vis_piece *p, airy_err *err) {
        p->next += p->job->choices[AIRY_VIS_PIECES]) {
     int64_t first = p->next * batch, count = airy_min(batch, sources - first);
     airy_grid grid = {{count, 1, 1}, {group}};
-    TRY(LAUNCH(COUNT_RISEN, grid, AIRY_VALUE(p->epoch), RESIDENT(AIRY_ON_XYZ), AIRY_VALUE(sources),
-               AIRY_VALUE(first), AIRY_VALUE(count), OWN(RANKS), OWN(COUNTS)));
-    TRY(LAUNCH(PACK_RISEN, grid, AIRY_VALUE(p->epoch), RESIDENT(AIRY_ON_XYZ), AIRY_VALUE(sources),
-               AIRY_VALUE(first), AIRY_VALUE(count), OWN(RANKS), OWN(COUNTS), AIRY_VALUE(batch),
-               OWN(BATCH), OWN(SOURCE_OF), OWN(TOTAL)));
+    TRY(LAUNCH(COUNT_RISEN, grid, AIRY_VALUE(p->epoch), RESIDENT(AIRY_VIS_ON_XYZ),
+               AIRY_VALUE(sources), AIRY_VALUE(first), AIRY_VALUE(count), OWN(RANKS), OWN(COUNTS)));
+    TRY(LAUNCH(PACK_RISEN, grid, AIRY_VALUE(p->epoch), RESIDENT(AIRY_VIS_ON_XYZ),
+               AIRY_VALUE(sources), AIRY_VALUE(first), AIRY_VALUE(count), OWN(RANKS), OWN(COUNTS),
+               AIRY_VALUE(batch), OWN(BATCH), OWN(SOURCE_OF), OWN(TOTAL)));
     TRY(airy_gpu_download(p->worker->stream, s->pinned, s->buf[TOTAL], sizeof s->risen, err));
     TRY(airy_stream_sync(p->worker->stream, err));
     memcpy(&s->risen, s->pinned, sizeof s->risen);
@@ -135,58 +135,58 @@ static int64_t splits_of(const airy_vis_piece *p, int64_t count) {
 }
 
 // Blocks are of even size.
-airy_gpu_block airy_vis_gpu_block(const airy_vis_piece *p) {
+airy_vis_kernel_block airy_vis_gpu_block(const airy_vis_piece *p) {
   const scratch *s = scratch_of(p);
   int64_t first = s->risen * p->block / p->blocks,
           count = s->risen * (p->block + 1) / p->blocks - first;
-  return (airy_gpu_block){batch_sources(p->job), first, count,
-                          airy_round_up(count, splits_of(p, count) * SPLIT_STEP),
-                          block_stride(p->job)};
+  return (airy_vis_kernel_block){batch_sources(p->job), first, count,
+                                 airy_round_up(count, splits_of(p, count) * SPLIT_STEP),
+                                 block_stride(p->job)};
 }
 
 static int beams(airy_vis_piece *p, airy_err *err) {
   int rc;
   const airy_vis_model *model = p->model;
-  const airy_sky *sky = &model->sky;
+  const airy_vis_sky_model *sky = &model->sky;
   int64_t channel = p->tile.first_channel + p->channel;
-  airy_gpu_block block = airy_vis_gpu_block(p);
-  airy_gpu_sky shape = {sky->sources, sky->stokes, sky->spectral_index != NULL,
-                        model->pyuvsim_pol_angle ? -1 : 1};
-  airy_taps taps = airy_sky_taps(sky, p->tile.first_channel, channel);
-  airy_gpu_channel flux =
+  airy_vis_kernel_block block = airy_vis_gpu_block(p);
+  airy_vis_gpu_sky shape = {sky->sources, sky->stokes, sky->spectral_index != NULL,
+                            model->pyuvsim_pol_angle ? -1 : 1};
+  airy_taps taps = airy_vis_sky_taps(sky, p->tile.first_channel, channel);
+  airy_vis_gpu_channel flux =
       airy_vis_channel_of(&taps, 0, sky->stokes * sky->sources, log(model->frequency_hz[channel]));
   airy_buf planes =
-      sky->streamed ? scratch_of(p)->buf[INPUT] : p->job->resident->buf[AIRY_ON_SKY_PLANES];
+      sky->streamed ? scratch_of(p)->buf[INPUT] : p->job->resident->buf[AIRY_VIS_ON_SKY_PLANES];
   TRY(LAUNCH(FIND_COHERENCY, grid_of(block.count, 1), AIRY_VALUE(block), OWN(BATCH), OWN(SOURCE_OF),
-             AIRY_VALUE(shape), AIRY_VALUE(flux), AIRY_BUF(planes), RESIDENT(AIRY_ON_POWER_LAW),
+             AIRY_VALUE(shape), AIRY_VALUE(flux), AIRY_BUF(planes), RESIDENT(AIRY_VIS_ON_POWER_LAW),
              OWN(COHERENCY)));
   rc = LAUNCH(FIND_JONES, grid_of(block.count, model->beams), AIRY_VALUE(block), OWN(BATCH),
-              OWN(COHERENCY), AIRY_VALUE(model->beams), RESIDENT(AIRY_ON_BEAMS),
-              RESIDENT(AIRY_ON_BEAM_CHANNELS), AIRY_VALUE(channel), RESIDENT(AIRY_ON_BEAM_PLANES),
-              RESIDENT(AIRY_ON_PATTERN), OWN(MATRICES));
+              OWN(COHERENCY), AIRY_VALUE(model->beams), RESIDENT(AIRY_VIS_ON_BEAMS),
+              RESIDENT(AIRY_VIS_ON_BEAM_CHANNELS), AIRY_VALUE(channel),
+              RESIDENT(AIRY_VIS_ON_BEAM_PLANES), RESIDENT(AIRY_VIS_ON_PATTERN), OWN(MATRICES));
 done:
   return rc;
 }
 
-static airy_grid grid_of_rows(airy_gpu_block block, int64_t rows) {
+static airy_grid grid_of_rows(airy_vis_kernel_block block, int64_t rows) {
   return grid_of(block.padded, airy_div_up(rows, ROWS_A_THREAD));
 }
 
 static int phasors(airy_vis_piece *p, airy_err *err) {
-  airy_gpu_block block = airy_vis_gpu_block(p);
+  airy_vis_kernel_block block = airy_vis_gpu_block(p);
   int64_t slots = p->job->scheme.slots;
   double per_wavelength =
-      p->model->frequency_hz[p->tile.first_channel + p->channel] / AIRY_LIGHT_SPEED;
+      p->model->frequency_hz[p->tile.first_channel + p->channel] / AIRY_VIS_LIGHT_SPEED;
   return LAUNCH(FIND_PHASORS, grid_of_rows(block, slots), AIRY_VALUE(block), OWN(BATCH),
-                AIRY_VALUE(slots), RESIDENT(AIRY_ON_POSITIONS), AIRY_VALUE(per_wavelength),
+                AIRY_VALUE(slots), RESIDENT(AIRY_VIS_ON_POSITIONS), AIRY_VALUE(per_wavelength),
                 OWN(AIRY_VIS_PHASORS));
 }
 
 static int add_dots(airy_vis_piece *p, airy_err *err) {
-  airy_gpu_block block = airy_vis_gpu_block(p);
+  airy_vis_kernel_block block = airy_vis_gpu_block(p);
   int64_t items = p->job->scheme.terms * (int64_t)scratch_of(p)->kernel[ADD_DOTS].group;
   return LAUNCH(ADD_DOTS, grid_of(items, splits_of(p, block.count)), AIRY_VALUE(block),
-                RESIDENT(AIRY_ON_TERMS), OWN(MATRICES), OWN(AIRY_VIS_PHASORS),
+                RESIDENT(AIRY_VIS_ON_TERMS), OWN(MATRICES), OWN(AIRY_VIS_PHASORS),
                 AIRY_INDEX(sum_count(p->job)), OWN(SUMS));
 }
 
@@ -194,7 +194,7 @@ static int add_dots(airy_vis_piece *p, airy_err *err) {
 static int multiply(const airy_vis_piece *p, const airy_vis_group *g, int64_t first_row,
                     int64_t rows, airy_vis_operand right, int64_t first_sum, airy_err *err) {
   const airy_buf *buf = scratch_of(p)->buf;
-  airy_gpu_block block = airy_vis_gpu_block(p);
+  airy_vis_kernel_block block = airy_vis_gpu_block(p);
   int64_t bytes = value_bytes(p->job), splits = splits_of(p, block.count),
           k = block.padded / splits;
   airy_gemm gemm = {p->job->precision,
@@ -214,8 +214,8 @@ static int multiply(const airy_vis_piece *p, const airy_vis_group *g, int64_t fi
 }
 
 static int add_panel(airy_vis_piece *p, const airy_vis_group *g, airy_err *err) {
-  airy_gpu_block block = airy_vis_gpu_block(p);
-  airy_gpu_pairing pairing = airy_vis_pairing_of(g);
+  airy_vis_kernel_block block = airy_vis_gpu_block(p);
+  airy_vis_gpu_pairing pairing = airy_vis_pairing_of(g);
   int rc = LAUNCH(WEIGH_PHASORS, grid_of_rows(block, g->panel.lefts), AIRY_VALUE(block),
                   AIRY_VALUE(pairing), OWN(MATRICES), AIRY_VALUE(g->panel.left),
                   AIRY_VALUE(g->panel.lefts), OWN(AIRY_VIS_PHASORS), OWN(AIRY_VIS_LEFT));
@@ -224,11 +224,11 @@ static int add_panel(airy_vis_piece *p, const airy_vis_group *g, airy_err *err) 
 }
 
 static int modulate(airy_vis_piece *p, int element, airy_vis_operand operand, airy_err *err) {
-  airy_gpu_block block = airy_vis_gpu_block(p);
+  airy_vis_kernel_block block = airy_vis_gpu_block(p);
   int64_t slots = p->job->scheme.slots;
   return LAUNCH(MODULATE_PHASORS, grid_of_rows(block, slots), AIRY_VALUE(block), OWN(MATRICES),
                 AIRY_INDEX(operand == AIRY_VIS_LEFT), AIRY_INDEX(element), AIRY_VALUE(slots),
-                RESIDENT(AIRY_ON_BEAM_OF), OWN(AIRY_VIS_PHASORS), OWN(operand));
+                RESIDENT(AIRY_VIS_ON_BEAM_OF), OWN(AIRY_VIS_PHASORS), OWN(operand));
 }
 
 static int add_field(airy_vis_piece *p, const airy_vis_group *g, int field, airy_vis_operand right,
@@ -242,7 +242,7 @@ static int collect(airy_vis_piece *p, airy_err *err) {
   int64_t products = model->products, count = model->baselines * products,
           stride = p->tile.channels * products;
   int64_t splits = splits_of(p, scratch_of(p)->risen), sums = sum_count(p->job);
-  int rc = LAUNCH(COLLECT, grid_of(count, 1), AIRY_VALUE(count), RESIDENT(AIRY_ON_READINGS),
+  int rc = LAUNCH(COLLECT, grid_of(count, 1), AIRY_VALUE(count), RESIDENT(AIRY_VIS_ON_READINGS),
                   AIRY_VALUE(splits), AIRY_VALUE(sums), OWN(SUMS), AIRY_VALUE(products),
                   AIRY_INDEX(p->time * model->baselines * stride + p->channel * products),
                   AIRY_VALUE(stride), OWN(TILE));
@@ -272,9 +272,9 @@ const airy_vis_steps airy_vis_on_gpu = {measure,
                                         add_panel,
                                         modulate,
                                         add_field,
-                                        airy_nufft_gpu_lay_grid,
-                                        airy_nufft_gpu_keep_rows,
-                                        airy_nufft_gpu_spread,
-                                        airy_nufft_gpu_transform,
+                                        airy_vis_nufft_gpu_lay_grid,
+                                        airy_vis_nufft_gpu_keep_rows,
+                                        airy_vis_nufft_gpu_spread,
+                                        airy_vis_nufft_gpu_transform,
                                         collect,
                                         end};

@@ -73,14 +73,15 @@ static inline airy_grid grid_of(int64_t sources, int64_t row_groups) {
   return (airy_grid){.items = {sources, airy_min(row_groups, AIRY_MOST_GROUPS_YZ), 1}};
 }
 
-airy_gpu_block airy_vis_gpu_block(const airy_vis_piece *p);
+airy_vis_kernel_block airy_vis_gpu_block(const airy_vis_piece *p);
 
 // The buffers from KEPT_ROWS on. The sort's kernels run in groups of `sorting_group`.
-void airy_nufft_gpu_sizes(const airy_vis_job *job, int64_t sorting_group, int64_t bytes[BUFFERS]);
+void airy_vis_nufft_gpu_sizes(const airy_vis_job *job, int64_t sorting_group,
+                              int64_t bytes[BUFFERS]);
 
 static inline int64_t sorting_group_of(const scratch *s) {
   return airy_min((int64_t)s->kernel[COUNT_DIGITS].group, (int64_t)s->kernel[MOVE_ENTRIES].group);
 }
 
-airy_vis_step airy_nufft_gpu_lay_grid, airy_nufft_gpu_keep_rows, airy_nufft_gpu_spread,
-    airy_nufft_gpu_transform;
+airy_vis_step airy_vis_nufft_gpu_lay_grid, airy_vis_nufft_gpu_keep_rows, airy_vis_nufft_gpu_spread,
+    airy_vis_nufft_gpu_transform;

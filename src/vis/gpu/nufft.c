@@ -4,19 +4,19 @@
 enum {
   BUSY_TILES = 1024, // that fill a card
   LEAST_SPLIT = 256, // sources for each tile
-  TILE_CELLS = AIRY_NUFFT_TILE * AIRY_NUFFT_TILE
+  TILE_CELLS = AIRY_VIS_NUFFT_TILE * AIRY_VIS_NUFFT_TILE
 };
 
 // Every pass transforms this many, so that it needs no plan of its own.
-static int64_t lanes_of(const airy_vis_job *job, const airy_nufft_grid *grid) {
-  return airy_nufft_cell_reals(grid->layers * job->nufft.most_rows);
+static int64_t lanes_of(const airy_vis_job *job, const airy_vis_nufft_grid *grid) {
+  return airy_vis_nufft_cell_reals(grid->layers * job->nufft.most_rows);
 }
 
-static int64_t tiles_of(const airy_nufft_grid *grid) {
+static int64_t tiles_of(const airy_vis_nufft_grid *grid) {
   return airy_times(grid->axis[0].size, grid->axis[1].size) / TILE_CELLS;
 }
 
-static int64_t plane_reals(const airy_nufft_grid *grid) {
+static int64_t plane_reals(const airy_vis_nufft_grid *grid) {
   return airy_times(grid->axis[0].size + 2, grid->axis[1].size);
 }
 
@@ -24,14 +24,15 @@ static int64_t splits_of(int64_t tiles, int64_t sources) {
   return airy_max(airy_min(BUSY_TILES, sources / LEAST_SPLIT) / tiles, 1);
 }
 
-void airy_nufft_gpu_sizes(const airy_vis_job *job, int64_t sorting_group, int64_t bytes[BUFFERS]) {
-  airy_nufft_grid top = airy_nufft_grid_at(&job->nufft, job->nufft.top_hz);
+void airy_vis_nufft_gpu_sizes(const airy_vis_job *job, int64_t sorting_group,
+                              int64_t bytes[BUFFERS]) {
+  airy_vis_nufft_grid top = airy_vis_nufft_grid_at(&job->nufft, job->nufft.top_hz);
   int64_t batch = batch_sources(job);
-  int64_t split_reals = splits_of(1, batch) * AIRY_NUFFT_TILE * (AIRY_NUFFT_TILE + 2);
+  int64_t split_reals = splits_of(1, batch) * AIRY_VIS_NUFFT_TILE * (AIRY_VIS_NUFFT_TILE + 2);
   bytes[KEPT_ROWS] = batch * job->nufft.most_rows * 8;
   bytes[POSITION] = batch * 2 * 8;
   bytes[ENTRIES] = bytes[SPARE_ENTRIES] = batch * 8;
-  bytes[DIGIT_TOTALS] = INT64_C(4) * AIRY_NUFFT_RADIX;
+  bytes[DIGIT_TOTALS] = INT64_C(4) * AIRY_VIS_NUFFT_RADIX;
   bytes[DIGIT_COUNTS] = airy_div_up(batch, sorting_group) * bytes[DIGIT_TOTALS];
   bytes[CELLS] = airy_times(airy_max(plane_reals(&top), split_reals), lanes_of(job, &top) * 8);
 }
@@ -43,7 +44,7 @@ static int sort_by_digit(const airy_vis_piece *p, int64_t shift, airy_err *err) 
   airy_grid grid = {{s->risen, 1, 1}, {group}};
   TRY(LAUNCH(COUNT_DIGITS, grid, AIRY_VALUE(s->risen), AIRY_VALUE(shift), OWN(ENTRIES),
              OWN(DIGIT_COUNTS)));
-  TRY(LAUNCH(SUM_COUNTS, grid_of(AIRY_NUFFT_RADIX * (int64_t)s->kernel[SUM_COUNTS].group, 1),
+  TRY(LAUNCH(SUM_COUNTS, grid_of(AIRY_VIS_NUFFT_RADIX * (int64_t)s->kernel[SUM_COUNTS].group, 1),
              AIRY_INDEX(airy_div_up(s->risen, group)), OWN(DIGIT_COUNTS), OWN(DIGIT_TOTALS)));
   TRY(LAUNCH(MOVE_ENTRIES, grid, AIRY_VALUE(s->risen), AIRY_VALUE(shift), OWN(ENTRIES),
              OWN(DIGIT_COUNTS), OWN(DIGIT_TOTALS), OWN(SPARE_ENTRIES)));
@@ -54,19 +55,19 @@ done:
   return rc;
 }
 
-int airy_nufft_gpu_lay_grid(airy_vis_piece *p, airy_err *err) {
+int airy_vis_nufft_gpu_lay_grid(airy_vis_piece *p, airy_err *err) {
   int64_t risen = scratch_of(p)->risen;
   int rc = LAUNCH(FIND_BINS, grid_of(risen, 1), AIRY_VALUE(p->grid), AIRY_VALUE(risen),
                   AIRY_INDEX(batch_sources(p->job)), OWN(BATCH), OWN(POSITION), OWN(ENTRIES));
-  for (int64_t sorted = 1; !rc && sorted < tiles_of(&p->grid); sorted *= AIRY_NUFFT_RADIX)
+  for (int64_t sorted = 1; !rc && sorted < tiles_of(&p->grid); sorted *= AIRY_VIS_NUFFT_RADIX)
     rc = sort_by_digit(p, 32 + __builtin_ctzll(sorted), err);
   return rc;
 }
 
-int airy_nufft_gpu_keep_rows(airy_vis_piece *p, airy_err *err) {
+int airy_vis_nufft_gpu_keep_rows(airy_vis_piece *p, airy_err *err) {
   const airy_vis_fields *f = &p->group->fields;
-  airy_gpu_block block = airy_vis_gpu_block(p);
-  airy_gpu_pairing pairing = airy_vis_pairing_of(p->group);
+  airy_vis_kernel_block block = airy_vis_gpu_block(p);
+  airy_vis_gpu_pairing pairing = airy_vis_pairing_of(p->group);
   int64_t parts = 0;
   for (int i = 0; i < f->rows; i++)
     parts |= (f->row[i].product | f->row[i].imaginary << 2) << 3 * i;
@@ -74,19 +75,19 @@ int airy_nufft_gpu_keep_rows(airy_vis_piece *p, airy_err *err) {
                 AIRY_INDEX(f->rows), AIRY_VALUE(parts), OWN(MATRICES), OWN(KEPT_ROWS));
 }
 
-int airy_nufft_gpu_spread(airy_vis_piece *p, airy_err *err) {
+int airy_vis_nufft_gpu_spread(airy_vis_piece *p, airy_err *err) {
   int64_t risen = scratch_of(p)->risen, tiles = tiles_of(&p->grid);
   int64_t splits = splits_of(tiles, risen), lanes = lanes_of(p->job, &p->grid);
   int64_t reals = lanes * plane_reals(&p->grid);
   int rc = LAUNCH(SPREAD_TILES, grid_of(tiles * TILE_CELLS, splits), AIRY_VALUE(p->grid),
-                  AIRY_VALUE(p->pass), RESIDENT(AIRY_ON_TAPS), AIRY_VALUE(risen),
+                  AIRY_VALUE(p->pass), RESIDENT(AIRY_VIS_ON_TAPS), AIRY_VALUE(risen),
                   AIRY_INDEX(batch_sources(p->job)), OWN(ENTRIES), OWN(POSITION), OWN(BATCH),
                   OWN(KEPT_ROWS), AIRY_VALUE(lanes), OWN(CELLS));
   if (rc || splits == 1) return rc;
   return LAUNCH(ADD_SPLITS, grid_of(reals, 1), AIRY_VALUE(reals), AIRY_VALUE(splits), OWN(CELLS));
 }
 
-int airy_nufft_gpu_transform(airy_vis_piece *p, airy_err *err) {
+int airy_vis_nufft_gpu_transform(airy_vis_piece *p, airy_err *err) {
   const scratch *s = scratch_of(p);
   const airy_vis_group *g = p->group;
   airy_fft_shape shape = {2,
@@ -97,6 +98,7 @@ int airy_nufft_gpu_transform(airy_vis_piece *p, airy_err *err) {
   int rc = airy_fft_run(s->fft, &shape, false, s->buf[CELLS], err);
   return rc ? rc
             : LAUNCH(READ_MODES, grid_of(g->terms, 1), AIRY_VALUE(p->grid), AIRY_VALUE(p->pass),
-                     RESIDENT(AIRY_ON_TAPS), AIRY_VALUE(g->first_term), AIRY_VALUE(g->terms),
-                     RESIDENT(AIRY_ON_FOOTPRINT), OWN(CELLS), AIRY_INDEX(g->sums / 2), OWN(SUMS));
+                     RESIDENT(AIRY_VIS_ON_TAPS), AIRY_VALUE(g->first_term), AIRY_VALUE(g->terms),
+                     RESIDENT(AIRY_VIS_ON_FOOTPRINT), OWN(CELLS), AIRY_INDEX(g->sums / 2),
+                     OWN(SUMS));
 }

@@ -5,25 +5,25 @@
 #include "vis/job.h"
 
 enum {
-  AIRY_ON_XYZ,
-  AIRY_ON_SKY_PLANES,
-  AIRY_ON_POWER_LAW,
-  AIRY_ON_BEAMS,
-  AIRY_ON_BEAM_CHANNELS,
-  AIRY_ON_BEAM_PLANES,
-  AIRY_ON_PATTERN,
-  AIRY_ON_POSITIONS,
-  AIRY_ON_BEAM_OF,
-  AIRY_ON_TERMS,
-  AIRY_ON_FOOTPRINT,
-  AIRY_ON_TAPS,
-  AIRY_ON_READINGS,
-  AIRY_ON_BUFFERS
+  AIRY_VIS_ON_XYZ,
+  AIRY_VIS_ON_SKY_PLANES,
+  AIRY_VIS_ON_POWER_LAW,
+  AIRY_VIS_ON_BEAMS,
+  AIRY_VIS_ON_BEAM_CHANNELS,
+  AIRY_VIS_ON_BEAM_PLANES,
+  AIRY_VIS_ON_PATTERN,
+  AIRY_VIS_ON_POSITIONS,
+  AIRY_VIS_ON_BEAM_OF,
+  AIRY_VIS_ON_TERMS,
+  AIRY_VIS_ON_FOOTPRINT,
+  AIRY_VIS_ON_TAPS,
+  AIRY_VIS_ON_READINGS,
+  AIRY_VIS_ON_BUFFERS
 };
 
 struct airy_vis_resident {
   airy_stream *stream; // owns the buffers
-  airy_buf buf[AIRY_ON_BUFFERS];
+  airy_buf buf[AIRY_VIS_ON_BUFFERS];
 };
 
 // Sets plan->device_bytes, and notes the buffers.
@@ -34,8 +34,8 @@ int airy_vis_resident_create(const airy_vis_job *job, airy_gpu *gpu, airy_vis_re
                              airy_err *err);
 void airy_vis_resident_free(airy_vis_resident *resident);
 
-airy_gpu_pairing airy_vis_pairing_of(const airy_vis_group *group);
+airy_vis_gpu_pairing airy_vis_pairing_of(const airy_vis_group *group);
 
 // `first` is where the planes start in their buffer.
-airy_gpu_channel airy_vis_channel_of(const airy_taps *taps, int64_t first, int64_t plane_size,
-                                     double scale);
+airy_vis_gpu_channel airy_vis_channel_of(const airy_taps *taps, int64_t first, int64_t plane_size,
+                                         double scale);

@@ -17,7 +17,7 @@ enum {
 };
 enum { VALUES_A_READ = 1 << 20 };
 
-airy_err airy_catalog_place(const airy_catalog *catalog, int64_t source) {
+airy_err airy_vis_catalog_place(const airy_catalog *catalog, int64_t source) {
   airy_err place;
   if (catalog->line)
     airy_err_set(&place, "%s:%" PRId64, catalog->path, catalog->line[source]);
@@ -26,7 +26,7 @@ airy_err airy_catalog_place(const airy_catalog *catalog, int64_t source) {
   return place;
 }
 
-static void mark_values(const airy_catalog *catalog, const airy_sky_cuts *cuts, int stokes,
+static void mark_values(const airy_catalog *catalog, const airy_vis_sky_cuts *cuts, int stokes,
                         const double *values, int64_t count, uint8_t *marks) {
   int nonzero = (stokes ? IS_POLARISED : 0) | (stokes == 3 ? IS_CIRCULAR : 0);
   for (int64_t i = 0; i < count; i++)
@@ -44,7 +44,7 @@ static void mark_values(const airy_catalog *catalog, const airy_sky_cuts *cuts, 
 }
 
 static int mark_own_bands(const airy_comm *comm, const airy_catalog *catalog,
-                          const airy_sky_cuts *cuts, airy_pool *pool, uint8_t **marks,
+                          const airy_vis_sky_cuts *cuts, airy_pool *pool, uint8_t **marks,
                           airy_err *err) {
   int rc;
   int64_t sources = catalog->sources, step = airy_clamp(VALUES_A_READ / sources, 1, catalog->bands);
@@ -72,13 +72,13 @@ done:
   return rc;
 }
 
-static bool stays(int mark, airy_nan_rule rule) {
-  return !(mark & IS_CUT) && !(rule == AIRY_DROP_ANY_NAN && mark & HAS_NAN) &&
-         !(rule == AIRY_DROP_ALL_NAN && !(mark & HAS_BAND));
+static bool stays(int mark, airy_vis_nan_rule rule) {
+  return !(mark & IS_CUT) && !(rule == AIRY_VIS_DROP_ANY_NAN && mark & HAS_NAN) &&
+         !(rule == AIRY_VIS_DROP_ALL_NAN && !(mark & HAS_BAND));
 }
 
-static int choose(const airy_catalog *catalog, airy_nan_rule rule, const uint8_t *marks,
-                  airy_pool *pool, airy_kept_sources *kept, airy_err *err) {
+static int choose(const airy_catalog *catalog, airy_vis_nan_rule rule, const uint8_t *marks,
+                  airy_pool *pool, airy_vis_kept_sources *kept, airy_err *err) {
   int rc, all_marks = 0;
   int64_t count = 0, gapped = 0, *source = NULL;
   for (int64_t i = 0; i < catalog->sources; i++) {
@@ -86,7 +86,7 @@ static int choose(const airy_catalog *catalog, airy_nan_rule rule, const uint8_t
     bool bridged = catalog->spectrum == AIRY_SPECTRUM_SUBBAND && marks[i] & HAS_BAND;
     gapped += bridged && marks[i] & HAS_NAN;
     NEED(!(marks[i] & (bridged ? HAS_INFINITY : HAS_NAN | HAS_INFINITY)), AIRY_EINPUT,
-         "%s: a flux is %s", airy_catalog_place(catalog, i).text,
+         "%s: a flux is %s", airy_vis_catalog_place(catalog, i).text,
          marks[i] & HAS_INFINITY ? "infinite"
                                  : "NaN; 'non_nan: any' under sources drops such sources");
     all_marks |= marks[i];
@@ -97,14 +97,14 @@ static int choose(const airy_catalog *catalog, airy_nan_rule rule, const uint8_t
   if (count < catalog->sources) ALLOC(pool, source, count);
   for (int64_t i = 0, n = 0; source && i < catalog->sources; i++)
     if (stays(marks[i], rule)) source[n++] = i;
-  *kept =
-      (airy_kept_sources){count, source, all_marks & IS_POLARISED, all_marks & IS_CIRCULAR, gapped};
+  *kept = (airy_vis_kept_sources){count, source, all_marks & IS_POLARISED, all_marks & IS_CIRCULAR,
+                                  gapped};
 done:
   return rc;
 }
 
 int airy_vis_apply_cuts(const airy_comm *comm, const airy_catalog *catalog,
-                        const airy_sky_cuts *cuts, airy_pool *pool, airy_kept_sources *kept,
+                        const airy_vis_sky_cuts *cuts, airy_pool *pool, airy_vis_kept_sources *kept,
                         airy_err *err) {
   int rc;
   airy_pool scratch = {0};

@@ -3,27 +3,27 @@
 
 #include "io/radio/catalog.h"
 
-typedef enum { AIRY_KEEP_NAN, AIRY_DROP_ANY_NAN, AIRY_DROP_ALL_NAN } airy_nan_rule;
+typedef enum { AIRY_VIS_KEEP_NAN, AIRY_VIS_DROP_ANY_NAN, AIRY_VIS_DROP_ALL_NAN } airy_vis_nan_rule;
 
 // Starts zeroed, for no cuts. Flux cuts apply to Stokes I in every band.
 typedef struct {
   bool has_min, has_max, non_negative;
   double min_jy, max_jy;
-  airy_nan_rule nan_rule;
-} airy_sky_cuts;
+  airy_vis_nan_rule nan_rule;
+} airy_vis_sky_cuts;
 
 typedef struct {
   int64_t count;
   const int64_t *source; // [count], rising; NULL if all stay
   bool polarised, circular;
   int64_t gapped; // those with NaN in some subbands
-} airy_kept_sources;
+} airy_vis_kept_sources;
 
 // Collective: ranks share out the bands. Refuses values that stay and are not finite, but
 // for gaps in subbands.
 int airy_vis_apply_cuts(const airy_comm *comm, const airy_catalog *catalog,
-                        const airy_sky_cuts *cuts, airy_pool *pool, airy_kept_sources *kept,
+                        const airy_vis_sky_cuts *cuts, airy_pool *pool, airy_vis_kept_sources *kept,
                         airy_err *err);
 
 // "FILE:LINE" or "FILE: component N"
-airy_err airy_catalog_place(const airy_catalog *catalog, int64_t source);
+airy_err airy_vis_catalog_place(const airy_catalog *catalog, int64_t source);

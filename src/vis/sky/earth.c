@@ -4,31 +4,31 @@
 #include <erfam.h>
 #include <math.h>
 
-int airy_site_check_times(const airy_site *site, const double *utc_jd, int64_t times,
-                          const airy_log *log, airy_err *err) {
+int airy_vis_site_check_times(const airy_vis_site *site, const double *utc_jd, int64_t times,
+                              const airy_log *log, airy_err *err) {
   int rc = AIRY_OK;
   for (int64_t i = 0; i < times; i++)
     NEED(utc_jd[i] > 2e6 && utc_jd[i] < 3e6, AIRY_EINPUT,
          "the time %.12g is no Julian date, such as 2460000.5 (an MJD plus 2400000.5)", utc_jd[i]);
-  airy_eop_warn(&site->eop, utc_jd, times, log);
+  airy_vis_eop_warn(&site->eop, utc_jd, times, log);
 done:
   return rc;
 }
 
-static airy_xyz xyz_of(const double v[3]) { return airy_xyz_of(v[0], v[1], v[2]); }
+static airy_vis_xyz xyz_of(const double v[3]) { return airy_vis_xyz_of(v[0], v[1], v[2]); }
 
-airy_epoch airy_site_epoch(const airy_site *site, double utc_jd) {
+airy_vis_epoch airy_vis_site_epoch(const airy_vis_site *site, double utc_jd) {
   double days = round(utc_jd), fraction = utc_jd - days, equation_of_origins;
-  airy_eop_row eop = airy_eop_at(&site->eop, utc_jd);
+  airy_vis_eop_row eop = airy_vis_eop_at(&site->eop, utc_jd);
   eraASTROM a;
   eraApco13(days, fraction, eop.ut1_minus_utc_s, site->longitude_rad, site->latitude_rad,
             site->height_m, eop.xp_arcsec * ERFA_DAS2R, eop.yp_arcsec * ERFA_DAS2R, 0, 0, 0, 0, &a,
             &equation_of_origins);
-  airy_epoch epoch = {.potential = ERFA_SRS / a.em,
-                      .deflection_limiter = 1e-6 / fmax(1, a.em * a.em),
-                      .from_sun = xyz_of(a.eh),
-                      .velocity = xyz_of(a.v),
-                      .inverse_lorentz = a.bm1};
+  airy_vis_epoch epoch = {.potential = ERFA_SRS / a.em,
+                          .deflection_limiter = 1e-6 / fmax(1, a.em * a.em),
+                          .from_sun = xyz_of(a.eh),
+                          .velocity = xyz_of(a.v),
+                          .inverse_lorentz = a.bm1};
   // eraAtioq without refraction: the Earth's rotation, polar motion, then the horizon.
   double horizon[3][3] = {{0, 1, 0}, {-a.sphi, 0, a.cphi}, {a.cphi, 0, a.sphi}};
   eraRz(a.eral, a.bpn);

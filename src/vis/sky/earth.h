@@ -6,11 +6,11 @@
 
 typedef struct {
   double latitude_rad, longitude_rad, height_m;
-  airy_eop_table eop;
-} airy_site;
+  airy_vis_eop_table eop;
+} airy_vis_site;
 
 // Refuses what cannot be a Julian date, and warns of times that the table does not know well.
-int airy_site_check_times(const airy_site *site, const double *utc_jd, int64_t times,
-                          const airy_log *log, airy_err *err);
+int airy_vis_site_check_times(const airy_vis_site *site, const double *utc_jd, int64_t times,
+                              const airy_log *log, airy_err *err);
 
-airy_epoch airy_site_epoch(const airy_site *site, double utc_jd);
+airy_vis_epoch airy_vis_site_epoch(const airy_vis_site *site, double utc_jd);

@@ -22,7 +22,7 @@ enum { LAST_SETTLED_MJD = 61253 };
 
 #include "eop_rows.inc" // CMake makes built_in_rows and LAST_MEASURED_MJD from eop.txt
 
-static const airy_eop_table built_in = {
+static const airy_vis_eop_table built_in = {
     .rows = COUNT_OF(built_in_rows), .row = built_in_rows, .last_measured_mjd = LAST_MEASURED_MJD};
 
 // Bytes of a line, counted from 1 as in the IERS's readme.finals2000A.
@@ -53,19 +53,19 @@ static const struct {
 // Each holds I for a measurement, or P for a prediction.
 enum { POLE_FLAG_BYTE = 17, UT1_FLAG_BYTE = 58 };
 
-static airy_eop_row row_of(const double values[QUANTITIES]) {
-  return (airy_eop_row){.mjd = values[MJD],
-                        .xp_arcsec = values[XP],
-                        .yp_arcsec = values[YP],
-                        .ut1_minus_utc_s = values[UT1]};
+static airy_vis_eop_row row_of(const double values[QUANTITIES]) {
+  return (airy_vis_eop_row){.mjd = values[MJD],
+                            .xp_arcsec = values[XP],
+                            .yp_arcsec = values[YP],
+                            .ut1_minus_utc_s = values[UT1]};
 }
 
-static int read_columns(const char *path, airy_pool *scratch, airy_pool *pool, airy_eop_table *out,
-                        airy_err *err) {
+static int read_columns(const char *path, airy_pool *scratch, airy_pool *pool,
+                        airy_vis_eop_table *out, airy_err *err) {
   int rc;
   airy_table table;
   double *column[QUANTITIES];
-  airy_eop_row *rows;
+  airy_vis_eop_row *rows;
   TRY(airy_table_read(path, NULL, scratch, &table, err));
   NEED(table.columns == QUANTITIES && table.rows >= 2, AIRY_EINPUT,
        "%s has %" PRId64 " rows of %" PRId64
@@ -82,7 +82,7 @@ static int read_columns(const char *path, airy_pool *scratch, airy_pool *pool, a
   ALLOC(pool, rows, table.rows);
   for (int64_t i = 0; i < table.rows; i++)
     rows[i] = row_of((double[]){column[MJD][i], column[XP][i], column[YP][i], column[UT1][i]});
-  *out = (airy_eop_table){.rows = table.rows, .row = rows, .last_measured_mjd = INFINITY};
+  *out = (airy_vis_eop_table){.rows = table.rows, .row = rows, .last_measured_mjd = INFINITY};
 done:
   return rc;
 }
@@ -125,7 +125,8 @@ done:
   return rc;
 }
 
-static int add_finals_row(line l, airy_eop_row *rows, airy_eop_table *table, airy_err *err) {
+static int add_finals_row(line l, airy_vis_eop_row *rows, airy_vis_eop_table *table,
+                          airy_err *err) {
   int rc;
   double values[QUANTITIES] = {0};
   NEED(has_flags(l), AIRY_EINPUT, "expected I or P in bytes %d and %d", POLE_FLAG_BYTE,
@@ -141,12 +142,12 @@ done:
   return rc;
 }
 
-static int read_finals(const char *path, const char *text, airy_pool *pool, airy_eop_table *table,
-                       airy_err *err) {
+static int read_finals(const char *path, const char *text, airy_pool *pool,
+                       airy_vis_eop_table *table, airy_err *err) {
   int rc;
-  airy_eop_row *rows;
+  airy_vis_eop_row *rows;
   ALLOC(pool, rows, (int64_t)strlen(text) / UT1_FLAG_BYTE); // no row is shorter
-  *table = (airy_eop_table){.row = rows};
+  *table = (airy_vis_eop_table){.row = rows};
   for (int64_t number = 1; *text; number++) {
     line l = first_line(text);
     text += l.length;
@@ -161,7 +162,7 @@ done:
   return rc;
 }
 
-int airy_eop_read(const char *path, airy_pool *pool, airy_eop_table *table, airy_err *err) {
+int airy_vis_eop_read(const char *path, airy_pool *pool, airy_vis_eop_table *table, airy_err *err) {
   int rc = AIRY_OK;
   airy_pool scratch = {0};
   char *text;
@@ -175,28 +176,29 @@ done:
   return rc;
 }
 
-static double last_mjd(const airy_eop_table *table) { return table->row[table->rows - 1].mjd; }
+static double last_mjd(const airy_vis_eop_table *table) { return table->row[table->rows - 1].mjd; }
 
-static bool covers(const airy_eop_table *table, double mjd) {
+static bool covers(const airy_vis_eop_table *table, double mjd) {
   return mjd >= table->row->mjd && mjd <= last_mjd(table);
 }
 
-airy_eop_row airy_eop_at(const airy_eop_table *table, double utc_jd) {
+airy_vis_eop_row airy_vis_eop_at(const airy_vis_eop_table *table, double utc_jd) {
   double mjd = utc_jd - ERFA_DJM0;
-  if (!covers(table, mjd)) return (airy_eop_row){0};
-  const airy_eop_row *a = table->row + airy_interval(&table->row->mjd, sizeof *a, table->rows, mjd);
-  const airy_eop_row *b = a + 1;
+  if (!covers(table, mjd)) return (airy_vis_eop_row){0};
+  const airy_vis_eop_row *a =
+      table->row + airy_interval(&table->row->mjd, sizeof *a, table->rows, mjd);
+  const airy_vis_eop_row *b = a + 1;
   if (mjd == b->mjd) return *b;
   double t = (mjd - a->mjd) / (b->mjd - a->mjd), change_s = b->ut1_minus_utc_s - a->ut1_minus_utc_s;
   change_s -= round(change_s); // a leap second
-  return (airy_eop_row){.mjd = mjd,
-                        .xp_arcsec = a->xp_arcsec + t * (b->xp_arcsec - a->xp_arcsec),
-                        .yp_arcsec = a->yp_arcsec + t * (b->yp_arcsec - a->yp_arcsec),
-                        .ut1_minus_utc_s = a->ut1_minus_utc_s + t * change_s};
+  return (airy_vis_eop_row){.mjd = mjd,
+                            .xp_arcsec = a->xp_arcsec + t * (b->xp_arcsec - a->xp_arcsec),
+                            .yp_arcsec = a->yp_arcsec + t * (b->yp_arcsec - a->yp_arcsec),
+                            .ut1_minus_utc_s = a->ut1_minus_utc_s + t * change_s};
 }
 
-void airy_eop_warn(const airy_eop_table *table, const double *utc_jd, int64_t times,
-                   const airy_log *log) {
+void airy_vis_eop_warn(const airy_vis_eop_table *table, const double *utc_jd, int64_t times,
+                       const airy_log *log) {
   int64_t outside = 0, predicted = 0;
   for (int64_t i = 0; i < times; i++) {
     double mjd = utc_jd[i] - ERFA_DJM0;
@@ -219,17 +221,18 @@ void airy_eop_warn(const airy_eop_table *table, const double *utc_jd, int64_t ti
               predicted, TRUSTED_DAYS, table->last_measured_mjd);
 }
 
-uint32_t airy_eop_checksum(const airy_eop_table *table, const double *utc_jd, int64_t times) {
+uint32_t airy_vis_eop_checksum(const airy_vis_eop_table *table, const double *utc_jd,
+                               int64_t times) {
   uLong crc = 0;
   for (int64_t i = 0; i < times; i++) {
-    airy_eop_row row = airy_eop_at(table, utc_jd[i]);
+    airy_vis_eop_row row = airy_vis_eop_at(table, utc_jd[i]);
     crc = crc32(crc, (const Bytef *)&row, sizeof row);
   }
   return (uint32_t)crc;
 }
 
 // Both tables give zeros past the end of today's.
-bool airy_eop_was_renewed(const double *utc_jd, int64_t times) {
+bool airy_vis_eop_was_renewed(const double *utc_jd, int64_t times) {
   for (int64_t i = 0; i < times; i++) {
     double mjd = utc_jd[i] - ERFA_DJM0;
     if (mjd > LAST_SETTLED_MJD && covers(&built_in, mjd)) return true;

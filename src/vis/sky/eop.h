@@ -6,26 +6,27 @@
 
 typedef struct {
   double mjd, xp_arcsec, yp_arcsec, ut1_minus_utc_s;
-} airy_eop_row;
+} airy_vis_eop_row;
 
 typedef struct {
   int64_t rows;
-  const airy_eop_row *row;  // by rising MJD
-  double last_measured_mjd; // later rows are predictions; infinite if the table does not tell
-} airy_eop_table;
+  const airy_vis_eop_row *row; // by rising MJD
+  double last_measured_mjd;    // later rows are predictions; infinite if the table does not tell
+} airy_vis_eop_table;
 
 // Reads the IERS's finals2000A format or four columns, or with NULL gives the built-in table.
-int airy_eop_read(const char *path, airy_pool *pool, airy_eop_table *table, airy_err *err);
+int airy_vis_eop_read(const char *path, airy_pool *pool, airy_vis_eop_table *table, airy_err *err);
 
 // Interpolated, or zeros outside the table.
-airy_eop_row airy_eop_at(const airy_eop_table *table, double utc_jd);
+airy_vis_eop_row airy_vis_eop_at(const airy_vis_eop_table *table, double utc_jd);
 
 // Warns of times outside the table, and of those that rest on distant predictions.
-void airy_eop_warn(const airy_eop_table *table, const double *utc_jd, int64_t times,
-                   const airy_log *log);
+void airy_vis_eop_warn(const airy_vis_eop_table *table, const double *utc_jd, int64_t times,
+                       const airy_log *log);
 
 // The CRC-32 of the table's values at these times.
-uint32_t airy_eop_checksum(const airy_eop_table *table, const double *utc_jd, int64_t times);
+uint32_t airy_vis_eop_checksum(const airy_vis_eop_table *table, const double *utc_jd,
+                               int64_t times);
 
 // Whether airy 0.1's built-in table gave other values than today's at any of these times.
-bool airy_eop_was_renewed(const double *utc_jd, int64_t times);
+bool airy_vis_eop_was_renewed(const double *utc_jd, int64_t times);

@@ -40,8 +40,8 @@ static void place_in_own_frame(const airy_catalog *catalog, int64_t source, doub
     eraS2c(catalog->longitude_rad[source], catalog->latitude_rad[source], v);
 }
 
-static int place_sources(const airy_catalog *catalog, int threads, airy_pool *pool, airy_sky *sky,
-                         airy_err *err) {
+static int place_sources(const airy_catalog *catalog, int threads, airy_pool *pool,
+                         airy_vis_sky_model *sky, airy_err *err) {
   int rc;
   for (int axis = 0; axis < 3; axis++) ALLOC(pool, sky->xyz[axis], sky->sources);
   for (int64_t i = 0; !catalog->nside && i < sky->sources; i++) {
@@ -49,7 +49,8 @@ static int place_sources(const airy_catalog *catalog, int threads, airy_pool *po
     double longitude = catalog->longitude_rad[source], latitude = catalog->latitude_rad[source];
     NEED(isfinite(longitude) && fabs(latitude) <= AIRY_PI / 2 + 1e-6, AIRY_EINPUT,
          "%s: the position is (%g, %g) degrees, expected numbers, the second from -90 to 90",
-         airy_catalog_place(catalog, source).text, longitude / AIRY_DEGREE, latitude / AIRY_DEGREE);
+         airy_vis_catalog_place(catalog, source).text, longitude / AIRY_DEGREE,
+         latitude / AIRY_DEGREE);
   }
   double r[3][3];
   rotation_to_icrs(catalog->frame, r);
@@ -65,8 +66,8 @@ done:
 }
 
 // Q and U count from the north of the catalogue's frame, which lies at the ICRS position angle psi.
-static int find_turns(const airy_catalog *catalog, int threads, airy_pool *pool, airy_sky *sky,
-                      airy_err *err) {
+static int find_turns(const airy_catalog *catalog, int threads, airy_pool *pool,
+                      airy_vis_sky_model *sky, airy_err *err) {
   int rc;
   double r[3][3];
   ALLOC(pool, sky->twice_psi, sky->sources);
@@ -86,7 +87,7 @@ done:
 }
 
 // A cell of a 32^3 grid, along a Z-order curve.
-static int32_t cell_of(const airy_sky *sky, int64_t i) {
+static int32_t cell_of(const airy_vis_sky_model *sky, int64_t i) {
   int32_t cell = 0;
   for (int axis = 0; axis < 3; axis++) {
     int32_t at = (int32_t)((sky->xyz[axis][i] + 1) * 15.99);
@@ -98,7 +99,8 @@ static int32_t cell_of(const airy_sky *sky, int64_t i) {
 }
 
 // Neighbours then follow each other, and find a gridded beam's coefficients in cache.
-static int sort_by_place(airy_pool *scratch, airy_pool *pool, airy_sky *sky, airy_err *err) {
+static int sort_by_place(airy_pool *scratch, airy_pool *pool, airy_vis_sky_model *sky,
+                         airy_err *err) {
   enum { CELLS = 1 << 15 };
   int rc;
   int64_t *next, *place, *order;
@@ -125,7 +127,7 @@ done:
   return rc;
 }
 
-static int copy_power_law(const airy_catalog *catalog, airy_pool *pool, airy_sky *sky,
+static int copy_power_law(const airy_catalog *catalog, airy_pool *pool, airy_vis_sky_model *sky,
                           airy_err *err) {
   int rc;
   ALLOC(pool, sky->spectral_index, sky->sources);
@@ -135,7 +137,7 @@ static int copy_power_law(const airy_catalog *catalog, airy_pool *pool, airy_sky
     double index = catalog->spectral_index[source], hz = catalog->reference_hz[source];
     NEED(isfinite(index) && isfinite(hz) && hz > 0, AIRY_EINPUT,
          "%s: the spectral index is %g at %g Hz, expected a number at a positive frequency",
-         airy_catalog_place(catalog, source).text, index, hz);
+         airy_vis_catalog_place(catalog, source).text, index, hz);
     sky->spectral_index[i] = index;
     sky->log_reference_hz[i] = log(hz);
   }
@@ -144,11 +146,11 @@ done:
 }
 
 // Room after the planes, where a band is read whole before it is thinned or sorted.
-static int64_t spare_size(const airy_catalog *catalog, const airy_sky *sky) {
+static int64_t spare_size(const airy_catalog *catalog, const airy_vis_sky_model *sky) {
   return sky->order ? catalog->sources : 0;
 }
 
-static void turn_to_icrs(const airy_sky *sky, double *q, double *u) {
+static void turn_to_icrs(const airy_vis_sky_model *sky, double *q, double *u) {
   for (int64_t i = 0; i < sky->sources; i++) {
     double cosine = sky->twice_psi[i][0], sine = sky->twice_psi[i][1], own_q = q[i];
     q[i] = own_q * cosine - u[i] * sine;
@@ -156,7 +158,7 @@ static void turn_to_icrs(const airy_sky *sky, double *q, double *u) {
   }
 }
 
-static int read_plane(const airy_catalog *catalog, const airy_sky *sky, int64_t index,
+static int read_plane(const airy_catalog *catalog, const airy_vis_sky_model *sky, int64_t index,
                       double *plane, airy_err *err) {
   int rc = AIRY_OK;
   for (int stokes = 0; stokes < sky->stokes; stokes++, plane += sky->sources) {
@@ -205,7 +207,7 @@ static int find_taps(const airy_catalog *catalog, const double *band_hz, double 
   int rc = AIRY_OK;
   int64_t bands = catalog->bands, near = nearest(band_hz, bands, hz);
   *taps = airy_taps_one(near);
-  if (!catalog->band_hz || fabs(band_hz[near] - hz) <= AIRY_SAME_FREQUENCY_HZ) goto done;
+  if (!catalog->band_hz || fabs(band_hz[near] - hz) <= AIRY_VIS_SAME_FREQUENCY_HZ) goto done;
   NEED(catalog->spectrum == AIRY_SPECTRUM_SUBBAND, AIRY_EINPUT,
        "%s: its full spectrum lacks the channel freq = %.10g Hz; the nearest is %.10g Hz",
        catalog->path, hz, band_hz[near]);
@@ -222,13 +224,13 @@ done:
 
 static double to_jansky(const airy_catalog *catalog, double hz) {
   double area_sr = catalog->nside ? AIRY_PI / 3 / (double)(catalog->nside * catalog->nside) : 1;
-  double per_wavelength = hz / AIRY_LIGHT_SPEED;
+  double per_wavelength = hz / AIRY_VIS_LIGHT_SPEED;
   return catalog->unit * area_sr *
          (catalog->kelvin ? 2 * boltzmann * per_wavelength * per_wavelength / jansky : 1);
 }
 
 // Where `planes` is one source's place in the first of them.
-static bool has_band(const airy_sky *sky, const double *planes, int64_t index) {
+static bool has_band(const airy_vis_sky_model *sky, const double *planes, int64_t index) {
   bool present = true;
   for (int stokes = 0; stokes < sky->stokes; stokes++)
     present &= !isnan(planes[(index * sky->stokes + stokes) * sky->sources]);
@@ -238,8 +240,8 @@ static bool has_band(const airy_sky *sky, const double *planes, int64_t index) {
 // pyradiosky's rule for a source with NaN subbands: a spline through the others, or a line through
 // fewer than four, and constant beyond them. That has a kink, so each interval keeps the curvature
 // at both of its ends. `work` has room for three times the bands.
-static int bridge_gaps(const airy_sky *sky, const double *band_hz, int64_t bands, double *planes,
-                       double *work, airy_err *err) {
+static int bridge_gaps(const airy_vis_sky_model *sky, const double *band_hz, int64_t bands,
+                       double *planes, double *work, airy_err *err) {
   int rc = AIRY_OK;
   int64_t size = sky->stokes * sky->sources, n = 0;
   for (int64_t i = 0; i < bands; i++)
@@ -270,8 +272,8 @@ done:
 
 // The bands, then if needed their curvatures, and with gaps those at the intervals' upper ends.
 static int hold_planes(const airy_catalog *catalog, const band *bands, const double *band_hz,
-                       bool curved, bool gapped, airy_pool *scratch, airy_pool *pool, airy_sky *sky,
-                       airy_err *err) {
+                       bool curved, bool gapped, airy_pool *scratch, airy_pool *pool,
+                       airy_vis_sky_model *sky, airy_err *err) {
   int rc;
   int64_t size = sky->stokes * sky->sources, count = catalog->bands;
   double *planes, *work;
@@ -291,20 +293,20 @@ done:
   return rc;
 }
 
-int airy_sky_build(const airy_catalog *catalog, const airy_kept_sources *kept,
-                   const double *frequency_hz, int64_t channels, bool by_place, bool icrs_north,
-                   int threads, airy_pool *pool, airy_sky *sky, airy_err *err) {
+int airy_vis_sky_build(const airy_catalog *catalog, const airy_vis_kept_sources *kept,
+                       const double *frequency_hz, int64_t channels, bool by_place, bool icrs_north,
+                       int threads, airy_pool *pool, airy_vis_sky_model *sky, airy_err *err) {
   int rc;
   airy_pool scratch = {0};
   band *bands;
   double *band_hz;
   bool curved = false, streamed = catalog->spectrum == AIRY_SPECTRUM_FULL && !catalog->values;
-  *sky = (airy_sky){.sources = kept->count,
-                    .by_place = by_place || catalog->nside,
-                    .stokes = kept->polarised ? 4 : 1,
-                    .circular = kept->circular,
-                    .streamed = streamed ? catalog : NULL,
-                    .order = kept->source};
+  *sky = (airy_vis_sky_model){.sources = kept->count,
+                              .by_place = by_place || catalog->nside,
+                              .stokes = kept->polarised ? 4 : 1,
+                              .circular = kept->circular,
+                              .streamed = streamed ? catalog : NULL,
+                              .order = kept->source};
   TRY(sort_bands(catalog, &scratch, &bands, &band_hz, err));
   ALLOC(pool, sky->taps, channels);
   for (int64_t channel = 0; channel < channels; channel++) {
@@ -328,14 +330,14 @@ done:
   return rc;
 }
 
-int64_t airy_sky_load_bytes(const airy_sky *sky, int64_t channels) {
+int64_t airy_vis_sky_load_bytes(const airy_vis_sky_model *sky, int64_t channels) {
   if (!sky->streamed) return 0;
   return airy_times(
       airy_times(channels, sky->stokes * sky->sources) + spare_size(sky->streamed, sky), 8);
 }
 
-int airy_sky_load(const airy_sky *sky, int64_t first, int64_t channels, double *planes,
-                  airy_err *err) {
+int airy_vis_sky_load(const airy_vis_sky_model *sky, int64_t first, int64_t channels,
+                      double *planes, airy_err *err) {
   int rc = AIRY_OK;
   for (int64_t i = 0; i < channels && !rc; i++)
     rc = read_plane(sky->streamed, sky, sky->taps[first + i].index[0],

@@ -4,8 +4,8 @@
 #include "num/spline.h"
 #include "vis/sky/cuts.h"
 
-#define AIRY_LIGHT_SPEED 299792458.0
-#define AIRY_SAME_FREQUENCY_HZ 1.0
+#define AIRY_VIS_LIGHT_SPEED 299792458.0
+#define AIRY_VIS_SAME_FREQUENCY_HZ 1.0
 
 typedef struct {
   int64_t sources;
@@ -23,26 +23,27 @@ typedef struct {
   // A `full` spectrum stays in its file, and taps give its bands.
   const airy_catalog *streamed;
 
-} airy_sky;
+} airy_vis_sky_model;
 
 // Arrays live in the pool. A streamed sky borrows the catalogue and kept->source.
 // `by_place` sorts point sources so that neighbours on the sky are neighbours in memory.
 // `icrs_north` takes a galactic catalogue's Q and U as counted from ICRS north already.
-int airy_sky_build(const airy_catalog *catalog, const airy_kept_sources *kept,
-                   const double *frequency_hz, int64_t channels, bool by_place, bool icrs_north,
-                   int threads, airy_pool *pool, airy_sky *sky, airy_err *err);
+int airy_vis_sky_build(const airy_catalog *catalog, const airy_vis_kept_sources *kept,
+                       const double *frequency_hz, int64_t channels, bool by_place, bool icrs_north,
+                       int threads, airy_pool *pool, airy_vis_sky_model *sky, airy_err *err);
 
 // A channel's taps: into the planes that were loaded from `first_loaded` on, if the sky is
 // streamed.
-static inline airy_taps airy_sky_taps(const airy_sky *sky, int64_t first_loaded, int64_t channel) {
+static inline airy_taps airy_vis_sky_taps(const airy_vis_sky_model *sky, int64_t first_loaded,
+                                          int64_t channel) {
   airy_taps taps = sky->taps[channel];
   if (sky->streamed) taps.index[0] = channel - first_loaded;
   return taps;
 }
 
-// The room that airy_sky_load needs; 0 unless the sky is streamed.
-int64_t airy_sky_load_bytes(const airy_sky *sky, int64_t channels);
+// The room that airy_vis_sky_load needs; 0 unless the sky is streamed.
+int64_t airy_vis_sky_load_bytes(const airy_vis_sky_model *sky, int64_t channels);
 
 // Fills planes[channel - first][stokes][source] of a streamed sky.
-int airy_sky_load(const airy_sky *sky, int64_t first, int64_t channels, double *planes,
-                  airy_err *err);
+int airy_vis_sky_load(const airy_vis_sky_model *sky, int64_t first, int64_t channels,
+                      double *planes, airy_err *err);

@@ -62,8 +62,8 @@ DEVICE void pad(reals *line, int parts, rl_span span, int64_t length) {
   for (int64_t i = end + wrap; i < length * parts + airy_min(first, 0); i++) line[i] = zeros;
 }
 
-static void across(const airy_sweeps *c, airy_rl_side side, void *plane, int64_t band,
-                   bool inverse) {
+static void across(const airy_deconvolve_sweeps *c, airy_deconvolve_side side, void *plane,
+                   int64_t band, bool inverse) {
   const airy_lines_plan *plan = &c->plan[AXIS_X];
   fft_point *line = (fft_point *)plane + band * plan->length;
   if (!inverse) pad(&line->re, 2, c->solver->span[side][AXIS_X], plan->length);
@@ -85,7 +85,7 @@ static void flip(const reals *from, reals *to) {
 }
 
 // Between a strip of the plane and a line along y.
-static void exchange(const airy_sweeps *c, rl_span x, fft_point *plane, int64_t strip,
+static void exchange(const airy_deconvolve_sweeps *c, rl_span x, fft_point *plane, int64_t strip,
                      fft_point *line, bool takes) {
   int64_t length = c->plan[AXIS_X].length, first = strip * WIDTH,
           count = airy_min(x.count - first, WIDTH);
@@ -114,9 +114,9 @@ DEVICE reals logarithm(reals x) {
   return sum * t + __builtin_convertvector(doublings, reals) * (REAL)M_LN2;
 }
 
-static double find_ratio(const airy_rl_solver *s, bool fresh, int64_t z, int64_t strip,
+static double find_ratio(const airy_deconvolve_solver *s, bool fresh, int64_t z, int64_t strip,
                          reals *rows) {
-  const reals *y = airy_sheets_strip(&s->y, z, strip);
+  const reals *y = airy_deconvolve_sheets_strip(&s->y, z, strip);
   const REAL background = (REAL)s->background;
   const int64_t count = s->y.rows;
   double total = 0;
@@ -134,11 +134,13 @@ static double find_ratio(const airy_rl_solver *s, bool fresh, int64_t z, int64_t
 }
 
 // Without momentum x and p are one array, and without total variation p and the damped one are.
-static void update(const airy_sweeps *c, airy_rl_step step, int64_t z, int64_t strip, reals *rows) {
-  const airy_rl_solver *s = c->solver;
-  reals *x = airy_sheets_strip(&s->x, z, strip), *p = airy_sheets_strip(&s->p, z, strip);
-  const reals *damped = airy_sheets_strip(&c->damped, z, strip);
-  const reals *w = airy_sheets_strip(&s->w, rl_stored(s->plateau[AXIS_Z], z), strip);
+static void update(const airy_deconvolve_sweeps *c, airy_deconvolve_step step, int64_t z,
+                   int64_t strip, reals *rows) {
+  const airy_deconvolve_solver *s = c->solver;
+  reals *x = airy_deconvolve_sheets_strip(&s->x, z, strip),
+        *p = airy_deconvolve_sheets_strip(&s->p, z, strip);
+  const reals *damped = airy_deconvolve_sheets_strip(&c->damped, z, strip);
+  const reals *w = airy_deconvolve_sheets_strip(&s->w, rl_stored(s->plateau[AXIS_Z], z), strip);
   const rl_plateau plateau = s->plateau[AXIS_Y];
   const REAL momentum = (REAL)step.momentum;
   for (int64_t j = 0, count = s->x.rows; j < count; j++) {
@@ -150,32 +152,33 @@ static void update(const airy_sweeps *c, airy_rl_step step, int64_t z, int64_t s
   }
 }
 
-static void draw_psf(const airy_rl_solver *s, int64_t z, int64_t strip, reals *rows) {
-  const rl_span *span = s->span[AIRY_ON_PSF];
+static void draw_psf(const airy_deconvolve_solver *s, int64_t z, int64_t strip, reals *rows) {
+  const rl_span *span = s->span[AIRY_DECONVOLVE_ON_PSF];
   int64_t first = strip * WIDTH, count = airy_min(span[AXIS_X].count - first, WIDTH);
   for (int64_t j = 0; j < span[AXIS_Y].count; j++) {
     int64_t y = j + span[AXIS_Y].offset;
-    const double *h =
-        airy_psf_row(s->shape.psf, z + span[AXIS_Z].offset, y) + span[AXIS_X].offset + first;
+    const double *h = airy_deconvolve_psf_row(s->shape.psf, z + span[AXIS_Z].offset, y) +
+                      span[AXIS_X].offset + first;
     reals *row = rows + place_of(span[AXIS_Y], j, s->length[AXIS_Y]);
     *row = zeros;
     for (int64_t i = 0; i < count; i++) ((REAL *)row)[i] = (REAL)(y < 0 ? -h[i] : h[i]);
   }
 }
 
-static void prefetch_sheet(airy_prefetch_queue *queue, const airy_sheets *sheets, int64_t z,
-                           int64_t strip) {
-  airy_prefetch_add(queue, airy_sheets_strip(sheets, z, strip),
+static void prefetch_sheet(airy_prefetch_queue *queue, const airy_deconvolve_sheets *sheets,
+                           int64_t z, int64_t strip) {
+  airy_prefetch_add(queue, airy_deconvolve_sheets_strip(sheets, z, strip),
                     sheets->rows * (int64_t)sizeof(reals));
 }
 
-static void prefetch_strip(const airy_sweeps *c, airy_rl_step step, const fft_point *plane,
-                           int64_t z, int64_t strip, airy_prefetch_queue *queue) {
-  const airy_rl_solver *s = c->solver;
-  rl_span x = s->span[airy_rl_side_of(step)][AXIS_X];
+static void prefetch_strip(const airy_deconvolve_sweeps *c, airy_deconvolve_step step,
+                           const fft_point *plane, int64_t z, int64_t strip,
+                           airy_prefetch_queue *queue) {
+  const airy_deconvolve_solver *s = c->solver;
+  rl_span x = s->span[airy_deconvolve_side_of(step)][AXIS_X];
   queue->count = queue->issued = 0;
-  if (step.action < AIRY_RL_RATIO || strip * WIDTH >= x.count) return;
-  if (step.action == AIRY_RL_RATIO) {
+  if (step.action < AIRY_DECONVOLVE_RATIO || strip * WIDTH >= x.count) return;
+  if (step.action == AIRY_DECONVOLVE_RATIO) {
     prefetch_sheet(queue, &s->y, z, strip);
   } else {
     prefetch_sheet(queue, &s->p, z, strip);
@@ -190,10 +193,10 @@ static void prefetch_strip(const airy_sweeps *c, airy_rl_step step, const fft_po
                       WIDTH * sizeof *plane);
 }
 
-static double run_strip(const airy_sweeps *c, airy_rl_step step, void *plane, int64_t z,
-                        int64_t strip, void *scratch) {
-  const airy_rl_solver *s = c->solver;
-  const rl_span *span = s->span[airy_rl_side_of(step)];
+static double run_strip(const airy_deconvolve_sweeps *c, airy_deconvolve_step step, void *plane,
+                        int64_t z, int64_t strip, void *scratch) {
+  const airy_deconvolve_solver *s = c->solver;
+  const rl_span *span = s->span[airy_deconvolve_side_of(step)];
   const airy_lines_plan *plan = &c->plan[AXIS_Y];
   const int64_t half = plan->length;
   const REAL *turns = c->turns;
@@ -202,7 +205,7 @@ static double run_strip(const airy_sweeps *c, airy_rl_step step, void *plane, in
   double divergence = 0;
   airy_prefetch_queue queue;
   prefetch_strip(c, step, plane, z, strip + 1, &queue);
-  if (airy_rl_takes(step)) {
+  if (airy_deconvolve_takes(step)) {
     exchange(c, span[AXIS_X], plane, strip, line, true);
     TRANSFORM(plan, line, true, &queue);
     for (int64_t j = 0; j < half; j++) {
@@ -211,14 +214,14 @@ static double run_strip(const airy_sweeps *c, airy_rl_step step, void *plane, in
       rows[half + j] = point.im;
     }
   }
-  if (step.action == AIRY_RL_PSF) {
+  if (step.action == AIRY_DECONVOLVE_PSF) {
     draw_psf(s, z, strip, rows);
-  } else if (step.action == AIRY_RL_RATIO) {
+  } else if (step.action == AIRY_DECONVOLVE_RATIO) {
     divergence = find_ratio(s, step.fresh, z, strip, rows + span[AXIS_Y].offset);
-  } else if (step.action == AIRY_RL_UPDATE) {
+  } else if (step.action == AIRY_DECONVOLVE_UPDATE) {
     update(c, step, z, strip, rows + span[AXIS_Y].offset);
   } else {
-    const reals *p = airy_sheets_strip(&s->p, z, strip);
+    const reals *p = airy_deconvolve_sheets_strip(&s->p, z, strip);
     for (int64_t j = 0; j < s->p.rows; j++) rows[span[AXIS_Y].offset + j] = p[j] - RL_FLOOR;
   }
   if (step.last) return divergence;
@@ -246,8 +249,8 @@ DEVICE reals shifted(const reals *row, const shifts *by, int dx) {
   return choose(by->ends[dx > 0], *row, choose(by->beside[dx > 0], other, own));
 }
 
-static void damp(const airy_sweeps *c, int64_t z, int64_t strip) {
-  const airy_rl_solver *s = c->solver;
+static void damp(const airy_deconvolve_sweeps *c, int64_t z, int64_t strip) {
+  const airy_deconvolve_solver *s = c->solver;
   const double *um = s->shape.voxel_um;
   const REAL per_z = (REAL)(um[AXIS_X] / um[AXIS_Z]), per_y = (REAL)(um[AXIS_X] / um[AXIS_Y]),
              tv = (REAL)s->method.tv;
@@ -258,9 +261,9 @@ static void damp(const airy_sweeps *c, int64_t z, int64_t strip) {
                      {lane < (REAL)!strip, lane >= (REAL)(left - 1)},
                      {lane == 0, lane == WIDTH - 1}};
   for (int dz = -1; dz <= 1; dz++)
-    planes[dz + 1] = airy_sheets_strip(
-        &s->p, airy_clamp(z + dz, 0, s->span[AIRY_ON_GRID][AXIS_Z].count - 1), strip);
-  reals *damped = airy_sheets_strip(&c->damped, z, strip), curvature;
+    planes[dz + 1] = airy_deconvolve_sheets_strip(
+        &s->p, airy_clamp(z + dz, 0, s->span[AIRY_DECONVOLVE_ON_GRID][AXIS_Z].count - 1), strip);
+  reals *damped = airy_deconvolve_sheets_strip(&c->damped, z, strip), curvature;
   for (int64_t j = 0; j < rows; j++) {
     const int64_t row[] = {j - (j > 0), j, j + (j + 1 < rows)};
 #define AT(dz, dy, dx) shifted(planes[(dz) + 1] + row[(dy) + 1], &by, dx)
@@ -269,7 +272,7 @@ static void damp(const airy_sweeps *c, int64_t z, int64_t strip) {
   }
 }
 
-static void keep_transfer(const airy_sweeps *c, int64_t column, const fft_point *line) {
+static void keep_transfer(const airy_deconvolve_sweeps *c, int64_t column, const fft_point *line) {
   const int64_t length = c->plan[AXIS_Z].length;
   REAL scale = (REAL)(1 / ((double)length * (double)c->plan[AXIS_Y].length *
                            (double)c->plan[AXIS_X].length));
@@ -281,7 +284,8 @@ static void keep_transfer(const airy_sweeps *c, int64_t column, const fft_point 
           fft_make(line[i].re * scale, line[i].im * scale);
 }
 
-static void multiply(const airy_sweeps *c, int64_t column, bool adjoint, fft_point *line) {
+static void multiply(const airy_deconvolve_sweeps *c, int64_t column, bool adjoint,
+                     fft_point *line) {
   const int64_t length = c->plan[AXIS_Z].length;
   if (c->solver->shape.psf->mirrored) {
     const reals *h = (const reals *)c->transfer + column * (length / 2 + 1);
@@ -301,8 +305,8 @@ static void multiply(const airy_sweeps *c, int64_t column, bool adjoint, fft_poi
   }
 }
 
-static void prefetch_columns(const airy_sweeps *c, int64_t from_planes, int64_t to_planes,
-                             int64_t column, airy_prefetch_queue *queue) {
+static void prefetch_columns(const airy_deconvolve_sweeps *c, int64_t from_planes,
+                             int64_t to_planes, int64_t column, airy_prefetch_queue *queue) {
   int64_t length = c->plan[AXIS_Z].length, offset = column * (int64_t)sizeof(fft_point);
   int64_t bytes =
       (c->solver->shape.psf->mirrored ? length / 2 + 1 : 2 * length) * (int64_t)sizeof(reals);
@@ -312,11 +316,11 @@ static void prefetch_columns(const airy_sweeps *c, int64_t from_planes, int64_t 
   airy_prefetch_add(queue, (char *)c->transfer + column * bytes, AHEAD * bytes);
 }
 
-static void run_columns(const airy_sweeps *c, airy_rl_side side, int64_t first, int64_t end,
-                        void *scratch) {
+static void run_columns(const airy_deconvolve_sweeps *c, airy_deconvolve_side side, int64_t first,
+                        int64_t end, void *scratch) {
   const airy_lines_plan *plan = &c->plan[AXIS_Z];
   const rl_span in = c->solver->span[side][AXIS_Z],
-                out = c->solver->span[side == AIRY_ON_GRID][AXIS_Z];
+                out = c->solver->span[side == AIRY_DECONVOLVE_ON_GRID][AXIS_Z];
   fft_point *line = scratch, *const *from = (fft_point **)c->from, *const *to = (fft_point **)c->to;
   const int64_t length = plan->length;
   airy_prefetch_queue queue;
@@ -326,15 +330,15 @@ static void run_columns(const airy_sweeps *c, airy_rl_side side, int64_t first, 
     for (int64_t z = 0; z < in.count; z++) line[place_of(in, z, length)] = from[z][column];
     pad(&line->re, 2, in, length);
     TRANSFORM(plan, line, false, &queue);
-    if (side == AIRY_ON_PSF) {
+    if (side == AIRY_DECONVOLVE_ON_PSF) {
       keep_transfer(c, column, line);
       continue;
     }
-    multiply(c, column, side == AIRY_ON_IMAGE, line);
+    multiply(c, column, side == AIRY_DECONVOLVE_ON_IMAGE, line);
     TRANSFORM(plan, line, true, &queue);
     for (int64_t z = 0; z < out.count; z++) to[z][column] = line[out.offset + z];
   }
 }
 
-const airy_sweep_kernels AIRY_IN_PRECISION(airy_sweeps) = {WIDTH, across, run_strip, damp,
-                                                           run_columns};
+const airy_deconvolve_sweep_kernels AIRY_IN_PRECISION(airy_deconvolve_sweeps) = {
+    WIDTH, across, run_strip, damp, run_columns};

@@ -65,22 +65,22 @@ static void load(const airy_image_worker *w, const airy_view *in, bool from_mask
     memcpy(line, row, count * sizeof *line);
     return;
   }
-  airy_points_of(w, BYTES == 8 || airy_sample_is_wide(in->type))
-      ->apply((airy_formula){IMAGE_OR},
+  airy_image_points_of(w, BYTES == 8 || airy_sample_is_wide(in->type))
+      ->apply((airy_image_formula){IMAGE_OR},
               (airy_sample[]){in->type, in->type, BYTES == 8 ? AIRY_F64 : AIRY_F32}, row, NULL,
               count, line);
   for (int64_t x = 0; x < count; x++) line[x] = line[x] != 0 ? INFINITY : 0;
 }
 
-static int envelope(airy_image_worker *w, const airy_view *in, const airy_envelope *e,
+static int envelope(airy_image_worker *w, const airy_view *in, const airy_image_envelope *e,
                     const airy_view *out, airy_err *err) {
   int rc, axis = e->axis;
   const airy_box *box = &out->box;
   int64_t length = in->box.size[axis], strip = e->from_mask ? STRIP : COLUMNS, pitch;
   char *lines;
-  TRY(airy_lines_fit(w, axis == AXIS_X ? 1 : length, (axis == AXIS_X ? length : strip) * BYTES,
-                     &lines, &pitch, err));
-  TRY(airy_room_fit(&w->table, length * (int64_t)sizeof(double[3]), err));
+  TRY(airy_image_lines_fit(w, axis == AXIS_X ? 1 : length,
+                           (axis == AXIS_X ? length : strip) * BYTES, &lines, &pitch, err));
+  TRY(airy_image_room_fit(&w->table, length * (int64_t)sizeof(double[3]), err));
   REAL *f = (REAL *)lines;
   if (axis == AXIS_X) {
     AIRY_EACH_ROW(*box, z, y) {

@@ -38,7 +38,7 @@ static void store(const REAL *restrict values, int count, airy_sample type, void
   AIRY_EACH_SAMPLE(STORE)
 }
 
-static void apply(airy_formula formula, const airy_sample *types, const void *first,
+static void apply(airy_image_formula formula, const airy_sample *types, const void *first,
                   const void *second, int64_t total, void *out) {
   _Alignas(64) REAL room[3][CHUNK];
   const REAL c = (REAL)formula.c;
@@ -94,7 +94,7 @@ static void widen_range(airy_sample type, const void *values, int64_t total, dou
   }
 }
 
-static void bin(airy_sample type, const void *values, int64_t total, const airy_bins *bins,
+static void bin(airy_sample type, const void *values, int64_t total, const airy_image_bins *bins,
                 int32_t *restrict out) {
   _Alignas(64) REAL room[CHUNK];
   const double low = bins->low, span = bins->span;

@@ -28,11 +28,11 @@ static void combine(int how, airy_sample type, const void *first, const void *se
   }
 #define PUT(stored, wire, value) ((stored *)(wires + (wire) + at))[i] = (value)
 
-static void exchange(airy_sample type, const airy_exchange *list, int64_t count, char *wires,
+static void exchange(airy_sample type, const airy_image_exchange *list, int64_t count, char *wires,
                      int64_t bytes) {
 #define EXCHANGE(name, stored)                                                                    \
   for (int64_t k = 0; type == (name) && k < count; k++) {                                         \
-    const airy_exchange e = list[k];                                                              \
+    const airy_image_exchange e = list[k];                                                        \
     if (e.high < 0)                                                                               \
       EACH_VECTOR(stored, PUT(stored, e.low, LESSER(a, b)))                                       \
     else if (e.low < 0)                                                                           \
@@ -91,7 +91,7 @@ static void copy_every(int64_t step, airy_sample type, const char *from, int64_t
 // Four perfect shuffles of a square of 16 make its rows its columns.
 static void turn_square(airy_sample type, const char *from, int64_t from_step, char *to,
                         int64_t to_step) {
-  enum { SIDE = AIRY_SQUARE_SIDE, HALF = SIDE * SIDE / 2 };
+  enum { SIDE = AIRY_IMAGE_SQUARE_SIDE, HALF = SIDE * SIDE / 2 };
 #define TURN(stored)                                                                             \
   if (airy_sample_bytes(type) == sizeof(stored)) {                                               \
     stored squares[2][SIDE * SIDE];                                                              \
@@ -111,7 +111,8 @@ static void turn_square(airy_sample type, const char *from, int64_t from_step, c
 
 typedef AIRY_VECTOR_OF(int16_t, 32) tallies;
 
-static void tally_bytes(const uint8_t *values, int64_t count, int change, airy_tallies *columns) {
+static void tally_bytes(const uint8_t *values, int64_t count, int change,
+                        airy_image_tallies *columns) {
   int16_t ramp[32]; // so that a load gives the change from any level on
   for (int i = 0; i < 32; i++) ramp[i] = (int16_t)(i < 16 ? 0 : change);
   for (int64_t x = 0; x < count; x++) {
@@ -129,8 +130,8 @@ AIRY_INLINE int count_up_to(const tallies *sums, int rank) {
 }
 
 // A group's sums are brought up to date only when the median falls into it.
-static void median_of_tallies(const airy_tallies *columns, int64_t side, int rank, int64_t count,
-                              uint8_t *restrict out) {
+static void median_of_tallies(const airy_image_tallies *columns, int64_t side, int rank,
+                              int64_t count, uint8_t *restrict out) {
   tallies groups = {0}, levels[16];
   int16_t below[17] = {0};
   int64_t summed_at[16];

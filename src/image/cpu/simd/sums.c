@@ -16,7 +16,7 @@ static void weigh_block(const char *const *lines, const void *table, int64_t tap
                         char *const *out) {
   const REAL *weights = table;
   enum {
-    ROWS = AIRY_BLOCK_ROWS,
+    ROWS = AIRY_IMAGE_BLOCK_ROWS,
     VECTORS = AIRY_VECTOR_BYTES == 64 ? 4 : 2,
     STEP = VECTORS * LANES
   };
@@ -45,7 +45,7 @@ static void weigh_block(const char *const *lines, const void *table, int64_t tap
 
 AIRY_INLINE void store_rows(int rows, const reals *sums, int64_t count, char *const *out,
                             int64_t x) {
-  reals rest[AIRY_FOLD_ROWS];
+  reals rest[AIRY_IMAGE_FOLD_ROWS];
   AIRY_UNROLL
   for (int i = 0; i < rows; i++)
     *(count < LANES ? &rest[i] : (reals *)((REAL *)out[i] + x)) = sums[i];
@@ -56,7 +56,7 @@ AIRY_INLINE void store_rows(int rows, const reals *sums, int64_t count, char *co
 // The rows' windows share their middle, and grow from it to either side.
 AIRY_INLINE void add_vector(const char *const *lines, int64_t x, int64_t taps, int64_t count,
                             char *const *out, int64_t out_x) {
-  enum { LAST = AIRY_FOLD_ROWS - 1 };
+  enum { LAST = AIRY_IMAGE_FOLD_ROWS - 1 };
   reals sums[LAST + 1], even = {0}, odd = {0}, above = {0};
   for (int64_t k = LAST; k < taps; k += 2) {
     even += LOAD(lines[k]);
@@ -78,7 +78,7 @@ AIRY_INLINE void add_vector(const char *const *lines, int64_t x, int64_t taps, i
 AIRY_INLINE void fold_vector(const char *const *lines, int64_t x, const REAL *weights,
                              int64_t radius, int64_t count, char *const *out, int64_t out_x) {
   enum { ROWS = AIRY_VECTOR_BYTES == 64 ? 8 : 4 };
-  for (int first = 0; first < AIRY_FOLD_ROWS; first += ROWS) {
+  for (int first = 0; first < AIRY_IMAGE_FOLD_ROWS; first += ROWS) {
     const char *const *below = lines + radius + first, *const *above = below + ROWS - 1;
     const REAL *weight = weights + radius;
     reals sums[ROWS], low[ROWS], high[ROWS];
@@ -103,7 +103,7 @@ AIRY_INLINE void fold_vector(const char *const *lines, int64_t x, const REAL *we
   }
 }
 
-enum { CHUNK = AIRY_STAGE_BYTES / sizeof(REAL) };
+enum { CHUNK = AIRY_IMAGE_STAGE_BYTES / sizeof(REAL) };
 
 static void stage_lines(airy_sample type, const char *const *lines, int64_t all, int64_t at,
                         int count, char *const *stage) {
@@ -121,9 +121,9 @@ static void stage_lines(airy_sample type, const char *const *lines, int64_t all,
 
 // Planes often lie a power of two apart, and unless staged would evict each other from the cache.
 // They are also too many for the processor's own prefetching.
-static void fold(airy_sample type, const char *const *lines, const airy_window *window,
+static void fold(airy_sample type, const char *const *lines, const airy_image_window *window,
                  int64_t count, char *const *stage, char *const *out) {
-  const int64_t radius = window->taps / 2, all = 2 * radius + AIRY_FOLD_ROWS,
+  const int64_t radius = window->taps / 2, all = 2 * radius + AIRY_IMAGE_FOLD_ROWS,
                 bytes = airy_sample_bytes(type);
   const int64_t chunk = stage ? CHUNK : count,
                 fetches = stage ? airy_div_up(all * LANES, CHUNK) : 0;

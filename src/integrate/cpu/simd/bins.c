@@ -13,11 +13,11 @@ typedef struct {
 // Returns the sum of their weights.
 static double gather(const airy_integrate_model *model, int64_t bin, const float *values,
                      const float *variances, pixels *p) {
-  const airy_weights *weights = &model->weights;
-  const airy_entry *last = weights->entry + weights->entries - 1;
+  const airy_integrate_weights *weights = &model->weights;
+  const airy_integrate_entry *last = weights->entry + weights->entries - 1;
   double total = 0;
   int count = 0;
-  for (const airy_entry *e = weights->entry + weights->start[bin];
+  for (const airy_integrate_entry *e = weights->entry + weights->start[bin];
        e < weights->entry + weights->start[bin + 1]; e++) {
     int32_t ahead = (last - e < PREFETCH_AHEAD ? last : e + PREFETCH_AHEAD)->pixel;
     __builtin_prefetch(values + ahead);
@@ -46,7 +46,7 @@ AIRY_INLINE double total_of(airy_doubles x) {
   return total;
 }
 
-static airy_bin_sums sum_between(const pixels *p, float low, float high, bool azimuthal) {
+static airy_integrate_bin_sums sum_between(const pixels *p, float low, float high, bool azimuthal) {
   airy_doubles signal = {0}, norm = {0}, variance = {0}, cross = {0}, norm_squared = {0};
   airy_ints count = {0};
   for (int i = 0; i < p->count; i += AIRY_FLOATS) {
@@ -67,19 +67,20 @@ static airy_bin_sums sum_between(const pixels *p, float low, float high, bool az
         variance += airy_widen(where(kept, p->variance + i), half);
     }
   }
-  airy_bin_sums sums = {total_of(signal),   total_of(norm),  0,
-                        total_of(variance), total_of(cross), total_of(norm_squared)};
+  airy_integrate_bin_sums sums = {total_of(signal),   total_of(norm),  0,
+                                  total_of(variance), total_of(cross), total_of(norm_squared)};
   for (int i = 0; i < AIRY_FLOATS; i++) sums.count += count[i];
   return sums;
 }
 
-static airy_bin_sums clip(const airy_integrate_setup *setup, const pixels *p, airy_bin_sums sums) {
+static airy_integrate_bin_sums clip(const airy_integrate_setup *setup, const pixels *p,
+                                    airy_integrate_bin_sums sums) {
   bool azimuthal = setup->errors == AIRY_ERRORS_AZIMUTHAL;
   float low = -INFINITY, high = INFINITY;
   double before = INFINITY;
   for (int64_t i = 0; i < setup->clip_iterations && sums.count && sums.count < before; i++) {
     double mean = sums.signal / sums.norm,
-           reach = airy_clip_reach(sums, setup->sigma_clip, azimuthal);
+           reach = airy_integrate_clip_reach(sums, setup->sigma_clip, azimuthal);
     low = fmaxf(low, (float)(mean - reach));
     high = fminf(high, (float)(mean + reach));
     before = sums.count;
@@ -119,20 +120,23 @@ static void reduce(const airy_integrate_model *model, const float *values, const
                    double divisor, float *scratch, const airy_integrate_results *results,
                    int64_t row) {
   const airy_integrate_setup *setup = &model->setup;
-  int64_t length = airy_bin_scratch_floats(&model->weights) / 4, bins = model->weights.bins;
+  int64_t length = airy_integrate_bin_scratch_floats(&model->weights) / 4,
+          bins = model->weights.bins;
   pixels p = {scratch, scratch + length, scratch + 2 * length, scratch + 3 * length};
   bool azimuthal = setup->errors == AIRY_ERRORS_AZIMUTHAL;
   for (int64_t bin = 0, at = row * bins; bin < bins; bin++, at++) {
     double count = gather(model, bin, values, variances, &p);
-    airy_bin_sums sums = sum_between(&p, -INFINITY, INFINITY, azimuthal);
+    airy_integrate_bin_sums sums = sum_between(&p, -INFINITY, INFINITY, azimuthal);
     sums.count = count;
     if (!setup->median) sums = clip(setup, &p, sums);
     double signal =
         setup->median && p.count ? find_median(&p, sums.norm / 2) * sums.norm : sums.signal;
-    results->intensity[at] = airy_bin_value(signal, sums.norm, divisor, (float)setup->empty);
+    results->intensity[at] =
+        airy_integrate_bin_value(signal, sums.norm, divisor, (float)setup->empty);
     if (results->errors)
-      results->errors[at] = airy_bin_value(sqrt(airy_bin_variance(sums, azimuthal)), sums.norm,
-                                           divisor, (float)setup->empty);
+      results->errors[at] =
+          airy_integrate_bin_value(sqrt(airy_integrate_bin_variance(sums, azimuthal)), sums.norm,
+                                   divisor, (float)setup->empty);
     if (!results->count) continue;
     results->sum_signal[at] = sums.signal;
     results->sum_normalization[at] = sums.norm * divisor;
@@ -140,4 +144,4 @@ static void reduce(const airy_integrate_model *model, const float *values, const
   }
 }
 
-const airy_bin_kernels AIRY_AT_LEVEL(airy_bins) = {reduce};
+const airy_integrate_bin_kernels AIRY_AT_LEVEL(airy_integrate_bins) = {reduce};

@@ -4,19 +4,20 @@
 #include "io/array/element.h"
 #include "num/lanes.h"
 
-enum { PARTS = AIRY_LANES / AIRY_FLOATS, HALF = AIRY_FLOATS / 2 };
-enum { WEIGHTS = AIRY_GROUP_WEIGHTS, RANGES = AIRY_INVALID_RANGES };
+enum { PARTS = AIRY_INTEGRATE_LANES / AIRY_FLOATS, HALF = AIRY_FLOATS / 2 };
+enum { WEIGHTS = AIRY_INTEGRATE_GROUP_WEIGHTS, RANGES = AIRY_INTEGRATE_INVALID_RANGES };
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration
 #define EACH(index, count) AIRY_UNROLL for (int index = 0; (index) < (count); (index)++)
-#define EACH_LANE _Pragma("omp simd") for (int lane = 0; lane < AIRY_LANES; lane++)
+#define EACH_LANE _Pragma("omp simd") for (int lane = 0; lane < AIRY_INTEGRATE_LANES; lane++)
 
 static const airy_floats zeros = {0};
 
 // Integers of up to 32 bits are compared as such, since floats would not tell the top ones apart.
 // A range is its low end and its length, and one that no value can reach is left out.
-AIRY_INLINE void convert_integers(int bytes, bool is_signed, const airy_invalid *invalid,
-                                  const uint8_t *raw, int64_t count, float *to, int64_t stride) {
+AIRY_INLINE void convert_integers(int bytes, bool is_signed,
+                                  const airy_integrate_invalid_values *invalid, const uint8_t *raw,
+                                  int64_t count, float *to, int64_t stride) {
   double least = is_signed ? -ldexp(1, 8 * bytes - 1) : 0, most = least + ldexp(1, 8 * bytes) - 1;
   uint32_t low[RANGES], length[RANGES];
   int ranges = 0;
@@ -27,7 +28,8 @@ AIRY_INLINE void convert_integers(int bytes, bool is_signed, const airy_invalid 
       length[ranges++] = (uint32_t)(until - from);
     }
   }
-  for (int64_t first = 0; first < count; first += AIRY_LANES, to += stride) EACH(part, PARTS) {
+  for (int64_t first = 0; first < count; first += AIRY_INTEGRATE_LANES, to += stride)
+    EACH(part, PARTS) {
       const uint8_t *at = raw + (first + (int64_t)part * AIRY_FLOATS) * bytes;
       airy_ints x = bytes == 4 ? *(const airy_ints *)at : airy_ints_from(at, bytes, is_signed);
       airy_floats value = bytes == 4 && !is_signed
@@ -41,14 +43,15 @@ AIRY_INLINE void convert_integers(int bytes, bool is_signed, const airy_invalid 
     }
 }
 
-static void convert_floats(const airy_invalid *invalid, const airy_floats *raw, int64_t count,
-                           float *to, int64_t stride) {
+static void convert_floats(const airy_integrate_invalid_values *invalid, const airy_floats *raw,
+                           int64_t count, float *to, int64_t stride) {
   float low[RANGES], high[RANGES];
   EACH(i, RANGES) {
     low[i] = (float)invalid->low[i];
     high[i] = (float)invalid->high[i];
   }
-  for (int64_t first = 0; first < count; first += AIRY_LANES, to += stride) EACH(part, PARTS) {
+  for (int64_t first = 0; first < count; first += AIRY_INTEGRATE_LANES, to += stride)
+    EACH(part, PARTS) {
       airy_floats x = *raw++;
       airy_ints bad = (x > FLT_MAX) | (x < -FLT_MAX);
       EACH(i, RANGES) bad |= (x >= low[i]) & (x <= high[i]);
@@ -56,19 +59,19 @@ static void convert_floats(const airy_invalid *invalid, const airy_floats *raw, 
     }
 }
 
-static void convert_by_doubles(airy_element type, const airy_invalid *invalid, const uint8_t *raw,
-                               int64_t count, float *to, int64_t stride) {
-  double values[AIRY_LANES];
-  airy_invalid ranges = *invalid;
-  for (int64_t first = 0; first < count; first += AIRY_LANES, to += stride) {
-    airy_elements_to_doubles(type, raw + first * type.bytes, AIRY_LANES, values);
-    EACH_LANE to[lane] = airy_judge(ranges, values[lane]);
+static void convert_by_doubles(airy_element type, const airy_integrate_invalid_values *invalid,
+                               const uint8_t *raw, int64_t count, float *to, int64_t stride) {
+  double values[AIRY_INTEGRATE_LANES];
+  airy_integrate_invalid_values ranges = *invalid;
+  for (int64_t first = 0; first < count; first += AIRY_INTEGRATE_LANES, to += stride) {
+    airy_elements_to_doubles(type, raw + first * type.bytes, AIRY_INTEGRATE_LANES, values);
+    EACH_LANE to[lane] = airy_integrate_judge(ranges, values[lane]);
   }
 }
 
-static void convert(airy_element type, const airy_invalid *invalid, const void *raw, int64_t count,
-                    float *to, int64_t stride) {
-  int64_t whole = count - count % AIRY_LANES;
+static void convert(airy_element type, const airy_integrate_invalid_values *invalid,
+                    const void *raw, int64_t count, float *to, int64_t stride) {
+  int64_t whole = count - count % AIRY_INTEGRATE_LANES;
   bool is_signed = type.kind == AIRY_SIGNED;
   if (type.bytes == 8 || (type.kind == AIRY_FLOAT && type.bytes == 2))
     convert_by_doubles(type, invalid, raw, whole, to, stride);
@@ -81,9 +84,10 @@ static void convert(airy_element type, const airy_invalid *invalid, const void *
   else
     convert_integers(type.bytes == 2 ? 2 : 1, is_signed, invalid, raw, whole, to, stride);
   if (whole == count) return;
-  double last[AIRY_LANES] = {0};
+  double last[AIRY_INTEGRATE_LANES] = {0};
   memcpy(last, (const uint8_t *)raw + whole * type.bytes, (count - whole) * type.bytes);
-  convert(type, invalid, last, AIRY_LANES, to + whole / AIRY_LANES * stride, stride);
+  convert(type, invalid, last, AIRY_INTEGRATE_LANES, to + whole / AIRY_INTEGRATE_LANES * stride,
+          stride);
 }
 
 AIRY_INLINE void transpose_square(const airy_floats *from, unsigned rows, airy_floats *to) {
@@ -100,9 +104,9 @@ AIRY_INLINE void transpose_square(const airy_floats *from, unsigned rows, airy_f
 }
 
 static void transpose(float *tile, int64_t pixels, unsigned lanes) {
-  airy_floats copy[AIRY_LANES * PARTS];
-  for (int64_t first = 0; first < pixels; first += AIRY_LANES) {
-    airy_floats *square = (airy_floats *)(tile + first * AIRY_LANES);
+  airy_floats copy[AIRY_INTEGRATE_LANES * PARTS];
+  for (int64_t first = 0; first < pixels; first += AIRY_INTEGRATE_LANES) {
+    airy_floats *square = (airy_floats *)(tile + first * AIRY_INTEGRATE_LANES);
     if (PARTS > 1) memcpy(copy, square, sizeof copy);
     transpose_square(PARTS > 1 ? copy : square, lanes, square);
   }
@@ -112,13 +116,13 @@ static void transpose(float *tile, int64_t pixels, unsigned lanes) {
 typedef struct {
   const airy_floats *values, *variances;
   const float *norm, *dark;
-  airy_lane_sums *sums;
+  airy_integrate_lane_sums *sums;
   int64_t planes;
   bool scattered;
 } pass;
 
 AIRY_INLINE airy_doubles *sum_at(const pass *p, int32_t bin, int plane, int part) {
-  return (airy_doubles *)(p->sums->sum + (bin * p->planes + plane) * AIRY_LANES) +
+  return (airy_doubles *)(p->sums->sum + (bin * p->planes + plane) * AIRY_INTEGRATE_LANES) +
          INT64_C(2) * part;
 }
 
@@ -128,11 +132,11 @@ AIRY_INLINE airy_floats unless_nan(airy_floats test, airy_floats x) {
 
 // The totals count every pixel, so that an invalid one is taken off again. Its dark goes into the
 // signal, from which the total of darks will be subtracted.
-static void record_losses(const pass *p, const airy_weight_group *g, int part) {
-  airy_lane_sums *sums = p->sums;
+static void record_losses(const pass *p, const airy_integrate_weight_group *g, int part) {
+  airy_integrate_lane_sums *sums = p->sums;
   if (!sums->loss_of[g->bin]) sums->loss_of[g->bin] = ++sums->lost;
-  airy_losses *losses = &sums->losses[sums->loss_of[g->bin]];
-  airy_doubles *signal = sum_at(p, g->bin, AIRY_SUM_SIGNAL, part);
+  airy_integrate_losses *losses = &sums->losses[sums->loss_of[g->bin]];
+  airy_doubles *signal = sum_at(p, g->bin, AIRY_INTEGRATE_SUM_SIGNAL, part);
   for (int i = 0; i < WEIGHTS; i++) {
     airy_floats x = p->values[g->pixel[i] * PARTS + part];
     if (!airy_nan_bits(x)) continue;
@@ -148,16 +152,17 @@ static void record_losses(const pass *p, const airy_weight_group *g, int part) {
 }
 
 // The weights stream from memory, and the processor's own prefetch stops at each page.
-AIRY_INLINE void prefetch_groups(const airy_weight_group *g) {
+AIRY_INLINE void prefetch_groups(const airy_integrate_weight_group *g) {
   __builtin_prefetch((const void *)((uintptr_t)g + 4096)); // NOLINT(performance-no-int-to-ptr)
 }
 
 // A cake's sums are far too many for the caches.
-AIRY_INLINE void prefetch_sums(const pass *p, airy_weight_tile tile, const airy_weight_group *g) {
+AIRY_INLINE void prefetch_sums(const pass *p, airy_integrate_weight_tile tile,
+                               const airy_integrate_weight_group *g) {
   enum { AHEAD = 48, LINE_DOUBLES = 8 };
   if (!p->scattered || tile.group + tile.groups - g <= AHEAD) return;
   const double *sums = (const double *)sum_at(p, g[AHEAD].bin, 0, 0);
-  for (int64_t i = 0; i < p->planes * AIRY_LANES; i += LINE_DOUBLES)
+  for (int64_t i = 0; i < p->planes * AIRY_INTEGRATE_LANES; i += LINE_DOUBLES)
     __builtin_prefetch(sums + i, 1);
 }
 
@@ -165,8 +170,8 @@ typedef struct {
   airy_floats signal, variance;
 } group_sums;
 
-AIRY_INLINE group_sums sum_group(const pass *p, const airy_weight_group *g, int part, bool poisson,
-                                 bool careful) {
+AIRY_INLINE group_sums sum_group(const pass *p, const airy_integrate_weight_group *g, int part,
+                                 bool poisson, bool careful) {
   group_sums sums = {0};
   EACH(i, WEIGHTS) {
     airy_floats x = p->values[g->pixel[i] * PARTS + part], v = airy_at_least(1, x);
@@ -182,10 +187,10 @@ AIRY_INLINE group_sums sum_group(const pass *p, const airy_weight_group *g, int 
 
 // An invalid pixel is a NaN, which shows in its group's sum. Only the lanes that it spoils take the
 // second sum, so that a frame's bits do not depend on the others.
-AIRY_INLINE void add_in_floats(const pass *shared, airy_weight_tile tile, bool poisson) {
-  const pass p = {shared->values, .sums = &(airy_lane_sums){shared->sums->sum},
+AIRY_INLINE void add_in_floats(const pass *shared, airy_integrate_weight_tile tile, bool poisson) {
+  const pass p = {shared->values, .sums = &(airy_integrate_lane_sums){shared->sums->sum},
                   .planes = 1 + poisson, .scattered = shared->scattered};
-  for (const airy_weight_group *g = tile.group; g < tile.group + tile.groups; g++)
+  for (const airy_integrate_weight_group *g = tile.group; g < tile.group + tile.groups; g++)
     EACH(part, PARTS) {
       prefetch_groups(g);
       if (!part) prefetch_sums(&p, tile, g);
@@ -197,8 +202,8 @@ AIRY_INLINE void add_in_floats(const pass *shared, airy_weight_tile tile, bool p
         sums.variance = airy_select(sound, sums.variance, again.variance);
         record_losses(shared, g, part);
       }
-      airy_doubles *signal = sum_at(&p, g->bin, AIRY_SUM_SIGNAL, part);
-      airy_doubles *variance = sum_at(&p, g->bin, AIRY_SUM_VARIANCE, part);
+      airy_doubles *signal = sum_at(&p, g->bin, AIRY_INTEGRATE_SUM_SIGNAL, part);
+      airy_doubles *variance = sum_at(&p, g->bin, AIRY_INTEGRATE_SUM_VARIANCE, part);
       EACH(half, 2) {
         signal[half] += airy_widen(sums.signal, half);
         if (poisson) variance[half] += airy_widen(sums.variance, half);
@@ -207,15 +212,16 @@ AIRY_INLINE void add_in_floats(const pass *shared, airy_weight_tile tile, bool p
 }
 
 // Any error model. The azimuthal one needs doubles, as its terms nearly cancel.
-AIRY_INLINE void add_in_doubles(const pass *p, airy_weight_tile tile, airy_error_model errors) {
+AIRY_INLINE void add_in_doubles(const pass *p, airy_integrate_weight_tile tile,
+                                airy_error_model errors) {
   bool azimuthal = errors == AIRY_ERRORS_AZIMUTHAL;
-  for (const airy_weight_group *g = tile.group; g < tile.group + tile.groups; g++)
+  for (const airy_integrate_weight_group *g = tile.group; g < tile.group + tile.groups; g++)
     for (int part = 0; part < PARTS; part++) {
       prefetch_groups(g);
       if (!part) prefetch_sums(p, tile, g);
       airy_doubles sums[4][2] = {0};
       unsigned invalid = 0;
-      for (int i = 0; i < WEIGHTS && g->pixel[i] < AIRY_TILE_PIXELS; i++) {
+      for (int i = 0; i < WEIGHTS && g->pixel[i] < AIRY_INTEGRATE_TILE_PIXELS; i++) {
         int at = g->pixel[i] * PARTS + part;
         airy_floats x = p->values[at];
         invalid |= airy_nan_bits(x);
@@ -223,15 +229,15 @@ AIRY_INLINE void add_in_doubles(const pass *p, airy_weight_tile tile, airy_error
         airy_floats v = unless_nan(x, p->variances ? p->variances[at] : airy_at_least(1, x));
         EACH(half, 2) {
           airy_doubles w = airy_widen(weight, half), ws = w * airy_widen(raw, half);
-          sums[AIRY_SUM_SIGNAL][half] += ws;
+          sums[AIRY_INTEGRATE_SUM_SIGNAL][half] += ws;
           if (azimuthal) {
             airy_doubles wn = w * (double)p->norm[g->pixel[i]];
             ws -= w * (p->dark ? (double)p->dark[g->pixel[i]] : 0.);
-            sums[AIRY_SUM_VARIANCE][half] += ws * ws;
-            sums[AIRY_SUM_CROSS][half] += ws * wn;
-            sums[AIRY_SUM_NORM_SQUARED][half] += wn * wn;
+            sums[AIRY_INTEGRATE_SUM_VARIANCE][half] += ws * ws;
+            sums[AIRY_INTEGRATE_SUM_CROSS][half] += ws * wn;
+            sums[AIRY_INTEGRATE_SUM_NORM_SQUARED][half] += wn * wn;
           } else if (errors) {
-            sums[AIRY_SUM_VARIANCE][half] += w * w * airy_widen(v, half);
+            sums[AIRY_INTEGRATE_SUM_VARIANCE][half] += w * w * airy_widen(v, half);
           }
         }
       }
@@ -244,23 +250,23 @@ AIRY_INLINE void add_in_doubles(const pass *p, airy_weight_tile tile, airy_error
 }
 
 static pass pass_of(const airy_integrate_model *model, int64_t tile, const float *values,
-                    const float *variances, airy_lane_sums *sums) {
-  const airy_weights *weights = &model->weights;
-  int64_t first = tile * AIRY_TILE_PIXELS;
+                    const float *variances, airy_integrate_lane_sums *sums) {
+  const airy_integrate_weights *weights = &model->weights;
+  int64_t first = tile * AIRY_INTEGRATE_TILE_PIXELS;
   return (pass){(const airy_floats *)values,
                 (const airy_floats *)variances,
                 weights->norm + first,
                 weights->dark ? weights->dark + first : NULL,
                 sums,
-                airy_sum_planes(model->setup.errors),
+                airy_integrate_sum_planes(model->setup.errors),
                 model->binning.cake};
 }
 
 // The first lane's arithmetic, to the bit. A group with an invalid pixel goes through the tile.
-AIRY_INLINE void add_alone(const pass *p, airy_weight_tile tile, const float *row, float *values,
-                           bool poisson) {
+AIRY_INLINE void add_alone(const pass *p, airy_integrate_weight_tile tile, const float *row,
+                           float *values, bool poisson) {
   double *sums = p->sums->sum;
-  for (const airy_weight_group *g = tile.group; g < tile.group + tile.groups; g++) {
+  for (const airy_integrate_weight_group *g = tile.group; g < tile.group + tile.groups; g++) {
     float signal = 0, variance = 0;
     prefetch_groups(g);
     EACH(i, WEIGHTS) {
@@ -270,18 +276,18 @@ AIRY_INLINE void add_alone(const pass *p, airy_weight_tile tile, const float *ro
     }
     if (__builtin_expect(isnan(signal), false)) {
       for (int i = 0; i < WEIGHTS; i++)
-        values[(int64_t)g->pixel[i] * AIRY_LANES] = row[g->pixel[i]];
-      add_in_floats(p, (airy_weight_tile){g, 1}, poisson);
+        values[(int64_t)g->pixel[i] * AIRY_INTEGRATE_LANES] = row[g->pixel[i]];
+      add_in_floats(p, (airy_integrate_weight_tile){g, 1}, poisson);
       continue;
     }
-    double *sum = sums + (int64_t)g->bin * (1 + poisson) * AIRY_LANES;
+    double *sum = sums + (int64_t)g->bin * (1 + poisson) * AIRY_INTEGRATE_LANES;
     sum[0] += signal;
-    if (poisson) sum[AIRY_LANES] += variance;
+    if (poisson) sum[AIRY_INTEGRATE_LANES] += variance;
   }
 }
 
 static void add_row(const airy_integrate_model *model, int64_t tile, const float *row,
-                    float *values, airy_lane_sums *sums) {
+                    float *values, airy_integrate_lane_sums *sums) {
   pass p = pass_of(model, tile, values, NULL, sums);
   if (model->setup.errors)
     add_alone(&p, model->weights.tile[tile], row, values, true);
@@ -290,8 +296,8 @@ static void add_row(const airy_integrate_model *model, int64_t tile, const float
 }
 
 static void add_tile(const airy_integrate_model *model, airy_precision precision, int64_t tile,
-                     const float *values, const float *variances, airy_lane_sums *sums) {
-  const airy_weights *weights = &model->weights;
+                     const float *values, const float *variances, airy_integrate_lane_sums *sums) {
+  const airy_integrate_weights *weights = &model->weights;
   airy_error_model errors = model->setup.errors;
   pass p = pass_of(model, tile, values, variances, sums);
   if (errors == AIRY_ERRORS_AZIMUTHAL)
@@ -305,29 +311,32 @@ static void add_tile(const airy_integrate_model *model, airy_precision precision
 }
 
 // One bin's values in each lane. Counting entries makes an emptied bin exactly empty.
-AIRY_INLINE void finish_bin(const airy_integrate_model *model, airy_lane_sums *sums, int64_t bin,
-                            int frames, const double *divisors,
+AIRY_INLINE void finish_bin(const airy_integrate_model *model, airy_integrate_lane_sums *sums,
+                            int64_t bin, int frames, const double *divisors,
                             const airy_integrate_results *results, float *intensity, float *error) {
-  airy_bin_total total = model->weights.total[bin];
+  airy_integrate_bin_total total = model->weights.total[bin];
   airy_error_model errors = model->setup.errors;
-  int64_t planes = airy_sum_planes(errors);
-  double *sum = sums->sum + bin * planes * AIRY_LANES, signal[AIRY_LANES], norm[AIRY_LANES];
-  const airy_losses *losses = &sums->losses[sums->loss_of[bin]];
+  int64_t planes = airy_integrate_sum_planes(errors);
+  double *sum = sums->sum + bin * planes * AIRY_INTEGRATE_LANES, signal[AIRY_INTEGRATE_LANES],
+         norm[AIRY_INTEGRATE_LANES];
+  const airy_integrate_losses *losses = &sums->losses[sums->loss_of[bin]];
   float empty = (float)model->setup.empty;
   EACH_LANE {
     bool filled = losses->entries[lane] < (int32_t)total.entries;
     signal[lane] = filled ? sum[lane] - total.dark : 0;
     norm[lane] = filled ? total.norm - losses->norm[lane] : 0;
-    intensity[lane] = airy_bin_value(signal[lane], norm[lane], divisors[lane], empty);
+    intensity[lane] = airy_integrate_bin_value(signal[lane], norm[lane], divisors[lane], empty);
   }
-  const double *variance = sum + AIRY_LANES, *cross = variance + AIRY_LANES;
+  const double *variance = sum + AIRY_INTEGRATE_LANES, *cross = variance + AIRY_INTEGRATE_LANES;
   if (errors == AIRY_ERRORS_AZIMUTHAL) EACH_LANE {
-      airy_bin_sums all = {signal[lane],   norm[lane],  0,
-                           variance[lane], cross[lane], cross[AIRY_LANES + lane]};
-      sum[AIRY_LANES + lane] = airy_bin_variance(all, true);
+      airy_integrate_bin_sums all = {
+          signal[lane],   norm[lane],  0,
+          variance[lane], cross[lane], cross[AIRY_INTEGRATE_LANES + lane]};
+      sum[AIRY_INTEGRATE_LANES + lane] = airy_integrate_bin_variance(all, true);
     }
   if (errors)
-    EACH_LANE error[lane] = airy_bin_value(sqrt(variance[lane]), norm[lane], divisors[lane], empty);
+    EACH_LANE error[lane] =
+        airy_integrate_bin_value(sqrt(variance[lane]), norm[lane], divisors[lane], empty);
   for (int lane = 0; results->count && lane < frames; lane++) {
     int64_t at = lane * model->weights.bins + bin;
     results->sum_signal[at] = signal[lane];
@@ -335,27 +344,29 @@ AIRY_INLINE void finish_bin(const airy_integrate_model *model, airy_lane_sums *s
     results->count[at] = norm[lane] ? total.count - losses->count[lane] : 0;
   }
   for (int64_t plane = 0; total.entries && plane < planes; plane++)
-    EACH_LANE sum[plane * AIRY_LANES + lane] = 0;
+    EACH_LANE sum[plane * AIRY_INTEGRATE_LANES + lane] = 0;
   sums->loss_of[bin] = 0;
 }
 
 static void store_rows(const airy_floats *square, int64_t bins, int64_t first, int frames,
                        float *rows) {
-  airy_floats turned[AIRY_LANES * PARTS];
+  airy_floats turned[AIRY_INTEGRATE_LANES * PARTS];
   transpose_square(square, ~0U, turned);
   for (int64_t lane = 0; lane < frames; lane++)
-    if (first + AIRY_LANES <= bins)
-      memcpy(rows + lane * bins + first, turned + lane * PARTS, AIRY_LANES * sizeof *rows);
+    if (first + AIRY_INTEGRATE_LANES <= bins)
+      memcpy(rows + lane * bins + first, turned + lane * PARTS,
+             AIRY_INTEGRATE_LANES * sizeof *rows);
     else
       memcpy(rows + lane * bins + first, turned + lane * PARTS, (bins - first) * sizeof *rows);
 }
 
-static void finish(const airy_integrate_model *model, airy_lane_sums *sums, int frames,
+static void finish(const airy_integrate_model *model, airy_integrate_lane_sums *sums, int frames,
                    const double *divisors, const airy_integrate_results *results) {
   int64_t bins = model->weights.bins;
-  float intensity[AIRY_LANES][AIRY_LANES] = {0}, error[AIRY_LANES][AIRY_LANES] = {0};
-  for (int64_t first = 0; first < bins; first += AIRY_LANES) {
-    for (int64_t i = 0; i < airy_min(AIRY_LANES, bins - first); i++)
+  float intensity[AIRY_INTEGRATE_LANES][AIRY_INTEGRATE_LANES] = {0},
+        error[AIRY_INTEGRATE_LANES][AIRY_INTEGRATE_LANES] = {0};
+  for (int64_t first = 0; first < bins; first += AIRY_INTEGRATE_LANES) {
+    for (int64_t i = 0; i < airy_min(AIRY_INTEGRATE_LANES, bins - first); i++)
       finish_bin(model, sums, first + i, frames, divisors, results, intensity[i], error[i]);
     store_rows((const airy_floats *)intensity, bins, first, frames, results->intensity);
     if (results->errors)
@@ -365,4 +376,5 @@ static void finish(const airy_integrate_model *model, airy_lane_sums *sums, int 
   sums->lost = 0;
 }
 
-const airy_lane_kernels AIRY_AT_LEVEL(airy_lanes) = {convert, transpose, add_tile, add_row, finish};
+const airy_integrate_lane_kernels AIRY_AT_LEVEL(airy_integrate_lanes) = {convert, transpose,
+                                                                         add_tile, add_row, finish};

@@ -16,7 +16,7 @@ AIRY_INLINE double round_down(double x) {
   return nearest > x ? nearest - 1 : nearest;
 }
 
-static double bins_per_unit(const airy_binning *binning, int axis) {
+static double bins_per_unit(const airy_integrate_binning *binning, int axis) {
   return (double)binning->bins[axis] / (binning->high[axis] - binning->low[axis]);
 }
 
@@ -26,38 +26,42 @@ AIRY_INLINE double span_of(double low, double high, double first, double top) {
   return low < top ? greater(end - first, 0) : 0;
 }
 
-static void find_azimuth_bins(const airy_binning *binning, airy_strip *restrict strip) {
+static void find_azimuth_bins(const airy_integrate_binning *binning,
+                              airy_integrate_strip *restrict strip) {
   int count = (int)strip->count;
-  double bins = (double)binning->bins[AIRY_AZIMUTH], wraps = 0;
-  double turn = 360 * bins_per_unit(binning, AIRY_AZIMUTH);
+  double bins = (double)binning->bins[AIRY_INTEGRATE_AZIMUTH], wraps = 0;
+  double turn = 360 * bins_per_unit(binning, AIRY_INTEGRATE_AZIMUTH);
   EACH_PIXEL { // Each shape moves by whole turns, to start within a turn of the first bin.
-    double low = strip->low[AIRY_AZIMUTH][p], high = strip->high[AIRY_AZIMUTH][p];
+    double low = strip->low[AIRY_INTEGRATE_AZIMUTH][p],
+           high = strip->high[AIRY_INTEGRATE_AZIMUTH][p];
     bool point_inside = (low == high) & (low >= 0) & (low < bins);
     double moved = point_inside ? 0 : round_down(low / turn) * turn;
-    strip->low[AIRY_AZIMUTH][p] = low -= moved;
-    strip->high[AIRY_AZIMUTH][p] = high -= moved;
+    strip->low[AIRY_INTEGRATE_AZIMUTH][p] = low -= moved;
+    strip->high[AIRY_INTEGRATE_AZIMUTH][p] = high -= moved;
     AIRY_UNROLL
-    for (int c = 0; c < 4; c++) strip->corner[AIRY_AZIMUTH][c][p] -= moved;
+    for (int c = 0; c < 4; c++) strip->corner[AIRY_INTEGRATE_AZIMUTH][c][p] -= moved;
     double first = low < bins ? round_down(greater(low, 0)) : 0;
     double beyond = point_inside ? 0 : greater(-round_down(turn - high), 0);
-    strip->first[AIRY_AZIMUTH][p] = first;
-    strip->span[AIRY_AZIMUTH][p] = lesser(span_of(low, high, first, bins) + beyond, bins);
-    strip->used[p] *= strip->span[AIRY_AZIMUTH][p] > 0 ? 1 : 0;
+    strip->first[AIRY_INTEGRATE_AZIMUTH][p] = first;
+    strip->span[AIRY_INTEGRATE_AZIMUTH][p] = lesser(span_of(low, high, first, bins) + beyond, bins);
+    strip->used[p] *= strip->span[AIRY_INTEGRATE_AZIMUTH][p] > 0 ? 1 : 0;
   }
 #pragma omp simd reduction(max : wraps)
-  for (int p = 0; p < count; p++) wraps = greater(wraps, strip->high[AIRY_AZIMUTH][p] - turn);
+  for (int p = 0; p < count; p++)
+    wraps = greater(wraps, strip->high[AIRY_INTEGRATE_AZIMUTH][p] - turn);
   strip->wraps = wraps > 0;
 }
 
-static void find_sides(airy_strip *restrict strip) {
+static void find_sides(airy_integrate_strip *restrict strip) {
   int count = (int)strip->count;
   EACH_PIXEL { // Azimuths count from the shape's lowest, which keeps the area's digits.
-    double area = 0, base = strip->low[AIRY_AZIMUTH][p];
+    double area = 0, base = strip->low[AIRY_INTEGRATE_AZIMUTH][p];
     AIRY_UNROLL
     for (int c = 0; c < 4; c++) {
-      double width = strip->corner[AIRY_RADIAL][(c + 1) % 4][p] - strip->corner[AIRY_RADIAL][c][p];
-      double from = strip->corner[AIRY_AZIMUTH][c][p],
-             to = strip->corner[AIRY_AZIMUTH][(c + 1) % 4][p];
+      double width = strip->corner[AIRY_INTEGRATE_RADIAL][(c + 1) % 4][p] -
+                     strip->corner[AIRY_INTEGRATE_RADIAL][c][p];
+      double from = strip->corner[AIRY_INTEGRATE_AZIMUTH][c][p],
+             to = strip->corner[AIRY_INTEGRATE_AZIMUTH][(c + 1) % 4][p];
       strip->slope[c][p] = width != 0 ? (to - from) / width : 0;
       area += width * (from + to - 2 * base) / 2;
     }
@@ -65,14 +69,14 @@ static void find_sides(airy_strip *restrict strip) {
   }
 }
 
-static int most_used(const airy_strip *restrict strip, const double *values) {
+static int most_used(const airy_integrate_strip *restrict strip, const double *values) {
   double most = 0;
 #pragma omp simd reduction(max : most)
   for (int p = 0; p < (int)strip->count; p++) most = greater(most, strip->used[p] ? values[p] : 0);
   return (int)most;
 }
 
-static void find_bins(const airy_binning *binning, airy_strip *restrict strip) {
+static void find_bins(const airy_integrate_binning *binning, airy_integrate_strip *restrict strip) {
   int count = (int)strip->count;
   bool full = binning->split == AIRY_SPLIT_FULL;
   for (int axis = 0; axis < axes_of(binning); axis++) {
@@ -86,64 +90,69 @@ static void find_bins(const airy_binning *binning, airy_strip *restrict strip) {
       EACH_PIXEL strip->corner[axis][c][p] = (strip->corner[axis][c][p] - origin) * scale;
   }
   if (binning->cake || binning->sector) find_azimuth_bins(binning, strip);
-  double bins = (double)binning->bins[AIRY_RADIAL];
+  double bins = (double)binning->bins[AIRY_INTEGRATE_RADIAL];
   EACH_PIXEL {
-    double low = strip->low[AIRY_RADIAL][p], first = round_down(within(low, 0, bins));
-    double span = span_of(low, strip->high[AIRY_RADIAL][p], first, bins);
-    strip->first[AIRY_RADIAL][p] = first;
-    strip->span[AIRY_RADIAL][p] = strip->used[p] ? span : 0;
+    double low = strip->low[AIRY_INTEGRATE_RADIAL][p], first = round_down(within(low, 0, bins));
+    double span = span_of(low, strip->high[AIRY_INTEGRATE_RADIAL][p], first, bins);
+    strip->first[AIRY_INTEGRATE_RADIAL][p] = first;
+    strip->span[AIRY_INTEGRATE_RADIAL][p] = strip->used[p] ? span : 0;
   }
-  strip->most_span[AIRY_RADIAL] = most_used(strip, strip->span[AIRY_RADIAL]);
-  strip->most_span[AIRY_AZIMUTH] = binning->cake ? most_used(strip, strip->span[AIRY_AZIMUTH]) : 1;
+  strip->most_span[AIRY_INTEGRATE_RADIAL] = most_used(strip, strip->span[AIRY_INTEGRATE_RADIAL]);
+  strip->most_span[AIRY_INTEGRATE_AZIMUTH] =
+      binning->cake ? most_used(strip, strip->span[AIRY_INTEGRATE_AZIMUTH]) : 1;
   strip->any_boxed = !full || most_used(strip, strip->boxed);
   if (full) find_sides(strip);
 }
 
 // The share of a box's side that lies from `start` to `end`. All of a point does.
-AIRY_INLINE double box_share(const airy_strip *strip, int axis, int p, double start, double end) {
+AIRY_INLINE double box_share(const airy_integrate_strip *strip, int axis, int p, double start,
+                             double end) {
   double inside = lesser(strip->high[axis][p], end) - greater(strip->low[axis][p], start);
   return strip->inverse_size[axis][p] ? greater(inside, 0) * strip->inverse_size[axis][p] : 1;
 }
 
 // The part of each side within the radial bin is made level, and the area under it counts.
-AIRY_INLINE double quadrilateral_share(const airy_strip *strip, int p, double bin, double start,
-                                       double end) {
-  double area = 0, base = within(strip->low[AIRY_AZIMUTH][p], start, end);
+AIRY_INLINE double quadrilateral_share(const airy_integrate_strip *strip, int p, double bin,
+                                       double start, double end) {
+  double area = 0, base = within(strip->low[AIRY_INTEGRATE_AZIMUTH][p], start, end);
   AIRY_UNROLL
   for (int c = 0; c < 4; c++) {
-    double corner = strip->corner[AIRY_RADIAL][c][p];
+    double corner = strip->corner[AIRY_INTEGRATE_RADIAL][c][p];
     double from = within(corner, bin, bin + 1);
-    double to = within(strip->corner[AIRY_RADIAL][(c + 1) % 4][p], bin, bin + 1);
-    double level =
-        strip->corner[AIRY_AZIMUTH][c][p] + strip->slope[c][p] * ((from + to) / 2 - corner);
+    double to = within(strip->corner[AIRY_INTEGRATE_RADIAL][(c + 1) % 4][p], bin, bin + 1);
+    double level = strip->corner[AIRY_INTEGRATE_AZIMUTH][c][p] +
+                   strip->slope[c][p] * ((from + to) / 2 - corner);
     area += (to - from) * (within(level, start, end) - base);
   }
   return area * strip->inverse_area[p];
 }
 
 // The sectors go on from the last to the first.
-AIRY_INLINE double sector_of(const airy_strip *strip, int p, double step, double sectors) {
-  double next = strip->first[AIRY_AZIMUTH][p] + step;
+AIRY_INLINE double sector_of(const airy_integrate_strip *strip, int p, double step,
+                             double sectors) {
+  double next = strip->first[AIRY_INTEGRATE_AZIMUTH][p] + step;
   return next < sectors ? next : next - sectors;
 }
 
 // Adds the shares of a bin, or of its image some turns further on. A curve's takes all azimuths.
-AIRY_INLINE void add_shares(const airy_binning *binning, bool cake,
-                            const airy_strip *restrict strip, int radial_step, int azimuth_step,
-                            int turns, double *restrict share) {
+AIRY_INLINE void add_shares(const airy_integrate_binning *binning, bool cake,
+                            const airy_integrate_strip *restrict strip, int radial_step,
+                            int azimuth_step, int turns, double *restrict share) {
   int count = (int)strip->count;
-  double boxed = binning->split != AIRY_SPLIT_FULL, sectors = (double)binning->bins[AIRY_AZIMUTH];
-  double turn = 360 * bins_per_unit(binning, AIRY_AZIMUTH), on = turns * turn;
+  double boxed = binning->split != AIRY_SPLIT_FULL,
+         sectors = (double)binning->bins[AIRY_INTEGRATE_AZIMUTH];
+  double turn = 360 * bins_per_unit(binning, AIRY_INTEGRATE_AZIMUTH), on = turns * turn;
   if (strip->any_boxed) EACH_PIXEL {
-      double bin = strip->first[AIRY_RADIAL][p] + radial_step;
+      double bin = strip->first[AIRY_INTEGRATE_RADIAL][p] + radial_step;
       double sector = sector_of(strip, p, azimuth_step, sectors);
-      double part = box_share(strip, AIRY_RADIAL, p, bin, bin + 1);
+      double part = box_share(strip, AIRY_INTEGRATE_RADIAL, p, bin, bin + 1);
       if (cake)
-        part *= box_share(strip, AIRY_AZIMUTH, p, on + sector, on + lesser(sector + 1, turn));
+        part *=
+            box_share(strip, AIRY_INTEGRATE_AZIMUTH, p, on + sector, on + lesser(sector + 1, turn));
       share[p] += part * (boxed + strip->boxed[p]);
     }
   if (!boxed) EACH_PIXEL {
-      double bin = strip->first[AIRY_RADIAL][p] + radial_step;
+      double bin = strip->first[AIRY_INTEGRATE_RADIAL][p] + radial_step;
       double sector = sector_of(strip, p, azimuth_step, sectors);
       double start = cake ? on + sector : -DBL_MAX,
              end = cake ? on + lesser(sector + 1, turn) : DBL_MAX;
@@ -151,24 +160,27 @@ AIRY_INLINE void add_shares(const airy_binning *binning, bool cake,
     }
 }
 
-static void weigh(const airy_binning *binning, const airy_strip *restrict strip, int radial_step,
-                  int azimuth_step, int32_t *restrict bin, float *restrict weight) {
+static void weigh(const airy_integrate_binning *binning, const airy_integrate_strip *restrict strip,
+                  int radial_step, int azimuth_step, int32_t *restrict bin,
+                  float *restrict weight) {
   int count = (int)strip->count;
-  airy_strip_values share = {0};
-  double sectors = (double)binning->bins[AIRY_AZIMUTH], bins = (double)binning->bins[AIRY_RADIAL];
+  airy_integrate_strip_values share = {0};
+  double sectors = (double)binning->bins[AIRY_INTEGRATE_AZIMUTH],
+         bins = (double)binning->bins[AIRY_INTEGRATE_RADIAL];
   double cake = binning->cake;
   if (!cake) add_shares(binning, false, strip, radial_step, 0, 0, share);
   for (int turns = 0; cake && turns <= (strip->wraps && binning->split != AIRY_SPLIT_NO); turns++)
     add_shares(binning, true, strip, radial_step, azimuth_step, turns, share);
   EACH_PIXEL {
-    double steps_left = lesser(strip->span[AIRY_RADIAL][p] - radial_step,
-                               cake * (strip->span[AIRY_AZIMUTH][p] - azimuth_step - 1) + 1);
-    double at = sector_of(strip, p, azimuth_step, sectors) * bins + strip->first[AIRY_RADIAL][p] +
-                radial_step;
+    double steps_left =
+        lesser(strip->span[AIRY_INTEGRATE_RADIAL][p] - radial_step,
+               cake * (strip->span[AIRY_INTEGRATE_AZIMUTH][p] - azimuth_step - 1) + 1);
+    double at = sector_of(strip, p, azimuth_step, sectors) * bins +
+                strip->first[AIRY_INTEGRATE_RADIAL][p] + radial_step;
     bool counts = (steps_left > 0) & (fabs(share[p]) > least_weight);
     weight[p] = (float)(counts ? share[p] : 0);
     bin[p] = (int32_t)(counts ? at : 0);
   }
 }
 
-const airy_share_kernels AIRY_AT_LEVEL(airy_shares) = {find_bins, weigh};
+const airy_integrate_share_kernels AIRY_AT_LEVEL(airy_integrate_shares) = {find_bins, weigh};

@@ -8,7 +8,7 @@
 
 #include "relax/cpu/rows.h"
 
-enum { RED, BLACK, MOST_SLOTS = AIRY_CYCLE_REACH + 2 };
+enum { RED, BLACK, MOST_SLOTS = AIRY_RELAX_CYCLE_REACH + 2 };
 #define EACH_LANE(i, count) INDEPENDENT for (int64_t i = 0; (i) < (count); (i)++)
 
 // A row or a plane.
@@ -33,16 +33,16 @@ typedef struct {
 } row_end;
 
 typedef struct {
-  const airy_level *level;
-  airy_block *block;
+  const airy_relax_level *level;
+  airy_relax_block *block;
   const uint8_t *free;
   const double *even_rows; // may be NULL
   float *floats, *coarse;  // moved along x to the first lane
-  int64_t at[AIRY_ARRAYS];
+  int64_t at[AIRY_RELAX_ARRAYS];
   bool down, from_zero, tallies;
   float keep;
 
-  airy_box box;
+  airy_relax_box box;
   int64_t reach;
   int64_t lanes, margin, own_lanes; // in a half: with margins, of the first margin, and without
   int64_t half, ring_half;          // from the even half to the odd one
@@ -54,17 +54,17 @@ typedef struct {
   const layer *rows;
   // Halves of rows defeat the processor's own prefetching, and all the first reads would come in
   // the first stage. So each half-sweep fetches the next plane of two arrays, which lie so far on.
-  int64_t ahead[AIRY_CYCLE_REACH + 1][2];
+  int64_t ahead[AIRY_RELAX_CYCLE_REACH + 1][2];
 } pass;
 
 static layer layer_at(const pass *p, int a, int64_t i, int64_t ring, int64_t before,
                       int64_t after) {
-  const airy_axis *axis = &p->level->axis[a];
-  int64_t here = airy_wrap(axis, i), step[2];
-  airy_axis_steps(axis, i, step);
-  layer l = {airy_place(axis, i),
+  const airy_relax_level_axis *axis = &p->level->axis[a];
+  int64_t here = airy_relax_wrap(axis, i), step[2];
+  airy_relax_axis_steps(axis, i, step);
+  layer l = {airy_relax_place(axis, i),
              step[0],
-             airy_place(&p->level[1].axis[a], airy_parent(axis, i)),
+             airy_relax_place(&p->level[1].axis[a], airy_relax_parent(axis, i)),
              ring,
              {has_layer(axis, i - 1) ? before - ring : NOTHING,
               has_layer(axis, i + 1) ? after - ring : NOTHING},
@@ -74,7 +74,7 @@ static layer layer_at(const pass *p, int a, int64_t i, int64_t ring, int64_t bef
              .own = i < p->block->box.end[a]};
   l.restricts = i - l.second >= p->box.first[a]; // a pair is the block's in which it starts
   if (p->even_rows) l.row = l.at / airy_relax_pitch(p->level);
-  if (p->even_rows || !p->level->stored) airy_cell_float(axis, i, l.cell);
+  if (p->even_rows || !p->level->stored) airy_relax_cell_float(axis, i, l.cell);
   return l;
 }
 
@@ -83,8 +83,8 @@ typedef struct {
   const float *floats;
   float *z;
   const float *weight;
-  int64_t step[AIRY_SIDES], near[AIRY_SIDES];
-  float g[AIRY_SIDES];
+  int64_t step[AIRY_RELAX_SIDES], near[AIRY_RELAX_SIDES];
+  float g[AIRY_RELAX_SIDES];
   const int64_t *ahead; // see the pass
 } stencil;
 
@@ -96,14 +96,14 @@ AIRY_INLINE void shape_links(form f, const pass *p, const float *x, const layer 
                              float *g) {
   float k = f.even ? (float)evenness_of(f, p, y, z) : 1;
   if (!f.stored)
-    airy_links_of_cells_float((float[]){k * x[0], k * x[1], k * x[2]}, y->cell, z->cell, g);
+    airy_relax_links_of_cells_float((float[]){k * x[0], k * x[1], k * x[2]}, y->cell, z->cell, g);
 }
 
 AIRY_INLINE stencil stencil_of(form f, const pass *p, const layer *y, const layer *z,
                                int64_t half) {
   int64_t in_ring = z->ring + y->ring + half * p->ring_half;
   stencil s = {p->floats + z->at + y->at + half * p->half, p->ring + in_ring};
-  s.weight = f.stored || f.even ? s.floats + p->at[AIRY_WEIGHT] : p->weights + in_ring;
+  s.weight = f.stored || f.even ? s.floats + p->at[AIRY_RELAX_WEIGHT] : p->weights + in_ring;
   s.step[0] = half ? -p->half : p->half - 1;
   s.step[2] = y->below;
   s.step[4] = z->below;
@@ -127,10 +127,10 @@ AIRY_INLINE stencil at_end(form f, const pass *p, stencil s, const row_end *end,
 }
 
 AIRY_INLINE float node_value(form f, bool defect, const pass *p, stencil *s, int64_t i) {
-  if (f.stored) airy_checkpointd_links(f.flat, p->at, s->floats + i, s->step, s->g);
-  float r = s->floats[p->at[AIRY_RESIDUAL] + i], weight = s->weight[i];
-  if (!defect) return weight * (r + AIRY_PULL(f.flat, s->g, s->z + i, s->near));
-  float left = r + inflow(f, s->g, s->floats + p->at[AIRY_LEAK] + i, s->z + i, s->near);
+  if (f.stored) airy_relax_stored_links(f.flat, p->at, s->floats + i, s->step, s->g);
+  float r = s->floats[p->at[AIRY_RELAX_RESIDUAL] + i], weight = s->weight[i];
+  if (!defect) return weight * (r + AIRY_RELAX_PULL(f.flat, s->g, s->z + i, s->near));
+  float left = r + inflow(f, s->g, s->floats + p->at[AIRY_RELAX_LEAK] + i, s->z + i, s->near);
   return weight > 0 ? left : 0;
 }
 
@@ -145,12 +145,12 @@ AIRY_INLINE void run_half(form f, bool defect, const pass *p, stencil s, const l
   }
   const float *next[2];
   for (int k = 0; k < 1 + f.stored; k++) next[k] = s.floats - half * p->half + s.ahead[k];
-  for (int64_t from = 0, gap = p->half, count = p->lanes; from < count; from += AIRY_LANES) {
+  for (int64_t from = 0, gap = p->half, count = p->lanes; from < count; from += AIRY_RELAX_LANES) {
     for (int k = 0; k < 1 + f.stored; k++) {
       __builtin_prefetch(next[k] + from);
       __builtin_prefetch(next[k] + from + gap);
     }
-    _Pragma("GCC unroll 1") EACH_LANE(i, AIRY_LANES) out[from + i] =
+    _Pragma("GCC unroll 1") EACH_LANE(i, AIRY_RELAX_LANES) out[from + i] =
         node_value(f, defect, p, &s, from + i);
   }
   for (int e = 0; e < p->ends; e++)
@@ -187,10 +187,10 @@ AIRY_INLINE void sweep_row(form f, const pass *p, int64_t stage, const layer *y,
 
 AIRY_INLINE void weigh_row(form f, const pass *p, const layer *y, const layer *z) {
   const uint8_t *free = p->free + z->at + y->at;
-  float *even = p->weights + z->ring + y->ring, *odd = even + p->ring_half, g[AIRY_SIDES];
+  float *even = p->weights + z->ring + y->ring, *odd = even + p->ring_half, g[AIRY_RELAX_SIDES];
   shape_links(f, p, p->cell, y, z, g);
-  float weight = 1 / AIRY_DIAGONAL(f.flat, g);
-  EACH_LANE(i, p->lanes & -AIRY_LANES) {
+  float weight = 1 / AIRY_RELAX_DIAGONAL(f.flat, g);
+  EACH_LANE(i, p->lanes & -AIRY_RELAX_LANES) {
     uint16_t pair;
     memcpy(&pair, free + 2 * i, sizeof pair);
     int both = le16toh(pair);
@@ -199,16 +199,16 @@ AIRY_INLINE void weigh_row(form f, const pass *p, const layer *y, const layer *z
   for (const row_end *end = p->end; end < p->end + p->ends; end++) {
     float *own = (end->half ? odd : even) + end->lane;
     shape_links(f, p, end->cell, y, z, g);
-    if (*own > 0) *own = 1 / AIRY_DIAGONAL(f.flat, g);
+    if (*own > 0) *own = 1 / AIRY_RELAX_DIAGONAL(f.flat, g);
   }
 }
 
 AIRY_INLINE void prolong_half(const pass *p, stencil s, const layer *y, const layer *z,
                               int64_t half) {
-  int64_t count = p->lanes & -AIRY_LANES, coarse_half = airy_relax_pitch(p->level + 1) / 2;
-  const float *before = s.floats + p->at[AIRY_Z_DOWN];
-  const float *coarse = p->coarse + p->level[1].at[AIRY_Z_UP] + z->parent + y->parent;
-  if (p->level->axis[AIRY_X].halved) {
+  int64_t count = p->lanes & -AIRY_RELAX_LANES, coarse_half = airy_relax_pitch(p->level + 1) / 2;
+  const float *before = s.floats + p->at[AIRY_RELAX_Z_DOWN];
+  const float *coarse = p->coarse + p->level[1].at[AIRY_RELAX_Z_UP] + z->parent + y->parent;
+  if (p->level->axis[AIRY_RELAX_X].halved) {
     zip(coarse, coarse + coarse_half, count / 2, p->spare);
     coarse = p->spare;
   } else {
@@ -222,18 +222,18 @@ AIRY_INLINE void prolong_half(const pass *p, stencil s, const layer *y, const la
 
 // A half-sweep reads only the other colour, but for across a seam. From zero, this is the first.
 AIRY_INLINE void fill_row(form f, const pass *p, const layer *y, const layer *z) {
-  int64_t count = p->lanes & -AIRY_LANES, first = p->down && !p->from_zero ? BLACK : RED;
+  int64_t count = p->lanes & -AIRY_RELAX_LANES, first = p->down && !p->from_zero ? BLACK : RED;
   float *gap = p->ring + z->ring + y->ring + count;
-  gap[0] = gap[AIRY_LANES - 1] = 0;
+  gap[0] = gap[AIRY_RELAX_LANES - 1] = 0;
   if (!f.stored) weigh_row(f, p, y, z);
   for (int64_t other = 0; other <= p->level->odd_seam; other++) {
     int64_t half = first ^ other ^ y->odd ^ z->odd;
     stencil s = stencil_of(f, p, y, z, half);
-    const float *r = s.floats + p->at[AIRY_RESIDUAL];
+    const float *r = s.floats + p->at[AIRY_RELAX_RESIDUAL];
     if (!p->down)
       prolong_half(p, s, y, z, half);
     else if (!p->from_zero)
-      copy_lanes(s.z, s.floats + p->at[AIRY_Z_UP], count);
+      copy_lanes(s.z, s.floats + p->at[AIRY_RELAX_Z_UP], count);
     else if (other)
       memset(s.z, 0, count * sizeof *s.z);
     else
@@ -242,10 +242,10 @@ AIRY_INLINE void fill_row(form f, const pass *p, const layer *y, const layer *z)
 }
 
 static void restrict_row(const pass *p, const layer *y, const layer *z) {
-  int64_t count = p->own_lanes & -AIRY_LANES, halved = p->level->axis[AIRY_X].halved;
+  int64_t count = p->own_lanes & -AIRY_RELAX_LANES, halved = p->level->axis[AIRY_RELAX_X].halved;
   float *even = p->spare + p->margin, *odd = even + p->ring_half;
-  float *to_even =
-      p->coarse + p->level[1].at[AIRY_RESIDUAL] + z->parent + y->parent + (p->margin >> halved);
+  float *to_even = p->coarse + p->level[1].at[AIRY_RELAX_RESIDUAL] + z->parent + y->parent +
+                   (p->margin >> halved);
   float *to_odd = to_even + airy_relax_pitch(p->level + 1) / 2;
   bool adds = y->second || z->second;
   if (halved && adds) {
@@ -276,14 +276,14 @@ AIRY_INLINE void finish_down(form f, const pass *p, const layer *y, const layer 
   const float *values = p->ring + z->ring + y->ring + p->margin;
   for (int64_t other = 0; other <= p->level->odd_seam; other++) {
     int64_t half = RED ^ other ^ y->odd ^ z->odd;
-    copy_lanes(floats + p->at[AIRY_Z_DOWN] + half * p->half, values + half * p->ring_half,
+    copy_lanes(floats + p->at[AIRY_RELAX_Z_DOWN] + half * p->half, values + half * p->ring_half,
                p->own_lanes);
   }
   if (p->tallies)
-    airy_exact_add(
-        &p->block->tally.sum,
-        (double)dot(values, p->ring_half, floats + p->at[AIRY_RESIDUAL], p->half, p->own_lanes) +
-            dot(values, p->ring_half, p->spare + p->margin, p->ring_half, p->own_lanes));
+    airy_exact_add(&p->block->tally.sum,
+                   (double)dot(values, p->ring_half, floats + p->at[AIRY_RELAX_RESIDUAL], p->half,
+                               p->own_lanes) +
+                       dot(values, p->ring_half, p->spare + p->margin, p->ring_half, p->own_lanes));
 }
 
 // Sizes order as their bits do, which vectorises.
@@ -302,11 +302,11 @@ AIRY_INLINE float largest_size(const float *even, const float *odd, int64_t coun
 }
 
 static void finish_up(const pass *p, const layer *y, const layer *z) {
-  int64_t count = p->own_lanes & -AIRY_LANES;
+  int64_t count = p->own_lanes & -AIRY_RELAX_LANES;
   float *floats = p->floats + z->at + y->at + p->margin, keep = p->keep;
   const float *values = p->ring + z->ring + y->ring + p->margin;
   for (int64_t half = 0; half < 2; half++) {
-    float *kept = floats + p->at[AIRY_Z_UP] + half * p->half;
+    float *kept = floats + p->at[AIRY_RELAX_Z_UP] + half * p->half;
     const float *from = values + half * p->ring_half;
     if (keep == 0)
       copy_lanes(kept, from, count);
@@ -314,9 +314,9 @@ static void finish_up(const pass *p, const layer *y, const layer *z) {
       EACH_LANE(i, count) kept[i] = from[i] + keep * kept[i];
   }
   if (!p->tallies) return;
-  airy_tally *tally = &p->block->tally;
-  airy_exact_add(&tally->sum, dot(floats + p->at[AIRY_RESIDUAL], p->half, floats + p->at[AIRY_Z_UP],
-                                  p->half, count));
+  airy_relax_tally *tally = &p->block->tally;
+  airy_exact_add(&tally->sum, dot(floats + p->at[AIRY_RELAX_RESIDUAL], p->half,
+                                  floats + p->at[AIRY_RELAX_Z_UP], p->half, count));
   float size = largest_size(values, values + p->ring_half, count);
   if (size > tally->most) tally->most = size;
 }
@@ -332,19 +332,21 @@ AIRY_INLINE void run_row(form f, const pass *p, int64_t stage, const layer *y, c
 
 // Each stage is a plane behind the last. They take a row in turn, while it is still in L1. A layer
 // outside a stage's box keeps its values from before, and so needs no copy at a seam.
-AIRY_INLINE void run_front(form f, const pass *p, const airy_box *boxes, const layer *planes,
+AIRY_INLINE void run_front(form f, const pass *p, const airy_relax_box *boxes, const layer *planes,
                            int64_t front) {
-  int64_t first = airy_max(front - boxes->end[AIRY_Z] + 1, 0), end = first;
-  while (end <= p->reach && front - end >= boxes[end].first[AIRY_Z]) end++;
-  while (first < end && front - first >= boxes[first].end[AIRY_Z]) first++;
-  for (int64_t row = boxes->first[AIRY_Y]; row < (f.flat ? 1 : boxes->end[AIRY_Y]); row++) {
-    const layer *y = p->rows + (f.flat ? 0 : row - boxes->first[AIRY_Y]);
+  int64_t first = airy_max(front - boxes->end[AIRY_RELAX_Z] + 1, 0), end = first;
+  while (end <= p->reach && front - end >= boxes[end].first[AIRY_RELAX_Z]) end++;
+  while (first < end && front - first >= boxes[first].end[AIRY_RELAX_Z]) first++;
+  for (int64_t row = boxes->first[AIRY_RELAX_Y]; row < (f.flat ? 1 : boxes->end[AIRY_RELAX_Y]);
+       row++) {
+    const layer *y = p->rows + (f.flat ? 0 : row - boxes->first[AIRY_RELAX_Y]);
     for (int64_t stage = first; stage < end; stage++) {
-      const airy_box *box = &boxes[stage];
-      if (!f.flat && (row < box->first[AIRY_Y] || row >= box->end[AIRY_Y])) break;
+      const airy_relax_box *box = &boxes[stage];
+      if (!f.flat && (row < box->first[AIRY_RELAX_Y] || row >= box->end[AIRY_RELAX_Y])) break;
       const layer *z = planes - stage;
-      bool seam = p->level->odd_seam, after_y = seam && row > box->first[AIRY_Y] && y[-1].saves;
-      bool after_z = seam && front - stage > box->first[AIRY_Z] && z[-1].saves;
+      bool seam = p->level->odd_seam,
+           after_y = seam && row > box->first[AIRY_RELAX_Y] && y[-1].saves;
+      bool after_z = seam && front - stage > box->first[AIRY_RELAX_Z] && z[-1].saves;
       if (!stage)
         fill_row(f, p, y, z);
       else if (evenness_of(f, p, y, z))
@@ -357,16 +359,16 @@ AIRY_INLINE void run_front(form f, const pass *p, const airy_box *boxes, const l
 }
 
 AIRY_INLINE void run_pass(form f, const pass *p) {
-  airy_box boxes[AIRY_CYCLE_REACH + 1] = {0};
+  airy_relax_box boxes[AIRY_RELAX_CYCLE_REACH + 1] = {0};
   layer planes[2 * MOST_SLOTS]; // twice over, so that the latest always lie in a row
   for (int64_t stage = 0; stage <= p->reach; stage++)
-    boxes[stage] = airy_grown(p->level, p->box, p->reach - stage, 0);
+    boxes[stage] = airy_relax_grown(p->level, p->box, p->reach - stage, 0);
   int64_t slots = p->reach + 2;
-  for (int64_t front = boxes->first[AIRY_Z], slot = 0; front < p->box.end[AIRY_Z] + p->reach;
-       front++) {
+  for (int64_t front = boxes->first[AIRY_RELAX_Z], slot = 0;
+       front < p->box.end[AIRY_RELAX_Z] + p->reach; front++) {
     int64_t next = slot + 1 < slots ? slot + 1 : 0;
     planes[slot] = planes[slots + slot] =
-        layer_at(p, AIRY_Z, front, slot * p->plane, (slot ? slot - 1 : slots - 1) * p->plane,
+        layer_at(p, AIRY_RELAX_Z, front, slot * p->plane, (slot ? slot - 1 : slots - 1) * p->plane,
                  next * p->plane);
     run_front(f, p, boxes, planes + slots + slot, front);
     slot = next;
@@ -374,83 +376,87 @@ AIRY_INLINE void run_pass(form f, const pass *p) {
 }
 
 static void find_ends(pass *p, int64_t from) {
-  const airy_level *level = p->level;
-  const airy_axis *axis = &level->axis[AIRY_X];
-  airy_cell_float(axis, 1, p->cell);
+  const airy_relax_level *level = p->level;
+  const airy_relax_level_axis *axis = &level->axis[AIRY_RELAX_X];
+  airy_relax_cell_float(axis, 1, p->cell);
   for (int64_t x = 0; level->open_x && x < axis->nodes; x += axis->nodes - 1) {
     row_end *end = &p->end[p->ends];
-    *end = (row_end){x % 2, x / 2 - from, airy_x_slot(level, x - 1) - airy_x_slot(level, x)};
+    *end = (row_end){x % 2, x / 2 - from,
+                     airy_relax_x_slot(level, x - 1) - airy_relax_x_slot(level, x)};
     for (int high = 0; high < 2; high++) {
-      int64_t other = airy_wrap(axis, high ? x + 1 : x - 1);
+      int64_t other = airy_relax_wrap(axis, high ? x + 1 : x - 1);
       end->near[high] = (other >> 1) - x / 2 + ((other & 1) - end->half) * p->ring_half;
     }
-    airy_cell_float(axis, x, end->cell);
+    airy_relax_cell_float(axis, x, end->cell);
     p->ends += end->lane >= 0 && end->lane < p->lanes;
   }
 }
 
 static void plan_prefetches(pass *p) {
-  static const int arrays[][AIRY_HALF_SWEEPS] = {
-      {AIRY_RESIDUAL, AIRY_WEIGHT, AIRY_Z_DOWN, AIRY_Z_UP},
-      {AIRY_LEAK, AIRY_LINK + AIRY_X, AIRY_LINK + AIRY_Z, AIRY_LINK + AIRY_Y}};
+  static const int arrays[][AIRY_RELAX_HALF_SWEEPS] = {
+      {AIRY_RELAX_RESIDUAL, AIRY_RELAX_WEIGHT, AIRY_RELAX_Z_DOWN, AIRY_RELAX_Z_UP},
+      {AIRY_RELAX_LEAK, AIRY_RELAX_LINK + AIRY_RELAX_X, AIRY_RELAX_LINK + AIRY_RELAX_Z,
+       AIRY_RELAX_LINK + AIRY_RELAX_Y}};
   for (int64_t turn = 0; turn <= p->reach; turn++)
     for (int k = 0; k < 2; k++) {
-      int array = arrays[k][turn % AIRY_HALF_SWEEPS];
-      bool idle = turn >= AIRY_HALF_SWEEPS || (array == AIRY_Z_UP && p->from_zero) ||
-                  (array == AIRY_LEAK && !p->down) || (array == AIRY_WEIGHT && !p->level->stored) ||
-                  (array == AIRY_LINK + AIRY_Y && p->level->flat);
-      p->ahead[turn][k] =
-          idle ? p->at[AIRY_RESIDUAL] : p->at[array] + (turn + 2) * p->level->axis[AIRY_Z].stride;
+      int array = arrays[k][turn % AIRY_RELAX_HALF_SWEEPS];
+      bool idle = turn >= AIRY_RELAX_HALF_SWEEPS || (array == AIRY_RELAX_Z_UP && p->from_zero) ||
+                  (array == AIRY_RELAX_LEAK && !p->down) ||
+                  (array == AIRY_RELAX_WEIGHT && !p->level->stored) ||
+                  (array == AIRY_RELAX_LINK + AIRY_RELAX_Y && p->level->flat);
+      p->ahead[turn][k] = idle ? p->at[AIRY_RELAX_RESIDUAL]
+                               : p->at[array] + (turn + 2) * p->level->axis[AIRY_RELAX_Z].stride;
     }
 }
 
 // Rows on a periodic x are one strip, and need no margin.
-static void smooth(const airy_block_task *task, airy_block *block, airy_box box, bool down) {
-  const airy_level *level = task->level;
-  int64_t half = airy_relax_pitch(level) / 2, own = box.first[AIRY_X] / 2,
-          from = airy_max(own - AIRY_LANES, 0);
+static void smooth(const airy_relax_block_task *task, airy_relax_block *block, airy_relax_box box,
+                   bool down) {
+  const airy_relax_level *level = task->level;
+  int64_t half = airy_relax_pitch(level) / 2, own = box.first[AIRY_RELAX_X] / 2,
+          from = airy_max(own - AIRY_RELAX_LANES, 0);
   pass p = {level,
             block,
             task->job->free + 2 * from,
             level == task->job->level ? task->job->even_rows : NULL,
             task->job->floats + from,
-            task->job->floats + (from >> level->axis[AIRY_X].halved),
+            task->job->floats + (from >> level->axis[AIRY_RELAX_X].halved),
             .down = down,
             .from_zero = task->from_zero,
             .tallies = task->tallies,
             .keep = (float)task->factor,
             .box = box,
-            .reach = AIRY_HALF_SWEEPS + (down && !task->from_zero),
-            .lanes = airy_min(box.end[AIRY_X] / 2 + AIRY_LANES, half) - from,
+            .reach = AIRY_RELAX_HALF_SWEEPS + (down && !task->from_zero),
+            .lanes = airy_min(box.end[AIRY_RELAX_X] / 2 + AIRY_RELAX_LANES, half) - from,
             .margin = own - from,
-            .own_lanes = airy_box_side(&box, AIRY_X) / 2,
+            .own_lanes = airy_relax_box_side(&box, AIRY_RELAX_X) / 2,
             .half = half};
   memcpy(p.at, level->at, sizeof p.at);
-  airy_box widest = airy_grown(level, box, p.reach, 0);
-  int64_t rows = airy_box_side(&widest, AIRY_Y), pitch = 2 * p.lanes + AIRY_LANES;
-  p.ring_half = p.lanes + AIRY_LANES;
+  airy_relax_box widest = airy_relax_grown(level, box, p.reach, 0);
+  int64_t rows = airy_relax_box_side(&widest, AIRY_RELAX_Y), pitch = 2 * p.lanes + AIRY_RELAX_LANES;
+  p.ring_half = p.lanes + AIRY_RELAX_LANES;
   p.plane = rows * pitch;
   p.ring = block->scratch;
   p.weights = p.ring + (p.reach + 2) * p.plane;
   p.saved_planes = p.weights + (p.reach + 2) * p.plane;
-  p.saved_rows = p.saved_planes + AIRY_HALF_SWEEPS * p.plane;
-  p.spare = p.saved_rows + AIRY_HALF_SWEEPS * p.lanes;
+  p.saved_rows = p.saved_planes + AIRY_RELAX_HALF_SWEEPS * p.plane;
+  p.spare = p.saved_rows + AIRY_RELAX_HALF_SWEEPS * p.lanes;
   layer *table = (layer *)(p.spare + pitch);
   for (int64_t i = 0; i < rows; i++)
-    table[i] =
-        layer_at(&p, AIRY_Y, widest.first[AIRY_Y] + i, i * pitch, (i - 1) * pitch, (i + 1) * pitch);
+    table[i] = layer_at(&p, AIRY_RELAX_Y, widest.first[AIRY_RELAX_Y] + i, i * pitch,
+                        (i - 1) * pitch, (i + 1) * pitch);
   p.rows = table;
   find_ends(&p, from);
   plan_prefetches(&p);
   IN_FORM(level->stored, level->flat, run_pass, &p);
 }
 
-static void descend(const airy_block_task *task, airy_block *block) {
+static void descend(const airy_relax_block_task *task, airy_relax_block *block) {
   smooth(task, block, airy_relax_with_pairs(task->level, block->box), true);
 }
 
-static void ascend(const airy_block_task *task, airy_block *block) {
+static void ascend(const airy_relax_block_task *task, airy_relax_block *block) {
   smooth(task, block, block->box, false);
 }
 
-const airy_cycle_kernels AIRY_AT_LEVEL(airy_relax_cycle) = {descend, ascend};
+const airy_relax_cycle_kernels AIRY_AT_LEVEL(airy_relax_cycle) = {descend, ascend};

@@ -8,7 +8,7 @@
 // MEAN takes all nodes as free, for a row whose few fixed ones are then put back.
 typedef enum { MEAN, MASKED_MEAN, OVER_MEAN, BY_CELLS, BY_RESISTIVITY } rule;
 
-enum { MOST_LISTED = AIRY_LANES - 1 };
+enum { MOST_LISTED = AIRY_RELAX_LANES - 1 };
 
 // Comes after a row's turns: a free node's colour, and -1 at the rest.
 typedef struct {
@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
   const airy_relax_job *job;
   rule how;
-  airy_box box; // of the last stage
+  airy_relax_box box; // of the last stage
   int64_t stages;
   int64_t from, count, nodes; // along x, with the margins; `nodes` leaves out padding
   int64_t pitch, plane, first_y;
@@ -29,23 +29,23 @@ typedef struct {
 } pass;
 
 typedef struct {
-  airy_row row;
+  airy_relax_row row;
   const REAL *u, *turn;
   REAL *out, colour;
-  int64_t near[AIRY_SIDES];
+  int64_t near[AIRY_RELAX_SIDES];
 } sweep;
 
 // What the general rules need for nodes like the one at x.
 typedef struct {
-  airy_stretch s;
+  airy_relax_row_stretch s;
   const double *resistivity, *source;
   double conductance;
 } links;
 
-AIRY_INLINE links links_at(rule how, const pass *p, airy_row row, int64_t x) {
+AIRY_INLINE links links_at(rule how, const pass *p, airy_relax_row row, int64_t x) {
   if (how < BY_CELLS) return (links){0};
   const airy_relax_job *job = p->job;
-  airy_stretch s = airy_relax_stretch(job->level, x, row, 1);
+  airy_relax_row_stretch s = airy_relax_stretch(job->level, x, row, 1);
   return (links){s, how == BY_RESISTIVITY ? job->resistivity + s.at + p->from : p->no_source,
                  job->sourced ? job->source + s.at + p->from : p->no_source,
                  job->level->conductance};
@@ -55,13 +55,13 @@ AIRY_INLINE REAL next_value(rule how, bool flat, const sweep *s, const links *l,
                             int64_t i) {
   REAL old = s->u[i], next;
   if (how < BY_CELLS) {
-    next = AIRY_MEAN(REAL, flat, s->u + i, s->near);
+    next = AIRY_RELAX_MEAN(REAL, flat, s->u + i, s->near);
     if (how == OVER_MEAN) next = old + (REAL)omega * (next - old);
   } else {
-    double g[AIRY_SIDES];
+    double g[AIRY_RELAX_SIDES];
     links_of(how == BY_RESISTIVITY, flat, &l->s, l->conductance, l->resistivity + i, g);
-    double defect = l->s.load * l->source[i] + AIRY_FLUX(flat, g, s->u + i, s->near);
-    next = (REAL)(old + omega / AIRY_DIAGONAL(flat, g) * defect);
+    double defect = l->s.load * l->source[i] + AIRY_RELAX_FLUX(flat, g, s->u + i, s->near);
+    next = (REAL)(old + omega / AIRY_RELAX_DIAGONAL(flat, g) * defect);
   }
   return how == MEAN || s->turn[i] == s->colour ? next : old;
 }
@@ -79,7 +79,7 @@ AIRY_INLINE void sweep_row(rule how, bool flat, const pass *p, sweep s) {
   links l = links_at(how, p, s.row, INNER);
   s.near[0] = -1;
   s.near[1] = 1;
-  int64_t count = p->count & -AIRY_ROW_STEP;
+  int64_t count = p->count & -AIRY_RELAX_ROW_STEP;
   INDEPENDENT
   for (int64_t i = 0; i < count; i++) s.out[i] = next_value(how, flat, &s, &l, omega, i);
   for (int e = 0; e < p->ends; e++) s.out[p->end_x[e] - p->from] = ends[e];
@@ -101,55 +101,58 @@ AIRY_INLINE void sweep_by_rule(const pass *p, sweep s) {
   for (int i = 0; listed && i < fixed->count; i++) s.out[fixed->at[i]] = s.u[fixed->at[i]];
 }
 
-static void load_row(const pass *p, airy_row row, REAL *out, REAL *turn) {
-  const airy_level *level = p->job->level;
-  int64_t at = p->from + airy_node(level, 0, row.y, row.z);
+static void load_row(const pass *p, airy_relax_row row, REAL *out, REAL *turn) {
+  const airy_relax_level *level = p->job->level;
+  int64_t at = p->from + airy_relax_node(level, 0, row.y, row.z);
   const double *u = p->job->potential + at;
   const uint8_t *free = p->job->free + at;
   int count = (int)p->count, bits = p->job->sweeping.colours - 1,
-      colour = airy_colour(level, 0, row.y, row.z);
+      colour = airy_relax_colour(level, 0, row.y, row.z);
   INDEPENDENT
   for (int i = 0; i < count; i++) out[i] = (REAL)u[i];
   INDEPENDENT
   for (int i = 0; i < count; i++) turn[i] = (REAL)(free[i] ? (colour ^ (i & 1)) & bits : -1);
   int64_t last = p->nodes - 1;
-  if (free[last]) turn[last] = (REAL)(airy_colour(level, p->from + last, row.y, row.z) & bits);
+  if (free[last])
+    turn[last] = (REAL)(airy_relax_colour(level, p->from + last, row.y, row.z) & bits);
   fixed_list *fixed = (fixed_list *)(turn + count);
   fixed->count = count > INT16_MAX ? MOST_LISTED + 1 : 0;
-  for (int64_t i = airy_next_fixed(free, 0, p->nodes); i < p->nodes && fixed->count <= MOST_LISTED;
-       i = airy_next_fixed(free, i + 1, p->nodes))
+  for (int64_t i = airy_relax_next_fixed(free, 0, p->nodes);
+       i < p->nodes && fixed->count <= MOST_LISTED;
+       i = airy_relax_next_fixed(free, i + 1, p->nodes))
     if (fixed->count++ < MOST_LISTED) fixed->at[fixed->count - 1] = (int16_t)i;
 }
 
-static void store_row(const pass *p, airy_row row, const REAL *values) {
-  double *next = p->job->next_potential + p->from + airy_node(p->job->level, 0, row.y, row.z);
-  int64_t end = airy_min(p->box.end[AIRY_X] - p->from, p->nodes);
+static void store_row(const pass *p, airy_relax_row row, const REAL *values) {
+  double *next = p->job->next_potential + p->from + airy_relax_node(p->job->level, 0, row.y, row.z);
+  int64_t end = airy_min(p->box.end[AIRY_RELAX_X] - p->from, p->nodes);
   INDEPENDENT
-  for (int64_t i = p->box.first[AIRY_X] - p->from; i < end; i++) next[i] = values[i];
+  for (int64_t i = p->box.first[AIRY_RELAX_X] - p->from; i < end; i++) next[i] = values[i];
 }
 
 // Past an edge the grid is mirrored, which keeps the mean right, and meets no link otherwise.
-AIRY_INLINE void mirror(const airy_axis *axis, int64_t i, int64_t below, int64_t above,
+AIRY_INLINE void mirror(const airy_relax_level_axis *axis, int64_t i, int64_t below, int64_t above,
                         int64_t *near) {
   near[0] = has_layer(axis, i - 1) ? below : above;
   near[1] = has_layer(axis, i + 1) ? above : below;
 }
 
 // `slot` is the output's place in the ring.
-static void sweep_plane(const pass *p, int64_t stage, const airy_box *box, int64_t z, int64_t slot,
-                        REAL *turns) {
-  const airy_axis *axis = p->job->level->axis;
-  int64_t slots = airy_sweep_slots(p->stages), centre = slot + 1 < slots ? slot + 1 : 0;
+static void sweep_plane(const pass *p, int64_t stage, const airy_relax_box *box, int64_t z,
+                        int64_t slot, REAL *turns) {
+  const airy_relax_level_axis *axis = p->job->level->axis;
+  int64_t slots = airy_relax_sweep_slots(p->stages), centre = slot + 1 < slots ? slot + 1 : 0;
   int64_t above = centre + 1 < slots ? centre + 1 : 0;
   sweep s = {.colour = (REAL)((stage - 1) & (p->job->sweeping.colours - 1))};
-  mirror(&axis[AIRY_Z], z, (slot - centre) * p->plane, (above - centre) * p->plane, s.near + 4);
-  for (int64_t y = box->first[AIRY_Y]; y < box->end[AIRY_Y]; y++) {
+  mirror(&axis[AIRY_RELAX_Z], z, (slot - centre) * p->plane, (above - centre) * p->plane,
+         s.near + 4);
+  for (int64_t y = box->first[AIRY_RELAX_Y]; y < box->end[AIRY_RELAX_Y]; y++) {
     int64_t row = (y - p->first_y) * p->pitch;
-    s.row = (airy_row){y, z};
+    s.row = (airy_relax_row){y, z};
     s.turn = turns + row;
     s.u = p->ring + centre * p->plane + row;
     s.out = p->ring + slot * p->plane + row;
-    mirror(&axis[AIRY_Y], y, -p->pitch, p->pitch, s.near + 2);
+    mirror(&axis[AIRY_RELAX_Y], y, -p->pitch, p->pitch, s.near + 2);
     if (stage)
       sweep_by_rule(p, s);
     else
@@ -159,10 +162,10 @@ static void sweep_plane(const pass *p, int64_t stage, const airy_box *box, int64
 }
 
 static void find_ends(pass *p) {
-  const airy_axis *axis = &p->job->level->axis[AIRY_X];
+  const airy_relax_level_axis *axis = &p->job->level->axis[AIRY_RELAX_X];
   for (int64_t x = 0; p->job->level->open_x && x < axis->nodes; x += axis->nodes - 1) {
     int64_t step[2];
-    airy_axis_steps(axis, x, step);
+    airy_relax_axis_steps(axis, x, step);
     mirror(axis, x, step[0], step[1], p->end_near[p->ends]);
     p->end_x[p->ends] = x;
     p->ends += x >= p->from && x < p->from + p->count;
@@ -170,36 +173,38 @@ static void find_ends(pass *p) {
 }
 
 // Rows on a periodic x are one strip, and need no margin.
-void AIRY_AT_LEVEL(AIRY_JOIN(airy_relax_sweep, REAL))(const airy_block_task *task,
-                                                      airy_block *block) {
+void AIRY_AT_LEVEL(AIRY_JOIN(airy_relax_sweep, REAL))(const airy_relax_block_task *task,
+                                                      airy_relax_block *block) {
   const airy_relax_job *job = task->job;
-  const airy_level *level = task->level;
+  const airy_relax_level *level = task->level;
   pass p = {job,
             job->sweeping.plain ? (job->sweeping.colours > 1 ? OVER_MEAN : MASKED_MEAN)
                                 : (job->resistivity ? BY_RESISTIVITY : BY_CELLS),
-            block->box, task->stages, airy_max(block->box.first[AIRY_X] - AIRY_ROW_STEP, 0)};
-  airy_box boxes[AIRY_ROW_STEP + 1] = {airy_grown(level, p.box, p.stages, 0)};
+            block->box, task->stages,
+            airy_max(block->box.first[AIRY_RELAX_X] - AIRY_RELAX_ROW_STEP, 0)};
+  airy_relax_box boxes[AIRY_RELAX_ROW_STEP + 1] = {airy_relax_grown(level, p.box, p.stages, 0)};
   for (int64_t stage = 1; stage <= p.stages; stage++)
-    boxes[stage] = airy_grown(level, p.box, p.stages - stage, 0);
-  p.count = airy_min(p.box.end[AIRY_X] + AIRY_ROW_STEP, airy_relax_pitch(level)) - p.from;
-  p.nodes = airy_min(p.count, level->axis[AIRY_X].nodes - p.from);
-  p.pitch = p.count + AIRY_LANES;
-  p.plane = p.pitch * airy_box_side(boxes, AIRY_Y);
-  p.first_y = boxes->first[AIRY_Y];
-  int64_t slots = airy_sweep_slots(p.stages), first = boxes->first[AIRY_Z];
+    boxes[stage] = airy_relax_grown(level, p.box, p.stages - stage, 0);
+  p.count =
+      airy_min(p.box.end[AIRY_RELAX_X] + AIRY_RELAX_ROW_STEP, airy_relax_pitch(level)) - p.from;
+  p.nodes = airy_min(p.count, level->axis[AIRY_RELAX_X].nodes - p.from);
+  p.pitch = p.count + AIRY_RELAX_LANES;
+  p.plane = p.pitch * airy_relax_box_side(boxes, AIRY_RELAX_Y);
+  p.first_y = boxes->first[AIRY_RELAX_Y];
+  int64_t slots = airy_relax_sweep_slots(p.stages), first = boxes->first[AIRY_RELAX_Z];
   // The gaps between rows are read, and must be finite.
   double *no_source =
       memset(block->scratch, 0,
-             p.count * sizeof *no_source + (slots * p.plane + AIRY_LANES) * sizeof(REAL));
+             p.count * sizeof *no_source + (slots * p.plane + AIRY_RELAX_LANES) * sizeof(REAL));
   p.no_source = no_source;
-  p.ring = (REAL *)(no_source + p.count) + AIRY_LANES;
+  p.ring = (REAL *)(no_source + p.count) + AIRY_RELAX_LANES;
   p.turns = p.ring + slots * p.plane;
   find_ends(&p);
-  for (int64_t front = first; front < p.box.end[AIRY_Z] + p.stages; front++) {
+  for (int64_t front = first; front < p.box.end[AIRY_RELAX_Z] + p.stages; front++) {
     int64_t slot = (front - first) % slots, turn = (front - first) % (p.stages + 1);
-    for (int64_t stage = 0, z = front; stage <= p.stages && z >= boxes[stage].first[AIRY_Z];
+    for (int64_t stage = 0, z = front; stage <= p.stages && z >= boxes[stage].first[AIRY_RELAX_Z];
          stage++, z--) {
-      if (z < boxes[stage].end[AIRY_Z])
+      if (z < boxes[stage].end[AIRY_RELAX_Z])
         sweep_plane(&p, stage, &boxes[stage], z, slot, p.turns + turn * p.plane);
       slot += slot < 2 ? slots - 2 : -2;
       turn += turn ? -1 : p.stages;

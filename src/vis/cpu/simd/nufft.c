@@ -100,13 +100,13 @@ AIRY_INLINE void add_patches(const windows *across, const windows *down, int wid
   }
 }
 
-static void spread(const airy_nufft *nufft, const airy_nufft_pass *pass, const airy_vis_block *b,
-                   const airy_vis_row *rows, airy_nufft_work *work) {
-  const airy_nufft_grid *grid = &work->grid;
-  int reals = airy_nufft_cell_reals(pass->lanes), width = (int)grid->spreading.width;
-  int64_t stride = airy_nufft_line_stride(grid, reals);
+static void spread(const airy_vis_nufft_plan *nufft, const airy_vis_nufft_pass *pass,
+                   const airy_vis_block *b, const airy_vis_row *rows, airy_vis_nufft_work *work) {
+  const airy_vis_nufft_grid *grid = &work->grid;
+  int reals = airy_vis_nufft_cell_reals(pass->lanes), width = (int)grid->spreading.width;
+  int64_t stride = airy_vis_nufft_line_stride(grid, reals);
   int padded = airy_vis_padded(b);
-  airy_vis_row values[AIRY_NUFFT_LANES], weight;
+  airy_vis_row values[AIRY_VIS_NUFFT_LANES], weight;
   for (int lane = 0; lane < reals; lane++) {
     bool used = lane < pass->lanes;
     if (used && (!lane || pass->up[lane] != pass->up[lane - 1]))
@@ -117,11 +117,12 @@ static void spread(const airy_nufft *nufft, const airy_nufft_pass *pass, const a
   memset(found[0].tap, 0, sizeof found[0].tap);
   for (int first = 0; first < b->count; first += RUN) {
     for (int k = 0; k < 2; k++) {
-      const airy_nufft_axis axis = grid->axis[k];
+      const airy_vis_nufft_axis axis = grid->axis[k];
       run x;
       for (int i = 0; i < RUN; i++)
-        x.at[i] = (double)axis.origin + airy_nufft_cell(axis, b->enu[0][first + i],
-                                                        b->enu[1][first + i], b->enu[2][first + i]);
+        x.at[i] =
+            (double)axis.origin + airy_vis_nufft_cell(axis, b->enu[0][first + i],
+                                                      b->enu[1][first + i], b->enu[2][first + i]);
       find_windows(nufft->taps, width, &x, &found[k]);
     }
     int count = (int)airy_min(RUN, b->count - first);
@@ -136,9 +137,9 @@ static void spread(const airy_nufft *nufft, const airy_nufft_pass *pass, const a
 }
 
 typedef struct {
-  const airy_nufft_pass *pass;
-  const airy_nufft_grid *grid;
-  airy_nufft_work *work;
+  const airy_vis_nufft_pass *pass;
+  const airy_vis_nufft_grid *grid;
+  airy_vis_nufft_work *work;
   int reals;
   int64_t stride, ring_stride; // in doubles
 } plane;
@@ -156,9 +157,9 @@ static int64_t wrapped(int64_t mode, int64_t size) {
 
 // Two real lines go through one complex FFT, and are told apart by their symmetry.
 static int transform_lines(const plane *p, double *one, airy_err *err) {
-  const airy_nufft_work *work = p->work;
+  const airy_vis_nufft_work *work = p->work;
   int64_t size = p->grid->axis[0].size, cells = p->grid->axis[0].cells, reals = p->reals;
-  int64_t columns = airy_nufft_columns(p->grid), lead = p->grid->reading.width;
+  int64_t columns = airy_vis_nufft_columns(p->grid), lead = p->grid->reading.width;
   double *two = one + p->stride;
   const int32_t *place = work->place[0];
   const double *correction = work->correction[0];
@@ -182,15 +183,15 @@ static int transform_lines(const plane *p, double *one, airy_err *err) {
 }
 
 static int transform_column(const plane *p, int64_t column, airy_err *err) {
-  const airy_nufft_work *work = p->work;
-  const airy_nufft_axis axis = p->grid->axis[1];
+  const airy_vis_nufft_work *work = p->work;
+  const airy_vis_nufft_axis axis = p->grid->axis[1];
   int64_t used = p->pass->lanes, reals = p->reals, stride = p->stride / 2;
   const pair *cell = (const pair *)work->cells + column * reals;
   memset(work->from, 0, used * axis.size * sizeof(pair));
   for (int64_t y = 0; y < axis.cells; y++, cell += stride) {
     pair *from = (pair *)work->from + work->place[1][y];
     double correction = work->correction[1][y];
-    __builtin_prefetch(cell + AIRY_NUFFT_LANES, 0, 2);
+    __builtin_prefetch(cell + AIRY_VIS_NUFFT_LANES, 0, 2);
     for (int64_t lane = 0; lane < used; lane++) from[lane * axis.size] += correction * cell[lane];
   }
   int rc = run_ffts(p, 1, err);
@@ -205,12 +206,13 @@ static int transform_column(const plane *p, int64_t column, airy_err *err) {
 // What a run of terms needs besides the modes.
 typedef struct {
   windows found[2];
-  run re[AIRY_NUFFT_LANES], im[AIRY_NUFFT_LANES]; // a layer's phase, over the window's transform
+  run re[AIRY_VIS_NUFFT_LANES],
+      im[AIRY_VIS_NUFFT_LANES]; // a layer's phase, over the window's transform
 } readers;
 
-static void prepare_readers(const airy_nufft *nufft, const plane *p, const airy_nufft_reader *own,
-                            int count, readers *r) {
-  const airy_nufft_grid *grid = p->grid;
+static void prepare_readers(const airy_vis_nufft_plan *nufft, const plane *p,
+                            const airy_vis_nufft_reader *own, int count, readers *r) {
+  const airy_vis_nufft_grid *grid = p->grid;
   run gain, turns = {0}, x = {0};
   for (int i = 0; i < RUN; i++) gain.at[i] = 1;
   for (int i = 0; i < count; i++) turns.at[i] = own[i].turns;
@@ -236,7 +238,7 @@ static void prepare_readers(const airy_nufft *nufft, const plane *p, const airy_
 // A column's modes under the window are one stretch of memory, so columns are summed first.
 AIRY_INLINE void read_modes(const plane *p, const readers *r, int i, const int reals, pair *value) {
   typedef double loose __attribute__((vector_size(AIRY_VECTOR_BYTES), may_alias, aligned(16)));
-  enum { CHAINS = 4, MOST = AIRY_KAISER_WIDEST * AIRY_NUFFT_LANES * 2 / LANES };
+  enum { CHAINS = 4, MOST = AIRY_KAISER_WIDEST * AIRY_VIS_NUFFT_LANES * 2 / LANES };
   int64_t width = p->grid->reading.width, slot = (r->found[0].first[i] + width) % width;
   const double *ring = p->work->ring + (r->found[1].first[i] + p->grid->axis[1].reach) * 2 * reals;
   lanes summed[MOST];
@@ -250,7 +252,7 @@ AIRY_INLINE void read_modes(const plane *p, const readers *r, int i, const int r
     AIRY_UNROLL
     for (int k = 0; k < CHAINS; k++) summed[v + k] = sum[k];
   }
-  pair total[AIRY_NUFFT_LANES] = {0};
+  pair total[AIRY_VIS_NUFFT_LANES] = {0};
   for (int64_t y = 0; y < width; y++) {
     AIRY_UNROLL
     for (int lane = 0; lane < reals; lane++)
@@ -260,8 +262,8 @@ AIRY_INLINE void read_modes(const plane *p, const readers *r, int i, const int r
 }
 
 static void add_term(const plane *p, const readers *r, int i, bool mirrored, pair *sums) {
-  const airy_nufft_pass *pass = p->pass;
-  pair value[AIRY_NUFFT_LANES], turned[AIRY_NUFFT_LANES];
+  const airy_vis_nufft_pass *pass = p->pass;
+  pair value[AIRY_VIS_NUFFT_LANES], turned[AIRY_VIS_NUFFT_LANES];
   if (p->reals == 1)
     read_modes(p, r, i, 1, value);
   else if (p->reals == 2)
@@ -284,24 +286,24 @@ static void add_term(const plane *p, const readers *r, int i, bool mirrored, pai
 
 // Terms come in the order of their columns, so each column is transformed only if it is needed,
 // and is read while it is in cache.
-static int transform(const airy_nufft *nufft, const airy_nufft_pass *pass,
-                     const airy_vis_group *group, const airy_worker *worker, airy_nufft_work *work,
-                     double *sums, airy_err *err) {
-  int rc = AIRY_OK, reals = airy_nufft_cell_reals(pass->lanes);
-  const airy_nufft_grid *grid = &work->grid;
+static int transform(const airy_vis_nufft_plan *nufft, const airy_vis_nufft_pass *pass,
+                     const airy_vis_group *group, const airy_worker *worker,
+                     airy_vis_nufft_work *work, double *sums, airy_err *err) {
+  int rc = AIRY_OK, reals = airy_vis_nufft_cell_reals(pass->lanes);
+  const airy_vis_nufft_grid *grid = &work->grid;
   plane p = {pass,
              grid,
              work,
              reals,
-             airy_nufft_line_stride(grid, reals),
-             airy_nufft_ring_stride(grid, reals)};
+             airy_vis_nufft_line_stride(grid, reals),
+             airy_vis_nufft_ring_stride(grid, reals)};
   for (int64_t y = 0; y < grid->axis[1].cells && !airy_worker_abandoned(worker); y += 2)
     TRY(transform_lines(&p, work->cells + y * p.stride, err));
   int64_t width = grid->reading.width, next = 0;
   readers r;
   for (int64_t first = 0; first < group->terms && !airy_worker_abandoned(worker); first += RUN) {
     int count = (int)airy_min(RUN, group->terms - first);
-    const airy_nufft_reader *own = work->readers + first;
+    const airy_vis_nufft_reader *own = work->readers + first;
     for (int i = 0; i < count; i++)
       __builtin_prefetch((pair *)sums + own[i].term * pass->fields, 1);
     prepare_readers(nufft, &p, own, count, &r);
@@ -316,4 +318,4 @@ done:
   return rc;
 }
 
-const airy_nufft_kernels AIRY_AT_LEVEL(airy_vis_nufft) = {spread, transform};
+const airy_vis_nufft_kernels AIRY_AT_LEVEL(airy_vis_nufft) = {spread, transform};

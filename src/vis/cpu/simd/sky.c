@@ -3,7 +3,7 @@
 #include "vis/cpu/kernels.h"
 
 typedef double lanes __attribute__((vector_size(AIRY_VECTOR_BYTES), may_alias));
-enum { JONES_VECTORS = AIRY_JONES * sizeof(double) / sizeof(lanes) };
+enum { JONES_VECTORS = AIRY_VIS_JONES * sizeof(double) / sizeof(lanes) };
 
 // Loops here call the shared formulas, whose structs `omp simd` would keep in memory.
 #ifdef __clang__
@@ -12,39 +12,40 @@ enum { JONES_VECTORS = AIRY_JONES * sizeof(double) / sizeof(lanes) };
 #define INDEPENDENT _Pragma("GCC ivdep")
 #endif
 
-static void directions(const airy_sky *sky, const airy_epoch *epoch, int64_t first, int count,
-                       airy_vis_row *enu) {
-  const airy_epoch at = *epoch;
+static void directions(const airy_vis_sky_model *sky, const airy_vis_epoch *epoch, int64_t first,
+                       int count, airy_vis_row *enu) {
+  const airy_vis_epoch at = *epoch;
   const double *x = sky->xyz[0] + first, *y = sky->xyz[1] + first, *z = sky->xyz[2] + first;
   INDEPENDENT
   for (int i = 0; i < count; i++) {
-    airy_xyz s = airy_direction(&at, airy_xyz_of(x[i], y[i], z[i]));
+    airy_vis_xyz s = airy_vis_direction(&at, airy_vis_xyz_of(x[i], y[i], z[i]));
     enu[0][i] = s.x;
     enu[1][i] = s.y;
     enu[2][i] = s.z;
   }
 }
 
-static void polarisation_angles(const airy_sky *sky, const airy_epoch *epoch, airy_vis_block *b) {
-  const airy_epoch at = *epoch;
+static void polarisation_angles(const airy_vis_sky_model *sky, const airy_vis_epoch *epoch,
+                                airy_vis_block *b) {
+  const airy_vis_epoch at = *epoch;
   const double *x = sky->xyz[0], *y = sky->xyz[1], *z = sky->xyz[2];
   int count = airy_vis_padded(b);
   INDEPENDENT
   for (int i = 0; i < count; i++) {
     int64_t source = b->source[i];
-    airy_complex twice =
-        airy_twice_chi(&at, airy_xyz_of(x[source], y[source], z[source]), b->enu[2][i],
-                       (airy_bearing){b->sin_zenith[i], b->cos_azimuth[i], b->sin_azimuth[i]});
+    airy_vis_complex twice = airy_vis_twice_chi(
+        &at, airy_vis_xyz_of(x[source], y[source], z[source]), b->enu[2][i],
+        (airy_vis_bearing){b->sin_zenith[i], b->cos_azimuth[i], b->sin_azimuth[i]});
     b->cos_2chi[i] = twice.re;
     b->sin_2chi[i] = twice.im;
   }
 }
 
-static void angles(const airy_sky *sky, const airy_epoch *epoch, bool in_radians,
+static void angles(const airy_vis_sky_model *sky, const airy_vis_epoch *epoch, bool in_radians,
                    airy_vis_block *b) {
   int count = airy_vis_padded(b);
   for (int i = 0; i < count; i++) {
-    airy_bearing bearing = airy_bearing_of(b->enu[0][i], b->enu[1][i]);
+    airy_vis_bearing bearing = airy_vis_bearing_of(b->enu[0][i], b->enu[1][i]);
     b->sin_zenith[i] = bearing.sin_zenith;
     b->cos_azimuth[i] = bearing.cos_azimuth;
     b->sin_azimuth[i] = bearing.sin_azimuth;
@@ -59,8 +60,9 @@ static void angles(const airy_sky *sky, const airy_epoch *epoch, bool in_radians
 }
 
 // Half of each Stokes parameter.
-static void gather_stokes(const airy_sky *sky, const airy_vis_mix *flux, double frequency_hz,
-                          const airy_vis_block *b, airy_vis_row *restrict half) {
+static void gather_stokes(const airy_vis_sky_model *sky, const airy_vis_mix *flux,
+                          double frequency_hz, const airy_vis_block *b,
+                          airy_vis_row *restrict half) {
   int count = airy_vis_padded(b);
   airy_vis_row scale;
   for (int i = 0; i < count; i++) scale[i] = i < b->count ? 0.5 : 0;
@@ -95,8 +97,9 @@ static void coherency(const airy_vis_model *model, const airy_vis_mix *flux, dou
   double mirror = model->pyuvsim_pol_angle ? -1 : 1;
   INDEPENDENT
   for (int i = 0; i < count; i++) {
-    airy_coherency own = airy_coherency_of(c[0][i], c[1][i], c[2][i], c[3][i],
-                                           airy_complex_of(b->cos_2chi[i], b->sin_2chi[i]), mirror);
+    airy_vis_coherency own =
+        airy_vis_coherency_of(c[0][i], c[1][i], c[2][i], c[3][i],
+                              airy_vis_complex_of(b->cos_2chi[i], b->sin_2chi[i]), mirror);
     c[0][i] = own.first;
     c[1][i] = own.second;
     c[2][i] = own.re;
@@ -104,13 +107,13 @@ static void coherency(const airy_vis_model *model, const airy_vis_mix *flux, dou
   }
 }
 
-static void airy_disc(const airy_pattern *pattern, double scale, const airy_vis_block *b,
-                      double *restrict v) {
+static void airy_vis_disc(const airy_vis_pattern *pattern, double scale, const airy_vis_block *b,
+                          double *restrict v) {
   int count = airy_vis_padded(b);
-  const double *c = pattern->coefficients, reach = AIRY_PATTERN_REACH;
+  const double *c = pattern->coefficients, reach = AIRY_VIS_PATTERN_REACH;
 #pragma omp simd
   for (int i = 0; i < count; i++) {
-    double a = scale * b->sin_zenith[i], at = (a < reach ? a : reach) * AIRY_PATTERN_DENSITY,
+    double a = scale * b->sin_zenith[i], at = (a < reach ? a : reach) * AIRY_VIS_PATTERN_DENSITY,
            sum = 0;
     int k = (int)at;
     AIRY_UNROLL
@@ -118,15 +121,15 @@ static void airy_disc(const airy_pattern *pattern, double scale, const airy_vis_
     v[i] = sum;
   }
   for (int i = 0; scale > reach && i < count; i++)
-    if (scale * b->sin_zenith[i] > reach) v[i] = airy_far_pattern(scale * b->sin_zenith[i]);
+    if (scale * b->sin_zenith[i] > reach) v[i] = airy_vis_far_pattern(scale * b->sin_zenith[i]);
 }
 
-static void scalar_beam(airy_beam_kind kind, const airy_pattern *pattern, double scale,
+static void scalar_beam(airy_beam_kind kind, const airy_vis_pattern *pattern, double scale,
                         const airy_vis_block *b, airy_vis_row *j) {
   int count = airy_vis_padded(b);
   double *v = j[0];
   if (kind == AIRY_BEAM_AIRY) {
-    airy_disc(pattern, scale, b, v);
+    airy_vis_disc(pattern, scale, b, v);
   } else if (kind == AIRY_BEAM_GAUSSIAN) {
 #pragma omp simd
     for (int i = 0; i < count; i++) {
@@ -140,11 +143,11 @@ static void scalar_beam(airy_beam_kind kind, const airy_pattern *pattern, double
   for (int i = 0; i < count; i++) j[0][i] = j[2][i] = j[4][i] = j[6][i] = v[i] * M_SQRT1_2;
 }
 
-AIRY_INLINE airy_feed load_feed(const airy_vis_row *rows, int i) {
-  return airy_feed_of(rows[0][i], rows[1][i], rows[2][i], rows[3][i]);
+AIRY_INLINE airy_vis_feed load_feed(const airy_vis_row *rows, int i) {
+  return airy_vis_feed_of(rows[0][i], rows[1][i], rows[2][i], rows[3][i]);
 }
 
-AIRY_INLINE void store_feed(airy_vis_row *rows, int i, airy_feed feed) {
+AIRY_INLINE void store_feed(airy_vis_row *rows, int i, airy_vis_feed feed) {
   rows[0][i] = feed.re0;
   rows[1][i] = feed.im0;
   rows[2][i] = feed.re1;
@@ -156,8 +159,8 @@ static void short_dipole(bool x_north, const airy_vis_block *b, airy_vis_row *j)
   int count = airy_vis_padded(b);
   INDEPENDENT
   for (int i = 0; i < count; i++) {
-    store_feed(east, i, airy_dipole(false, b->enu[2][i], b->cos_azimuth[i], b->sin_azimuth[i]));
-    store_feed(north, i, airy_dipole(true, b->enu[2][i], b->cos_azimuth[i], b->sin_azimuth[i]));
+    store_feed(east, i, airy_vis_dipole(false, b->enu[2][i], b->cos_azimuth[i], b->sin_azimuth[i]));
+    store_feed(north, i, airy_vis_dipole(true, b->enu[2][i], b->cos_azimuth[i], b->sin_azimuth[i]));
   }
 }
 
@@ -166,25 +169,25 @@ typedef struct {
   airy_vis_row weight[4];
 } stencils;
 
-AIRY_INLINE void find_stencils(airy_grid_axis axis, const double *angle, int count, const int width,
-                               stencils *out) {
+AIRY_INLINE void find_stencils(airy_vis_grid_axis axis, const double *angle, int count,
+                               const int width, stencils *out) {
   INDEPENDENT
   for (int i = 0; i < count; i++) {
-    double at = airy_grid_position(axis, angle[i]);
-    int cell = airy_grid_cell(axis, at);
+    double at = airy_vis_grid_position(axis, angle[i]);
+    int cell = airy_vis_grid_cell(axis, at);
     out->first[i] = cell + (width == 2);
     AIRY_UNROLL
     for (int tap = 0; tap < width; tap++)
-      out->weight[tap][i] = airy_grid_weight(width, tap, at - cell);
+      out->weight[tap][i] = airy_vis_grid_weight(width, tap, at - cell);
   }
 }
 
-AIRY_INLINE void look_up(const airy_beam_grid *grid, const airy_vis_mix *mix,
+AIRY_INLINE void look_up(const airy_vis_beam_grid *grid, const airy_vis_mix *mix,
                          const airy_vis_block *b, const int width, airy_vis_row *j) {
   int count = airy_vis_padded(b);
   airy_vis_row azimuth;
   stencils down, around;
-  for (int i = 0; i < count; i++) azimuth[i] = airy_wrapped(b->azimuth_rad[i], grid->wrap_rad);
+  for (int i = 0; i < count; i++) azimuth[i] = airy_vis_wrapped(b->azimuth_rad[i], grid->wrap_rad);
   find_stencils(grid->zenith, b->zenith_rad, count, width, &down);
   find_stencils(grid->azimuth, azimuth, count, width, &around);
   int64_t row = (grid->azimuth.samples + 2) * JONES_VECTORS;
@@ -214,33 +217,35 @@ AIRY_INLINE void look_up(const airy_beam_grid *grid, const airy_vis_mix *mix,
 #pragma omp simd
   for (int i = 0; i < count; i++) {
     AIRY_UNROLL
-    for (int part = 0; part < AIRY_JONES; part++) j[part][i] = values[i * AIRY_JONES + part];
+    for (int part = 0; part < AIRY_VIS_JONES; part++)
+      j[part][i] = values[i * AIRY_VIS_JONES + part];
   }
 }
 
 static void look_up_pixels(int64_t nside, const airy_vis_mix *mix, const airy_vis_block *b,
                            airy_vis_row *j) {
   for (int i = 0; i < airy_vis_padded(b); i++) {
-    airy_pixel_stencil near = airy_pixel_stencil_at(nside, b->zenith_rad[i], b->azimuth_rad[i]);
-    double sum[AIRY_JONES] = {0};
+    airy_vis_pixel_stencil near =
+        airy_vis_pixel_stencil_at(nside, b->zenith_rad[i], b->azimuth_rad[i]);
+    double sum[AIRY_VIS_JONES] = {0};
     for (int tap = 0; tap < mix->count; tap++)
       for (int k = 0; k < 4; k++)
-        for (int part = 0; part < AIRY_JONES; part++)
+        for (int part = 0; part < AIRY_VIS_JONES; part++)
           sum[part] += mix->weight[tap] * near.weight[k] *
-                       mix->plane[tap][near.pixel[k] * AIRY_JONES + part];
-    for (int part = 0; part < AIRY_JONES; part++) j[part][i] = sum[part];
+                       mix->plane[tap][near.pixel[k] * AIRY_VIS_JONES + part];
+    for (int part = 0; part < AIRY_VIS_JONES; part++) j[part][i] = sum[part];
   }
 }
 
 // By Clenshaw's recurrence. Feed x lies along the zenith angle, and y along the azimuth.
-static void chebyshev_beam(const airy_beam_grid *series, double scale, const airy_vis_block *b,
+static void chebyshev_beam(const airy_vis_beam_grid *series, double scale, const airy_vis_block *b,
                            airy_vis_row *j) {
   int count = airy_vis_padded(b);
   airy_vis_row x, now = {0}, before = {0};
 #pragma omp simd
   for (int i = 0; i < count; i++) {
     double sine, cosine;
-    airy_sincos_turns(scale / AIRY_TURN * b->zenith_rad[i], &sine, &cosine);
+    airy_sincos_turns(scale / AIRY_VIS_TURN * b->zenith_rad[i], &sine, &cosine);
     x[i] = 2 * sine - 1;
   }
   for (int64_t k = series->plane_size - 1; k >= 0; k--)
@@ -252,7 +257,7 @@ static void chebyshev_beam(const airy_beam_grid *series, double scale, const air
   for (int i = 0; i < count; i++) j[0][i] = j[6][i] = now[i] - x[i] * before[i];
 }
 
-static void jones(const airy_beam *beam, const airy_pattern *pattern, double scale,
+static void jones(const airy_vis_tuned_beam *beam, const airy_vis_pattern *pattern, double scale,
                   const airy_vis_mix *grid, const airy_vis_block *b, airy_vis_matrices *j) {
   if (beam->scalar)
     scalar_beam(beam->given.kind, pattern, scale, b, j->part);
@@ -270,14 +275,14 @@ static void jones(const airy_beam *beam, const airy_pattern *pattern, double sca
 
 static void weigh(const airy_vis_matrices *jones, const airy_vis_row *c, int count,
                   airy_vis_matrices *weighted) {
-  for (int feed = 0; feed < AIRY_JONES; feed += 4) {
+  for (int feed = 0; feed < AIRY_VIS_JONES; feed += 4) {
     const airy_vis_row *j = jones->part + feed;
     airy_vis_row *m = weighted->part + feed;
     INDEPENDENT
     for (int i = 0; i < count; i++)
-      store_feed(
-          m, i,
-          airy_feed_times(load_feed(j, i), (airy_coherency){c[0][i], c[1][i], c[2][i], c[3][i]}));
+      store_feed(m, i,
+                 airy_vis_feed_times(load_feed(j, i),
+                                     (airy_vis_coherency){c[0][i], c[1][i], c[2][i], c[3][i]}));
   }
 }
 
@@ -289,7 +294,7 @@ static void apparent(const airy_vis_fields *fields, const airy_vis_matrices *wei
                        *k = jones->part + (product & 1 ? 4 : 0);
     INDEPENDENT
     for (int i = 0; i < count; i++) {
-      airy_complex a = airy_feed_product(load_feed(m, i), load_feed(k, i));
+      airy_vis_complex a = airy_vis_feed_product(load_feed(m, i), load_feed(k, i));
       rows[row][i] = im ? a.im : a.re;
     }
   }
