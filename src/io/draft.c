@@ -72,6 +72,7 @@ static int rename_exclusively(const char *draft, const char *path) {
 
 static int rename_over(const char *draft, const char *path) {
   struct stat status;
+  if (airy_file_same(draft, path)) return unlink(draft); // a kill came between link and unlink
   int fd = stat(path, &status) ? -1 : open(draft, O_RDONLY | O_CLOEXEC);
   if (fd >= 0) {
     take_permissions(fd, path, &status, 0);

@@ -2,7 +2,7 @@
 
 #include <omp.h>
 
-#include "relax/cpu/rows.h"
+#include "relax/cpu/simd/rows.h"
 #include "relax/halo.h"
 
 // A row's leaks, and then its links along each axis, in the order of x.

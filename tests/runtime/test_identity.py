@@ -287,3 +287,10 @@ def test_an_output_of_a_batch_names_its_own_input_alone():
     header = Path("5.xy").read_text()
     assert "stack_5.tif" in header and header.count("stack_") == 1
     assert stored("stack_1.h5")["data"].max() == 1
+
+
+def test_a_refusal_names_an_option_in_capitals():
+    words = ["deconvolve", JOBS["deconvolve"]()[1], "--voxel", "0.3x0.1x0.1", "--psf", "widefield"]
+    words += ["--ni", 1.5, "--lambda", 520, "--iterations", 1, "-o", "out.tif", "--resume"]
+    airy(*words, "--NA", 1.2)
+    assert "--NA was '1.2', and is now '1.3'" in airy(*words, "--NA", 1.3, code=2).stderr

@@ -5,6 +5,7 @@ import shutil
 import stat
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -303,3 +304,37 @@ def test_a_disk_that_cannot_reserve_space_is_measured_at_the_start():
         env=meddling(lacks="fallocate"),
     )
     assert result.stdout == "1\n" and "No space left on device: the job needs" in result.stderr
+
+
+def test_a_link_may_lead_to_where_nothing_is_yet():
+    words = JOBS["optics"]()
+    expected = unbroken(words)
+    Path("scratch").mkdir()
+    output_of(words).symlink_to("scratch/psf.fits")
+    airy(*words, "--resume")
+    assert os.listdir("scratch") == ["psf.fits"]
+    assert_result(words, expected)
+
+
+def test_a_stopped_run_that_is_to_replace_its_own_result_goes_on():
+    words = JOBS["image"]()
+    airy(*words)
+    expected = result_of(words)
+    stop(*words, "--overwrite")
+    assert "wrote" in airy(*words, "--resume").stderr
+    assert_result(words, expected)
+
+
+def test_a_table_that_was_written_later_is_not_taken_for_the_jobs():
+    words = [*JOBS["image_table"](), "--resume"]
+    airy(*words)
+    expected = result_of(words)
+    time.sleep(0.02)
+    Path("t.csv").touch()
+    airy(*words)
+    time.sleep(0.02)
+    Path("t.csv").write_text(THEIRS)
+    assert "t.csv exists" in airy(*words, code=2).stderr
+    assert Path("t.csv").read_text() == THEIRS
+    airy(*words, "--overwrite")
+    assert_result(words, expected)

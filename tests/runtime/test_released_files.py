@@ -2,8 +2,10 @@
 
 import json
 import shutil
+import struct
 import tarfile
 import tempfile
+import zlib
 from pathlib import Path
 
 import pytest
@@ -82,6 +84,16 @@ def test_another_large_input_of_the_same_size_and_time_is_not_taken_for_its_own(
     drop_stopped_run()
     shutil.copy("finished/out.h5", ".")
     assert "other.npy" in airy(*words, "--resume", code=2).stderr
+
+
+def test_nor_is_it_when_no_unit_was_finished(unpack):
+    words = unpack("integrate_large")
+    state = bytearray(Path("out.h5.partial.state").read_bytes()[:-8])
+    state[120:] = bytes(len(state) - 120)
+    Path("out.h5.partial.state").write_bytes(state + struct.pack("<Q", zlib.crc32(state)))
+    write_large_frames("other.npy", 900)
+    assert "other.npy" in airy(words[0], "other.npy", *words[2:], "--resume", code=2).stderr
+    airy(*words, "--resume")
 
 
 def test_a_refusal_names_the_setting(unpack):

@@ -39,3 +39,14 @@ endif()
 if(AIRY_SLURM)
   airy_cluster_test(slurm)
 endif()
+
+# All of the host's headers compile together, so no name has two meanings.
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+  ${PROJECT_SOURCE_DIR}/src/*.h ${PROJECT_SOURCE_DIR}/mpi/*.h ${PROJECT_SOURCE_DIR}/gpu/gpu.h)
+list(FILTER headers EXCLUDE REGEX "/simd/")
+list(TRANSFORM headers REPLACE "^(src/)?(.+)$" "#include \"\\2\"\n")
+list(JOIN headers "" includes)
+file(CONFIGURE OUTPUT generated/all_headers.c CONTENT "${includes}")
+add_library(all_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/generated/all_headers.c)
+target_link_libraries(all_headers PRIVATE airy_base)
+target_compile_options(all_headers PRIVATE -Werror)

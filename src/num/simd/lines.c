@@ -1,6 +1,6 @@
 // Decimation in frequency one way and in time the other, so that neither reorders.
 #include "core/base.h"
-#include "num/line_points.h"
+#include "num/simd/line_points.h"
 
 enum { CACHED_POINTS = (20 << 10) / sizeof(fft_point) };
 

@@ -1,4 +1,4 @@
-#include "relax/cpu/rows.h"
+#include "relax/cpu/simd/rows.h"
 
 airy_relax_row_stretch airy_relax_stretch(const airy_relax_level *level, int64_t x,
                                           airy_relax_row row, double k) {

@@ -1,5 +1,7 @@
 #include "run/files/course.h"
 
+#include <sys/stat.h>
+
 #include "io/file.h"
 #include "run/device.h"
 
@@ -37,6 +39,15 @@ static bool is_result(const airy_target *target) {
   return target->kind == AIRY_TARGET_FILLED || target->kind == AIRY_TARGET_EXPORTED;
 }
 
+// The output is renamed last. So a file that was written after that is not what the job left.
+static bool is_later(const airy_target *target, const airy_target *output) {
+  struct stat own, renamed;
+  if (stat(target->path, &own) || stat(output->path, &renamed)) return true;
+  if (own.st_mtim.tv_sec != renamed.st_ctim.tv_sec)
+    return own.st_mtim.tv_sec > renamed.st_ctim.tv_sec;
+  return own.st_mtim.tv_nsec > renamed.st_ctim.tv_nsec;
+}
+
 // What stands under the results' final names.
 typedef struct {
   int64_t ours;
@@ -52,8 +63,8 @@ static int inspect_finals(const airy_output *output, finals *found, airy_err *er
     airy_target *target = output->targets->at[i];
     airy_phrase difference;
     if (!is_result(target)) continue;
-    bool exists = airy_file_exists(target->name);
-    found->all_there &= exists;
+    bool exists = airy_file_exists(target->path);
+    found->all_there &= exists && !(target->unstamped && is_later(target, output->targets->at[0]));
     if (!exists || target->unstamped) continue;
     int foreign = compare_stamp(output, target, target->path, &difference, err);
     if (foreign != AIRY_EINPUT) TRY(foreign);
@@ -102,14 +113,14 @@ static int check_unfilled_partials(const airy_output *output, airy_err *err) {
   return AIRY_OK;
 }
 
-// A state of format version 1 has no settings, which the partial file may have.
-static void recall_settings(const airy_output *output, airy_pool *pool, airy_trace *job) {
+// A state of format version 1 has no settings or command, which the partial file may have.
+static void recall_stamp(const airy_output *output, airy_pool *pool, airy_trace *job) {
   const airy_target *first = output->targets->at[0];
   airy_stamp found = {0};
   if (job->settings || first->unstamped) return;
-  if (!output->format->read_stamp(output->job, first, first->partial, pool, &found,
-                                  &(airy_err){""}))
-    job->settings = found.settings;
+  output->format->read_stamp(output->job, first, first->partial, pool, &found, &(airy_err){""});
+  job->settings = found.settings;
+  job->command = found.command;
 }
 
 static airy_phrase device_of_stopped_run(const airy_output *output) {
@@ -117,7 +128,7 @@ static airy_phrase device_of_stopped_run(const airy_output *output) {
   airy_pool pool = {0};
   airy_state state;
   if (airy_file_exists(partial) && !airy_state_load(partial, &pool, &state, &(airy_err){""})) {
-    recall_settings(output, &pool, &state.job);
+    recall_stamp(output, &pool, &state.job);
     kind = airy_identity_device_of(output->identity, &state.job);
   }
   airy_pool_free(&pool);
@@ -145,7 +156,7 @@ static int check_stopped_run(const airy_output *output, airy_pool *pool, airy_st
   TRY(airy_checkpoint_name(&checkpoint, output->targets->at[0]->partial, state->folder_id, pool,
                            err));
   airy_identity_of_checkpoint(output->identity, checkpoint.fingerprints);
-  recall_settings(output, pool, &state->job);
+  recall_stamp(output, pool, &state->job);
   if (airy_identity_matches(output->identity, &state->job, &difference)) {
     if (state->finished)
       rc = check_partials(output, state, &checkpoint, err);
@@ -153,8 +164,10 @@ static int check_stopped_run(const airy_output *output, airy_pool *pool, airy_st
       rc = check_unfilled_partials(output, err);
     goto done;
   }
-  NEED(airy_checkpoint_is_ours(&checkpoint), AIRY_EINPUT,
-       "it was begun with other inputs or settings (%s)", difference.text);
+  NEED(airy_checkpoint_is_ours(&checkpoint) &&
+           airy_identity_has_inputs(output->identity, &state->job, &difference),
+       AIRY_EINPUT, "it was begun with other inputs or settings (%s), and needs those",
+       difference.text);
   state->finished = NULL; // only the goal is new, which finished units may not meet
 done:
   return rc;
@@ -166,7 +179,7 @@ static int settle_standing(airy_target *target, airy_course course, bool begun, 
   if (course == AIRY_START && (airy_target_holds_units(target) || !begun))
     TRY(airy_target_refuse_existing(target->partial, err));
   if (target->kind == AIRY_TARGET_STAGING || target->standing == AIRY_OURS) goto done;
-  if (!airy_file_exists(target->name)) goto done;
+  if (!airy_file_exists(target->path)) goto done;
   if (!begun) TRY(airy_target_refuse_existing(target->name, err));
   target->standing = target->kind == AIRY_TARGET_SUMMARY ? AIRY_REPLACE : AIRY_UNPROVEN;
 done:
@@ -180,7 +193,7 @@ static int settle_standings(airy_targets *targets, airy_course course, const fin
   const char *difference = found->difference.text;
   // Only computing it again can show whose an output without a stamp is.
   bool begun =
-      course != AIRY_START || found->ours || (first->unstamped && airy_file_exists(first->name));
+      course != AIRY_START || found->ours || (first->unstamped && airy_file_exists(first->path));
   NEED(!found->stranger, AIRY_EINPUT,
        "%s exists, from other inputs or settings (%s); pass --overwrite to replace it",
        found->stranger->name, *difference ? difference : "it has no record of them");
@@ -204,14 +217,14 @@ int airy_course_choose(const airy_output *output, airy_pool *pool, airy_state *s
   *course = AIRY_START;
   if (!targets->resume) goto done;
   TRY(inspect_finals(output, &found, err));
-  if (found.all_there && found.ours && !(stopped && first->kind == AIRY_TARGET_STAGING)) {
+  if (stopped && !damage) damage = check_stopped_run(output, pool, state, &reason);
+  if (stopped && !damage) {
+    *course = state->finished ? AIRY_CONTINUE : AIRY_ITERATE_ON;
+  } else if (found.all_there && found.ours) {
     *course = AIRY_FINISHED;
   } else if (stopped) {
-    if (!damage) damage = check_stopped_run(output, pool, state, &reason);
-    NEED(!damage || (damage == AIRY_EINPUT && targets->overwrite), damage,
-         "cannot resume %s: %s; put that right, or pass --overwrite to start afresh",
-         first->partial, reason.text);
-    if (!damage) *course = state->finished ? AIRY_CONTINUE : AIRY_ITERATE_ON;
+    NEED(damage == AIRY_EINPUT && targets->overwrite, damage,
+         "cannot resume %s: %s; pass --overwrite to start afresh", first->partial, reason.text);
   }
   if (*course != AIRY_START && state->may_overwrite) {
     for (int64_t i = 0; i < targets->count; i++)

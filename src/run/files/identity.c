@@ -135,7 +135,7 @@ static int device_with_settings(const airy_identity *identity, const airy_trace 
 // Where the setting that `at` starts or lies in ends: before the next " KEY=".
 static const char *end_of_setting(const char *at) {
   for (; (at = strchr(at, ' ')); at++) {
-    size_t key = strspn(at + 1, "abcdefghijklmnopqrstuvwxyz0123456789-");
+    size_t key = strspn(at + 1, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-");
     if (key && at[1 + key] == '=') break;
   }
   return at;
@@ -214,23 +214,28 @@ static const char *unmentioned_input(const airy_identity *identity, const char *
   return NULL;
 }
 
-bool airy_identity_matches(const airy_identity *identity, const airy_trace *trace,
-                           airy_phrase *difference) {
+bool airy_identity_has_inputs(const airy_identity *identity, const airy_trace *trace,
+                              airy_phrase *difference) {
   const airy_inputs *inputs = identity->inputs;
-  int device = device_with_settings(identity, trace);
-  const char *stranger;
-  if (device != identity->device && !(device >= 0 && trace->finished && identity->any_device))
-    *difference = name_other_setting(identity, trace);
-  else if (has_inputs(trace, identity->of_inputs.now))
-    return true;
-  else if (!has_inputs(trace, identity->of_inputs.in_version_1))
+  if (has_inputs(trace, identity->of_inputs.now)) return true;
+  const char *stranger = unmentioned_input(identity, trace->command);
+  if (!has_inputs(trace, identity->of_inputs.in_version_1))
     *difference = name_other_input(inputs, trace);
   else if (inputs->change)
     *difference = airy_text_print("since the airy that wrote it, %s", inputs->change);
-  else if ((stranger = unmentioned_input(identity, trace->command)))
+  else if (stranger)
     *difference = airy_text_print("%s was not among its inputs", stranger);
   else
     return true;
+  return false;
+}
+
+bool airy_identity_matches(const airy_identity *identity, const airy_trace *trace,
+                           airy_phrase *difference) {
+  int device = device_with_settings(identity, trace);
+  if (device == identity->device || (device >= 0 && trace->finished && identity->any_device))
+    return airy_identity_has_inputs(identity, trace, difference);
+  *difference = name_other_setting(identity, trace);
   return false;
 }
 

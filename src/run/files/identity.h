@@ -58,5 +58,9 @@ typedef struct {
 bool airy_identity_matches(const airy_identity *identity, const airy_trace *trace,
                            airy_phrase *difference);
 
+// The same, whatever its settings were.
+bool airy_identity_has_inputs(const airy_identity *identity, const airy_trace *trace,
+                              airy_phrase *difference);
+
 // The kind of device that a job with these inputs ran on, or NULL.
 const char *airy_identity_device_of(const airy_identity *identity, const airy_trace *trace);

@@ -36,7 +36,7 @@ int airy_target_check_ending(const char *option, const char *path, const char *c
 }
 
 int airy_target_refuse_existing(const char *name, airy_err *err) {
-  if (!airy_file_exists(name)) return AIRY_OK;
+  if (access(name, F_OK)) return AIRY_OK; // a link may lead to where nothing is yet
   return FAILURE(AIRY_EINPUT, "%s exists; pass %s", name,
                  airy_text_ends_with(name, AIRY_PARTIAL_SUFFIX)
                      ? "--resume to continue it, or --overwrite to start afresh"

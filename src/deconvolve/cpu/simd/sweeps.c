@@ -1,6 +1,6 @@
 #include "deconvolve/cpu/sweeps.h"
-#include "num/lanes.h"
-#include "num/line_points.h"
+#include "num/simd/lanes.h"
+#include "num/simd/line_points.h"
 
 typedef airy_reals reals;
 typedef AIRY_VECTOR_OF(REAL, AIRY_VECTOR_BYTES) unaligned;

@@ -1,6 +1,6 @@
 // Loops over rows that compare, move and count voxels in their own type.
 #include "image/cpu/rows.h"
-#include "num/lanes.h"
+#include "num/simd/lanes.h"
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `stored` is a type
 #define EACH_VALUE(stored, count, statement)                                      \

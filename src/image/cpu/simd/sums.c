@@ -1,7 +1,7 @@
 // Weighted sums over rows of REAL. They go in whole vectors even at a row's end, so that a voxel's
 // bits do not depend on its place in a tile.
 #include "image/cpu/rows.h"
-#include "num/lanes.h"
+#include "num/simd/lanes.h"
 
 typedef AIRY_VECTOR_OF(REAL, AIRY_VECTOR_BYTES) reals;
 enum { LANES = AIRY_VECTOR_BYTES / sizeof(REAL) };

@@ -1,6 +1,6 @@
 // Sigma clipping and the median, which take a bin's pixels together.
 #include "integrate/cpu/lanes.h"
-#include "num/lanes.h"
+#include "num/simd/lanes.h"
 
 enum { PREFETCH_AHEAD = 64 };
 

@@ -2,7 +2,7 @@
 
 #include "integrate/cpu/lanes.h"
 #include "io/array/element.h"
-#include "num/lanes.h"
+#include "num/simd/lanes.h"
 
 enum { PARTS = AIRY_INTEGRATE_LANES / AIRY_FLOATS, HALF = AIRY_FLOATS / 2 };
 enum { WEIGHTS = AIRY_INTEGRATE_GROUP_WEIGHTS, RANGES = AIRY_INTEGRATE_INVALID_RANGES };

@@ -1,7 +1,7 @@
 // Where pixels lie in the plane of radius and azimuth, and their corrections.
 #include <float.h>
 
-#include "integrate/cpu/strip_loops.h"
+#include "integrate/cpu/simd/strip_loops.h"
 
 static double row_at(const airy_integrate_geometry *g, const airy_integrate_strip *strip,
                      int line) {

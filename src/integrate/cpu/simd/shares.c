@@ -1,7 +1,7 @@
 // Pixels' shares of the bins.
 #include <float.h>
 
-#include "integrate/cpu/strip_loops.h"
+#include "integrate/cpu/simd/strip_loops.h"
 
 // Smaller shares are rounding errors, which must not make an empty bin look filled.
 static const double least_weight = 1e-9;

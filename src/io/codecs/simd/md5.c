@@ -1,5 +1,5 @@
 #include "io/codecs/md5_steps.h"
-#include "num/lanes.h"
+#include "num/simd/lanes.h"
 
 #ifdef __x86_64__
 #define IN_VECTOR "+v"

@@ -1,5 +1,5 @@
 #include "io/codecs/unpack.h"
-#include "num/lanes.h"
+#include "num/simd/lanes.h"
 
 enum { WIDTH = AIRY_VECTOR_BYTES, STEP = 8 * WIDTH, PIECE = 16 };
 

@@ -6,7 +6,7 @@
 // depends on y or z alone is worked out once.
 #include <endian.h>
 
-#include "relax/cpu/rows.h"
+#include "relax/cpu/simd/rows.h"
 
 enum { RED, BLACK, MOST_SLOTS = AIRY_RELAX_CYCLE_REACH + 2 };
 #define EACH_LANE(i, count) INDEPENDENT for (int64_t i = 0; (i) < (count); (i)++)

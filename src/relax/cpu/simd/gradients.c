@@ -1,5 +1,5 @@
 // The steps of conjugate gradients around the cycle, on a block of whole rows.
-#include "relax/cpu/rows.h"
+#include "relax/cpu/simd/rows.h"
 
 #define EACH_ROW(block, row)                                                                   \
   for (airy_relax_row row = {.z = (block)->box.first[AIRY_RELAX_Z]};                           \

@@ -3,7 +3,7 @@
 //
 // Stage 0 loads the potential as REAL. Each later one writes a plane over the last stage's plane
 // before it, which nothing needs any more, so all stages share one ring.
-#include "relax/cpu/rows.h"
+#include "relax/cpu/simd/rows.h"
 
 // MEAN takes all nodes as free, for a row whose few fixed ones are then put back.
 typedef enum { MEAN, MASKED_MEAN, OVER_MEAN, BY_CELLS, BY_RESISTIVITY } rule;
