@@ -42,7 +42,9 @@ typedef struct {
   void *user;               // for the callbacks, which run on the calling thread
 } airy_settings;
 
-typedef enum { AIRY_UNSIGNED, AIRY_SIGNED, AIRY_FLOAT } airy_element_kind;
+// The last two occur only in a job's results. A complex number is two floats, and text is UTF-8
+// that is padded with zeros to the element's size.
+typedef enum { AIRY_UNSIGNED, AIRY_SIGNED, AIRY_FLOAT, AIRY_COMPLEX, AIRY_TEXT } airy_element_kind;
 
 // Integers, and booleans as such, have 1, 2, 4 or 8 bytes, and IEEE floats 2, 4 or 8.
 typedef struct {
@@ -50,6 +52,17 @@ typedef struct {
   int bytes;
   bool big_endian;
 } airy_element;
+
+enum { AIRY_MOST_AXES = 8 };
+
+// Element [i][j]... lies at data + i * strides[0] + j * strides[1] + ..., in bytes. A stride may be
+// zero or negative, and elements need not be aligned.
+typedef struct {
+  airy_element type;
+  int rank; // 0 for a single value
+  int64_t shape[AIRY_MOST_AXES], strides[AIRY_MOST_AXES];
+  const void *data;
+} airy_array;
 
 AIRY_API const char *airy_version(void);
 

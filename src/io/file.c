@@ -10,11 +10,13 @@
 #include <unistd.h>
 
 #include "core/text.h"
+#include "io/held.h"
 
 int airy_file_check(const char *path, int64_t *bytes, airy_err *err) {
   int rc;
   struct stat status;
-  NEED(!stat(path, &status) && !access(path, R_OK), AIRY_EINPUT, "%s: %s", path, strerror(errno));
+  const char *file = airy_held_path(path);
+  NEED(!stat(file, &status) && !access(file, R_OK), AIRY_EINPUT, "%s: %s", path, strerror(errno));
   NEED(S_ISREG(status.st_mode), AIRY_EINPUT, "%s is %s, expected a file", path,
        S_ISDIR(status.st_mode) ? "a folder" : "a pipe or device");
   if (bytes) *bytes = status.st_size;
@@ -39,7 +41,7 @@ int airy_file_read_text(const char *path, int64_t most_bytes, airy_pool *pool, c
   TRY(airy_file_check(path, &bytes, err));
   NEED(bytes <= most_bytes, AIRY_EINPUT, "%s has %s, expected at most %s", path,
        airy_text_bytes(bytes).text, airy_text_bytes(most_bytes).text);
-  file = fopen(path, "rb");
+  file = fopen(airy_held_path(path), "rb");
   NEED(file, AIRY_EINPUT, "%s: %s", path, strerror(errno));
   char head[4096] = {0}, *start = head; // shows a large binary file before it is read
   TRY(airy_file_check_text(path, &start, (int64_t)fread(head, 1, sizeof head - 1, file), err));
@@ -54,7 +56,7 @@ done:
 
 bool airy_file_exists(const char *path) {
   struct stat status;
-  return !lstat(path, &status);
+  return !lstat(airy_held_path(path), &status);
 }
 
 bool airy_file_same(const char *a, const char *b) {
@@ -98,7 +100,7 @@ int airy_file_locate(const char *name, const char *named_in, airy_pool *pool, co
   int rc;
   NEED(!strstr(name, "://"), AIRY_EINPUT, "'%s' is a URL; download it and give its path", name);
   *path = name;
-  if (*name != '/') {
+  if (*name != '/' && airy_held_path(name) == name) {
     const char *folder = airy_file_folder(named_in, pool), *beside;
     HAVE_MEMORY(folder);
     PRINT(pool, beside, "%s%s", folder, name);
@@ -174,7 +176,7 @@ int airy_file_open(const char *path, int *fd, int64_t *bytes, airy_err *err) {
   int rc;
   *fd = -1;
   TRY(airy_file_check(path, bytes, err));
-  *fd = open(path, O_RDONLY | O_CLOEXEC);
+  *fd = open(airy_held_path(path), O_RDONLY | O_CLOEXEC);
   NEED(*fd >= 0, AIRY_EINPUT, "%s: %s", path, strerror(errno));
 done:
   return rc;

@@ -11,6 +11,7 @@
 #include "io/file.h"
 #include "io/hdf5/links.h"
 #include "io/hdf5/values.h"
+#include "io/held.h"
 #include "io/text/spelling.h"
 
 // Deflate shrinks data about a thousand times at best.
@@ -98,9 +99,21 @@ bool airy_h5_is_hdf5(const char *path) {
   return is;
 }
 
-static hid_t access_list(airy_h5_scope *scope) {
+// The host's error handler, from when this thread opened a file outside airy_h5_enter.
+static _Thread_local airy_h5_host displaced;
+
+void airy_h5_restore_handler(void) {
+  if (displaced.handler) H5Eset_auto2(H5E_DEFAULT, displaced.handler, displaced.data);
+  displaced.handler = NULL;
+}
+
+static hid_t access_list(const char *path, airy_h5_scope *scope) {
+  airy_h5_host host = {0};
+  if (H5Eget_auto2(H5E_DEFAULT, &host.handler, &host.data) >= 0 && host.handler) displaced = host;
   H5Eset_auto2(H5E_DEFAULT, NULL, NULL); // it would print
   hid_t list = airy_h5_keep(scope, H5Pcreate(H5P_FILE_ACCESS));
+  // The default driver follows the link to such a file, and finds no name at its end.
+  if (airy_path_is_in_memory(path)) H5Pset_fapl_stdio(list);
   H5Pset_file_locking(list, false, true); // clusters often lack locks, and the state file has ours
   return list;
 }
@@ -110,7 +123,7 @@ int airy_h5_open(const char *path, airy_h5_scope *scope, hid_t *file, airy_err *
   TRY(airy_file_check(path, NULL, err));
   NEED(airy_h5_is_hdf5(path), AIRY_EINPUT, "%s is not a whole HDF5 file: it has no signature",
        path);
-  *file = airy_h5_keep(scope, H5Fopen(path, H5F_ACC_RDONLY, access_list(scope)));
+  *file = airy_h5_keep(scope, H5Fopen(path, H5F_ACC_RDONLY, access_list(path, scope)));
   NEED(*file >= 0, AIRY_EINPUT, "%s is not a whole HDF5 file: %s", path, airy_h5_reason().text);
 done:
   return rc;
@@ -414,7 +427,7 @@ int airy_h5_write_box(hid_t dataset, hid_t type, const int64_t *start, const int
 int airy_h5_create(const char *path, hid_t *file, airy_err *err) {
   int rc;
   airy_h5_scope scope = {0};
-  hid_t list = access_list(&scope);
+  hid_t list = access_list(path, &scope);
   H5Pset_alignment(list, 1 << 16, 1 << 12); // so that ranks' large writes share no page
   *file = H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, list);
   NEED(*file >= 0, AIRY_ERUN, "%s: %s", path, airy_h5_reason().text);
@@ -426,7 +439,7 @@ done:
 int airy_h5_open_shared(const airy_comm *comm, const char *path, hid_t *file, airy_err *err) {
   int rc;
   airy_h5_scope scope = {0};
-  hid_t list = access_list(&scope);
+  hid_t list = access_list(path, &scope);
   // Either cache would hold back data that the state file calls finished.
   H5Pset_sieve_buf_size(list, 0);
   H5Pset_cache(list, 0, 0, 0, 0);

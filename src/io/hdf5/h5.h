@@ -22,7 +22,7 @@ void airy_h5_release(airy_h5_scope *scope);
 void airy_h5_own_library(void);
 
 // Around all use of HDF5 that libairy or a worker thread can reach. Entering takes the process's
-// one lock and starts HDF5. Leaving puts the host's error handler back. They do not nest.
+// one lock and starts HDF5. Leaving puts the host's error handler back.
 typedef struct {
   bool known; // false if the host set its handler through HDF5's oldest interface
   H5E_auto2_t handler;
@@ -31,6 +31,10 @@ typedef struct {
 
 airy_h5_host airy_h5_enter(void);
 void airy_h5_leave(airy_h5_host host);
+
+// A job holds the lock itself, so that HDF5 starts only if it opens such a file. It calls this
+// last.
+void airy_h5_restore_handler(void);
 
 // HDF5's reason for the last failure.
 airy_phrase airy_h5_reason(void);

@@ -21,6 +21,36 @@ enum {
 
 enum { MOST_COMPARED_BYTES = 256 << 10, BLOCK_BYTES = 1 << 16 };
 
+static const airy_array *find_held(const airy_inputs *inputs, const char *name) {
+  const airy_held *held = inputs ? airy_held_find(inputs->held, name) : NULL;
+  return held ? &held->array : NULL;
+}
+
+const airy_array *airy_inputs_find_array(const airy_inputs *inputs, const char *name) {
+  const airy_array *array = find_held(inputs, name);
+  return array && array->type.kind != AIRY_TEXT ? array : NULL;
+}
+
+// The elements from one axis on, in C order, so that the strides make no difference.
+static uint32_t absorb_elements(uint32_t crc, const airy_array *array, int axis, const char *at) {
+  int64_t packed_bytes = array->type.bytes;
+  int packed_from = array->rank;
+  while (packed_from > axis && array->strides[packed_from - 1] == packed_bytes)
+    packed_bytes *= array->shape[--packed_from];
+  if (packed_from == axis) return libdeflate_crc32(crc, at, (size_t)packed_bytes);
+  for (int64_t i = 0; i < array->shape[axis]; i++)
+    crc = absorb_elements(crc, array, axis + 1, at + i * array->strides[axis]);
+  return crc;
+}
+
+// All of it counts, as it has no time of change to stand for what a sample would miss.
+static uint32_t digest_array(const airy_array *array) {
+  int64_t type[] = {array->type.kind, array->type.bytes, array->type.big_endian};
+  uint32_t crc = libdeflate_crc32(0, type, sizeof type);
+  crc = libdeflate_crc32(crc, array->shape, (size_t)array->rank * sizeof *array->shape);
+  return absorb_elements(crc, array, 0, array->data);
+}
+
 // Zeros if there is no such file.
 static airy_file_version version_of(const char *path) {
   struct stat status = {0};
@@ -50,6 +80,12 @@ const char *airy_inputs_find_inode(const airy_inputs *inputs, uint64_t device, u
 }
 
 const char *airy_inputs_find(const airy_inputs *inputs, const char *path) {
+  const airy_array *held = find_held(inputs, path);
+  if (held) {
+    const airy_input *input = inputs->first;
+    while (input && input->held != held) input = input->next;
+    return input ? input->path : NULL;
+  }
   airy_file_version version = version_of(path);
   return version.inode ? airy_inputs_find_inode(inputs, version.device, version.inode) : NULL;
 }
@@ -57,13 +93,16 @@ const char *airy_inputs_find(const airy_inputs *inputs, const char *path) {
 static int append(airy_inputs *inputs, const char *path, airy_err *err) {
   int rc;
   airy_input *input;
-  TRY(airy_file_check(path, NULL, err));
   ALLOC(&inputs->pool, input, 1);
-  input->version = version_of(path);
   PRINT(&inputs->pool, input->path, "%s", path);
+  input->held = find_held(inputs, path);
+  if (!input->held) {
+    TRY(airy_file_check(path, NULL, err));
+    input->version = version_of(path);
+  }
   airy_input **link =
       (airy_input **)seek(&inputs->first, input->version.device, input->version.inode);
-  if (!*link) *link = input;
+  if (!*link) *link = input; // held ones all have the inode 0, which no file has
   if (inputs->last) inputs->last->next = input;
   inputs->last = input;
   inputs->count++;
@@ -130,6 +169,10 @@ typedef struct {
 static int find_likeness(airy_input *input, likeness *found, airy_err *err) {
   *found = (likeness){.bytes = input->version.bytes};
   snprintf(found->path, sizeof found->path, "%s", input->path);
+  if (input->held) {
+    found->crc = digest_array(input->held);
+    return AIRY_OK;
+  }
   if (!input->bulk && input->version.bytes <= MOST_COMPARED_BYTES)
     return absorb_whole(input, &found->crc, 1, err);
   return take_sample(input, &found->crc, err);
@@ -248,6 +291,7 @@ done:
 // New permissions move the time of change, and FAT numbers its inodes anew as they leave the cache.
 // So where only one of these has moved, the sample decides.
 static bool has_changed(const airy_input *input) {
+  if (input->held) return false;
   airy_file_version now = version_of(input->path);
   uint32_t sample;
   if (memcmp(&now, &input->version, offsetof(airy_file_version, device)) != 0) return true;
@@ -279,13 +323,23 @@ done:
   return rc;
 }
 
+static void absorb_held(airy_input *input, uint32_t crcs[CHECKSUMS]) {
+  input->large = false;
+  input->digest = digest_array(input->held);
+  for (int i = 0; i < CHECKSUMS; i++)
+    crcs[i] = libdeflate_crc32(crcs[i], &input->digest, sizeof input->digest);
+}
+
 int airy_inputs_digest(airy_inputs *inputs, airy_inputs_crc *crc, airy_err *err) {
   int rc = AIRY_OK;
   uint32_t crcs[CHECKSUMS] = {[NOW] = inputs->notes, [IN_VERSION_1] = inputs->notes};
   choose_samples(inputs);
   for (airy_input *input = inputs->first; input; input = input->next) {
     input->large = (input->bulk ? inputs->bulk_bytes : input->version.bytes) > MOST_HASHED_BYTES;
-    TRY(absorb_file(input, crcs, err));
+    if (!input->held)
+      TRY(absorb_file(input, crcs, err));
+    else if (!inputs->never_resumed)
+      absorb_held(input, crcs);
   }
   *crc =
       (airy_inputs_crc){.now = crcs[NOW] ^ inputs->new_notes, .in_version_1 = crcs[IN_VERSION_1]};

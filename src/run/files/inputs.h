@@ -4,6 +4,7 @@
 
 #include "core/pool.h"
 #include "core/text.h"
+#include "io/held.h"
 #include "mpi/lockstep.h"
 
 // Enough to tell a file from what it becomes.
@@ -15,6 +16,7 @@ typedef struct {
 
 typedef struct airy_input {
   const char *path;
+  const airy_array *held;    // NULL for a file
   airy_file_version version; // when it was added
   bool bulk;                 // one of many files of data
   bool watched;              // it is read during the work
@@ -28,9 +30,11 @@ typedef struct airy_input {
   struct airy_input *child[2]; // in a tree that is searched by inode
 } airy_input;
 
-// Starts zeroed, but for its ranks. Free the pool.
+// Starts zeroed, but for its ranks and what the caller holds. Free the pool.
 typedef struct {
   airy_lockstep step;
+  const airy_held *held;
+  bool never_resumed; // so the fingerprint may leave out what the caller holds
   airy_pool pool;
   airy_input *first, *last;
   int64_t count, bulk_bytes;
@@ -39,6 +43,10 @@ typedef struct {
   const char *change;        // NULL, or why format version 1 has other numbers for this job
   bool bulk_compared;
 } airy_inputs;
+
+// The array of numbers that the caller has put under this name, or NULL. It lasts as long as the
+// job. The calls below take such a name as they take a path. `inputs` may be NULL.
+const airy_array *airy_inputs_find_array(const airy_inputs *inputs, const char *name);
 
 // A meeting of the lockstep. Checks that the file can be read, and that it is the same on all
 // ranks. It must be read whole before the work, unless it is then watched.
