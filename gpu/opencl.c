@@ -86,7 +86,8 @@ static uint32_t hash_bytes(uint32_t hash, const void *bytes, size_t count) {
 static int identify(cl_device_id id, const airy_gpu_info *infos, int index) {
   const char *name = infos[index].name;
   uint32_t hash = hash_bytes(2166136261, name, strlen(name));
-  for (int i = 0; i < COUNT_OF(address_queries); i++) {
+  int queries = is_oclgrind(id) ? 0 : COUNT_OF(address_queries); // it reports a refusal as a fault
+  for (int i = 0; i < queries; i++) {
     uint8_t answer[24];
     size_t bytes = address_queries[i].bytes, first = address_queries[i].first;
     if (!clGetDeviceInfo(id, address_queries[i].query, bytes, answer, NULL))

@@ -14,7 +14,7 @@
 #define ASAN_POISON_MEMORY_REGION(address, size) (void)0
 #endif
 
-enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
+enum { HUGE_PAGE = 2 << 20 };
 
 struct airy_pool_block {
   struct airy_pool_block *older;
@@ -29,22 +29,25 @@ void *airy_pool_alloc(airy_pool *pool, int64_t count, size_t size) {
   }
   if (bytes > INT64_C(1) << 48) return NULL;
   // Unlike aligned_alloc and memset, calloc leaves large blocks unmapped until they are used.
-  struct airy_pool_block *block = calloc(1, bytes + CACHE_LINE);
+  struct airy_pool_block *block = calloc(1, bytes + AIRY_CACHE_LINE);
   if (!block) return NULL;
   block->older = pool->newest;
   pool->newest = block;
   pool->bytes += bytes;
-  size_t slack = (uintptr_t)block % CACHE_LINE;
-  char *data = (char *)block + CACHE_LINE - slack;
+  size_t slack = (uintptr_t)block % AIRY_CACHE_LINE;
+  char *data = (char *)block + AIRY_CACHE_LINE - slack;
   ASAN_POISON_MEMORY_REGION(data + bytes, slack);
   return data;
 }
 
+void airy_advise_huge_pages(void *data, int64_t bytes) {
+  int64_t lead = (int64_t)(-(uintptr_t)data % HUGE_PAGE), rest = bytes - lead;
+  if (rest >= HUGE_PAGE) madvise((char *)data + lead, rest - rest % HUGE_PAGE, MADV_HUGEPAGE);
+}
+
 void *airy_pool_alloc_huge(airy_pool *pool, int64_t count, size_t size) {
   char *data = airy_pool_alloc(pool, count, size);
-  if (!data || pool->measuring) return data;
-  int64_t lead = (int64_t)(-(uintptr_t)data % HUGE_PAGE), rest = count * (int64_t)size - lead;
-  if (rest >= HUGE_PAGE) madvise(data + lead, rest - rest % HUGE_PAGE, MADV_HUGEPAGE);
+  if (data && !pool->measuring) airy_advise_huge_pages(data, count * (int64_t)size);
   return data;
 }
 

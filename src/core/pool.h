@@ -5,6 +5,8 @@
 
 #include "core/error.h"
 
+enum { AIRY_CACHE_LINE = 64 };
+
 // Starts zeroed. With `measuring` set it only counts bytes, and its blocks must not be touched.
 typedef struct {
   struct airy_pool_block *newest;
@@ -21,6 +23,8 @@ void *airy_pool_alloc_pages(airy_pool *pool, int64_t bytes);
 void *airy_pool_copy(airy_pool *pool, const void *items, int64_t count, size_t size);
 char *airy_pool_printf(airy_pool *pool, const char *format, ...) AIRY_PRINTF(2);
 void airy_pool_free(airy_pool *pool);
+
+void airy_advise_huge_pages(void *data, int64_t bytes); // for the whole ones within it
 
 #define OUT_OF_MEMORY FAILURE(AIRY_ERUN, "out of memory")
 #define HAVE_MEMORY(pointer) TRY((pointer) ? AIRY_OK : OUT_OF_MEMORY)

@@ -1,6 +1,5 @@
 // Reads volumes on a rank's threads, for their means and into a solver.
-#include <omp.h>
-
+#include "core/parallel.h"
 #include "deconvolve/job.h"
 #include "io/array/element.h"
 #include "num/exact_sum.h"
@@ -59,53 +58,54 @@ static void take_band(const reading *r, const airy_view *view, double *row, airy
   }
 }
 
+typedef struct {
+  airy_stack_reader reader;
+  airy_exact_sum sum;
+  double *room; // for a row of doubles, and then a band
+} band_reader;
+
+typedef struct {
+  const reading *reading;
+  airy_box part, aligned; // the second starts where a band of the whole volume does
+  int64_t band[3];
+  band_reader *readers; // [thread]
+} band_loop;
+
+static int read_band(void *self, int64_t index, int thread, airy_err *err) {
+  const band_loop *loop = self;
+  const reading *r = loop->reading;
+  band_reader *own = &loop->readers[thread];
+  airy_box box = airy_tiles_box(loop->aligned.size, loop->band, index);
+  airy_view view;
+  for (int a = 0; a < 3; a++) {
+    int64_t first = loop->aligned.at[a] + box.at[a];
+    box.at[a] = airy_max(first, loop->part.at[a]);
+    box.size[a] -= box.at[a] - first;
+  }
+  int rc = airy_stack_read(&own->reader, r->stack, r->volume, box, own->room + loop->band[AXIS_X],
+                           &view, err);
+  if (!rc) take_band(r, &view, own->room, &own->sum);
+  return rc;
+}
+
 static int read_part(reading *r, airy_box part, int threads, airy_err *err) {
   int rc;
   airy_pool pool = {0};
-  int64_t band[3], bytes = airy_deconvolve_reading_bytes(r->stack);
-  airy_box aligned = part;
-  char *rooms;
-  size_band(r->stack, band);
+  band_loop loop = {.reading = r, .part = part, .aligned = part};
+  size_band(r->stack, loop.band);
   for (int a = 0; a < 2; a++) {
-    aligned.at[a] -= part.at[a] % band[a];
-    aligned.size[a] += part.at[a] % band[a];
+    loop.aligned.at[a] -= part.at[a] % loop.band[a];
+    loop.aligned.size[a] += part.at[a] % loop.band[a];
   }
-  int64_t bands = airy_voxels(part.size) ? airy_tiles_count(aligned.size, band) : 0;
+  int64_t bands = airy_voxels(part.size) ? airy_tiles_count(loop.aligned.size, loop.band) : 0;
   threads = (int)airy_clamp(bands, 1, threads);
-  ALLOC(&pool, rooms, bytes * threads);
-#pragma omp parallel num_threads(threads)
-  {
-    double *row = (double *)(rooms + bytes * omp_get_thread_num());
-    airy_stack_reader reader = {0};
-    airy_exact_sum sum = {0};
-    airy_err reason;
-    int failure = AIRY_OK;
-#pragma omp for schedule(static) nowait
-    for (int64_t i = 0; i < bands; i++) {
-      if (failure) continue;
-      airy_box box = airy_tiles_box(aligned.size, band, i);
-      for (int a = 0; a < 3; a++) {
-        int64_t first = aligned.at[a] + box.at[a];
-        box.at[a] = airy_max(first, part.at[a]);
-        box.size[a] -= box.at[a] - first;
-      }
-      airy_view view;
-      failure =
-          airy_stack_read(&reader, r->stack, r->volume, box, row + band[AXIS_X], &view, &reason);
-      if (!failure) take_band(r, &view, row, &sum);
-    }
-    airy_stack_reader_close(&reader);
-#pragma omp for ordered schedule(static, 1) // so that the first failure in the file is told
-    for (int thread = 0; thread < omp_get_num_threads(); thread++) {
-#pragma omp ordered
-      {
-        airy_exact_merge(&r->sum, &sum);
-        if (failure && !rc) {
-          rc = failure;
-          *err = reason;
-        }
-      }
-    }
+  ALLOC(&pool, loop.readers, threads);
+  for (int i = 0; i < threads; i++)
+    ALLOC(&pool, loop.readers[i].room, airy_deconvolve_reading_bytes(r->stack) / 8);
+  rc = airy_parallel_for(threads, bands, read_band, &loop, err);
+  for (int i = 0; i < threads; i++) {
+    airy_stack_reader_close(&loop.readers[i].reader);
+    airy_exact_merge(&r->sum, &loop.readers[i].sum);
   }
 done:
   airy_pool_free(&pool);

@@ -11,15 +11,15 @@ struct airy_chain {
   airy_image_job job;
   airy_ctx ctx;
   airy_plan plan;
-  airy_image_room *objects; // [table][volume]
+  airy_buffer *objects; // [table][volume]
 };
 
 static int keep(void *self, const airy_image_table_piece *piece, airy_err *err) {
   airy_chain *chain = self;
-  airy_image_room *room = &chain->objects[piece->table * chain->job.volumes + piece->volume];
+  airy_buffer *room = &chain->objects[piece->table * chain->job.volumes + piece->volume];
   if (piece->first) room->used = 0;
-  return airy_image_room_append(room, piece->objects,
-                                piece->count * (int64_t)sizeof *piece->objects, err);
+  return airy_buffer_append(room, piece->objects, piece->count * (int64_t)sizeof *piece->objects,
+                            err);
 }
 
 int airy_chain_create(const char *const *ops, const airy_image_layout *input,
@@ -77,7 +77,7 @@ const airy_image_object *airy_chain_objects(const airy_chain *chain, int measure
   if (measure < 0 || measure >= chain->job.tables || t < 0 || t >= output->times || c < 0 ||
       c >= output->channels)
     return NULL;
-  const airy_image_room *room =
+  const airy_buffer *room =
       &chain->objects[measure * chain->job.volumes + t * output->channels + c];
   *count = room->used / (int64_t)sizeof(airy_image_object);
   return (const airy_image_object *)room->at;
@@ -86,7 +86,7 @@ const airy_image_object *airy_chain_objects(const airy_chain *chain, int measure
 void airy_chain_free(airy_chain *chain) {
   if (!chain) return;
   for (int64_t i = 0; chain->objects && i < chain->job.tables * chain->job.volumes; i++)
-    free(chain->objects[i].at);
+    airy_buffer_free(&chain->objects[i]);
   airy_image_job_clear(&chain->job);
   airy_device_close(&chain->ctx);
   free(chain);

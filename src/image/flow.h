@@ -53,12 +53,12 @@ int airy_image_flow_not_finite(const airy_image_flow *flow, const char *what, ai
 int airy_image_flow_refuse_list(const airy_image_flow *flow, const airy_image_step *step,
                                 int64_t bytes, airy_err *err);
 
-// As airy_image_room_append, for such a list.
-int airy_image_flow_append(const airy_image_flow *flow, airy_image_room *list, const void *data,
+// As airy_buffer_append, for such a list.
+int airy_image_flow_append(const airy_image_flow *flow, airy_buffer *list, const void *data,
                            int64_t bytes, airy_err *err);
 
 // Collective. Each rank's room ends up with what all held.
-int airy_image_flow_share(const airy_image_flow *flow, airy_image_room *room, airy_err *err);
+int airy_image_flow_share(const airy_image_flow *flow, airy_buffer *room, airy_err *err);
 
 // Items that start with an int64_t key of 0 or more, of which equal ones are merged. If they
 // outgrow the plan's room for lists, those with the highest keys are dropped, and a further sweep
@@ -66,7 +66,7 @@ int airy_image_flow_share(const airy_image_flow *flow, airy_image_room *room, ai
 typedef struct {
   int64_t item_bytes;
   void (*merge)(void *into, const void *from);
-  airy_image_room items;
+  airy_buffer items;
   int64_t settled_bytes;
   _Atomic int64_t end_key; // the least that is dropped; starts as AIRY_IMAGE_ALL_KEYS
 } airy_image_tally;
@@ -74,8 +74,8 @@ typedef struct {
 #define AIRY_IMAGE_ALL_KEYS INT64_MAX
 
 // From any visitor.
-int airy_image_tally_add(airy_image_flow *flow, airy_image_tally *tally,
-                         const airy_image_room *items, airy_err *err);
+int airy_image_tally_add(airy_image_flow *flow, airy_image_tally *tally, const airy_buffer *items,
+                         airy_err *err);
 
 // Collective. Leaves all ranks' items below end_key, merged and in the order of their keys.
 int airy_image_tally_finish(const airy_image_flow *flow, airy_image_tally *tally, int64_t *count,

@@ -4,6 +4,7 @@
 // so that happens only at the volume's true border.
 #pragma once
 
+#include "core/buffer.h"
 #include "gpu/kernels/prelude.h"
 #include "num/fft.h"
 #include "run/worker.h"
@@ -46,15 +47,6 @@ typedef struct {
   uint32_t first, weight; // the first is an index into the tile
 } airy_image_part;
 
-// Host memory that grows on demand and keeps what it holds. Starts zeroed. Free `at`.
-typedef struct {
-  char *at;
-  int64_t bytes, used;
-} airy_image_room;
-
-int airy_image_room_fit(airy_image_room *room, int64_t bytes, airy_err *err);
-int airy_image_room_append(airy_image_room *room, const void *data, int64_t bytes, airy_err *err);
-
 typedef struct {
   int (*equip)(airy_image_worker *w, airy_err *err); // may be NULL
   int (*point)(airy_image_worker *w, const airy_view *in, const airy_view *other,
@@ -85,7 +77,7 @@ typedef struct {
   // next two then list the part of each run of voxels in some rows, and give each part a value.
   int (*find_parts)(airy_image_worker *w, const airy_view *mask, const image_rule *rule,
                     airy_err *err);
-  int (*list_runs)(airy_image_worker *w, airy_box rows, airy_image_room *list, airy_err *err);
+  int (*list_runs)(airy_image_worker *w, airy_box rows, airy_buffer *list, airy_err *err);
   int (*paint)(airy_image_worker *w, const uint32_t *values, uint32_t background,
                const airy_view *out, airy_err *err);
 } airy_image_kernels;
@@ -109,9 +101,9 @@ struct airy_image_worker {
   void *staging; // on a GPU: a slot's worth of pinned memory
   struct airy_image_device *device;
   airy_stack_reader readers[AIRY_IMAGE_READERS]; // the first is the source's
-  airy_image_room lines, table;                  // a kernel's, for the length of its call
-  airy_image_room own[3];                        // an op's
-  airy_image_room parts, edges, part_of, row_starts;
+  airy_buffer lines, table;                      // a kernel's, for the length of its call
+  airy_buffer own[3];                            // an op's
+  airy_buffer parts, edges, part_of, row_starts;
   airy_box parts_box;
   airy_fft *fft;
   const void *spectrum_of; // the step whose transformed kernel is in the second spare

@@ -16,21 +16,21 @@ int airy_image_flow_refuse_list(const airy_image_flow *flow, const airy_image_st
 
 // A room that grows in the heap leaves its old copies there. So a long list goes at once to a size
 // that malloc maps and moves without copying, and the heap gives back what earlier lists freed.
-int airy_image_flow_append(const airy_image_flow *flow, airy_image_room *list, const void *data,
+int airy_image_flow_append(const airy_image_flow *flow, airy_buffer *list, const void *data,
                            int64_t bytes, airy_err *err) {
   enum { SHORT_BYTES = 256 << 10, MAPPED_BYTES = 64 << 20 };
   int rc;
   if (list->used + bytes > airy_max(list->bytes, SHORT_BYTES) &&
       list->bytes <= INT64_C(2) * SHORT_BYTES) {
-    TRY(airy_image_room_fit(list, airy_min(flow->job->list_bytes, MAPPED_BYTES), err));
+    TRY(airy_buffer_fit(list, airy_min(flow->job->list_bytes, MAPPED_BYTES), err));
     malloc_trim(0);
   }
-  rc = airy_image_room_append(list, data, bytes, err);
+  rc = airy_buffer_append(list, data, bytes, err);
 done:
   return rc;
 }
 
-int airy_image_flow_share(const airy_image_flow *flow, airy_image_room *room, airy_err *err) {
+int airy_image_flow_share(const airy_image_flow *flow, airy_buffer *room, airy_err *err) {
   int rc, rank = airy_comm_rank(flow->comm), ranks = airy_comm_size(flow->comm), count = 0;
   if (ranks == 1) return AIRY_OK;
   airy_pool pool = {0};
@@ -40,7 +40,7 @@ int airy_image_flow_share(const airy_image_flow *flow, airy_image_room *room, ai
   bytes[rank] = own;
   airy_comm_sum_integers(flow->comm, bytes, ranks);
   for (int other = 0; other < ranks; other++) all += bytes[other];
-  TRY(airy_agree(flow->comm, airy_image_room_fit(room, all, err), err));
+  TRY(airy_agree(flow->comm, airy_buffer_fit(room, all, err), err));
   for (int other = 0; other < ranks; other++) {
     if (other == rank) continue;
     transfers[count++] = (airy_transfer){other, true, room->at, own};
@@ -128,8 +128,8 @@ static void drop_from(airy_image_tally *tally, int64_t key) {
   tally->settled_bytes = tally->items.used;
 }
 
-int airy_image_tally_add(airy_image_flow *flow, airy_image_tally *tally,
-                         const airy_image_room *items, airy_err *err) {
+int airy_image_tally_add(airy_image_flow *flow, airy_image_tally *tally, const airy_buffer *items,
+                         airy_err *err) {
   int rc = AIRY_OK;
   int64_t bytes = tally->item_bytes, most = most_items(flow, tally);
   pthread_mutex_lock(&flow->lock);

@@ -4,31 +4,12 @@
 
 #include "image/kernels.h"
 
-int airy_image_room_fit(airy_image_room *room, int64_t bytes, airy_err *err) {
-  if (room->at && bytes <= room->bytes) return AIRY_OK;
-  bytes = airy_max(bytes, airy_max(2 * room->bytes, 64));
-  char *larger = realloc(room->at, bytes);
-  if (!larger) return OUT_OF_MEMORY;
-  room->at = larger;
-  room->bytes = bytes;
-  return AIRY_OK;
-}
-
-int airy_image_room_append(airy_image_room *room, const void *data, int64_t bytes, airy_err *err) {
-  int rc = airy_image_room_fit(room, room->used + bytes, err);
-  if (!rc && bytes) {
-    memcpy(room->at + room->used, data, bytes);
-    room->used += bytes;
-  }
-  return rc;
-}
-
 static void release(void *scratch) {
   airy_image_worker *w = scratch;
   if (!w) return;
-  airy_image_room *rooms[] = {&w->lines, &w->table, w->own,      w->own + 1,     w->own + 2,
-                              &w->parts, &w->edges, &w->part_of, &w->row_starts, NULL};
-  for (int i = 0; rooms[i]; i++) free(rooms[i]->at);
+  airy_buffer *rooms[] = {&w->lines, &w->table, w->own,      w->own + 1,     w->own + 2,
+                          &w->parts, &w->edges, &w->part_of, &w->row_starts, NULL};
+  for (int i = 0; rooms[i]; i++) airy_buffer_free(rooms[i]);
   for (int i = 0; i < AIRY_IMAGE_READERS; i++) airy_stack_reader_close(&w->readers[i]);
   airy_fft_free(w->fft);
 }

@@ -15,4 +15,21 @@
 // name_v4, and so on.
 #define AIRY_AT_LEVEL(name) AIRY_JOIN(name, LEVEL)
 
+// These are aligned to their size, and may stand over data of any type. simd/lanes.h has vectors
+// for any address.
+#define AIRY_VECTOR(type) AIRY_VECTOR_ALIGNED(type, AIRY_VECTOR_BYTES, AIRY_VECTOR_BYTES)
+#define AIRY_PAIR(type) AIRY_VECTOR_ALIGNED(type, 2 * sizeof(type), 2 * sizeof(type))
+#define AIRY_VECTOR_ALIGNED(type, bytes, alignment) \
+  type __attribute__((vector_size(bytes), aligned(alignment), may_alias))
+
+// The compiler may take these to stand only over their own type, and keeps more in registers.
+#define AIRY_STRICT_VECTOR(type, bytes) type __attribute__((vector_size(bytes)))
+
+// The next loop's turns share no data. `omp simd` says so too, but keeps structs in memory.
+#ifdef __clang__
+#define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
 #define AIRY_UNROLL _Pragma("GCC unroll 32")

@@ -1,24 +1,13 @@
 #include "optics/engine.h"
 
-int airy_optics_room_reserve(airy_optics_room *room, int64_t bytes, airy_err *err) {
-  int rc = AIRY_OK;
-  if (room->host && bytes <= room->pool.bytes) goto done;
-  airy_pool_free(&room->pool);
-  // The next wavelength's may be a little more.
-  room->host = airy_pool_alloc_huge(&room->pool, bytes + bytes / 8, 1);
-  HAVE_MEMORY(room->host);
-done:
-  return rc;
-}
-
 // A stream holds its buffers to the end, so they grow by steps.
-int airy_optics_room_reserve_device(airy_optics_room *room, airy_stream *stream, int64_t bytes,
-                                    airy_err *err) {
-  if (room->bytes && bytes <= room->bytes) return AIRY_OK;
-  int64_t larger = airy_max(bytes + bytes / 8 + 1, 2 * room->bytes);
+int airy_optics_buffers_fit_device(airy_optics_buffers *room, airy_stream *stream, int64_t bytes,
+                                   airy_err *err) {
+  if (room->device_bytes && bytes <= room->device_bytes) return AIRY_OK;
+  int64_t larger = airy_max(bytes + bytes / 8 + 1, 2 * room->device_bytes);
   larger = airy_max(bytes, airy_min(larger, airy_gpu_buffer_limit(airy_stream_gpu(stream))));
   int rc = airy_gpu_alloc(stream, larger, &room->buf, err);
-  if (!rc) room->bytes = larger;
+  if (!rc) room->device_bytes = larger;
   return rc;
 }
 
@@ -47,22 +36,23 @@ static int draw(airy_optics_engine *e, const airy_optics_propagation *propagatio
   if (!stale) return rc;
   drawn->screen.layers = 0;
   for (int i = 0; i < AIRY_OPTICS_LAYERS; i++)
-    if (stale >> i & 1) TRY(airy_optics_room_reserve(&drawn->layer[i], bytes, err));
+    if (stale >> i & 1) TRY(airy_buffer_renew(&drawn->layer[i].host, bytes, err));
 #pragma omp parallel for num_threads(e->threads) if (e->threads > 1) \
     schedule(dynamic, AIRY_OPTICS_BLOCK_LINES)
   for (int64_t row = screen->box.first[1]; row < screen->box.end[1]; row++) {
     double *rows[AIRY_OPTICS_LAYERS];
     for (int i = 0; i < AIRY_OPTICS_LAYERS; i++)
       rows[i] = stale >> i & 1
-                    ? (double *)drawn->layer[i].host + (row - screen->box.first[1]) * width
+                    ? (double *)drawn->layer[i].host.at + (row - screen->box.first[1]) * width
                     : NULL;
     if (airy_optics_slab_owner(e->slabs, row) == e->slabs.rank)
       airy_optics_screen_draw(screen, propagation->system, row, rows);
   }
   for (int i = 0; e->worker->stream && i < AIRY_OPTICS_LAYERS; i++) {
     if (!(stale >> i & 1)) continue;
-    TRY(airy_optics_room_reserve_device(&drawn->layer[i], e->worker->stream, bytes, err));
-    TRY(airy_gpu_upload(e->worker->stream, drawn->layer[i].buf, drawn->layer[i].host, bytes, err));
+    TRY(airy_optics_buffers_fit_device(&drawn->layer[i], e->worker->stream, bytes, err));
+    TRY(airy_gpu_upload(e->worker->stream, drawn->layer[i].buf, drawn->layer[i].host.at, bytes,
+                        err));
   }
   memcpy(&drawn->screen, screen, sizeof *screen);
   drawn->point = propagation->point;
@@ -96,8 +86,8 @@ static int prepare(airy_optics_engine *e, const airy_optics_program *program, ai
           airy_max(bytes[pass->to], samples * airy_optics_complex_bytes(e->precision));
   }
   for (int i = 0; i < AIRY_OPTICS_FIELDS; i++)
-    TRY(stream ? airy_optics_room_reserve_device(&e->field[i], stream, bytes[i], err)
-               : airy_optics_room_reserve(&e->field[i], bytes[i], err));
+    TRY(stream ? airy_optics_buffers_fit_device(&e->field[i], stream, bytes[i], err)
+               : airy_buffer_renew(&e->field[i].host, bytes[i], err));
 done:
   return rc;
 }
@@ -139,8 +129,8 @@ done:
 
 void airy_optics_engine_clear(airy_optics_engine *e) {
   if (e->device) e->kernels->close(e);
-  for (int i = 0; i < AIRY_OPTICS_FIELDS; i++) airy_pool_free(&e->field[i].pool);
+  for (int i = 0; i < AIRY_OPTICS_FIELDS; i++) airy_buffer_free(&e->field[i].host);
   for (int64_t s = 0; s < e->screens; s++)
-    for (int i = 0; i < AIRY_OPTICS_LAYERS; i++) airy_pool_free(&e->drawn[s].layer[i].pool);
+    for (int i = 0; i < AIRY_OPTICS_LAYERS; i++) airy_buffer_free(&e->drawn[s].layer[i].host);
   airy_pool_free(&e->pool);
 }

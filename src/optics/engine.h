@@ -1,6 +1,7 @@
 // Runs programs on one device. It keeps its fields, and the screens that last.
 #pragma once
 
+#include "core/buffer.h"
 #include "num/exact_sum.h"
 #include "optics/program.h"
 #include "run/work.h"
@@ -42,19 +43,18 @@ static inline int64_t airy_optics_slab_lines(airy_optics_slabs slabs, int64_t fi
 // A GPU takes so many samples through a pass at once.
 enum { AIRY_OPTICS_GPU_BATCH_SAMPLES = 1 << 22 };
 
-// Memory that is replaced when more is needed.
+// An array on the host, on a GPU or on both. Either is replaced when more is needed.
 typedef struct {
-  airy_pool pool;
-  void *host;
+  airy_buffer host;
   airy_buf buf;
-  int64_t bytes;
-} airy_optics_room;
+  int64_t device_bytes;
+} airy_optics_buffers;
 
 // A screen's layers, over its box.
 typedef struct {
   airy_optics_screen screen;
   int64_t point;
-  airy_optics_room layer[AIRY_OPTICS_LAYERS];
+  airy_optics_buffers layer[AIRY_OPTICS_LAYERS];
 } airy_optics_drawn;
 
 typedef struct airy_optics_engine airy_optics_engine;
@@ -93,7 +93,7 @@ struct airy_optics_engine {
 
   const airy_optics_engine_kernels *kernels;
   void *device;
-  airy_optics_room field[AIRY_OPTICS_FIELDS];
+  airy_optics_buffers field[AIRY_OPTICS_FIELDS];
   airy_pool pool;
   int64_t screens;
   airy_optics_drawn *drawn;
@@ -105,9 +105,8 @@ int airy_optics_engine_propagate(airy_optics_engine *engine, airy_optics_propaga
 void airy_optics_engine_clear(airy_optics_engine *engine);
 
 // On the host, or on the worker's device.
-int airy_optics_room_reserve(airy_optics_room *room, int64_t bytes, airy_err *err);
-int airy_optics_room_reserve_device(airy_optics_room *room, airy_stream *stream, int64_t bytes,
-                                    airy_err *err);
+int airy_optics_buffers_fit_device(airy_optics_buffers *room, airy_stream *stream, int64_t bytes,
+                                   airy_err *err);
 
 // In doubles, of the result before a sheet.
 int64_t airy_optics_sheet_offset(const airy_optics_program *program, int64_t sheet,

@@ -36,7 +36,7 @@ typedef struct {
   airy_optics_slabs slabs;
   airy_worker worker;
   airy_optics_tracer tracer;
-  airy_optics_room sum, image;
+  airy_buffer sum, image;
 } airy_optics_job;
 
 extern const airy_work airy_optics_work;

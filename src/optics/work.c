@@ -192,8 +192,8 @@ static int start_together(airy_optics_job *job, const airy_ctx *ctx, airy_err *e
   job->worker.abandon = &never;
   job->tracer = tracer_for(job, &job->worker, job->slabs, ctx->settings.threads);
   if (ctx->device.gpu) TRY(airy_stream_create(ctx->device.gpu, &job->worker.stream, err));
-  TRY(airy_optics_room_reserve(&job->sum, bytes, err));
-  rc = airy_optics_room_reserve(&job->image, job->most_wavelengths > 1 ? bytes : 0, err);
+  TRY(airy_buffer_renew(&job->sum, bytes, err));
+  rc = airy_buffer_renew(&job->image, job->most_wavelengths > 1 ? bytes : 0, err);
 done:
   return rc;
 }
@@ -202,11 +202,10 @@ static void finish(void *self) {
   airy_optics_job *job = self;
   clear_tracer(&job->tracer);
   airy_worker_clear(&job->worker);
-  airy_pool_free(&job->sum.pool);
-  airy_pool_free(&job->image.pool);
+  airy_buffer_free(&job->sum);
+  airy_buffer_free(&job->image);
   job->worker = (airy_worker){0};
   job->tracer = (airy_optics_tracer){0};
-  job->sum = job->image = (airy_optics_room){0};
 }
 
 static int compute_turn(airy_optics_job *job, int64_t index, double *result, airy_err *err) {
@@ -234,13 +233,13 @@ static int solve(void *self, airy_ctx *ctx, int64_t point, const airy_checkpoint
              : AIRY_OK;
     TRY(airy_agree(ctx->comm, rc, err));
     if (first + place < count)
-      rc = compute_turn(job, first + place, first + place ? job->image.host : job->sum.host, err);
+      rc = compute_turn(job, first + place, first + place ? job->image.at : job->sum.at, err);
     TRY(airy_agree(ctx->comm, rc, err));
     for (int taker = 0; taker < takers && first + taker < count; taker++) {
-      airy_transfer transfer = {place ? 0 : taker, place, job->image.host,
+      airy_transfer transfer = {place ? 0 : taker, place, job->image.at,
                                 result_count(job, job->slabs) * 8};
       if (taker && (!place || place == taker)) airy_comm_exchange(ctx->comm, &transfer, 1);
-      if (!place && first + taker) fold(job, point, job->sum.host, job->image.host);
+      if (!place && first + taker) fold(job, point, job->sum.at, job->image.at);
     }
     airy_ctx_progress(ctx, point * count + airy_min(first + takers, count),
                       job->sweep.points * count);
@@ -253,7 +252,7 @@ done:
 
 double *airy_optics_result(const airy_optics_job *job, void *given) {
   return given                                                     ? given
-         : job->slabs.ranks > 1 || !airy_comm_rank(job->ctx->comm) ? job->sum.host
+         : job->slabs.ranks > 1 || !airy_comm_rank(job->ctx->comm) ? job->sum.at
                                                                    : NULL;
 }
 

@@ -16,7 +16,7 @@ static airy_sample type;
 static plain_volume in, other, expected, between;
 static const double voxel_um[] = {0.5, 0.25, 0.125};
 static char other_path[64];
-static airy_image_room objects;
+static airy_buffer objects;
 
 // A GPU's launches are slow where it is emulated.
 static int rounds(int on_cpu) { return ctx.device.gpu ? (on_cpu + 3) / 4 : on_cpu; }
@@ -69,8 +69,8 @@ static void save_other(void) {
 static int keep(void *job, const airy_image_table_piece *piece, airy_err *err) {
   (void)job;
   if (piece->first) objects.used = 0;
-  return airy_image_room_append(&objects, piece->objects,
-                                piece->count * (int64_t)sizeof *piece->objects, err);
+  return airy_buffer_append(&objects, piece->objects,
+                            piece->count * (int64_t)sizeof *piece->objects, err);
 }
 
 // Ops stand apart by spaces. The arrays have their exact sizes, for the sanitizers.
@@ -494,7 +494,7 @@ int main(int argc, char **argv) {
   snprintf(other_path, sizeof other_path, "test_image_kernels.%d.tif", getpid());
   rc = cmocka_run_group_tests(tests, NULL, NULL);
   unlink(other_path);
-  free(objects.at);
+  airy_buffer_free(&objects);
   airy_device_close(&ctx);
   return rc;
 }

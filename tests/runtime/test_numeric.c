@@ -1,4 +1,8 @@
+#include <time.h>
+
 #include "check.h"
+#include "core/buffer.h"
+#include "core/parallel.h"
 #include "num/checksum.h"
 #include "num/elementary.h"
 #include "num/spline.h"
@@ -88,8 +92,34 @@ TEST(a_checksum_is_the_weighted_sum_of_its_words_however_it_is_cut) {
   }
 }
 
+TEST(a_buffer_keeps_its_bytes_and_its_alignment_as_it_grows) {
+  airy_buffer buffer = {0};
+  airy_err err;
+  for (int32_t i = 0; i < 100000; i++) {
+    assert_ok(airy_buffer_append(&buffer, &i, sizeof i, &err));
+    assert_int_equal((uintptr_t)buffer.at % AIRY_CACHE_LINE, 0);
+  }
+  for (int32_t i = 0; i < 100000; i++) assert_int_equal(((int32_t *)buffer.at)[i], i);
+  airy_buffer_free(&buffer);
+}
+
+// Later steps fail sooner.
+static int fail_from(void *first, int64_t index, int thread, airy_err *err) {
+  (void)thread;
+  if (index == *(int64_t *)first) nanosleep(&(struct timespec){.tv_nsec = 5000000}, NULL);
+  return index < *(int64_t *)first ? AIRY_OK : FAILURE(AIRY_EINPUT, "step %d.", (int)index);
+}
+
+TEST(a_parallel_loop_gives_the_failure_with_the_lowest_index) {
+  airy_err err;
+  assert_ok(airy_parallel_for(4, 100, fail_from, &(int64_t){100}, &err));
+  assert_refused(airy_parallel_for(4, 100, fail_from, &(int64_t){7}, &err), "step 7.");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
+      cmocka_unit_test(a_buffer_keeps_its_bytes_and_its_alignment_as_it_grows),
+      cmocka_unit_test(a_parallel_loop_gives_the_failure_with_the_lowest_index),
       cmocka_unit_test(a_checksum_is_the_weighted_sum_of_its_words_however_it_is_cut),
       cmocka_unit_test(elementary_functions_match_libm),
       cmocka_unit_test(splines_on_uneven_knots_reproduce_cubics),

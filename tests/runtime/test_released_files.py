@@ -18,7 +18,7 @@ TOLERANCE = 1e-5  # processors differ in last bits
 
 
 @pytest.fixture(
-    params=sorted((ROOT / "tests/released").glob("*.tar.xz")), ids=lambda path: path.name
+    params=sorted((ROOT / "tests/released").glob("version_*.tar.xz")), ids=lambda path: path.name
 )
 def unpack(request, monkeypatch):
     def unpack_job(name):

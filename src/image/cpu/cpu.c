@@ -61,8 +61,7 @@ void airy_image_line_load(const airy_image_worker *w, const airy_view *in, int64
 int airy_image_lines_fit(airy_image_worker *w, int64_t lines, int64_t bytes, char **first,
                          int64_t *pitch, airy_err *err) {
   *pitch = airy_round_up(bytes, 64) | 64;
-  int rc =
-      airy_image_room_fit(&w->lines, airy_times(lines, *pitch) + 64 + AIRY_IMAGE_LINE_SLACK, err);
+  int rc = airy_buffer_fit(&w->lines, airy_times(lines, *pitch) + 64 + AIRY_IMAGE_LINE_SLACK, err);
   if (!rc) *first = w->lines.at + -(uintptr_t)w->lines.at % 64;
   return rc;
 }
@@ -129,8 +128,8 @@ static int count(airy_image_worker *w, const airy_view *in, const airy_image_bin
   const airy_image_points *points = airy_image_points_of(w, airy_sample_is_wide(in->type));
   int64_t length = in->box.size[AXIS_X], apart = bins->count <= FEW ? bins->count + 16 : 0;
   int64_t bytes = (bins->count + (COPIES - 1) * apart) * 4;
-  TRY(airy_image_room_fit(&w->table, bytes, err));
-  TRY(airy_image_room_fit(&w->lines, length * 4, err));
+  TRY(airy_buffer_fit(&w->table, bytes, err));
+  TRY(airy_buffer_fit(&w->lines, length * 4, err));
   uint32_t *tally = memset(w->table.at, 0, bytes);
   int32_t *index = (int32_t *)w->lines.at;
   AIRY_EACH_ROW(in->box, z, y) {

@@ -17,7 +17,7 @@ typedef struct {
 } wire;
 
 typedef struct {
-  airy_image_room list;
+  airy_buffer list;
   wire *wires;
   int rc;
   airy_err *err;
@@ -26,8 +26,8 @@ typedef struct {
 static void compare(builder *b, int32_t low, int32_t high) {
   wire *p = &b->wires[low], *q = &b->wires[high];
   if (!b->rc)
-    b->rc = airy_image_room_append(&b->list, &(airy_image_exchange){p->at, q->at, p->home, q->home},
-                                   sizeof(airy_image_exchange), b->err);
+    b->rc = airy_buffer_append(&b->list, &(airy_image_exchange){p->at, q->at, p->home, q->home},
+                               sizeof(airy_image_exchange), b->err);
   p->at = p->home;
   q->at = q->home;
 }
@@ -145,7 +145,7 @@ int airy_image_network_plan(airy_image_window *window, airy_sample type, airy_po
   COPY(pool, n->list, n->list, n->exchanges);
   window->network = n;
 done:
-  free(b.list.at);
+  airy_buffer_free(&b.list);
   airy_pool_free(&scratch);
   return rc;
 }
@@ -285,8 +285,8 @@ static int by_histogram(airy_image_worker *w, const airy_view *in, const airy_im
   int32_t flip = type == AIRY_I16 ? 0x8000 : 0, median = flip;
   char *first;
   TRY(airy_image_lines_fit(w, lines + 1, (count + size[AXIS_X]) * 2, &first, &pitch, err));
-  TRY(airy_image_room_fit(
-      &w->table, (int64_t)sizeof(histogram) + lines * 2 * (int64_t)sizeof(uint16_t *), err));
+  TRY(airy_buffer_fit(&w->table,
+                      (int64_t)sizeof(histogram) + lines * 2 * (int64_t)sizeof(uint16_t *), err));
   histogram *h = memset(w->table.at, 0, sizeof *h);
   const uint16_t *(*ends)[2] = (void *)(h + 1); // of each line of the window, at x = 0
   uint16_t *result = (uint16_t *)(first + lines * pitch);

@@ -55,14 +55,14 @@ int airy_image_cpu_find_parts(airy_image_worker *w, const airy_view *mask, const
   int rc;
   const airy_box *box = &mask->box;
   int64_t width = box->size[AXIS_X], height = box->size[AXIS_Y];
-  TRY(airy_image_room_fit(&w->row_starts, (box->size[AXIS_Z] * height + 1) * 4, err));
+  TRY(airy_buffer_fit(&w->row_starts, (box->size[AXIS_Z] * height + 1) * 4, err));
   uint32_t *row = (uint32_t *)w->row_starts.at;
   row[0] = 0;
   w->parts_box = *box;
   w->parts.used = 0;
   AIRY_EACH_ROW(*box, z, y) {
-    TRY(airy_image_room_fit(&w->edges, (row[0] + width / 2 + 1) * (int64_t)sizeof(run), err));
-    TRY(airy_image_room_fit(&w->part_of, (row[0] + width / 2 + 1) * 4, err));
+    TRY(airy_buffer_fit(&w->edges, (row[0] + width / 2 + 1) * (int64_t)sizeof(run), err));
+    TRY(airy_buffer_fit(&w->part_of, (row[0] + width / 2 + 1) * 4, err));
     run *runs = (run *)w->edges.at;
     uint32_t *parent = (uint32_t *)w->part_of.at;
     row[1] =
@@ -80,7 +80,7 @@ int airy_image_cpu_find_parts(airy_image_worker *w, const airy_view *mask, const
   uint32_t *part_of = (uint32_t *)w->part_of.at, parts = 0, first = 0;
   row = (uint32_t *)w->row_starts.at;
   AIRY_EACH_ROW(*box, z, y) {
-    TRY(airy_image_room_fit(
+    TRY(airy_buffer_fit(
         &w->parts, ((int64_t)parts + row[1] - row[0]) * (int64_t)sizeof(airy_image_part), err));
     airy_image_part *list = (airy_image_part *)w->parts.at;
     for (uint32_t i = row[0]; i < row[1]; i++) {
@@ -103,13 +103,13 @@ static const uint32_t *runs_of(const airy_image_worker *w, int64_t z, int64_t y)
          box->at[AXIS_Y];
 }
 
-int airy_image_cpu_list_runs(airy_image_worker *w, airy_box rows, airy_image_room *list,
+int airy_image_cpu_list_runs(airy_image_worker *w, airy_box rows, airy_buffer *list,
                              airy_err *err) {
   int rc = AIRY_OK;
   AIRY_EACH_ROW(rows, z, y) {
     const uint32_t *row = runs_of(w, z, y);
-    TRY(airy_image_room_append(list, (uint32_t *)w->part_of.at + row[0],
-                               (int64_t)(row[1] - row[0]) * 4, err));
+    TRY(airy_buffer_append(list, (uint32_t *)w->part_of.at + row[0], (int64_t)(row[1] - row[0]) * 4,
+                           err));
   }
 done:
   return rc;

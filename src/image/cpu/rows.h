@@ -132,7 +132,6 @@ int airy_image_cpu_reduce(airy_image_worker *w, const airy_view *in, const airy_
                           const airy_view *out, airy_err *err);
 int airy_image_cpu_find_parts(airy_image_worker *w, const airy_view *mask, const image_rule *rule,
                               airy_err *err);
-int airy_image_cpu_list_runs(airy_image_worker *w, airy_box rows, airy_image_room *list,
-                             airy_err *err);
+int airy_image_cpu_list_runs(airy_image_worker *w, airy_box rows, airy_buffer *list, airy_err *err);
 int airy_image_cpu_paint(airy_image_worker *w, const uint32_t *values, uint32_t background,
                          const airy_view *out, airy_err *err);

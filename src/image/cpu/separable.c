@@ -166,8 +166,7 @@ int airy_image_cpu_separable(airy_image_worker *w, const airy_view *in,
   if (s.ring_pitch > 128) s.ring_pitch = airy_round_up(s.ring_pitch, 64) | 64;
   TRY(airy_image_lines_fit(w, 1, (ROWS + 1) * s.pitch + planes * s.depth * s.ring_pitch, &s.panel,
                            &(int64_t){0}, err));
-  TRY(airy_image_room_fit(&w->table, lines * (2 * (int64_t)sizeof(char *) + stage_pitch) + 64,
-                          err));
+  TRY(airy_buffer_fit(&w->table, lines * (2 * (int64_t)sizeof(char *) + stage_pitch) + 64, err));
   s.spare = s.panel + ROWS * s.pitch;
   s.ring = planes ? s.spare + s.pitch : NULL;
   s.sources = (const char **)w->table.at;

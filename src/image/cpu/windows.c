@@ -52,7 +52,7 @@ static int weigh_rows(airy_image_worker *w, const airy_view *in, const airy_imag
   char *lines;
   TRY(airy_image_lines_fit(w, ring * size[other] + 1, (strip + size[AXIS_X]) * bytes, &lines,
                            &pitch, err));
-  TRY(airy_image_room_fit(
+  TRY(airy_buffer_fit(
       &w->table,
       most * ((int64_t)(sizeof(char *) + sizeof(tap_place)) + AIRY_IMAGE_BLOCK_ROWS * bytes), err));
   const char **sources = (const char **)w->table.at;

@@ -72,9 +72,9 @@ static int fit_table(airy_image_worker *w, int64_t bytes, airy_err *err) {
   return airy_gpu_alloc(w->worker->stream, device->table_bytes, &device->table, err);
 }
 
-static int bring_back(airy_image_worker *w, airy_buf from, int64_t bytes, airy_image_room *room,
+static int bring_back(airy_image_worker *w, airy_buf from, int64_t bytes, airy_buffer *room,
                       airy_err *err) {
-  int rc = airy_image_room_fit(room, bytes, err);
+  int rc = airy_buffer_fit(room, bytes, err);
   if (!rc) rc = airy_gpu_download(w->worker->stream, room->at, from, bytes, err);
   room->used = bytes;
   return rc ? rc : airy_stream_sync(w->worker->stream, err);
@@ -240,7 +240,7 @@ done:
   return rc;
 }
 
-static int list_runs(airy_image_worker *w, airy_box rows, airy_image_room *list, airy_err *err) {
+static int list_runs(airy_image_worker *w, airy_box rows, airy_buffer *list, airy_err *err) {
   int rc;
   airy_view parents = airy_image_spare(w, PARENTS, w->parts_box, AIRY_U32),
             face = airy_view_part(&parents, rows);
@@ -252,7 +252,7 @@ static int list_runs(airy_image_worker *w, airy_box rows, airy_image_room *list,
       if (roots[x] == UINT32_MAX || (x && roots[x - 1] != UINT32_MAX)) continue;
       const airy_image_part *part = bsearch(&(airy_image_part){roots[x]}, parts,
                                             w->parts.used / sizeof *parts, sizeof *parts, by_first);
-      TRY(airy_image_room_append(list, &(uint32_t){(uint32_t)(part - parts)}, 4, err));
+      TRY(airy_buffer_append(list, &(uint32_t){(uint32_t)(part - parts)}, 4, err));
     }
   }
 done:

@@ -29,7 +29,7 @@ typedef struct {
   airy_image_flow *flow;
   const airy_image_step *step;
   airy_pool pool;
-  airy_image_room records;
+  airy_buffer records;
   int64_t needed_bytes; // for this rank's tiles; records are dropped once these do not fit
   int64_t *starts;      // of each tile's parts among all
   uint32_t *values;     // for each part
@@ -59,11 +59,11 @@ static int note_tile(void *self, airy_image_worker *w, int64_t tile, const airy_
   labelling *l = self;
   const airy_image_phase *phase = l->flow->phase;
   airy_box core = airy_tiles_box(phase->form.size, phase->tile, tile);
-  airy_image_room *own = w->own;
+  airy_buffer *own = w->own;
   TRY(find_parts(l, w, tile, in, err));
   record head = {tile, .parts = w->parts.used / (int64_t)sizeof(airy_image_part)};
   own->used = sizeof head;
-  TRY(airy_image_room_append(own, w->parts.at, w->parts.used, err));
+  TRY(airy_buffer_append(own, w->parts.at, w->parts.used, err));
   for (int a = 0; a < AXIS_X; a++)
     for (int high = 0; high < 2; high++) {
       if (high ? airy_box_end(&core, a) == phase->form.size[a] : !core.at[a]) continue;
@@ -74,7 +74,7 @@ static int note_tile(void *self, airy_image_worker *w, int64_t tile, const airy_
       TRY(w->kernels->list_runs(w, face, own, err));
       head.runs[a][high] = (own->used - before) / 4;
     }
-  TRY(airy_image_room_append(own, (char[8]){0}, own->used % 8, err));
+  TRY(airy_buffer_append(own, (char[8]){0}, own->used % 8, err));
   head.bytes = own->used;
   memcpy(own->at, &head, sizeof head);
   pthread_mutex_lock(&l->flow->lock);
@@ -211,12 +211,12 @@ static int run_whole(airy_image_flow *flow, const airy_image_step *step, airy_er
     TRY(airy_agree(flow->comm, check_fit(&l, err), err));
     TRY(airy_image_flow_share(flow, &l.records, err));
     TRY(airy_agree(flow->comm, join_tiles(&l, err), err));
-    free(l.records.at);
+    airy_buffer_free(&l.records);
     l.records.at = NULL;
   }
   rc = airy_image_flow_sweep(flow, paint_tile, &l, true, err);
 done:
-  free(l.records.at);
+  airy_buffer_free(&l.records);
   airy_pool_free(&l.pool);
   return rc;
 }

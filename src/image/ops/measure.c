@@ -42,7 +42,7 @@ enum { PLACES = 4096 };
 enum { MOST_WORKER_BYTES = 256 << 10, ROWS_AT_ONCE = 4096 };
 
 static int measure_row(const measuring *m, const double *labels, const double *values,
-                       const int64_t *at, int64_t count, airy_image_room *list, int64_t *places,
+                       const int64_t *at, int64_t count, airy_buffer *list, int64_t *places,
                        airy_err *err) {
   int rc = AIRY_OK;
   for (int64_t x = 0; x < count;) {
@@ -67,7 +67,7 @@ static int measure_row(const measuring *m, const double *labels, const double *v
       merge(list->at + *place, &run);
     } else {
       *place = list->used;
-      TRY(airy_image_room_append(list, &run, sizeof run, err));
+      TRY(airy_buffer_append(list, &run, sizeof run, err));
     }
   }
 done:
@@ -91,9 +91,9 @@ static int measure_tile(void *self, airy_image_worker *w, int64_t tile, const ai
   airy_view labels, intensities;
   int64_t count = in->box.size[AXIS_X], places[PLACES] = {0};
   TRY(airy_image_on_host(w, in, &labels, err));
-  TRY(airy_image_room_fit(&w->own[1], count * 16, err));
-  TRY(airy_image_room_fit(&w->own[2],
-                          airy_voxels(in->box.size) * airy_sample_bytes(other->form.type), err));
+  TRY(airy_buffer_fit(&w->own[1], count * 16, err));
+  TRY(airy_buffer_fit(&w->own[2], airy_voxels(in->box.size) * airy_sample_bytes(other->form.type),
+                      err));
   TRY(airy_stack_read(airy_image_step_reader(w, m->flow, m->step), other,
                       airy_image_step_other_volume(m->step, m->flow), in->box, w->own[2].at,
                       &intensities, err));
@@ -195,7 +195,7 @@ static int run_whole(airy_image_flow *flow, const airy_image_step *step, airy_er
     TRY(airy_agree(flow->comm, keeps ? keep(&m, count, err) : AIRY_OK, err));
   }
 done:
-  free(m.objects.items.at);
+  airy_buffer_free(&m.objects.items);
   return rc;
 }
 

@@ -54,7 +54,7 @@ static int count_sparsely(void *self, airy_image_worker *w, int64_t tile, const 
   airy_view host;
   int64_t length = in->box.size[AXIS_X];
   TRY(airy_image_on_host(w, in, &host, err));
-  TRY(airy_image_room_fit(w->own, length * (int64_t)sizeof(filled_bin), err));
+  TRY(airy_buffer_fit(w->own, length * (int64_t)sizeof(filled_bin), err));
   w->own->used = length * (int64_t)sizeof(filled_bin);
   AIRY_EACH_ROW(host.box, z, y) {
     const int32_t *row = (const int32_t *)airy_view_row(&host, z, y);
@@ -85,7 +85,7 @@ static int fill(histogram *h, const airy_image_step *step, int64_t *count, airy_
   }
   h->counts = calloc(h->bins.count, sizeof *h->counts);
   rc = h->counts
-           ? airy_image_room_fit(&h->filled.items, h->bins.count * (int64_t)sizeof(filled_bin), err)
+           ? airy_buffer_fit(&h->filled.items, h->bins.count * (int64_t)sizeof(filled_bin), err)
            : OUT_OF_MEMORY;
   TRY(airy_agree(flow->comm, rc, err));
   TRY(airy_image_flow_sweep(flow, count_densely, h, false, err));
@@ -171,7 +171,7 @@ static int run_whole(airy_image_flow *flow, const airy_image_step *step, airy_er
   *level += type >= AIRY_F32 ? (bin + 0.5) * span / IMAGE_FLOAT_BINS : bin;
 done:
   free(h.counts);
-  free(h.filled.items.at);
+  airy_buffer_free(&h.filled.items);
   return rc;
 }
 

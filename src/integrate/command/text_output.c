@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "core/base.h"
-#include "core/guest.h"
+#include "core/parallel.h"
 #include "integrate/command/output.h"
 #include "io/file.h"
 
@@ -128,19 +128,41 @@ static int write_draft(const table *t, int64_t row, int64_t in_group, const char
   return fclose(file) ? errno : failure;
 }
 
-static int sync_draft(const char *path) {
-  int fd = open(path, O_WRONLY | O_CLOEXEC), failure = fd < 0 || fsync(fd) ? errno : 0;
+typedef struct {
+  const table *table;
+  int64_t first_row;
+  airy_target *const *text;
+  const int64_t *in_group;
+} group_drafts;
+
+static int write_step(void *self, int64_t i, int thread, airy_err *err) {
+  (void)thread;
+  const group_drafts *drafts = self;
+  const char *path = drafts->text[i]->partial;
+  int64_t in_group = drafts->in_group[i];
+  int failure = write_draft(drafts->table, drafts->first_row + in_group, in_group, path);
+  return failure ? FAILURE(AIRY_ERUN, "%s: %s", path, strerror(failure)) : AIRY_OK;
+}
+
+static int sync_step(void *self, int64_t i, int thread, airy_err *err) {
+  (void)thread;
+  int rc;
+  const char *path = ((const group_drafts *)self)->text[i]->partial;
+  int fd = open(path, O_WRONLY | O_CLOEXEC);
+  NEED(fd >= 0 && !fsync(fd), AIRY_ERUN, "%s: %s", path, strerror(errno));
+done:
   if (fd >= 0) close(fd);
-  return failure;
+  return rc;
 }
 
 // All of a group's files are written before any is synced, which lets the disk take them together.
 static int write_group(table *t, hid_t file, int64_t first, int64_t count, int threads,
                        airy_err *err) {
-  int rc, failure[MOST_FILES] = {0};
+  int rc;
   const airy_integrate_reduction *r = t->reduction;
   airy_target *text[MOST_FILES];
   int64_t in_group[MOST_FILES], due = 0;
+  group_drafts drafts = {.table = t, .first_row = first, .text = text, .in_group = in_group};
   for (int64_t i = 0; i < count; i++) {
     if (r->texts[first + i]->standing == AIRY_OURS) continue;
     text[due] = r->texts[first + i];
@@ -153,18 +175,8 @@ static int write_group(table *t, hid_t file, int64_t first, int64_t count, int t
   if (t->errors)
     TRY(airy_integrate_read_rows(r, file, AIRY_INTEGRATE_OUT_ERRORS, first, count, t->errors, err));
   for (int64_t i = 0; i < due; i++) TRY(airy_target_begin(r->targets, text[i], err));
-#pragma omp parallel num_threads(airy_min(threads, due))
-  {
-    AIRY_IN_C_LOCALE;
-#pragma omp for schedule(dynamic)
-    for (int64_t i = 0; i < due; i++)
-      failure[i] = write_draft(t, first + in_group[i], in_group[i], text[i]->partial);
-#pragma omp for schedule(dynamic)
-    for (int64_t i = 0; i < due; i++)
-      if (!failure[i]) failure[i] = sync_draft(text[i]->partial);
-  }
-  for (int64_t i = 0; i < due; i++)
-    NEED(!failure[i], AIRY_ERUN, "%s: %s", text[i]->partial, strerror(failure[i]));
+  TRY(airy_parallel_for(threads, due, write_step, &drafts, err));
+  TRY(airy_parallel_for(threads, due, sync_step, &drafts, err));
   rc = airy_targets_publish(r->targets, text, due, err);
 done:
   for (int64_t i = 0; i < due; i++) airy_target_discard(r->targets, text[i]);

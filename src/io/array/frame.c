@@ -39,14 +39,11 @@ int airy_frame_refuse(const airy_frame *frame, airy_frame_fault fault, airy_err 
 #define SOUND(ok, how) \
   TRY((ok) ? AIRY_OK : airy_frame_refuse(&r->frame, r->frame.fault = (how), err))
 
-// Keeps what it holds.
-static int reserve(airy_frame_buffer *buffer, int64_t bytes, airy_err *err) {
-  if (buffer->data && bytes <= buffer->room) return AIRY_OK;
-  uint8_t *larger = realloc(buffer->data, bytes + AIRY_UNPACK_SLACK);
-  if (!larger) return FAILURE(AIRY_ERUN, "out of memory");
-  *buffer = (airy_frame_buffer){larger, bytes};
-  return AIRY_OK;
+static int reserve(airy_buffer *buffer, int64_t bytes, airy_err *err) {
+  return airy_buffer_fit(buffer, bytes + AIRY_UNPACK_SLACK, err);
 }
+
+static uint8_t *bytes_of(const airy_buffer *buffer) { return (uint8_t *)buffer->at; }
 
 static int64_t stored_left(const airy_frame_reader *r) { return r->end - r->at + r->unread; }
 
@@ -65,12 +62,12 @@ static void add_to_md5(airy_frame_reader *r, const void *stored, int64_t bytes) 
 static int fill_window(airy_frame_reader *r, int64_t room, airy_md5_run *fresh, airy_err *err) {
   int rc;
   int64_t held = r->end - r->at, more = airy_min(r->unread, room - held);
-  if (held) memmove(r->window.data, r->at, held);
+  if (held) memmove(bytes_of(&r->window), r->at, held);
   TRY(reserve(&r->window, room, err));
-  r->at = r->window.data;
+  r->at = bytes_of(&r->window);
   r->end = r->at + held + more;
   *fresh = (airy_md5_run){.md5 = &r->md5, .data = r->at + held, .bytes = more};
-  rc = read_unsummed(r, r->window.data + held, more, err);
+  rc = read_unsummed(r, bytes_of(&r->window) + held, more, err);
 done:
   return rc;
 }
@@ -157,13 +154,13 @@ static int unzip(airy_frame_reader *r, int64_t zipped_bytes, airy_err *err) {
   HAVE_MEMORY(inflater);
   TRY(reserve(&r->shuffled, zipped_bytes, err));
   TRY(reserve(&r->window, f->unzipped_bytes, err));
-  TRY(airy_file_read_at(r->fd, f->path, 0, zipped_bytes, r->shuffled.data, err));
-  SOUND(!libdeflate_gzip_decompress_ex(inflater, r->shuffled.data, zipped_bytes, r->window.data,
-                                       f->unzipped_bytes, &used, NULL),
+  TRY(airy_file_read_at(r->fd, f->path, 0, zipped_bytes, bytes_of(&r->shuffled), err));
+  SOUND(!libdeflate_gzip_decompress_ex(inflater, bytes_of(&r->shuffled), zipped_bytes,
+                                       bytes_of(&r->window), f->unzipped_bytes, &used, NULL),
         AIRY_FRAME_CORRUPT);
   NEED((int64_t)used == zipped_bytes, AIRY_EINPUT,
        "%s is several gzipped files joined, expected one; unzip it first", f->path);
-  r->at = r->window.data + f->offset;
+  r->at = bytes_of(&r->window) + f->offset;
   r->end = r->at + f->bytes;
 done:
   libdeflate_free_decompressor(inflater);
@@ -251,8 +248,8 @@ static int unpack_bit_planes(airy_frame_reader *r, uint8_t *to, int64_t bytes, a
   int rc, size = r->frame.type.bytes;
   if (bytes < INT64_C(8) * size) return copy_stored(r, to, bytes, err);
   TRY(reserve(&r->shuffled, bytes, err));
-  TRY(unpack_lz4_block(r, r->shuffled.data, bytes, AIRY_UNPACK_SLACK, err));
-  r->kernels->unshuffle_bits(r->shuffled.data, bytes / size, size, to);
+  TRY(unpack_lz4_block(r, bytes_of(&r->shuffled), bytes, AIRY_UNPACK_SLACK, err));
+  r->kernels->unshuffle_bits(bytes_of(&r->shuffled), bytes / size, size, to);
 done:
   return rc;
 }
@@ -282,15 +279,15 @@ static int unpack_deflate(airy_frame_reader *r, uint8_t *to, int64_t bytes, airy
   if (shuffled) TRY(reserve(&r->shuffled, bytes, err));
   TRY(need_stored(r, stored_left(r), err));
   SOUND(!libdeflate_zlib_decompress(inflater, r->at, r->end - r->at,
-                                    shuffled ? r->shuffled.data : to, bytes, NULL),
+                                    shuffled ? bytes_of(&r->shuffled) : to, bytes, NULL),
         AIRY_FRAME_CORRUPT);
   r->at = r->end;
   if (shuffled && size == 4) // constant sizes vectorise
-    unshuffle_bytes(r->shuffled.data, bytes / 4, 4, to);
+    unshuffle_bytes(bytes_of(&r->shuffled), bytes / 4, 4, to);
   else if (shuffled && size == 2)
-    unshuffle_bytes(r->shuffled.data, bytes / 2, 2, to);
+    unshuffle_bytes(bytes_of(&r->shuffled), bytes / 2, 2, to);
   else if (shuffled)
-    unshuffle_bytes(r->shuffled.data, bytes / size, size, to);
+    unshuffle_bytes(bytes_of(&r->shuffled), bytes / size, size, to);
 done:
   libdeflate_free_decompressor(inflater);
   return rc;
@@ -308,9 +305,9 @@ static int unpack_columns(airy_frame_reader *r, uint8_t *to, airy_err *err) {
     for (int64_t row = 0; row < f->rows; row += most) {
       int64_t count = airy_min(most, f->rows - row);
       int64_t at = f->offset + f->index * size + (column * f->rows + row) * stride;
-      const uint8_t *values = map ? map + at : r->window.data;
+      const uint8_t *values = map ? map + at : bytes_of(&r->window);
       if (!map)
-        TRY(airy_file_read_at(r->fd, f->path, at, (count - 1) * stride + size, r->window.data,
+        TRY(airy_file_read_at(r->fd, f->path, at, (count - 1) * stride + size, bytes_of(&r->window),
                               err));
       for (int64_t i = 0; i < count; i++)
         memcpy(to + ((row + i) * f->columns + column) * size, values + i * stride, size);
@@ -374,9 +371,9 @@ int airy_frame_read(airy_frame_reader *r, int64_t count, void *room, const void 
       bytes = f->storage < AIRY_STORED_BITSHUFFLE_LZ4 ? wanted : next_block_bytes(r);
       bool fits = bytes <= wanted - filled;
       if (!fits) TRY(reserve(&r->block, bytes, err));
-      TRY(unpack(r, fits ? (uint8_t *)room + filled : r->block.data, bytes, err));
+      TRY(unpack(r, fits ? (uint8_t *)room + filled : bytes_of(&r->block), bytes, err));
       if (fits) continue;
-      r->ready = r->block.data;
+      r->ready = bytes_of(&r->block);
       r->ready_bytes = bytes;
     }
     bytes = airy_min(r->ready_bytes, wanted - filled);
@@ -401,8 +398,8 @@ int64_t airy_frame_reader_bytes(const airy_frame *frame) {
 
 void airy_frame_reader_clear(airy_frame_reader *r) {
   close_file(r);
-  free(r->window.data);
-  free(r->shuffled.data);
-  free(r->block.data);
+  airy_buffer_free(&r->window);
+  airy_buffer_free(&r->shuffled);
+  airy_buffer_free(&r->block);
   *r = (airy_frame_reader){0};
 }

@@ -1,6 +1,7 @@
 // One image in a file or in memory, and a reader that decodes it a piece at a time.
 #pragma once
 
+#include "core/buffer.h"
 #include "core/machine.h"
 #include "core/text.h"
 #include "io/array/element.h"
@@ -57,11 +58,6 @@ airy_err airy_frame_name(const airy_frame *frame);
 // Names the frame and the fault, and returns AIRY_EINPUT.
 int airy_frame_refuse(const airy_frame *frame, airy_frame_fault fault, airy_err *err);
 
-typedef struct {
-  uint8_t *data;
-  int64_t room;
-} airy_frame_buffer;
-
 // Starts zeroed, and keeps its buffers from frame to frame. Any one thread may use it.
 typedef struct {
   airy_frame frame; // whose `fault` is set if a call fails for that reason
@@ -75,7 +71,7 @@ typedef struct {
   int64_t ready_bytes, block_bytes;
   uint64_t previous; // the last value, which byte offsets count from
   airy_md5 md5;      // of the stored bytes so far, if the frame has one
-  airy_frame_buffer window, shuffled, block;
+  airy_buffer window, shuffled, block;
 } airy_frame_reader;
 
 // About what a reader holds for this frame.

@@ -15,7 +15,7 @@
 
 enum { AIRY_FLOATS = AIRY_VECTOR_BYTES / 4 };
 
-#define AIRY_VECTOR_OF(type, bytes) type __attribute__((vector_size(bytes), aligned(1), may_alias))
+#define AIRY_VECTOR_OF(type, bytes) AIRY_VECTOR_ALIGNED(type, bytes, 1)
 
 // They may stand at any address, over data of any type.
 typedef AIRY_VECTOR_OF(float, AIRY_VECTOR_BYTES) airy_floats;

@@ -5,7 +5,7 @@
 #include "num/lines.h"
 #include "num/simd.h"
 
-typedef REAL airy_reals __attribute__((vector_size(AIRY_VECTOR_BYTES)));
+typedef AIRY_STRICT_VECTOR(REAL, AIRY_VECTOR_BYTES) airy_reals;
 enum { AIRY_REALS = AIRY_VECTOR_BYTES / sizeof(REAL) };
 
 #define LANES airy_reals

@@ -16,7 +16,7 @@ typedef struct {
   airy_stream *stream;
   airy_kernel kernel[KERNELS];
   airy_fft *fft;
-  airy_optics_room lines[2], matrices, sheet, sums;
+  airy_optics_buffers lines[2], matrices, sheet, sums;
 } device;
 
 static int open_gpu(airy_optics_engine *e, airy_err *err) {
@@ -36,7 +36,7 @@ done:
 static void close_gpu(airy_optics_engine *e) {
   device *d = e->device;
   airy_fft_free(d->fft);
-  airy_pool_free(&d->sums.pool);
+  airy_buffer_free(&d->sums.host);
 }
 
 static int launch(const device *d, int kernel, int64_t items, int64_t lines, const airy_arg *args,
@@ -116,11 +116,11 @@ static int prepare(const airy_optics_engine *e, const airy_optics_pass *pass, ai
   device *d = e->device;
   pass_bytes bytes = measure(pass, e->precision);
   for (int i = 0; i < 2; i++)
-    TRY(airy_optics_room_reserve_device(&d->lines[i], d->stream, bytes.lines, err));
-  TRY(airy_optics_room_reserve_device(&d->matrices, d->stream, bytes.matrices, err));
-  TRY(airy_optics_room_reserve_device(&d->sums, d->stream,
-                                      airy_optics_window_side(&pass->window, 1) * 8, err));
-  TRY(airy_optics_room_reserve_device(&d->sheet, d->stream, bytes.sheet, err));
+    TRY(airy_optics_buffers_fit_device(&d->lines[i], d->stream, bytes.lines, err));
+  TRY(airy_optics_buffers_fit_device(&d->matrices, d->stream, bytes.matrices, err));
+  TRY(airy_optics_buffers_fit_device(&d->sums, d->stream,
+                                     airy_optics_window_side(&pass->window, 1) * 8, err));
+  TRY(airy_optics_buffers_fit_device(&d->sheet, d->stream, bytes.sheet, err));
   TRY(airy_gpu_zero(d->stream, d->sheet.buf, bytes.sheet, err));
   int64_t samples = 0;
   for (const airy_optics_line_op *op = pass->op; op < pass->op + pass->ops;
@@ -177,10 +177,10 @@ done:
 
 static int fetch_tally(device *d, int64_t lines, airy_exact_sum *tally, airy_err *err) {
   int rc;
-  TRY(airy_optics_room_reserve(&d->sums, lines * 8, err));
-  TRY(airy_gpu_download(d->stream, d->sums.host, d->sums.buf, lines * 8, err));
+  TRY(airy_buffer_renew(&d->sums.host, lines * 8, err));
+  TRY(airy_gpu_download(d->stream, d->sums.host.at, d->sums.buf, lines * 8, err));
   TRY(airy_stream_sync(d->stream, err));
-  for (int64_t i = 0; i < lines; i++) airy_exact_add(tally, ((double *)d->sums.host)[i]);
+  for (int64_t i = 0; i < lines; i++) airy_exact_add(tally, ((double *)d->sums.host.at)[i]);
 done:
   return rc;
 }

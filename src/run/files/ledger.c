@@ -2,21 +2,34 @@
 
 #include "num/checksum.h"
 
+static const double first_commit_s = 1;
+
 // A stop is not heeded sooner, so that even a brief run gets past a brief check.
 static const double least_verifying_s = 1;
 
 int airy_ledger_init(airy_ledger *ledger, airy_pool *pool, airy_err *err) {
   int rc;
+  ledger->began_s = airy_clock_s();
   ALLOC(pool, ledger->checksums, ledger->plan->units);
   ALLOC(pool, ledger->open, ledger->plan->units);
 done:
   return rc;
 }
 
+// A run that ends before its first commit needs no checksums. Should it be stopped after all, its
+// units are read back.
+static bool will_end_soon(const airy_ledger *ledger) {
+  double spent_s = airy_clock_s() - ledger->began_s;
+  return airy_comm_size(ledger->ctx->comm) == 1 &&
+         spent_s * (double)ledger->plan->units < first_commit_s * (double)ledger->entered;
+}
+
 void airy_ledger_enter(airy_ledger *ledger, int64_t unit, const void *result) {
   const airy_format *format = ledger->format;
-  int64_t known =
-      result && format->bytes_in_result ? format->bytes_in_result(ledger->job, unit) : 0;
+  int64_t known = 0;
+  ledger->entered++;
+  if (result && format->bytes_in_result && !will_end_soon(ledger))
+    known = format->bytes_in_result(ledger->job, unit);
   ledger->checksums[unit] = airy_checksum(0, result, known);
   ledger->open[ledger->open_count++] = (struct airy_open_entry){unit, known};
 }

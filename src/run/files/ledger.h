@@ -12,6 +12,8 @@ typedef struct {
   const airy_ctx *ctx;
   const airy_plan *plan;
 
+  double began_s;
+  int64_t entered;     // units, by this rank
   uint64_t *checksums; // [unit]
   // Units that this rank has written, and whose checksums lack all but their first bytes.
   struct airy_open_entry {

@@ -80,7 +80,7 @@ static int envelope(airy_image_worker *w, const airy_view *in, const airy_image_
   char *lines;
   TRY(airy_image_lines_fit(w, axis == AXIS_X ? 1 : length,
                            (axis == AXIS_X ? length : strip) * BYTES, &lines, &pitch, err));
-  TRY(airy_image_room_fit(&w->table, length * (int64_t)sizeof(double[3]), err));
+  TRY(airy_buffer_fit(&w->table, length * (int64_t)sizeof(double[3]), err));
   REAL *f = (REAL *)lines;
   if (axis == AXIS_X) {
     AIRY_EACH_ROW(*box, z, y) {

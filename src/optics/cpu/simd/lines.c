@@ -2,10 +2,8 @@
 
 #include "optics/cpu/lines.h"
 
-#define INDEPENDENT _Pragma("GCC ivdep")
-
-typedef REAL vector __attribute__((vector_size(AIRY_VECTOR_BYTES)));
-typedef REAL pair __attribute__((vector_size(2 * sizeof(REAL))));
+typedef AIRY_STRICT_VECTOR(REAL, AIRY_VECTOR_BYTES) vector;
+typedef AIRY_STRICT_VECTOR(REAL, 2 * sizeof(REAL)) pair;
 
 // A tile of a matrix product fills most of the registers.
 enum {
@@ -379,7 +377,7 @@ static void load_line(const airy_optics_line_work *work, int64_t line, const ben
   double *layer[AIRY_OPTICS_LAYERS];
   for (int i = 0; i < AIRY_OPTICS_LAYERS; i++)
     layer[i] = !(screen->layers >> i & 1) ? NULL
-               : work->drawn              ? (double *)work->drawn->layer[i].host +
+               : work->drawn              ? (double *)work->drawn->layer[i].host.at +
                                    (line - box->first[1]) * airy_optics_window_side(box, 0)
                              : rows + i * work->pitch;
   if (!work->drawn) airy_optics_screen_draw(screen, work->propagation->system, line, layer);

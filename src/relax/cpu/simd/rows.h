@@ -6,7 +6,6 @@
 #include "relax/layout.h"
 
 // Comes before a loop whose stores feed none of its loads.
-#define INDEPENDENT _Pragma("GCC ivdep")
 
 // As a node's x, stands for all but the two ends of a row.
 enum { INNER = -1 };
@@ -70,7 +69,7 @@ typedef struct {
                       : kernel((form){false, false}, __VA_ARGS__)))
 
 // GCC would keep a vector that is wider than the registers on the stack.
-typedef float lanes __attribute__((vector_size(AIRY_VECTOR_BYTES), aligned(4)));
+typedef AIRY_STRICT_VECTOR(float, AIRY_VECTOR_BYTES) lanes __attribute__((aligned(4)));
 enum { WIDTH = AIRY_VECTOR_BYTES / 4, VECTORS = AIRY_RELAX_LANES / WIDTH };
 
 // Over both halves of two rows, whose halves lie so far apart. In one order on every CPU level.

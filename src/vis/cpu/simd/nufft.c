@@ -2,8 +2,8 @@
 #include "vis/cpu/nufft.h"
 #include "num/kaiser.h"
 
-typedef double lanes __attribute__((vector_size(AIRY_VECTOR_BYTES), may_alias));
-typedef double pair __attribute__((vector_size(16), may_alias)); // re, im
+typedef AIRY_VECTOR(double) lanes;
+typedef AIRY_PAIR(double) pair; // re, im
 enum {
   LANES = AIRY_VECTOR_BYTES / sizeof(double),
   RUN = AIRY_VIS_PAD, // points whose windows are found together
@@ -237,7 +237,7 @@ static void prepare_readers(const airy_vis_nufft_plan *nufft, const plane *p,
 
 // A column's modes under the window are one stretch of memory, so columns are summed first.
 AIRY_INLINE void read_modes(const plane *p, const readers *r, int i, const int reals, pair *value) {
-  typedef double loose __attribute__((vector_size(AIRY_VECTOR_BYTES), may_alias, aligned(16)));
+  typedef AIRY_VECTOR_ALIGNED(double, AIRY_VECTOR_BYTES, 16) loose;
   enum { CHAINS = 4, MOST = AIRY_KAISER_WIDEST * AIRY_VIS_NUFFT_LANES * 2 / LANES };
   int64_t width = p->grid->reading.width, slot = (r->found[0].first[i] + width) % width;
   const double *ring = p->work->ring + (r->found[1].first[i] + p->grid->axis[1].reach) * 2 * reals;

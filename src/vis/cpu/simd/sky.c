@@ -2,15 +2,8 @@
 #include "num/elementary.h"
 #include "vis/cpu/kernels.h"
 
-typedef double lanes __attribute__((vector_size(AIRY_VECTOR_BYTES), may_alias));
+typedef AIRY_VECTOR(double) lanes;
 enum { JONES_VECTORS = AIRY_VIS_JONES * sizeof(double) / sizeof(lanes) };
-
-// Loops here call the shared formulas, whose structs `omp simd` would keep in memory.
-#ifdef __clang__
-#define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
-#else
-#define INDEPENDENT _Pragma("GCC ivdep")
-#endif
 
 static void directions(const airy_vis_sky_model *sky, const airy_vis_epoch *epoch, int64_t first,
                        int count, airy_vis_row *enu) {

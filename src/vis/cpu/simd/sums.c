@@ -16,9 +16,8 @@ enum {
                                  : 2,
   MOST_STRIPS = ROWS == 2 ? 6 : 3
 };
-typedef real lanes __attribute__((vector_size(AIRY_VECTOR_BYTES), may_alias));
-typedef double wide
-    __attribute__((vector_size(LANES * sizeof(double)), may_alias, aligned(AIRY_VECTOR_BYTES)));
+typedef AIRY_VECTOR(real) lanes;
+typedef AIRY_VECTOR_ALIGNED(double, LANES * sizeof(double), AIRY_VECTOR_BYTES) wide;
 
 // The real part, the imaginary part and their sum, of a strip of slots.
 typedef union {
