@@ -18,6 +18,11 @@ const airy_opt *airy_opt_find(const airy_opt *table, const char *name) {
   return NULL;
 }
 
+static airy_phrase show_range(const airy_opt *option) {
+  if (option->min <= -DBL_MAX && option->max >= DBL_MAX) return airy_text_print("a number");
+  return airy_text_print("%g to %g", option->min, option->max);
+}
+
 int airy_opt_set(const airy_opt *option, void *config, const char *text, airy_err *err) {
   int rc = AIRY_OK;
   void *field = (char *)config + option->offset;
@@ -37,7 +42,7 @@ int airy_opt_set(const airy_opt *option, void *config, const char *text, airy_er
       break;
     case AIRY_OPT_REAL:
       NEED(airy_text_number(text, &number) && number >= option->min && number <= option->max,
-           AIRY_EINPUT, "%s is '%s', expected %g to %g", name, text, option->min, option->max);
+           AIRY_EINPUT, "%s is '%s', expected %s", name, text, show_range(option).text);
       *(double *)field = number;
       break;
     case AIRY_OPT_CHOICE:
@@ -60,6 +65,11 @@ int airy_opt_set(const airy_opt *option, void *config, const char *text, airy_er
       NEED(airy_text_quantity(text, time_units, &number) && number > 0, AIRY_EINPUT,
            "%s is '%s', expected a time such as 90s, 30m or 2h", name, text);
       *(double *)field = number;
+      break;
+    case AIRY_OPT_PARSED:
+      NEED(option->parser->parse(text, field), AIRY_EINPUT, "%s is '%s', expected %s", name, text,
+           option->parser->expected);
+      *(const char **)field = text;
       break;
   }
 done:
@@ -91,6 +101,7 @@ const char *airy_opt_show(const airy_opt *option, const void *config, airy_pool 
     case AIRY_OPT_REAL: return airy_pool_printf(pool, "%.15g", *(const double *)field);
     case AIRY_OPT_SECONDS: return airy_pool_printf(pool, "%.15gs", *(const double *)field);
     case AIRY_OPT_CHOICE: return option->choices[*(const int *)field];
+    case AIRY_OPT_PARSED:
     case AIRY_OPT_TEXT: return *(char *const *)field ? *(char *const *)field : "";
     case AIRY_OPT_LIST: break;
   }

@@ -1,6 +1,7 @@
 // An option is declared once, as a row; parsing, help and the recorded settings walk the rows.
 #pragma once
 
+#include <float.h>
 #include <stddef.h>
 
 #include "core/pool.h"
@@ -15,8 +16,14 @@ typedef enum {
   AIRY_OPT_TEXT,    // const char *, borrowed
   AIRY_OPT_LIST,    // airy_texts, which each use of the option adds to
   AIRY_OPT_BYTES,   // int64_t, from text such as 64M
-  AIRY_OPT_SECONDS  // double, from text such as 30m
+  AIRY_OPT_SECONDS, // double, from text such as 30m
+  AIRY_OPT_PARSED   // a struct that starts with the borrowed text; the row's parser fills the rest
 } airy_opt_type;
+
+typedef struct {
+  bool (*parse)(const char *text, void *field);
+  const char *expected; // for the message, if `parse` refuses the text
+} airy_opt_parser;
 
 enum { AIRY_MOST_REPEATS = 1024 };
 
@@ -29,9 +36,13 @@ typedef struct {
 typedef enum {
   AIRY_OPT_SETTING, // its value changes the result
   AIRY_OPT_FILES,   // it names inputs, whose contents do
+  AIRY_OPT_TARGET,  // it names an output
   AIRY_OPT_GOAL,    // as a setting, but a saved iteration serves any value
   AIRY_OPT_LIMIT    // it decides only whether there is a result
 } airy_opt_role;
+
+// The range of a real option that takes any finite number.
+#define AIRY_OPT_FINITE .min = -DBL_MAX, .max = DBL_MAX
 
 // Tables end with {0}.
 typedef struct { // NOLINT(clang-analyzer-optin.performance.Padding): in the order of a row
@@ -44,6 +55,8 @@ typedef struct { // NOLINT(clang-analyzer-optin.performance.Padding): in the ord
   double min, max;
   const char *const *choices;
   airy_opt_role role;
+  const airy_opt_parser *parser;
+  bool required; // of an image op's key
 } airy_opt;
 
 const airy_opt *airy_opt_find(const airy_opt *table, const char *name);

@@ -36,7 +36,7 @@ int airy_chain_create(const char *const *ops, const airy_image_layout *input,
   chain->ctx.settings.precision = AIRY_SINGLE; // as zeroed settings would double the output's size
   for (int i = 0; ops[i]; i++) {
     TRY(airy_image_entries_add(&job->entries, ops[i], &job->pool, err));
-    NEED(!job->entries.at[i].args.table, AIRY_EINPUT,
+    NEED(!job->entries.at[i].table, AIRY_EINPUT,
          "measure takes no file here; airy_chain_objects gives its rows");
   }
   TRY(airy_series_hold(&job->series, input, err));

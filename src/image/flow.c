@@ -21,19 +21,8 @@ airy_image_flow airy_image_flow_start(airy_image_job *job, const airy_image_chai
       .lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
-// Whether a step brings in numbers of the user's, which may have any size.
-static bool takes_numbers(const airy_image_step *step) {
-  const airy_image_op_args *args = step->args;
-  return step->out.type >= AIRY_F32 &&
-         (step->other || args->numbers.count || !isnan(args->value) || !isnan(args->second_value));
-}
-
-// Integers have at most 32 bits, so a number of an ordinary size cannot make them overflow.
 static bool can_overflow(const airy_image_step *step) {
-  const airy_image_op_args *args = step->args;
-  double size = fabs(args->value);
-  bool ordinary = size > 1e-20 && size < 1e20 && isnan(args->second_value);
-  return step->in.type >= AIRY_F32 || (takes_numbers(step) && !ordinary);
+  return step->in.type >= AIRY_F32 || (step->out.type >= AIRY_F32 && step->may_overflow);
 }
 
 int airy_image_flow_not_finite(const airy_image_flow *flow, const char *what, airy_err *err) {
@@ -69,7 +58,7 @@ static int check_result(const airy_image_flow *flow, const airy_view *view, airy
   for (const airy_image_step *step = chain_plan->steps;
        step < chain_plan->steps + chain_plan->step_count; step++) {
     may_overflow |= can_overflow(step);
-    if (takes_numbers(step) || step->out.type < AIRY_F32) may_be_infinite = false;
+    if (step->takes_numbers || step->out.type < AIRY_F32) may_be_infinite = false;
     if (step->op.stage == AIRY_IMAGE_STAGE_DISTANCE) may_be_infinite = true;
   }
   if (!may_overflow || is_within(view, may_be_infinite)) return AIRY_OK;

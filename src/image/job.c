@@ -17,7 +17,7 @@ int airy_image_job_bind(airy_image_job *job, airy_inputs *inputs, airy_err *err)
   for (const airy_image_entry *entry = job->entries.at;
        entry < job->entries.at + job->entries.count; entry++) {
     job->tables += entry->op->stage == AIRY_IMAGE_STAGE_MEASURE;
-    in_um |= entry->args.size.in_um || entry->args.second_size.in_um;
+    in_um |= entry->in_um;
   }
   ALLOC(&job->pool, job->chain_plans, job->series.count);
   for (int64_t i = 0; i < job->series.count; i++) {

@@ -1,47 +1,21 @@
-// An op is a row of a table. A chain's entries are ops with their arguments, and a step is an
+// An op is a row of a table. A chain's entries are ops with their keys' values, and a step is an
 // entry bound to the size, type and voxels of what reaches it.
 #pragma once
 
+#include "core/options.h"
 #include "image/kernels.h"
 #include "volume/series.h"
 
-enum { AIRY_IMAGE_MOST_KEYS = 16, AIRY_IMAGE_MOST_STEPS = 256 };
+enum { AIRY_IMAGE_MOST_STEPS = 256 }; // a longer chain is refused
 
+// The field of a key that takes one number or ZxYxX, in voxels or with the suffix um.
 typedef struct {
-  airy_size size, second_size;
-  double value, second_value, channel; // NaN unless given
-  int choice, second_choice;           // 0 unless given
-  const char *file, *table;
-  struct {
-    double at[12];
-    int count;
-  } numbers;
-  const char *texts[AIRY_IMAGE_MOST_KEYS]; // as typed
-  uint32_t given;                          // a bit for each key
-} airy_image_op_args;
+  const char *text;
+  airy_size size; // zeros unless given
+} airy_image_size_key;
 
-typedef enum {
-  AIRY_IMAGE_KEY_SIZE,
-  AIRY_IMAGE_KEY_NUMBER,
-  AIRY_IMAGE_KEY_NUMBERS,
-  AIRY_IMAGE_KEY_CHOICE,
-  AIRY_IMAGE_KEY_FILE, // unless it is one of the choices
-  AIRY_IMAGE_KEY_TABLE,
-  AIRY_IMAGE_KEY_TEXT
-} airy_image_key_kind;
-
-typedef struct {
-  const char *name;
-  airy_image_key_kind kind;
-  size_t offset;
-  bool required;
-  const char *const *choices;
-} airy_image_key;
-
-#define KEY(name, kind, field, ...) \
-  { name, AIRY_IMAGE_KEY_##kind, offsetof(airy_image_op_args, field), __VA_ARGS__ }
-#define CHOICES(...) \
-  .choices = (const char *const[]) { __VA_ARGS__, NULL }
+extern const airy_opt_parser airy_image_size_parser;
+#define AIRY_IMAGE_SIZE_KEY .value = "SIZE", .parser = &airy_image_size_parser
 
 enum {
   AIRY_IMAGE_STAGE_POINTS = AIRY_STAGE_OWN,
@@ -59,55 +33,83 @@ typedef struct airy_image_flow airy_image_flow;
 
 typedef struct {
   const char *name;
-  airy_image_key keys[AIRY_IMAGE_MOST_KEYS + 1];
-  // Finds a step that leaves its input as it is, with `run` and `run_whole` from here, and changes
-  // it.
+  const char *summary; // one line on its result, for the help and the manual
+
+  // Its keys, as rows over a struct of `keys_bytes`. NULL if it has none. One key may name a second
+  // image (AIRY_OPT_FILES), and one a table (AIRY_OPT_TARGET).
+  const airy_opt *options;
+  size_t keys_bytes;
+  const char *const *models; // words that may stand in place of a file's name, or NULL
+  // For an op whose options are a command's: fits a copy of a row, or returns false to drop it.
+  bool (*adapt)(airy_opt *row);
+
+  // Gets a step that leaves its input as it is, and sets what differs.
   int (*bind)(airy_image_step *step, airy_pool *pool, airy_err *err);
+  // Fills `out` from `in`, which has the halo that `bind` asked for.
   int (*run)(airy_image_worker *w, const airy_image_flow *flow, const airy_image_step *step,
              const airy_view *in, const airy_view *out, airy_err *err);
-  int stage, variant;
   // For an op that must see the whole volume, in sweeps over it. Collective.
   int (*run_whole)(airy_image_flow *flow, const airy_image_step *step, airy_err *err);
+  int stage;      // AIRY_IMAGE_STAGE_..., under which the report counts its time
+  int variant;    // tells apart the ops that share functions
   int more_steps; // that it takes after its first
 } airy_image_op;
 
-// Each ends with {0}.
-extern const airy_image_op airy_image_filter_ops[], airy_image_convolve_ops[],
-    airy_image_point_ops[], airy_image_geometry_ops[], airy_image_threshold_ops[],
-    airy_image_label_ops[], airy_image_measure_ops[], airy_image_deconvolve_ops[];
+// In an op's row: its table of options, and the struct that they fill.
+#define AIRY_IMAGE_KEYS(table, type) .options = (table), .keys_bytes = sizeof(type)
+
+// All ops, in the manual's order. NULL from the last index on.
+const airy_image_op *airy_image_op_at(int index);
+
+// An op's keys as they are typed, in a table that ends with {0}. A flag takes true or false.
+int airy_image_op_keys(const airy_image_op *op, airy_pool *pool, const airy_opt **keys,
+                       airy_err *err);
 
 typedef struct {
   const airy_image_op *op;
-  airy_image_op_args args;
-  const char *text; // NAME:key=value,key=value
+  const airy_opt *rows;     // from airy_image_op_keys
+  bool *given;              // for each row
+  void *keys;               // the op's struct
+  const char *file, *table; // the paths of its second image and its table, or NULL
+  bool in_um;               // one of its sizes is
+  bool takes_numbers;       // a real key is given
+  const char *text;         // NAME:key=value,key=value
 } airy_image_entry;
 
 struct airy_image_step {
   airy_image_op op; // without `run` and `run_whole` if it does nothing
-  const airy_image_op_args *args;
-  int part; // of its op
+  const airy_image_entry *entry;
+  const void *keys; // the op's struct
+  int part;         // of its op
   const airy_stack_pair *pair;
-  const airy_stack *other; // the file that it names
-  bool holds_other;        // `bind` has read all of that
+  const airy_stack *other; // the second image
+  int64_t other_channel;   // the one channel to take from it, or -1 to follow the input's
+  bool holds_other;        // `bind` has read all of the second image
   const char *table;       // the path of the table that it makes
   int table_number;
   airy_form in, out;
   airy_sample real; // float32, or in double precision float64
 
+  // Both of these start true if the step has a second image or was given a real key.
+  bool takes_numbers; // of the user's, so that an infinite distance may not pass through
+  bool may_overflow;  // even on integers, so that the chain's result must be checked
+
   // A voxel needs the input from `before` its place on the map to `after` it.
   image_map map;
   int64_t before[3], after[3];
-  bool paints;     // its whole-volume op writes the result, from tiles of whole rows
-  bool transforms; // by FFT
-  int spares;
+  bool paints;        // its whole-volume op writes the result, from tiles of whole rows
+  bool transforms;    // by FFT
+  int spares;         // buffers that `run` takes with airy_image_spare
   double ns, halo_ns; // for each voxel of the output, and of the input, on one core
 
   airy_image_formula formula;
   airy_image_window windows[3][3]; // as the op sees fit
   airy_image_envelope envelope;
-  const struct airy_deconvolve_job
-      *deconvolution; // its whole-volume op reads a store, and has its own workers
+  // The job of a deconvolve step, which reads a store and has its own workers.
+  const struct airy_deconvolve_job *deconvolution;
 };
+
+bool airy_image_step_has_key(const airy_image_step *step, const char *name); // the user gave it
 
 // A size in voxels, which is 0 on an axis of length 1.
 double airy_image_step_voxels(const airy_image_step *step, const airy_size *size, int axis);

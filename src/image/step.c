@@ -4,6 +4,11 @@
 
 #include "image/flow.h"
 
+bool airy_image_step_has_key(const airy_image_step *step, const char *name) {
+  const airy_opt *row = airy_opt_find(step->entry->rows, name);
+  return row && step->entry->given[row - step->entry->rows];
+}
+
 static double in_voxels(const airy_image_step *step, const airy_size *size, int axis) {
   return size->along[axis] / (size->in_um ? step->in.voxel_um[axis] : 1);
 }
@@ -25,7 +30,8 @@ int airy_image_step_whole_voxels(const airy_image_step *step, const char *key,
 }
 
 const void *airy_image_step_narrow(const airy_image_step *step, double *values, int64_t count) {
-  for (int64_t i = 0; step->real == AIRY_F32 && i < count; i++)
+  if (step->real == AIRY_F64) return values;
+  for (int64_t i = 0; i < count; i++)
     memcpy((float *)values + i, &(float){(float)values[i]}, sizeof(float));
   return values;
 }
@@ -40,8 +46,8 @@ int airy_image_step_check_other(const airy_image_step *step, bool may_be_plane, 
        airy_size_show(size).text, airy_size_show(own).text,
        may_be_plane ? " or one such plane" : "");
   NEED((other->times == 1 || other->times == in->times || other->times == out->times) &&
-           (!isnan(step->args->channel) || other->channels == 1 ||
-            other->channels == in->channels || other->channels == out->channels),
+           (step->other_channel >= 0 || other->channels == 1 || other->channels == in->channels ||
+            other->channels == out->channels),
        AIRY_EINPUT,
        "the shapes do not match: %s has %" PRId64 " time points and %" PRId64
        " channels, expected 1 or %" PRId64 ", and 1 or %" PRId64,
@@ -58,7 +64,7 @@ int64_t airy_image_step_other_volume(const airy_image_step *step, const airy_ima
                                         : flow->volume / out->channels % other->times;
   int64_t c = other->channels == in->channels ? source % in->channels
                                               : flow->volume % out->channels % other->channels;
-  return t * other->channels + (isnan(step->args->channel) ? c : (int64_t)step->args->channel);
+  return t * other->channels + (step->other_channel >= 0 ? step->other_channel : c);
 }
 
 airy_stack_reader *airy_image_step_reader(airy_image_worker *w, const airy_image_flow *flow,

@@ -10,7 +10,7 @@
 
 static const char *const methods[] = {"accelerated", "rl", NULL};
 static const char *const edges[] = {"free", "periodic", NULL};
-static const char *const models[] = {"widefield", "gaussian", NULL};
+const char *const airy_deconvolve_psf_models[] = {"widefield", "gaussian", NULL};
 
 #define ITERATION_OPTIONS                                                               \
   {"iterations", AIRY_OPT_INTEGER,     AT(iterations), "20",                            \
@@ -139,7 +139,7 @@ done:
 static int check_models(const airy_deconvolve_config *config, airy_err *err) {
   bool used[AIRY_PSF_GAUSSIAN + 1] = {0};
   for (int i = 0; i < config->psfs.count; i++)
-    used[airy_words_find(models, config->psfs.at[i]) + 1] = true;
+    used[airy_words_find(airy_deconvolve_psf_models, config->psfs.at[i]) + 1] = true;
   const struct {
     const char *name;
     airy_psf_kind kind;
@@ -152,7 +152,7 @@ static int check_models(const airy_deconvolve_config *config, airy_err *err) {
                  {"sigma", AIRY_PSF_GAUSSIAN, config->sigma, true},
                  {"psf-background", AIRY_PSF_SAMPLES, config->psf_background}};
   for (int i = 0; i < COUNT_OF(options); i++) {
-    const char *kind = options[i].kind ? models[options[i].kind - 1] : "FILE";
+    const char *kind = options[i].kind ? airy_deconvolve_psf_models[options[i].kind - 1] : "FILE";
     if (options[i].given && !used[options[i].kind])
       return FAILURE(AIRY_EINPUT, "--%s applies only to --psf %s", options[i].name, kind);
     if (!options[i].given && options[i].needed && used[options[i].kind])
@@ -182,8 +182,8 @@ static int read_psfs(const airy_deconvolve_config *config, airy_inputs *inputs, 
   setup->psf = sources;
   for (int64_t i = 0; i < setup->psfs; i++) {
     const char *name = config->psfs.at[i % named];
-    int model = airy_words_find(models, name);
-    airy_inputs_note(inputs, model < 0 ? "file" : models[model]);
+    int model = airy_words_find(airy_deconvolve_psf_models, name);
+    airy_inputs_note(inputs, model < 0 ? "file" : airy_deconvolve_psf_models[model]);
     sources[i] = (airy_psf_source){.kind = (airy_psf_kind)(model + 1),
                                    .name = model < 0 ? name : NULL,
                                    .size = {config->psf_planes, config->psf_size, config->psf_size},

@@ -18,6 +18,7 @@ typedef struct {
 } airy_deconvolve_config;
 
 extern const airy_opt airy_deconvolve_options[], airy_deconvolve_bench_options[];
+extern const char *const airy_deconvolve_psf_models[]; // the values of --psf that name no file
 
 // Reads the PSFs' files into the pool. Leaves the image alone.
 int airy_deconvolve_config_read(const airy_deconvolve_config *config, airy_inputs *inputs,

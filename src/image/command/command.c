@@ -61,7 +61,7 @@ static int read_own(const airy_ctx *ctx, const airy_request *request, airy_input
   for (int i = 0; i < job->entries.count; i++) {
     const airy_image_entry *entry = &job->entries.at[i];
     config->ops.at[i] = entry->text; // for the output's header
-    NEED(entry->op->stage != AIRY_IMAGE_STAGE_MEASURE || entry->args.table, AIRY_EINPUT,
+    NEED(entry->op->stage != AIRY_IMAGE_STAGE_MEASURE || entry->table, AIRY_EINPUT,
          "measure needs file, as in measure:file=objects.csv");
   }
   job->keep = airy_image_tables_keep;

@@ -115,9 +115,20 @@ done:
   return rc;
 }
 
-const airy_image_op airy_image_convolve_ops[] = {{"convolve",
-                                                  {KEY("kernel", FILE, file, true)},
-                                                  bind_convolve,
-                                                  run_direct,
-                                                  AIRY_IMAGE_STAGE_FILTERS},
-                                                 {0}};
+typedef struct {
+  const char *kernel;
+} convolve_keys;
+
+static const airy_opt convolve_options[] = {
+    {"kernel", AIRY_OPT_TEXT, offsetof(convolve_keys, kernel), .value = "FILE",
+     .role = AIRY_OPT_FILES, .required = true, .help = "one volume of weights"},
+    {0}};
+
+const airy_image_op airy_image_convolve_ops[] = {
+    {.name = "convolve",
+     .summary = "the sum of k(j) a(i + floor(K/2) - j) for a kernel of side K, not normalised",
+     AIRY_IMAGE_KEYS(convolve_options, convolve_keys),
+     .bind = bind_convolve,
+     .run = run_direct,
+     .stage = AIRY_IMAGE_STAGE_FILTERS},
+    {0}};

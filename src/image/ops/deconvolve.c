@@ -27,24 +27,17 @@ static int run_whole(airy_image_flow *flow, const airy_image_step *step, airy_er
   return rc == AIRY_EINPUT ? airy_err_prefix(rc, err, "%s: deconvolve", step->pair->name) : rc;
 }
 
-static int read_keys(const airy_image_step *step, airy_pool *pool, airy_deconvolve_config *config,
-                     airy_err *err) {
-  int rc;
-  const airy_image_op_args *args = step->args;
-  TRY(airy_opt_set_presets(airy_deconvolve_options, config, err));
-  for (int i = 0; step->op.keys[i].name; i++) {
-    const char *text = args->texts[i];
-    char *name;
-    if (!text) continue;
-    PRINT(pool, name, "%s", step->op.keys[i].name);
-    for (char *at = name; (at = strchr(at, '_'));) *at = '-';
-    if (!i && args->file)
-      TRY(airy_series_name(args->file, step->pair->name, false, pool, &text, err));
-    const airy_opt *option = airy_opt_find(airy_deconvolve_options, name);
-    if (option->type != AIRY_OPT_FLAG || args->choice) TRY(airy_opt_set(option, config, text, err));
+// The op takes one PSF, and none of the options that choose the command's volumes or outputs.
+static bool adapt(airy_opt *row) {
+  static const char *const dropped[] = {"save-psf", "voxel",  "channel", "time",
+                                        "series",   "sparse", "stream",  NULL};
+  if (!strcmp(row->name, "psf")) {
+    row->type = AIRY_OPT_TEXT;
+    row->offset = offsetof(airy_deconvolve_config, psfs.at);
+    row->help = "one for all channels";
+    row->required = true;
   }
-done:
-  return rc;
+  return airy_words_find(dropped, row->name) < 0;
 }
 
 static AIRY_IMAGE_BIND(bind) {
@@ -54,10 +47,13 @@ static AIRY_IMAGE_BIND(bind) {
   airy_deconvolve_setup setup = {0};
   airy_deconvolve_config *config;
   airy_deconvolve_job *job;
-  ALLOC(&scratch, config, 1);
+  COPY(&scratch, config, step->keys, 1);
   ALLOC(pool, job, 1);
   COPY(pool, job->series.at, step->pair, 1);
-  TRY(read_keys(step, &scratch, config, err));
+  config->psfs.count = 1;
+  if (step->entry->file)
+    TRY(airy_series_name(step->entry->file, step->pair->name, false, &scratch, config->psfs.at,
+                         err));
   TRY(airy_deconvolve_config_read(config, &unused, &scratch, &setup, err));
   job->ctx = &(airy_ctx){.settings.threads = 1};
   job->series.count = 1;
@@ -77,18 +73,13 @@ done:
   return rc;
 }
 
-#define OPTION(name) \
-  { name, AIRY_IMAGE_KEY_TEXT }
-
 const airy_image_op airy_image_deconvolve_ops[] = {
-    {"deconvolve",
-     {KEY("psf", FILE, file, true, CHOICES("widefield", "gaussian")), OPTION("iterations"),
-      OPTION("method"), OPTION("background"), OPTION("tv"), OPTION("edge"),
-      OPTION("psf_background"), KEY("ignore_psf_voxel", CHOICE, choice, CHOICES("false", "true")),
-      OPTION("NA"), OPTION("ni"), OPTION("lambda"), OPTION("size"), OPTION("nslice"),
-      OPTION("sigma"), OPTION("tile"), OPTION("halo")},
-     bind,
-     NULL,
-     AIRY_IMAGE_STAGE_DECONVOLVE,
-     .run_whole = run_whole},
+    {.name = "deconvolve",
+     .summary = "float32: Richardson-Lucy, with the bits of airy deconvolve",
+     AIRY_IMAGE_KEYS(airy_deconvolve_options, airy_deconvolve_config),
+     .models = airy_deconvolve_psf_models,
+     .adapt = adapt,
+     .bind = bind,
+     .run_whole = run_whole,
+     .stage = AIRY_IMAGE_STAGE_DECONVOLVE},
     {0}};

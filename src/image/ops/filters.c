@@ -6,11 +6,9 @@
 
 enum { MOST_RADIUS = 1 << 15, MOST_LINES = 1 << 20 };
 enum { MOST_SHARED_SUM = 255 }; // longer ones are quicker in passes that double them
-enum { BOX, SPHERE };
-enum { MEAN, MEDIAN, ERODE, DILATE, OPEN, CLOSE, TOPHAT, MAXIMA };
 
 static airy_image_window window_along(int how, int axis, int64_t radius) {
-  airy_image_window window = {how, {1, 1, 1}, .taps = 2 * radius + 1, .divisor = 1};
+  airy_image_window window = {.how = how, .size = {1, 1, 1}, .taps = 2 * radius + 1, .divisor = 1};
   window.size[axis] = window.taps;
   window.before[axis] = radius;
   return window;
@@ -90,13 +88,35 @@ done:
   return rc;
 }
 
+typedef struct {
+  airy_image_size_key sigma;
+} gaussian_keys;
+
+static const airy_opt gaussian_options[] = {
+    {"sigma", AIRY_OPT_PARSED, offsetof(gaussian_keys, sigma), AIRY_IMAGE_SIZE_KEY,
+     .required = true, .help = "the standard deviation; 0 skips an axis"},
+    {0}};
+
 static AIRY_IMAGE_BIND(bind_gaussian) {
-  return bind_bell(step, &step->args->size, step->windows[0], pool, err);
+  const gaussian_keys *keys = step->keys;
+  return bind_bell(step, &keys->sigma.size, step->windows[0], pool, err);
 }
 
+typedef struct {
+  airy_image_size_key sigma1, sigma2;
+} dog_keys;
+
+static const airy_opt dog_options[] = {
+    {"sigma1", AIRY_OPT_PARSED, offsetof(dog_keys, sigma1), AIRY_IMAGE_SIZE_KEY, .required = true,
+     .help = "of the first Gaussian"},
+    {"sigma2", AIRY_OPT_PARSED, offsetof(dog_keys, sigma2), AIRY_IMAGE_SIZE_KEY, .required = true,
+     .help = "of the second Gaussian"},
+    {0}};
+
 static AIRY_IMAGE_BIND(bind_dog) {
-  int rc = bind_gaussian(step, pool, err);
-  if (!rc) rc = bind_bell(step, &step->args->second_size, step->windows[1], pool, err);
+  const dog_keys *keys = step->keys;
+  int rc = bind_bell(step, &keys->sigma1.size, step->windows[0], pool, err);
+  if (!rc) rc = bind_bell(step, &keys->sigma2.size, step->windows[1], pool, err);
   step->spares = 3;
   return rc;
 }
@@ -106,15 +126,17 @@ static AIRY_IMAGE_RUN(run_dog) {
   airy_view second = airy_image_spare(w, 2, out->box, out->type);
   TRY(apply_windows(w, in, step->windows[0], out, err));
   TRY(apply_windows(w, in, step->windows[1], &second, err));
-  rc = w->kernels->point(w, out, &second, (airy_image_formula){IMAGE_SUBTRACT}, out, err);
+  rc = w->kernels->point(w, out, &second, (airy_image_formula){.how = IMAGE_SUBTRACT}, out, err);
 done:
   return rc;
 }
 
-// The Laplacian's one window, or with a variant Sobel's for each axis.
+enum { LAPLACE, SOBEL };
+
+// The Laplacian's one window, or Sobel's for each axis.
 static AIRY_IMAGE_BIND(bind_derivatives) {
   int rc = AIRY_OK;
-  for (int axis = 0; axis < (step->op.variant ? 3 : 1); axis++) {
+  for (int axis = 0; axis < (step->op.variant == SOBEL ? 3 : 1); axis++) {
     airy_image_window *window = &step->windows[0][axis];
     double *weights;
     for (int a = 0; a < 3; a++) {
@@ -133,7 +155,7 @@ static AIRY_IMAGE_BIND(bind_derivatives) {
         away += d != 0;
         axes += window->before[a];
       }
-      weights[i] = (double)(step->op.variant ? sobel : away ? away == 1 : -2 * axes);
+      weights[i] = (double)(step->op.variant == SOBEL ? sobel : away ? away == 1 : -2 * axes);
     }
     window->weights = airy_image_step_narrow(step, weights, window->taps);
     step->ns += 0.4;
@@ -146,16 +168,17 @@ done:
 
 static AIRY_IMAGE_RUN(run_derivatives) {
   const airy_image_window *windows = step->windows[0];
-  if (!step->op.variant) return w->kernels->window(w, in, windows, out, err);
+  if (step->op.variant == LAPLACE) return w->kernels->window(w, in, windows, out, err);
   int rc = w->kernels->window(w, in, &windows[AXIS_X], out, err);
   airy_view slope = airy_image_spare(w, 0, out->box, out->type);
   for (int a = 0; !rc && a < AXIS_X; a++) {
     if (!step->before[a]) continue;
     rc = w->kernels->window(w, in, &windows[a], &slope, err);
-    if (!rc) rc = w->kernels->point(w, out, &slope, (airy_image_formula){IMAGE_HYPOT}, out, err);
+    if (!rc)
+      rc = w->kernels->point(w, out, &slope, (airy_image_formula){.how = IMAGE_HYPOT}, out, err);
   }
   if (!rc && !step->before[AXIS_Z] && !step->before[AXIS_Y])
-    rc = w->kernels->point(w, out, NULL, (airy_image_formula){IMAGE_ABS}, out, err);
+    rc = w->kernels->point(w, out, NULL, (airy_image_formula){.how = IMAGE_ABS}, out, err);
   return rc;
 }
 
@@ -198,12 +221,28 @@ done:
   return rc;
 }
 
+enum { BOX, SPHERE };
+static const char *const shapes[] = {[BOX] = "box", [SPHERE] = "sphere", NULL};
+
+typedef struct {
+  airy_image_size_key radius;
+  int shape;
+} neighbourhood_keys;
+
+static const airy_opt neighbourhood_options[] = {
+    {"radius", AIRY_OPT_PARSED, offsetof(neighbourhood_keys, radius), AIRY_IMAGE_SIZE_KEY,
+     .required = true, .help = "of the neighbourhood, rounded to voxels"},
+    {"shape", AIRY_OPT_CHOICE, offsetof(neighbourhood_keys, shape), .preset = "box",
+     .choices = shapes, .help = "of the neighbourhood"},
+    {0}};
+
 static int bind_neighbourhood(airy_image_step *step, int how, airy_image_window *windows,
                               airy_pool *pool, airy_err *err) {
   int rc = AIRY_OK;
-  airy_image_window whole = {how};
+  const neighbourhood_keys *keys = step->keys;
+  airy_image_window whole = {.how = how};
   for (int a = 0; a < 3; a++) {
-    double voxels = rint(airy_image_step_voxels(step, &step->args->size, a));
+    double voxels = rint(airy_image_step_voxels(step, &keys->radius.size, a));
     NEED(voxels <= MOST_RADIUS, AIRY_EINPUT, "radius is %g voxels, expected at most %d", voxels,
          MOST_RADIUS);
     int64_t radius = (int64_t)voxels;
@@ -215,7 +254,7 @@ static int bind_neighbourhood(airy_image_step *step, int how, airy_image_window 
   }
   whole.taps = airy_voxels(whole.size);
   double bytes = (double)airy_sample_bytes(step->out.type);
-  if (how != IMAGE_MEDIAN && step->args->choice == BOX) {
+  if (how != IMAGE_MEDIAN && keys->shape == BOX) {
     if (how == IMAGE_SUM) TRY(plan_sums(step, windows, (double)whole.taps, pool, err));
     step->ns += 0.1 * bytes;
     step->halo_ns += 0.1 * bytes;
@@ -224,7 +263,7 @@ static int bind_neighbourhood(airy_image_step *step, int how, airy_image_window 
   int64_t lines = whole.size[AXIS_Z] * whole.size[AXIS_Y];
   NEED(lines <= MOST_LINES && whole.taps < INT32_MAX, AIRY_EINPUT,
        "its window of %s voxels is too large", airy_size_show(whole.size).text);
-  if (step->args->choice == SPHERE) TRY(shape_ball(&whole, pool, err));
+  if (keys->shape == SPHERE) TRY(shape_ball(&whole, pool, err));
   if (how == IMAGE_MEDIAN && whole.taps > 1)
     TRY(airy_image_network_plan(&whole, step->in.type, pool, err));
   whole.divisor = (double)whole.taps;
@@ -237,18 +276,20 @@ done:
   return rc;
 }
 
+// The op's variant says what becomes of the neighbourhood's values.
 static AIRY_IMAGE_BIND(bind_rank) {
-  static const int first[] = {IMAGE_SUM, IMAGE_MEDIAN, IMAGE_MIN, IMAGE_MAX,
-                              IMAGE_MIN, IMAGE_MAX,    IMAGE_MIN, IMAGE_MAX};
-  int rc, kind = step->op.variant;
-  step->spares = kind >= OPEN ? 3 : kind == MEDIAN ? 0 : 2;
-  if (kind == MEAN) step->out.type = step->real;
-  TRY(bind_neighbourhood(step, first[kind], step->windows[0], pool, err));
-  if (kind == MAXIMA)
-    step->out.type = AIRY_U8;
-  else if (kind >= OPEN)
-    rc = bind_neighbourhood(step, first[kind] == IMAGE_MIN ? IMAGE_MAX : IMAGE_MIN,
-                            step->windows[1], pool, err);
+  int how = step->op.variant;
+  if (how != IMAGE_MEDIAN) step->spares = 2;
+  if (how == IMAGE_SUM) step->out.type = step->real;
+  return bind_neighbourhood(step, how, step->windows[0], pool, err);
+}
+
+// The extreme that the op's variant names, and then the other one.
+static AIRY_IMAGE_BIND(bind_two_ranks) {
+  int rc, first = step->op.variant, second = first == IMAGE_MIN ? IMAGE_MAX : IMAGE_MIN;
+  step->spares = 3;
+  TRY(bind_neighbourhood(step, first, step->windows[0], pool, err));
+  rc = bind_neighbourhood(step, second, step->windows[1], pool, err);
 done:
   return rc;
 }
@@ -258,41 +299,113 @@ static AIRY_IMAGE_RUN(run_two_ranks) {
   airy_view first =
       airy_image_spare(w, 2, widened(out->box, step->windows[1], 3, &in->box), in->type);
   TRY(apply_windows(w, in, step->windows[0], &first, err));
-  if (step->op.variant == MAXIMA)
-    return w->kernels->point(w, in, &first, (airy_image_formula){IMAGE_EQUAL}, out, err);
-  TRY(apply_windows(w, &first, step->windows[1], out, err));
-  if (step->op.variant == TOPHAT)
-    rc = w->kernels->point(w, in, out, (airy_image_formula){IMAGE_SUBTRACT}, out, err);
+  rc = apply_windows(w, &first, step->windows[1], out, err);
 done:
   return rc;
 }
 
-static const char *const shapes[] = {"box", "sphere", NULL};
-#define RANK(name, run, kind)                                                             \
-  {                                                                                       \
-    name, {KEY("radius", SIZE, size, true), KEY("shape", CHOICE, choice, false, shapes)}, \
-        bind_rank, run, AIRY_IMAGE_STAGE_FILTERS, kind                                    \
-  }
+static AIRY_IMAGE_RUN(run_tophat) {
+  int rc;
+  TRY(run_two_ranks(w, flow, step, in, out, err));
+  rc = w->kernels->point(w, in, out, (airy_image_formula){.how = IMAGE_SUBTRACT}, out, err);
+done:
+  return rc;
+}
+
+static AIRY_IMAGE_BIND(bind_maxima) {
+  int rc = bind_neighbourhood(step, IMAGE_MAX, step->windows[0], pool, err);
+  step->spares = 3;
+  step->out.type = AIRY_U8;
+  return rc;
+}
+
+static AIRY_IMAGE_RUN(run_maxima) {
+  int rc;
+  airy_view greatest = airy_image_spare(w, 2, out->box, in->type);
+  TRY(apply_windows(w, in, step->windows[0], &greatest, err));
+  rc = w->kernels->point(w, in, &greatest, (airy_image_formula){.how = IMAGE_EQUAL}, out, err);
+done:
+  return rc;
+}
 
 const airy_image_op airy_image_filter_ops[] = {
-    {"gaussian",
-     {KEY("sigma", SIZE, size, true)},
-     bind_gaussian,
-     run_windows,
-     AIRY_IMAGE_STAGE_FILTERS},
-    {"dog",
-     {KEY("sigma1", SIZE, size, true), KEY("sigma2", SIZE, second_size, true)},
-     bind_dog,
-     run_dog,
-     AIRY_IMAGE_STAGE_FILTERS},
-    {"laplace", {{0}}, bind_derivatives, run_derivatives, AIRY_IMAGE_STAGE_FILTERS},
-    {"sobel", {{0}}, bind_derivatives, run_derivatives, AIRY_IMAGE_STAGE_FILTERS, true},
-    RANK("mean", run_windows, MEAN),
-    RANK("median", run_windows, MEDIAN),
-    RANK("erode", run_windows, ERODE),
-    RANK("dilate", run_windows, DILATE),
-    RANK("open", run_two_ranks, OPEN),
-    RANK("close", run_two_ranks, CLOSE),
-    RANK("tophat", run_two_ranks, TOPHAT),
-    RANK("maxima", run_two_ranks, MAXIMA),
+    {.name = "gaussian",
+     .summary = "a blur with weights exp(-d^2 / 2 sigma^2) of sum 1, out to 4 sigma",
+     AIRY_IMAGE_KEYS(gaussian_options, gaussian_keys),
+     .bind = bind_gaussian,
+     .run = run_windows,
+     .stage = AIRY_IMAGE_STAGE_FILTERS},
+    {.name = "dog",
+     .summary = "the first Gaussian blur less the second",
+     AIRY_IMAGE_KEYS(dog_options, dog_keys),
+     .bind = bind_dog,
+     .run = run_dog,
+     .stage = AIRY_IMAGE_STAGE_FILTERS},
+    {.name = "laplace",
+     .summary = "[1, -2, 1], summed over the axes",
+     .bind = bind_derivatives,
+     .run = run_derivatives,
+     .stage = AIRY_IMAGE_STAGE_FILTERS,
+     .variant = LAPLACE},
+    {.name = "sobel",
+     .summary = "the root sum of squares of [-1, 0, 1] along each axis, with [1, 2, 1] across",
+     .bind = bind_derivatives,
+     .run = run_derivatives,
+     .stage = AIRY_IMAGE_STAGE_FILTERS,
+     .variant = SOBEL},
+    {.name = "mean",
+     .summary = "the mean of the neighbourhood",
+     AIRY_IMAGE_KEYS(neighbourhood_options, neighbourhood_keys),
+     .bind = bind_rank,
+     .run = run_windows,
+     .stage = AIRY_IMAGE_STAGE_FILTERS,
+     .variant = IMAGE_SUM},
+    {.name = "median",
+     .summary = "the median of the neighbourhood, in the input's type",
+     AIRY_IMAGE_KEYS(neighbourhood_options, neighbourhood_keys),
+     .bind = bind_rank,
+     .run = run_windows,
+     .stage = AIRY_IMAGE_STAGE_FILTERS,
+     .variant = IMAGE_MEDIAN},
+    {.name = "erode",
+     .summary = "the minimum of the neighbourhood, in the input's type",
+     AIRY_IMAGE_KEYS(neighbourhood_options, neighbourhood_keys),
+     .bind = bind_rank,
+     .run = run_windows,
+     .stage = AIRY_IMAGE_STAGE_FILTERS,
+     .variant = IMAGE_MIN},
+    {.name = "dilate",
+     .summary = "the maximum of the neighbourhood, in the input's type",
+     AIRY_IMAGE_KEYS(neighbourhood_options, neighbourhood_keys),
+     .bind = bind_rank,
+     .run = run_windows,
+     .stage = AIRY_IMAGE_STAGE_FILTERS,
+     .variant = IMAGE_MAX},
+    {.name = "open",
+     .summary = "erode and then dilate, in the input's type",
+     AIRY_IMAGE_KEYS(neighbourhood_options, neighbourhood_keys),
+     .bind = bind_two_ranks,
+     .run = run_two_ranks,
+     .stage = AIRY_IMAGE_STAGE_FILTERS,
+     .variant = IMAGE_MIN},
+    {.name = "close",
+     .summary = "dilate and then erode, in the input's type",
+     AIRY_IMAGE_KEYS(neighbourhood_options, neighbourhood_keys),
+     .bind = bind_two_ranks,
+     .run = run_two_ranks,
+     .stage = AIRY_IMAGE_STAGE_FILTERS,
+     .variant = IMAGE_MAX},
+    {.name = "tophat",
+     .summary = "the input less its opening, in the input's type",
+     AIRY_IMAGE_KEYS(neighbourhood_options, neighbourhood_keys),
+     .bind = bind_two_ranks,
+     .run = run_tophat,
+     .stage = AIRY_IMAGE_STAGE_FILTERS,
+     .variant = IMAGE_MIN},
+    {.name = "maxima",
+     .summary = "uint8: 1 where no neighbour is greater",
+     AIRY_IMAGE_KEYS(neighbourhood_options, neighbourhood_keys),
+     .bind = bind_maxima,
+     .run = run_maxima,
+     .stage = AIRY_IMAGE_STAGE_FILTERS},
     {0}};

@@ -23,20 +23,47 @@ static void pool_blocks(airy_image_step *step, int how, const int64_t *side, boo
   step->halo_ns = 0.2;
 }
 
+static const char *const axis_names[] = {[AXIS_Z] = "z", [AXIS_Y] = "y", [AXIS_X] = "x", NULL};
+
+enum { MAX, MIN, MEAN, SUM };
+static const char *const methods[] = {
+    [MAX] = "max", [MIN] = "min", [MEAN] = "mean", [SUM] = "sum", NULL};
+
+typedef struct {
+  int method, axis;
+} project_keys;
+
+static const airy_opt project_options[] = {
+    {"method", AIRY_OPT_CHOICE, offsetof(project_keys, method), .preset = "max", .choices = methods,
+     .help = "max and min keep the type"},
+    {"axis", AIRY_OPT_CHOICE, offsetof(project_keys, axis), .preset = "z", .choices = axis_names,
+     .help = "that gets length 1"},
+    {0}};
+
 static AIRY_IMAGE_BIND(bind_project) {
-  enum { MEAN = 2 };
+  static const int hows[] = {
+      [MAX] = IMAGE_MAX, [MIN] = IMAGE_MIN, [MEAN] = IMAGE_SUM, [SUM] = IMAGE_SUM};
+  const project_keys *keys = step->keys;
   int64_t side[] = {1, 1, 1};
-  int axis = step->args->second_choice, method = step->args->choice;
-  side[axis] = step->in.size[axis];
-  pool_blocks(step, (int[]){IMAGE_MAX, IMAGE_MIN, IMAGE_SUM, IMAGE_SUM}[method], side,
-              method == MEAN);
+  side[keys->axis] = step->in.size[keys->axis];
+  pool_blocks(step, hows[keys->method], side, keys->method == MEAN);
   return AIRY_OK;
 }
 
+typedef struct {
+  airy_image_size_key factor;
+} bin_keys;
+
+static const airy_opt bin_options[] = {
+    {"factor", AIRY_OPT_PARSED, offsetof(bin_keys, factor), AIRY_IMAGE_SIZE_KEY, .required = true,
+     .help = "the sides of a block"},
+    {0}};
+
 static AIRY_IMAGE_BIND(bind_bin) {
+  const bin_keys *keys = step->keys;
   int rc;
   int64_t side[3];
-  TRY(airy_image_step_whole_voxels(step, "factor", &step->args->size, side, err));
+  TRY(airy_image_step_whole_voxels(step, "factor", &keys->factor.size, side, err));
   for (int a = 0; a < 3; a++) {
     if (step->in.size[a] == 1) side[a] = 1;
     NEED(side[a] >= 1 && side[a] <= step->in.size[a], AIRY_EINPUT,
@@ -57,8 +84,18 @@ static void allow_fractions(airy_image_step *step, int axis, bool linear) {
   if (linear) step->out.type = step->real;
 }
 
+typedef struct {
+  double shift;
+} deskew_keys;
+
+static const airy_opt deskew_options[] = {
+    {"shift", AIRY_OPT_REAL, offsetof(deskew_keys, shift), .value = "PIXELS", AIRY_OPT_FINITE,
+     .required = true, .help = "along x, from each plane to the next"},
+    {0}};
+
 static AIRY_IMAGE_BIND(bind_deskew) {
-  double shift = step->args->value, travel = fabs(shift) * (double)(step->in.size[AXIS_Z] - 1);
+  const deskew_keys *keys = step->keys;
+  double shift = keys->shift, travel = fabs(shift) * (double)(step->in.size[AXIS_Z] - 1);
   if (travel > AIRY_LONGEST_AXIS)
     return FAILURE(AIRY_EINPUT, "shift is %g, which would make rows of over %d voxels", shift,
                    AIRY_LONGEST_AXIS);
@@ -66,15 +103,28 @@ static AIRY_IMAGE_BIND(bind_deskew) {
   step->map.m[AXIS_X][AXIS_Z] = -shift;
   step->map.m[AXIS_X][3] = shift < 0 ? -travel : 0;
   step->map.zero_outside = true;
+  step->may_overflow = false;
   allow_fractions(step, AXIS_X, true);
   return AIRY_OK;
 }
 
+typedef struct {
+  airy_image_size_key start, size;
+} crop_keys;
+
+static const airy_opt crop_options[] = {
+    {"start", AIRY_OPT_PARSED, offsetof(crop_keys, start), .preset = "0", AIRY_IMAGE_SIZE_KEY,
+     .help = "the box's first voxel"},
+    {"size", AIRY_OPT_PARSED, offsetof(crop_keys, size), .preset = "0", AIRY_IMAGE_SIZE_KEY,
+     .help = "of the box; 0 runs to the end"},
+    {0}};
+
 static AIRY_IMAGE_BIND(bind_crop) {
+  const crop_keys *keys = step->keys;
   int rc;
   int64_t start[3], *size = step->out.size;
-  TRY(airy_image_step_whole_voxels(step, "start", &step->args->size, start, err));
-  TRY(airy_image_step_whole_voxels(step, "size", &step->args->second_size, size, err));
+  TRY(airy_image_step_whole_voxels(step, "start", &keys->start.size, start, err));
+  TRY(airy_image_step_whole_voxels(step, "size", &keys->size.size, size, err));
   for (int a = 0; a < 3; a++) {
     if (step->in.size[a] == 1) start[a] = size[a] = 0;
     if (!size[a]) size[a] = step->in.size[a] - start[a];
@@ -88,15 +138,37 @@ done:
   return rc;
 }
 
+typedef struct {
+  int axis;
+} flip_keys;
+
+static const airy_opt flip_options[] = {
+    {"axis", AIRY_OPT_CHOICE, offsetof(flip_keys, axis), .preset = "z", .choices = axis_names,
+     .help = "that is reversed"},
+    {0}};
+
 static AIRY_IMAGE_BIND(bind_flip) {
-  int axis = step->args->choice;
+  const flip_keys *keys = step->keys;
+  int axis = keys->axis;
   step->map.m[axis][axis] = -1;
   step->map.m[axis][3] = (double)step->in.size[axis] - 1;
   return AIRY_OK;
 }
 
+static const char *const orders[] = {"zxy", "yzx", "yxz", "xzy", "xyz", "zyx", NULL};
+
+typedef struct {
+  int axes;
+} transpose_keys;
+
+static const airy_opt transpose_options[] = {
+    {"axes", AIRY_OPT_CHOICE, offsetof(transpose_keys, axes), .preset = "zxy", .choices = orders,
+     .help = "the input's axes that become z, y and x"},
+    {0}};
+
 static AIRY_IMAGE_BIND(bind_transpose) {
-  const char *axes = step->op.keys[0].choices[step->args->choice];
+  const transpose_keys *keys = step->keys;
+  const char *axes = orders[keys->axes];
   memset(step->map.m, 0, sizeof step->map.m);
   for (int a = 0; a < 3; a++) {
     int from = 'z' - axes[a];
@@ -108,24 +180,82 @@ static AIRY_IMAGE_BIND(bind_transpose) {
   return AIRY_OK;
 }
 
+typedef struct {
+  const char *text;
+  double at[3 * 4];
+  int count;
+} matrix_key;
+
+// Semicolons, or blanks without a comma, may part up to three equal rows. Anything else with both
+// kinds of mark could have decimal commas.
+static bool parse_matrix(const char *text, void *field) {
+  static const char marks[] = ",; ";
+  matrix_key *matrix = field;
+  int rows = 0, row_start = 0, width = 0;
+  bool commas = strchr(text, ',');
+  char row_mark = strchr(text, ';') ? ';' : ' ';
+  for (const char *at = text + strspn(text, marks); *at;) {
+    if (matrix->count == COUNT_OF(matrix->at)) return false;
+    double *number = &matrix->at[matrix->count++];
+    const char *end = airy_text_leading_number(at, number);
+    if (end != at + strcspn(at, marks) || !isfinite(*number)) return false;
+    size_t gap = strspn(end, marks);
+    at = end + gap;
+    bool ends_row = !*at || (memchr(end, row_mark, gap) && !memchr(end, ',', gap));
+    if (!ends_row || !commas) continue;
+    if (++rows > 3 || (width && matrix->count - row_start != width)) return false;
+    width = matrix->count - row_start;
+    row_start = matrix->count;
+  }
+  return true;
+}
+
+static const airy_opt_parser matrix_parser = {
+    .parse = parse_matrix, .expected = "up to 12 numbers, with decimal points and in equal rows"};
+
+enum { LINEAR, NEAREST };
+enum { REPEATED, ZERO };
+static const char *const interpolations[] = {[LINEAR] = "linear", [NEAREST] = "nearest", NULL};
+static const char *const outsides[] = {[REPEATED] = "nearest", [ZERO] = "zero", NULL};
+
+typedef struct {
+  matrix_key matrix;
+  airy_image_size_key size;
+  int interpolation, outside;
+} affine_keys;
+
+static const airy_opt affine_options[] = {
+    {"matrix", AIRY_OPT_PARSED, offsetof(affine_keys, matrix), .value = "M,...",
+     .parser = &matrix_parser, .required = true,
+     .help = "by rows; leads from an output voxel to its place in the input"},
+    {"size", AIRY_OPT_PARSED, offsetof(affine_keys, size), .preset = "0", AIRY_IMAGE_SIZE_KEY,
+     .help = "of the result; 0 is the input's"},
+    {"interpolation", AIRY_OPT_CHOICE, offsetof(affine_keys, interpolation), .preset = "linear",
+     .choices = interpolations, .help = "nearest keeps the type"},
+    {"outside", AIRY_OPT_CHOICE, offsetof(affine_keys, outside), .preset = "nearest",
+     .choices = outsides, .help = "what lies beyond the input"},
+    {0}};
+
 // The matrix has a row for each of z, y and x, or of y and x, and may end each with an offset.
 static AIRY_IMAGE_BIND(bind_affine) {
-  int rc, count = step->args->numbers.count, axes = count > 6 ? 3 : 2, columns = count / axes;
+  const affine_keys *keys = step->keys;
+  int rc, count = keys->matrix.count, axes = count > 6 ? 3 : 2, columns = count / axes;
   int64_t size[3];
   NEED(count == 4 || count == 6 || count == 9 || count == 12, AIRY_EINPUT,
        "matrix has %d numbers, expected 3 rows of 3 or 4, or for planes 2 rows of 2 or 3", count);
-  TRY(airy_image_step_whole_voxels(step, "size", &step->args->size, size, err));
+  TRY(airy_image_step_whole_voxels(step, "size", &keys->size.size, size, err));
   for (int i = 0; i < count; i++) {
-    double number = step->args->numbers.at[i];
+    double number = keys->matrix.at[i];
     NEED(fabs(number) <= AIRY_LONGEST_AXIS, AIRY_EINPUT, "matrix holds %g, expected at most %d",
          number, AIRY_LONGEST_AXIS);
     step->map.m[3 - axes + i / columns][3 - axes + i % columns] = number;
   }
   for (int a = 0; a < 3; a++) {
     if (size[a]) step->out.size[a] = size[a];
-    if (a >= 3 - axes) allow_fractions(step, a, step->args->choice == 0);
+    if (a >= 3 - axes) allow_fractions(step, a, keys->interpolation == LINEAR);
   }
-  step->map.zero_outside = step->args->second_choice;
+  step->map.zero_outside = keys->outside == ZERO;
+  step->takes_numbers = true;
   step->spares = 1;
   step->ns = 3;
   step->halo_ns = 0.2;
@@ -145,49 +275,63 @@ static AIRY_IMAGE_BIND(bind_distance) {
   if (length_um > 1e18) // the squares of three such still add up in a float
     return FAILURE(AIRY_EINPUT, "an axis is %g um long, expected at most 1e18", length_um);
   bool first = (axis == AXIS_Z || size[AXIS_Z] == 1) && (axis != AXIS_X || size[AXIS_Y] == 1);
-  step->envelope = (airy_image_envelope){axis, step->in.voxel_um[axis], first, axis == AXIS_X};
+  step->envelope = (airy_image_envelope){.axis = axis,
+                                         .voxel_um = step->in.voxel_um[axis],
+                                         .from_mask = first,
+                                         .takes_root = axis == AXIS_X};
   step->before[axis] = step->after[axis] = size[axis];
   step->out.type = step->real;
   step->halo_ns = first ? 0.7 : 3;
   return AIRY_OK;
 }
 
-static const char *const axis_names[] = {"z", "y", "x", NULL};
-
 const airy_image_op airy_image_geometry_ops[] = {
-    {"project",
-     {KEY("method", CHOICE, choice, CHOICES("max", "min", "mean", "sum")),
-      KEY("axis", CHOICE, second_choice, false, axis_names)},
-     bind_project,
-     run_blocks,
-     AIRY_IMAGE_STAGE_GEOMETRY},
-    {"bin", {KEY("factor", SIZE, size, true)}, bind_bin, run_blocks, AIRY_IMAGE_STAGE_GEOMETRY},
-    {"deskew",
-     {KEY("shift", NUMBER, value, true)},
-     bind_deskew,
-     run_map,
-     AIRY_IMAGE_STAGE_GEOMETRY},
-    {"crop",
-     {KEY("start", SIZE, size, false), KEY("size", SIZE, second_size, false)},
-     bind_crop,
-     run_map,
-     AIRY_IMAGE_STAGE_GEOMETRY},
-    {"flip",
-     {KEY("axis", CHOICE, choice, false, axis_names)},
-     bind_flip,
-     run_map,
-     AIRY_IMAGE_STAGE_GEOMETRY},
-    {"transpose",
-     {KEY("axes", CHOICE, choice, CHOICES("zxy", "yzx", "yxz", "xzy", "xyz", "zyx"))},
-     bind_transpose,
-     run_map,
-     AIRY_IMAGE_STAGE_GEOMETRY},
-    {"affine",
-     {KEY("matrix", NUMBERS, numbers, true), KEY("size", SIZE, size, false),
-      KEY("interpolation", CHOICE, choice, CHOICES("linear", "nearest")),
-      KEY("outside", CHOICE, second_choice, CHOICES("nearest", "zero"))},
-     bind_affine,
-     run_map,
-     AIRY_IMAGE_STAGE_GEOMETRY},
-    {"distance", {{0}}, bind_distance, run_distance, AIRY_IMAGE_STAGE_DISTANCE, .more_steps = 2},
+    {.name = "project",
+     .summary = "the maximum, minimum, mean or sum along an axis",
+     AIRY_IMAGE_KEYS(project_options, project_keys),
+     .bind = bind_project,
+     .run = run_blocks,
+     .stage = AIRY_IMAGE_STAGE_GEOMETRY},
+    {.name = "bin",
+     .summary = "the means of blocks; remainders are dropped, and the voxel grows",
+     AIRY_IMAGE_KEYS(bin_options, bin_keys),
+     .bind = bind_bin,
+     .run = run_blocks,
+     .stage = AIRY_IMAGE_STAGE_GEOMETRY},
+    {.name = "deskew",
+     .summary = "each plane moved along x, with linear interpolation and zeros outside",
+     AIRY_IMAGE_KEYS(deskew_options, deskew_keys),
+     .bind = bind_deskew,
+     .run = run_map,
+     .stage = AIRY_IMAGE_STAGE_GEOMETRY},
+    {.name = "crop",
+     .summary = "a box of the input, in its type",
+     AIRY_IMAGE_KEYS(crop_options, crop_keys),
+     .bind = bind_crop,
+     .run = run_map,
+     .stage = AIRY_IMAGE_STAGE_GEOMETRY},
+    {.name = "flip",
+     .summary = "the input mirrored, in its type",
+     AIRY_IMAGE_KEYS(flip_options, flip_keys),
+     .bind = bind_flip,
+     .run = run_map,
+     .stage = AIRY_IMAGE_STAGE_GEOMETRY},
+    {.name = "transpose",
+     .summary = "the input with its axes in another order, in its type",
+     AIRY_IMAGE_KEYS(transpose_options, transpose_keys),
+     .bind = bind_transpose,
+     .run = run_map,
+     .stage = AIRY_IMAGE_STAGE_GEOMETRY},
+    {.name = "affine",
+     .summary = "the input resampled, as by SciPy's affine_transform",
+     AIRY_IMAGE_KEYS(affine_options, affine_keys),
+     .bind = bind_affine,
+     .run = run_map,
+     .stage = AIRY_IMAGE_STAGE_GEOMETRY},
+    {.name = "distance",
+     .summary = "the exact distance in um to the nearest zero, or infinity if there is none",
+     .bind = bind_distance,
+     .run = run_distance,
+     .stage = AIRY_IMAGE_STAGE_DISTANCE,
+     .more_steps = 2},
     {0}};

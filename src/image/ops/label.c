@@ -11,6 +11,21 @@
 
 enum { LABEL, FILL_HOLES };
 
+enum { BOX, CROSS };
+static const char *const connectivities[] = {[BOX] = "box", [CROSS] = "cross", NULL};
+
+typedef struct {
+  int connectivity;
+  int64_t min_size;
+} label_keys;
+
+static const airy_opt label_options[] = {
+    {"connectivity", AIRY_OPT_CHOICE, offsetof(label_keys, connectivity), .preset = "box",
+     .choices = connectivities, .help = "26 or 6 neighbours"},
+    {"min_size", AIRY_OPT_INTEGER, offsetof(label_keys, min_size), .preset = "0", .value = "N",
+     .max = 0x1p53, .help = "components of fewer voxels become 0"},
+    {0}};
+
 // Its parts follow, and then for each face the part of each run.
 typedef struct {
   int64_t tile, bytes, parts;
@@ -38,9 +53,10 @@ typedef struct {
 static int find_parts(const labelling *l, airy_image_worker *w, int64_t tile, const airy_view *in,
                       airy_err *err) {
   const airy_image_phase *phase = l->flow->phase;
+  const label_keys *keys = l->step->keys;
   bool holes = l->step->op.variant == FILL_HOLES;
   airy_box core = airy_tiles_box(phase->form.size, phase->tile, tile);
-  image_rule rule = {.diagonals = !holes && l->step->args->choice == 0, .on_border = holes};
+  image_rule rule = {.diagonals = !holes && keys->connectivity == BOX, .on_border = holes};
   for (int a = 0; a < 3; a++) {
     rule.core_at[a] = core.at[a];
     rule.size[a] = phase->form.size[a];
@@ -132,8 +148,8 @@ static void choose_values(const labelling *l, tile_parts *tiles, int64_t *totals
   if (l->step->op.variant == FILL_HOLES) {
     for (int64_t i = 0; i < parts; i++) totals[i] = !totals[i];
   } else {
-    for (int64_t i = 0; i < parts; i++)
-      totals[i] = (double)totals[i] < l->step->args->value ? 0 : UNNUMBERED;
+    const label_keys *keys = l->step->keys;
+    for (int64_t i = 0; i < parts; i++) totals[i] = totals[i] < keys->min_size ? 0 : UNNUMBERED;
     number_components(l, tiles, totals);
   }
   for (int64_t i = 0; i < parts; i++) values[i] = (uint32_t)totals[values[i]];
@@ -204,7 +220,7 @@ done:
 
 static int run_whole(airy_image_flow *flow, const airy_image_step *step, airy_err *err) {
   int rc;
-  labelling l = {flow, step};
+  labelling l = {.flow = flow, .step = step};
   if (flow->phase->tiles > 1) {
     TRY(airy_image_flow_sweep(flow, note_tile, &l, false, err));
     airy_comm_sum_integers(flow->comm, &l.needed_bytes, 1);
@@ -222,24 +238,25 @@ done:
 }
 
 static AIRY_IMAGE_BIND(bind) {
-  double least = step->args->value;
   step->out.type = step->op.variant == LABEL ? AIRY_U32 : AIRY_U8;
   step->paints = true;
   step->spares = 4;
   step->halo_ns = 1.5;
-  return isnan(least) || (least >= 0 && airy_is_whole(least))
-             ? AIRY_OK
-             : FAILURE(AIRY_EINPUT, "min_size is %g, expected a whole number of voxels", least);
+  return AIRY_OK;
 }
 
 const airy_image_op airy_image_label_ops[] = {
-    {"label",
-     {KEY("connectivity", CHOICE, choice, CHOICES("box", "cross")),
-      KEY("min_size", NUMBER, value, false)},
-     bind,
-     NULL,
-     AIRY_IMAGE_STAGE_LABEL,
-     LABEL,
-     run_whole},
-    {"fill_holes", {{0}}, bind, NULL, AIRY_IMAGE_STAGE_LABEL, FILL_HOLES, run_whole},
+    {.name = "label",
+     .summary = "uint32: components of non-zero voxels, from 1 in the order of their first voxels",
+     AIRY_IMAGE_KEYS(label_options, label_keys),
+     .bind = bind,
+     .run_whole = run_whole,
+     .stage = AIRY_IMAGE_STAGE_LABEL,
+     .variant = LABEL},
+    {.name = "fill_holes",
+     .summary = "uint8: 1, but for the zeros that are joined by faces to the border",
+     .bind = bind,
+     .run_whole = run_whole,
+     .stage = AIRY_IMAGE_STAGE_LABEL,
+     .variant = FILL_HOLES},
     {0}};

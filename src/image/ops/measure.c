@@ -199,26 +199,39 @@ done:
   return rc;
 }
 
+typedef struct {
+  const char *file, *intensity;
+  int64_t channel;
+} measure_keys;
+
+static const airy_opt measure_options[] = {
+    {"file", AIRY_OPT_TEXT, offsetof(measure_keys, file), .value = "FILE.csv",
+     .role = AIRY_OPT_TARGET, .help = "where the table goes"},
+    {"intensity", AIRY_OPT_TEXT, offsetof(measure_keys, intensity), .value = "FILE",
+     .role = AIRY_OPT_FILES, .help = "the stack whose values are measured [the command's input]"},
+    {"channel", AIRY_OPT_INTEGER, offsetof(measure_keys, channel), .value = "N", .max = 1e9,
+     .help = "of that stack, from 0 [the labels']"},
+    {0}};
+
 static AIRY_IMAGE_BIND(bind) {
   int rc;
-  double channel = step->args->channel;
+  const measure_keys *keys = step->keys;
   if (!step->other) step->other = &step->pair->input;
+  if (airy_image_step_has_key(step, "channel")) step->other_channel = keys->channel;
   step->spares = 1;
   step->halo_ns = 1.5;
-  NEED(isnan(channel) ||
-           (airy_is_whole(channel) && channel >= 0 && channel < (double)step->other->channels),
-       AIRY_EINPUT, "channel is %g, expected 0 to %" PRId64, channel, step->other->channels - 1);
+  NEED(step->other_channel < step->other->channels, AIRY_EINPUT,
+       "channel is %" PRId64 ", expected 0 to %" PRId64, keys->channel, step->other->channels - 1);
   rc = airy_image_step_check_other(step, false, err);
 done:
   return rc;
 }
 
 const airy_image_op airy_image_measure_ops[] = {
-    {"measure",
-     {KEY("file", TABLE, table, false), KEY("intensity", FILE, file, false),
-      KEY("channel", NUMBER, channel, false)},
-     bind,
-     NULL,
-     AIRY_IMAGE_STAGE_MEASURE,
-     .run_whole = run_whole},
+    {.name = "measure",
+     .summary = "passes labels through, and writes a table of their sizes, places and intensities",
+     AIRY_IMAGE_KEYS(measure_options, measure_keys),
+     .bind = bind,
+     .run_whole = run_whole,
+     .stage = AIRY_IMAGE_STAGE_MEASURE},
     {0}};

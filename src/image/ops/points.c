@@ -23,66 +23,171 @@ done:
   return rc;
 }
 
-static AIRY_IMAGE_BIND(bind_unary) {
-  int how = step->op.variant;
-  step->formula.how = how;
-  step->out.type = how >= IMAGE_ABOVE ? AIRY_U8 : step->real;
+// The op's variant is its formula.
+static AIRY_IMAGE_BIND(bind_formula) {
+  step->formula.how = step->op.variant;
+  step->out.type = step->real;
   return AIRY_OK;
 }
 
-static AIRY_IMAGE_BIND(bind_binary) {
+static AIRY_IMAGE_BIND(bind_not) {
+  step->formula = (airy_image_formula){.how = IMAGE_EQUAL, .b = 0};
+  step->out.type = AIRY_U8;
+  return AIRY_OK;
+}
+
+// Integers have at most 32 bits, so no sum, product or quotient with such a number overflows.
+static bool is_ordinary(double number) { return fabs(number) > 1e-20 && fabs(number) < 1e20; }
+
+typedef struct {
+  double value;
+  const char *image;
+} operand_keys;
+
+static const airy_opt operand_options[] = {
+    {"value", AIRY_OPT_REAL, offsetof(operand_keys, value), .value = "V", AIRY_OPT_FINITE,
+     .help = "the second operand, as a number"},
+    {"image", AIRY_OPT_TEXT, offsetof(operand_keys, image), .value = "FILE", .role = AIRY_OPT_FILES,
+     .help = "the second operand, as a stack or one plane"},
+    {0}};
+
+static AIRY_IMAGE_BIND(bind_arithmetic) {
   int rc;
-  NEED(isnan(step->args->value) != !step->other, AIRY_EINPUT, "expected either value or image");
+  const operand_keys *keys = step->keys;
+  NEED(airy_image_step_has_key(step, "value") != (keys->image != NULL), AIRY_EINPUT,
+       "expected either value or image");
   if (step->other) TRY(airy_image_step_check_other(step, true, err));
-  step->formula.b = step->args->value;
+  step->formula.b = keys->value;
+  step->may_overflow = step->other || !is_ordinary(keys->value);
   step->spares = 1;
-  rc = bind_unary(step, pool, err);
+  rc = bind_formula(step, pool, err);
 done:
   return rc;
 }
+
+static AIRY_IMAGE_BIND(bind_logic) {
+  int rc = bind_arithmetic(step, pool, err);
+  step->out.type = AIRY_U8;
+  return rc;
+}
+
+typedef struct {
+  double min, max;
+} clip_keys;
+
+static const airy_opt clip_options[] = {
+    {"min", AIRY_OPT_REAL, offsetof(clip_keys, min), .preset = "-inf", .value = "V",
+     .min = -INFINITY, .max = INFINITY, .help = "smaller values become this"},
+    {"max", AIRY_OPT_REAL, offsetof(clip_keys, max), .preset = "inf", .value = "V",
+     .min = -INFINITY, .max = INFINITY, .help = "greater values become this"},
+    {0}};
 
 static AIRY_IMAGE_BIND(bind_clip) {
   int rc;
-  double low = step->args->value, high = step->args->second_value;
-  NEED(!isnan(low) || !isnan(high), AIRY_EINPUT, "expected min, max or both");
-  NEED(!(low > high), AIRY_EINPUT, "min is %g, expected at most max, which is %g", low, high);
-  step->formula.b = fmax(low, -INFINITY);
-  step->formula.c = fmin(high, INFINITY);
-  rc = bind_unary(step, pool, err);
+  const clip_keys *keys = step->keys;
+  NEED(isfinite(keys->min) || isfinite(keys->max), AIRY_EINPUT, "expected min, max or both");
+  NEED(keys->min <= keys->max, AIRY_EINPUT, "min is %g, expected at most max, which is %g",
+       keys->min, keys->max);
+  step->formula = (airy_image_formula){.how = IMAGE_CLIP, .b = keys->min, .c = keys->max};
+  step->may_overflow = keys->min > FLT_MAX || keys->max < -FLT_MAX;
+  step->out.type = step->real;
 done:
   return rc;
 }
 
+enum { TO_U8, TO_U16, TO_U32, TO_F32 };
+static const char *const types[] = {
+    [TO_U8] = "uint8", [TO_U16] = "uint16", [TO_U32] = "uint32", [TO_F32] = "float32", NULL};
+
+typedef struct {
+  int type;
+} convert_keys;
+
+static const airy_opt convert_options[] = {
+    {"type", AIRY_OPT_CHOICE, offsetof(convert_keys, type), .preset = "uint8", .choices = types,
+     .help = "of the result"},
+    {0}};
+
 static AIRY_IMAGE_BIND(bind_convert) {
-  step->out.type = (airy_sample[]){AIRY_U8, AIRY_U16, AIRY_U32, AIRY_F32}[step->args->choice];
+  static const airy_sample samples[] = {
+      [TO_U8] = AIRY_U8, [TO_U16] = AIRY_U16, [TO_U32] = AIRY_U32, [TO_F32] = AIRY_F32};
+  const convert_keys *keys = step->keys;
+  step->formula.how = IMAGE_COPY;
+  step->out.type = samples[keys->type];
   return AIRY_OK;
 }
 
-#define BINARY(name, how)                                                                     \
-  {                                                                                           \
-    name, {KEY("value", NUMBER, value, false), KEY("image", FILE, file, false)}, bind_binary, \
-        airy_image_run_formula, AIRY_IMAGE_STAGE_POINTS, how                                  \
-  }
-
 const airy_image_op airy_image_point_ops[] = {
-    BINARY("add", IMAGE_ADD),
-    BINARY("subtract", IMAGE_SUBTRACT),
-    BINARY("multiply", IMAGE_MULTIPLY),
-    BINARY("divide", IMAGE_DIVIDE),
-    BINARY("and", IMAGE_AND),
-    BINARY("or", IMAGE_OR),
-    BINARY("xor", IMAGE_XOR),
-    {"not", {{0}}, bind_unary, airy_image_run_formula, AIRY_IMAGE_STAGE_POINTS, IMAGE_EQUAL},
-    {"abs", {{0}}, bind_unary, airy_image_run_formula, AIRY_IMAGE_STAGE_POINTS, IMAGE_ABS},
-    {"clip",
-     {KEY("min", NUMBER, value, false), KEY("max", NUMBER, second_value, false)},
-     bind_clip,
-     airy_image_run_formula,
-     AIRY_IMAGE_STAGE_POINTS,
-     IMAGE_CLIP},
-    {"convert",
-     {KEY("type", CHOICE, choice, CHOICES("uint8", "uint16", "uint32", "float32"))},
-     bind_convert,
-     airy_image_run_formula,
-     AIRY_IMAGE_STAGE_POINTS},
+    {.name = "add",
+     .summary = "the input plus a value or an image",
+     AIRY_IMAGE_KEYS(operand_options, operand_keys),
+     .bind = bind_arithmetic,
+     .run = airy_image_run_formula,
+     .stage = AIRY_IMAGE_STAGE_POINTS,
+     .variant = IMAGE_ADD},
+    {.name = "subtract",
+     .summary = "the input less a value or an image",
+     AIRY_IMAGE_KEYS(operand_options, operand_keys),
+     .bind = bind_arithmetic,
+     .run = airy_image_run_formula,
+     .stage = AIRY_IMAGE_STAGE_POINTS,
+     .variant = IMAGE_SUBTRACT},
+    {.name = "multiply",
+     .summary = "the input times a value or an image",
+     AIRY_IMAGE_KEYS(operand_options, operand_keys),
+     .bind = bind_arithmetic,
+     .run = airy_image_run_formula,
+     .stage = AIRY_IMAGE_STAGE_POINTS,
+     .variant = IMAGE_MULTIPLY},
+    {.name = "divide",
+     .summary = "the input over a value or an image; division by 0 gives 0",
+     AIRY_IMAGE_KEYS(operand_options, operand_keys),
+     .bind = bind_arithmetic,
+     .run = airy_image_run_formula,
+     .stage = AIRY_IMAGE_STAGE_POINTS,
+     .variant = IMAGE_DIVIDE},
+    {.name = "and",
+     .summary = "uint8: 1 where neither the input nor the operand is 0",
+     AIRY_IMAGE_KEYS(operand_options, operand_keys),
+     .bind = bind_logic,
+     .run = airy_image_run_formula,
+     .stage = AIRY_IMAGE_STAGE_POINTS,
+     .variant = IMAGE_AND},
+    {.name = "or",
+     .summary = "uint8: 1 where the input or the operand is not 0",
+     AIRY_IMAGE_KEYS(operand_options, operand_keys),
+     .bind = bind_logic,
+     .run = airy_image_run_formula,
+     .stage = AIRY_IMAGE_STAGE_POINTS,
+     .variant = IMAGE_OR},
+    {.name = "xor",
+     .summary = "uint8: 1 where just one of the input and the operand is 0",
+     AIRY_IMAGE_KEYS(operand_options, operand_keys),
+     .bind = bind_logic,
+     .run = airy_image_run_formula,
+     .stage = AIRY_IMAGE_STAGE_POINTS,
+     .variant = IMAGE_XOR},
+    {.name = "not",
+     .summary = "uint8: 1 where the input is 0",
+     .bind = bind_not,
+     .run = airy_image_run_formula,
+     .stage = AIRY_IMAGE_STAGE_POINTS},
+    {.name = "abs",
+     .summary = "the absolute value",
+     .bind = bind_formula,
+     .run = airy_image_run_formula,
+     .stage = AIRY_IMAGE_STAGE_POINTS,
+     .variant = IMAGE_ABS},
+    {.name = "clip",
+     .summary = "the input, kept within one limit or two",
+     AIRY_IMAGE_KEYS(clip_options, clip_keys),
+     .bind = bind_clip,
+     .run = airy_image_run_formula,
+     .stage = AIRY_IMAGE_STAGE_POINTS},
+    {.name = "convert",
+     .summary = "another type; rounds half to even and saturates, without scaling",
+     AIRY_IMAGE_KEYS(convert_options, convert_keys),
+     .bind = bind_convert,
+     .run = airy_image_run_formula,
+     .stage = AIRY_IMAGE_STAGE_POINTS},
     {0}};

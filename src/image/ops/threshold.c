@@ -4,6 +4,20 @@
 #include "image/flow.h"
 
 enum { OTSU, TRIANGLE };
+static const char *const methods[] = {[OTSU] = "otsu", [TRIANGLE] = "triangle", NULL};
+
+typedef struct {
+  int method;
+  double value;
+} threshold_keys;
+
+static const airy_opt threshold_options[] = {
+    {"method", AIRY_OPT_CHOICE, offsetof(threshold_keys, method), .preset = "otsu",
+     .choices = methods, .help = "finds the level from the volume's histogram"},
+    {"value", AIRY_OPT_REAL, offsetof(threshold_keys, value), .value = "V", AIRY_OPT_FINITE,
+     .help = "the level, in place of a method"},
+    {0}};
+
 enum { MOST_DENSE_BINS = 1 << 18 };
 
 typedef struct {
@@ -144,10 +158,13 @@ static int64_t triangle(const filled_bin *bins, int64_t count) {
 
 static int run_whole(airy_image_flow *flow, const airy_image_step *step, airy_err *err) {
   int rc = AIRY_OK;
+  const threshold_keys *keys = step->keys;
   airy_sample type = step->in.type;
-  histogram h = {flow,
-                 {-INFINITY, -INFINITY},
-                 .filled = {sizeof(filled_bin), merge_bins, .end_key = AIRY_IMAGE_ALL_KEYS}};
+  histogram h = {
+      .flow = flow,
+      .range = {-INFINITY, -INFINITY},
+      .filled = {
+          .item_bytes = sizeof(filled_bin), .merge = merge_bins, .end_key = AIRY_IMAGE_ALL_KEYS}};
   double *level = &flow->levels[step - flow->chain_plan->steps];
   int64_t count = 0;
   if (type <= AIRY_I16) { // counting the type's whole range is quicker than finding the volume's
@@ -162,12 +179,12 @@ static int run_whole(airy_image_flow *flow, const airy_image_step *step, airy_er
     TRY(airy_image_flow_not_finite(flow, "threshold meets an infinite range", err));
   *level = low;
   if (span == 0) goto done;
-  h.bins = type >= AIRY_F32 ? (airy_image_bins){low, span, IMAGE_FLOAT_BINS}
-                            : (airy_image_bins){low, 0, (int64_t)span + 1};
+  h.bins = type >= AIRY_F32 ? (airy_image_bins){.low = low, .span = span, .count = IMAGE_FLOAT_BINS}
+                            : (airy_image_bins){.low = low, .count = (int64_t)span + 1};
   TRY(fill(&h, step, &count, err));
   NEED(count > 0, AIRY_ERUN, "%s: the device gave an empty histogram", step->pair->name);
-  double bin = (double)(step->args->choice == OTSU ? otsu : triangle)(
-      (filled_bin *)h.filled.items.at, count);
+  double bin =
+      (double)(keys->method == OTSU ? otsu : triangle)((filled_bin *)h.filled.items.at, count);
   *level += type >= AIRY_F32 ? (bin + 0.5) * span / IMAGE_FLOAT_BINS : bin;
 done:
   free(h.counts);
@@ -177,29 +194,32 @@ done:
 
 // Floats are compared with the greatest float that is not above the level.
 static AIRY_IMAGE_RUN(run) {
-  double level =
-      step->op.run_whole ? flow->levels[step - flow->chain_plan->steps] : step->args->value;
+  const threshold_keys *keys = step->keys;
+  double level = step->op.run_whole ? flow->levels[step - flow->chain_plan->steps] : keys->value;
   float near = (float)level;
   if (!airy_sample_is_wide(in->type)) level = near > level ? nextafterf(near, -INFINITY) : near;
-  return w->kernels->point(w, in, NULL, (airy_image_formula){IMAGE_ABOVE, level}, out, err);
+  return w->kernels->point(w, in, NULL, (airy_image_formula){.how = IMAGE_ABOVE, .b = level}, out,
+                           err);
 }
 
 static AIRY_IMAGE_BIND(bind) {
   step->out.type = AIRY_U8;
   step->halo_ns = 0.5;
-  if (isnan(step->args->value)) return AIRY_OK;
+  if (!airy_image_step_has_key(step, "value")) return AIRY_OK;
   step->op.run_whole = NULL;
   step->op.stage = AIRY_IMAGE_STAGE_POINTS;
   step->halo_ns = 0;
-  return step->args->given & 1 ? FAILURE(AIRY_EINPUT, "expected either method or value") : AIRY_OK;
+  return airy_image_step_has_key(step, "method")
+             ? FAILURE(AIRY_EINPUT, "expected either method or value")
+             : AIRY_OK;
 }
 
 const airy_image_op airy_image_threshold_ops[] = {
-    {"threshold",
-     {KEY("method", CHOICE, choice, CHOICES("otsu", "triangle")),
-      KEY("value", NUMBER, value, false)},
-     bind,
-     run,
-     AIRY_IMAGE_STAGE_HISTOGRAM,
-     .run_whole = run_whole},
+    {.name = "threshold",
+     .summary = "uint8: 1 above the level",
+     AIRY_IMAGE_KEYS(threshold_options, threshold_keys),
+     .bind = bind,
+     .run = run,
+     .run_whole = run_whole,
+     .stage = AIRY_IMAGE_STAGE_HISTOGRAM},
     {0}};
