@@ -233,7 +233,8 @@ static int solve(void *self, airy_ctx *ctx, int64_t point, const airy_checkpoint
              : AIRY_OK;
     TRY(airy_agree(ctx->comm, rc, err));
     if (first + place < count)
-      rc = compute_turn(job, first + place, first + place ? job->image.at : job->sum.at, err);
+      rc = compute_turn(job, first + place, (double *)(first + place ? job->image.at : job->sum.at),
+                        err);
     TRY(airy_agree(ctx->comm, rc, err));
     for (int taker = 0; taker < takers && first + taker < count; taker++) {
       airy_transfer transfer = {place ? 0 : taker, place, job->image.at,
