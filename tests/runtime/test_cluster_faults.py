@@ -17,11 +17,17 @@ pytestmark = pytest.mark.parametrize("name", JOBS)
 OLD = "an earlier result"
 
 
-def unbroken(words):
-    airy(*words)
-    expected = stored(output_of(words))
-    output_of(words).unlink()
-    return expected
+results = {}
+
+
+def unbroken(name, seconds):
+    """A job's words, and the result of an undisturbed run, which is computed once."""
+    words = JOBS[name](seconds)
+    if (name, seconds) not in results:
+        airy(*words)
+        results[name, seconds] = stored(output_of(words))
+        output_of(words).unlink()
+    return words, results[name, seconds]
 
 
 def only_error(stderr):
@@ -44,8 +50,8 @@ def send(number, workers):
 
 def test_thirty_kills_lose_nothing(name):
     """A pause before half of the kills brings a commit forward. Some kills hit one rank alone."""
-    words, dice, kills, ranks, kept = JOBS[name](4), random.Random(name), 0, None, 0
-    expected, output = unbroken(words), output_of(words)
+    words, expected = unbroken(name, 4)
+    output, dice, kills, ranks, kept = output_of(words), random.Random(name), 0, None, 0
     while kills < 30:
         ranks = dice.choice([count for count in (None, 2, 3, 4) if count != ranks])
         arguments = command(*words, "--resume", "--threads", 1, "--quiet", ranks=ranks)
@@ -75,8 +81,7 @@ def test_thirty_kills_lose_nothing(name):
 
 
 def test_signals_and_a_time_limit_exit_75_soon(name):
-    words = JOBS[name](12)
-    expected = unbroken(words)
+    words, expected = unbroken(name, 12)
     began = time.monotonic()
     assert "--resume" in airy(*words, "--time-limit", "1s", ranks=2, code=75).stderr
     assert time.monotonic() < began + 5
@@ -134,8 +139,7 @@ def test_a_rank_that_sees_another_folder_stops_all(name, rank, has_inputs):
 
 @pytest.mark.parametrize("rank", range(3))
 def test_a_rank_whose_writes_fail_stops_all_and_work_is_kept(name, rank):
-    words = JOBS[name](6)
-    expected = unbroken(words)
+    words, expected = unbroken(name, 4)
     output_of(words).write_text(OLD)
     with run_until_a_commit(*words, "--overwrite", ranks=3) as (process, workers):
         resource.prlimit(workers[rank], resource.RLIMIT_FSIZE, (1000, 1000))
@@ -147,7 +151,7 @@ def test_a_rank_whose_writes_fail_stops_all_and_work_is_kept(name, rank):
 
 
 def test_a_second_run_and_a_damaged_partial_file_are_refused(name):
-    words = over_an_old_output(name, 6)
+    words = over_an_old_output(name, 4)
     with run_until_a_commit(*words, ranks=2) as (process, workers):
         send(signal.SIGSTOP, workers)
         second = subprocess.run(
