@@ -24,11 +24,14 @@
 
 static atomic_long looks, writes;
 
-static long setting(const char *name) { return getenv(name) ? strtol(getenv(name), NULL, 10) : 0; }
-
-static bool lacks(const char *feature) {
-  return getenv("MEDDLE_LACKS") && strstr(getenv("MEDDLE_LACKS"), feature);
+static const char *text_of(const char *name) {
+  const char *text = getenv(name);
+  return text ? text : "";
 }
+
+static long setting(const char *name) { return strtol(text_of(name), NULL, 10); }
+
+static bool lacks(const char *feature) { return strstr(text_of("MEDDLE_LACKS"), feature); }
 
 static int fail(int error) {
   errno = error;
@@ -88,8 +91,8 @@ int link(const char *from, const char *to) {
 int fsync(int fd) {
   char descriptor[64], path[PATH_MAX] = "";
   snprintf(descriptor, sizeof descriptor, "/proc/self/fd/%d", fd);
-  bool full = getenv("MEDDLE_FULL") && readlink(descriptor, path, sizeof path - 1) > 0 &&
-              strstr(path, getenv("MEDDLE_FULL"));
+  bool full = *text_of("MEDDLE_FULL") && readlink(descriptor, path, sizeof path - 1) > 0 &&
+              strstr(path, text_of("MEDDLE_FULL"));
   return full ? fail(EDQUOT) : REAL(fsync)(fd);
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name, cert-env33-c)

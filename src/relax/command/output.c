@@ -290,7 +290,8 @@ int airy_relax_list_targets(airy_relax_task *task, airy_targets *targets, airy_e
   targets->at[0]->unstamped = task->target != AIRY_RELAX_TO_HDF5;
   targets->agree = airy_relax_outputs_agree;
   targets->job = task;
-  ALLOC(pool, task->bases, task->job.electrodes);
+  task->bases = airy_pool_alloc(pool, task->job.electrodes, sizeof(airy_target *));
+  HAVE_MEMORY(task->bases);
   for (int64_t e = 0; task->family && e < task->job.electrodes; e++) {
     airy_target basis = {.kind = AIRY_TARGET_EXPORTED, .unstamped = true};
     PRINT(pool, basis.name, "%.*s%s", (int)strlen(task->output) - 1, task->output,

@@ -170,7 +170,7 @@ static airy_phrase name_other_setting(const airy_identity *identity, const airy_
     const char *own, *other;
     bool is_free = trace->finished && identity->any_device && !strcmp(key.text, " device=");
     if (is_free || !find_setting(trace->settings, key.text, &other, &other_length)) continue;
-    find_setting(ours, key.text, &own, &own_length);
+    if (!find_setting(ours, key.text, &own, &own_length)) continue;
     if (own_length != other_length || strncmp(own, other, (size_t)own_length) != 0)
       return airy_text_print("--%.*s was %s, and is now %s", name_length, at + 1,
                              show_value(other, other_length).text,

@@ -289,9 +289,9 @@ done:
 static int publish_filled(run *r, airy_err *err) {
   int rc;
   airy_targets *targets = r->output->targets;
-  airy_target **filled;
+  airy_target **filled = airy_pool_alloc(&r->pool, targets->count, sizeof(airy_target *));
   int64_t count = 0;
-  ALLOC(&r->pool, filled, targets->count);
+  HAVE_MEMORY(filled);
   for (int64_t i = 1; i < targets->count; i++)
     if (targets->at[i]->kind == AIRY_TARGET_FILLED) filled[count++] = targets->at[i];
   TRY(airy_targets_publish(targets, filled, count, err));
