@@ -52,7 +52,8 @@ done:
 
 airy_image_layout airy_chain_output(const airy_chain *chain) {
   const airy_stack *output = &chain->job.series.at->output;
-  airy_image_layout layout = {output->times, output->channels,
+  airy_image_layout layout = {.times = output->times,
+                              .channels = output->channels,
                               .type = airy_sample_element(output->form.type)};
   memcpy(layout.size, output->form.size, sizeof layout.size);
   if (output->calibrated) memcpy(layout.voxel_um, output->form.voxel_um, sizeof layout.voxel_um);
@@ -67,7 +68,7 @@ int airy_chain_run(airy_chain *chain, const void *input, void *output, airy_err 
   job->series.at->input.memory = (void *)input;
   job->series.at->output.memory = output;
   return airy_run(&chain->ctx, &airy_image_work, job, &chain->plan, NULL,
-                  &(airy_sink){job, airy_image_job_write}, err);
+                  &(airy_sink){.self = job, .write = airy_image_job_write}, err);
 }
 
 const airy_image_object *airy_chain_objects(const airy_chain *chain, int measure, int64_t t,
@@ -85,8 +86,9 @@ const airy_image_object *airy_chain_objects(const airy_chain *chain, int measure
 
 void airy_chain_free(airy_chain *chain) {
   if (!chain) return;
-  for (int64_t i = 0; chain->objects && i < chain->job.tables * chain->job.volumes; i++)
-    airy_buffer_free(&chain->objects[i]);
+  if (chain->objects)
+    for (int64_t i = 0; i < chain->job.tables * chain->job.volumes; i++)
+      airy_buffer_free(&chain->objects[i]);
   airy_image_job_clear(&chain->job);
   airy_device_close(&chain->ctx);
   free(chain);

@@ -32,7 +32,8 @@ static bool paints(const airy_image_phase *phase) {
 
 airy_box airy_image_phase_box(const airy_image_phase *phase, int64_t tile) {
   airy_box box = airy_tiles_box(phase->form.size, phase->tile, tile);
-  for (int a = 0; paints(phase) && a < AXIS_X; a++)
+  if (!paints(phase)) return box;
+  for (int a = 0; a < AXIS_X; a++)
     if (box.at[a]) {
       box.at[a]--;
       box.size[a]++;
@@ -50,7 +51,8 @@ static double read_ns(const airy_stack *stack, const int64_t *box, bool maps,
   double bytes = (double)airy_sample_bytes(stack->form.type), decoded = bytes;
   if (!stack->grain[AXIS_Z]) {
     bool in_place = stack->storage == AIRY_IN_MEMORY || (maps && airy_stack_can_map(stack));
-    double each_ns = (in_place ? 0 : copy_ns) + (stack->form.type >= AIRY_F32 ? copy_ns / 2 : 0);
+    double each_ns =
+        (in_place ? 0 : copy_ns) + (image_is_float(stack->form.type) ? copy_ns / 2 : 0);
     return each_ns * bytes * (double)airy_voxels(box) +
            (in_place ? 0 : call_ns / 4 * calls_for(box, stack->form.size));
   }
@@ -101,8 +103,9 @@ static void assess(const airy_image_chain_plan *chain_plan, const airy_stack *so
           row_ns * (double)(box[AXIS_Z] * box[AXIS_Y] + reach[AXIS_Z] * reach[AXIS_Y]);
     memcpy(box, reach, sizeof box);
   }
-  phase->needs = (airy_image_needs){AIRY_IMAGE_FIRST_SPARE + (int)airy_max(spares, limits->on_gpu),
-                                    bytes + 64};
+  phase->needs =
+      (airy_image_needs){.slots = AIRY_IMAGE_FIRST_SPARE + (int)airy_max(spares, limits->on_gpu),
+                         .slot_bytes = bytes + 64};
   phase->tiles = airy_tiles_count(phase->form.size, phase->tile);
   phase->result_bytes =
       phase->stores ? airy_voxels(phase->tile) * airy_sample_bytes(phase->stored_type) : 0;
@@ -139,12 +142,12 @@ static airy_image_phase plan_phase(const airy_image_chain_plan *chain_plan, int 
                                    const airy_image_step *whole_step, const airy_stack *source,
                                    const airy_image_tile_limits *limits) {
   airy_form form = end ? chain_plan->steps[end - 1].out : chain_plan->pair->input.form;
-  airy_image_phase phase = {first,
-                            end,
-                            whole_step,
-                            form,
-                            !whole_step || whole_step->paints,
-                            whole_step ? whole_step->out.type : form.type},
+  airy_image_phase phase = {.first = first,
+                            .end = end,
+                            .whole_step = whole_step,
+                            .form = form,
+                            .stores = !whole_step || whole_step->paints,
+                            .stored_type = whole_step ? whole_step->out.type : form.type},
                    best = {.wall_ns = INFINITY};
   int64_t *tile = phase.tile, most[3], least[3];
   for (int a = 0; a < 3; a++) {

@@ -12,9 +12,9 @@
 airy_image_flow airy_image_flow_start(airy_image_job *job, const airy_image_chain_plan *chain_plan,
                                       int64_t volume) {
   return (airy_image_flow){
-      job,
-      chain_plan,
-      volume,
+      .job = job,
+      .chain_plan = chain_plan,
+      .volume = volume,
       .comm = airy_comm_alone(),
       .phase = chain_plan->phases,
       .source = {&chain_plan->pair->input, airy_pair_source(chain_plan->pair, volume)},
@@ -22,7 +22,7 @@ airy_image_flow airy_image_flow_start(airy_image_job *job, const airy_image_chai
 }
 
 static bool can_overflow(const airy_image_step *step) {
-  return step->in.type >= AIRY_F32 || (step->out.type >= AIRY_F32 && step->may_overflow);
+  return image_is_float(step->in.type) || (image_is_float(step->out.type) && step->may_overflow);
 }
 
 int airy_image_flow_not_finite(const airy_image_flow *flow, const char *what, airy_err *err) {
@@ -52,13 +52,14 @@ static bool is_within(const airy_view *view, bool infinite) {
 // far from overflowing, so may what later ops make of it without numbers of the user's.
 static int check_result(const airy_image_flow *flow, const airy_view *view, airy_err *err) {
   const airy_image_chain_plan *chain_plan = flow->chain_plan;
-  if (view->type < AIRY_F32 || flow->phase != chain_plan->phases + chain_plan->phase_count - 1)
+  if (!image_is_float(view->type) ||
+      flow->phase != chain_plan->phases + chain_plan->phase_count - 1)
     return AIRY_OK;
   bool may_overflow = false, may_be_infinite = false;
   for (const airy_image_step *step = chain_plan->steps;
        step < chain_plan->steps + chain_plan->step_count; step++) {
     may_overflow |= can_overflow(step);
-    if (step->takes_numbers || step->out.type < AIRY_F32) may_be_infinite = false;
+    if (step->takes_numbers || !image_is_float(step->out.type)) may_be_infinite = false;
     if (step->op.stage == AIRY_IMAGE_STAGE_DISTANCE) may_be_infinite = true;
   }
   if (!may_overflow || is_within(view, may_be_infinite)) return AIRY_OK;
@@ -173,7 +174,7 @@ int airy_image_flow_sweep(airy_image_flow *flow, airy_image_visitor *visit, void
   static const airy_work work = {.equip = equip, .run = run};
   int rc = AIRY_OK;
   const airy_image_phase *phase = flow->phase;
-  sweep s = {flow, visit, self, stores};
+  sweep s = {.flow = flow, .visit = visit, .self = self, .stores = stores};
   if (flow->alone) {
     for (int64_t tile = 0; tile < phase->tiles; tile++) {
       TRY(run(&s, flow->alone->worker, tile, 0, NULL, NULL, err));
@@ -188,7 +189,8 @@ int airy_image_flow_sweep(airy_image_flow *flow, airy_image_visitor *visit, void
                     .result_bytes = stores && flow->target.stack ? phase->result_bytes : 0,
                     .worker_bytes = airy_image_phase_host_bytes(phase, on_gpu),
                     .device_worker_bytes = airy_image_phase_device_bytes(phase, on_gpu)};
-  rc = airy_run(flow->ctx, &work, &s, &plan, NULL, &(airy_sink){&s, write_tile}, err);
+  rc = airy_run(flow->ctx, &work, &s, &plan, NULL, &(airy_sink){.self = &s, .write = write_tile},
+                err);
 done:
   return rc;
 }

@@ -23,7 +23,8 @@ int airy_image_job_bind(airy_image_job *job, airy_inputs *inputs, airy_err *err)
   for (int64_t i = 0; i < job->series.count; i++) {
     airy_stack_pair *pair = &job->series.at[i];
     airy_image_chain_plan *chain_plan = &job->chain_plans[i];
-    *chain_plan = (airy_image_chain_plan){pair, .first_volume = job->volumes,
+    *chain_plan = (airy_image_chain_plan){.pair = pair,
+                                          .first_volume = job->volumes,
                                           .volumes = pair->output.times * pair->output.channels};
     job->volumes += chain_plan->volumes;
     TRY(airy_image_entries_bind(&job->entries, pair, job->series.count > 1,
@@ -119,7 +120,7 @@ static int solve(void *self, airy_ctx *ctx, int64_t unit, const airy_checkpoint 
         &flow,
         output->memory ? (airy_image_location){.view = airy_pair_result(flow.chain_plan->pair,
                                                                         flow.volume, box, NULL)}
-                       : (airy_image_location){output, flow.volume},
+                       : (airy_image_location){.stack = output, .volume = flow.volume},
         err);
   }
   ctx->stages = team.stages;

@@ -73,8 +73,9 @@ typedef struct {
   int (*range)(airy_image_worker *w, const airy_view *in, double *low_high, airy_err *err);
   int (*count)(airy_image_worker *w, const airy_view *in, const airy_image_bins *bins,
                const uint32_t **counts, airy_err *err);
-  // Fills w->parts, in the order of their first voxels, from a mask of bytes in whole rows. The
-  // next two then list the part of each run of voxels in some rows, and give each part a value.
+  // Fills w->parts, in the order of their first voxels, from a mask of bytes in whole rows.
+  // `list_runs` then lists the part of each run of voxels in some rows, and `paint` gives each part
+  // a value.
   int (*find_parts)(airy_image_worker *w, const airy_view *mask, const image_rule *rule,
                     airy_err *err);
   int (*list_runs)(airy_image_worker *w, airy_box rows, airy_buffer *list, airy_err *err);

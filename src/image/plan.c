@@ -89,12 +89,12 @@ int airy_image_adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err 
   bool sweeps = job->split == AIRY_IMAGE_BY_SWEEPS, lone = job->split == AIRY_IMAGE_BY_VOLUMES;
   // Half is left for stores, and for the lists of a whole-volume op.
   airy_image_tile_limits limits = {
-      choices[THREADS],
-      (double)choices[RANKS] / (double)(sweeps ? job->group : job->volumes),
-      choices[BYTES] / (job->split == AIRY_IMAGE_BY_TILES ? 1 : 2),
-      job->series.tile,
-      on_gpu,
-      !ctx->settings.memory_bytes,
+      .threads = choices[THREADS],
+      .volume_shares = (double)choices[RANKS] / (double)(sweeps ? job->group : job->volumes),
+      .bytes = choices[BYTES] / (job->split == AIRY_IMAGE_BY_TILES ? 1 : 2),
+      .tile = job->series.tile,
+      .on_gpu = on_gpu,
+      .maps = !ctx->settings.memory_bytes,
       .buffer_bytes = airy_gpu_buffer_limit(ctx->device.gpu)};
   if (lone) {
     limits.bytes /= limits.threads;

@@ -25,13 +25,14 @@ int airy_image_equip(const airy_ctx *ctx, const airy_image_needs *needs, airy_wo
   int rc;
   airy_image_worker *w;
   ALLOC(&worker->pool, w, 1);
-  *w = (airy_image_worker){worker, worker->stream ? &airy_image_gpu : &airy_image_cpu,
-                           ctx->cpu_level};
+  *w = (airy_image_worker){.worker = worker,
+                           .kernels = worker->stream ? &airy_image_gpu : &airy_image_cpu,
+                           .level = ctx->cpu_level};
   for (int i = 0; i < AIRY_IMAGE_READERS; i++) w->readers[i].maps = !ctx->settings.memory_bytes;
   for (int i = 0; i < needs->slots; i++)
     TRY(make_buffer(worker, needs->slot_bytes, &w->slots[i], err));
-  for (int i = 0; needs->held_bytes && i < 2; i++)
-    TRY(make_buffer(worker, needs->held_bytes, &w->held[i], err));
+  if (needs->held_bytes)
+    for (int i = 0; i < 2; i++) TRY(make_buffer(worker, needs->held_bytes, &w->held[i], err));
   if (worker->stream) TRY(airy_gpu_pin(worker->stream, needs->slot_bytes, &w->staging, err));
   if (w->kernels->equip) TRY(w->kernels->equip(w, err));
   TRY(airy_fft_create(worker->stream, &w->fft, err));
@@ -88,7 +89,7 @@ done:
 
 int airy_image_copy(airy_image_worker *w, const airy_view *in, const airy_view *out,
                     airy_err *err) {
-  return w->kernels->point(w, in, NULL, (airy_image_formula){IMAGE_COPY}, out, err);
+  return w->kernels->point(w, in, NULL, (airy_image_formula){.how = IMAGE_COPY}, out, err);
 }
 
 int airy_image_on_host(airy_image_worker *w, const airy_view *view, airy_view *host,

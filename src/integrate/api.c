@@ -20,7 +20,7 @@ int airy_integrator_create(const airy_integrate_setup *setup, const airy_setting
   AIRY_AS_GUEST(settings ? settings->threads : 0);
   int rc;
   airy_integrator *self = calloc(1, sizeof *self);
-  airy_calibration calibration = {"the set-up", .poni = setup->poni};
+  airy_calibration calibration = {.source = "the set-up", .poni = setup->poni};
   *out = NULL;
   HAVE_MEMORY(self);
   airy_pool *pool = &self->job.pool;
@@ -74,10 +74,11 @@ static int check_call(const airy_integrate_setup *setup, const airy_integrate_fr
   NEED(!results->errors || setup->errors, AIRY_EINPUT, "errors need an error model in the set-up");
   NEED(!frames->variance == (setup->errors != AIRY_ERRORS_VARIANCE), AIRY_EINPUT,
        "variances and AIRY_ERRORS_VARIANCE go together");
-  for (int64_t i = 0; frames->monitor && i < frames->count; i++)
-    NEED(frames->monitor[i] > 0 && isfinite(frames->monitor[i]), AIRY_EINPUT,
-         "the monitor of frame %" PRId64 " is %g, expected a positive number", i,
-         frames->monitor[i]);
+  if (frames->monitor)
+    for (int64_t i = 0; i < frames->count; i++)
+      NEED(frames->monitor[i] > 0 && isfinite(frames->monitor[i]), AIRY_EINPUT,
+           "the monitor of frame %" PRId64 " is %g, expected a positive number", i,
+           frames->monitor[i]);
 done:
   return rc;
 }
@@ -105,7 +106,8 @@ int airy_integrator_run(airy_integrator *integrator, const airy_integrate_frames
   int rc;
   airy_integrate_job *job = &integrator->job;
   const airy_integrate_setup *setup = &job->model.setup;
-  airy_integrate_frames variances = {frames->count, {AIRY_FLOAT, 4}, frames->variance};
+  airy_integrate_frames variances = {
+      .count = frames->count, .type = {AIRY_FLOAT, 4}, .values = frames->variance};
   airy_pool pool = {0};
   airy_plan plan = {0};
   TRY(check_call(setup, frames, results, err));

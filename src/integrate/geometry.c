@@ -71,9 +71,10 @@ int airy_integrate_geometry_init(airy_integrate_geometry *geometry,
       column_at[j] = geometry->flip_columns ? (double)setup->columns - stored : stored;
     }
     geometry->column_at[where] = column_at;
-    for (int axis = AIRY_X; spline && axis <= AIRY_Y; axis++)
-      TRY(sum_along_x(&spline->shift[axis], column_at, places, pool,
-                      &geometry->profiles[axis][where], err));
+    if (spline)
+      for (int axis = AIRY_X; axis <= AIRY_Y; axis++)
+        TRY(sum_along_x(&spline->shift[axis], column_at, places, pool,
+                        &geometry->profiles[axis][where], err));
   }
 done:
   return rc;

@@ -53,8 +53,8 @@ static void join_validity(float *restrict values, const float *restrict variance
 
 static int read_pixels(airy_integrate_intake *in, int64_t count,
                        airy_integrate_intake_target target, airy_err *err) {
-  static const airy_integrate_invalid_values negative = {{-INFINITY, INFINITY, INFINITY},
-                                                         {-FLT_MIN, INFINITY, INFINITY}};
+  static const airy_integrate_invalid_values negative = {.low = {-INFINITY, INFINITY, INFINITY},
+                                                         .high = {-FLT_MIN, INFINITY, INFINITY}};
   _Alignas(64) double room[AIRY_INTEGRATE_TILE_PIXELS];
   for (int kind = AIRY_INTEGRATE_VALUES; takes(in, kind); kind++) {
     airy_frame_reader *reader = &in->reader[kind];
@@ -98,8 +98,9 @@ int airy_integrate_intake_read_all(airy_integrate_intake *in, float *values, flo
   int rc = AIRY_OK;
   int64_t pixels = in->piece->job->model.weights.pixels;
   for (int64_t first = 0; !rc && first < pixels; first += AIRY_INTEGRATE_TILE_PIXELS) {
-    airy_integrate_intake_target target = {{values + first, variances ? variances + first : NULL},
-                                           AIRY_INTEGRATE_LANES};
+    airy_integrate_intake_target target = {
+        .to = {values + first, variances ? variances + first : NULL},
+        .stride = AIRY_INTEGRATE_LANES};
     rc = read_pixels(in, airy_min(AIRY_INTEGRATE_TILE_PIXELS, pixels - first), target, err);
   }
   return rc;

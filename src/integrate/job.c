@@ -19,12 +19,14 @@ static int64_t bytes_per_bin(const airy_integrate_job *job) {
 
 airy_integrate_batch_results airy_integrate_batch(const airy_integrate_job *job, int64_t unit,
                                                   void *result) {
-  airy_integrate_batch_results batch = {unit * job->batch,
-                                        (int)airy_min(job->batch, job->frames - unit * job->batch)};
+  airy_integrate_batch_results batch = {
+      .first = unit * job->batch,
+      .frames = (int)airy_min(job->batch, job->frames - unit * job->batch)};
   int64_t plane = batch.frames * job->model.weights.bins;
   double *sums = result;
   float *curves = (float *)(sums + (job->keeps_sums ? 3 * plane : 0));
-  batch.results = (airy_integrate_results){curves, job->model.setup.errors ? curves + plane : NULL};
+  batch.results = (airy_integrate_results){
+      .intensity = curves, .errors = job->model.setup.errors ? curves + plane : NULL};
   if (job->keeps_sums) {
     batch.results.sum_signal = sums;
     batch.results.sum_normalization = sums + plane;
@@ -174,10 +176,10 @@ static int run(const void *self, airy_worker *worker, int64_t unit, int64_t piec
   (void)piece;
   const airy_integrate_job *job = self;
   const airy_frame *frames = input;
-  airy_integrate_piece p = {job,
-                            worker,
-                            airy_integrate_batch(job, unit, result),
-                            {frames, kinds_of(job) == 2 ? frames + job->batch : NULL}};
+  airy_integrate_piece p = {.job = job,
+                            .worker = worker,
+                            .batch = airy_integrate_batch(job, unit, result),
+                            .frame = {frames, kinds_of(job) == 2 ? frames + job->batch : NULL}};
   int64_t bins = job->model.weights.bins;
   memset(p.batch.fault, AIRY_FRAME_SOUND, p.batch.frames);
   int rc = job->device->run(&p, err);

@@ -67,7 +67,7 @@ typedef struct {
   const airy_integrate_job *job;
   airy_worker *worker;
   airy_integrate_batch_results batch;
-  const airy_frame *frame[2]; // of values and variances, fetched; the second may be NULL
+  const airy_frame *frame[2]; // of values and variances, fetched; the variances' may be NULL
 } airy_integrate_piece;
 
 // How one kind of device does a batch.

@@ -135,9 +135,11 @@ static int find_binning(const airy_ctx *ctx, const airy_integrate_geometry *geom
   const airy_integrate_setup *setup = &model->setup;
   const double *radial = setup->radial_range, *azimuth = setup->azimuth_range_deg;
   airy_integrate_binning *b = &model->binning;
-  *b = (airy_integrate_binning){
-      setup->split, .cake = setup->azimuth_bins, .sector = azimuth && !setup->azimuth_bins,
-      .bins = {setup->bins, airy_max(setup->azimuth_bins, 1)}, .low = {radial ? radial[0] : NAN}};
+  *b = (airy_integrate_binning){.split = setup->split,
+                                .cake = setup->azimuth_bins,
+                                .sector = azimuth && !setup->azimuth_bins,
+                                .bins = {setup->bins, airy_max(setup->azimuth_bins, 1)},
+                                .low = {radial ? radial[0] : NAN}};
   b->low[AIRY_INTEGRATE_AZIMUTH] = azimuth ? azimuth[0] : b->cake ? NAN : geometry->chi_start_deg;
   b->high[AIRY_INTEGRATE_AZIMUTH] =
       azimuth ? azimuth[1] + (azimuth[1] <= azimuth[0] ? 360 : 0) : geometry->chi_start_deg + 360;
@@ -172,9 +174,10 @@ static int find_weights(const airy_ctx *ctx, const airy_integrate_detector *dete
   TRY(airy_integrate_geometry_init(&geometry, setup, model->unit, spline, &scratch, err));
   geometry.masks_outside_spline = spline && !strcmp(detector->name, "FReLoN");
   TRY(find_binning(ctx, &geometry, mask, model, err));
-  TRY(airy_integrate_weights_find(ctx, &geometry, b,
-                                  (airy_integrate_corrections){mask, setup->flat, dark}, pool,
-                                  &model->weights, err));
+  TRY(airy_integrate_weights_find(
+      ctx, &geometry, b,
+      (airy_integrate_corrections){.mask = mask, .flat = setup->flat, .dark = dark}, pool,
+      &model->weights, err));
   REQUIRE(model->weights.entries,
           "no pixel is in range: none that is unmasked%s lies from %g to %g %s and from %g to %g "
           "degrees",
@@ -227,8 +230,8 @@ airy_range airy_integrate_axis(const airy_integrate_model *model, int axis) {
 airy_integrate_invalid_values airy_integrate_invalid(const airy_integrate_model *model,
                                                      airy_element type) {
   const airy_integrate_setup *s = &model->setup;
-  airy_integrate_invalid_values invalid = {{INFINITY, INFINITY, INFINITY},
-                                           {INFINITY, INFINITY, INFINITY}};
+  airy_integrate_invalid_values invalid = {.low = {INFINITY, INFINITY, INFINITY},
+                                           .high = {INFINITY, INFINITY, INFINITY}};
   if (type.kind == AIRY_UNSIGNED && (type.bytes == 4 || model->dectris))
     invalid.low[0] = ldexp(1, 8 * type.bytes) - 3;
   else if (model->dectris) {
@@ -241,10 +244,10 @@ airy_integrate_invalid_values airy_integrate_invalid(const airy_integrate_model 
   }
   if (s->has_saturation) invalid.low[2] = s->saturation;
   // A float frame holds its dummy as rounded to a float.
-  for (int i = 0; type.kind == AIRY_FLOAT && type.bytes == 4 && i < AIRY_INTEGRATE_INVALID_RANGES;
-       i++) {
-    invalid.low[i] = (float)invalid.low[i];
-    invalid.high[i] = (float)invalid.high[i];
-  }
+  if (type.kind == AIRY_FLOAT && type.bytes == 4)
+    for (int i = 0; i < AIRY_INTEGRATE_INVALID_RANGES; i++) {
+      invalid.low[i] = (float)invalid.low[i];
+      invalid.high[i] = (float)invalid.high[i];
+    }
   return invalid;
 }

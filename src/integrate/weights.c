@@ -208,7 +208,7 @@ static int accept_tile(builder *b, int64_t tile, const draft *d,
     if (!b->slab) return AIRY_ERUN;
   }
   *place = b->slab;
-  b->weights->tile[tile] = (airy_integrate_weight_tile){b->slab, d->groups};
+  b->weights->tile[tile] = (airy_integrate_weight_tile){.group = b->slab, .groups = d->groups};
   b->slab += d->groups;
   b->slab_room -= d->groups;
   b->groups += d->groups;
@@ -240,13 +240,13 @@ int airy_integrate_weights_find(const airy_ctx *ctx, const airy_integrate_geomet
       .tiles = airy_div_up(pixels, AIRY_INTEGRATE_TILE_PIXELS),
       .dark = corrections.dark};
   int threads = threads_for(ctx, weights->tiles);
-  builder b = {shapes_at[ctx->cpu_level],
-               shares_at[ctx->cpu_level],
-               geometry,
-               binning,
-               corrections,
-               weights,
-               pool};
+  builder b = {.shapes = shapes_at[ctx->cpu_level],
+               .shares = shares_at[ctx->cpu_level],
+               .geometry = geometry,
+               .binning = binning,
+               .corrections = corrections,
+               .weights = weights,
+               .pool = pool};
   b.most_groups = budget / (int64_t)sizeof(airy_integrate_weight_group);
   b.most_tile_groups = airy_min(b.most_groups / 4 / threads, INT32_MAX / 16);
   airy_pool scratch = {0};
@@ -266,7 +266,8 @@ int airy_integrate_weights_find(const airy_ctx *ctx, const airy_integrate_geomet
     weights->longest_bin = airy_max(weights->longest_bin, weights->total[bin].entries);
   }
 done:
-  for (int i = 0; drafts && i < threads; i++) free(drafts[i].group);
+  if (drafts)
+    for (int i = 0; i < threads; i++) free(drafts[i].group);
   airy_pool_free(&scratch);
   return rc;
 }
@@ -286,8 +287,8 @@ int airy_integrate_weights_sort(airy_integrate_weights *weights, airy_pool *pool
       for (int i = 0; i < AIRY_INTEGRATE_GROUP_WEIGHTS && g->pixel[i] < AIRY_INTEGRATE_TILE_PIXELS;
            i++) {
         int32_t pixel = (int32_t)(tile * AIRY_INTEGRATE_TILE_PIXELS + g->pixel[i]);
-        weights->entry[next[g->bin]++] =
-            (airy_integrate_entry){pixel, g->weight[i], weights->norm[pixel]};
+        weights->entry[next[g->bin]++] = (airy_integrate_entry){
+            .pixel = pixel, .weight = g->weight[i], .norm = weights->norm[pixel]};
       }
     }
 done:

@@ -37,7 +37,7 @@ typedef struct {
   airy_integrate_entry *entry;
 } airy_integrate_weights;
 
-// The images that the weights follow from. The last two may be NULL.
+// The images that the weights follow from. `flat` and `dark` may be NULL.
 typedef struct {
   const uint8_t *mask;
   const float *flat, *dark;

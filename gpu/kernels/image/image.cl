@@ -31,7 +31,7 @@ DEVICE REAL load(GLOBAL const char *data, const image_view *view, int64_t z, int
 DEVICE void store(GLOBAL char *data, const image_view *view, int64_t z, int64_t y, int64_t x,
                   REAL value) {
   int64_t i = index_in(view, z, y, x);
-  if (view->type < AIRY_F32)
+  if (!image_is_float(view->type))
     value =
         rint(fmin(fmax(value, (REAL)image_least(view->type)), (REAL)image_greatest(view->type)));
 #define STORE(name, stored) \
@@ -105,11 +105,7 @@ KERNEL image_filter(GLOBAL const char *from, image_view in, image_window w,
     key[i] = 0;
     below[i] = 0;
   }
-  const int32_t bits = w.how != IMAGE_MEDIAN ? 1
-                       : in.type == AIRY_F64 ? 64
-                       : in.type >= AIRY_U32 ? 32
-                       : in.type >= AIRY_U16 ? 16
-                                             : 8;
+  const int32_t bits = w.how == IMAGE_MEDIAN ? image_bits(in.type) : 1;
   for (int32_t round = 0; round < bits * all_chunks; round++) {
     const int32_t chunk = round % all_chunks, place = bits - 1 - round / all_chunks;
     const int64_t bit = place == 63 ? -0x7FFFFFFFFFFFFFFF - 1 : (int64_t)1 << place;
@@ -117,11 +113,11 @@ KERNEL image_filter(GLOBAL const char *from, image_view in, image_window w,
                   j0 = chunk / chunks[2] % chunks[1] * w.chunk[1],
                   h0 = chunk % chunks[2] * w.chunk[2];
     BARRIER();
-    for (int32_t i = (int32_t)LID(0); (all_chunks > 1 || !round) && i < side[0] * side[1] * side[2];
-         i += (int32_t)LSIZE(0))
-      cells[i] = load(from, &in, corner[0] + k0 - w.before[0] + i / side[2] / side[1],
-                      corner[1] + j0 - w.before[1] + i / side[2] % side[1],
-                      corner[2] + h0 - w.before[2] + i % side[2]);
+    if (all_chunks > 1 || !round)
+      for (int32_t i = (int32_t)LID(0); i < side[0] * side[1] * side[2]; i += (int32_t)LSIZE(0))
+        cells[i] = load(from, &in, corner[0] + k0 - w.before[0] + i / side[2] / side[1],
+                        corner[1] + j0 - w.before[1] + i / side[2] % side[1],
+                        corner[2] + h0 - w.before[2] + i % side[2]);
     BARRIER();
     REAL sum[IMAGE_PER_ITEM];
     for (int i = 0; i < IMAGE_PER_ITEM; i++) {
@@ -145,7 +141,7 @@ KERNEL image_filter(GLOBAL const char *from, image_view in, image_window w,
             REAL value = cells[cell[i] + offset + h];
             if (w.how == IMAGE_MEDIAN)
               below[i] += !(value >= result[i]);
-            else if (w.how >= IMAGE_SUM)
+            else if (image_adds(w.how))
               sum[i] = fma(weight, value, sum[i]);
             else
               result[i] = (value < result[i]) == (w.how == IMAGE_MIN) ? value : result[i];

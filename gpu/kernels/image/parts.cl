@@ -68,9 +68,10 @@ KERNEL image_parts(int64_t phase, GLOBAL char *data, image_view view, image_view
     bool begins = x == 0 || !mask[-1];
     if (!begins && x % STRETCH == 0) unite(parent, i, i - 1);
     if (y > tile.at[1]) join_row(parent, i, i - width, x, width, begins, rule.diagonals);
-    for (int64_t dy = -rule.diagonals; z > tile.at[0] && dy <= rule.diagonals; dy++)
-      if (y + dy >= tile.at[1] && y + dy < tile.at[1] + tile.size[1])
-        join_row(parent, i, (uint32_t)(i - plane + dy * width), x, width, begins, rule.diagonals);
+    if (z > tile.at[0])
+      for (int64_t dy = -rule.diagonals; dy <= rule.diagonals; dy++)
+        if (y + dy >= tile.at[1] && y + dy < tile.at[1] + tile.size[1])
+          join_row(parent, i, (uint32_t)(i - plane + dy * width), x, width, begins, rule.diagonals);
   } else if (phase == IMAGE_TALLY) {
     uint32_t root = root_of(parent, i);
     parent[i] = root;

@@ -69,12 +69,23 @@ DEVICE int32_t image_float_bin(double value, double low, double span) {
   return bin < IMAGE_FLOAT_BINS ? bin : IMAGE_FLOAT_BINS - 1;
 }
 
+DEVICE bool image_adds(int64_t how) { return how == IMAGE_SUM || how == IMAGE_WEIGH; }
+
+DEVICE bool image_is_float(int64_t type) { return type == AIRY_F32 || type == AIRY_F64; }
+
+DEVICE int32_t image_bits(int64_t type) {
+  if (type == AIRY_U8 || type == AIRY_I8) return 8;
+  if (type == AIRY_U16 || type == AIRY_I16) return 16;
+  return type == AIRY_F64 ? 64 : 32;
+}
+
 // An integer type's least and greatest values.
 DEVICE double image_least(int64_t type) {
   return type == AIRY_I8 ? -128 : type == AIRY_I16 ? -32768 : type == AIRY_I32 ? -2147483648. : 0;
 }
 DEVICE double image_greatest(int64_t type) {
-  return image_least(type) + (type <= AIRY_I8 ? 255 : type <= AIRY_I16 ? 65535 : 4294967295.);
+  int32_t bits = image_bits(type);
+  return image_least(type) + (bits == 8 ? 255 : bits == 16 ? 65535 : 4294967295.);
 }
 
 #endif

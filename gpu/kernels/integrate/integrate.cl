@@ -57,7 +57,8 @@ KERNEL unpack_blocks(GLOBAL const uint8_t *stored, GLOBAL const int64_t *starts,
     at++;
     int literals = read_length(block, &at, end, token >> 4);
     sound = literals <= end - at && literals <= bytes - filled;
-    for (int i = item; sound && i < literals; i += items) planes[filled + i] = block[at + i];
+    if (sound)
+      for (int i = item; i < literals; i += items) planes[filled + i] = block[at + i];
     at += literals;
     filled += literals;
     more = sound && at + 2 < end;
@@ -68,8 +69,9 @@ KERNEL unpack_blocks(GLOBAL const uint8_t *stored, GLOBAL const int64_t *starts,
       more = sound = back > 0 && back <= filled && length <= bytes - filled;
     }
     BARRIER();
-    for (int i = item; more && i < length; i += items)
-      planes[filled + i] = planes[filled - back + (i < back ? i : i % back)];
+    if (more)
+      for (int i = item; i < length; i += items)
+        planes[filled + i] = planes[filled - back + (i < back ? i : i % back)];
     filled += length;
   }
   BARRIER();
@@ -77,9 +79,11 @@ KERNEL unpack_blocks(GLOBAL const uint8_t *stored, GLOBAL const int64_t *starts,
   if (!sound && !item) corrupt[GROUP(1)] = 1;
   for (int i = item; i < count; i += items) {
     uint32_t bits = 0;
-    for (int b = 0; plain && b < size; b++) bits |= (uint32_t)block[i * size + b] << 8 * b;
-    for (int b = 0; sound && !plain && b < 8 * size; b++)
-      bits |= (uint32_t)(planes[b * (count / 8) + i / 8] >> i % 8 & 1) << b;
+    if (plain)
+      for (int b = 0; b < size; b++) bits |= (uint32_t)block[i * size + b] << 8 * b;
+    else if (sound)
+      for (int b = 0; b < 8 * size; b++)
+        bits |= (uint32_t)(planes[b * (count / 8) + i / 8] >> i % 8 & 1) << b;
     rows[GROUP(1) * pixels + first + i] = judge_bits(frame, bits);
   }
 }
@@ -130,7 +134,13 @@ KERNEL sum_bins(GLOBAL const int64_t *starts, GLOBAL const airy_integrate_entry 
   int64_t bin = ITEM(0) / task.lanes / task.slices;
   bool exists = bin < task.bins && lane < task.frames;
   int64_t first = exists ? starts[bin] + slice : 0, end = exists ? starts[bin + 1] : 0;
-  airy_integrate_bin_sums none = {0, 0, 0, 0, 0, 0}, total = none;
+  airy_integrate_bin_sums none = {.signal = 0,
+                                  .norm = 0,
+                                  .count = 0,
+                                  .variance = 0,
+                                  .cross = 0,
+                                  .norm_squared = 0},
+                          total = none;
   uint32_t low = 0, high = 0xFFFFFFFFu, median = 0;
   int passes = 1 + (task.median ? 32 : (int)task.clip_iterations);
   for (int pass = 0; pass < passes; pass++) {

@@ -21,7 +21,10 @@ static void draw(const airy_stack *stack) {
 
 int airy_image_make_bench(int64_t volumes, const int64_t *size, airy_image_job *job,
                           airy_err *err) {
-  airy_image_layout layout = {volumes, 1, {size[0], size[1], size[2]}, {AIRY_UNSIGNED, 2}};
+  airy_image_layout layout = {.times = volumes,
+                              .channels = 1,
+                              .size = {size[0], size[1], size[2]},
+                              .type = {AIRY_UNSIGNED, 2}};
   int rc = airy_series_make_bench(&job->series, &layout, err);
   if (rc) return rc;
   draw(&job->series.at->input);

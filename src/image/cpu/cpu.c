@@ -27,13 +27,14 @@ void airy_image_row_convert(const airy_image_worker *w, airy_sample from, const 
     memcpy(out, values, count * airy_sample_bytes(to));
   else
     airy_image_points_of(w, airy_sample_is_wide(from) || airy_sample_is_wide(to))
-        ->apply((airy_image_formula){IMAGE_COPY}, (airy_sample[]){from, from, to}, values, NULL,
-                count, out);
+        ->apply((airy_image_formula){.how = IMAGE_COPY}, (airy_sample[]){from, from, to}, values,
+                NULL, count, out);
 }
 
 static void repeat(const char *value, airy_sample type, int64_t count, char *to) {
 #define REPEAT(name, stored) \
-  for (int64_t i = 0; type == (name) && i < count; i++) ((stored *)to)[i] = *(const stored *)value;
+  if (type == (name))        \
+    for (int64_t i = 0; i < count; i++) ((stored *)to)[i] = *(const stored *)value;
   AIRY_EACH_SAMPLE(REPEAT)
 }
 
@@ -139,23 +140,23 @@ static int count(airy_image_worker *w, const airy_view *in, const airy_image_bin
       for (int copy = 0; copy < COPIES; copy++) tally[copy * apart + index[x + copy]]++;
     for (; x < length; x++) tally[index[x]]++;
   }
-  for (int copy = 1; apart && copy < COPIES; copy++)
-    for (int64_t i = 0; i < bins->count; i++) tally[i] += tally[copy * apart + i];
+  if (apart)
+    for (int copy = 1; copy < COPIES; copy++)
+      for (int64_t i = 0; i < bins->count; i++) tally[i] += tally[copy * apart + i];
   *counts = tally;
 done:
   return rc;
 }
 
-const airy_image_kernels airy_image_cpu = {NULL,
-                                           point,
-                                           airy_image_cpu_window,
-                                           airy_image_cpu_separable,
-                                           airy_image_cpu_resample,
-                                           airy_image_cpu_reduce,
-                                           envelope,
-                                           multiply,
-                                           range,
-                                           count,
-                                           airy_image_cpu_find_parts,
-                                           airy_image_cpu_list_runs,
-                                           airy_image_cpu_paint};
+const airy_image_kernels airy_image_cpu = {.point = point,
+                                           .window = airy_image_cpu_window,
+                                           .separable = airy_image_cpu_separable,
+                                           .resample = airy_image_cpu_resample,
+                                           .reduce = airy_image_cpu_reduce,
+                                           .envelope = envelope,
+                                           .multiply = multiply,
+                                           .range = range,
+                                           .count = count,
+                                           .find_parts = airy_image_cpu_find_parts,
+                                           .list_runs = airy_image_cpu_list_runs,
+                                           .paint = airy_image_cpu_paint};

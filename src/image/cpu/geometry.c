@@ -139,7 +139,8 @@ static double add_up(const double *values, int64_t count) {
   int64_t i = 0;
   for (; i + 8 <= count; i += 8)
     for (int j = 0; j < 8; j++) sums[j] += values[i + j];
-  for (int j = 0; i && j < 8; j++) sum += sums[j];
+  if (i)
+    for (int j = 0; j < 8; j++) sum += sums[j];
   for (; i < count; i++) sum += values[i];
   return sum;
 }
@@ -174,12 +175,14 @@ int airy_image_cpu_reduce(airy_image_worker *w, const airy_view *in, const airy_
       }
     for (int64_t j = 0; j < count; j++) {
       char *line = lines + j * pitch, *row = airy_view_row(out, z, y + j);
-      for (int64_t i = 0; sums && i < box->size[AXIS_X]; i++)
-        ((double *)line)[i] =
-            add_up((double *)line + i * side[AXIS_X], side[AXIS_X]) / block->divisor;
-      // Extremes are taken along all of x or not at all.
-      for (int64_t left = side[AXIS_X]; !sums && left > 1; left -= left / 2)
-        rows->combine(block->how, in->type, line, line + (left - left / 2) * bytes, left / 2, line);
+      if (sums)
+        for (int64_t i = 0; i < box->size[AXIS_X]; i++)
+          ((double *)line)[i] =
+              add_up((double *)line + i * side[AXIS_X], side[AXIS_X]) / block->divisor;
+      else // extremes are taken along all of x or not at all
+        for (int64_t left = side[AXIS_X]; left > 1; left -= left / 2)
+          rows->combine(block->how, in->type, line, line + (left - left / 2) * bytes, left / 2,
+                        line);
       airy_image_row_convert(w, sums ? AIRY_F64 : in->type, line, box->size[AXIS_X], out->type,
                              row);
     }

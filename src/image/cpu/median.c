@@ -26,8 +26,9 @@ typedef struct {
 static void compare(builder *b, int32_t low, int32_t high) {
   wire *p = &b->wires[low], *q = &b->wires[high];
   if (!b->rc)
-    b->rc = airy_buffer_append(&b->list, &(airy_image_exchange){p->at, q->at, p->home, q->home},
-                               sizeof(airy_image_exchange), b->err);
+    b->rc = airy_buffer_append(
+        &b->list, &(airy_image_exchange){.a = p->at, .b = q->at, .low = p->home, .high = q->home},
+        sizeof(airy_image_exchange), b->err);
   p->at = p->home;
   q->at = q->home;
 }
@@ -61,7 +62,7 @@ typedef struct {
 static void merge_lists(builder *b, int32_t *order, int64_t lists, int64_t length, int64_t rank,
                         span *spans, int32_t *room) {
   int64_t alive = lists * length;
-  for (int64_t i = 0; i < lists; i++) spans[i] = (span){i * length, length};
+  for (int64_t i = 0; i < lists; i++) spans[i] = (span){.first = i * length, .count = length};
   for (int64_t apart = 1; apart < lists; apart *= 2)
     for (int64_t i = 0; i + apart < lists; i += 2 * apart) {
       span *p = &spans[i], *q = &spans[i + apart];
@@ -83,7 +84,8 @@ static void prune(airy_image_network *n, airy_image_exchange *list, int64_t coun
     airy_image_exchange e = list[k];
     bool *low = &needed[e.low / n->pitch], *high = &needed[e.high / n->pitch];
     if (!*low && !*high) continue;
-    list[--kept] = (airy_image_exchange){e.a, e.b, *low ? e.low : -1, *high ? e.high : -1};
+    list[--kept] = (airy_image_exchange){
+        .a = e.a, .b = e.b, .low = *low ? e.low : -1, .high = *high ? e.high : -1};
     *low = *high = false;
     needed[e.a / n->pitch] = needed[e.b / n->pitch] = true;
     sorting += k < n->sorting;
@@ -119,7 +121,7 @@ int airy_image_network_plan(airy_image_window *window, airy_sample type, airy_po
        "its window has %lld voxels, expected at most %d for %s; convert to uint16 first",
        (long long)taps, MOST_TAPS, airy_sample_names[type]);
   ALLOC(pool, n, 1);
-  *n = (airy_image_network){strip, pitch, lines + taps};
+  *n = (airy_image_network){.strip_bytes = strip, .pitch = pitch, .wires = lines + taps};
   ALLOC(&scratch, b.wires, n->wires);
   ALLOC(&scratch, order, taps);
   ALLOC(&scratch, sorted, lines);

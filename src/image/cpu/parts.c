@@ -18,7 +18,8 @@ static inline uint64_t bits_of(const char *bytes, int64_t count) {
   else
     memcpy(words, bytes, count);
   for (int i = 0; i < 8; i++) any |= words[i];
-  for (int i = 0; any && i < 8; i++) {
+  if (!any) return 0;
+  for (int i = 0; i < 8; i++) {
     uint64_t word = le64toh(words[i]);
     bits |= ((((word & low) + low) | word) & ~low) * 0x0002040810204081 >> 56 << 8 * i;
   }
@@ -70,9 +71,10 @@ int airy_image_cpu_find_parts(airy_image_worker *w, const airy_view *mask, const
     for (uint32_t i = row[0]; i < row[1]; i++) parent[i] = i;
     int32_t slack = (int32_t)rule->diagonals;
     if (y > box->at[AXIS_Y]) join_rows(runs, parent, row, row - 1, slack);
-    for (int64_t dy = -slack; z > box->at[AXIS_Z] && dy <= slack; dy++)
-      if (airy_box_nearest(box, AXIS_Y, y + dy) == y + dy)
-        join_rows(runs, parent, row, row - height + dy, slack);
+    if (z > box->at[AXIS_Z])
+      for (int64_t dy = -slack; dy <= slack; dy++)
+        if (airy_box_nearest(box, AXIS_Y, y + dy) == y + dy)
+          join_rows(runs, parent, row, row - height + dy, slack);
     row++;
   }
   // A parent comes before its children, so one pass turns parents into the numbers of parts.

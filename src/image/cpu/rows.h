@@ -65,7 +65,7 @@ typedef struct {
 // In floats, or for wide types in doubles.
 typedef struct {
   void (*apply)(airy_image_formula formula, const airy_sample *types, const void *a, const void *b,
-                int64_t count, void *out); // the types of these three
+                int64_t count, void *out); // `types` are those of a, b and out
   void (*widen_range)(airy_sample type, const void *values, int64_t count, double *low_high);
   void (*bin)(airy_sample type, const void *values, int64_t count, const airy_image_bins *bins,
               int32_t *out);

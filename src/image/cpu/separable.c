@@ -55,7 +55,7 @@ static void cross(const stream *s, int axis, bool from_input, const char *const 
   if (window->taps <= 1) {
     for (int64_t i = 0; i < rows; i++)
       airy_image_row_convert(s->w, from, lines[i], s->width, to, out[i]);
-  } else if (window->how >= IMAGE_SUM) {
+  } else if (image_adds(window->how)) {
     char *all[ROWS];
     for (int64_t i = 0, k = -rows_before(s, axis, at); i < ROWS; i++, k++)
       all[i] = k >= 0 && k < rows ? out[k] : s->spare;
@@ -119,7 +119,8 @@ static void finish_block(const stream *s, const char *ring, int64_t z, int64_t y
     out[i] = direct ? airy_view_at(s->out, z, y + i, s->x)
                     : s->panel + i * s->pitch + offset + lead * s->bytes;
   cross(s, AXIS_Y, !ring, s->sources, y, rows, out);
-  for (int64_t i = 0; !direct && i < rows; i++) {
+  if (direct) return;
+  for (int64_t i = 0; i < rows; i++) {
     char *line = s->panel + i * s->pitch + offset;
     airy_image_line_pad(s->out->type, lead, s->width, s->count + along->taps - 1 - lead - s->width,
                         line);
@@ -149,7 +150,8 @@ int airy_image_cpu_separable(airy_image_worker *w, const airy_view *in,
                              airy_err *err) {
   int rc;
   const airy_box *box = &out->box;
-  stream s = {w, in, out, windows, airy_sample_bytes(out->type)};
+  stream s = {
+      .w = w, .in = in, .out = out, .windows = windows, .bytes = airy_sample_bytes(out->type)};
   const int64_t before = windows[AXIS_X].before[AXIS_X],
                 halo = airy_max(windows[AXIS_X].taps - 1, 0);
   const int64_t strips = 1 + (box->size[AXIS_X] - 1) / (STRIP_BYTES / s.bytes + 8 * halo);

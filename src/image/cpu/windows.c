@@ -31,7 +31,7 @@ static int64_t list_taps(const airy_image_window *window, int axis, int64_t byte
           memcpy(weight, (const char *)window->weights + index * bytes, bytes);
           used |= memcmp(weight, &(double){0}, bytes) != 0;
         }
-        places[count] = (tap_place){along, across, x};
+        places[count] = (tap_place){.along = along, .across = across, .x = x};
         count += used;
       }
   return count;
@@ -89,7 +89,7 @@ void airy_image_line_finish(const airy_image_worker *w, const airy_image_window 
                             airy_sample type, const char *line, int64_t count, char *out) {
   if (window->how == IMAGE_SUM && window->divisor != 1)
     airy_image_points_of(w, type == AIRY_F64)
-        ->apply((airy_image_formula){IMAGE_DIVIDE, window->divisor},
+        ->apply((airy_image_formula){.how = IMAGE_DIVIDE, .b = window->divisor},
                 (airy_sample[]){type, type, type}, line, NULL, count, out);
   else
     memcpy(out, line, count * airy_sample_bytes(type));

@@ -1,4 +1,4 @@
-// The GPU's table of kernels: launches of gpu/kernels/image*.cl.
+// The GPU's table of kernels: launches of gpu/kernels/image.
 #include <stdlib.h>
 #include <string.h>
 
@@ -45,9 +45,10 @@ static bool is_wide(const airy_view *a, const airy_view *b) {
 
 static int find(airy_image_worker *w, int which, bool wide, const airy_kernel **found,
                 airy_err *err) {
-  static const char *const names[] = {"image_point",  "image_filter",   "image_resample",
-                                      "image_reduce", "image_envelope", "image_multiply",
-                                      "image_range",  "image_count",    "image_parts"};
+  static const char *const names[] = {
+      [POINT] = "image_point",   [FILTER] = "image_filter",     [RESAMPLE] = "image_resample",
+      [REDUCE] = "image_reduce", [ENVELOPE] = "image_envelope", [MULTIPLY] = "image_multiply",
+      [RANGE] = "image_range",   [COUNT] = "image_count",       [PARTS] = "image_parts"};
   airy_kernel *kernel = &w->device->kernels[which][wide];
   *found = kernel;
   return kernel->handle
@@ -84,7 +85,7 @@ static int64_t voxels(const airy_view *view) { return airy_voxels(view->box.size
 
 static int point(airy_image_worker *w, const airy_view *in, const airy_view *other,
                  airy_image_formula formula, const airy_view *out, airy_err *err) {
-  airy_view none = {in->buf, .type = in->type};
+  airy_view none = {.buf = in->buf, .type = in->type};
   if (!other) other = &none;
   return launch(w, POINT, is_wide(in, out) || is_wide(other, other), voxels(out),
                 AIRY_ARGS(VIEW(in), VIEW(other), AIRY_INDEX(formula.how), NUMBER(formula.b),
@@ -152,7 +153,8 @@ static int resample(airy_image_worker *w, const airy_view *in, const image_map *
 
 static int reduce(airy_image_worker *w, const airy_view *in, const airy_image_window *block,
                   const airy_view *out, airy_err *err) {
-  image_window shape = {{block->size[0], block->size[1], block->size[2]}, .how = block->how};
+  image_window shape = {.size = {block->size[0], block->size[1], block->size[2]},
+                        .how = block->how};
   return launch(w, REDUCE, is_wide(in, out), voxels(out),
                 AIRY_ARGS(VIEW(in), AIRY_VALUE(shape), NUMBER(block->divisor), VIEW(out)), err);
 }
@@ -229,8 +231,8 @@ static int find_parts(airy_image_worker *w, const airy_view *mask, const image_r
   airy_buf list = w->slots[AIRY_IMAGE_FIRST_SPARE + LIST];
   w->parts_box = mask->box;
   TRY(airy_gpu_zero(w->worker->stream, list, sizeof(airy_image_part), err));
-  for (int pass = IMAGE_START; pass <= IMAGE_LIST; pass++)
-    TRY(run_label_pass(w, pass, mask, rule, 0, err));
+  static const int passes[] = {IMAGE_START, IMAGE_JOIN, IMAGE_TALLY, IMAGE_LIST};
+  for (int i = 0; i < COUNT_OF(passes); i++) TRY(run_label_pass(w, passes[i], mask, rule, 0, err));
   TRY(bring_back(w, list, sizeof(airy_image_part), &w->parts, err));
   int64_t parts = ((airy_image_part *)w->parts.at)->first;
   TRY(bring_back(w, airy_buf_at(list, sizeof(airy_image_part)),
@@ -274,6 +276,15 @@ done:
   return rc;
 }
 
-const airy_image_kernels airy_image_gpu = {equip,      point,     window,   NULL,  resample,
-                                           reduce,     envelope,  multiply, range, count,
-                                           find_parts, list_runs, paint};
+const airy_image_kernels airy_image_gpu = {.equip = equip,
+                                           .point = point,
+                                           .window = window,
+                                           .resample = resample,
+                                           .reduce = reduce,
+                                           .envelope = envelope,
+                                           .multiply = multiply,
+                                           .range = range,
+                                           .count = count,
+                                           .find_parts = find_parts,
+                                           .list_runs = list_runs,
+                                           .paint = paint};

@@ -61,10 +61,10 @@ static int find_parts(const labelling *l, airy_image_worker *w, int64_t tile, co
     rule.core_at[a] = core.at[a];
     rule.size[a] = phase->form.size[a];
   }
-  if (!holes && in->type <= AIRY_I8) return w->kernels->find_parts(w, in, &rule, err);
+  if (!holes && image_bits(in->type) == 8) return w->kernels->find_parts(w, in, &rule, err);
   airy_view mask = airy_image_spare(w, 0, in->box, AIRY_U8);
-  int rc = w->kernels->point(w, in, NULL, (airy_image_formula){holes ? IMAGE_EQUAL : IMAGE_OR},
-                             &mask, err);
+  int rc = w->kernels->point(
+      w, in, NULL, (airy_image_formula){.how = holes ? IMAGE_EQUAL : IMAGE_OR}, &mask, err);
   return rc ? rc : w->kernels->find_parts(w, &mask, &rule, err);
 }
 
@@ -77,7 +77,7 @@ static int note_tile(void *self, airy_image_worker *w, int64_t tile, const airy_
   airy_box core = airy_tiles_box(phase->form.size, phase->tile, tile);
   airy_buffer *own = w->own;
   TRY(find_parts(l, w, tile, in, err));
-  record head = {tile, .parts = w->parts.used / (int64_t)sizeof(airy_image_part)};
+  record head = {.tile = tile, .parts = w->parts.used / (int64_t)sizeof(airy_image_part)};
   own->used = sizeof head;
   TRY(airy_buffer_append(own, w->parts.at, w->parts.used, err));
   for (int a = 0; a < AXIS_X; a++)

@@ -54,7 +54,8 @@ static int measure_row(const measuring *m, const double *labels, const double *v
          "%s: measure meets the value %g, expected labels, which are whole and not negative",
          m->step->pair->name, label);
     if (label < (double)m->first_label || (int64_t)label >= m->objects.end_key) continue;
-    object run = {(int64_t)label, x - begin, values[begin], values[begin]};
+    object run = {
+        .label = (int64_t)label, .voxels = x - begin, .min = values[begin], .max = values[begin]};
     const int64_t twice_middle[] = {2 * at[AXIS_Z], 2 * at[AXIS_Y], 2 * at[AXIS_X] + begin + x - 1};
     for (int a = 0; a < 3; a++) run.places[a] = (wide_sum)run.voxels * twice_middle[a];
     for (int64_t i = begin; i < x; i++) {
@@ -181,7 +182,7 @@ static int find_scale(measuring *m, airy_err *err) {
 
 static int run_whole(airy_image_flow *flow, const airy_image_step *step, airy_err *err) {
   int rc = AIRY_OK;
-  bool floats = step->other->form.type >= AIRY_F32, keeps = airy_comm_rank(flow->comm) == 0;
+  bool floats = image_is_float(step->other->form.type), keeps = airy_comm_rank(flow->comm) == 0;
   measuring m = {.flow = flow,
                  .step = step,
                  .scale = floats ? 0 : 1,

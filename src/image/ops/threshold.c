@@ -167,7 +167,8 @@ static int run_whole(airy_image_flow *flow, const airy_image_step *step, airy_er
           .item_bytes = sizeof(filled_bin), .merge = merge_bins, .end_key = AIRY_IMAGE_ALL_KEYS}};
   double *level = &flow->levels[step - flow->chain_plan->steps];
   int64_t count = 0;
-  if (type <= AIRY_I16) { // counting the type's whole range is quicker than finding the volume's
+  if (image_bits(type) <=
+      16) { // counting the type's whole range is quicker than finding the volume's
     h.range[0] = -image_least(type);
     h.range[1] = image_greatest(type);
   } else {
@@ -179,13 +180,14 @@ static int run_whole(airy_image_flow *flow, const airy_image_step *step, airy_er
     TRY(airy_image_flow_not_finite(flow, "threshold meets an infinite range", err));
   *level = low;
   if (span == 0) goto done;
-  h.bins = type >= AIRY_F32 ? (airy_image_bins){.low = low, .span = span, .count = IMAGE_FLOAT_BINS}
-                            : (airy_image_bins){.low = low, .count = (int64_t)span + 1};
+  h.bins = image_is_float(type)
+               ? (airy_image_bins){.low = low, .span = span, .count = IMAGE_FLOAT_BINS}
+               : (airy_image_bins){.low = low, .count = (int64_t)span + 1};
   TRY(fill(&h, step, &count, err));
   NEED(count > 0, AIRY_ERUN, "%s: the device gave an empty histogram", step->pair->name);
   double bin =
       (double)(keys->method == OTSU ? otsu : triangle)((filled_bin *)h.filled.items.at, count);
-  *level += type >= AIRY_F32 ? (bin + 0.5) * span / IMAGE_FLOAT_BINS : bin;
+  *level += image_is_float(type) ? (bin + 0.5) * span / IMAGE_FLOAT_BINS : bin;
 done:
   free(h.counts);
   airy_buffer_free(&h.filled.items);

@@ -54,7 +54,9 @@ static int make_bench_frame(const airy_integrate_config *config, int seed, airy_
   int rc;
   airy_pool scratch = {0};
   uint8_t *values, *chunk;
-  *frame = (airy_frame){"the benchmark", .rows = config->rows, .columns = config->columns,
+  *frame = (airy_frame){.path = "the benchmark",
+                        .rows = config->rows,
+                        .columns = config->columns,
                         .type = {AIRY_UNSIGNED, config->bits ? 4 : 2}};
   frame->bytes = airy_frame_unpacked_bytes(frame);
   ALLOC(config->compression ? &scratch : pool, values, frame->bytes);
@@ -75,8 +77,9 @@ int airy_integrate_make_bench(const airy_ctx *ctx, const airy_integrate_config *
   int rc;
   double height_m = (double)config->rows * pixel_m, width_m = (double)config->columns * pixel_m;
   airy_calibration calibration = {
-      "the benchmark", .poni = {fmax(height_m, width_m), 0.501 * height_m, 0.498 * width_m, 0.01,
-                                0.02, 0, 1e-10, NULL, pixel_m, pixel_m}};
+      .source = "the benchmark",
+      .poni = {fmax(height_m, width_m), 0.501 * height_m, 0.498 * width_m, 0.01, 0.02, 0, 1e-10,
+               NULL, pixel_m, pixel_m}};
   airy_integrate_setup setup;
   airy_frame *frames;
   TRY(airy_integrate_config_setup(config, &job->pool, &setup, err));

@@ -31,9 +31,10 @@ static const airy_yaml *get_by_any_name(const reading *r, const char *key) {
                                          {"correct_solid_angle", "do_solid_angle"},
                                          {"polarization_description", "polarization_factor"}};
   const airy_yaml *node = airy_yaml_get(r->root, key);
-  for (int i = 0; !node && i < COUNT_OF(names); i++)
-    if (!strcmp(key, names[i][0])) node = airy_yaml_get(r->root, names[i][1]);
-  return node;
+  if (node) return node;
+  for (int i = 0; i < COUNT_OF(names); i++)
+    if (!strcmp(key, names[i][0])) return airy_yaml_get(r->root, names[i][1]);
+  return NULL;
 }
 
 // NULL if it is absent, null or empty, or if the key `toggle` is false.
@@ -295,7 +296,7 @@ done:
 int airy_integrate_config_read(const airy_request *request, airy_pool *pool, airy_err *err) {
   int rc;
   airy_integrate_config *config = request->config;
-  reading r = {request, .pool = pool};
+  reading r = {.request = request, .pool = pool};
   TRY(airy_yaml_read(config->config_path, pool, &r.root, err));
   TRY(check_worker(&r, err));
   TRY(set_binning(&r, err));

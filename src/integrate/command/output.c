@@ -29,11 +29,12 @@ static hid_t type_of(int which) {
 
 static airy_h5_dataset shape_of(const airy_integrate_job *job, int which, int64_t frames) {
   const airy_integrate_binning *b = &job->model.binning;
-  if (which == AIRY_INTEGRATE_OUT_FAULT) return (airy_h5_dataset){1, {frames}};
+  if (which == AIRY_INTEGRATE_OUT_FAULT) return (airy_h5_dataset){.rank = 1, .shape = {frames}};
   if (b->cake)
     return (airy_h5_dataset){
-        3, {frames, b->bins[AIRY_INTEGRATE_AZIMUTH], b->bins[AIRY_INTEGRATE_RADIAL]}};
-  return (airy_h5_dataset){2, {frames, b->bins[AIRY_INTEGRATE_RADIAL]}};
+        .rank = 3,
+        .shape = {frames, b->bins[AIRY_INTEGRATE_AZIMUTH], b->bins[AIRY_INTEGRATE_RADIAL]}};
+  return (airy_h5_dataset){.rank = 2, .shape = {frames, b->bins[AIRY_INTEGRATE_RADIAL]}};
 }
 
 int64_t airy_integrate_output_bytes(const airy_integrate_reduction *r) {
@@ -51,7 +52,7 @@ static int add_axis(hid_t file, const char *name, airy_range range, const char *
   ALLOC(pool, centres, range.count);
   for (int64_t i = 0; i < range.count; i++) centres[i] = range.first + (double)i * range.step;
   TRY(airy_h5_add(file, name, H5T_NATIVE_DOUBLE,
-                  (airy_h5_dataset){1, {range.count}, .values = centres}, err));
+                  (airy_h5_dataset){.rank = 1, .shape = {range.count}, .values = centres}, err));
   TRY(airy_h5_set_attribute(file, name, "units", udunits, err));
   rc = airy_h5_set_attribute(file, name, "unit", unit, err);
 done:
@@ -112,8 +113,9 @@ static int add_sources(const airy_integrate_job *job, hid_t file, airy_pool *poo
     source_of[i] = count - 1;
     index[i] = f->index;
   }
-  airy_h5_dataset column = {1, {job->frames}, .values = source_of};
-  TRY(airy_h5_add_texts(file, PROCESS "/sources", sources, (airy_h5_dataset){1, {count}}, err));
+  airy_h5_dataset column = {.rank = 1, .shape = {job->frames}, .values = source_of};
+  TRY(airy_h5_add_texts(file, PROCESS "/sources", sources,
+                        (airy_h5_dataset){.rank = 1, .shape = {count}}, err));
   TRY(airy_h5_add(file, PROCESS "/frame_source", H5T_NATIVE_INT64, column, err));
   column.values = index;
   rc = airy_h5_add(file, PROCESS "/frame_index", H5T_NATIVE_INT64, column, err);

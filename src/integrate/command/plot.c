@@ -82,16 +82,22 @@ int airy_integrate_plot(const void *job, const char *output, const char *png, ai
   bool logarithmic = suits_logarithm(y, bins);
   if (model->binning.cake && logarithmic) TRY(raise_lowest(y, bins, &pool, err));
   if (model->binning.cake)
-    rc = airy_plot_picture(png,
-                           &(airy_picture){{title, model->unit.label, "Azimuth (deg)", label},
-                                           radial,
-                                           airy_integrate_axis(model, AIRY_INTEGRATE_AZIMUTH),
-                                           y,
-                                           logarithmic},
-                           err);
+    rc = airy_plot_picture(
+        png,
+        &(airy_picture){.labels = {title, model->unit.label, "Azimuth (deg)", label},
+                        .x = radial,
+                        .y = airy_integrate_axis(model, AIRY_INTEGRATE_AZIMUTH),
+                        .values = y,
+                        .log = logarithmic},
+        err);
   else
-    rc = airy_plot_scatter(
-        png, &(airy_scatter){{title, model->unit.label, label}, logarithmic, bins, x, y}, err);
+    rc = airy_plot_scatter(png,
+                           &(airy_scatter){.labels = {title, model->unit.label, label},
+                                           .log_y = logarithmic,
+                                           .points = bins,
+                                           .x = x,
+                                           .y = y},
+                           err);
 done:
   airy_pool_free(&pool);
   return rc;

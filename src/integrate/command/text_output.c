@@ -103,8 +103,9 @@ static void put_header(FILE *file, const table *t, int64_t row, airy_frame_fault
   put_comment(file, "calibration:\n#   ", t->reduction->poni_text);
   fprintf(file, "# %s", job->model.setup.unit);
   airy_range azimuth = airy_integrate_axis(&job->model, AIRY_INTEGRATE_AZIMUTH);
-  for (int64_t i = 0; job->model.binning.cake && i < azimuth.count; i++)
-    fprintf(file, " chi=%.8g", azimuth.first + (double)i * azimuth.step);
+  if (job->model.binning.cake)
+    for (int64_t i = 0; i < azimuth.count; i++)
+      fprintf(file, " chi=%.8g", azimuth.first + (double)i * azimuth.step);
   fprintf(file, "%s%s\n", job->model.binning.cake ? "" : " intensity", t->errors ? " error" : "");
 }
 

@@ -76,8 +76,9 @@ static int add_tile(const airy_integrate_piece *p, int64_t tile, airy_err *err) 
   for (int lane = 0; lane < p->batch.frames; lane++) {
     airy_integrate_intake_target target = {.stride = (int64_t)AIRY_INTEGRATE_LANES *
                                                      AIRY_INTEGRATE_LANES};
-    for (int kind = 0; wanted && kind < 2 && s->values[kind]; kind++)
-      target.to[kind] = s->values[kind] + (int64_t)lane * AIRY_INTEGRATE_LANES;
+    if (wanted)
+      for (int kind = 0; kind < 2 && s->values[kind]; kind++)
+        target.to[kind] = s->values[kind] + (int64_t)lane * AIRY_INTEGRATE_LANES;
     TRY(airy_integrate_intake_read(&s->intake[lane], pixels, target, err));
     sound |= (unsigned)!p->batch.fault[lane] << lane;
   }
@@ -99,7 +100,8 @@ static int add_row(const airy_integrate_piece *p, int64_t tile, airy_err *err) {
   int64_t pixels = airy_min(AIRY_INTEGRATE_TILE_PIXELS,
                             model->weights.pixels - tile * AIRY_INTEGRATE_TILE_PIXELS);
   TRY(airy_integrate_intake_read(
-      s->intake, pixels, (airy_integrate_intake_target){{s->row}, AIRY_INTEGRATE_LANES}, err));
+      s->intake, pixels,
+      (airy_integrate_intake_target){.to = {s->row}, .stride = AIRY_INTEGRATE_LANES}, err));
   TRY(airy_worker_lap(p->worker, AIRY_INTEGRATE_STAGE_DECODE, err));
   airy_integrate_lane_kernels_of(p->job)->add_row(model, tile, s->row, s->values[0], &s->sums);
   rc = airy_worker_lap(p->worker, AIRY_INTEGRATE_STAGE_PRODUCT, err);
@@ -112,7 +114,8 @@ static int run_in_lanes(const airy_integrate_piece *p, airy_err *err) {
   scratch *s = p->worker->scratch;
   double divisors[AIRY_INTEGRATE_LANES];
   bool alone = p->batch.frames == 1 && p->job->precision == AIRY_SINGLE &&
-               p->job->model.setup.errors <= AIRY_ERRORS_POISSON;
+               (p->job->model.setup.errors == AIRY_ERRORS_NO ||
+                p->job->model.setup.errors == AIRY_ERRORS_POISSON);
   for (int lane = 0; lane < AIRY_INTEGRATE_LANES; lane++) {
     divisors[lane] = lane < p->batch.frames ? airy_integrate_intake_divisor(p, lane) : 1;
     if (lane < p->batch.frames) TRY(airy_integrate_intake_start(&s->intake[lane], p, lane, err));
@@ -152,4 +155,5 @@ static int run(const airy_integrate_piece *p, airy_err *err) {
   return rc || airy_worker_abandoned(p->worker) ? rc : airy_integrate_check_results(p, err);
 }
 
-const airy_integrate_device airy_integrate_cpu = {most_frames, measure, NULL, equip, run};
+const airy_integrate_device airy_integrate_cpu = {
+    .most_frames = most_frames, .measure = measure, .equip = equip, .run = run};

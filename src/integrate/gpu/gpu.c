@@ -203,13 +203,14 @@ static int start_frames(const airy_integrate_piece *p, airy_err *err) {
     int64_t block_bytes = s->intake[lane].reader->block_bytes;
     bool packed = may_cross_packed(p->job, frame) && block_bytes >= LEAST_BLOCK_BYTES &&
                   block_bytes <= AIRY_INTEGRATE_GPU_BLOCK_BYTES;
-    *gpu_frame(p, lane) = (airy_integrate_gpu_frame){s->intake[lane].invalid,
-                                                     airy_integrate_intake_divisor(p, lane),
-                                                     0,
-                                                     packed ? block_bytes / frame->type.bytes : 0,
-                                                     frame->type.bytes,
-                                                     frame->type.kind == AIRY_SIGNED,
-                                                     frame->type.kind == AIRY_FLOAT};
+    *gpu_frame(p, lane) =
+        (airy_integrate_gpu_frame){.invalid = s->intake[lane].invalid,
+                                   .divisor = airy_integrate_intake_divisor(p, lane),
+                                   .blocks = 0,
+                                   .block_values = packed ? block_bytes / frame->type.bytes : 0,
+                                   .value_bytes = frame->type.bytes,
+                                   .is_signed = frame->type.kind == AIRY_SIGNED,
+                                   .is_float = frame->type.kind == AIRY_FLOAT};
     if (!packed && !s->decoded)
       TRY(airy_gpu_pin(p->worker->stream, decoded_bytes(p->job), (void **)&s->decoded, err));
   }
@@ -347,4 +348,5 @@ done:
   return rc;
 }
 
-const airy_integrate_device airy_integrate_gpu = {most_frames, measure, start, equip, run};
+const airy_integrate_device airy_integrate_gpu = {
+    .most_frames = most_frames, .measure = measure, .start = start, .equip = equip, .run = run};

@@ -24,7 +24,8 @@ static void envelop(REAL *f, int64_t stride, int64_t count, double voxel_um, dou
     hull[top][VALUE] = value;
     hull[top][HEIGHT] = height;
   }
-  for (int64_t i = 0, k = 0; top >= 0 && i < count; i++) {
+  if (top < 0) return;
+  for (int64_t i = 0, k = 0; i < count; i++) {
     double place = (double)i;
     while (k < top && hull[k + 1][HEIGHT] - hull[k][HEIGHT] <=
                           2 * square * place * (hull[k + 1][PLACE] - hull[k][PLACE]))
@@ -53,8 +54,8 @@ static void scan(REAL *f, int64_t stride, int64_t count, int64_t columns, REAL v
   }
   for (int64_t i = count - 1; i >= 0; i--) {
     REAL *row = f + i * stride, *next = i ? row - stride : f;
-    for (int64_t x = 0; i && x < columns; x++)
-      next[x] = next[x] < row[x] + 1 ? next[x] : row[x] + 1;
+    if (i)
+      for (int64_t x = 0; x < columns; x++) next[x] = next[x] < row[x] + 1 ? next[x] : row[x] + 1;
     for (int64_t x = 0; x < columns; x++) row[x] = (row[x] * voxel_um) * (row[x] * voxel_um);
   }
 }
@@ -66,7 +67,7 @@ static void load(const airy_image_worker *w, const airy_view *in, bool from_mask
     return;
   }
   airy_image_points_of(w, BYTES == 8 || airy_sample_is_wide(in->type))
-      ->apply((airy_image_formula){IMAGE_OR},
+      ->apply((airy_image_formula){.how = IMAGE_OR},
               (airy_sample[]){in->type, in->type, BYTES == 8 ? AIRY_F64 : AIRY_F32}, row, NULL,
               count, line);
   for (int64_t x = 0; x < count; x++) line[x] = line[x] != 0 ? INFINITY : 0;
@@ -98,9 +99,11 @@ static int envelope(airy_image_worker *w, const airy_view *in, const airy_image_
       for (*along = 0; *along < length; ++*along)
         load(w, in, e->from_mask, airy_view_at(in, at[0], at[1], x), columns,
              f + *along * pitch / BYTES);
-      if (e->from_mask) scan(f, pitch / BYTES, length, columns, (REAL)e->voxel_um);
-      for (int64_t i = 0; !e->from_mask && i < columns; i++)
-        envelop_stretches(f + i, pitch / BYTES, length, e->voxel_um, (void *)w->table.at);
+      if (e->from_mask)
+        scan(f, pitch / BYTES, length, columns, (REAL)e->voxel_um);
+      else
+        for (int64_t i = 0; i < columns; i++)
+          envelop_stretches(f + i, pitch / BYTES, length, e->voxel_um, (void *)w->table.at);
       for (*along = box->at[axis]; *along < airy_box_end(box, axis); ++*along)
         memcpy(airy_view_at(out, at[0], at[1], x), lines + *along * pitch, columns * BYTES);
     }
@@ -108,4 +111,5 @@ done:
   return rc;
 }
 
-const airy_image_distance AIRY_AT_LEVEL(AIRY_JOIN(airy_image_distance, REAL)) = {envelope};
+const airy_image_distance AIRY_AT_LEVEL(AIRY_JOIN(airy_image_distance, REAL)) = {
+    .envelope = envelope};

@@ -25,7 +25,7 @@ static const REAL *load(airy_sample type, const void *values, int64_t first, int
 static inline REAL fit(REAL value, int type) {
   const REAL shifter = (REAL)(sizeof(REAL) == 4 ? 0x1.8p23 : 0x1.8p52); // leaves no fraction
   REAL least = (REAL)image_least(type), greatest = (REAL)image_greatest(type);
-  if (type >= AIRY_F32) return value;
+  if (image_is_float(type)) return value;
   value = value > least ? value : least;
   return (value < greatest ? value : greatest) + shifter - shifter;
 }
@@ -43,8 +43,8 @@ static void apply(airy_image_formula formula, const airy_sample *types, const vo
   _Alignas(64) REAL room[3][CHUNK];
   const REAL c = (REAL)formula.c;
   bool direct = (int)types[2] == OWN;
-  for (int64_t i = 0; !second && formula.how != IMAGE_COPY && i < airy_min(total, CHUNK); i++)
-    room[1][i] = (REAL)formula.b;
+  if (!second && formula.how != IMAGE_COPY)
+    for (int64_t i = 0; i < airy_min(total, CHUNK); i++) room[1][i] = (REAL)formula.b;
   for (int64_t at = 0; at < total; at += CHUNK) {
     int count = (int)airy_min(CHUNK, total - at);
     REAL *to = direct ? (REAL *)out + at : room[2];
@@ -118,5 +118,5 @@ static void accumulate(airy_sample type, const void *values, int64_t total, doub
   }
 }
 
-const airy_image_points AIRY_AT_LEVEL(AIRY_JOIN(airy_image_points, REAL)) = {apply, widen_range,
-                                                                             bin, accumulate};
+const airy_image_points AIRY_AT_LEVEL(AIRY_JOIN(airy_image_points, REAL)) = {
+    .apply = apply, .widen_range = widen_range, .bin = bin, .accumulate = accumulate};

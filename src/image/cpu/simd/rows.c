@@ -30,16 +30,18 @@ static void combine(int how, airy_sample type, const void *first, const void *se
 
 static void exchange(airy_sample type, const airy_image_exchange *list, int64_t count, char *wires,
                      int64_t bytes) {
-#define EXCHANGE(name, stored)                                                                    \
-  for (int64_t k = 0; type == (name) && k < count; k++) {                                         \
-    const airy_image_exchange e = list[k];                                                        \
-    if (e.high < 0)                                                                               \
-      EACH_VECTOR(stored, PUT(stored, e.low, LESSER(a, b)))                                       \
-    else if (e.low < 0)                                                                           \
-      EACH_VECTOR(stored, PUT(stored, e.high, GREATER(a, b)))                                     \
-    else                                                                                          \
-      EACH_VECTOR(stored, (PUT(stored, e.low, LESSER(a, b)), PUT(stored, e.high, GREATER(a, b)))) \
-  }
+#define EXCHANGE(name, stored)                                                              \
+  if (type == (name))                                                                       \
+    for (int64_t k = 0; k < count; k++) {                                                   \
+      const airy_image_exchange e = list[k];                                                \
+      if (e.high < 0)                                                                       \
+        EACH_VECTOR(stored, PUT(stored, e.low, LESSER(a, b)))                               \
+      else if (e.low < 0)                                                                   \
+        EACH_VECTOR(stored, PUT(stored, e.high, GREATER(a, b)))                             \
+      else                                                                                  \
+        EACH_VECTOR(stored,                                                                 \
+                    (PUT(stored, e.low, LESSER(a, b)), PUT(stored, e.high, GREATER(a, b)))) \
+    }
   AIRY_EACH_SAMPLE(EXCHANGE)
 }
 
@@ -156,5 +158,10 @@ static void median_of_tallies(const airy_image_tallies *columns, int64_t side, i
   }
 }
 
-const airy_image_rows AIRY_AT_LEVEL(airy_image_rows) = {
-    combine, exchange, median_of_square, copy_every, turn_square, tally_bytes, median_of_tallies};
+const airy_image_rows AIRY_AT_LEVEL(airy_image_rows) = {.combine = combine,
+                                                        .exchange = exchange,
+                                                        .median_of_square = median_of_square,
+                                                        .copy_every = copy_every,
+                                                        .turn_square = turn_square,
+                                                        .tally_bytes = tally_bytes,
+                                                        .median_of_tallies = median_of_tallies};

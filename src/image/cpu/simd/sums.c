@@ -36,8 +36,8 @@ static void weigh_block(const char *const *lines, const void *table, int64_t tap
     for (int i = 0; i < ROWS * VECTORS; i++)
       ((reals *)(count >= STEP ? (REAL *)out[i / VECTORS] + x : rest[i / VECTORS]))[i % VECTORS] =
           sums[i];
-    for (int row = 0; count < STEP && row < ROWS; row++)
-      memcpy(out[row], rest[row], count * sizeof(REAL));
+    if (count < STEP)
+      for (int row = 0; row < ROWS; row++) memcpy(out[row], rest[row], count * sizeof(REAL));
   }
 }
 
@@ -49,8 +49,8 @@ AIRY_INLINE void store_rows(int rows, const reals *sums, int64_t count, char *co
   AIRY_UNROLL
   for (int i = 0; i < rows; i++)
     *(count < LANES ? &rest[i] : (reals *)((REAL *)out[i] + x)) = sums[i];
-  for (int i = 0; count < LANES && i < rows; i++)
-    memcpy((REAL *)out[i] + x, &rest[i], count * sizeof(REAL));
+  if (count < LANES)
+    for (int i = 0; i < rows; i++) memcpy((REAL *)out[i] + x, &rest[i], count * sizeof(REAL));
 }
 
 // The rows' windows share their middle, and grow from it to either side.
@@ -107,15 +107,16 @@ enum { CHUNK = AIRY_IMAGE_STAGE_BYTES / sizeof(REAL) };
 
 static void stage_lines(airy_sample type, const char *const *lines, int64_t all, int64_t at,
                         int count, char *const *stage) {
-#define STAGE(name, stored)                                       \
-  for (int64_t k = 0; type == (name) && k < all; k++) {           \
-    const stored *restrict from = (const stored *)lines[k] + at;  \
-    REAL *restrict to = (REAL *)stage[k];                         \
-    if (count == CHUNK)                                           \
-      SIMD for (int i = 0; i < CHUNK; i++) to[i] = (REAL)from[i]; \
-    else                                                          \
-      SIMD for (int i = 0; i < count; i++) to[i] = (REAL)from[i]; \
-  }
+#define STAGE(name, stored)                                         \
+  if (type == (name))                                               \
+    for (int64_t k = 0; k < all; k++) {                             \
+      const stored *restrict from = (const stored *)lines[k] + at;  \
+      REAL *restrict to = (REAL *)stage[k];                         \
+      if (count == CHUNK)                                           \
+        SIMD for (int i = 0; i < CHUNK; i++) to[i] = (REAL)from[i]; \
+      else                                                          \
+        SIMD for (int i = 0; i < count; i++) to[i] = (REAL)from[i]; \
+    }
   AIRY_EACH_SAMPLE(STAGE)
 }
 
@@ -159,19 +160,21 @@ AIRY_INLINE void add_taps(const REAL *line, const REAL *weights, int taps, reals
 
 AIRY_INLINE void add_all_taps(const REAL *line, const REAL *weights, int64_t taps, reals *sums) {
 #if AIRY_VECTOR_BYTES == 64 // a shuffle is quicker than a load that spans two cache lines
-  for (int64_t first = 0; sizeof(REAL) == 4 && first < taps; first += LANES) {
-    airy_floats held[VECTORS + 1];
-    airy_ints lanes = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    AIRY_UNROLL
-    for (int i = 0; i <= VECTORS; i++) held[i] = ((const airy_floats *)(line + first))[i];
-    for (int64_t tap = first; tap < airy_min(taps, first + LANES); tap++, lanes += 1) {
+  if (sizeof(REAL) == 4) {
+    for (int64_t first = 0; first < taps; first += LANES) {
+      airy_floats held[VECTORS + 1];
+      airy_ints lanes = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
       AIRY_UNROLL
-      for (int i = 0; i < VECTORS; i++)
-        sums[i] = fused((reals)_mm512_permutex2var_ps(held[i], (__m512i)lanes, held[i + 1]),
-                        weights[tap], sums[i]);
+      for (int i = 0; i <= VECTORS; i++) held[i] = ((const airy_floats *)(line + first))[i];
+      for (int64_t tap = first; tap < airy_min(taps, first + LANES); tap++, lanes += 1) {
+        AIRY_UNROLL
+        for (int i = 0; i < VECTORS; i++)
+          sums[i] = fused((reals)_mm512_permutex2var_ps(held[i], (__m512i)lanes, held[i + 1]),
+                          weights[tap], sums[i]);
+      }
     }
+    return;
   }
-  if (sizeof(REAL) == 4) return;
 #endif
   for (int64_t first = 0; first < taps; first += INT64_C(3) * LANES) {
     int64_t tap = first, end = first + LANES;
@@ -261,5 +264,9 @@ static void multiply(void *a, const void *b, int64_t count, double factor) {
   }
 }
 
-const airy_image_sums AIRY_AT_LEVEL(AIRY_JOIN(airy_image_sums, REAL)) = {
-    weigh_block, fold, weigh_along, shift, interpolate, multiply};
+const airy_image_sums AIRY_AT_LEVEL(AIRY_JOIN(airy_image_sums, REAL)) = {.weigh_block = weigh_block,
+                                                                         .fold = fold,
+                                                                         .weigh_along = weigh_along,
+                                                                         .shift = shift,
+                                                                         .interpolate = interpolate,
+                                                                         .multiply = multiply};

@@ -67,8 +67,12 @@ static airy_integrate_bin_sums sum_between(const pixels *p, float low, float hig
         variance += airy_widen(where(kept, p->variance + i), half);
     }
   }
-  airy_integrate_bin_sums sums = {total_of(signal),   total_of(norm),  0,
-                                  total_of(variance), total_of(cross), total_of(norm_squared)};
+  airy_integrate_bin_sums sums = {.signal = total_of(signal),
+                                  .norm = total_of(norm),
+                                  .count = 0,
+                                  .variance = total_of(variance),
+                                  .cross = total_of(cross),
+                                  .norm_squared = total_of(norm_squared)};
   for (int i = 0; i < AIRY_FLOATS; i++) sums.count += count[i];
   return sums;
 }
@@ -122,7 +126,10 @@ static void reduce(const airy_integrate_model *model, const float *values, const
   const airy_integrate_setup *setup = &model->setup;
   int64_t length = airy_integrate_bin_scratch_floats(&model->weights) / 4,
           bins = model->weights.bins;
-  pixels p = {scratch, scratch + length, scratch + 2 * length, scratch + 3 * length};
+  pixels p = {.signal = scratch,
+              .norm = scratch + length,
+              .variance = scratch + 2 * length,
+              .ratio = scratch + 3 * length};
   bool azimuthal = setup->errors == AIRY_ERRORS_AZIMUTHAL;
   for (int64_t bin = 0, at = row * bins; bin < bins; bin++, at++) {
     double count = gather(model, bin, values, variances, &p);
@@ -144,4 +151,4 @@ static void reduce(const airy_integrate_model *model, const float *values, const
   }
 }
 
-const airy_integrate_bin_kernels AIRY_AT_LEVEL(airy_integrate_bins) = {reduce};
+const airy_integrate_bin_kernels AIRY_AT_LEVEL(airy_integrate_bins) = {.reduce = reduce};

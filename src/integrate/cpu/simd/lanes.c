@@ -188,8 +188,10 @@ AIRY_INLINE group_sums sum_group(const pass *p, const airy_integrate_weight_grou
 // An invalid pixel is a NaN, which shows in its group's sum. Only the lanes that it spoils take the
 // second sum, so that a frame's bits do not depend on the others.
 AIRY_INLINE void add_in_floats(const pass *shared, airy_integrate_weight_tile tile, bool poisson) {
-  const pass p = {shared->values, .sums = &(airy_integrate_lane_sums){shared->sums->sum},
-                  .planes = 1 + poisson, .scattered = shared->scattered};
+  const pass p = {.values = shared->values,
+                  .sums = &(airy_integrate_lane_sums){shared->sums->sum},
+                  .planes = 1 + poisson,
+                  .scattered = shared->scattered};
   for (const airy_integrate_weight_group *g = tile.group; g < tile.group + tile.groups; g++)
     EACH(part, PARTS) {
       prefetch_groups(g);
@@ -253,13 +255,13 @@ static pass pass_of(const airy_integrate_model *model, int64_t tile, const float
                     const float *variances, airy_integrate_lane_sums *sums) {
   const airy_integrate_weights *weights = &model->weights;
   int64_t first = tile * AIRY_INTEGRATE_TILE_PIXELS;
-  return (pass){(const airy_floats *)values,
-                (const airy_floats *)variances,
-                weights->norm + first,
-                weights->dark ? weights->dark + first : NULL,
-                sums,
-                airy_integrate_sum_planes(model->setup.errors),
-                model->binning.cake};
+  return (pass){.values = (const airy_floats *)values,
+                .variances = (const airy_floats *)variances,
+                .norm = weights->norm + first,
+                .dark = weights->dark ? weights->dark + first : NULL,
+                .sums = sums,
+                .planes = airy_integrate_sum_planes(model->setup.errors),
+                .scattered = model->binning.cake};
 }
 
 // The first lane's arithmetic, to the bit. A group with an invalid pixel goes through the tile.
@@ -277,7 +279,7 @@ AIRY_INLINE void add_alone(const pass *p, airy_integrate_weight_tile tile, const
     if (__builtin_expect(isnan(signal), false)) {
       for (int i = 0; i < WEIGHTS; i++)
         values[(int64_t)g->pixel[i] * AIRY_INTEGRATE_LANES] = row[g->pixel[i]];
-      add_in_floats(p, (airy_integrate_weight_tile){g, 1}, poisson);
+      add_in_floats(p, (airy_integrate_weight_tile){.group = g, .groups = 1}, poisson);
       continue;
     }
     double *sum = sums + (int64_t)g->bin * (1 + poisson) * AIRY_INTEGRATE_LANES;
@@ -329,22 +331,27 @@ AIRY_INLINE void finish_bin(const airy_integrate_model *model, airy_integrate_la
   }
   const double *variance = sum + AIRY_INTEGRATE_LANES, *cross = variance + AIRY_INTEGRATE_LANES;
   if (errors == AIRY_ERRORS_AZIMUTHAL) EACH_LANE {
-      airy_integrate_bin_sums all = {
-          signal[lane],   norm[lane],  0,
-          variance[lane], cross[lane], cross[AIRY_INTEGRATE_LANES + lane]};
+      airy_integrate_bin_sums all = {.signal = signal[lane],
+                                     .norm = norm[lane],
+                                     .count = 0,
+                                     .variance = variance[lane],
+                                     .cross = cross[lane],
+                                     .norm_squared = cross[AIRY_INTEGRATE_LANES + lane]};
       sum[AIRY_INTEGRATE_LANES + lane] = airy_integrate_bin_variance(all, true);
     }
   if (errors)
     EACH_LANE error[lane] =
         airy_integrate_bin_value(sqrt(variance[lane]), norm[lane], divisors[lane], empty);
-  for (int lane = 0; results->count && lane < frames; lane++) {
-    int64_t at = lane * model->weights.bins + bin;
-    results->sum_signal[at] = signal[lane];
-    results->sum_normalization[at] = norm[lane] * divisors[lane];
-    results->count[at] = norm[lane] ? total.count - losses->count[lane] : 0;
-  }
-  for (int64_t plane = 0; total.entries && plane < planes; plane++)
-    EACH_LANE sum[plane * AIRY_INTEGRATE_LANES + lane] = 0;
+  if (results->count)
+    for (int lane = 0; lane < frames; lane++) {
+      int64_t at = lane * model->weights.bins + bin;
+      results->sum_signal[at] = signal[lane];
+      results->sum_normalization[at] = norm[lane] * divisors[lane];
+      results->count[at] = norm[lane] ? total.count - losses->count[lane] : 0;
+    }
+  if (total.entries)
+    for (int64_t plane = 0; plane < planes; plane++)
+      EACH_LANE sum[plane * AIRY_INTEGRATE_LANES + lane] = 0;
   sums->loss_of[bin] = 0;
 }
 
@@ -376,5 +383,8 @@ static void finish(const airy_integrate_model *model, airy_integrate_lane_sums *
   sums->lost = 0;
 }
 
-const airy_integrate_lane_kernels AIRY_AT_LEVEL(airy_integrate_lanes) = {convert, transpose,
-                                                                         add_tile, add_row, finish};
+const airy_integrate_lane_kernels AIRY_AT_LEVEL(airy_integrate_lanes) = {.convert = convert,
+                                                                         .transpose = transpose,
+                                                                         .add_tile = add_tile,
+                                                                         .add_row = add_row,
+                                                                         .finish = finish};

@@ -64,16 +64,17 @@ static void find_radii(const airy_integrate_geometry *g, const positions *restri
     EACH_PIXEL radial[p] = factor * 2 * AIRY_PI / radial[p];
   if (kind == AIRY_INTEGRATE_RADIAL_INVERSE_SPACING_SQUARED)
     EACH_PIXEL radial[p] *= radial[p] * factor / (4 * AIRY_PI * AIRY_PI);
-  for (int p = 0; kind == AIRY_INTEGRATE_RADIAL_LOG_Q && p < count; p++)
-    radial[p] = log10(radial[p]);
+  if (kind == AIRY_INTEGRATE_RADIAL_LOG_Q)
+    for (int p = 0; p < count; p++) radial[p] = log10(radial[p]);
 }
 
 static void locate(const airy_integrate_geometry *g, const airy_integrate_binning *binning,
                    int line, airy_integrate_strip *strip) {
   int count = (int)strip->count + (line != AIRY_INTEGRATE_MIDDLE);
   positions at;
-  for (int axis = AIRY_X; g->spline && axis <= AIRY_Y; axis++)
-    find_shifts(g, strip, axis, line, line == AIRY_INTEGRATE_MIDDLE, strip->shift[line][axis]);
+  if (g->spline)
+    for (int axis = AIRY_X; axis <= AIRY_Y; axis++)
+      find_shifts(g, strip, axis, line, line == AIRY_INTEGRATE_MIDDLE, strip->shift[line][axis]);
   find_positions(g, strip, line, count, &at);
   find_radii(g, &at, count, strip->at[AIRY_INTEGRATE_RADIAL][line]);
   if (axes_of(binning) == 1) return;
@@ -217,5 +218,5 @@ static void normalise(const airy_integrate_geometry *restrict g, const float *fl
   if (dark) EACH_PIXEL strip->used[p] *= fabs((double)dark[p]) <= FLT_MAX ? 1 : 0;
 }
 
-const airy_integrate_shape_kernels AIRY_AT_LEVEL(airy_integrate_shapes) = {outline, extend,
-                                                                           normalise};
+const airy_integrate_shape_kernels AIRY_AT_LEVEL(airy_integrate_shapes) = {
+    .outline = outline, .extend = extend, .normalise = normalise};

@@ -86,8 +86,9 @@ static void find_bins(const airy_integrate_binning *binning, airy_integrate_stri
       double high = strip->high[axis][p] = (strip->high[axis][p] - origin) * scale;
       strip->inverse_size[axis][p] = high > low ? 1 / (high - low) : 0;
     }
-    for (int c = 0; full && c < 4; c++)
-      EACH_PIXEL strip->corner[axis][c][p] = (strip->corner[axis][c][p] - origin) * scale;
+    if (full)
+      for (int c = 0; c < 4; c++)
+        EACH_PIXEL strip->corner[axis][c][p] = (strip->corner[axis][c][p] - origin) * scale;
   }
   if (binning->cake || binning->sector) find_azimuth_bins(binning, strip);
   double bins = (double)binning->bins[AIRY_INTEGRATE_RADIAL];
@@ -168,9 +169,11 @@ static void weigh(const airy_integrate_binning *binning, const airy_integrate_st
   double sectors = (double)binning->bins[AIRY_INTEGRATE_AZIMUTH],
          bins = (double)binning->bins[AIRY_INTEGRATE_RADIAL];
   double cake = binning->cake;
-  if (!cake) add_shares(binning, false, strip, radial_step, 0, 0, share);
-  for (int turns = 0; cake && turns <= (strip->wraps && binning->split != AIRY_SPLIT_NO); turns++)
-    add_shares(binning, true, strip, radial_step, azimuth_step, turns, share);
+  if (!cake)
+    add_shares(binning, false, strip, radial_step, 0, 0, share);
+  else
+    for (int turns = 0; turns <= (strip->wraps && binning->split != AIRY_SPLIT_NO); turns++)
+      add_shares(binning, true, strip, radial_step, azimuth_step, turns, share);
   EACH_PIXEL {
     double steps_left =
         lesser(strip->span[AIRY_INTEGRATE_RADIAL][p] - radial_step,
@@ -183,4 +186,5 @@ static void weigh(const airy_integrate_binning *binning, const airy_integrate_st
   }
 }
 
-const airy_integrate_share_kernels AIRY_AT_LEVEL(airy_integrate_shares) = {find_bins, weigh};
+const airy_integrate_share_kernels AIRY_AT_LEVEL(airy_integrate_shares) = {.find_bins = find_bins,
+                                                                           .weigh = weigh};
