@@ -10,7 +10,6 @@
 
 static airy_ctx ctx;
 static dice d;
-static bool filtered;
 static airy_cpu_level best_level;
 static airy_sample type;
 static plain_volume in, other, expected, between;
@@ -24,14 +23,15 @@ static int count_of(const plain_volume *a) { return a->n[0] * a->n[1] * a->n[2];
 
 static void pack(const plain_volume *a, airy_sample as, void *to) {
 #define PACK(name, stored) \
-  for (int i = 0; as == (name) && i < count_of(a); i++) ((stored *)to)[i] = (stored)a->at[i];
+  if (as == (name))        \
+    for (int i = 0; i < count_of(a); i++) ((stored *)to)[i] = (stored)a->at[i];
   AIRY_EACH_SAMPLE(PACK)
 }
 
 // Values over the type's whole range or a part of it, of which some are zero.
 static void fill(plain_volume *a, airy_sample as, double zeros, double most_span) {
-  double low = as >= AIRY_F32 ? -1e3 : image_least(as),
-         high = as >= AIRY_F32 ? 1e3 : image_greatest(as);
+  double low = image_is_float(as) ? -1e3 : image_least(as),
+         high = image_is_float(as) ? 1e3 : image_greatest(as);
   double span = fmin(fmin(high - low, most_span), roll(&d, 0, 2) ? INFINITY : 40),
          first = uniform(&d, low, high - span);
   EACH_VOXEL(a->n, p, i) {
@@ -40,7 +40,7 @@ static void fill(plain_volume *a, airy_sample as, double zeros, double most_span
   }
 }
 
-static void make_bench(int round, double zeros, double most_span) {
+static void make_input(int round, double zeros, double most_span) {
   const int most[][3] = {{7, 9, 40}, {1, 20, 90}, {3, 3, 300}, {12, 12, 3}, {5, 1, 70}};
   int kind = roll(&d, 0, COUNT_OF(most) - 1);
   for (int a = 0; a < 3; a++) in.n[a] = roll(&d, (most[kind][a] + 2) / 3, most[kind][a]);
@@ -93,9 +93,10 @@ static airy_form compute(const char *ops, bool tiled, double *found) {
   assert_ok(airy_image_job_bind(&job, NULL, &err));
   airy_stack_pair *pair = job.series.at;
   airy_form form = pair->output.form;
-  for (int a = 0; tiled && a < 3; a++)
-    job.series.tile[a] =
-        roll(&d, (int)airy_div_up(form.size[a], ctx.device.gpu ? 2 : 5), (int)form.size[a]);
+  if (tiled)
+    for (int a = 0; a < 3; a++)
+      job.series.tile[a] =
+          roll(&d, (int)airy_div_up(form.size[a], ctx.device.gpu ? 2 : 5), (int)form.size[a]);
   pack(&in, type,
        pair->input.memory = airy_pool_alloc(&job.pool, airy_form_bytes(&pair->input.form), 1));
   pair->output.memory = airy_pool_alloc(&job.pool, airy_form_bytes(&form), 1);
@@ -146,7 +147,7 @@ static double fitted(double value, airy_sample as) {
 
 TEST(linear_filters_match) {
   for (int round = 0; round < rounds(16); round++) {
-    make_bench(round, 0, INFINITY);
+    make_input(round, 0, INFINITY);
     double s[] = {roll(&d, 0, 6) / 4., roll(&d, 0, 12) / 4., roll(&d, 0, 20) / 4.};
     plain_gaussian(&in, s, &expected);
     check(real(), NEAR, "gaussian:sigma=%gx%gx%g", s[0], s[1], s[2]);
@@ -164,9 +165,7 @@ TEST(linear_filters_match) {
 }
 
 TEST(large_kernels_match) {
-  // An emulated GPU takes seconds to compile each transform, so it runs this only if asked by name.
-  if (ctx.device.gpu && !ctx.device.info.is_gpu && !filtered) skip();
-  for (int round = 0; round < rounds(4); round++) {
+  for (int round = 0; round < rounds(8); round++) {
     ctx.settings.precision = round % 3 ? AIRY_SINGLE : AIRY_DOUBLE;
     memcpy(in.n, round % 2 ? (int[]){1, 20, 37} : (int[]){6, 9, 14}, sizeof in.n);
     memcpy(other.n, round % 2 ? (int[]){2, 32, 33} : (int[]){8, 11, 12}, sizeof in.n);
@@ -180,7 +179,7 @@ TEST(large_kernels_match) {
 
 TEST(neighbourhoods_match) {
   for (int round = 0; round < rounds(24); round++) {
-    make_bench(round, 0.1, INFINITY);
+    make_input(round, 0.1, INFINITY);
     int r[] = {roll(&d, 0, 2), roll(&d, 0, 3), roll(&d, 0, 4)};
     bool sphere = round % 3 == 2;
     char keys[64];
@@ -208,7 +207,7 @@ TEST(neighbourhoods_match) {
 TEST(separable_windows_match_on_long_axes) {
   const int shapes[][3] = {{19, 5, 131}, {3, 150, 9}, {2, 2, 4300}, {1, 140, 17}};
   for (int round = 0; round < rounds(8); round++) {
-    make_bench(round, 0, INFINITY);
+    make_input(round, 0, INFINITY);
     memcpy(in.n, shapes[round % COUNT_OF(shapes)], sizeof in.n);
     fill(&in, type, 0, INFINITY);
     const int r[] = {roll(&d, 1, 11), roll(&d, 1, 11), roll(&d, 1, 11)};
@@ -268,7 +267,7 @@ TEST(large_windows_match) {
 TEST(formulas_match) {
   static const char *const names[] = {"add", "subtract", "multiply", "divide", "and", "or", "xor"};
   for (int round = 0; round < rounds(16); round++) {
-    make_bench(round, 0.3, INFINITY);
+    make_input(round, 0.3, INFINITY);
     other = in;
     other.n[0] = round % 2 ? 1 : in.n[0];
     fill(&other, AIRY_I8, 0.3, INFINITY);
@@ -296,7 +295,7 @@ TEST(formulas_match) {
     check(AIRY_U8, EXACT, "threshold:value=%.17g not", level);
     airy_sample to = (airy_sample[]){AIRY_U8, AIRY_U16, AIRY_U32, AIRY_F32}[round / 2 % 4];
     EACH_VOXEL(in.n, p, i) {
-      in.at[i] = type >= AIRY_F32 ? rint(2 * in.at[i]) / 2 : in.at[i];
+      in.at[i] = image_is_float(type) ? rint(2 * in.at[i]) / 2 : in.at[i];
       expected.at[i] = fitted(in.at[i], to);
     }
     check(to, EXACT, "convert:type=%s", airy_sample_names[to]);
@@ -340,7 +339,7 @@ static void check_maps(int round) {
 // Rows so long and turned so little that whole blocks of them stay inside.
 TEST(slight_turns_match) {
   for (int round = 0; round < rounds(8); round++) {
-    make_bench(round, 0, INFINITY);
+    make_input(round, 0, INFINITY);
     memcpy(in.n, (int[]){4, 9, 300}, sizeof in.n);
     fill(&in, type, 0, INFINITY);
     double tilt = round % 2 * 0.003, turn = uniform(&d, -0.01, 0.01), zoom = uniform(&d, 0.7, 1.2);
@@ -371,7 +370,7 @@ TEST(transposes_of_whole_squares_match) {
 
 TEST(geometry_matches) {
   for (int round = 0; round < rounds(24); round++) {
-    make_bench(round, 0, INFINITY);
+    make_input(round, 0, INFINITY);
     int side[] = {1, 1, 1}, axis = round % 3, method = round % 4;
     side[axis] = in.n[axis];
     plain_blocks(&in, (plain_method[]){PLAIN_MAX, PLAIN_MIN, PLAIN_MEAN, PLAIN_SUM}[method], side,
@@ -387,8 +386,8 @@ TEST(geometry_matches) {
 
 TEST(thresholds_match) {
   for (int round = 0; round < rounds(32); round++) {
-    make_bench(round, 0, round % 11 ? 1e6 : 0);
-    double level = plain_level(&in, type < AIRY_F32, round % 3 == 1);
+    make_input(round, 0, round % 11 ? 1e6 : 0);
+    double level = plain_level(&in, !image_is_float(type), round % 3 == 1);
     expected = in;
     EACH_VOXEL(in.n, p, i) expected.at[i] = in.at[i] > level;
     check(AIRY_U8, EXACT, "threshold:method=%s", round % 3 == 1 ? "triangle" : "otsu");
@@ -420,7 +419,7 @@ static void check_objects(void) {
 
 TEST(components_and_distances_match) {
   for (int round = 0; round < rounds(32); round++) {
-    make_bench(round, round % 2 ? uniform(&d, 0.6, 0.95) : uniform(&d, 0.3, 0.8), INFINITY);
+    make_input(round, round % 2 ? uniform(&d, 0.6, 0.95) : uniform(&d, 0.3, 0.8), INFINITY);
     int least = roll(&d, 0, 3);
     plain_label(&in, round % 2, least, &expected);
     check(AIRY_U32, EXACT, "label:connectivity=%s,min_size=%d measure", round % 2 ? "box" : "cross",
@@ -468,8 +467,32 @@ TEST(a_chain_deconvolves_in_single_precision_whatever_its_settings) {
   assert_memory_equal(outputs[AIRY_DOUBLE], outputs[AIRY_SINGLE], sizeof input);
 }
 
+// The help and the manual are made of these rows, so each must be whole.
+TEST(each_op_and_key_is_described_once) {
+  airy_err err;
+  airy_pool pool = {0};
+  const airy_image_op *op;
+  int count = 0;
+  for (; (op = airy_image_op_at(count)); count++) {
+    const airy_opt *rows;
+    CHECK(op->summary && op->bind && (op->run || op->run_whole) && op->stage,
+          "%s lacks a summary, a function or its stage\n", op->name);
+    for (int i = 0; i < count; i++) assert_string_not_equal(airy_image_op_at(i)->name, op->name);
+    assert_ok(airy_image_op_keys(op, &pool, &rows, &err));
+    for (const airy_opt *row = rows; row->name; row++) {
+      CHECK(row->help && (row->value || row->choices || row->type == AIRY_OPT_FLAG) &&
+                row->offset < op->keys_bytes && airy_opt_find(rows, row->name) == row,
+            "%s:%s lacks its help or value, lies outside the struct, or stands twice\n", op->name,
+            row->name);
+    }
+  }
+  assert_true(count >= 37);
+  airy_pool_free(&pool);
+}
+
 int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
+      cmocka_unit_test(each_op_and_key_is_described_once),
       cmocka_unit_test(linear_filters_match),
       cmocka_unit_test(large_kernels_match),
       cmocka_unit_test(neighbourhoods_match),
@@ -489,7 +512,6 @@ int main(int argc, char **argv) {
   int rc = open_named_device(argc, argv, &ctx);
   if (rc) return rc;
   best_level = ctx.cpu_level;
-  filtered = argc > 2;
   d = seeded(argc > 3 ? (int)strtol(argv[3], NULL, 10) : 7);
   snprintf(other_path, sizeof other_path, "test_image_kernels.%d.tif", getpid());
   rc = cmocka_run_group_tests(tests, NULL, NULL);

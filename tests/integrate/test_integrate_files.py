@@ -497,6 +497,28 @@ def test_a_workers_json_stands_for_flags():
     assert np.array_equal(curves("in.npy", "--poni", "kept.poni"), curves("in.npy"))
 
 
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"polarization_description": [-0.9, 0.3]},
+        {"polarization_factor": -0.9, "polarization_offset": 0.3},
+    ],
+)
+def test_a_workers_polarization_axis_is_added_to_chi(keys):
+    poni = PONI | {"Distance": 0.02, "Rot1": 0, "Rot2": 0, "Rot3": 0}
+    write_poni(**poni)
+    rows, columns = np.indices(SHAPE) + 0.5
+    y, x = rows * PIXEL_M[0] - poni["Poni1"], columns * PIXEL_M[1] - poni["Poni2"]
+    chi, angle = np.arctan2(y, x), np.arctan2(np.hypot(x, y), poni["Distance"])
+    factor = (1 + np.cos(angle) ** 2 + 0.9 * np.cos(2 * (chi + 0.3)) * np.sin(angle) ** 2) / 2
+    frame = saved("polarised.npy", 100 * factor)
+    flags = "--poni cal.poni --azimuth-bins 12 --bins 4 --no-solid-angle --empty 100".split()
+    Path("worker.json").write_text(json.dumps({"version": 5, **keys}))
+    found = integrate(frame, "--config", "worker.json", *flags)
+    assert np.ptp(integrate(frame, *flags)["intensity"]) > 10
+    np.testing.assert_allclose(found["intensity"], 100, rtol=1e-6)
+
+
 def worker(**keys):
     return ["in.npy", "--config", write("w.json", json.dumps({"version": 5} | keys).encode())]
 

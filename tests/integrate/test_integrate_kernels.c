@@ -108,6 +108,35 @@ TEST(the_library_takes_monitors_and_variances_and_refuses_bad_calls) {
   airy_integrator_free(integrator);
 }
 
+// One pixel of 7 counts, whose centre lies 30 mm along x and 40 mm along y from the beam.
+TEST(the_library_adds_the_polarization_axis_to_chi) {
+  airy_err err;
+  airy_integrator *integrator;
+  const double chi = atan2(0.04, 0.03), cos_2theta = 12. / 13, sin_2theta = 5. / 13;
+  airy_integrate_setup setup = {.rows = 1,
+                                .columns = 1,
+                                .poni = {.distance_m = 0.12,
+                                         .poni1_m = -0.0395,
+                                         .poni2_m = -0.0295,
+                                         .pixel1_m = 1e-3,
+                                         .pixel2_m = 1e-3},
+                                .unit = "r_mm",
+                                .bins = 1,
+                                .no_solid_angle = true,
+                                .polarised = true,
+                                .polarization = -0.9,
+                                .polarization_axis_rad = 0.3};
+  assert_ok(
+      airy_integrator_create(&setup, &(airy_settings){.device = device_name}, &integrator, &err));
+  airy_integrate_frames frames = {1, {AIRY_FLOAT, 8}, (double[]){7}};
+  assert_ok(
+      airy_integrator_run(integrator, &frames, &(airy_integrate_results){found.intensity}, &err));
+  double factor =
+      (1 + cos_2theta * cos_2theta + 0.9 * cos(2 * (chi + 0.3)) * sin_2theta * sin_2theta) / 2;
+  assert_near(found.intensity[0], 7 / factor, 1e-5);
+  airy_integrator_free(integrator);
+}
+
 typedef struct {
   airy_integrate_job job;
   outcome *out;
@@ -216,6 +245,7 @@ int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(the_library_conserves_the_signal),
       cmocka_unit_test(the_library_takes_monitors_and_variances_and_refuses_bad_calls),
+      cmocka_unit_test(the_library_adds_the_polarization_axis_to_chi),
       cmocka_unit_test(compressed_frames_give_the_sums_of_plain_ones),
       cmocka_unit_test(one_tiny_job_of_each_kind)};
   rc = cmocka_run_group_tests(tests, NULL, NULL);
