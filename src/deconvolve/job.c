@@ -4,8 +4,6 @@
 #include <string.h>
 #include <unistd.h>
 
-static const double slow_disk_bytes_per_s = 100e6;
-
 typedef struct {
   airy_deconvolve_job *job;
   int64_t unit;
@@ -13,7 +11,6 @@ typedef struct {
   int64_t volume;
   const airy_deconvolve_channel *channel;
   airy_box core, box; // without and with the halo
-  int64_t looks;      // for a stop
 } piece;
 
 static piece find_unit(airy_deconvolve_job *job, int64_t unit) {
@@ -22,26 +19,29 @@ static piece find_unit(airy_deconvolve_job *job, int64_t unit) {
     if (stack_plan[left / 2].first_unit <= unit) stack_plan += left / 2;
   const airy_stack *output = &stack_plan->pair->output;
   int64_t own = unit - stack_plan->first_unit, c = own / output->times / stack_plan->tiles;
-  piece p = {
-      job,
-      unit,
-      stack_plan,
-      own % output->times * output->channels + c,
-      &stack_plan->channels[c],
-      airy_tiles_box(output->form.size, stack_plan->tile, own / output->times % stack_plan->tiles)};
+  int64_t tile = own / output->times % stack_plan->tiles;
+  piece p = {.job = job,
+             .unit = unit,
+             .stack_plan = stack_plan,
+             .volume = own % output->times * output->channels + c,
+             .channel = &stack_plan->channels[c],
+             .core = airy_tiles_box(output->form.size, stack_plan->tile, tile)};
   p.box = airy_deconvolve_widen(job, stack_plan, p.channel->psf, p.core);
   return p;
 }
 
-// Collective over the ranks of the job's method.
-static int deconvolve(piece *p, airy_deconvolve_solver *s,
-                      bool (*stopping)(void *, const airy_deconvolve_solver *), airy_err *err) {
+// Collective over the ranks of the job's method. `ctx` is NULL off the main thread.
+static int deconvolve(const piece *p, airy_deconvolve_solver *s, const airy_ctx *ctx,
+                      airy_err *err) {
   int rc;
   airy_deconvolve_job *job = p->job;
   const airy_comm *comm = s->method.comm;
   airy_pool pool = {0};
-  airy_deconvolve_watch watch = {
-      .unit = p->unit, .self = p, stopping, job->divergence, job->voxels};
+  airy_deconvolve_watch watch = {.ctx = ctx,
+                                 .unit = p->unit,
+                                 .units = job->units,
+                                 .divergence = job->divergence,
+                                 .voxels = job->voxels};
   airy_deconvolve_shape shape = {p->channel->psf};
   int64_t resumed_from = 0;
   memcpy(shape.size, p->box.size, sizeof shape.size);
@@ -59,7 +59,6 @@ static int deconvolve(piece *p, airy_deconvolve_solver *s,
   }
 #pragma omp atomic
   job->iterations_run += s->method.rank ? 0 : s->method.iterations - resumed_from;
-  rc = airy_worker_end(s->worker, err);
 done:
   airy_pool_free(&pool);
   return rc;
@@ -80,16 +79,11 @@ static int equip(const void *self, airy_worker *worker, airy_err *err) {
   const airy_deconvolve_job *job = self;
   airy_deconvolve_solver *solver;
   ALLOC(&worker->pool, solver, 1);
-  *solver = (airy_deconvolve_solver){job->method, worker};
+  *solver = (airy_deconvolve_solver){.method = job->method, .worker = worker};
   worker->scratch = solver;
   worker->release = release;
 done:
   return rc;
-}
-
-static bool abandoned(void *self, const airy_deconvolve_solver *s) {
-  (void)self;
-  return airy_worker_abandoned(s->worker);
 }
 
 static int run(const void *self, airy_worker *worker, int64_t unit, int64_t part, const void *input,
@@ -100,44 +94,20 @@ static int run(const void *self, airy_worker *worker, int64_t unit, int64_t part
   piece p = find_unit((airy_deconvolve_job *)self, unit);
   airy_view to = airy_pair_result(p.stack_plan->pair, p.volume, p.core, result);
   omp_set_max_active_levels(omp_get_active_level() + 1); // for this worker's own team
-  TRY(deconvolve(&p, worker->scratch, abandoned, err));
+  TRY(deconvolve(&p, worker->scratch, NULL, err));
   rc = take_result(&p, worker->scratch, &to, err);
 done:
   return rc == AIRY_ESTOPPED ? AIRY_OK : rc; // the driver knows why, and drops the result
 }
 
-static bool show_and_look(void *self, const airy_deconvolve_solver *s) {
-  piece *p = self;
-  const airy_ctx *ctx = p->job->ctx;
-  int64_t each = s->method.iterations;
-  airy_ctx_progress(ctx, p->unit * each + s->iteration, p->job->units * each);
-  // Time for saving is set aside only after an iteration, so that each run gets somewhere.
-  double saving_s = 2 * (double)airy_deconvolve_sheets_bytes(&s->x) / slow_disk_bytes_per_s;
-  return airy_ctx_stopping(ctx, p->looks++ < 2 ? 0 : saving_s);
-}
-
-static int equip_rank(airy_deconvolve_job *job, airy_err *err) {
-  int rc = AIRY_OK;
-  airy_worker *worker = &job->worker;
-  if (job->method.gpu && !worker->stream)
-    TRY(airy_stream_create(job->method.gpu, &worker->stream, err));
-  if (!worker->scratch) TRY(equip(job, worker, err));
-  worker->stages = (airy_stages){0};
-  worker->marks = 0;
-  rc = airy_worker_begin(worker, err);
-done:
-  return rc;
-}
+static airy_worker *rank_worker(void *self) { return &((airy_deconvolve_job *)self)->worker; }
 
 static int solve(void *self, airy_ctx *ctx, int64_t unit, const airy_checkpoint *checkpoint,
                  airy_err *err) {
   (void)checkpoint;
   airy_deconvolve_job *job = self;
   piece p = find_unit(job, unit);
-  int rc = airy_agree(ctx->comm, equip_rank(job, err), err);
-  if (!rc) rc = deconvolve(&p, job->worker.scratch, show_and_look, err);
-  airy_stages_add(&ctx->stages, &job->worker.stages);
-  return rc;
+  return deconvolve(&p, job->worker.scratch, ctx, err);
 }
 
 // This rank's planes of the core, from the solver, through a band that stays in the cache.
@@ -216,6 +186,7 @@ const airy_work airy_deconvolve_work = {
     .adopt = airy_deconvolve_adopt,
     .equip = equip,
     .run = run,
+    .rank_worker = rank_worker,
     .solve = solve,
     .take_checkpoint = take_checkpoint,
     .weigh = weigh};

@@ -35,7 +35,7 @@ typedef struct airy_deconvolve_job {
   airy_deconvolve_needs needs; // of the largest unit
   airy_checkpoint checkpoint;
   airy_stack_writer writer;
-  airy_worker worker; // of ranks that work together
+  airy_worker worker; // the rank's, if the plan is `together`
 
   // What this rank has done in this run.
   double *divergence, *voxels; // [iteration]

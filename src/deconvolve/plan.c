@@ -158,7 +158,6 @@ static int lay_units(airy_deconvolve_job *job, const airy_ctx *ctx, airy_err *er
   airy_worker_clear(&job->worker);
   job->ctx = ctx;
   job->units = 0;
-  job->worker = (airy_worker){0};
   method->comm = airy_comm_alone();
   method->rank = 0;
   method->ranks = method->threads = 1;

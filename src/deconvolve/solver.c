@@ -1,34 +1,35 @@
 #include "deconvolve/solver.h"
 
 #include <float.h>
-#include <inttypes.h>
 #include <omp.h>
 #include <string.h>
 
 #include "core/lock.h"
 #include "num/finite.h"
+#include "run/poll.h"
 
-enum { GO_ON, SAVE, STOP };
+typedef struct {
+  airy_deconvolve_solver *solver;
+  const airy_deconvolve_watch *watch;
+} watched;
 
 // Collective. Between any two sweeps, x and p are those of a whole number of iterations.
-static int look_up(airy_deconvolve_solver *s, const airy_deconvolve_watch *watch, double *save_at_s,
-                   airy_err *err) {
+static int save(void *self, airy_err *err) {
   int rc = AIRY_OK;
-  int64_t chosen = watch->stopping(watch->self, s) ? STOP
-                   : airy_clock_s() > *save_at_s   ? SAVE
-                                                   : GO_ON;
-  airy_comm_max(s->method.comm, &chosen);
-  if (chosen == GO_ON) goto done;
-  if (watch->checkpoint.path && s->iteration) {
-    if (s->engine->fetch) TRY(s->engine->fetch(s, true, err));
-    TRY(airy_deconvolve_save(s, watch, err));
-    TRY(airy_worker_lap(s->worker, AIRY_STAGE_WRITE, err));
-  }
-  *save_at_s = airy_clock_s() + AIRY_CHECKPOINT_EVERY_S;
-  NEED(chosen != STOP, AIRY_ESTOPPED, "stopped after %" PRId64 " of %" PRId64 " iterations",
-       s->iteration, s->method.iterations);
+  const watched *w = self;
+  airy_deconvolve_solver *s = w->solver;
+  if (!w->watch->checkpoint.path || !s->iteration) goto done;
+  if (s->engine->fetch) TRY(s->engine->fetch(s, true, err));
+  TRY(airy_deconvolve_save(s, w->watch, err));
+  rc = airy_worker_lap(s->worker, AIRY_STAGE_WRITE, err);
 done:
   return rc;
+}
+
+static void show_progress(const airy_deconvolve_solver *s, const airy_deconvolve_watch *watch) {
+  int64_t each = s->method.iterations;
+  if (watch->ctx)
+    airy_ctx_progress(watch->ctx, watch->unit * each + s->iteration, watch->units * each);
 }
 
 static int sweep_planes(airy_deconvolve_solver *s, airy_deconvolve_step step, airy_err *err) {
@@ -52,7 +53,13 @@ int airy_deconvolve_iterate(airy_deconvolve_solver *s, const airy_deconvolve_wat
                             int64_t *resumed_from, airy_err *err) {
   int rc;
   const airy_deconvolve_method *method = &s->method;
-  double save_at_s = airy_clock_s() + AIRY_CHECKPOINT_EVERY_S;
+  airy_poll poll = {.ctx = watch->ctx,
+                    .worker = s->worker,
+                    .comm = method->comm,
+                    .bytes = 2 * airy_deconvolve_sheets_bytes(&s->x),
+                    .iterations = method->iterations,
+                    .save = save,
+                    .self = &(watched){s, watch}};
   TRY(airy_deconvolve_restore(s, watch, err));
   *resumed_from = s->iteration;
   if (s->engine->send) TRY(s->engine->send(s, s->iteration, err));
@@ -60,16 +67,18 @@ int airy_deconvolve_iterate(airy_deconvolve_solver *s, const airy_deconvolve_wat
   if (s->iteration) TRY(sweep_planes(s, (airy_deconvolve_step){AIRY_DECONVOLVE_RESUME}, err));
   for (; s->iteration < method->iterations; s->iteration++) {
     double k = (double)s->iteration;
-    TRY(look_up(s, watch, &save_at_s, err));
+    airy_deconvolve_step ratio = {.action = AIRY_DECONVOLVE_RATIO, .fresh = !k};
+    airy_deconvolve_step update = {.action = AIRY_DECONVOLVE_UPDATE,
+                                   .fresh = !k,
+                                   .last = s->iteration + 1 == method->iterations,
+                                   .momentum = method->momentum ? k / (k + 3) : 0};
+    show_progress(s, watch);
+    TRY(airy_poll_ask(&poll, s->iteration, false, err));
     if (k) TRY(sweep_columns(s, AIRY_DECONVOLVE_ON_GRID, err)); // H of a constant is that constant
-    TRY(sweep_planes(s, (airy_deconvolve_step){AIRY_DECONVOLVE_RATIO, !k}, err));
+    TRY(sweep_planes(s, ratio, err));
     TRY(sweep_columns(s, AIRY_DECONVOLVE_ON_IMAGE, err));
-    TRY(look_up(s, watch, &save_at_s, err));
-    TRY(sweep_planes(
-        s,
-        (airy_deconvolve_step){AIRY_DECONVOLVE_UPDATE, !k, s->iteration + 1 == method->iterations,
-                               method->momentum ? k / (k + 3) : 0},
-        err));
+    TRY(airy_poll_ask(&poll, s->iteration, false, err));
+    TRY(sweep_planes(s, update, err));
     if (method->tallies) tally(s, watch);
   }
   if (s->engine->fetch) rc = s->engine->fetch(s, false, err);

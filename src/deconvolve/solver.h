@@ -84,8 +84,8 @@ typedef struct {
   int (*planes)(airy_deconvolve_solver *s, airy_deconvolve_step step, airy_err *err);
   // Transforms along z. Keeps that of h, and multiplies the others by it or by its conjugate.
   int (*columns)(airy_deconvolve_solver *s, airy_deconvolve_side from, airy_err *err);
-  // These three may be NULL. Between the host's arrays and the device: x, with p if `all`, and
-  // y on the way there.
+  // `send` and `fetch` copy x, with p if `all`, between the host's arrays and the device. `send`
+  // copies y too. They and `close` may be NULL.
   int (*send)(airy_deconvolve_solver *s, bool all, airy_err *err);
   int (*fetch)(airy_deconvolve_solver *s, bool all, airy_err *err);
   void (*close)(airy_deconvolve_solver *s);
@@ -93,7 +93,7 @@ typedef struct {
 
 extern const airy_deconvolve_engine airy_deconvolve_cpu, airy_deconvolve_gpu;
 
-// Starts zeroed but for the first two.
+// The caller gives `method` and `worker`, and the rest starts zeroed.
 struct airy_deconvolve_solver {
   airy_deconvolve_method method;
   airy_worker *worker; // for its timers and stream
@@ -146,9 +146,8 @@ int airy_deconvolve_shape_to(airy_deconvolve_solver *s, const airy_deconvolve_sh
 // What watches an iteration.
 typedef struct {
   airy_checkpoint checkpoint; // the checkpoint of this volume; zeros for none
-  int64_t unit;
-  void *self;
-  bool (*stopping)(void *self, const airy_deconvolve_solver *s);
+  const airy_ctx *ctx;        // for stops and progress on the main thread; NULL on any other
+  int64_t unit, units;
   double *divergence, *voxels; // [iteration], which this rank's part is added to
 } airy_deconvolve_watch;
 

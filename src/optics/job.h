@@ -11,15 +11,17 @@ typedef struct {
   int64_t point;  // -1 for none
   airy_optics_system system;
   double first_flux;
+  double *sum, *image; // for ranks that work together: the point's result, and one wavelength's
 } airy_optics_tracer;
 
-// Starts zeroed, but for the first four.
 typedef struct {
+  // Given by the caller.
   const airy_yaml *root;
   const airy_optics_array *arrays;
   int64_t array_count;
   airy_optics_program_style style;
 
+  // The job's own, which start zeroed.
   airy_pool pool;
   const airy_ctx *ctx;
   airy_optics_sweep sweep;
@@ -32,11 +34,9 @@ typedef struct {
   int64_t ffts, matrices;   // transforms of lines in all
   double seconds;
 
-  // For ranks that work together.
-  airy_optics_slabs slabs;
-  airy_worker worker;
-  airy_optics_tracer tracer;
-  airy_buffer sum, image;
+  bool together;           // as the plan is
+  airy_optics_slabs slabs; // one rank, unless ranks share each wavefront
+  airy_worker worker;      // the rank's, if together
 } airy_optics_job;
 
 extern const airy_work airy_optics_work;

@@ -8,12 +8,8 @@
 // Above this a worker, threads had better share one wavefront.
 static const int64_t most_apart_bytes = INT64_C(256) << 20;
 
-static airy_optics_slabs whole_wavefronts(void) {
-  return (airy_optics_slabs){airy_comm_alone(), 0, 1};
-}
-
-static int64_t result_count(const airy_optics_job *job, airy_optics_slabs slabs) {
-  return airy_optics_sheet_offset(&job->sample, job->sample.sheets, slabs);
+static int64_t result_count(const airy_optics_job *job) {
+  return airy_optics_sheet_offset(&job->sample, job->sample.sheets, job->slabs);
 }
 
 // Counts the wavelengths that the busiest rank does. Sharing lines among threads costs a little.
@@ -31,13 +27,14 @@ static int adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err
   NEED(!job->style.slabs || !ctx->device.gpu, AIRY_EINPUT,
        "--slabs runs on the CPU only; pass --device cpu");
   job->style.on_gpu = ctx->device.gpu;
-  job->slabs = sharers > 1 ? (airy_optics_slabs){ctx->comm, airy_comm_rank(ctx->comm), ranks}
-                           : whole_wavefronts();
+  const airy_comm *comm = sharers > 1 ? ctx->comm : airy_comm_alone();
+  job->slabs = (airy_optics_slabs){
+      .comm = comm, .rank = airy_comm_rank(comm), .ranks = airy_comm_size(comm)};
   int64_t fields = airy_times(job->field_samples, size) / sharers * (sharers > 1 ? 2 : 1),
           scratch = airy_times(job->scratch_samples, size);
   int64_t screens =
               job->pairs > 1 || ctx->device.gpu ? airy_times(job->screen_samples, 8) / sharers : 0,
-          result = result_count(job, job->slabs) * 8;
+          result = result_count(job) * 8;
   *plan = (airy_plan){.units = job->sweep.points,
                       .pieces = job->most_wavelengths,
                       .units_per_input = 1,
@@ -53,17 +50,11 @@ static int adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err
     plan->worker_bytes += fields + scratch;
   plan->together = sharers > 1 || is_quicker_together(plan, ranks, threads) ||
                    (threads > 1 && ranks == 1 && plan->worker_bytes + result > most_apart_bytes);
+  job->together = plan->together;
   if (plan->together)
     plan->worker_bytes += (threads - 1) * airy_min(scratch, size * 32 * job->base.grid);
 done:
   return rc;
-}
-
-static airy_optics_tracer tracer_for(const airy_optics_job *job, airy_worker *worker,
-                                     airy_optics_slabs slabs, int threads) {
-  return (airy_optics_tracer){
-      {worker, slabs, threads, job->ctx->cpu_level, job->ctx->settings.precision, job->pairs > 1},
-      .point = -1};
 }
 
 static void clear_tracer(void *self) {
@@ -152,9 +143,22 @@ done:
 
 static int equip(const void *self, airy_worker *worker, airy_err *err) {
   int rc;
+  const airy_optics_job *job = self;
+  const airy_settings *settings = &job->ctx->settings;
   airy_optics_tracer *tracer;
   ALLOC(&worker->pool, tracer, 1);
-  *tracer = tracer_for(self, worker, whole_wavefronts(), 1);
+  tracer->point = -1;
+  tracer->engine = (airy_optics_engine){.worker = worker,
+                                        .slabs = job->slabs,
+                                        .threads = job->together ? settings->threads : 1,
+                                        .cpu_level = job->ctx->cpu_level,
+                                        .precision = settings->precision,
+                                        .keeps_screens = job->pairs > 1};
+  if (job->together) {
+    int64_t count = result_count(job);
+    ALLOC_HUGE(&worker->pool, tracer->sum, count);
+    if (job->most_wavelengths > 1) ALLOC_HUGE(&worker->pool, tracer->image, count);
+  }
   worker->scratch = tracer;
   worker->release = clear_tracer;
 done:
@@ -171,7 +175,7 @@ static int run(const void *self, airy_worker *worker, int64_t point, int64_t ind
   if (index < tracer->system.wavelengths_m.count)
     rc = propagate(job, tracer, index, result, err);
   else
-    memset(result, 0, result_count(job, job->slabs) * 8);
+    memset(result, 0, result_count(job) * 8);
 done:
   return rc;
 }
@@ -181,80 +185,72 @@ static void fold(const void *self, int64_t point, void *sum, const void *result)
   double *restrict to = sum;
   const double *restrict from = result;
   (void)point;
-  for (int64_t i = 0, count = result_count(job, job->slabs); i < count; i++) to[i] += from[i];
+  for (int64_t i = 0, count = result_count(job); i < count; i++) to[i] += from[i];
 }
 
-static int start_together(airy_optics_job *job, const airy_ctx *ctx, airy_err *err) {
-  static const atomic_bool never;
-  int rc = AIRY_OK;
-  int64_t bytes = result_count(job, job->slabs) * 8;
-  if (job->worker.abandon) goto done;
-  job->worker.abandon = &never;
-  job->tracer = tracer_for(job, &job->worker, job->slabs, ctx->settings.threads);
-  if (ctx->device.gpu) TRY(airy_stream_create(ctx->device.gpu, &job->worker.stream, err));
-  TRY(airy_buffer_renew(&job->sum, bytes, err));
-  rc = airy_buffer_renew(&job->image, job->most_wavelengths > 1 ? bytes : 0, err);
-done:
-  return rc;
-}
+static airy_worker *rank_worker(void *self) { return &((airy_optics_job *)self)->worker; }
 
-static void finish(void *self) {
-  airy_optics_job *job = self;
-  clear_tracer(&job->tracer);
-  airy_worker_clear(&job->worker);
-  airy_buffer_free(&job->sum);
-  airy_buffer_free(&job->image);
-  job->worker = (airy_worker){0};
-  job->tracer = (airy_optics_tracer){0};
-}
+static void finish(void *self) { airy_worker_clear(rank_worker(self)); }
 
-static int compute_turn(airy_optics_job *job, int64_t index, double *result, airy_err *err) {
+// The wait for other ranks before a turn belongs to no stage.
+static int compute_turn(const airy_optics_job *job, airy_optics_tracer *tracer, int64_t index,
+                        airy_err *err) {
   int rc;
-  TRY(airy_agree(job->slabs.comm, airy_worker_begin(&job->worker, err), err));
-  TRY(propagate(job, &job->tracer, index, result, err));
-  rc = airy_worker_end(&job->worker, err);
+  airy_worker *worker = tracer->engine.worker;
+  TRY(airy_agree(job->slabs.comm, airy_worker_begin(worker, err), err));
+  TRY(propagate(job, tracer, index, index ? tracer->image : tracer->sum, err));
+  rc = airy_worker_end(worker, err);
 done:
   return rc;
 }
 
-static int solve(void *self, airy_ctx *ctx, int64_t point, const airy_checkpoint *store,
+// Adds the images of a turn to the sum, in order. Taker 0 holds the sum, and taker t has just
+// computed wavelength `first` + t.
+static void collect_turn(const airy_optics_job *job, const airy_optics_tracer *tracer,
+                         int64_t point, int64_t first, int takers, int own) {
+  airy_transfer transfer = {.data = tracer->image, .bytes = result_count(job) * 8};
+  if (own > 0) {
+    transfer.sends = true;
+    if (own < takers) airy_comm_exchange(job->ctx->comm, &transfer, 1);
+    return;
+  }
+  if (first > 0) fold(job, point, tracer->sum, tracer->image);
+  for (transfer.rank = 1; transfer.rank < takers; transfer.rank++) {
+    airy_comm_exchange(job->ctx->comm, &transfer, 1);
+    fold(job, point, tracer->sum, tracer->image);
+  }
+}
+
+// In each turn every rank takes a wavelength, or with slabs all share one.
+static int solve(void *self, airy_ctx *ctx, int64_t point, const airy_checkpoint *checkpoint,
                  airy_err *err) {
-  airy_optics_job *job = self;
-  int takers = job->slabs.ranks > 1 ? 1 : airy_comm_size(ctx->comm),
-      place = airy_comm_rank(ctx->comm) % takers;
-  int rc = start_together(job, ctx, err);
-  (void)store;
-  TRY(airy_agree(ctx->comm, rc ? rc : go_to_point(job, &job->tracer, point, err), err));
-  for (int64_t first = 0, count = job->tracer.system.wavelengths_m.count; first < count;
-       first += takers) {
-    rc = airy_ctx_stopping(ctx, 0)
-             ? FAILURE(AIRY_ESTOPPED, "stopped with %" PRId64 " of %" PRId64 " units done", point,
-                       job->sweep.points)
-             : AIRY_OK;
+  int rc;
+  const airy_optics_job *job = self;
+  airy_optics_tracer *tracer = job->worker.scratch;
+  int per_turn = job->slabs.ranks > 1 ? 1 : airy_comm_size(ctx->comm);
+  int own = airy_comm_rank(ctx->comm) % per_turn;
+  (void)checkpoint;
+  TRY(airy_agree(ctx->comm, go_to_point(job, tracer, point, err), err));
+  int64_t count = tracer->system.wavelengths_m.count;
+  for (int64_t first = 0; first < count; first += per_turn) {
+    int takers = (int)airy_min(per_turn, count - first);
+    if (airy_ctx_stopping(ctx, 0))
+      rc = FAILURE(AIRY_ESTOPPED, "stopped with %" PRId64 " of %" PRId64 " units done", point,
+                   job->sweep.points);
     TRY(airy_agree(ctx->comm, rc, err));
-    if (first + place < count)
-      rc = compute_turn(job, first + place, (double *)(first + place ? job->image.at : job->sum.at),
-                        err);
+    if (own < takers) rc = compute_turn(job, tracer, first + own, err);
     TRY(airy_agree(ctx->comm, rc, err));
-    for (int taker = 0; taker < takers && first + taker < count; taker++) {
-      airy_transfer transfer = {place ? 0 : taker, place, job->image.at,
-                                result_count(job, job->slabs) * 8};
-      if (taker && (!place || place == taker)) airy_comm_exchange(ctx->comm, &transfer, 1);
-      if (!place && first + taker) fold(job, point, job->sum.at, job->image.at);
-    }
-    airy_ctx_progress(ctx, point * count + airy_min(first + takers, count),
-                      job->sweep.points * count);
+    collect_turn(job, tracer, point, first, takers, own);
+    airy_ctx_progress(ctx, point * count + first + takers, job->sweep.points * count);
   }
 done:
-  airy_stages_add(&ctx->stages, &job->worker.stages);
-  job->worker.stages = (airy_stages){0};
   return rc;
 }
 
 double *airy_optics_result(const airy_optics_job *job, void *given) {
-  return given                                                     ? given
-         : job->slabs.ranks > 1 || !airy_comm_rank(job->ctx->comm) ? job->sum.at
-                                                                   : NULL;
+  if (given) return given;
+  const airy_optics_tracer *tracer = job->worker.scratch;
+  return job->slabs.ranks > 1 || airy_comm_rank(job->ctx->comm) == 0 ? tracer->sum : NULL;
 }
 
 const airy_work airy_optics_work = {
@@ -264,4 +260,5 @@ const airy_work airy_optics_work = {
     .equip = equip,
     .run = run,
     .fold = fold,
+    .rank_worker = rank_worker,
     .solve = solve};

@@ -31,9 +31,13 @@ static airy_relax_sweeping sweeping_of(const airy_relax_job *job, airy_precision
 }
 
 void *airy_relax_host(const airy_relax_job *job, airy_relax_buffer buffer) {
-  void *const buffers[AIRY_RELAX_BUFFERS] = {job->floats,      job->potential, job->next_potential,
-                                             job->resistivity, job->source,    job->free,
-                                             job->inverse};
+  void *const buffers[AIRY_RELAX_BUFFERS] = {[AIRY_RELAX_FLOATS] = job->floats,
+                                             [AIRY_RELAX_POTENTIAL] = job->potential,
+                                             [AIRY_RELAX_NEXT_POTENTIAL] = job->next_potential,
+                                             [AIRY_RELAX_RESISTIVITY] = job->resistivity,
+                                             [AIRY_RELAX_SOURCE] = job->source,
+                                             [AIRY_RELAX_FREE] = job->free,
+                                             [AIRY_RELAX_INVERSE] = job->inverse};
   return buffers[buffer];
 }
 
@@ -134,9 +138,19 @@ done:
 }
 
 void airy_relax_job_clear(airy_relax_job *job) {
-  if (job->kernels) job->kernels->close(job);
+  airy_worker_clear(&job->worker);
   airy_pool_free(&job->resistivity_pool);
   airy_pool_free(&job->pool);
+}
+
+void airy_relax_lap(airy_relax_job *job, int stage) {
+  if (!job->rc) job->rc = airy_worker_lap(&job->worker, stage, &job->err);
+}
+
+int airy_relax_device_failure(airy_relax_job *job, airy_err *err) {
+  int rc = airy_agree(job->comm, job->rc, &job->err);
+  if (rc) *err = job->err;
+  return rc;
 }
 
 static double *row_of(const void *self, int64_t index, int64_t *global_index) {
@@ -163,43 +177,51 @@ done:
   return rc;
 }
 
-// The levels and the device's copy last until the job is cleared, for the library's later calls.
-static int start(void *self, const airy_ctx *ctx, airy_err *err) {
-  int rc = AIRY_OK;
-  airy_relax_job *job = self;
-  double began_s = airy_clock_s();
-  if (job->kernels) return job->rc ? (*err = job->err, job->rc) : AIRY_OK;
-  TRY(airy_agree(job->comm, allocate_levels(job, err), err));
-  if (job->estimates) TRY(airy_relax_build_levels(job, err));
-  job->kernels = ctx->device.gpu ? &airy_relax_gpu : &airy_relax_cpu;
-  rc = job->rc = job->kernels->open(job, ctx->device.gpu, &job->err);
-  if (rc) *err = job->err;
-  job->set_up_s = airy_clock_s() - began_s;
+// Collective. The levels and the device's copy last until the job is cleared, for later units and
+// for the library's later calls.
+static int set_up(airy_relax_job *job, airy_err *err) {
+  int rc;
+  if (!job->kernels) {
+    TRY(airy_agree(job->comm, allocate_levels(job, err), err));
+    if (job->estimates) TRY(airy_relax_build_levels(job, err));
+    job->kernels = job->worker.stream ? &airy_relax_gpu : &airy_relax_cpu;
+    job->rc = job->kernels->open(job, &job->err);
+  }
+  rc = airy_relax_device_failure(job, err);
 done:
   return rc;
 }
 
+// Collective.
+static int keep_basis(airy_relax_job *job, int64_t unit, const airy_checkpoint *checkpoint,
+                      airy_err *err) {
+  airy_rows rows = airy_relax_rows(job);
+  int rc = airy_checkpoint_write(checkpoint, checkpoint->scratch, job->comm,
+                                 (unit - 1) * rows.total, &rows, err);
+  airy_relax_lap(job, AIRY_STAGE_WRITE);
+  return rc;
+}
+
+// Unit 0 is the potential. Each electrode's basis follows, and then the capacitances.
 static int solve(void *self, airy_ctx *ctx, int64_t unit, const airy_checkpoint *checkpoint,
                  airy_err *err) {
   int rc;
   airy_relax_job *job = self;
-  double clock_s = airy_clock_s();
+  double began_s = airy_clock_s();
   if (unit > job->electrodes) {
     rc = airy_relax_find_capacitance(job, err);
-    airy_stage_lap(&ctx->stages, AIRY_RELAX_STAGE_CAPACITANCE, &clock_s);
+    airy_relax_lap(job, AIRY_RELAX_STAGE_CAPACITANCE);
     goto done;
   }
-  TRY(airy_relax_converge(job, ctx, unit, checkpoint, err));
-  if (!unit) goto done;
-  airy_rows rows = airy_relax_rows(job);
-  clock_s = airy_clock_s();
-  if (job->keeps_bases)
-    rc = airy_checkpoint_write(checkpoint, checkpoint->scratch, job->comm, (unit - 1) * rows.total,
-                               &rows, err);
-  airy_stage_lap(&ctx->stages, AIRY_STAGE_WRITE, &clock_s);
+  TRY(set_up(job, err));
+  rc = airy_relax_converge(job, ctx, unit, checkpoint, err);
+  job->solving_s += airy_clock_s() - began_s;
+  if (!rc && unit && job->keeps_bases) rc = keep_basis(job, unit, checkpoint, err);
 done:
   return rc;
 }
+
+static airy_worker *rank_worker(void *self) { return &((airy_relax_job *)self)->worker; }
 
 static void take_checkpoint(void *self, const airy_checkpoint *checkpoint) {
   ((airy_relax_job *)self)->scratch = checkpoint->scratch;
@@ -210,5 +232,5 @@ const airy_work airy_relax_work = {
         (const char *const[]){"set-up", "residual", "cycle", "step", "sweeps", "capacitance", NULL},
     .adopt = adopt,
     .take_checkpoint = take_checkpoint,
-    .start = start,
+    .rank_worker = rank_worker,
     .solve = solve};

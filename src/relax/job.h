@@ -81,7 +81,7 @@ typedef struct {
   int64_t float_count;
   airy_relax_sweeping sweeping;
 
-  // Laid out as the finest level. The last three may be NULL.
+  // Laid out as the finest level. `electrode`, `resistivity` and `source` may be NULL.
   double *potential, *next_potential; // less `offset`
   uint8_t *free;
   uint16_t *electrode; // from 1
@@ -102,13 +102,14 @@ typedef struct {
   double link_unit;   // in F or W/K
   double most_source;
 
+  airy_worker worker; // the rank's, for its stream and timers
   const airy_relax_kernels *kernels;
   void *device; // the kernels' own
   int tail;     // the level from which they run the rest of a cycle
   int rc;       // a device's first failure, after which a rank sends its messages and no more
   airy_err err;
 
-  double set_up_s, solving_s;
+  double solving_s;
   int64_t basis_iterations;
   airy_relax_result result; // of the first unit; -1 iterations until it is solved
 
@@ -126,6 +127,12 @@ extern const airy_work airy_relax_work;
 int airy_relax_job_init(airy_relax_job *job, const airy_ctx *ctx, bool has_coefficient,
                         bool has_source, airy_err *err);
 void airy_relax_job_clear(airy_relax_job *job);
+
+// Charges the work since the last lap to a stage. A failure goes to job->rc.
+void airy_relax_lap(airy_relax_job *job, int stage);
+
+// Collective. Returns job->rc and job->err of a rank whose device has failed, if any has.
+int airy_relax_device_failure(airy_relax_job *job, airy_err *err);
 
 void *airy_relax_host(const airy_relax_job *job, airy_relax_buffer buffer);
 int64_t airy_relax_bytes(const airy_relax_job *job, airy_relax_buffer buffer);

@@ -11,8 +11,7 @@ typedef struct {
 
 // A device's failure goes to job->rc, and its later entries do nothing.
 struct airy_relax_kernels {
-  int (*open)(airy_relax_job *job, airy_gpu *gpu, airy_err *err); // sets job->tail
-  void (*close)(airy_relax_job *job);
+  int (*open)(airy_relax_job *job, airy_err *err); // sets job->tail
 
   // Bytes of a buffer, to and from the host. The host's must stay as they are until a wait.
   void (*fetch)(airy_relax_job *job, airy_relax_buffer buffer, int64_t offset, int64_t bytes);

@@ -7,9 +7,10 @@
 #include "relax/derived.h"
 #include "relax/halo.h"
 #include "relax/tile.h"
+#include "run/poll.h"
 
 enum { SWEEPS_A_TEST = 256, PATIENCE = 10, PROGRESS_STEPS = 1000 };
-static const double least_magnitude = 1e-240, slow_disk_bytes_per_s = 2e8;
+static const double least_magnitude = 1e-240;
 
 typedef struct {
   airy_relax_job *job;
@@ -27,10 +28,8 @@ typedef struct {
 
   double least_norm, least_z;
   int64_t gained_at; // the last iteration that lowered one of those
-  double clock_s, polled_s, save_at_s;
+  airy_poll poll;
 } solver;
-
-static void lap(solver *s, int stage) { airy_stage_lap(&s->ctx->stages, stage, &s->clock_s); }
 
 static void copy_whole(airy_relax_job *job, airy_relax_buffer buffer, bool to_device) {
   (to_device ? job->kernels->put : job->kernels->fetch)(job, buffer, 0,
@@ -75,7 +74,7 @@ static void measure_residual(solver *s) {
     s->scale = fmin(ldexp(s->scale, isnan(scaled) ? -40 : scaled ? -ilogb(scaled) : 40), 0x1p900);
   }
   s->result.residual = s->norm ? s->norm / s->reference_norm : 0;
-  lap(s, AIRY_RELAX_STAGE_RESIDUAL);
+  airy_relax_lap(s->job, AIRY_RELAX_STAGE_RESIDUAL);
 }
 
 // Values within a factor of two of their midpoint lose nothing when it is subtracted and added
@@ -112,7 +111,7 @@ static int begin(solver *s, airy_err *err) {
   if (job->estimates) {
     set_free(job, fixed.low / 2 + fixed.high / 2 - job->offset);
     send_potential(job);
-    lap(s, AIRY_RELAX_STAGE_SET_UP);
+    airy_relax_lap(s->job, AIRY_RELAX_STAGE_SET_UP);
     measure_residual(s);
     s->reference_norm = s->norm;
     s->result.residual = s->norm > 0;
@@ -123,7 +122,7 @@ static int begin(solver *s, airy_err *err) {
   TRY(airy_checkpoint_load(s->checkpoint, job->comm, s->unit, &s->result.iterations, &rows, err));
   job->resumed_from += s->result.iterations;
   if (from_zero || s->result.iterations) send_potential(job);
-  lap(s, AIRY_RELAX_STAGE_SET_UP);
+  airy_relax_lap(s->job, AIRY_RELAX_STAGE_SET_UP);
   if (!sweeps && s->result.iterations) measure_residual(s);
 done:
   return rc;
@@ -193,16 +192,16 @@ static bool stuck(solver *s, double factor, int64_t patience) {
   return s->result.iterations - s->gained_at >= patience;
 }
 
-static int save(solver *s, airy_err *err) {
+// Collective.
+static int save(void *self, airy_err *err) {
+  solver *s = self;
   airy_relax_job *job = s->job;
   copy_whole(job, AIRY_RELAX_POTENTIAL, false);
   airy_rows rows = airy_relax_rows(job);
-  int rc = airy_agree(job->comm, job->rc, &job->err);
-  if (rc) *err = job->err;
+  int rc = airy_relax_device_failure(job, err);
   if (!rc)
     rc = airy_checkpoint_save(s->checkpoint, job->comm, s->unit, s->result.iterations, &rows, err);
-  lap(s, AIRY_STAGE_WRITE);
-  s->save_at_s = s->clock_s + AIRY_CHECKPOINT_EVERY_S;
+  airy_relax_lap(s->job, AIRY_STAGE_WRITE);
   return rc;
 }
 
@@ -237,23 +236,6 @@ static void show_progress(const solver *s) {
                     (1 + (job->bases ? job->electrodes : 0)) * PROGRESS_STEPS);
 }
 
-// Between iterations, ranks agree on a device's failure, a stop and a checkpoint.
-static int poll(solver *s, airy_err *err) {
-  enum { GO_ON, SAVE, STOP, FAIL };
-  int rc = AIRY_OK;
-  airy_relax_job *job = s->job;
-  double saving_s = 8 * (double)job->level->size / slow_disk_bytes_per_s;
-  bool stopping = airy_ctx_stopping(s->ctx, s->clock_s - s->polled_s + saving_s);
-  int64_t course = job->rc ? FAIL : stopping ? STOP : s->clock_s > s->save_at_s ? SAVE : GO_ON;
-  s->polled_s = s->clock_s;
-  show_progress(s);
-  airy_comm_max(job->comm, &course);
-  if (course != GO_ON) TRY(save(s, err));
-  NEED(course != STOP, AIRY_ESTOPPED, "stopped after %" PRId64 " iterations", s->result.iterations);
-done:
-  return rc;
-}
-
 static int check_finite(const solver *s, airy_err *err) {
   if (isfinite(s->norm) && isfinite(s->most_z)) return AIRY_OK;
   return FAILURE(
@@ -274,7 +256,7 @@ static int run_conjugate_gradients(solver *s, airy_err *err) {
     s->most_z = most / s->scale;
     last_rz = rz;
     last_scale = s->scale;
-    lap(s, AIRY_RELAX_STAGE_CYCLE);
+    airy_relax_lap(s->job, AIRY_RELAX_STAGE_CYCLE);
     TRY(check_finite(s, err));
     if (goal->iterations && s->result.iterations >= goal->iterations) break;
     if (!goal->iterations) {
@@ -284,13 +266,14 @@ static int run_conjugate_gradients(solver *s, airy_err *err) {
       airy_relax_range span = stuck(s, 0.9, PATIENCE) ? span_of(s) : (airy_relax_range){0, 0};
       if (s->most_z < 1e4 * DBL_EPSILON * fmax(-span.low, span.high)) return give_up(s, true, err);
     }
-    TRY(poll(s, err));
+    show_progress(s);
+    TRY(airy_poll_ask(&s->poll, s->result.iterations, job->rc, err));
     airy_relax_tally tally = {0};
     job->kernels->energy(job, &tally);
     double energy = airy_relax_total(job, &tally);
     if (energy > 0) job->kernels->step(job, rp / energy / s->scale);
     s->result.iterations++;
-    lap(s, AIRY_RELAX_STAGE_STEP);
+    airy_relax_lap(s->job, AIRY_RELAX_STAGE_STEP);
   }
   if (goal->iterations) s->result.iterations = goal->iterations; // the rest would change nothing
   estimate_error(s);
@@ -302,7 +285,7 @@ static void apply_cycle(solver *s) {
   airy_relax_cycle_down(s->job);
   airy_relax_cycle_up(s->job, 0, &s->most_z);
   s->most_z /= s->scale;
-  lap(s, AIRY_RELAX_STAGE_CYCLE);
+  airy_relax_lap(s->job, AIRY_RELAX_STAGE_CYCLE);
 }
 
 // The cycle costs many sweeps, so it waits until the residual passes. SOR's residual rises and
@@ -336,14 +319,15 @@ static int run_sweeps(solver *s, airy_err *err) {
     if (!exactly && (*done % SWEEPS_A_TEST == 0 || *done >= limit))
       TRY(test_sweeps(s, &passed, err));
     if (passed) goto done;
-    TRY(poll(s, err));
+    show_progress(s);
+    TRY(airy_poll_ask(&s->poll, s->result.iterations, job->rc, err));
     int64_t count = airy_min(sweeping->stages / sweeping->colours,
                              airy_min(limit - *done, SWEEPS_A_TEST - *done % SWEEPS_A_TEST));
     job->kernels->sweep(job, (int)count * sweeping->colours);
     airy_relax_exchange(job, AIRY_RELAX_POTENTIAL, true);
     job->kernels->wait(job);
     *done += count;
-    lap(s, AIRY_RELAX_STAGE_SWEEPS);
+    airy_relax_lap(s->job, AIRY_RELAX_STAGE_SWEEPS);
   }
   if (!job->estimates) goto done;
   measure_residual(s);
@@ -355,19 +339,19 @@ done:
 
 int airy_relax_converge(airy_relax_job *job, airy_ctx *ctx, int64_t unit,
                         const airy_checkpoint *checkpoint, airy_err *err) {
-  double began_s = airy_clock_s() - job->set_up_s;
-  solver s = {job,
-              ctx,
-              checkpoint,
-              unit,
-              {0, NAN, NAN},
+  solver s = {.job = job,
+              .ctx = ctx,
+              .checkpoint = checkpoint,
+              .unit = unit,
+              .result = {.residual = NAN, .error_estimate = NAN},
               .scale = 1,
               .least_norm = INFINITY,
               .least_z = INFINITY,
-              .clock_s = began_s,
-              .polled_s = airy_clock_s(),
-              .save_at_s = began_s + AIRY_CHECKPOINT_EVERY_S};
-  job->set_up_s = 0;
+              .poll = {.ctx = ctx,
+                       .comm = job->comm,
+                       .bytes = airy_relax_bytes(job, AIRY_RELAX_POTENTIAL),
+                       .save = save,
+                       .self = &s}};
   airy_pool pool = {0};
   bool charges = job->charges && !unit;
   if (charges) s.charges = airy_pool_alloc(&pool, 2 * job->electrodes, sizeof *s.charges);
@@ -375,15 +359,14 @@ int airy_relax_converge(airy_relax_job *job, airy_ctx *ctx, int64_t unit,
   if (!rc) rc = begin(&s, err);
   s.gained_at = s.result.iterations;
   if (!rc)
-    rc = (job->goal.method == AIRY_MULTIGRID ? run_conjugate_gradients : run_sweeps)(&s, err);
+    rc =
+        job->goal.method == AIRY_MULTIGRID ? run_conjugate_gradients(&s, err) : run_sweeps(&s, err);
   copy_whole(job, AIRY_RELAX_POTENTIAL, false);
   airy_pool_free(&pool);
   if (!rc && !job->any_fixed) job->offset = -airy_relax_mean(job, job->potential, NULL);
   if (unit) job->basis_iterations += s.result.iterations;
   if (!unit) job->result = s.result;
-  job->solving_s += airy_clock_s() - began_s;
   // A failed device explains whatever else went wrong.
-  int failed = airy_agree(job->comm, job->rc, &job->err);
-  if (failed) *err = job->err;
+  int failed = airy_relax_device_failure(job, err);
   return failed ? failed : rc;
 }

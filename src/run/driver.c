@@ -1,7 +1,6 @@
 #include "run/driver.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <omp.h>
 
 #include "run/device.h"
@@ -95,13 +94,13 @@ static void feed(driver *d) {
   airy_workers_wants(d->workers, &needed, &spare);
   airy_scheduler_exchange(scheduler, needed, spare);
   airy_err err;
-  bool added = true;
-  for (; added && !scheduler->stopping && scheduler->begun < scheduler->granted;
-       scheduler->begun += added)
-    attempt(d,
-            airy_workers_add(d->workers, scheduler->own[scheduler->begun], &d->ctx->stages, &added,
-                             &err),
-            &err);
+  while (!scheduler->stopping && scheduler->begun < scheduler->granted) {
+    bool added;
+    int64_t unit = scheduler->own[scheduler->begun];
+    attempt(d, airy_workers_add(d->workers, unit, &d->ctx->stages, &added, &err), &err);
+    if (!added) break;
+    scheduler->begun++;
+  }
 }
 
 static bool seal(driver *d) {
@@ -138,7 +137,7 @@ static void commit(driver *d) {
     attempt(d, d->sink->mark(d->sink->self, scheduler->finished, &err), &err);
   d->marked = scheduler->finished_count;
   d->commit_cost_s = airy_clock_s() - began_s;
-  d->commit_at_s = airy_clock_s() + fmax(1, 20 * d->commit_cost_s);
+  d->commit_at_s = airy_next_commit_s(d->commit_cost_s);
 }
 
 static bool may_leave(driver *d) {
@@ -172,7 +171,7 @@ int airy_run(airy_ctx *ctx, const airy_work *work, void *job, const airy_plan *p
              const bool *finished, const airy_sink *sink, airy_err *err) {
   if (plan->together) return airy_run_together(ctx, work, job, plan, finished, sink, err);
   airy_pool pool = {0};
-  driver d = {.ctx = ctx, .sink = sink, .commit_at_s = airy_clock_s() + 1, .err = err};
+  driver d = {.ctx = ctx, .sink = sink, .commit_at_s = airy_next_commit_s(0), .err = err};
   airy_workers_size size = {0};
   int rc = airy_workers_fit(ctx, plan, &size, err);
   if (!rc && work->start) rc = work->start(job, ctx, err);

@@ -1,6 +1,7 @@
 #include "run/scheduler.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "core/base.h"
 #include "core/machine.h"
@@ -24,10 +25,9 @@ int airy_scheduler_init(airy_scheduler *scheduler, const airy_comm *comm, int64_
   ALLOC(pool, scheduler->ended, units);
   ALLOC(pool, scheduler->message, REPORT_WORDS + 2 * units);
   ALLOC(pool, scheduler->finished, units);
-  for (int64_t unit = 0; finished && unit < units; unit++) {
-    scheduler->finished[unit] = finished[unit];
-    scheduler->finished_count += finished[unit];
-  }
+  if (finished) memcpy(scheduler->finished, finished, units * sizeof *finished);
+  for (int64_t unit = 0; unit < units; unit++)
+    scheduler->finished_count += scheduler->finished[unit];
   scheduler->written_by_all = scheduler->finished_count;
   scheduler->unassigned = units - scheduler->finished_count;
 done:
@@ -51,7 +51,7 @@ static int64_t grant(airy_scheduler *scheduler, int64_t needed, int64_t spare, i
   return count;
 }
 
-// Fills h->message, and returns its length.
+// Fills scheduler->message, and returns its length.
 static int write_report(airy_scheduler *scheduler, int64_t needed, int64_t spare, bool last) {
   int64_t *report = scheduler->message, synced = scheduler->synced - scheduler->told_synced;
   report[NEEDED] = needed;
@@ -133,7 +133,10 @@ void airy_scheduler_exchange(airy_scheduler *scheduler, int64_t needed, int64_t 
   int64_t waiting = scheduler->granted - scheduler->begun,
           wanted = airy_max(needed + spare - waiting, 0);
   needed = airy_max(needed - waiting, 0);
-  (airy_comm_rank(scheduler->comm) ? ask : serve)(scheduler, needed, wanted - needed);
+  if (airy_comm_rank(scheduler->comm) == 0)
+    serve(scheduler, needed, wanted - needed);
+  else
+    ask(scheduler, needed, wanted - needed);
 }
 
 bool airy_scheduler_drained(const airy_scheduler *scheduler) {
@@ -151,7 +154,7 @@ bool airy_scheduler_leave(airy_scheduler *scheduler) {
 }
 
 double airy_scheduler_patience_s(const airy_scheduler *scheduler) {
-  return scheduler->awaiting                                         ? 3e-4
-         : airy_comm_rank(scheduler->comm) == 0 && scheduler->others ? 1e-3
-                                                                     : 0.05;
+  if (scheduler->awaiting) return 3e-4;
+  bool serving = airy_comm_rank(scheduler->comm) == 0 && scheduler->others;
+  return serving ? 1e-3 : 0.05;
 }

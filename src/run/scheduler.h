@@ -9,9 +9,9 @@ typedef struct {
   int64_t units;
   bool stopping; // set on any rank, it spreads to all
 
-  int64_t *own; // this rank's units in the order granted, of which it has begun the first
+  int64_t *own; // this rank's units in the order granted; the first `begun` are under way or done
   int64_t granted, begun;
-  int64_t *ended; // those that it has written, of which the first have lasted
+  int64_t *ended; // the units that it has written; the first `synced` have lasted
   int64_t written, synced;
   uint64_t *checksums; // [unit], which go to rank 0 with the synced units; or NULL
 

@@ -1,4 +1,4 @@
-// The driver's loop for ranks that go through the units together.
+// The driver's loop for ranks that go through the units together, each on one worker.
 #pragma once
 
 #include "run/work.h"

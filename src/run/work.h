@@ -6,6 +6,8 @@
 // Or all ranks go through the units together, in order, as when they share one array.
 #pragma once
 
+#include <math.h>
+
 #include "run/files/checkpoint.h"
 #include "run/worker.h"
 
@@ -50,15 +52,21 @@ typedef struct {
   // On the main thread, which may use HDF5. Not called if input_bytes is 0.
   int (*load)(const void *job, int64_t input, void *data, airy_err *err);
 
-  // On worker threads. `equip` makes worker->scratch, with its pool and stream, before the first
-  // piece.
-  int (*equip)(const void *job, airy_worker *worker, airy_err *err);
+  // Makes worker->scratch, with the worker's pool and stream, before its first piece or unit. May
+  // be NULL.
+  airy_worker_equip *equip;
+
+  // On worker threads.
   int (*run)(const void *job, airy_worker *worker, int64_t unit, int64_t piece, const void *input,
              void *result, airy_err *err);
   void (*fold)(const void *job, int64_t unit, void *sum, const void *result);
 
-  // In place of the last four, for a plan that is `together`. It is collective, agrees on failure,
-  // and keeps the result in the job for the sink.
+  // Where the job keeps the rank's worker, for a plan that is `together`. The driver gives it its
+  // stream, equips it and collects its timers. It lasts until the job calls airy_worker_clear, so
+  // that the library's later calls find it ready. NULL if `solve` needs no worker.
+  airy_worker *(*rank_worker)(void *job);
+  // In place of `load`, `run` and `fold`, for such a plan. It is collective, agrees on failure, and
+  // keeps the result in the job for the sink.
   int (*solve)(void *job, airy_ctx *ctx, int64_t unit, const airy_checkpoint *checkpoint,
                airy_err *err);
 
@@ -74,8 +82,9 @@ typedef struct {
 typedef struct {
   void *self;
   int (*write)(void *self, int64_t unit, void *result, airy_err *err); // may spoil the result
-  // The rest may be NULL, but for a solver `mark` needs them all. `written` follows a write that
-  // all ranks in it have done well, and `sync` makes this rank's writes last.
+  // All but `write` may be NULL, though for a `together` plan `mark` needs `sync` and `seal`.
+  // `written` follows a write that all ranks in it have done well, and `sync` makes this rank's
+  // writes last.
   void (*written)(void *self, int64_t unit, const void *result);
   int (*sync)(void *self, airy_err *err);
   // Gives the synced units their checksums. It comes before rank 0 may hear of them, or marks any.
@@ -85,3 +94,8 @@ typedef struct {
   int (*mark)(void *self, const bool *finished, airy_err *err);
   airy_checkpoint checkpoint; // a solver's files, if it is to have any
 } airy_sink;
+
+// When the next commit is due, on airy_clock_s, after one that has just taken so long.
+static inline double airy_next_commit_s(double cost_s) {
+  return airy_clock_s() + fmax(1, 20 * cost_s);
+}

@@ -7,8 +7,8 @@ static const double queue_s = 0.25;
 enum { LEAST_MARKS = 4 };
 
 bool airy_worker_abandoned(const airy_worker *worker) {
-  if (worker->look_up) worker->look_up(worker->self);
-  return atomic_load_explicit(worker->abandon, memory_order_relaxed);
+  if (worker->look_for_stop) worker->look_for_stop(worker->self);
+  return worker->abandon && atomic_load_explicit(worker->abandon, memory_order_relaxed);
 }
 
 static int add_mark(airy_worker *worker, int stage, airy_err *err) {
@@ -23,7 +23,18 @@ done:
 
 int airy_worker_begin(airy_worker *worker, airy_err *err) {
   worker->clock_s = airy_clock_s();
+  worker->marks = 0;
   return worker->stream ? add_mark(worker, 0, err) : AIRY_OK;
+}
+
+int airy_worker_ready(airy_worker *worker, airy_gpu *gpu, airy_worker_equip *equip, const void *job,
+                      airy_err *err) {
+  int rc;
+  if (gpu && !worker->stream) TRY(airy_stream_create(gpu, &worker->stream, err));
+  if (equip && !worker->scratch) TRY(equip(job, worker, err));
+  rc = airy_worker_begin(worker, err);
+done:
+  return rc;
 }
 
 int airy_worker_end(airy_worker *worker, airy_err *err) {
@@ -61,4 +72,5 @@ void airy_worker_clear(airy_worker *worker) {
   if (worker->release) worker->release(worker->scratch);
   airy_stream_free(worker->stream);
   airy_pool_free(&worker->pool);
+  *worker = (airy_worker){0};
 }

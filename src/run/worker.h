@@ -14,8 +14,8 @@ typedef struct {
   void *scratch;
   void (*release)(void *scratch); // for what it holds outside the pool; may be NULL
 
-  const atomic_bool *abandon;
-  void (*look_up)(void *self); // set if this is the main thread, which must still see a stop
+  const atomic_bool *abandon;        // NULL for a rank's worker, whose job asks the context
+  void (*look_for_stop)(void *self); // set if this is the main thread, which must still see a stop
   void *self;
 
   airy_stages stages;
@@ -32,8 +32,18 @@ bool airy_worker_abandoned(const airy_worker *worker);
 // Charges the work since the last lap to a stage.
 int airy_worker_lap(airy_worker *worker, int stage, airy_err *err);
 
-// workers.c puts these around each piece. The second waits for the stream.
+// Starts the timers afresh, so that the time since the last lap goes to no stage.
 int airy_worker_begin(airy_worker *worker, airy_err *err);
+
+// Waits for the stream, and adds its laps to the timers. The driver ends each piece or unit so.
 int airy_worker_end(airy_worker *worker, airy_err *err);
 
+typedef int airy_worker_equip(const void *job, airy_worker *worker, airy_err *err);
+
+// The driver opens each piece or unit so. It makes the stream and the scratch, if they are not yet
+// there, and begins. `gpu` and `equip` may be NULL.
+int airy_worker_ready(airy_worker *worker, airy_gpu *gpu, airy_worker_equip *equip, const void *job,
+                      airy_err *err);
+
+// Frees all that it holds, and zeroes it.
 void airy_worker_clear(airy_worker *worker);

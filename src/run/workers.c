@@ -40,7 +40,7 @@ struct airy_workers {
   input *inputs; // the main thread's alone
   atomic_bool dismissed;
 
-  pthread_mutex_t lock; // guards the rest
+  pthread_mutex_t lock; // guards the tasks, the results and all that follows them
   pthread_cond_t for_workers, for_main;
   task *tasks; // as many as results
   result *results;
@@ -51,8 +51,10 @@ struct airy_workers {
 
 static airy_workers_size size_for(const airy_plan *plan, int workers, int spares) {
   int64_t all_inputs = airy_div_up(plan->units, plan->units_per_input);
-  airy_workers_size size = {workers, workers + (plan->pieces > 1) + spares,
-                            (int)airy_min(all_inputs, airy_div_up(workers, plan->pieces) + spares)};
+  airy_workers_size size = {
+      .workers = workers,
+      .results = workers + (plan->pieces > 1) + spares,
+      .inputs = (int)airy_min(all_inputs, airy_div_up(workers, plan->pieces) + spares)};
   size.bytes = plan->loader_bytes + airy_times(size.workers, plan->worker_bytes) +
                airy_times(size.results, plan->result_bytes) +
                airy_times(size.inputs, plan->input_bytes);
@@ -121,7 +123,8 @@ int airy_workers_create(const airy_work *work, const void *job, const airy_plan 
   ALLOC(&workers->pool, workers->results, size.results);
   for (int i = 0; i < size.workers; i++) workers->each[i].abandon = &workers->dismissed;
   for (int i = 0; i < size.inputs; i++) {
-    workers->inputs[i] = (input){airy_pool_alloc(&workers->pool, plan->input_bytes, 1), -1, 0};
+    workers->inputs[i] =
+        (input){.data = airy_pool_alloc(&workers->pool, plan->input_bytes, 1), .index = -1};
     HAVE_MEMORY(workers->inputs[i].data);
   }
   for (int i = 0; i < size.results; i++) {
@@ -134,8 +137,8 @@ done:
 
 void airy_workers_free(airy_workers *workers) {
   if (!workers) return;
-  for (int i = 0; workers->each && i < workers->size.workers; i++)
-    airy_worker_clear(&workers->each[i]);
+  if (workers->each)
+    for (int i = 0; i < workers->size.workers; i++) airy_worker_clear(&workers->each[i]);
   pthread_mutex_destroy(&workers->lock);
   pthread_cond_destroy(&workers->for_workers);
   pthread_cond_destroy(&workers->for_main);
@@ -158,7 +161,7 @@ static result *start_piece(airy_workers *workers) {
     if (!workers->results[i].owner) buffer = &workers->results[i];
   }
   if (!next || !buffer) return NULL;
-  *buffer = (result){buffer->data, next, next->started++, false};
+  *buffer = (result){.data = buffer->data, .owner = next, .piece = next->started++};
   return buffer;
 }
 
@@ -189,9 +192,7 @@ static int run_piece(const airy_workers *workers, airy_worker *worker, const res
                      airy_err *err) {
   int rc;
   const task *t = buffer->owner;
-  if (workers->gpu && !worker->stream) TRY(airy_stream_create(workers->gpu, &worker->stream, err));
-  if (!worker->scratch) TRY(workers->work->equip(workers->job, worker, err));
-  TRY(airy_worker_begin(worker, err));
+  TRY(airy_worker_ready(worker, workers->gpu, workers->work->equip, workers->job, err));
   TRY(workers->work->run(workers->job, worker, t->unit, buffer->piece, t->input->data, buffer->data,
                          err));
   return airy_worker_end(worker, err);
@@ -233,8 +234,8 @@ void airy_workers_work(airy_workers *workers, int index) {
   pthread_mutex_unlock(&workers->lock);
 }
 
-void airy_workers_help(airy_workers *workers, void (*look_up)(void *self), void *self) {
-  workers->each->look_up = look_up;
+void airy_workers_help(airy_workers *workers, void (*look_for_stop)(void *self), void *self) {
+  workers->each->look_for_stop = look_for_stop;
   workers->each->self = self;
   pthread_mutex_lock(&workers->lock);
   result *buffer = workers->dismissed ? NULL : start_piece(workers);

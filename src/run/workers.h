@@ -29,8 +29,9 @@ void airy_workers_add_stages(const airy_workers *workers, airy_stages *stages);
 // Computes pieces as worker `index` until they are dismissed.
 void airy_workers_work(airy_workers *workers, int index);
 
-// Computes at most one piece on the main thread, which calls `look_up` now and then meanwhile.
-void airy_workers_help(airy_workers *workers, void (*look_up)(void *self), void *self);
+// Computes at most one piece on the main thread, which calls `look_for_stop` now and then
+// meanwhile.
+void airy_workers_help(airy_workers *workers, void (*look_for_stop)(void *self), void *self);
 
 // Workers drop their pieces and return. Finished units can still be taken.
 void airy_workers_dismiss(airy_workers *workers);

@@ -10,6 +10,7 @@ foreach(ranks 2 5)
     ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} $<TARGET_FILE:test_driver>)
 endforeach()
 
+airy_c_test(poll airy_internal)
 airy_c_test(numeric airy_internal)
 foreach(name cli common_options outputs launchers ownership identity saved_work released_files)
   airy_python_test(${name} cpu)

@@ -76,10 +76,9 @@ int64_t airy_relax_cpu_scratch_bytes(const airy_relax_job *job) {
   return airy_round_up(bytes, 4096);
 }
 
-static int open_cpu(airy_relax_job *job, airy_gpu *gpu, airy_err *err) {
+static int open_cpu(airy_relax_job *job, airy_err *err) {
   int rc;
   cpu *c;
-  (void)gpu;
   ALLOC(&job->pool, c, 1);
   c->scratch_bytes = airy_relax_cpu_scratch_bytes(job);
   ALLOC(&job->pool, c->scratch, airy_times(job->threads, c->scratch_bytes));
@@ -232,7 +231,6 @@ static void copy_nothing(airy_relax_job *job, airy_relax_buffer buffer, int64_t 
 static void do_nothing(airy_relax_job *job) { (void)job; }
 
 const airy_relax_kernels airy_relax_cpu = {.open = open_cpu,
-                                           .close = do_nothing,
                                            .fetch = copy_nothing,
                                            .put = copy_nothing,
                                            .wait = do_nothing,

@@ -29,7 +29,7 @@ enum { LEVELS = AIRY_RELAX_BUFFERS, OPS, TALLIES, BUFFERS };
 enum { TAIL_NODES = 4096 };
 
 typedef struct {
-  airy_stream *stream;
+  airy_stream *stream; // the worker's, which owns the kernels and buffers
   airy_kernel kernel[KERNELS];
   airy_buf buf[BUFFERS];
   double *tallies; // pinned
@@ -185,13 +185,13 @@ void airy_relax_gpu_note_buffers(const airy_relax_job *job, airy_plan *plan) {
   airy_plan_note_buffers(plan, bytes, AIRY_RELAX_BUFFERS);
 }
 
-static int open_gpu(airy_relax_job *job, airy_gpu *gpu, airy_err *err) {
+static int open_gpu(airy_relax_job *job, airy_err *err) {
   int rc;
   device *d;
   ALLOC(&job->pool, d, 1);
   job->device = d;
   if (job->estimates) TRY(record_tail(job, err));
-  TRY(airy_stream_create(gpu, &d->stream, err));
+  d->stream = job->worker.stream;
   for (int i = 0; i < KERNELS; i++)
     TRY(airy_gpu_kernel(d->stream, &airy_relax_program, job->sweeping.precision, kernel_names[i],
                         &d->kernel[i], err));
@@ -214,10 +214,6 @@ static int open_gpu(airy_relax_job *job, airy_gpu *gpu, airy_err *err) {
   rc = job->rc;
 done:
   return rc;
-}
-
-static void close_gpu(airy_relax_job *job) {
-  if (job->device) airy_stream_free(device_of(job)->stream);
 }
 
 static void residual(airy_relax_job *job, double scale, airy_relax_tally *tally) {
@@ -298,7 +294,6 @@ static void sweep(airy_relax_job *job, int stages) {
 }
 
 const airy_relax_kernels airy_relax_gpu = {.open = open_gpu,
-                                           .close = close_gpu,
                                            .fetch = fetch,
                                            .put = put,
                                            .wait = wait_for,

@@ -6,8 +6,6 @@
 #include "core/pool.h"
 #include "io/stamp.h"
 
-enum { AIRY_CHECKPOINT_EVERY_S = 600 };
-
 // All zeros stands for no files, as in the library.
 typedef struct {
   const char *path, *draft, *scratch, *work;
