@@ -4,6 +4,7 @@
 // a stop for the $MEDDLE_LOOKS-th time, or later if it has not made $MEDDLE_WRITES writes since its
 // first look. $MEDDLE_LACKS lists what the file system lacks: locks, fallocate, noreplace or link.
 // Files whose names hold $MEDDLE_FULL cannot be synced, as if they were over a quota.
+// airy is killed when it looks for a stop for the $MEDDLE_LAST_LOOK-th time.
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -45,6 +46,7 @@ int sigpending(sigset_t *pending) {
     unsetenv("MEDDLE_COMMAND"); // for this process and for those that it starts
     if (system(command)) abort();
   }
+  if (looks == setting("MEDDLE_LAST_LOOK")) raise(SIGKILL);
   return REAL(sigpending)(pending);
 }
 

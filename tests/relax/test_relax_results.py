@@ -105,6 +105,20 @@ def test_a_thin_strip_of_mixed_materials_converges(seed):
 
 
 @pytest.mark.skipif(not ON_CPU, reason="the stopping rule is the host's")
+@pytest.mark.parametrize(("contrast", "share", "tolerance"), [(1e4, 0.3, 3e-2), (1e5, 0.1, 1e-3)])
+def test_islands_of_high_k_do_not_hide_the_error(contrast, share, tolerance):
+    """The residual and a cycle's correction are both far below the error here."""
+    k = np.where(np.random.default_rng(1).random((41, 57)) < share, contrast, 1.0)
+    values = np.full(k.shape, np.nan)
+    values[:, 0], values[:, -1] = 1, 0
+    options = ["--edges", "neumann", "--tolerance", tolerance, "--report", "report.json"]
+    found = relax(write_h5(potential=values, coefficient=k), *options)["potential"]
+    matrix, _ = laplacian(~np.isnan(values), k, [1, 1], [False, False])
+    true_error = range_error(found, solve_directly(matrix, ~np.isnan(values), values))
+    assert true_error <= report()["error_estimate"] <= tolerance
+
+
+@pytest.mark.skipif(not ON_CPU, reason="the stopping rule is the host's")
 @pytest.mark.parametrize(("length", "method"), [(20000, "multigrid"), (300, "sor")])
 def test_the_small_flux_along_a_long_bar_is_right(length, method):
     Path("bar.yaml").write_text(f"""

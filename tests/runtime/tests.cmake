@@ -15,6 +15,7 @@ airy_c_test(numeric airy_internal)
 foreach(name cli common_options outputs launchers ownership identity saved_work released_files)
   airy_python_test(${name} cpu)
 endforeach()
+airy_python_test(commits cpu)
 airy_python_test(resumed_device cuda)
 airy_python_test(resumed_device opencl)
 
