@@ -12,6 +12,7 @@
 #include "core/guest.h"
 
 enum { LONGEST_WORD = 64 };
+enum { LONGEST_LIST = sizeof(airy_phrase) - 20 }; // leaves a phrase room for a word before it
 
 const airy_unit airy_angle_units[] = {{"deg", AIRY_DEGREE},
                                       {"degree", AIRY_DEGREE},
@@ -93,6 +94,7 @@ airy_phrase airy_words_list(const char *const *words) {
     const char *joint = !i ? "" : words[i + 1] ? ", " : " or ";
     snprintf(list.text + used, sizeof list.text - used, "%s%s", joint, words[i]);
   }
+  if (strlen(list.text) > LONGEST_LIST) memcpy(list.text + LONGEST_LIST - 3, "...", 4);
   return list;
 }
 

@@ -39,7 +39,7 @@ typedef struct {
 
 airy_phrase airy_text_print(const char *format, ...) AIRY_PRINTF(1); // cut to fit
 
-// "a, b or c"
+// "a, b or c", or "a, b, ..." if they are too many
 airy_phrase airy_words_list(const char *const *words);
 
 // "did you mean 'b'?" if one of the words is near, else "expected a, b or c".

@@ -137,9 +137,11 @@ int airy_image_run_formula(airy_image_worker *w, const airy_image_flow *flow,
                            const airy_image_step *step, const airy_view *in, const airy_view *out,
                            airy_err *err);
 
+// The heads of an op's `run` and `bind`.
 #define AIRY_IMAGE_RUN(name)                                                          \
   int name(airy_image_worker *w, const airy_image_flow *flow __attribute__((unused)), \
-           const airy_image_step *step, const airy_view *in, const airy_view *out, airy_err *err)
+           const airy_image_step *step __attribute__((unused)), const airy_view *in,  \
+           const airy_view *out, airy_err *err)
 #define AIRY_IMAGE_BIND(name)                                              \
   int name(airy_image_step *step, airy_pool *pool __attribute__((unused)), \
            airy_err *err __attribute__((unused)))
