@@ -48,18 +48,18 @@ done:
   return rc;
 }
 
-static int find_key(const airy_image_entry *entry, const char *name, const airy_opt **row,
-                    airy_err *err) {
+// Gives the index of the key's row.
+static int find_key(const airy_image_entry *entry, const char *name, int *found, airy_err *err) {
   int rc, count = count_keys(entry);
   airy_pool scratch = {0};
   const char **names;
+  *found = -1;
   ALLOC(&scratch, names, count + 1);
   for (int i = 0; i < count; i++) names[i] = entry->rows[i].name;
-  int found = airy_words_find(names, name);
-  NEED(found >= 0, AIRY_EINPUT, "%s has no key '%s'; %s", entry->op->name, name,
+  *found = airy_words_find(names, name);
+  NEED(*found >= 0, AIRY_EINPUT, "%s has no key '%s'; %s", entry->op->name, name,
        count ? airy_words_suggest(names, name).text : "it takes none");
-  NEED(!entry->given[found], AIRY_EINPUT, "%s has %s twice", entry->op->name, name);
-  *row = &entry->rows[found];
+  NEED(!entry->given[*found], AIRY_EINPUT, "%s has %s twice", entry->op->name, name);
 done:
   airy_pool_free(&scratch);
   return rc;
@@ -127,9 +127,8 @@ static char *cut_value(char *value) {
 
 static int add_text(airy_image_entries *entries, const char *text, const char *pipeline,
                     airy_pool *pool, airy_err *err) {
-  int rc;
+  int rc, found;
   airy_image_entry *entry;
-  const airy_opt *row;
   char *rest;
   PRINT(pool, rest, "%s", text);
   TRY(begin(entries, airy_text_trim(strsep(&rest, ":")), pool, &entry, err));
@@ -137,8 +136,8 @@ static int add_text(airy_image_entries *entries, const char *text, const char *p
     char *key = airy_text_trim(strsep(&rest, "=")), *value = rest;
     NEED(value, AIRY_EINPUT, "%s has '%s', expected key=value", entry->op->name, key);
     rest = cut_value(value);
-    TRY(find_key(entry, key, &row, err));
-    TRY(set_key(entry, row, airy_text_trim(value), pipeline, pool, err));
+    TRY(find_key(entry, key, &found, err));
+    TRY(set_key(entry, &entry->rows[found], airy_text_trim(value), pipeline, pool, err));
   }
   rc = check_required(entry, err);
 done:
@@ -166,10 +165,10 @@ done:
 
 // A YAML list stands for values with commas if the key's row shows those, and else for ZxYxX.
 static int add_key(airy_image_entry *entry, const airy_yaml *node, airy_pool *pool, airy_err *err) {
-  int rc;
-  const airy_opt *row;
+  int rc, found;
   const char *text = "";
-  TRY_AT(node, find_key(entry, node->key, &row, err));
+  TRY_AT(node, find_key(entry, node->key, &found, err));
+  const airy_opt *row = &entry->rows[found];
   bool commas = row->value && strchr(row->value, ',');
   TRY(flatten(node, commas ? "," : "x", pool, &text, err));
   TRY_AT(node, set_key(entry, row, text, node->path, pool, err));

@@ -512,7 +512,8 @@ def test_a_workers_polarization_axis_is_added_to_chi(keys):
     chi, angle = np.arctan2(y, x), np.arctan2(np.hypot(x, y), poni["Distance"])
     factor = (1 + np.cos(angle) ** 2 + 0.9 * np.cos(2 * (chi + 0.3)) * np.sin(angle) ** 2) / 2
     frame = saved("polarised.npy", 100 * factor)
-    flags = "--poni cal.poni --azimuth-bins 12 --bins 4 --no-solid-angle --empty 100".split()
+    flags = ["--poni", "cal.poni", "--azimuth-bins", 12, "--bins", 4, "--no-solid-angle"]
+    flags += ["--empty", 100]
     Path("worker.json").write_text(json.dumps({"version": 5, **keys}))
     found = integrate(frame, "--config", "worker.json", *flags)
     assert np.ptp(integrate(frame, *flags)["intensity"]) > 10

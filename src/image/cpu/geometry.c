@@ -139,7 +139,7 @@ static double add_up(const double *values, int64_t count) {
   int64_t i = 0;
   for (; i + 8 <= count; i += 8)
     for (int j = 0; j < 8; j++) sums[j] += values[i + j];
-  if (i)
+  if (count >= 8)
     for (int j = 0; j < 8; j++) sum += sums[j];
   for (; i < count; i++) sum += values[i];
   return sum;
