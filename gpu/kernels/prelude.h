@@ -51,6 +51,7 @@ typedef uchar uint8_t;
 #include <stdbool.h>
 #include <stdint.h>
 #define DEVICE static inline __attribute__((always_inline))
+#define GLOBAL
 
 #endif
 

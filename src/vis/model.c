@@ -15,10 +15,11 @@ int airy_vis_model_add_sky(airy_vis_model *model, const airy_catalog *catalog,
                            const airy_vis_kept_sources *kept, int threads, const airy_log *log,
                            airy_pool *pool, airy_err *err) {
   int rc;
-  bool scalar = false, gridded = false;
+  const char *scalar_class = NULL;
+  bool gridded = false;
   for (const airy_vis_tuned_beam *beam = model->beam; beam < model->beam + model->beams; beam++) {
-    scalar |= beam->scalar;
-    gridded |= beam->given.kind == AIRY_BEAM_GRID;
+    if (beam->scalar) scalar_class = beam->analytic->class_name;
+    gridded |= !beam->analytic;
     if (mixes_planes(beam, model->channels)) model->table_size += beam->grid.plane_size;
   }
   // A NUFFT's grid gains from sorted sources too. It takes many baselines to make one large.
@@ -33,10 +34,11 @@ int airy_vis_model_add_sky(airy_vis_model *model, const airy_catalog *catalog,
               " sources are NaN in some subbands, and are interpolated through "
               "their others",
               catalog->path, kept->gapped);
-  if (kept->polarised && scalar)
-    airy_warn(log,
-              "the sky is polarised, but uniform, Airy and Gaussian beams have no polarised "
-              "response: their products are all the same");
+  if (kept->polarised && scalar_class)
+    airy_warn(
+        log,
+        "the sky is polarised, but %s has no polarised response: its products are all the same",
+        scalar_class);
 done:
   return rc;
 }

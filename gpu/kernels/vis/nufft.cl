@@ -1,4 +1,4 @@
-// The NUFFT path of airy vis. Needs vis.cl, kaiser.h and vis_nufft.h.
+// The NUFFT path of airy vis. Needs vis.cl, kaiser.h and vis/nufft.h.
 //
 // Sources are sorted by the tile where their window starts. A group then owns a tile's cells and
 // gathers from the four bins that reach it, so that nothing is atomic and the order is fixed.

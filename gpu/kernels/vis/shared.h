@@ -9,6 +9,17 @@
 
 #define AIRY_VIS_TURN 6.283185307179586
 
+// The sources that a thread takes at once. On the CPU, their working arrays stay in the L2 cache.
+#if defined(__CUDACC__) || defined(__OPENCL_VERSION__)
+enum { AIRY_VIS_BLOCK = 1 };
+#else
+enum { AIRY_VIS_BLOCK = 144 };
+#endif
+typedef double airy_vis_row[AIRY_VIS_BLOCK];
+
+// A Jones matrix as reals: [feed x, y][along zenith angle, azimuth][re, im].
+enum { AIRY_VIS_JONES = 8 };
+
 typedef struct {
   double x, y, z;
 } airy_vis_xyz;
@@ -123,22 +134,9 @@ DEVICE airy_vis_complex airy_vis_feed_product(airy_vis_feed m, airy_vis_feed k) 
                              m.im0 * k.re0 - m.re0 * k.im0 + m.im1 * k.re1 - m.re1 * k.im1);
 }
 
-DEVICE airy_vis_feed airy_vis_dipole(int points_north, double up, double cos_azimuth,
-                                     double sin_azimuth) {
-  return points_north ? airy_vis_feed_of(up * sin_azimuth, 0, cos_azimuth, 0)
-                      : airy_vis_feed_of(up * cos_azimuth, 0, -sin_azimuth, 0);
-}
-
 // 2 J1(a) / a is tabulated as B-spline coefficients, from a = 0 in steps of one over this.
 #define AIRY_VIS_PATTERN_DENSITY 128
 #define AIRY_VIS_PATTERN_REACH 256
-
-// The same past that reach, to 1e-13 (Abramowitz and Stegun 9.2.5).
-DEVICE double airy_vis_far_pattern(double a) {
-  double x = 1 / (a * a), phase = a - 0.375 * AIRY_VIS_TURN;
-  double p = 1 + 15 / 128. * x, q = (3 / 8. - 105 / 1024. * x) / a;
-  return 4 / (a * sqrt(AIRY_VIS_TURN * a)) * (p * cos(phase) - q * sin(phase));
-}
 
 // One axis of a gridded beam's coefficients. A cubic takes the places cell to cell + 3, and a line
 // the middle two of them.
@@ -209,7 +207,7 @@ DEVICE airy_vis_pixel_stencil airy_vis_pixel_stencil_at(int64_t nside, double ze
   return s;
 }
 
-// The rest describes a job to the GPU's kernels.
+// A job, as the GPU's kernels get it.
 
 // The rows of a batch of risen sources. Their places in the sky are held apart.
 enum {
@@ -240,18 +238,11 @@ typedef struct {
   double mirror;
 } airy_vis_gpu_sky;
 
-// `kind` is an airy_beam_kind.
-enum {
-  AIRY_VIS_GPU_UNIFORM,
-  AIRY_VIS_GPU_AIRY,
-  AIRY_VIS_GPU_GAUSSIAN,
-  AIRY_VIS_GPU_DIPOLE,
-  AIRY_VIS_GPU_GRID,
-  AIRY_VIS_GPU_CHEBYSHEV
-};
 typedef struct {
-  int64_t kind, x_north, nside;
-  int64_t width; // of a grid's stencil, or of a Chebyshev series
+  int64_t formula;        // an airy_vis_formula
+  int64_t x_north, terms; // of an analytic beam
+  int64_t nside;          // of a HEALPix beam, or 0
+  int64_t width;          // of a grid's stencil
   airy_vis_grid_axis zenith, azimuth;
   double wrap_rad;
 } airy_vis_gpu_beam;

@@ -1,4 +1,4 @@
-// The matrix path of airy vis. Needs prelude.h, bspline.h and vis_shared.h.
+// The matrix path of airy vis. Needs prelude.h, bspline.h, vis/shared.h and vis/beams.h.
 // Sources run along the first axis of every grid and the last of every array. Nothing is atomic,
 // so every run gives the same bits.
 
@@ -105,14 +105,6 @@ KERNEL find_coherency(airy_vis_kernel_block block, GLOBAL const double *batch,
   coherency[3 * block.stride + i] = c.im;
 }
 
-DEVICE double airy_vis_disc(GLOBAL const double *pattern, double a) {
-  if (a > AIRY_VIS_PATTERN_REACH) return airy_vis_far_pattern(a);
-  double at = a * AIRY_VIS_PATTERN_DENSITY, sum = 0;
-  int k = (int)at;
-  for (int tap = 0; tap < 4; tap++) sum += airy_bspline_weight(tap, at - k) * pattern[k + tap];
-  return sum;
-}
-
 DEVICE void look_up(airy_vis_gpu_beam beam, GLOBAL const airy_vis_gpu_channel *channel,
                     GLOBAL const double *planes, double zenith_rad, double azimuth_rad,
                     airy_vis_feed *j) {
@@ -151,15 +143,19 @@ DEVICE void look_up_pixels(int64_t nside, GLOBAL const airy_vis_gpu_channel *cha
   j[1] = airy_vis_feed_of(sum[4], sum[5], sum[6], sum[7]);
 }
 
-// By Clenshaw's recurrence.
-DEVICE double chebyshev(GLOBAL const double *coefficients, int64_t terms, double x) {
-  double now = 0, before = 0;
-  for (int64_t k = terms - 1; k >= 0; k--) {
-    double next = coefficients[k] + 2 * x * now - before;
-    before = now;
-    now = next;
-  }
-  return now - x * before;
+DEVICE void apply_formula(airy_vis_gpu_beam beam, GLOBAL const airy_vis_gpu_channel *channel,
+                          GLOBAL const double *planes, GLOBAL const double *pattern,
+                          airy_vis_directions source, airy_vis_feed *j) {
+  airy_vis_beam_shape shape; // C++ names no fields in initialisers before 2020
+  shape.scale = channel->scale;
+  shape.terms = beam.terms;
+  shape.coefficients = planes + channel->start[0];
+  shape.pattern = pattern;
+  shape.x_north = beam.x_north;
+  airy_vis_row jones[AIRY_VIS_JONES] = {{0}};
+  airy_vis_analytic_jones((airy_vis_formula)beam.formula, shape, source, jones);
+  j[0] = airy_vis_feed_of(jones[0][0], 0, jones[2][0], 0);
+  j[1] = airy_vis_feed_of(jones[4][0], 0, jones[6][0], 0);
 }
 
 // The matrices are [beam][J, J C][feed][4][block].
@@ -191,31 +187,26 @@ KERNEL find_jones(airy_vis_kernel_block block, GLOBAL const double *batch,
   airy_vis_xyz s = column(own, block.batch_stride, 0);
   airy_vis_bearing bearing = airy_vis_bearing_of(s.x, s.y);
   double zenith_rad = own[AIRY_VIS_ROW_ZENITH * block.batch_stride];
+  double azimuth_rad = own[AIRY_VIS_ROW_AZIMUTH * block.batch_stride];
+  airy_vis_directions source;
+  source.count = 1;
+  source.zenith_rad = &zenith_rad;
+  source.cos_zenith = &s.z;
+  source.sin_zenith = &bearing.sin_zenith;
+  source.cos_azimuth = &bearing.cos_azimuth;
+  source.sin_azimuth = &bearing.sin_azimuth;
   airy_vis_coherency c = {coherency[i], coherency[stride + i], coherency[2 * stride + i],
                           coherency[3 * stride + i]};
   for (int64_t b = GROUP(1); b < beam_count; b += GROUPS(1)) {
     airy_vis_gpu_beam beam = beams[b];
     GLOBAL const airy_vis_gpu_channel *tuned = channels + channel * beam_count + b;
-    double v = 0.7071067811865476;
-    if (beam.kind == AIRY_VIS_GPU_AIRY)
-      v *= airy_vis_disc(pattern, tuned->scale * bearing.sin_zenith);
-    if (beam.kind == AIRY_VIS_GPU_GAUSSIAN) v *= exp(-tuned->scale * zenith_rad * zenith_rad);
     airy_vis_feed j[2];
-    for (int feed = 0; feed < 2; feed++)
-      j[feed] =
-          beam.kind == AIRY_VIS_GPU_DIPOLE
-              ? airy_vis_dipole(feed != beam.x_north, s.z, bearing.cos_azimuth, bearing.sin_azimuth)
-              : airy_vis_feed_of(v, 0, v, 0);
-    double azimuth_rad = own[AIRY_VIS_ROW_AZIMUTH * block.batch_stride];
-    if (beam.nside)
+    if (beam.formula != AIRY_VIS_NO_FORMULA)
+      apply_formula(beam, tuned, planes, pattern, source, j);
+    else if (beam.nside)
       look_up_pixels(beam.nside, tuned, planes, zenith_rad, azimuth_rad, j);
-    else if (beam.kind == AIRY_VIS_GPU_GRID)
+    else
       look_up(beam, tuned, planes, zenith_rad, azimuth_rad, j);
-    if (beam.kind == AIRY_VIS_GPU_CHEBYSHEV) {
-      v = chebyshev(planes + tuned->start[0], beam.width, 2 * sin(tuned->scale * zenith_rad) - 1);
-      j[0] = airy_vis_feed_of(v, 0, 0, 0);
-      j[1] = airy_vis_feed_of(0, 0, v, 0);
-    }
     for (int feed = 0; feed < 2; feed++) {
       store_feed(matrices + feed_start(b, 0, feed, stride) + i, stride, j[feed]);
       store_feed(matrices + feed_start(b, 1, feed, stride) + i, stride,

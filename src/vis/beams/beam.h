@@ -3,12 +3,12 @@
 
 #include "gpu/kernels/vis/shared.h"
 #include "io/radio/beamfits.h"
+#include "io/text/yaml_value.h"
 #include "vis/sky/sky.h"
 
-// A Jones matrix as reals: [feed x, y][along zenith angle, azimuth][re, im].
-enum { AIRY_VIS_JONES = 8 };
+typedef struct airy_vis_analytic_type airy_vis_analytic_type;
 
-// A Chebyshev beam has its coefficients, scaled to 1 at the zenith, as the one plane.
+// A sampled beam's planes. An analytic beam's coefficients, if it has any, are the one plane.
 typedef struct {
   int64_t nside; // of a HEALPix beam, whose planes are [pixel in ring order][AIRY_VIS_JONES]
   airy_vis_grid_axis zenith, azimuth;
@@ -20,11 +20,52 @@ typedef struct {
 } airy_vis_beam_grid;
 
 typedef struct {
-  airy_vis_beam given; // without its arrays
-  bool scalar;         // all four elements are the same
+  airy_vis_beam given;                    // without its arrays
+  const airy_vis_analytic_type *analytic; // NULL for a sampled beam
+  bool scalar;                            // all four elements are the same
   bool real;
   airy_vis_beam_grid grid;
 } airy_vis_tuned_beam;
+
+// An analytic beam's entry in a telescope file.
+typedef struct {
+  const airy_yaml *own;       // the entry
+  const airy_yaml *telescope; // the file's top level
+  airy_pool *pool;            // lasts until the beam is built
+} airy_vis_beam_keys;
+
+// An analytic beam that is being readied.
+typedef struct {
+  const airy_vis_beam *given;
+  const double *frequency_hz; // [channels]
+  int64_t channels;
+  airy_pool *pool; // lasts as long as the beam
+  airy_vis_tuned_beam *beam;
+} airy_vis_beam_builder;
+
+// A row of beams/analytic.c. Only `kind`, `class_name` and `formula` are required.
+struct airy_vis_analytic_type {
+  airy_beam_kind kind;
+  const char *class_name;  // as in !AnalyticBeam {class: ...}
+  const char *type_name;   // as in {type: ...}, or bare
+  const char *const *keys; // besides those of every beam; ends with NULL
+  int (*read)(const airy_vis_beam_keys *keys, airy_vis_beam *beam, airy_err *err);
+  // Checks the beam, whether it came from a file or from the library's caller.
+  int (*build)(const airy_vis_beam_builder *builder, airy_err *err);
+  // The number that the formula gets for a channel.
+  double (*scale)(const airy_vis_beam *given, double frequency_hz);
+  int formula;           // an airy_vis_formula
+  bool scalar;           // the formula calls only airy_vis_set_scalar
+  bool dipoles;          // the feeds must point east and north, and the formula reads x_north
+  bool reads_pattern;    // the formula reads airy_vis_pattern, up to a = scale
+  bool skips_zenith_rad; // the formula never reads it, which spares the CPU an arctangent
+};
+
+extern const airy_vis_analytic_type airy_vis_analytic_types[]; // ends with a row of zeros
+
+// For a row's `build`: makes room for the coefficients that its formula will get.
+int airy_vis_beam_add_coefficients(const airy_vis_beam_builder *builder, int64_t terms,
+                                   double **coefficients, airy_err *err);
 
 // A grid comes from `file`, or from given->efield if that is NULL. Its ranges are in `given`.
 // Only its channels within `keep_hz` are used.
@@ -32,8 +73,7 @@ int airy_vis_beam_build(const airy_vis_beam *given, const airy_beamfits *file,
                         const double keep_hz[2], const double *frequency_hz, int64_t channels,
                         airy_pool *pool, airy_vis_tuned_beam *beam, airy_err *err);
 
-// For a channel: an Airy beam's a over sin(zenith angle), a Gaussian's 1 / (2 sigma^2), or the
-// factor on a Chebyshev beam's zenith angle.
+// What its row's `scale` gives, or else 0.
 double airy_vis_beam_scale(const airy_vis_tuned_beam *beam, double frequency_hz);
 
 // Sums a channel's taps into one plane.

@@ -10,87 +10,76 @@ const char *const airy_vis_mount_types[] = {
     "fixed",  "alt-az", "equatorial", "orbiting", "x-y", "alt-az+nasmyth-r", "alt-az+nasmyth-l",
     "phased", "other",  NULL};
 
-// Both in the order of airy_beam_kind, but for the last class.
-static const char *const classes[] = {"UniformBeam",     "AiryBeam", "GaussianBeam",
-                                      "ShortDipoleBeam", "PolyBeam", NULL};
-static const char *const types[] = {"uniform", "airy", "gaussian", "short_dipole", NULL};
-
 #define FEED_KEYS "mount_type", "x_orientation", "feed_angle", "feed_array"
-#define ANALYTIC_KEYS "class", "type", "include_cross_pols", FEED_KEYS
-static const char *const keys_of_kind[][13] = {
-    [AIRY_BEAM_UNIFORM] = {ANALYTIC_KEYS},
-    [AIRY_BEAM_AIRY] = {ANALYTIC_KEYS, "diameter"},
-    [AIRY_BEAM_GAUSSIAN] = {ANALYTIC_KEYS, "diameter", "sigma", "sigma_type", "spectral_index",
-                            "reference_frequency"},
-    [AIRY_BEAM_SHORT_DIPOLE] = {ANALYTIC_KEYS},
-    [AIRY_BEAM_GRID] = {"filename", "file_type", "freq_range", FEED_KEYS},
-    [AIRY_BEAM_CHEBYSHEV] = {ANALYTIC_KEYS, "beam_coeffs", "spectral_index", "ref_freq",
-                             "polarized"}};
 
-static int read_kind(const airy_yaml *node, airy_vis_beam_entry *entry, airy_err *err) {
-  int rc = AIRY_OK, kind = AIRY_BEAM_GRID;
+// NULL if no row has this name.
+static const airy_vis_analytic_type *find_analytic(const char *name, bool by_class) {
+  for (const airy_vis_analytic_type *type = airy_vis_analytic_types; type->class_name; type++) {
+    const char *own = by_class ? type->class_name : type->type_name;
+    if (own && !strcasecmp(own, name)) return type;
+  }
+  return NULL;
+}
+
+// The names that find_analytic knows, for a message.
+static int list_analytic(bool by_class, airy_pool *pool, const char ***names, airy_err *err) {
+  int rc, rows = 0, count = 0;
+  while (airy_vis_analytic_types[rows].class_name) rows++;
+  ALLOC(pool, *names, rows + 1);
+  for (const airy_vis_analytic_type *type = airy_vis_analytic_types; type->class_name; type++) {
+    const char *name = by_class ? type->class_name : type->type_name;
+    if (name) (*names)[count++] = name;
+  }
+done:
+  return rc;
+}
+
+// Sets the entry's `analytic` or its `file`.
+static int read_kind(const airy_yaml *node, airy_pool *pool, airy_vis_beam_entry *entry,
+                     airy_err *err) {
+  int rc, index = 0;
+  const char **names;
   const airy_yaml *class = airy_yaml_get(node, "class"), *type = airy_yaml_get(node, "type");
   bool analytic = !strcmp(node->tag, "!AnalyticBeam");
   NEED_AT(analytic || !*node->tag || !strcmp(node->tag, "!UVBeam"), node,
           "has the tag %s, expected !AnalyticBeam or !UVBeam", node->tag);
   if (node->kind == AIRY_YAML_SCALAR) {
-    kind = airy_words_find(types, node->text);
-    if (kind < 0) {
-      kind = AIRY_BEAM_GRID;
-      entry->file = node;
-    }
+    entry->analytic = find_analytic(node->text, false);
+    if (!entry->analytic) entry->file = node;
   } else if (analytic || class) {
     TRY(airy_yaml_need(node, "class", &class, err));
+    TRY(list_analytic(true, pool, &names, err));
     const char *dot = strrchr(class->text, '.');
-    kind = airy_words_find(classes, dot ? dot + 1 : class->text);
-    NEED_AT(kind >= 0, class, "is '%s', which is not supported; expected %s", class->text,
-            airy_words_list(classes).text);
-    if (!classes[kind + 1]) kind = AIRY_BEAM_CHEBYSHEV;
+    entry->analytic = find_analytic(dot ? dot + 1 : class->text, true);
+    NEED_AT(entry->analytic, class, "is '%s', which is not supported; expected %s", class->text,
+            airy_words_list(names).text);
   } else if (type && !airy_yaml_get(node, "filename")) {
-    TRY(airy_yaml_choice(type, types, &kind, err));
+    TRY(list_analytic(false, pool, &names, err));
+    TRY(airy_yaml_choice(type, names, &index, err));
+    entry->analytic = find_analytic(names[index], false);
   } else {
     TRY(airy_yaml_need(node, "filename", &entry->file, err));
   }
-  entry->beam.kind = (airy_beam_kind)kind;
+  entry->beam.kind = entry->analytic ? entry->analytic->kind : AIRY_BEAM_GRID;
 done:
   return rc;
 }
 
-static int read_shape(const airy_yaml *node, const airy_yaml *telescope, airy_vis_beam *beam,
-                      airy_err *err) {
-  static const char *const sigma_types[] = {"efield", "power", NULL};
-  int rc, of_power = 0;
-  const airy_yaml *sized =
-      airy_yaml_get(node, "diameter") || airy_yaml_get(node, "sigma") ? node : telescope;
-  const airy_yaml *sigma = beam->kind == AIRY_BEAM_GAUSSIAN ? airy_yaml_get(sized, "sigma") : NULL;
-  TRY(airy_yaml_positive(airy_yaml_get(sized, "diameter"), &beam->diameter_m, err));
-  TRY(airy_yaml_positive(sigma, &beam->sigma_rad, err));
-  TRY(airy_yaml_choice(airy_yaml_get(node, "sigma_type"), sigma_types, &of_power, err));
-  TRY(airy_yaml_number(airy_yaml_get(node, "spectral_index"), &beam->spectral_index, err));
-  TRY(airy_yaml_positive(airy_yaml_get(node, "reference_frequency"), &beam->reference_hz, err));
-  if (of_power) beam->sigma_rad *= M_SQRT2;
-done:
-  return rc;
-}
-
-static int read_series(airy_vis_obsparam *r, const airy_yaml *node, airy_vis_beam *beam,
-                       airy_err *err) {
-  int rc;
-  const airy_yaml *list, *polarised = airy_yaml_get(node, "polarized");
-  bool modulated = false;
-  double *coefficients;
-  TRY(airy_yaml_flag(polarised, &modulated, err));
-  NEED_AT(!modulated, polarised, "%s", "is true, but a polarised PolyBeam is not supported");
-  beam->reference_hz = 1e8;
-  TRY(airy_yaml_positive(airy_yaml_get(node, "ref_freq"), &beam->reference_hz, err));
-  TRY(airy_yaml_number(airy_yaml_get(node, "spectral_index"), &beam->spectral_index, err));
-  TRY(airy_yaml_need(node, "beam_coeffs", &list, err));
-  TRY(airy_yaml_list(list, &r->scratch, &list, err));
-  ALLOC(&r->scratch, coefficients, list->count);
-  for (int64_t i = 0; i < list->count; i++)
-    TRY(airy_yaml_number(list->items[i], &coefficients[i], err));
-  beam->terms = list->count;
-  beam->coefficients = coefficients;
+// `analytic` is NULL for a file.
+static int check_keys(const airy_yaml *node, const airy_vis_analytic_type *analytic,
+                      airy_pool *pool, airy_err *err) {
+  static const char *const of_file[] = {"filename", "file_type", "freq_range", FEED_KEYS, NULL};
+  static const char *const common[] = {"class", "type", "include_cross_pols", FEED_KEYS};
+  static const char *const unsupported[] = {"az_range", "za_range", "feeds", "path_variable", NULL};
+  if (!analytic) return airy_yaml_check_keys(node, of_file, unsupported, err);
+  int rc, own = 0;
+  const char **known;
+  if (analytic->keys)
+    while (analytic->keys[own]) own++;
+  ALLOC(pool, known, COUNT_OF(common) + own + 1);
+  for (int i = 0; i < COUNT_OF(common); i++) known[i] = common[i];
+  for (int i = 0; i < own; i++) known[COUNT_OF(common) + i] = analytic->keys[i];
+  rc = airy_yaml_check_keys(node, known, unsupported, err);
 done:
   return rc;
 }
@@ -114,7 +103,7 @@ static int read_feeds(airy_vis_obsparam *r, const airy_yaml *node, const airy_ya
   if (count == 1) entry->lone_feed = airy_feeds_complete(feed, angles ? given : NULL);
   if (names) EXPECT(airy_feeds_are_a_pair(feed), names, "[x, y]");
   airy_feeds_point(feed, angles ? given : NULL, north, entry->feed_angle_rad);
-  if (!angles || entry->beam.kind != AIRY_BEAM_SHORT_DIPOLE) goto done;
+  if (!angles || !entry->analytic || !entry->analytic->dipoles) goto done;
   double x = entry->feed_angle_rad[0], y = entry->feed_angle_rad[1];
   bool x_north = fabs(sin(x)) + fabs(cos(y)) < 1e-3, x_east = fabs(cos(x)) + fabs(sin(y)) < 1e-3;
   NEED_AT(x_north || x_east, angles,
@@ -128,11 +117,10 @@ done:
 
 int airy_vis_obsparam_beam(airy_vis_obsparam *r, const airy_yaml *node, const airy_yaml *telescope,
                            airy_vis_beam_entry *entry, airy_err *err) {
-  static const char *const unsupported[] = {"az_range", "za_range", "feeds", "path_variable", NULL};
   int rc, mount = -1;
   *entry = (airy_vis_beam_entry){0};
   EXPECT(node->kind != AIRY_YAML_LIST, node, "a beam");
-  TRY(read_kind(node, entry, err));
+  TRY(read_kind(node, &r->scratch, entry, err));
   const airy_yaml *file = entry->file, *file_type = airy_yaml_get(node, "file_type");
   if (file && file->kind == AIRY_YAML_LIST && file->count == 1) file = entry->file = file->items[0];
   bool mwa = airy_yaml_get(node, "pixels_per_deg") || airy_yaml_get(node, "delays") ||
@@ -143,15 +131,14 @@ int airy_vis_obsparam_beam(airy_vis_obsparam *r, const airy_yaml *node, const ai
           "is an MWA tile beam file, which is not supported; convert it with "
           "pyuvdata's UVBeam.write_beamfits");
   TRY(airy_yaml_choice(file_type, (const char *[]){"beamfits", NULL}, &(int){0}, err));
-  if (node->kind == AIRY_YAML_MAP)
-    TRY(airy_yaml_check_keys(node, keys_of_kind[entry->beam.kind], unsupported, err));
+  if (node->kind == AIRY_YAML_MAP) TRY(check_keys(node, entry->analytic, &r->scratch, err));
   TRY(airy_yaml_choice(airy_yaml_get(node, "mount_type"), airy_vis_mount_types, &mount, err));
   // pyuvdata writes this key, which matters only to its power beams.
   TRY(airy_yaml_flag(airy_yaml_get(node, "include_cross_pols"), &(bool){0}, err));
   if (mount >= 0) entry->mount = airy_vis_mount_types[mount];
-  if (entry->beam.kind == AIRY_BEAM_AIRY || entry->beam.kind == AIRY_BEAM_GAUSSIAN)
-    TRY(read_shape(node, telescope, &entry->beam, err));
-  if (entry->beam.kind == AIRY_BEAM_CHEBYSHEV) TRY(read_series(r, node, &entry->beam, err));
+  airy_vis_beam_keys keys = {.own = node, .telescope = telescope, .pool = &r->scratch};
+  if (entry->analytic && entry->analytic->read)
+    TRY(entry->analytic->read(&keys, &entry->beam, err));
   entry->range = airy_yaml_get(node, "freq_range");
   rc = read_feeds(r, node, telescope, entry, err);
 done:

@@ -129,7 +129,7 @@ done:
 // The output says where its feeds point, but its xx must not be compared with the file's.
 static void warn_of_crossed_feeds(const airy_vis_obsparam *r, const airy_yaml *node,
                                   const airy_vis_beam_entry *entry) {
-  bool oriented = entry->file || entry->beam.kind == AIRY_BEAM_SHORT_DIPOLE;
+  bool oriented = !entry->analytic || entry->analytic->dipoles;
   if (r->like_path && oriented && fabs(sin(entry->feed_angle_rad[0] - r->like_x_angle_rad)) > 0.5)
     airy_warn(r->log,
               "%s has its feed x at %.0f degrees from north, but %s at %.0f, so their xx differ; "

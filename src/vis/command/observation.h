@@ -92,9 +92,10 @@ int airy_vis_obsparam_telescope(airy_vis_obsparam *r, const airy_yaml *section, 
 // What a telescope file says of one beam.
 typedef struct {
   airy_vis_beam beam;
-  const airy_yaml *file;  // for a grid
-  const airy_yaml *range; // its freq_range
-  int lone_feed;          // 0 for both feeds, 1 for x alone and 2 for y
+  const airy_vis_analytic_type *analytic; // NULL for a file
+  const airy_yaml *file;                  // NULL for an analytic beam
+  const airy_yaml *range;                 // its freq_range
+  int lone_feed;                          // 0 for both feeds, 1 for x alone and 2 for y
   double feed_angle_rad[2];
   const char *mount; // NULL if not given
 } airy_vis_beam_entry;

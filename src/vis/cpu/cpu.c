@@ -106,7 +106,7 @@ static int rise(airy_vis_piece *p, airy_err *err) {
   bool in_radians = false;
   for (const airy_vis_tuned_beam *beam = p->model->beam; beam < p->model->beam + p->model->beams;
        beam++)
-    in_radians |= beam->given.kind == AIRY_BEAM_GAUSSIAN || beam->grid.planes;
+    in_radians |= !beam->analytic || !beam->analytic->skips_zenith_rad;
   p->blocks = block - batch + (n > 0);
   for (int64_t i = 0; i < p->blocks; i++)
     job->sky_kernels->angles(sky, &p->epoch, in_radians, &batch[i]);

@@ -5,9 +5,7 @@
 #include "vis/scheme.h"
 
 // Kernels may run on to a multiple of AIRY_VIS_PAD sources, whose coherency is zero.
-enum { AIRY_VIS_BLOCK = 144, AIRY_VIS_PAD = 16 };
-
-typedef double airy_vis_row[AIRY_VIS_BLOCK];
+enum { AIRY_VIS_PAD = 16 };
 
 // Sources above the horizon at one time. Places past `count` hold earlier sources, or zeros.
 typedef struct {

@@ -3,13 +3,7 @@
 #include <stdlib.h>
 
 #include "core/base.h"
-
-_Static_assert((int)AIRY_VIS_GPU_AIRY == AIRY_BEAM_AIRY &&
-                   (int)AIRY_VIS_GPU_GAUSSIAN == AIRY_BEAM_GAUSSIAN &&
-                   (int)AIRY_VIS_GPU_DIPOLE == AIRY_BEAM_SHORT_DIPOLE &&
-                   (int)AIRY_VIS_GPU_GRID == AIRY_BEAM_GRID &&
-                   (int)AIRY_VIS_GPU_CHEBYSHEV == AIRY_BEAM_CHEBYSHEV,
-               "kernels know beams by airy.h's numbers");
+#include "gpu/kernels/vis/beams.h"
 
 airy_vis_gpu_pairing airy_vis_pairing_of(const airy_vis_group *group) {
   airy_vis_gpu_pairing pairing = {group->left_beam, group->right_beam, group->fields.fields, 0};
@@ -90,10 +84,15 @@ static int send_beams(sender *s, airy_err *err) {
   for (int64_t i = 0, first = 0; i < model->beams; i++) {
     const airy_vis_tuned_beam *beam = &model->beam[i];
     const airy_vis_beam_grid *grid = &beam->grid;
-    int64_t width = beam->given.across_sky == AIRY_CUBIC ? 4 : 2;
-    if (beam->given.kind == AIRY_BEAM_CHEBYSHEV) width = grid->plane_size;
-    beams[i] = (airy_vis_gpu_beam){beam->given.kind, beam->given.x_north, grid->nside,   width,
-                                   grid->zenith,     grid->azimuth,       grid->wrap_rad};
+    beams[i] = (airy_vis_gpu_beam){
+        .formula = beam->analytic ? beam->analytic->formula : AIRY_VIS_NO_FORMULA,
+        .x_north = beam->given.x_north,
+        .terms = grid->plane_size,
+        .nside = grid->nside,
+        .width = beam->given.across_sky == AIRY_CUBIC ? 4 : 2,
+        .zenith = grid->zenith,
+        .azimuth = grid->azimuth,
+        .wrap_rad = grid->wrap_rad};
     for (int64_t c = 0; c < model->channels; c++)
       channels[c * model->beams + i] =
           airy_vis_channel_of(grid->taps ? &grid->taps[c] : &(airy_taps){0}, first,

@@ -2,6 +2,9 @@
 #include "num/elementary.h"
 #include "vis/cpu/kernels.h"
 
+// Last, as its formulas call the elementary functions.
+#include "gpu/kernels/vis/beams.h"
+
 typedef AIRY_VECTOR(double) lanes;
 enum { JONES_VECTORS = AIRY_VIS_JONES * sizeof(double) / sizeof(lanes) };
 
@@ -100,42 +103,6 @@ static void coherency(const airy_vis_model *model, const airy_vis_mix *flux, dou
   }
 }
 
-static void airy_vis_disc(const airy_vis_pattern *pattern, double scale, const airy_vis_block *b,
-                          double *restrict v) {
-  int count = airy_vis_padded(b);
-  const double *c = pattern->coefficients, reach = AIRY_VIS_PATTERN_REACH;
-#pragma omp simd
-  for (int i = 0; i < count; i++) {
-    double a = scale * b->sin_zenith[i], at = (a < reach ? a : reach) * AIRY_VIS_PATTERN_DENSITY,
-           sum = 0;
-    int k = (int)at;
-    AIRY_UNROLL
-    for (int tap = 0; tap < 4; tap++) sum += airy_bspline_weight(tap, at - k) * c[k + tap];
-    v[i] = sum;
-  }
-  for (int i = 0; scale > reach && i < count; i++)
-    if (scale * b->sin_zenith[i] > reach) v[i] = airy_vis_far_pattern(scale * b->sin_zenith[i]);
-}
-
-static void scalar_beam(airy_beam_kind kind, const airy_vis_pattern *pattern, double scale,
-                        const airy_vis_block *b, airy_vis_row *j) {
-  int count = airy_vis_padded(b);
-  double *v = j[0];
-  if (kind == AIRY_BEAM_AIRY) {
-    airy_vis_disc(pattern, scale, b, v);
-  } else if (kind == AIRY_BEAM_GAUSSIAN) {
-#pragma omp simd
-    for (int i = 0; i < count; i++) {
-      double fall = scale * b->zenith_rad[i] * b->zenith_rad[i];
-      v[i] = fall < 230 ? airy_exp(-fall) : 0; // its square stays clear of slow subnormals
-    }
-  } else {
-    for (int i = 0; i < count; i++) v[i] = 1;
-  }
-#pragma omp simd
-  for (int i = 0; i < count; i++) j[0][i] = j[2][i] = j[4][i] = j[6][i] = v[i] * M_SQRT1_2;
-}
-
 AIRY_INLINE airy_vis_feed load_feed(const airy_vis_row *rows, int i) {
   return airy_vis_feed_of(rows[0][i], rows[1][i], rows[2][i], rows[3][i]);
 }
@@ -145,16 +112,6 @@ AIRY_INLINE void store_feed(airy_vis_row *rows, int i, airy_vis_feed feed) {
   rows[1][i] = feed.im0;
   rows[2][i] = feed.re1;
   rows[3][i] = feed.im1;
-}
-
-static void short_dipole(bool x_north, const airy_vis_block *b, airy_vis_row *j) {
-  airy_vis_row *east = j + (x_north ? 4 : 0), *north = j + (x_north ? 0 : 4);
-  int count = airy_vis_padded(b);
-  INDEPENDENT
-  for (int i = 0; i < count; i++) {
-    store_feed(east, i, airy_vis_dipole(false, b->enu[2][i], b->cos_azimuth[i], b->sin_azimuth[i]));
-    store_feed(north, i, airy_vis_dipole(true, b->enu[2][i], b->cos_azimuth[i], b->sin_azimuth[i]));
-  }
 }
 
 typedef struct {
@@ -230,34 +187,26 @@ static void look_up_pixels(int64_t nside, const airy_vis_mix *mix, const airy_vi
   }
 }
 
-// By Clenshaw's recurrence. Feed x lies along the zenith angle, and y along the azimuth.
-static void chebyshev_beam(const airy_vis_beam_grid *series, double scale, const airy_vis_block *b,
-                           airy_vis_row *j) {
-  int count = airy_vis_padded(b);
-  airy_vis_row x, now = {0}, before = {0};
-#pragma omp simd
-  for (int i = 0; i < count; i++) {
-    double sine, cosine;
-    airy_sincos_turns(scale / AIRY_VIS_TURN * b->zenith_rad[i], &sine, &cosine);
-    x[i] = 2 * sine - 1;
-  }
-  for (int64_t k = series->plane_size - 1; k >= 0; k--)
-    for (int i = 0; i < count; i++) {
-      double next = series->planes[k] + 2 * x[i] * now[i] - before[i];
-      before[i] = now[i];
-      now[i] = next;
-    }
-  for (int i = 0; i < count; i++) j[0][i] = j[6][i] = now[i] - x[i] * before[i];
+static void apply_formula(const airy_vis_tuned_beam *beam, const airy_vis_pattern *pattern,
+                          double scale, const airy_vis_block *b, airy_vis_row *j) {
+  airy_vis_beam_shape shape = {.scale = scale,
+                               .terms = beam->grid.plane_size,
+                               .coefficients = beam->grid.planes,
+                               .pattern = pattern->coefficients,
+                               .x_north = beam->given.x_north};
+  airy_vis_directions sources = {.count = airy_vis_padded(b),
+                                 .zenith_rad = b->zenith_rad,
+                                 .cos_zenith = b->enu[2],
+                                 .sin_zenith = b->sin_zenith,
+                                 .cos_azimuth = b->cos_azimuth,
+                                 .sin_azimuth = b->sin_azimuth};
+  airy_vis_analytic_jones((airy_vis_formula)beam->analytic->formula, shape, sources, j);
 }
 
 static void jones(const airy_vis_tuned_beam *beam, const airy_vis_pattern *pattern, double scale,
                   const airy_vis_mix *grid, const airy_vis_block *b, airy_vis_matrices *j) {
-  if (beam->scalar)
-    scalar_beam(beam->given.kind, pattern, scale, b, j->part);
-  else if (beam->given.kind == AIRY_BEAM_SHORT_DIPOLE)
-    short_dipole(beam->given.x_north, b, j->part);
-  else if (beam->given.kind == AIRY_BEAM_CHEBYSHEV)
-    chebyshev_beam(&beam->grid, scale, b, j->part);
+  if (beam->analytic)
+    apply_formula(beam, pattern, scale, b, j->part);
   else if (beam->grid.nside)
     look_up_pixels(beam->grid.nside, grid, b, j->part);
   else if (beam->given.across_sky == AIRY_CUBIC)
