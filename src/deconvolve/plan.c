@@ -7,7 +7,8 @@
 #include "deconvolve/job.h"
 #include "run/workers.h"
 
-enum { STREAMED }; // a plan's choice
+enum { STREAMED, CHOICE_COUNT }; // a plan's choices
+_Static_assert((int)CHOICE_COUNT <= AIRY_PLAN_CHOICES, "a state file holds no more choices");
 
 // A thread needs so much work between barriers, and with enough volumes takes one of this size
 // alone.

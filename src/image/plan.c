@@ -7,7 +7,8 @@
 
 // A plan's choices. Tiles follow from them by a model that may change, so where tiles are the units
 // their checksum is kept too.
-enum { SPLIT, RANKS, THREADS, BYTES, GROUP_OF, TILING };
+enum { SPLIT, RANKS, THREADS, BYTES, GROUP_OF, TILING, CHOICE_COUNT };
+_Static_assert((int)CHOICE_COUNT <= AIRY_PLAN_CHOICES, "a state file holds no more choices");
 
 // In a brief job a worker takes volumes up to the first size alone, even if that leaves others
 // idle. It takes them up to the second if there are enough for all.

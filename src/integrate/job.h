@@ -6,7 +6,9 @@
 #include "run/work.h"
 
 // The plan's one choice, which leaves the bits alone.
-enum { AIRY_INTEGRATE_BATCH };
+enum { AIRY_INTEGRATE_BATCH, AIRY_INTEGRATE_CHOICES };
+_Static_assert((int)AIRY_INTEGRATE_CHOICES <= AIRY_PLAN_CHOICES,
+               "a state file holds no more choices");
 
 enum {
   AIRY_INTEGRATE_STAGE_DECODE = AIRY_STAGE_OWN,

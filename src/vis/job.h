@@ -28,8 +28,10 @@ enum {
   AIRY_VIS_BATCH_BLOCKS,  // blocks of directions that are held, to serve all of a tile's channels
   AIRY_VIS_TABULATE,      // on the CPU: a worker sums each channel's beam planes into one
   AIRY_VIS_BLOCK_SOURCES, // on a GPU
-  AIRY_VIS_SPLITS         // on a GPU: the parts of a block that are summed side by side
+  AIRY_VIS_SPLITS,        // on a GPU: the parts of a block that are summed side by side
+  AIRY_VIS_CHOICES
 };
+_Static_assert((int)AIRY_VIS_CHOICES <= AIRY_PLAN_CHOICES, "a state file holds no more choices");
 
 typedef struct airy_vis_steps airy_vis_steps;
 typedef struct airy_vis_resident airy_vis_resident;
