@@ -1,4 +1,4 @@
-"""Beams whose kernels the C tests do not reach, on each device."""
+"""Each analytic beam against its closed form, and HEALPix beams, on each device."""
 
 import os
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import (
+    DIPOLE,
     OBSPARAM,
     error,
     simulate,
@@ -14,25 +15,65 @@ from conftest import (
     write_obsparam,
     write_telescope,
 )
+from scipy.special import j1
 
 ON_DEVICE = ["--device", os.environ["AIRY_DEVICE"]]
-CHANNELS_HZ = [1.12e8, 1.27e8, 1.42e8]
+CHANNELS_HZ = np.array([1.12e8, 1.27e8, 1.42e8])
+LIGHT_SPEED = 299792458
+SERIES = [0.3, -0.45, 0.27, -0.1]
 
 
-def test_polybeam_is_its_chebyshev_series():
-    """As hera_sim defines it. A uniform beam, with v = 1, has the same xx."""
-    coefficients, index, hz = [0.3, -0.45, 0.27, -0.1], -0.7, np.array(CHANNELS_HZ)
-    write_catalog("RA_ICRS Dec_ICRS Flux", [300], [-20], [2])
-    Path("layout.csv").write_text("Name Number BeamID E N U\nA 0 0 0 0 0\nB 1 0 0 0 0.1")
-    write_obsparam(time=OBSPARAM["time"] | {"Ntimes": 1})
-    write_telescope("uniform")
-    zenith = np.arccos(np.angle(simulate()[1, 0, 0]) * 299792458 / (0.2 * np.pi * hz[0]))
-    keys = f"beam_coeffs: {coefficients}, spectral_index: {index}, ref_freq: 120000000"
-    write_telescope(f"!AnalyticBeam {{class: hera_sim.beams.PolyBeam, {keys}}}")
-    series = np.polynomial.Chebyshev(coefficients)
-    power = (series(2 * np.sin(zenith / (hz / 1.2e8) ** index) - 1) / series(-1)) ** 2
-    assert 0.05 < zenith < 1.5
-    assert error(simulate(*ON_DEVICE)[0], power[:, None] * [1, 1, 0, 0]) < 1e-10
+def scalar(v):
+    return np.full((2, 2), v / np.sqrt(2))
+
+
+def disc(diameter, zenith, hz):
+    a = np.pi * diameter * np.sin(zenith) * hz / LIGHT_SPEED
+    return scalar(2 * j1(a) / a)
+
+
+def dipoles(zenith, azimuth):
+    """East, then north."""
+    up, cosine, sine = np.cos(zenith), np.cos(azimuth), np.sin(azimuth)
+    return np.array([[up * cosine, -sine], [up * sine, cosine]])
+
+
+def polybeam(zenith, hz):
+    series = np.polynomial.Chebyshev(SERIES)
+    return np.eye(2) * series(2 * np.sin(zenith / (hz / 1.2e8) ** -0.7) - 1) / series(-1)
+
+
+# The Jones matrix at a zenith angle, an azimuth and a frequency, as docs/vis.md gives it.
+RESPONSES = {
+    "class: UniformBeam": lambda z, a, hz: scalar(1),
+    "class: AiryBeam, diameter: 3.0": lambda z, a, hz: disc(3, z, hz),
+    "class: AiryBeam, diameter: 900.0": lambda z, a, hz: disc(900, z, hz),  # past the table
+    "class: GaussianBeam, sigma: 0.6, spectral_index: -0.8, reference_frequency: 130000000": (
+        lambda z, a, hz: scalar(np.exp(-0.5 * (z / 0.6 / (hz / 1.3e8) ** -0.8) ** 2))
+    ),
+    "class: ShortDipoleBeam": lambda z, a, hz: dipoles(z, a),
+    "class: ShortDipoleBeam, x_orientation: north": lambda z, a, hz: dipoles(z, a)[::-1],
+    f"class: hera_sim.beams.PolyBeam, beam_coeffs: {SERIES}, spectral_index: -0.7, "
+    "ref_freq: 120000000": lambda z, a, hz: polybeam(z, hz),
+}
+
+
+@pytest.mark.parametrize("keys", RESPONSES)
+def test_an_analytic_beam_is_its_closed_form(keys):
+    """Antenna A has the beam. The others have dipoles, and their phases give the direction."""
+    write_catalog("RA_ICRS Dec_ICRS Flux", [330], [-12], [2])
+    rows = ["A 0 0 0 0 0", "O 1 1 0 0 0", "E 2 1 1 0 0", "N 3 1 0 1 0"]
+    Path("layout.csv").write_text("\n".join(["Name Number BeamID E N U", *rows]))
+    pairs = "[(0, 1), (1, 2), (1, 3)]"
+    write_obsparam(time=OBSPARAM["time"] | {"Ntimes": 1}, select={"bls": pairs})
+    write_telescope(f"!AnalyticBeam {{{keys}}}", DIPOLE)
+    found = simulate(*ON_DEVICE)
+    east, north = np.angle(found[1:, 0, 0]) * LIGHT_SPEED / (2 * np.pi * CHANNELS_HZ[0])
+    zenith, azimuth = np.arcsin(np.hypot(east, north)), np.arctan2(north, east)
+    assert 0.2 < zenith < 1.5 and abs(np.sin(4 * azimuth)) > 0.1
+    jones = np.array([RESPONSES[keys](zenith, azimuth, hz) for hz in CHANNELS_HZ])
+    products = jones @ dipoles(zenith, azimuth).T
+    assert error(found[0], products.reshape(-1, 4)[:, [0, 3, 1, 2]]) < 1e-9
 
 
 @pytest.mark.skipif(ON_DEVICE[1] == "cpu", reason="test_vis_pyuvsim.py covers the CPU")
