@@ -13,6 +13,7 @@ import pytest
 import tifffile
 from conftest import airy, command, report, workers_of
 from deconvolving import deconvolve, distance, save
+from pictures import assert_projections
 from scipy import ndimage, special
 
 GAUSSIAN = ["--psf", "gaussian", "--sigma", "1x1.5x1.5"]
@@ -192,7 +193,7 @@ def test_the_example_runs_and_is_plotted():
     with tifffile.TiffFile("sharp.tif") as file:
         assert file.asarray().max() > 5 * tifffile.imread(words[0]).max()
         assert file.imagej_metadata["spacing"] == 0.25
-    assert Path("plot.png").stat().st_size > 10000
+    assert_projections("plot.png", tifffile.imread(words[0]), tifffile.imread("sharp.tif"))
 
 
 def test_bad_input_is_refused_with_its_cause():

@@ -10,6 +10,7 @@ import pytest
 import tifffile
 from conftest import airy, marked_units, report, run_until_a_commit
 from imaging import SEGMENT, as_options, blobs, image, refused, save_hyperstack, table
+from pictures import assert_projections
 from scipy import ndimage
 
 EXAMPLES = Path(os.environ["AIRY_EXAMPLES"]) / "image"
@@ -69,7 +70,8 @@ def test_double_precision_keeps_the_digits_of_wide_samples():
 def test_the_example_has_twelve_nuclei_of_which_four_are_marked():
     options = [EXAMPLES / "nuclei.tif", "--channel", 0]
     labels = image(*options, "--pipeline", EXAMPLES / "segment.yaml", "--plot", "labels.png")
-    assert labels.max() == 12 and Path("labels.png").read_bytes().startswith(b"\x89PNG")
+    assert labels.max() == 12
+    assert_projections("labels.png", labels)
     image(
         "out.tif",
         ops=[f"measure:file=objects.csv,intensity={options[0]},channel=1"],

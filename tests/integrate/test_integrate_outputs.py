@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from conftest import airy, report, run_until_a_commit
 from integrating import counts, integrate, results, run, write_poni
+from pictures import assert_integrate_plot
 
 EXAMPLE = Path(os.environ["AIRY_EXAMPLES"]) / "integrate"
 JOB = ("integrate", "in.npy", "--poni", "cal.poni", "--bins", 20)
@@ -26,7 +27,7 @@ def test_silx_finds_the_default_plot(sectors):
 
     options = ["--azimuth-bins", *sectors] if sectors else []
     run("in.npy", "in.npy", "--frames", "1:5", "--errors", "poisson", "--plot", "out.png", *options)
-    assert Path("out.png").read_bytes().startswith(b"\x89PNG")
+    assert_integrate_plot("out.png", "out.h5")
     with h5py.File("out.h5") as file:
         plot = nxdata.get_default(file)
         assert (plot.is_valid, plot.is_image, plot.is_curve) == (True, bool(sectors), not sectors)

@@ -8,6 +8,7 @@ import h5py
 import numpy as np
 import pytest
 from conftest import ROOT, airy, error, marked_units, report, run_until_a_commit
+from pictures import assert_optics_plot
 from propagating import open_verified, optic, run_system, write_system
 
 PUPIL = [
@@ -108,7 +109,7 @@ def test_memory_is_under_two_wavefronts_a_thread_however_long_the_sweep():
 def test_an_example_runs_and_plots(name):
     found = run_system("--plot", "out.png", system=ROOT / "inputs" / "optics" / f"{name}.yaml")
     assert 0.5 < found[0].data.sum(axis=(-1, -2)).max() < 1
-    assert Path("out.png").read_bytes().startswith(b"\x89PNG")
+    assert_optics_plot("out.png", found[0].data)
 
 
 def test_bench_times_three_systems():

@@ -8,6 +8,7 @@ import h5py
 import numpy as np
 import pytest
 from conftest import airy, snapshot
+from pictures import assert_relax_plot
 from plain_relax import range_error, relax, write_h5
 from relaxing import write_pa
 
@@ -262,7 +263,8 @@ def test_an_example_is_solved_and_drawn(name):
     source = Path(os.environ["AIRY_EXAMPLES"]) / "relax" / name
     assert "output:" in airy("relax", source, "--dry-run").stdout
     assert " iterations in " in relax(source, "--plot", "out.png", output="out.npy").stderr
-    assert Path("out.png").read_bytes().startswith(b"\x89PNG") and np.ptp(np.load("out.npy")) > 1
+    assert np.ptp(np.load("out.npy")) > 1
+    assert_relax_plot("out.png", np.load("out.npy"))
 
 
 def test_a_file_that_a_dataset_links_into_is_an_input():

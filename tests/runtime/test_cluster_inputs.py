@@ -20,6 +20,7 @@ from conftest import (
 )
 from integrating import write_poni
 from long_jobs import output_of, stored
+from pictures import read_png
 from propagating import optic, write_system
 
 
@@ -108,4 +109,8 @@ def test_scaling_gives_the_efficiencies_and_a_plot():
     )
     rows = [line.split()[2:5] for line in table.splitlines() if line.startswith("    8")]
     assert rows == [["5.000", "2.00", "50%"], ["40.000", "2.00", "50%"]]
-    assert Path("a.png").read_bytes().startswith(b"\x89PNG")
+    pixels = read_png("a.png")
+    seconds = pixels[:, : pixels.shape[1] // 2]
+    for colour, slope in (((31, 119, 180), -1), ((255, 127, 14), 1)):  # strong, then weak
+        y, x = (seconds == colour).all(axis=-1).nonzero()
+        assert slope * (y[x.argmax()] - y[x.argmin()]) > 50

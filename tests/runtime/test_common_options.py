@@ -5,8 +5,18 @@ import os
 import shlex
 from pathlib import Path
 
+import h5py
 import pytest
+import tifffile
+from astropy.io import fits
 from conftest import ROOT, airy, report
+from pictures import (
+    assert_integrate_plot,
+    assert_optics_plot,
+    assert_projections,
+    assert_relax_plot,
+    assert_vis_plot,
+)
 
 COMMANDS = ["vis", "relax", "integrate", "optics", "deconvolve", "image"]
 KEYS = {"version", "command", "ranks", "threads", "device", "precision", "seconds", "stages"}
@@ -28,11 +38,27 @@ def written():
     return {path.name: path.stat().st_mtime_ns for path in Path().iterdir() if path.is_file()}
 
 
+def assert_drawn(png, command, source, output):
+    if command == "vis":
+        assert_vis_plot(png, output)
+    elif command == "relax":
+        with h5py.File(output) as file:
+            assert_relax_plot(png, file["potential"][:])
+    elif command == "integrate":
+        assert_integrate_plot(png, output, log=True)
+    elif command == "optics":
+        assert_optics_plot(png, fits.getdata(output))
+    elif command == "deconvolve":
+        assert_projections(png, tifffile.imread(source), tifffile.imread(output))
+    else:
+        assert_projections(png, tifffile.imread(output)[:, 0])  # of ZCYX
+
+
 def test_a_run_draws_reports_and_guards_its_files(line):
     assert "working memory" in airy(*line, "--dry-run").stdout
     assert not written()
     assert airy(*line, "--plot", "a.png", "--report", "report.json", "--threads", 3).stderr
-    assert Path("a.png").read_bytes().startswith(b"\x89PNG")
+    assert_drawn("a.png", command=line[0], source=line[1], output=line[-1])
     assert report().keys() >= KEYS | {"peak_memory_bytes", "resumed_from"}
     assert (report()["command"], report()["threads"]) == (line[0], 3)
     before = written()

@@ -18,6 +18,7 @@ from conftest import (
     write_sky,
     write_telescope,
 )
+from pictures import assert_vis_plot
 
 ROWS = ("ant_1_array", "ant_2_array", "time_array", "integration_time")
 CHANNELS_HZ = [1.12e8, 1.27e8, 1.42e8]
@@ -46,6 +47,7 @@ def make_ragged(data):
 def test_like_repeats_a_files_rows_and_channels(change):
     real = observe(change)
     found = simulate("--like", "real.uvh5", "--plot", "out.png")
+    assert_vis_plot("out.png", "out.uvh5")
     ours = open_strictly()
     for name in (*ROWS, "freq_array", "channel_width", "polarization_array"):
         assert np.array_equal(getattr(ours, name), getattr(real, name)), name

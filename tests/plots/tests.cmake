@@ -1,0 +1,1 @@
+airy_python_test(plots cpu)
