@@ -55,6 +55,7 @@ typedef struct {
 // Each module's one export.
 AIRY_API extern const airy_back_end_table airy_back_end_module;
 
-// With these two a test can put its own table, which counts or fails calls, before the real one.
+// Loading and opening are apart, so that a test can put its own table, which counts or fails calls,
+// before the real one.
 int airy_back_end_load(airy_back_end back_end, const airy_back_end_table **table, airy_err *err);
 int airy_gpu_open_table(const airy_back_end_table *table, int index, airy_gpu **out, airy_err *err);

@@ -60,7 +60,7 @@ static int list(airy_gpu_info infos[AIRY_MOST_GPUS], int *count, airy_err *err) 
   int rc, present;
   CU(cuInit, 0);
   CU(cuDeviceGetCount, &present);
-  for (*count = 0; *count < present && *count < AIRY_MOST_GPUS; ++*count) {
+  for (*count = 0; *count < (present < AIRY_MOST_GPUS ? present : AIRY_MOST_GPUS); ++*count) {
     airy_gpu_info *info = &infos[*count];
     CUdevice id;
     CUuuid uuid;
@@ -196,15 +196,21 @@ static int make_kernel(void *self, void *program, const char *name, void **out,
   CU(cuModuleGetFunction, &function, program, name);
   CU(cuFuncGetAttribute, &threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function);
   CU(cuFuncGetAttribute, &shared_bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function);
-  *limits = (airy_kernel_limits){(size_t)threads, (size_t)shared_bytes};
+  *limits =
+      (airy_kernel_limits){.most_group = (size_t)threads, .local_bytes = (size_t)shared_bytes};
   *out = function;
 done:
   return rc;
 }
 
+static cufftType fft_type(const airy_fft_shape *shape, bool inverse) {
+  bool single = shape->precision == AIRY_SINGLE;
+  if (!shape->real) return single ? CUFFT_C2C : CUFFT_Z2Z;
+  if (inverse) return single ? CUFFT_C2R : CUFFT_Z2D;
+  return single ? CUFFT_R2C : CUFFT_D2Z;
+}
+
 static int add_plan(const queue *q, transform *t, bool inverse, airy_err *err) {
-  static const cufftType types[][3] = {[AIRY_DOUBLE] = {CUFFT_Z2Z, CUFFT_D2Z, CUFFT_Z2D},
-                                       [AIRY_SINGLE] = {CUFFT_C2C, CUFFT_R2C, CUFFT_C2R}};
   int rc;
   const airy_fft_shape *shape = &t->shape;
   // The two sides differ only for real data, whose padded rows hold twice as many numbers.
@@ -221,8 +227,7 @@ static int add_plan(const queue *q, transform *t, bool inverse, airy_err *err) {
   t->plans++;
   TRY(check_fft(
       cufftMakePlanMany64(t->plan[inverse], shape->rank, size, extent[0], 1, distance[0], extent[1],
-                          1, distance[1], types[shape->precision][shape->real + inverse],
-                          shape->batch, &work_bytes),
+                          1, distance[1], fft_type(shape, inverse), shape->batch, &work_bytes),
       err));
   rc = check_fft(cufftSetStream(t->plan[inverse], q->stream), err);
 done:
@@ -324,7 +329,8 @@ done:
 
 // cuBLAS is column-major, so it sees each matrix transposed, and forms C^T = op(B)^T op(A)^T.
 static int gemm(void *self, const airy_gemm *g, airy_err *err) {
-  static const cublasOperation_t ops[] = {CUBLAS_OP_N, CUBLAS_OP_T, CUBLAS_OP_C};
+  static const cublasOperation_t ops[] = {
+      [AIRY_AS_IS] = CUBLAS_OP_N, [AIRY_TRANSPOSED] = CUBLAS_OP_T, [AIRY_ADJOINT] = CUBLAS_OP_C};
   int rc;
   queue *q = self;
   ENTER(q);

@@ -10,7 +10,8 @@
 #include "core/text.h"
 #include "gpu/back_end.h"
 
-const char *const airy_back_end_names[] = {"cuda", "opencl", NULL};
+const char *const airy_back_end_names[] = {
+    [AIRY_CUDA] = "cuda", [AIRY_OPENCL] = "opencl", [AIRY_BACK_ENDS] = NULL};
 
 typedef struct made {
   airy_made_kind kind;
@@ -49,7 +50,8 @@ done:
 
 // Modules stay loaded, as drivers leave threads and exit handlers behind.
 int airy_back_end_load(airy_back_end back_end, const airy_back_end_table **table, airy_err *err) {
-  static const char *const modules[] = {"libairy-cuda.so", "libairy-opencl.so"};
+  static const char *const modules[] = {
+      [AIRY_CUDA] = "libairy-cuda.so", [AIRY_OPENCL] = "libairy-opencl.so"};
   int rc;
   const char *name = modules[back_end];
   if (back_end == AIRY_CUDA) TRY(check_cuda_driver(err));

@@ -139,7 +139,7 @@ typedef struct {
 
 int airy_gpu_gemm(airy_stream *stream, const airy_gemm *gemm, airy_err *err);
 
-// The rest is for num/fft.c, whose header gives the conventions.
+// FFTs are called only by num/fft.c, whose header gives the conventions.
 
 typedef struct {
   int rank; // 1 to 3

@@ -51,10 +51,10 @@ static int find_devices(cl_device_id ids[AIRY_MOST_GPUS], int *count, airy_err *
       cl_device_id more[AIRY_MOST_GPUS];
       cl_uint added = 0;
       if (clGetDeviceIDs(platforms[platform], types[type], AIRY_MOST_GPUS, more, &added)) continue;
-      for (int i = 0; i < airy_min(added, AIRY_MOST_GPUS) && *count < AIRY_MOST_GPUS; i++) {
+      for (int i = 0; i < airy_min(added, AIRY_MOST_GPUS); i++) {
         bool known = false; // a device may be of several types
         for (int j = 0; j < *count; j++) known |= ids[j] == more[i];
-        if (!known) ids[(*count)++] = more[i];
+        if (!known && *count < AIRY_MOST_GPUS) ids[(*count)++] = more[i];
       }
     }
 done:
@@ -385,8 +385,9 @@ static bool is_in_reach(const airy_gemm_matrix *x, int64_t rows, int64_t columns
 }
 
 static int gemm(void *self, const airy_gemm *g, airy_err *err) {
-  static const CLBlastTranspose ops[] = {CLBlastTransposeNo, CLBlastTransposeYes,
-                                         CLBlastTransposeConjugate};
+  static const CLBlastTranspose ops[] = {[AIRY_AS_IS] = CLBlastTransposeNo,
+                                         [AIRY_TRANSPOSED] = CLBlastTransposeYes,
+                                         [AIRY_ADJOINT] = CLBlastTransposeConjugate};
   size_t bytes = (size_t)(g->precision == AIRY_SINGLE ? 4 : 8) << g->is_complex;
   if (!is_in_reach(&g->a, g->m, g->k, g->batch, bytes) ||
       !is_in_reach(&g->b, g->k, g->n, g->batch, bytes) ||

@@ -14,7 +14,7 @@ static char *leave_locale(void) { return NULL; }
 
 typedef struct {
   VkFFTApplication application;
-  uint64_t bytes; // VkFFT keeps pointers to these two
+  uint64_t bytes; // VkFFT keeps pointers to this and to the buffer
   cl_mem buffer;
 } transform;
 

@@ -15,10 +15,15 @@ int airy_gpu_prove(airy_gpu *gpu, airy_err *err) {
   TRY(airy_gpu_launch(stream, &kernel, (airy_grid){.items = {4, 1, 1}},
                       AIRY_ARGS(AIRY_INDEX(4), AIRY_BUF(in)), err));
   // The row (i, 1 + i), times itself and times (2 + i, 3 + i).
-  airy_gemm gemm = {
-      AIRY_DOUBLE,     .is_complex = true, .m = 1,       .n = 2,
-      .k = 2,          .batch = 1,         .a = {in, 2}, .b = {in, 2, .op = AIRY_TRANSPOSED},
-      .c = {out, 2, 2}};
+  airy_gemm gemm = {.precision = AIRY_DOUBLE,
+                    .is_complex = true,
+                    .m = 1,
+                    .n = 2,
+                    .k = 2,
+                    .batch = 1,
+                    .a = {.buf = in, .row_stride = 2},
+                    .b = {.buf = in, .row_stride = 2, .op = AIRY_TRANSPOSED},
+                    .c = {.buf = out, .row_stride = 2, .batch_stride = 2}};
   TRY(airy_gpu_gemm(stream, &gemm, err));
   TRY(airy_gpu_download(stream, found, out, sizeof found, err));
   TRY(airy_stream_sync(stream, err));

@@ -49,16 +49,18 @@ static pass_costs cpu_pass_costs(const airy_vis_nufft_grid *grid, int lanes, boo
       lines / 2 * (fft_ns(axis[0].size) + 0.8 * ((double)axis[0].cells + 2 * columns));
   double columns_ns = columns * (fft_ns(axis[1].size) + 0.8 * (lines + 2 * (double)axis[1].reach));
   return (pass_costs){
-      5 + 0.3 * width + 0.1 * (double)grid->layers + width * (double)vectors * vector_ns,
-      1000 + lanes * (lines_ns + columns_ns) + bytes * (0.02 + 0.1 * cold),
-      20 + 3 * lanes + reading * (1 + 0.1 * reading * reals)};
+      .per_source =
+          5 + 0.3 * width + 0.1 * (double)grid->layers + width * (double)vectors * vector_ns,
+      .per_grid = 1000 + lanes * (lines_ns + columns_ns) + bytes * (0.02 + 0.1 * cold),
+      .per_term = 20 + 3 * lanes + reading * (1 + 0.1 * reading * reals)};
 }
 
 static pass_costs gpu_pass_costs(const airy_vis_nufft_grid *grid, int lanes) {
   double bytes = 8. * lanes * (double)grid->axis[0].size * (double)grid->axis[1].size;
   double reading = (double)grid->reading.width;
-  return (pass_costs){1, 5 * gpu_launch_ns + 8 * bytes * gpu_byte_ns,
-                      16 * lanes * reading * reading * gpu_byte_ns};
+  return (pass_costs){.per_source = 1,
+                      .per_grid = 5 * gpu_launch_ns + 8 * bytes * gpu_byte_ns,
+                      .per_term = 16 * lanes * reading * reading * gpu_byte_ns};
 }
 
 // Of all passes of all groups, as the mean of a few channels. `per_grid` includes the terms.
@@ -70,8 +72,9 @@ static pass_costs nufft_costs(const airy_vis_job *job) {
   for (int64_t i = 0; i < samples; i++) {
     airy_vis_nufft_grid grid = airy_vis_nufft_grid_at(
         nufft, model->frequency_hz[(2 * i + 1) * model->channels / (2 * samples)]);
-    for (int rows = 1; rows <= nufft->most_rows; rows++)
-      for (int lanes = 1; nufft->groups_with[rows] && lanes <= AIRY_VIS_NUFFT_LANES; lanes++) {
+    for (int rows = 1; rows <= nufft->most_rows; rows++) {
+      if (!nufft->groups_with[rows]) continue;
+      for (int lanes = 1; lanes <= AIRY_VIS_NUFFT_LANES; lanes++) {
         int64_t total = grid.layers * rows;
         int64_t passes =
             lanes == AIRY_VIS_NUFFT_LANES ? total / lanes : total % AIRY_VIS_NUFFT_LANES == lanes;
@@ -83,6 +86,7 @@ static pass_costs nufft_costs(const airy_vis_job *job) {
         all.per_grid +=
             share * (groups * one.per_grid + (double)nufft->terms_with[rows] * one.per_term);
       }
+    }
   }
   return all;
 }

@@ -3,6 +3,8 @@
 
 #include "vis/model.h"
 
+enum { AIRY_VIS_MOST_ROWS = 8 }; // the real and imaginary parts of the four products
+
 // A row is one real number for each source, and a field is one or two rows as a complex number.
 // Products that are equal for every source share a field.
 typedef struct {
@@ -10,7 +12,7 @@ typedef struct {
   struct {
     int product;
     bool imaginary;
-  } row[8];
+  } row[AIRY_VIS_MOST_ROWS];
   struct {
     int product;      // one that has it
     int re, im, sign; // the field is row[re] + sign i row[im], and real if sign is 0

@@ -27,8 +27,10 @@ airy_vis_tile airy_vis_tile_of(const airy_vis_job *job, int64_t unit) {
   int64_t times = job->choices[AIRY_VIS_TILE_TIMES],
           channels = job->choices[AIRY_VIS_TILE_CHANNELS];
   int64_t time = unit % tiles_in_time(job) * times, channel = unit / tiles_in_time(job) * channels;
-  return (airy_vis_tile){time, airy_min(times, job->times - time), channel,
-                         airy_min(channels, job->model.channels - channel)};
+  return (airy_vis_tile){.first_time = time,
+                         .times = airy_min(times, job->times - time),
+                         .first_channel = channel,
+                         .channels = airy_min(channels, job->model.channels - channel)};
 }
 
 // From a sample of sources and times, as a catalogue may cover one field.
@@ -84,7 +86,8 @@ static int adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err
   const int64_t *choices = plan->choices;
   uint64_t scheme = (uint64_t)choices[AIRY_VIS_SCHEME];
   bool sound = scheme % 256 < AIRY_VIS_SCHEMES;
-  for (int i = AIRY_VIS_TILE_TIMES; i <= AIRY_VIS_BATCH_BLOCKS; i++) sound &= choices[i] >= 1;
+  sound &= choices[AIRY_VIS_TILE_TIMES] >= 1 && choices[AIRY_VIS_TILE_CHANNELS] >= 1 &&
+           choices[AIRY_VIS_PIECES] >= 1 && choices[AIRY_VIS_BATCH_BLOCKS] >= 1;
   if (ctx->device.gpu)
     sound &= choices[AIRY_VIS_BLOCK_SOURCES] >= 1 && choices[AIRY_VIS_SPLITS] >= 1;
   NEED_SOUND_PLAN(sound);

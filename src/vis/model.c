@@ -2,11 +2,13 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "core/base.h"
 
 static bool mixes_planes(const airy_vis_tuned_beam *beam, int64_t channels) {
-  for (int64_t i = 0; beam->grid.taps && i < channels; i++)
+  if (!beam->grid.taps) return false;
+  for (int64_t i = 0; i < channels; i++)
     if (beam->grid.taps[i].count > 1) return true;
   return false;
 }
@@ -51,14 +53,17 @@ static int check_array(const airy_vis_setup *s, airy_err *err) {
   NEED(s->antennas > 0 && s->antennas <= INT32_MAX && s->enu_m && s->beams > 0 && s->beam &&
            s->baselines > 0 && s->pairs && s->channels > 0 && s->frequency_hz,
        AIRY_EINPUT, "expected at least one antenna, beam, baseline and channel");
-  NEED((unsigned)s->method <= AIRY_VIS_NUFFT && s->tolerance >= 0 && s->tolerance <= 0.1,
-       AIRY_EINPUT, "the method is %d with a tolerance of %g, expected 0 to 2, and 0 to 0.1",
-       (int)s->method, s->tolerance);
+  bool known =
+      s->method == AIRY_VIS_AUTO || s->method == AIRY_VIS_MATRIX || s->method == AIRY_VIS_NUFFT;
+  NEED(known && s->tolerance >= 0 && s->tolerance <= 0.1, AIRY_EINPUT,
+       "the method is %d with a tolerance of %g, expected 0 to 2, and 0 to 0.1", (int)s->method,
+       s->tolerance);
   for (int64_t i = 0; i < 3 * s->antennas; i++)
     NEED(isfinite(s->enu_m[i]), AIRY_EINPUT, "enu_m of antenna %" PRId64 " is not finite", i / 3);
-  for (int64_t i = 0; s->beam_of && i < s->antennas; i++)
-    NEED(s->beam_of[i] >= 0 && s->beam_of[i] < s->beams, AIRY_EINPUT,
-         "beam_of[%" PRId64 "] is %d, expected 0 to %" PRId64, i, s->beam_of[i], s->beams - 1);
+  if (s->beam_of)
+    for (int64_t i = 0; i < s->antennas; i++)
+      NEED(s->beam_of[i] >= 0 && s->beam_of[i] < s->beams, AIRY_EINPUT,
+           "beam_of[%" PRId64 "] is %d, expected 0 to %" PRId64, i, s->beam_of[i], s->beams - 1);
   for (int64_t i = 0; i < 2 * s->baselines; i++)
     NEED(s->pairs[i] >= 0 && s->pairs[i] < s->antennas, AIRY_EINPUT,
          "pairs[%" PRId64 "] holds %d, expected 0 to %" PRId64, i / 2, s->pairs[i],
@@ -120,8 +125,8 @@ int airy_vis_model_from_setup(const airy_vis_setup *setup, int threads, const ai
   COPY(pool, model->pairs, setup->pairs, 2 * setup->baselines);
   COPY(pool, model->frequency_hz, setup->frequency_hz, setup->channels);
   ALLOC(pool, model->beam_of, setup->antennas);
-  for (int64_t i = 0; setup->beam_of && i < setup->antennas; i++)
-    model->beam_of[i] = setup->beam_of[i];
+  if (setup->beam_of)
+    memcpy(model->beam_of, setup->beam_of, setup->antennas * sizeof *model->beam_of);
   ALLOC(pool, model->beam, setup->beams);
   for (int64_t i = 0; i < setup->beams; i++) {
     rc = airy_vis_beam_build(&setup->beam[i], NULL, (double[]){0, INFINITY}, model->frequency_hz,

@@ -4,8 +4,8 @@
 #include "vis/beams/beam.h"
 #include "vis/sky/earth.h"
 
-// A product is 2 * (ant1's feed) + (ant2's feed).
-enum { AIRY_VIS_XX, AIRY_VIS_XY, AIRY_VIS_YX, AIRY_VIS_YY };
+// A product is 2 * (ant1's feed) + (ant2's feed), where feed x is 0 and y is 1.
+enum { AIRY_VIS_XX = 0, AIRY_VIS_XY = 1, AIRY_VIS_YX = 2, AIRY_VIS_YY = 3 };
 
 typedef struct {
   airy_vis_site site;

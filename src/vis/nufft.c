@@ -34,8 +34,8 @@ bool airy_vis_nufft_set_windows(airy_vis_nufft_plan *nufft, int spreading_width,
       airy_max(spreading_width, reading_width) > AIRY_KAISER_WIDEST)
     return false;
   nufft->spreading = airy_kaiser_for(spreading_width, nufft->tolerance);
-  nufft->reading =
-      lattice ? (airy_kaiser){1, 0, 1} : airy_kaiser_for(reading_width, nufft->tolerance);
+  nufft->reading = lattice ? (airy_kaiser){.width = 1, .beta = 0, .oversampling = 1}
+                           : airy_kaiser_for(reading_width, nufft->tolerance);
   if (fmax(nufft->spreading.oversampling, nufft->reading.oversampling) > most_oversampling)
     return false;
   // Baselines may fill the corners of their band, but the sky is round.
@@ -143,7 +143,9 @@ airy_vis_nufft_pass airy_vis_nufft_pass_of(const airy_vis_nufft_grid *grid,
                                            const airy_vis_fields *fields, int64_t index) {
   int64_t first = index * AIRY_VIS_NUFFT_LANES;
   airy_vis_nufft_pass pass = {
-      index, airy_min(AIRY_VIS_NUFFT_LANES, grid->layers * fields->rows - first), fields->fields};
+      .index = index,
+      .lanes = airy_min(AIRY_VIS_NUFFT_LANES, grid->layers * fields->rows - first),
+      .fields = fields->fields};
   for (int lane = 0; lane < pass.lanes; lane++) {
     int64_t layer = (first + lane) / fields->rows, row = (first + lane) % fields->rows;
     pass.row[lane] = row;

@@ -13,11 +13,12 @@
 typedef struct {
   double tolerance, top_hz;
   airy_vis_footprint footprint;
-  airy_kaiser spreading, reading;        // the second is one cell wide on a lattice
-  bool coarse_sizes;                     // few sizes of FFT, as a GPU's plans are slow to make
-  int most_rows;                         // of any group
-  int64_t groups_with[9], terms_with[9]; // by their number of rows
-  const airy_kaiser_taps *taps;          // [spreading, reading], once fitted
+  airy_kaiser spreading, reading; // `reading` is one cell wide on a lattice
+  bool coarse_sizes;              // few sizes of FFT, as a GPU's plans are slow to make
+  int most_rows;                  // of any group
+  int64_t groups_with[AIRY_VIS_MOST_ROWS + 1]; // by their number of rows
+  int64_t terms_with[AIRY_VIS_MOST_ROWS + 1];  // by their group's number of rows
+  const airy_kaiser_taps *taps;                // [spreading, reading], once fitted
 } airy_vis_nufft_plan;
 
 // Finds the footprint of a scheme with terms. The windows are still to be set.

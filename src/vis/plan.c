@@ -191,7 +191,9 @@ typedef struct {
 static void challenge(trial *t, int64_t scheme, champion *best) {
   double ns = shape_work(t, scheme);
   if (ns < best->ns)
-    *best = (champion){ns, ns < unfit_ns ? 1e-9 * airy_vis_job_ns(&t->job, &t->costs) : 0, t->plan};
+    *best = (champion){.ns = ns,
+                       .seconds = ns < unfit_ns ? 1e-9 * airy_vis_job_ns(&t->job, &t->costs) : 0,
+                       .plan = t->plan};
 }
 
 // Wider windows cost more for each source or baseline, but need less oversampling.
@@ -242,13 +244,18 @@ int airy_vis_choose(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *
              .cap = ctx->settings.memory_bytes,
              .device_budget = ctx->device.budget_bytes,
              .buffer_limit = airy_gpu_buffer_limit(ctx->device.gpu)};
-  champion matrix = {INFINITY}, nufft = {INFINITY};
+  champion matrix = {.ns = INFINITY}, nufft = {.ns = INFINITY};
   TRY(check_scales(&job->model, err));
-  for (int kind = 0; tries_matrix && kind <= (job->model.beams > 1); kind++) {
-    TRY(arrange(&t, kind ? AIRY_VIS_BY_ANTENNA : AIRY_VIS_BY_BEAM, 0, &pool, err));
-    challenge(&t, t.job.scheme.kind, &matrix);
+  if (tries_matrix) {
+    TRY(arrange(&t, AIRY_VIS_BY_BEAM, 0, &pool, err));
+    challenge(&t, AIRY_VIS_BY_BEAM, &matrix);
   }
-  // The other two share their terms, and the search for those ends once neither can win.
+  if (tries_matrix && job->model.beams > 1) {
+    TRY(arrange(&t, AIRY_VIS_BY_ANTENNA, 0, &pool, err));
+    challenge(&t, AIRY_VIS_BY_ANTENNA, &matrix);
+  }
+  // The schemes by baseline and by NUFFT share their terms. The search for those ends once neither
+  // can win.
   double by_dots = airy_vis_most_terms(job, AIRY_VIS_BY_BASELINE, matrix.ns);
   double by_grid =
       job->compares ? INFINITY : airy_vis_most_terms(job, AIRY_VIS_BY_NUFFT, matrix.ns);

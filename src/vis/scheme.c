@@ -5,8 +5,11 @@
 #include "core/base.h"
 #include "num/vector_set.h"
 
-const char *const airy_vis_scheme_names[] = {"by beam", "by antenna", "by baseline", "by NUFFT",
-                                             NULL};
+const char *const airy_vis_scheme_names[] = {[AIRY_VIS_BY_BEAM] = "by beam",
+                                             [AIRY_VIS_BY_ANTENNA] = "by antenna",
+                                             [AIRY_VIS_BY_BASELINE] = "by baseline",
+                                             [AIRY_VIS_BY_NUFFT] = "by NUFFT",
+                                             [AIRY_VIS_SCHEMES] = NULL};
 
 // On the CPU, so that a plane of their phasors stays in the L2 cache. On a GPU, so that little of a
 // product lies below the diagonal.
@@ -70,9 +73,12 @@ static bool for_gpu(const builder *b) { return b->lanes == AIRY_VIS_GPU_LANES; }
 
 static void add_panel(builder *b, const run *left, const run *right) {
   airy_vis_group *group = add_group(b, left->beam, right->beam);
-  group->panel = (airy_vis_panel){left->first, left->strips, right->first,
-                                  for_gpu(b) ? right->beam_end - right->first : right->strips,
-                                  left == right && !for_gpu(b)};
+  group->panel =
+      (airy_vis_panel){.left = left->first,
+                       .lefts = left->strips,
+                       .right = right->first,
+                       .rights = for_gpu(b) ? right->beam_end - right->first : right->strips,
+                       .triangle = left == right && !for_gpu(b)};
   int64_t pairs = airy_vis_tiles_before(&group->panel, left->strips) * b->lanes * b->lanes;
   group->part_stride = for_gpu(b) ? 1 : pairs;
   group->field_stride = (for_gpu(b) ? 2 : 3) * pairs;
@@ -89,7 +95,8 @@ static int64_t cut_runs(const builder *b, const int64_t *start, run *runs, int64
     for (int64_t left = airy_div_up((end - first) * b->lanes,
                                     for_gpu(b) ? MOST_SLOTS_A_GPU_RUN : MOST_SLOTS_A_RUN);
          left; left--) {
-      runs[count] = (run){first, (end - first) / left, beam, end};
+      runs[count] =
+          (run){.first = first, .strips = (end - first) / left, .beam = beam, .beam_end = end};
       for (int64_t i = 0; i < runs[count].strips; i++) run_of_strip[first++] = count;
       count++;
     }
@@ -129,7 +136,8 @@ static int build_panels(builder *b, airy_err *err) {
         airy_vis_tiles_before(&group->panel, down) + across - (group->panel.triangle ? down : 0);
     int64_t pair = (tile * lanes + (row & (lanes - 1))) * lanes + (column & (lanes - 1));
     int64_t sum = group->sums + (for_gpu(b) ? 2 * pair : pair);
-    scheme->lookup[i] = (airy_vis_lookup){sum, *known - 1, one > two, one == two};
+    scheme->lookup[i] = (airy_vis_lookup){
+        .sum = sum, .group = *known - 1, .flipped = one > two, .same = one == two};
   }
 done:
   return rc;
@@ -153,7 +161,8 @@ static int find_distinct(builder *b, airy_vector_set *terms, airy_vector_set *gr
   TRY(airy_vector_set_create(terms, b->most_terms + 1, &b->scratch, err));
   TRY(airy_vector_set_create(groups, airy_min(model->baselines, model->beams * model->beams),
                              &b->scratch, err));
-  for (int64_t i = 0; i < model->baselines && terms->count <= b->most_terms; i++) {
+  for (int64_t i = 0; i < model->baselines; i++) {
+    if (terms->count > b->most_terms) break;
     int64_t one = model->pairs[2 * i], two = model->pairs[2 * i + 1];
     int32_t first = model->beam_of[one], second = model->beam_of[two];
     airy_vector_key key;
@@ -162,12 +171,15 @@ static int find_distinct(builder *b, airy_vector_set *terms, airy_vector_set *gr
       key.at[axis] = rint((model->enu_m[3 * two + axis] - model->enu_m[3 * one + axis]) * per_m);
       if (order == 0) order = key.at[axis];
     }
-    for (int axis = 0; order < 0 && axis < 3; axis++) key.at[axis] *= -1;
+    if (order < 0)
+      for (int axis = 0; axis < 3; axis++) key.at[axis] *= -1;
     airy_vector_key beams = {{(double)airy_min(first, second), (double)airy_max(first, second)}};
     int64_t group = airy_vector_set_add(groups, beams), known = terms->count;
     key.at[3] = (double)group;
-    b->scheme->lookup[i] =
-        (airy_vis_lookup){airy_vector_set_add(terms, key), (int32_t)group, order < 0, one == two};
+    b->scheme->lookup[i] = (airy_vis_lookup){.sum = airy_vector_set_add(terms, key),
+                                             .group = (int32_t)group,
+                                             .flipped = order < 0,
+                                             .same = one == two};
     if (terms->count > known) b->slot_of[one] = b->slot_of[two] = 1;
   }
 done:
@@ -202,10 +214,12 @@ static int build_terms(builder *b, airy_err *err) {
     airy_vis_lookup *lookup = &scheme->lookup[i];
     const airy_vis_group *group = &scheme->group[lookup->group];
     int64_t place = place_of[lookup->sum];
-    for (int end = 0; end < 2 && lookup->sum == seen; end++)
-      scheme->term[group->first_term + place][end] =
-          b->slot_of[model->pairs[2 * i + (end ^ lookup->flipped)]];
-    seen += lookup->sum == seen;
+    if (lookup->sum == seen) { // the first baseline that has this term
+      for (int end = 0; end < 2; end++)
+        scheme->term[group->first_term + place][end] =
+            b->slot_of[model->pairs[2 * i + (end ^ lookup->flipped)]];
+      seen++;
+    }
     lookup->sum = group->sums + place * group->fields.fields * 2;
   }
 done:
@@ -216,7 +230,7 @@ int airy_vis_scheme_build(const airy_vis_model *model, airy_vis_scheme_kind kind
                           int64_t most_terms, airy_pool *pool, airy_vis_scheme *scheme,
                           airy_err *err) {
   int rc;
-  bool dots = kind >= AIRY_VIS_BY_BASELINE;
+  bool dots = kind == AIRY_VIS_BY_BASELINE || kind == AIRY_VIS_BY_NUFFT;
   builder b = {.model = model,
                .scheme = scheme,
                .pool = pool,

@@ -6,11 +6,12 @@
 
 #include "vis/fields.h"
 
+// State files store these numbers.
 typedef enum {
   AIRY_VIS_BY_BEAM,     // a matrix product for each pair of beams, weighted by their fields
   AIRY_VIS_BY_ANTENNA,  // one matrix product, of phasors times each antenna's own Jones matrix
   AIRY_VIS_BY_BASELINE, // a dot product for each distinct baseline
-  AIRY_VIS_BY_NUFFT,    // the same terms, read off a Fourier transform
+  AIRY_VIS_BY_NUFFT,    // each distinct baseline, read off a Fourier transform
   AIRY_VIS_SCHEMES
 } airy_vis_scheme_kind;
 extern const char *const airy_vis_scheme_names[];

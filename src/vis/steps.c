@@ -13,10 +13,12 @@ static int add_by_antenna(airy_vis_piece *p, airy_err *err) {
     TRY(steps->modulate(p, 2 + k, AIRY_VIS_RIGHT_Y, err));
     for (int feed = 0; feed < 2; feed++) {
       TRY(steps->modulate(p, 2 * feed + k, AIRY_VIS_LEFT, err));
-      for (int i = 0; i < f->fields; i++)
-        for (int64_t g = 0; f->field[i].product / 2 == feed && g < scheme->groups; g++)
-          TRY(steps->add_field(p, &scheme->group[g], i,
-                               f->field[i].product % 2 ? AIRY_VIS_RIGHT_Y : AIRY_VIS_RIGHT_X, err));
+      for (int i = 0; i < f->fields; i++) {
+        if (f->field[i].product / 2 != feed) continue;
+        airy_vis_operand right = f->field[i].product % 2 ? AIRY_VIS_RIGHT_Y : AIRY_VIS_RIGHT_X;
+        for (int64_t g = 0; g < scheme->groups; g++)
+          TRY(steps->add_field(p, &scheme->group[g], i, right, err));
+      }
     }
   }
 done:
@@ -33,8 +35,8 @@ static int add_block(airy_vis_piece *p, airy_err *err) {
   TRY(airy_worker_lap(p->worker, AIRY_VIS_PHASOR, err));
   if (scheme->kind == AIRY_VIS_BY_BASELINE) TRY(steps->add_dots(p, err));
   if (scheme->kind == AIRY_VIS_BY_ANTENNA) TRY(add_by_antenna(p, err));
-  for (int64_t g = 0; scheme->kind == AIRY_VIS_BY_BEAM && g < scheme->groups; g++)
-    TRY(steps->add_panel(p, &scheme->group[g], err));
+  if (scheme->kind == AIRY_VIS_BY_BEAM)
+    for (int64_t g = 0; g < scheme->groups; g++) TRY(steps->add_panel(p, &scheme->group[g], err));
   TRY(airy_worker_lap(p->worker, AIRY_VIS_PRODUCT, err));
 done:
   return rc;
@@ -42,8 +44,10 @@ done:
 
 static int add_by_matrix(airy_vis_piece *p, airy_err *err) {
   int rc = AIRY_OK;
-  for (p->block = 0; p->block < p->blocks && !airy_worker_abandoned(p->worker); p->block++)
+  for (p->block = 0; p->block < p->blocks; p->block++) {
+    if (airy_worker_abandoned(p->worker)) break;
     TRY(add_block(p, err));
+  }
 done:
   return rc;
 }
@@ -57,9 +61,8 @@ static int add_group_by_nufft(airy_vis_piece *p, airy_err *err) {
     TRY(steps->keep_rows(p, err));
   }
   TRY(airy_worker_lap(p->worker, AIRY_VIS_BEAM, err));
-  for (int64_t i = 0;
-       i < airy_vis_nufft_passes(&p->grid, fields->rows) && !airy_worker_abandoned(p->worker);
-       i++) {
+  for (int64_t i = 0; i < airy_vis_nufft_passes(&p->grid, fields->rows); i++) {
+    if (airy_worker_abandoned(p->worker)) break;
     p->pass = airy_vis_nufft_pass_of(&p->grid, fields, i);
     TRY(steps->spread(p, err));
     TRY(airy_worker_lap(p->worker, AIRY_VIS_SPREAD, err));
@@ -77,9 +80,10 @@ static int add_by_nufft(airy_vis_piece *p, airy_err *err) {
                                    p->model->frequency_hz[p->tile.first_channel + p->channel]);
   TRY(p->job->steps->lay_grid(p, err));
   TRY(airy_worker_lap(p->worker, AIRY_VIS_SPREAD, err));
-  for (p->group = scheme->group;
-       p->group < scheme->group + scheme->groups && !airy_worker_abandoned(p->worker); p->group++)
+  for (p->group = scheme->group; p->group < scheme->group + scheme->groups; p->group++) {
+    if (airy_worker_abandoned(p->worker)) break;
     TRY(add_group_by_nufft(p, err));
+  }
 done:
   return rc;
 }
@@ -114,7 +118,12 @@ int airy_vis_run(const void *self, airy_worker *worker, int64_t unit, int64_t in
                  const void *input, void *result, airy_err *err) {
   int rc;
   const airy_vis_job *job = self;
-  airy_vis_piece p = {job, &job->model, worker, airy_vis_tile_of(job, unit), input, result};
+  airy_vis_piece p = {.job = job,
+                      .model = &job->model,
+                      .worker = worker,
+                      .tile = airy_vis_tile_of(job, unit),
+                      .input = input,
+                      .result = result};
   TRY(job->steps->begin(&p, err));
   TRY(airy_worker_lap(worker, AIRY_VIS_PRODUCT, err));
   for (p.time = 0; p.time < p.tile.times; p.time++) {
@@ -125,9 +134,11 @@ int airy_vis_run(const void *self, airy_worker *worker, int64_t unit, int64_t in
     if (airy_worker_abandoned(worker)) goto done;
   }
   TRY(job->steps->end(&p, err));
-  for (int64_t time = 0; job->noise.sefd_jy && !index && time < p.tile.times; time++)
-    airy_vis_noise_add(&job->noise, p.tile.first_time + time, p.tile.first_channel, p.tile.channels,
-                       p.result + airy_vis_tile_reals(p.model, time, p.tile.channels));
+  if (job->noise.sefd_jy && index == 0) // one piece adds it for the tile
+    for (int64_t time = 0; time < p.tile.times; time++)
+      airy_vis_noise_add(&job->noise, p.tile.first_time + time, p.tile.first_channel,
+                         p.tile.channels,
+                         p.result + airy_vis_tile_reals(p.model, time, p.tile.channels));
   NEED(is_in_range(result, airy_vis_tile_reals(p.model, p.tile.times, p.tile.channels),
                    job->precision),
        AIRY_ERUN,

@@ -17,7 +17,7 @@ typedef struct {
   int64_t next;          // the part of the catalogue to take next; it steps by the number of pieces
   int64_t block, blocks; // of the batch
 
-  // The NUFFT's.
+  // Where a NUFFT stands.
   airy_vis_nufft_grid grid;
   const airy_vis_group *group;
   airy_vis_nufft_pass pass;
@@ -57,7 +57,7 @@ struct airy_vis_steps {
   airy_vis_step *lay_grid;  // for the channel and the batch
   airy_vis_step *keep_rows; // a block's, of the group's fields
   airy_vis_step *spread;    // the batch's, for the pass
-  airy_vis_step *transform; // and add to the group's sums
+  airy_vis_step *transform; // the grid's FFT, read into the group's sums
 
   airy_vis_step *collect; // adds the sums to this time and channel, and clears them
   airy_vis_step *end;     // leaves the tile in `result`

@@ -35,15 +35,16 @@ TEST(each_product_of_a_batch_lands_in_its_place) {
   assert_ok(airy_gpu_alloc(stream, sizeof ones, &in, &err) ||
             airy_gpu_alloc(stream, sizeof found, &out, &err));
   assert_ok(airy_gpu_upload(stream, in, ones, sizeof ones, &err));
-  airy_gemm gemm = {AIRY_DOUBLE,
-                    .add = true,
-                    .m = SIDE,
-                    .n = SIDE,
-                    .k = SIDE,
-                    .batch = BATCH,
-                    .a = {in, SIDE},
-                    .b = {in, SIDE, .op = AIRY_TRANSPOSED},
-                    .c = {airy_buf_at(out, sizeof ones), SIDE, PLANE}};
+  airy_gemm gemm = {
+      .precision = AIRY_DOUBLE,
+      .add = true,
+      .m = SIDE,
+      .n = SIDE,
+      .k = SIDE,
+      .batch = BATCH,
+      .a = {.buf = in, .row_stride = SIDE},
+      .b = {.buf = in, .row_stride = SIDE, .op = AIRY_TRANSPOSED},
+      .c = {.buf = airy_buf_at(out, sizeof ones), .row_stride = SIDE, .batch_stride = PLANE}};
   assert_ok(airy_gpu_gemm(stream, &gemm, &err));
   assert_ok(airy_gpu_download(stream, found, out, sizeof found, &err) ||
             airy_stream_sync(stream, &err));

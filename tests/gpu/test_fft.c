@@ -48,25 +48,32 @@ static void check_shape(airy_fft_shape shape) {
         turns += (double)(j[axis] * k[axis] % n[axis]) / (double)n[axis];
       sum +=
           (given[place] + I * (shape.real ? 0 : given[place + 1])) * cexp(I * -2 * AIRY_PI * turns);
-      for (int part = 0; at % volume == 0 && part <= !shape.real; part++)
-        assert_near(back[place + part], samples * given[place + part], tolerance);
+      if (at % volume == 0)
+        for (int part = 0; part <= !shape.real; part++)
+          assert_near(back[place + part], samples * given[place + part], tolerance);
     }
     assert_near(cabs((spectrum[2 * at] + I * spectrum[2 * at + 1]) - sum), 0, tolerance);
   }
 }
 
 TEST(transforms_have_one_sign_and_scale) {
-  check_shape((airy_fft_shape){1, {17}, 3, AIRY_DOUBLE, false});
-  check_shape((airy_fft_shape){1, {15}, 3, AIRY_SINGLE, true});
-  check_shape((airy_fft_shape){2, {6, 16}, 2, AIRY_SINGLE, false});
-  check_shape((airy_fft_shape){3, {3, 5, 8}, 2, AIRY_DOUBLE, true});
+  check_shape((airy_fft_shape){
+      .rank = 1, .size = {17}, .batch = 3, .precision = AIRY_DOUBLE, .real = false});
+  check_shape((airy_fft_shape){
+      .rank = 1, .size = {15}, .batch = 3, .precision = AIRY_SINGLE, .real = true});
+  check_shape((airy_fft_shape){
+      .rank = 2, .size = {6, 16}, .batch = 2, .precision = AIRY_SINGLE, .real = false});
+  check_shape((airy_fft_shape){
+      .rank = 3, .size = {3, 5, 8}, .batch = 2, .precision = AIRY_DOUBLE, .real = true});
 }
 
 TEST(plans_that_were_dropped_are_made_again) {
   for (int round = 0; round < 2; round++)
     for (int batch = 1; batch <= AIRY_FFT_PLANS + 1; batch++)
-      check_shape((airy_fft_shape){1, {4}, batch, AIRY_SINGLE, false});
-  assert_int_equal(airy_fft_run(fft, &(airy_fft_shape){1, {1}, 1}, false, (airy_buf){0}, &err),
+      check_shape((airy_fft_shape){
+          .rank = 1, .size = {4}, .batch = batch, .precision = AIRY_SINGLE, .real = false});
+  assert_int_equal(airy_fft_run(fft, &(airy_fft_shape){.rank = 1, .size = {1}, .batch = 1}, false,
+                                (airy_buf){0}, &err),
                    AIRY_ERUN);
 }
 

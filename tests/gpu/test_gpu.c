@@ -75,7 +75,8 @@ TEST(a_launch_is_seen_by_a_stream_that_waits_for_it) {
 
     // PoCL would take this group, but a card need not.
     assert_int_equal(
-        airy_gpu_launch(stream, &kernel, (airy_grid){{WIDTH, 1, 1}, {WIDTH}}, args, &err),
+        airy_gpu_launch(stream, &kernel, (airy_grid){.items = {WIDTH, 1, 1}, .group = {WIDTH}},
+                        args, &err),
         AIRY_ERUN);
   }
   airy_stream_free(other);
@@ -111,8 +112,10 @@ static void check_product(dice *d, airy_gemm g) {
     assert_ok(airy_gpu_alloc(stream, sizeof *sent, &buf, &err) ||
               airy_gpu_upload(stream, buf, sent[i], sizeof *sent, &err));
     *matrices[i] = (airy_gemm_matrix){
-        airy_buf_at(buf, START * (g.precision == AIRY_SINGLE ? 4 : 8) << g.is_complex), SIDE,
-        (int64_t)SIDE * SIDE, matrices[i]->op};
+        .buf = airy_buf_at(buf, START * (g.precision == AIRY_SINGLE ? 4 : 8) << g.is_complex),
+        .row_stride = SIDE,
+        .batch_stride = (int64_t)SIDE * SIDE,
+        .op = matrices[i]->op};
   }
   assert_ok(airy_gpu_gemm(stream, &g, &err));
   assert_ok(airy_gpu_download(stream, sent[2], buf, sizeof *sent, &err) ||
@@ -123,21 +126,27 @@ static void check_product(dice *d, airy_gemm g) {
     bool inside = row < g.m && column < g.n;
     double complex sum =
         g.add || !inside ? element(&g, given[2], AIRY_AS_IS, batch, row, column) : 0;
-    for (int k = 0; inside && k < g.k; k++)
-      sum += element(&g, given[0], g.a.op, batch, row, k) *
-             element(&g, given[1], g.b.op, batch, k, column);
+    if (inside)
+      for (int k = 0; k < g.k; k++)
+        sum += element(&g, given[0], g.a.op, batch, row, k) *
+               element(&g, given[1], g.b.op, batch, k, column);
     assert_near(cabs(element(&g, back, AIRY_AS_IS, batch, row, column) - sum), 0, 0);
   }
 }
 
 TEST(matrix_products_match_a_plain_loop) {
+  static const airy_gemm_op ops[] = {AIRY_AS_IS, AIRY_TRANSPOSED, AIRY_ADJOINT};
   dice d = seeded(1);
   for (int trial = 0; trial < 12; trial++)
-    check_product(
-        &d, (airy_gemm){(airy_precision)(trial % 2), .is_complex = trial / 2 % 2,
-                        .add = roll(&d, 0, 1), .m = roll(&d, 1, SIDE), .n = roll(&d, 1, SIDE),
-                        .k = roll(&d, 1, SIDE), .batch = BATCH, .a.op = (airy_gemm_op)(trial / 4),
-                        .b.op = (airy_gemm_op)((trial / 4 + 1) % 3)});
+    check_product(&d, (airy_gemm){.precision = trial % 2 ? AIRY_SINGLE : AIRY_DOUBLE,
+                                  .is_complex = trial / 2 % 2,
+                                  .add = roll(&d, 0, 1),
+                                  .m = roll(&d, 1, SIDE),
+                                  .n = roll(&d, 1, SIDE),
+                                  .k = roll(&d, 1, SIDE),
+                                  .batch = BATCH,
+                                  .a.op = ops[trial / 4],
+                                  .b.op = ops[(trial / 4 + 1) % 3]});
 }
 
 #define WITH_STREAM(test) cmocka_unit_test_setup_teardown(test, make_stream, free_stream)

@@ -90,12 +90,13 @@ static void make_bench_job(int seed, int antennas, int scheme) {
   plain_make_job(&d, antennas, &setup);
   setup.setup.channels = 1;
   setup.setup.tolerance = 1e-11;
-  for (int i = 0; scheme == AIRY_VIS_BY_NUFFT && i < antennas; i++) {
-    setup.enu_m[i][0] = 14.6 * i * i;
-    setup.enu_m[i][1] = 14.6 * (i % 2);
-    setup.enu_m[i][2] = 0;
-    setup.beam_of[i] = 0;
-  }
+  if (scheme == AIRY_VIS_BY_NUFFT)
+    for (int i = 0; i < antennas; i++) {
+      setup.enu_m[i][0] = 14.6 * i * i;
+      setup.enu_m[i][1] = 14.6 * (i % 2);
+      setup.enu_m[i][2] = 0;
+      setup.beam_of[i] = 0;
+    }
   plain_simulate(&setup.setup, utc_jd, expected);
   airy_vis_job_clear(&job);
   job = (airy_vis_job){.times = 1, .utc_jd = &utc_jd};
@@ -123,9 +124,16 @@ static int simulate(airy_plan *plan, bool choose) {
 
 static airy_plan plan_of(int scheme) {
   make_bench_job(3, 5, scheme);
-  return (airy_plan){
-      .choices = {scheme == AIRY_VIS_BY_NUFFT ? airy_vis_nufft_choice(15, 1) : scheme, 1, 1, 1, 2,
-                  0, 400, 2}};
+  return (airy_plan){.choices = {[AIRY_VIS_SCHEME] = scheme == AIRY_VIS_BY_NUFFT
+                                                         ? airy_vis_nufft_choice(15, 1)
+                                                         : scheme,
+                                 [AIRY_VIS_TILE_TIMES] = 1,
+                                 [AIRY_VIS_TILE_CHANNELS] = 1,
+                                 [AIRY_VIS_PIECES] = 1,
+                                 [AIRY_VIS_BATCH_BLOCKS] = 2,
+                                 [AIRY_VIS_TABULATE] = 0,
+                                 [AIRY_VIS_BLOCK_SOURCES] = 400,
+                                 [AIRY_VIS_SPLITS] = 2}};
 }
 
 TEST(each_failed_call_of_a_job_is_one_error_and_leaves_nothing) {
@@ -183,7 +191,9 @@ static int run_transforms(int shapes) {
   TRY(airy_gpu_alloc(stream, 4096, &buf, &err));
   TRY(airy_fft_create(stream, &fft, &err));
   for (int batch = 1; batch <= shapes; batch++) {
-    TRY(airy_fft_run(fft, &(airy_fft_shape){1, {4}, batch, AIRY_SINGLE}, false, buf, &err));
+    TRY(airy_fft_run(
+        fft, &(airy_fft_shape){.rank = 1, .size = {4}, .batch = batch, .precision = AIRY_SINGLE},
+        false, buf, &err));
     assert_int_equal(alive[AIRY_MADE_FFT], airy_min(batch, AIRY_FFT_PLANS));
   }
 done:

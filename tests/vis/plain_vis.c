@@ -112,7 +112,8 @@ void plain_simulate(const airy_vis_setup *setup, double utc_jd, double complex *
     eraAtciqz(ra, dec, &astrom, &azimuth, &zenith);
     observe(&astrom, azimuth, zenith, &azimuth, &zenith);
     double chi = north_angle(&astrom, ra, dec, azimuth, zenith);
-    for (int64_t channel = 0; zenith < AIRY_PI / 2 && channel < setup->channels; channel++)
+    if (zenith >= AIRY_PI / 2) continue;
+    for (int64_t channel = 0; channel < setup->channels; channel++)
       add_source(setup, source, azimuth, zenith, chi, channel, out);
   }
 }

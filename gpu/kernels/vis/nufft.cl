@@ -9,7 +9,8 @@
 KERNEL keep_rows(airy_vis_kernel_block block, airy_vis_gpu_pairing pairing, int64_t count,
                  int64_t parts, GLOBAL const double *matrices, GLOBAL double *rows) {
   int64_t i = ITEM(0);
-  for (int row = 0; i < block.count && row < count; row++) {
+  if (i >= block.count) return;
+  for (int row = 0; row < count; row++) {
     airy_vis_complex a = apparent(pairing, parts >> 3 * row & 3, matrices + i, block.stride);
     rows[row * block.batch_stride + block.first + i] = parts >> 3 * row & 4 ? a.im : a.re;
   }
@@ -171,11 +172,12 @@ KERNEL spread_tiles(airy_vis_nufft_grid grid, airy_vis_nufft_pass pass,
   }
   int64_t cell[2] = {tile % across * side + x, tile / across * side + y};
   double gain = 1;
-  for (int k = 0; k < 2 && grid.reading.width > 1; k++) {
-    int64_t size = grid.axis[k].size, distance = 2 * cell[k] < size ? cell[k] : size - cell[k];
-    if (distance <= grid.axis[k].origin)
-      gain *= correction_of(grid.reading, (double)distance / (double)size);
-  }
+  if (grid.reading.width > 1)
+    for (int k = 0; k < 2; k++) {
+      int64_t size = grid.axis[k].size, distance = 2 * cell[k] < size ? cell[k] : size - cell[k];
+      if (distance <= grid.axis[k].origin)
+        gain *= correction_of(grid.reading, (double)distance / (double)size);
+    }
   for (int lane = 0; lane < AIRY_VIS_NUFFT_LANES; lane++)
     if (lane < lanes)
       cells[((GROUP(1) * lanes + lane) * grid.axis[1].size + cell[1]) * (grid.axis[0].size + 2) +
@@ -184,8 +186,8 @@ KERNEL spread_tiles(airy_vis_nufft_grid grid, airy_vis_nufft_pass pass,
 
 KERNEL add_splits(int64_t count, int64_t splits, GLOBAL double *cells) {
   int64_t i = ITEM(0);
-  for (int64_t split = 1; i < count && split < splits; split++)
-    cells[i] += cells[split * count + i];
+  if (i >= count) return;
+  for (int64_t split = 1; split < splits; split++) cells[i] += cells[split * count + i];
 }
 
 // An item for each term of a group. `modes` is the forward transform of real cells, so the sum that
@@ -223,11 +225,12 @@ KERNEL read_modes(airy_vis_nufft_grid grid, airy_vis_nufft_pass pass,
     }
   GLOBAL value *out = sums + first_sum + ITEM(0) * pass.fields;
   for (int lane = 0; lane < AIRY_VIS_NUFFT_LANES; lane++) {
+    if (lane >= pass.lanes) continue;
     double half_turns = 2 * term[2] * grid.per_wavelength * pass.up[lane];
     double cosine = gain * cospi(half_turns), sine = gain * sinpi(half_turns);
     airy_vis_complex z = airy_vis_complex_of(cosine * re[lane] - sine * im[lane],
                                              cosine * im[lane] + sine * re[lane]);
-    for (int field = 0; lane < pass.lanes && field < pass.fields; field++) {
+    for (int field = 0; field < pass.fields; field++) {
       double real = pass.as_real[field][lane], imaginary = pass.as_imaginary[field][lane];
       out[field].re += (REAL)(real * z.re - imaginary * z.im);
       out[field].im += (REAL)(real * z.im + imaginary * z.re);

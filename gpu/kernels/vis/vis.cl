@@ -291,13 +291,15 @@ KERNEL add_dots(airy_vis_kernel_block block, GLOBAL const airy_vis_gpu_term *ter
   }
   for (int64_t step = LSIZE(0) / 2; step > 0; step /= 2) {
     BARRIER();
-    for (int field = 0; own < step && field < 4; field++) {
-      parts[field][own].re += parts[field][own + step].re;
-      parts[field][own].im += parts[field][own + step].im;
-    }
+    if (own < step)
+      for (int field = 0; field < 4; field++) {
+        parts[field][own].re += parts[field][own + step].re;
+        parts[field][own].im += parts[field][own + step].im;
+      }
   }
+  if (own != 0) return;
   GLOBAL value *out = sums + GROUP(1) * sum_count + term.sum;
-  for (int field = 0; own == 0 && field < term.pairing.fields; field++) {
+  for (int field = 0; field < term.pairing.fields; field++) {
     out[field].re += parts[field][0].re;
     out[field].im += parts[field][0].im;
   }

@@ -37,9 +37,11 @@ static int lay_out_grid(builder *b, airy_err *err) {
   double to_horizon =
       fmin(fmax((AIRY_PI / 2 - zenith.first) / zenith.step, 0) + 2, (double)zenith.count);
   airy_vis_beam_grid *grid = &b->beam->grid;
-  grid->zenith = (airy_vis_grid_axis){zenith.first, 1 / zenith.step, (int64_t)to_horizon};
-  grid->azimuth = (airy_vis_grid_axis){azimuth.first - WRAPPED * azimuth.step, 1 / azimuth.step,
-                                       azimuth.count + INT64_C(2) * WRAPPED};
+  grid->zenith = (airy_vis_grid_axis){
+      .first_rad = zenith.first, .per_rad = 1 / zenith.step, .samples = (int64_t)to_horizon};
+  grid->azimuth = (airy_vis_grid_axis){.first_rad = azimuth.first - WRAPPED * azimuth.step,
+                                       .per_rad = 1 / azimuth.step,
+                                       .samples = azimuth.count + INT64_C(2) * WRAPPED};
   grid->wrap_rad = fabs(azimuth.first) <= slack * azimuth.step ? 0 : azimuth.first;
   b->row_size = airy_times(grid->azimuth.samples + 2, AIRY_VIS_JONES);
   grid->plane_size = airy_times(grid->zenith.samples + 2, b->row_size);
@@ -100,13 +102,14 @@ static int find_taps(const builder *b, double hz, airy_taps *taps, airy_err *err
        channel_hz(b, b->low), channel_hz(b, b->high));
   int64_t k = (int64_t)at;
   double t = at - (double)k;
-  if (b->given->across_frequency == AIRY_LINEAR) *taps = (airy_taps){2, {k, k + 1}, {1 - t, t}};
+  if (b->given->across_frequency == AIRY_LINEAR)
+    *taps = (airy_taps){.count = 2, .index = {k, k + 1}, .weight = {1 - t, t}};
   if (b->given->across_frequency != AIRY_CUBIC) goto done;
   NEED(b->high - b->low >= 3, AIRY_EINPUT,
        "it has %" PRId64
        " frequencies%s, but cubic interpolation needs four; set freq_interp_kind to linear",
        b->high - b->low + 1, limited);
-  *taps = (airy_taps){4, {k - 1, k, k + 1, k + 2}, {0}};
+  *taps = (airy_taps){.count = 4, .index = {k - 1, k, k + 1, k + 2}, .weight = {0}};
   for (int i = 0; i < 4; i++) taps->weight[i] = airy_bspline_weight(i, t);
 done:
   return rc;
@@ -151,7 +154,8 @@ static int place_pixels(const builder *b, double peak, double *plane, airy_err *
     int64_t pixel = file->pixel[i];
     int64_t at =
         AIRY_VIS_JONES * (file->nested ? airy_healpix_ring_pixel(file->nside, pixel) : pixel);
-    for (int part = 0; at < size && part < AIRY_VIS_JONES; part++)
+    if (at >= size) continue; // below the horizon
+    for (int part = 0; part < AIRY_VIS_JONES; part++)
       plane[at + part] = first_sample(b)[i * AIRY_VIS_JONES + part] / peak;
   }
   for (int64_t i = 0; i < size; i += AIRY_VIS_JONES)
@@ -213,7 +217,8 @@ static int read_tapped(builder *b, int64_t channels, airy_pool *scratch, airy_po
   for (airy_taps *taps = grid->taps; taps < grid->taps + channels; taps++) {
     int64_t k = taps->index[0];
     if (cubic && taps->count == 1)
-      *taps = (airy_taps){3, {k - 1, k, k + 1}, {1 / 6., 2 / 3., 1 / 6.}};
+      *taps =
+          (airy_taps){.count = 3, .index = {k - 1, k, k + 1}, .weight = {1 / 6., 2 / 3., 1 / 6.}};
     for (int i = 0; i < taps->count; i++) taps->index[i] = plane_of[taps->index[i]];
   }
 done:
@@ -231,6 +236,8 @@ void airy_vis_beam_tabulate(const airy_vis_beam_grid *grid, int64_t channel,
                weight[3] * from[3][i];
 }
 
+static bool is_spline(airy_interpolation kind) { return kind == AIRY_CUBIC || kind == AIRY_LINEAR; }
+
 int airy_vis_beam_grid_build(const airy_vis_beam *given, const airy_beamfits *file,
                              const double keep_hz[2], const double *frequency_hz, int64_t channels,
                              airy_pool *pool, airy_vis_tuned_beam *beam, airy_err *err) {
@@ -238,8 +245,8 @@ int airy_vis_beam_grid_build(const airy_vis_beam *given, const airy_beamfits *fi
   airy_pool scratch = {0};
   builder b = {.given = given, .file = file, .beam = beam};
   airy_vis_beam_grid *grid = &beam->grid;
-  NEED((file || given->efield) && (unsigned)given->across_sky <= AIRY_LINEAR &&
-           (unsigned)given->across_frequency <= AIRY_NEAREST,
+  NEED((file || given->efield) && is_spline(given->across_sky) &&
+           (is_spline(given->across_frequency) || given->across_frequency == AIRY_NEAREST),
        AIRY_EINPUT, "a grid needs an efield, and cubic or linear interpolation across the sky");
   TRY((file && file->nside ? lay_out_pixels : lay_out_grid)(&b, err));
   TRY(limit_channels(&b, keep_hz, err));

@@ -80,10 +80,11 @@ done:
 static int make_bench_grid(double step_rad, airy_pool *pool, airy_vis_beam *beam, airy_err *err) {
   int rc;
   int64_t columns = llround(2 * AIRY_PI / step_rad), rows = (int64_t)(AIRY_PI / 2 / step_rad) + 2;
-  *beam = (airy_vis_beam){.kind = AIRY_BEAM_GRID,
-                          .frequency_hz = {4, low_hz - 5e6, 10e6},
-                          .zenith_rad = {rows, 0, step_rad},
-                          .azimuth_rad = {columns, 0, 2 * AIRY_PI / (double)columns}};
+  *beam = (airy_vis_beam){
+      .kind = AIRY_BEAM_GRID,
+      .frequency_hz = {.count = 4, .first = low_hz - 5e6, .step = 10e6},
+      .zenith_rad = {.count = rows, .first = 0, .step = step_rad},
+      .azimuth_rad = {.count = columns, .first = 0, .step = 2 * AIRY_PI / (double)columns}};
   double *out;
   ALLOC(pool, out, 4 * rows * columns * AIRY_VIS_JONES);
   beam->efield = out;

@@ -85,7 +85,7 @@ done:
 int airy_vis_obsparam_ant_str(airy_vis_obsparam *r, const airy_yaml *node, airy_vis_pairs *pairs,
                               airy_err *err) {
   int rc;
-  parser p = {r, node, pairs};
+  parser p = {.r = r, .node = node, .pairs = pairs};
   TRY(airy_yaml_text(node, &p.next, err));
   ALLOC(&r->scratch, p.side[0], r->header->antennas);
   ALLOC(&r->scratch, p.side[1], r->header->antennas);

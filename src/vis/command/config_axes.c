@@ -10,7 +10,7 @@ enum { ARRAY, START, END, COUNT, WIDTH, LENGTH, OTHER_LENGTH, KEYS };
 enum { MOST_SAMPLES = 10000000 };
 
 typedef struct {
-  const char *const *keys;      // in that order; then any others that are known
+  const char *const *keys;      // by their role; then any others that are known
   double per_sample_unit[KEYS]; // a key's value for one unit of the samples; 0 if there is no key
   double tolerance;             // in that unit
 } axis_rules;
@@ -32,7 +32,8 @@ static void add_offset(const airy_vis_obsparam *r, const axis *a, int key, doubl
   if (a->offset && latest > a->offset)
     airy_warn(r->log, "%s is above time_offset, which is not added to it",
               airy_yaml_place(a->node[key]).text);
-  for (int64_t i = 0; latest <= a->offset && i < count; i++) dates[i] += a->offset;
+  if (latest > a->offset) return;
+  for (int64_t i = 0; i < count; i++) dates[i] += a->offset;
 }
 
 static int read_scalars(const airy_vis_obsparam *r, axis *a, airy_err *err) {
@@ -42,7 +43,7 @@ static int read_scalars(const airy_vis_obsparam *r, axis *a, airy_err *err) {
     const airy_yaml *node = a->node[key] =
         scale ? airy_yaml_get(a->section, a->rules->keys[key]) : NULL;
     if (!node || key == ARRAY || (key == WIDTH && a->node[ARRAY])) continue;
-    bool date = a->offset && key <= END;
+    bool date = a->offset && (key == START || key == END);
     TRY((date ? airy_yaml_number : airy_yaml_positive)(node, &a->given[key], err));
     if (date) add_offset(r, a, key, &a->given[key], 1);
     a->given[key] /= scale;
@@ -137,9 +138,9 @@ static void warn_of_surplus(const airy_vis_obsparam *r, const axis *a) {
   int64_t last = a->count - 1;
   double length =
       fabs(a->sample[last] - a->sample[0]) + (a->width[0] + a->width[last]) / 2 / scale[WIDTH];
-  double found[KEYS] = {
-      0,      a->sample[0], a->sample[last], (double)a->count, a->width[0] / scale[WIDTH],
-      length, length};
+  double found[KEYS] = {[START] = a->sample[0],     [END] = a->sample[last],
+                        [COUNT] = (double)a->count, [WIDTH] = a->width[0] / scale[WIDTH],
+                        [LENGTH] = length,          [OTHER_LENGTH] = length};
   for (int key = START; key < KEYS; key++)
     if (a->given[key] && fabs(a->given[key] - found[key]) > a->rules->tolerance)
       airy_warn(r->log, "%s is %s, but the keys that rank above it give %.15g, which is used",
@@ -185,9 +186,19 @@ done:
 }
 
 int airy_vis_obsparam_frequencies(airy_vis_obsparam *r, const airy_yaml *section, airy_err *err) {
-  static const char *const keys[] = {"freq_array",    "start_freq", "end_freq", "Nfreqs",
-                                     "channel_width", "bandwidth",  "Nspws",    NULL};
-  static const axis_rules rules = {keys, {1, 1, 1, 1, 1, 1, 0}, 1e-3};
+  static const char *const keys[] = {[ARRAY] = "freq_array",
+                                     [START] = "start_freq",
+                                     [END] = "end_freq",
+                                     [COUNT] = "Nfreqs",
+                                     [WIDTH] = "channel_width",
+                                     [LENGTH] = "bandwidth",
+                                     "Nspws",
+                                     NULL};
+  static const axis_rules rules = {
+      .keys = keys,
+      .per_sample_unit =
+          {[ARRAY] = 1, [START] = 1, [END] = 1, [COUNT] = 1, [WIDTH] = 1, [LENGTH] = 1},
+      .tolerance = 1e-3};
   int rc;
   axis a = {.rules = &rules, .section = section};
   TRY(read_axis(r, &a, false, err));
@@ -201,10 +212,24 @@ done:
 }
 
 int airy_vis_obsparam_times(airy_vis_obsparam *r, const airy_yaml *section, airy_err *err) {
-  static const char *const keys[] = {"time_array",    "start_time",       "end_time",
-                                     "Ntimes",        "integration_time", "duration_hours",
-                                     "duration_days", "time_offset",      NULL};
-  static const axis_rules rules = {keys, {1, 1, 1, 1, 86400, 24, 1}, 1e-3 / 86400};
+  static const char *const keys[] = {[ARRAY] = "time_array",
+                                     [START] = "start_time",
+                                     [END] = "end_time",
+                                     [COUNT] = "Ntimes",
+                                     [WIDTH] = "integration_time",
+                                     [LENGTH] = "duration_hours",
+                                     [OTHER_LENGTH] = "duration_days",
+                                     "time_offset",
+                                     NULL};
+  static const axis_rules rules = {.keys = keys,
+                                   .per_sample_unit = {[ARRAY] = 1,
+                                                       [START] = 1,
+                                                       [END] = 1,
+                                                       [COUNT] = 1,
+                                                       [WIDTH] = 86400,
+                                                       [LENGTH] = 24,
+                                                       [OTHER_LENGTH] = 1},
+                                   .tolerance = 1e-3 / 86400};
   int rc;
   axis a = {.rules = &rules, .section = section};
   TRY(read_axis(r, &a, true, err));
@@ -222,8 +247,9 @@ static int mark_samples(airy_vis_obsparam *r, const airy_yaml *node, const doubl
   int rc;
   const airy_yaml *list = NULL;
   TRY(airy_yaml_list(node, &r->scratch, &list, err));
-  if (list) EXPECT(list->count, list, "at least one number");
-  for (int64_t k = 0; list && k < list->count; k++) {
+  if (!list) goto done;
+  EXPECT(list->count, list, "at least one number");
+  for (int64_t k = 0; k < list->count; k++) {
     double value = 0;
     bool found = false;
     TRY(airy_yaml_number(list->items[k], &value, err));

@@ -11,7 +11,8 @@ static int list_rows(airy_vis_obsparam *r, const airy_uvh5_columns *columns, air
   ALLOC(&r->scratch, r->rows, columns->count);
   for (int64_t i = 0; i < columns->count; i++) {
     airy_vis_listed_row *row = &r->rows[i];
-    *row = (airy_vis_listed_row){columns->utc_jd[i], columns->integration_s[i]};
+    *row = (airy_vis_listed_row){.utc_jd = columns->utc_jd[i],
+                                 .integration_s = columns->integration_s[i]};
     for (int end = 0; end < 2; end++) {
       row->place[end] = airy_vis_obsparam_place_of(r, columns->antenna_number[end][i]);
       NEED(row->place[end] >= 0, AIRY_EINPUT,

@@ -7,7 +7,9 @@
 #include "vis/command/observation.h"
 
 enum { TIME, BASELINE, ANT1, ANT2, BDA, UNSORTED };
-static const char *const order_names[] = {"time", "baseline", "ant1", "ant2", "bda", NULL};
+static const char *const order_names[] = {
+    [TIME] = "time", [BASELINE] = "baseline", [ANT1] = "ant1",
+    [ANT2] = "ant2", [BDA] = "bda",           [UNSORTED] = NULL};
 
 typedef struct {
   airy_vis_obsparam *r;
@@ -18,7 +20,8 @@ typedef struct {
 } arrangement;
 
 static int read_order(arrangement *a, const airy_yaml *node, airy_err *err) {
-  static const int usual_minor[] = {BASELINE, TIME, ANT2, ANT1, BASELINE};
+  static const int usual_minor[] = {
+      [TIME] = BASELINE, [BASELINE] = TIME, [ANT1] = ANT2, [ANT2] = ANT1, [BDA] = BASELINE};
   int rc;
   airy_vis_obsparam *r = a->r;
   const airy_yaml *list = NULL;
@@ -46,7 +49,8 @@ static int list_all(arrangement *a, airy_err *err) {
   ALLOC(a->r->pool, a->row, airy_times(header->times, a->pairs->count));
   for (int64_t time = 0; time < header->times; time++)
     for (int64_t baseline = 0; baseline < a->pairs->count; baseline++)
-      a->row[a->count++] = (airy_uvh5_row){time, baseline, header->integration_s[time]};
+      a->row[a->count++] = (airy_uvh5_row){
+          .time = time, .baseline = baseline, .integration_s = header->integration_s[time]};
 done:
   return rc;
 }
@@ -63,7 +67,8 @@ static int list_surviving(arrangement *a, airy_err *err) {
     int64_t baseline = airy_vis_pairs_find(a->pairs, row->place[0], row->place[1]);
     if (baseline < 0) baseline = airy_vis_pairs_find(a->pairs, row->place[1], row->place[0]);
     if (baseline >= 0 && utc_jd[time] == row->utc_jd)
-      a->row[a->count++] = (airy_uvh5_row){time, baseline, row->integration_s};
+      a->row[a->count++] =
+          (airy_uvh5_row){.time = time, .baseline = baseline, .integration_s = row->integration_s};
   }
 done:
   return rc;
@@ -119,15 +124,23 @@ done:
   return rc;
 }
 
+// Whether the rows are every time and baseline, in order, with their time's integration.
+static bool is_plain(const arrangement *a) {
+  const airy_uvh5_header *h = a->r->header;
+  if (a->count != airy_times(h->times, h->baselines)) return false;
+  for (int64_t i = 0; i < a->count; i++) {
+    const airy_uvh5_row *row = &a->row[i];
+    if (row->time * h->baselines + row->baseline != i) return false;
+    if (row->integration_s != h->integration_s[row->time]) return false;
+  }
+  return true;
+}
+
 static int map_rows(const arrangement *a, airy_err *err) {
   int rc = AIRY_OK;
   airy_uvh5_header *h = a->r->header;
   int64_t *row_of, cells = airy_times(h->times, h->baselines);
-  bool plain = a->count == cells;
-  for (int64_t i = 0; plain && i < a->count; i++)
-    plain = a->row[i].time * h->baselines + a->row[i].baseline == i &&
-            a->row[i].integration_s == h->integration_s[a->row[i].time];
-  if (plain) goto done;
+  if (is_plain(a)) goto done;
   ALLOC(a->r->pool, row_of, cells);
   memset(row_of, -1, cells * sizeof *row_of);
   for (int64_t i = 0; i < a->count; i++) {
@@ -149,7 +162,7 @@ done:
 int airy_vis_obsparam_rows(airy_vis_obsparam *r, const airy_vis_pairs *pairs, const airy_yaml *root,
                            airy_err *err) {
   int rc;
-  arrangement a = {r, pairs};
+  arrangement a = {.r = r, .pairs = pairs};
   int64_t *new_time;
   TRY(read_order(&a, airy_yaml_get(airy_yaml_get(root, "ordering"), "blt_order"), err));
   if (!r->rows && a.major == TIME && a.minor != ANT2) return keep_used_pairs(&a, err);

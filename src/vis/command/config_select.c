@@ -46,7 +46,8 @@ static int want_antennas(selection *s, const airy_yaml *select, airy_err *err) {
   TRY(airy_yaml_list(names ? names : numbers, &r->scratch, &list, err));
   ALLOC(&r->scratch, s->wanted, r->header->antennas);
   memset(s->wanted, !list, r->header->antennas);
-  for (int64_t i = 0; list && i < list->count; i++) {
+  if (!list) goto done;
+  for (int64_t i = 0; i < list->count; i++) {
     int32_t place;
     TRY((names ? find_named : find_antenna)(r, list->items[i], &place, err));
     s->wanted[place] = true;
@@ -70,7 +71,8 @@ static int find_row(const selection *s, int64_t index, int64_t baselines, airy_v
                     airy_err *err) {
   const airy_uvh5_header *header = s->r->header;
   int64_t time = index / baselines, baseline = index % baselines;
-  *row = (airy_vis_listed_row){header->utc_jd[time], header->integration_s[time]};
+  *row = (airy_vis_listed_row){.utc_jd = header->utc_jd[time],
+                               .integration_s = header->integration_s[time]};
   if (s->listed) return read_listed(s, baseline, row->place, err);
   while (baseline >= header->antennas - row->place[0])
     baseline -= header->antennas - row->place[0]++;
@@ -123,7 +125,8 @@ static int offer_all(selection *s, airy_err *err) {
   for (int64_t i = 0; i < antennas; i++) wanted += s->wanted[i];
   ALLOC(&s->r->scratch, s->pairs.pair, wanted * (wanted + 1) / 2);
   for (int32_t one = 0; one < antennas; one++)
-    for (int32_t two = one; s->wanted[one] && two < antennas; two++) offer(s, one, two);
+    if (s->wanted[one])
+      for (int32_t two = one; two < antennas; two++) offer(s, one, two);
 done:
   return rc;
 }
@@ -188,7 +191,8 @@ static int drop_redundant(selection *s, const airy_yaml *node, double threshold_
       cell[axis] = rint(offset_m / (threshold_m / 4));
       NEED_AT(isfinite(cell[axis]), node, "is too small for a baseline of %g m", fabs(offset_m));
     }
-    for (int axis = 0; sign < 0 && axis < 3; axis++) cell[axis] *= -1;
+    if (sign < 0)
+      for (int axis = 0; axis < 3; axis++) cell[axis] *= -1;
     if (airy_cell_set_touches(&taken, cell)) continue;
     airy_cell_set_add(&taken, cell);
     memmove(s->pairs.pair[kept++], s->pairs.pair[i], sizeof *s->pairs.pair);

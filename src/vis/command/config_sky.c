@@ -8,6 +8,7 @@
 
 static int read_cuts(const airy_yaml *sources, airy_vis_sky_cuts *cuts, airy_err *err) {
   static const char *const rules[] = {"any", "all", NULL};
+  static const airy_vis_nan_rule meanings[] = {AIRY_VIS_DROP_ANY_NAN, AIRY_VIS_DROP_ALL_NAN};
   int rc, rule = -1;
   const airy_yaml *min = airy_yaml_get(sources, "min_flux"),
                   *max = airy_yaml_get(sources, "max_flux");
@@ -16,7 +17,7 @@ static int read_cuts(const airy_yaml *sources, airy_vis_sky_cuts *cuts, airy_err
   TRY(airy_yaml_number(max, &cuts->max_jy, err));
   TRY(airy_yaml_flag(airy_yaml_get(sources, "non_negative"), &cuts->non_negative, err));
   TRY(airy_yaml_choice(airy_yaml_get(sources, "non_nan"), rules, &rule, err));
-  cuts->nan_rule = (airy_vis_nan_rule)(AIRY_VIS_DROP_ANY_NAN + rule);
+  cuts->nan_rule = rule < 0 ? AIRY_VIS_KEEP_NAN : meanings[rule];
 done:
   return rc;
 }
@@ -81,8 +82,9 @@ static int find_bands(airy_vis_obsparam *r, const airy_yaml *node, const glob_t 
   TRY(airy_lockstep_share(step, AIRY_OK, &count, sizeof count, err));
   NEED_AT(count == (int64_t)found->gl_pathc, node, "%s", "matches other files on other ranks");
   ALLOC(&r->scratch, *hz, count);
-  for (int64_t i = 0; airy_lockstep_leads(step) && i < count; i++)
-    TRY_AT(node, airy_catalog_lone_band_hz(found->gl_pathv[i], *hz + i, err));
+  if (airy_lockstep_leads(step))
+    for (int64_t i = 0; i < count; i++)
+      TRY_AT(node, airy_catalog_lone_band_hz(found->gl_pathv[i], *hz + i, err));
   rc = airy_lockstep_share(step, AIRY_OK, *hz, count * (int64_t)sizeof **hz, err);
 done:
   return rc;
@@ -113,7 +115,7 @@ static int read_series(airy_vis_obsparam *r, const airy_yaml *node, airy_err *er
             node->text, found.gl_pathc, model->frequency_hz[c]);
     TRY(airy_inputs_add_bulk(r->inputs, paths[c], err));
   }
-  *catalog = (airy_catalog){paths[0], .band_path = paths};
+  *catalog = (airy_catalog){.path = paths[0], .band_path = paths};
   if (airy_lockstep_leads(&r->inputs->step))
     rc = airy_catalog_read_series(paths, model->frequency_hz, model->channels, &r->scratch, catalog,
                                   err);

@@ -35,9 +35,10 @@ static int read_site(airy_vis_obsparam *r, const airy_yaml *root, airy_err *err)
   TRY(airy_yaml_list(node, &r->scratch, &list, err));
   double at[3] = {0};
   bool ok = list->count == 3;
-  for (int i = 0; ok && i < 3; i++)
-    ok = airy_text_number(list->items[i]->text, &at[i]) ||
-         airy_text_quantity(list->items[i]->text, units[i / 2], &at[i]);
+  if (ok)
+    for (int i = 0; i < 3; i++)
+      ok &= airy_text_number(list->items[i]->text, &at[i]) ||
+            airy_text_quantity(list->items[i]->text, units[i / 2], &at[i]);
   EXPECT(ok && fabs(at[0]) <= 90 && fabs(at[1]) <= 360 && fabs(at[2]) < 1e5, node,
          "(latitude, longitude, height) in degrees and metres");
   if (fabs(at[1]) > 180) at[1] -= copysign(360, at[1]);
@@ -52,8 +53,10 @@ done:
 }
 
 static int read_interpolation(telescope *t, airy_err *err) {
-  static const char *const kinds[] = {"cubic", "linear", "nearest", NULL};
-  static const char *const keys[] = {"order", "kx", "ky", NULL}, *const orders[] = {"3", "1", NULL};
+  static const char *const kinds[] = {
+      [AIRY_CUBIC] = "cubic", [AIRY_LINEAR] = "linear", [AIRY_NEAREST] = "nearest", NULL};
+  static const char *const keys[] = {"order", "kx", "ky", NULL};
+  static const char *const orders[] = {[AIRY_CUBIC] = "3", [AIRY_LINEAR] = "1", NULL};
   int rc, kind = AIRY_CUBIC, order[3] = {AIRY_CUBIC};
   const airy_yaml *options = airy_yaml_get(t->root, "spline_interp_opts");
   TRY(airy_yaml_choice(airy_yaml_get(t->root, "freq_interp_kind"), kinds, &kind, err));
@@ -78,8 +81,8 @@ static int narrow_range(airy_vis_obsparam *r, const airy_yaml *node, double rang
   double hz[2] = {0};
   TRY(airy_yaml_list(node, &r->scratch, &list, err));
   if (!list) goto done;
-  for (int i = 0; list->count == 2 && i < 2; i++)
-    TRY(airy_yaml_number(list->items[i], &hz[i], err));
+  if (list->count == 2)
+    for (int i = 0; i < 2; i++) TRY(airy_yaml_number(list->items[i], &hz[i], err));
   EXPECT(list->count == 2 && hz[0] <= hz[1], list, "a low and a high frequency in Hz");
   range_hz[0] = fmax(range_hz[0], hz[0]);
   range_hz[1] = fmin(range_hz[1], hz[1]);
@@ -246,7 +249,7 @@ done:
 
 int airy_vis_obsparam_telescope(airy_vis_obsparam *r, const airy_yaml *section, airy_err *err) {
   static const char *const keys[] = {"ref_freq",
-                                     "spectral_index", // these two are ignored
+                                     "spectral_index",
                                      "telescope_name",
                                      "telescope_location",
                                      "beam_paths",
@@ -260,6 +263,7 @@ int airy_vis_obsparam_telescope(airy_vis_obsparam *r, const airy_yaml *section, 
                                      "ellipsoid",
                                      "Nants",
                                      NULL};
+  static const char *const ignored[] = {"ref_freq", "spectral_index"};
   int rc;
   telescope t = {.keep_hz = {0, INFINITY}};
   const airy_yaml *node;
@@ -268,8 +272,8 @@ int airy_vis_obsparam_telescope(airy_vis_obsparam *r, const airy_yaml *section, 
   TRY(airy_vis_obsparam_file(r, node, &path, err));
   TRY(airy_yaml_read(path, &r->scratch, &t.root, err));
   TRY(airy_yaml_check_keys(t.root, keys, (const char *[]){"lunar_ellipsoid", NULL}, err));
-  for (int i = 0; i < 2; i++)
-    if ((node = airy_yaml_get(t.root, keys[i])))
+  for (int i = 0; i < COUNT_OF(ignored); i++)
+    if ((node = airy_yaml_get(t.root, ignored[i])))
       airy_warn(r->log, "%s is ignored here; a beam takes its own settings under beam_paths",
                 airy_yaml_place(node).text);
   TRY(read_site(r, t.root, err));

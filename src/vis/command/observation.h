@@ -18,7 +18,7 @@ int airy_vis_observation_read(airy_ctx *ctx, const char *obsparam, const char *e
                               const char *like_path, airy_inputs *inputs,
                               airy_vis_observation *observation, airy_err *err);
 
-// The rest is for the readers of the obsparam file's sections.
+// What the readers of the obsparam file's sections share.
 
 // An antenna's place is its rank in order of number.
 typedef struct {
@@ -26,13 +26,13 @@ typedef struct {
   int32_t place[2];
 } airy_vis_listed_row;
 
-// Of places, sorted.
+// Pairs of antennas' places, sorted.
 typedef struct {
   int64_t count;
   int32_t (*pair)[2];
 } airy_vis_pairs;
 
-// Its index, or -1.
+// The pair's index, or -1.
 int64_t airy_vis_pairs_find(const airy_vis_pairs *pairs, int32_t one, int32_t two);
 
 enum { AIRY_VIS_NO_BEAM_ID = -1 };
@@ -63,7 +63,8 @@ int airy_vis_obsparam_file(airy_vis_obsparam *r, const airy_yaml *node, const ch
 int airy_vis_obsparam_name(airy_vis_obsparam *r, const airy_yaml *node, const char **name,
                            airy_err *err);
 
-// These three fill in the header, or --like does in their place. Its `layout` may be NULL.
+// The frequencies, times and layout fill in the header, or --like does in their place. With --like,
+// `layout` may be NULL.
 int airy_vis_obsparam_frequencies(airy_vis_obsparam *r, const airy_yaml *section, airy_err *err);
 int airy_vis_obsparam_times(airy_vis_obsparam *r, const airy_yaml *section, airy_err *err);
 int airy_vis_obsparam_layout(airy_vis_obsparam *r, const airy_yaml *file, airy_err *err);
@@ -76,7 +77,8 @@ int32_t airy_vis_obsparam_place_of(const airy_vis_obsparam *r,
 int airy_vis_obsparam_need_antenna(const airy_vis_obsparam *r, const airy_yaml *node,
                                    int64_t number, int32_t *place, airy_err *err);
 
-// Then `select` and `ordering`, through the three after it.
+// airy_vis_obsparam_select applies `select` and `ordering` to the filled header, through the
+// readers of the axes, of ant_str and of the rows.
 int airy_vis_obsparam_select(airy_vis_obsparam *r, const airy_yaml *root, airy_err *err);
 int airy_vis_obsparam_select_axes(airy_vis_obsparam *r, const airy_yaml *select, airy_err *err);
 int airy_vis_obsparam_ant_str(airy_vis_obsparam *r, const airy_yaml *node, airy_vis_pairs *pairs,
@@ -84,7 +86,7 @@ int airy_vis_obsparam_ant_str(airy_vis_obsparam *r, const airy_yaml *node, airy_
 int airy_vis_obsparam_rows(airy_vis_obsparam *r, const airy_vis_pairs *pairs, const airy_yaml *root,
                            airy_err *err);
 
-// Then these, once the model has the header's sizes.
+// The sources and the telescope are read once the model has the header's sizes.
 int airy_vis_obsparam_sources(airy_vis_obsparam *r, const airy_yaml *sources,
                               airy_vis_sky_cuts *cuts, airy_err *err);
 int airy_vis_obsparam_telescope(airy_vis_obsparam *r, const airy_yaml *section, airy_err *err);

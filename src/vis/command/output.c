@@ -20,8 +20,9 @@ static int create(void *job, const char *path, const airy_stamp *stamp, airy_err
   airy_pool pool = {0};
   double *lst_rad;
   ALLOC(&pool, lst_rad, header.times);
-  for (int64_t i = 0; header.row && i < header.times; i++)
-    lst_rad[i] = airy_vis_site_epoch(&observation->job.model.site, header.utc_jd[i]).lst_rad;
+  if (header.row)
+    for (int64_t i = 0; i < header.times; i++)
+      lst_rad[i] = airy_vis_site_epoch(&observation->job.model.site, header.utc_jd[i]).lst_rad;
   header.lst_rad = lst_rad;
   rc = airy_uvh5_create(path, &header, stamp, err);
 done:

@@ -15,7 +15,10 @@ static double length_m(const airy_vis_model *model, int64_t baseline) {
 }
 
 int airy_vis_plot(const void *job, const char *output, const char *png, airy_err *err) {
-  static const char *const labels[] = {"|xx| (Jy)", "|xy| (Jy)", "|yx| (Jy)", "|yy| (Jy)"};
+  static const char *const labels[] = {[AIRY_VIS_XX] = "|xx| (Jy)",
+                                       [AIRY_VIS_XY] = "|xy| (Jy)",
+                                       [AIRY_VIS_YX] = "|yx| (Jy)",
+                                       [AIRY_VIS_YY] = "|yy| (Jy)"};
   int rc, product = 0;
   const airy_vis_observation *observation = job;
   const airy_vis_model *model = &observation->job.model;
@@ -42,13 +45,15 @@ int airy_vis_plot(const void *job, const char *output, const char *png, airy_err
   }
   const char *title;
   PRINT(&pool, title, "Visibilities at JD %.5f", observation->job.utc_jd[0]);
-  airy_scatter scatter = {
-      {title, "Baseline length (m)", labels[model->product[product]], "Frequency (MHz)"},
-      true,
-      shown * rows,
-      x,
-      y,
-      colour};
+  airy_scatter scatter = {.labels = {.title = title,
+                                     .x = "Baseline length (m)",
+                                     .y = labels[model->product[product]],
+                                     .colour = "Frequency (MHz)"},
+                          .log_y = true,
+                          .points = shown * rows,
+                          .x = x,
+                          .y = y,
+                          .colour = colour};
   rc = airy_plot_scatter(png, &scatter, err);
 done:
   airy_pool_free(&pool);

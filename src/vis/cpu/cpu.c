@@ -34,7 +34,7 @@ static int equip(const airy_vis_job *job, airy_worker *worker, airy_err *err) {
   ALLOC_HUGE(pool, s.batch, choices[AIRY_VIS_BATCH_BLOCKS] + 1);
   ALLOC(pool, s.directions, 3);
   ALLOC(pool, s.coherency, 4);
-  ALLOC(pool, s.rows, 8);
+  ALLOC(pool, s.rows, AIRY_VIS_MOST_ROWS);
   ALLOC(pool, s.jones, model->beams);
   ALLOC(pool, s.weighted, model->beams);
   ALLOC(pool, s.scale, model->beams);
@@ -86,9 +86,8 @@ static int rise(airy_vis_piece *p, airy_err *err) {
   airy_vis_row *enu = scratch_of(p)->directions;
   airy_vis_block *batch = scratch_of(p)->batch, *block = batch;
   int n = 0;
-  for (; block < batch + job->choices[AIRY_VIS_BATCH_BLOCKS] &&
-         p->next * AIRY_VIS_BLOCK < sky->sources;
-       p->next += job->choices[AIRY_VIS_PIECES]) {
+  for (; p->next * AIRY_VIS_BLOCK < sky->sources; p->next += job->choices[AIRY_VIS_PIECES]) {
+    if (block >= batch + job->choices[AIRY_VIS_BATCH_BLOCKS]) break; // the batch is full
     int64_t first = p->next * AIRY_VIS_BLOCK;
     int count = (int)airy_min(AIRY_VIS_BLOCK, sky->sources - first);
     job->sky_kernels->directions(sky, &p->epoch, first, count, enu);
@@ -135,7 +134,7 @@ static void tune(const airy_vis_piece *p) {
     s->grid[i] = mix_of(&grid->taps[channel], grid->planes, grid->plane_size);
     if (!table || s->grid[i].count == 1) continue;
     if (s->tabulated[p->channel] != channel + 1) airy_vis_beam_tabulate(grid, channel, table);
-    s->grid[i] = (airy_vis_mix){1, {table}, {1}};
+    s->grid[i] = (airy_vis_mix){.count = 1, .plane = {table}, .weight = {1}};
     table += grid->plane_size;
   }
   if (table) s->tabulated[p->channel] = channel + 1;
@@ -268,9 +267,10 @@ static int collect(airy_vis_piece *p, airy_err *err) {
   double *sums = scratch_of(p)->sums;
   double *restrict out =
       p->result + p->time * model->baselines * stride + p->channel * products * 2;
-  for (const airy_vis_group *g = scheme->group; g < scheme->group + scheme->groups; g++)
-    for (int i = 0; !scheme->terms && i < g->fields.fields; i++)
-      p->job->sum_kernels->combine(sums + g->sums + i * g->field_stride, g->part_stride);
+  if (!scheme->terms)
+    for (const airy_vis_group *g = scheme->group; g < scheme->group + scheme->groups; g++)
+      for (int i = 0; i < g->fields.fields; i++)
+        p->job->sum_kernels->combine(sums + g->sums + i * g->field_stride, g->part_stride);
   airy_vis_lookup last = *scheme->lookup;
   airy_vis_reading r = airy_vis_reading_of(model, scheme, last);
   for (int64_t b = 0; b < model->baselines; b++, out += stride) {
@@ -293,6 +293,19 @@ static int end(airy_vis_piece *p, airy_err *err) {
   return AIRY_OK;
 }
 
-const airy_vis_steps airy_vis_on_cpu = {
-    measure,  equip,     begin,    rise,      beams,  phasors,   add_dots, add_panel,
-    modulate, add_field, lay_grid, keep_rows, spread, transform, collect,  end};
+const airy_vis_steps airy_vis_on_cpu = {.measure = measure,
+                                        .equip = equip,
+                                        .begin = begin,
+                                        .rise = rise,
+                                        .beams = beams,
+                                        .phasors = phasors,
+                                        .add_dots = add_dots,
+                                        .add_panel = add_panel,
+                                        .modulate = modulate,
+                                        .add_field = add_field,
+                                        .lay_grid = lay_grid,
+                                        .keep_rows = keep_rows,
+                                        .spread = spread,
+                                        .transform = transform,
+                                        .collect = collect,
+                                        .end = end};

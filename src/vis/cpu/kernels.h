@@ -33,20 +33,21 @@ typedef struct {
   airy_vis_row part[AIRY_VIS_JONES];
 } airy_vis_matrices;
 
-// These are always in double precision.
+// Directions, fluxes and beams are always in double precision.
 typedef struct {
   // East, north and up of `count` sources from `first` on.
   void (*directions)(const airy_vis_sky_model *sky, const airy_vis_epoch *epoch, int64_t first,
                      int count, airy_vis_row *enu);
-  // The rest of a block, from its directions.
+  // A block's bearings and polarisation angles, from its `enu`.
   void (*angles)(const airy_vis_sky_model *sky, const airy_vis_epoch *epoch, bool in_radians,
                  airy_vis_block *block);
   // C[0][0], C[1][1], and the real and imaginary part of C[0][1].
   void (*coherency)(const airy_vis_model *model, const airy_vis_mix *flux, double frequency_hz,
                     const airy_vis_block *block, airy_vis_row *coherency);
-  // J, whose imaginary parts stay zero for an analytic beam, and J C.
+  // J, whose imaginary parts stay zero for an analytic beam.
   void (*jones)(const airy_vis_tuned_beam *beam, const airy_vis_pattern *pattern, double scale,
                 const airy_vis_mix *grid, const airy_vis_block *block, airy_vis_matrices *jones);
+  // J C.
   void (*weigh)(const airy_vis_matrices *jones, const airy_vis_row *coherency, int count,
                 airy_vis_matrices *weighted);
   // The rows of A = (J C) K^H.
@@ -69,7 +70,7 @@ typedef struct {
   // Sums (re + sign i im) conj(left) right over sources, as three real products.
   void (*multiply)(const airy_vis_panel *panel, const void *left, const void *right,
                    const double *re, const double *im, int sign, int count, double *sums);
-  // The same for every field of a group's terms, to real and imaginary parts.
+  // Sums every field of a group's terms over sources, to real and imaginary parts.
   void (*dots)(const airy_vis_group *group, const int32_t (*term)[2], const void *phasors,
                const airy_vis_row *rows, int count, double *sums);
   // Turns a panel's three products, `stride` apart, into real and imaginary parts in the first two.

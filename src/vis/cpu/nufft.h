@@ -8,8 +8,9 @@
 #include "vis/nufft.h"
 
 typedef struct {
-  double mode[2], turns; // the last is its height in wavelengths
-  int64_t term;          // within its group
+  double mode[2];
+  double turns; // its height in wavelengths
+  int64_t term; // within its group
   bool mirrored;
 } airy_vis_nufft_reader;
 
@@ -39,12 +40,13 @@ static inline int64_t airy_vis_nufft_line_stride(const airy_vis_nufft_grid *grid
   return ((airy_div_up(cells * reals, 8) + 2) | 1) * 8;
 }
 
-// The same for the ring, whose columns are read some way past their last mode.
+// In doubles, and an odd number of cache lines. The ring's columns are read some way past their
+// last mode.
 static inline int64_t airy_vis_nufft_ring_stride(const airy_vis_nufft_grid *grid, int reals) {
   return ((airy_div_up((2 * grid->axis[1].reach + 1) * 2 * reals, 8) + 4) | 1) * 8;
 }
 
-// All but `fft`, which the caller makes and frees.
+// Makes all of `work` but its `fft`, which the caller makes and frees.
 int airy_vis_nufft_work_create(const airy_vis_nufft_plan *nufft, const airy_vis_scheme *scheme,
                                airy_pool *pool, airy_vis_nufft_work *work, airy_err *err);
 

@@ -9,11 +9,23 @@
 
 extern const airy_gpu_program airy_vis_program;
 
-static const char *const kernel_names[KERNELS] = {
-    "count_risen",   "pack_risen",       "find_coherency", "find_jones",   "find_phasors",
-    "weigh_phasors", "modulate_phasors", "add_dots",       "collect",      "keep_rows",
-    "find_bins",     "count_digits",     "sum_counts",     "move_entries", "spread_tiles",
-    "add_splits",    "read_modes"};
+static const char *const kernel_names[KERNELS] = {[COUNT_RISEN] = "count_risen",
+                                                  [PACK_RISEN] = "pack_risen",
+                                                  [FIND_COHERENCY] = "find_coherency",
+                                                  [FIND_JONES] = "find_jones",
+                                                  [FIND_PHASORS] = "find_phasors",
+                                                  [WEIGH_PHASORS] = "weigh_phasors",
+                                                  [MODULATE_PHASORS] = "modulate_phasors",
+                                                  [ADD_DOTS] = "add_dots",
+                                                  [COLLECT] = "collect",
+                                                  [KEEP_ROWS] = "keep_rows",
+                                                  [FIND_BINS] = "find_bins",
+                                                  [COUNT_DIGITS] = "count_digits",
+                                                  [SUM_COUNTS] = "sum_counts",
+                                                  [MOVE_ENTRIES] = "move_entries",
+                                                  [SPREAD_TILES] = "spread_tiles",
+                                                  [ADD_SPLITS] = "add_splits",
+                                                  [READ_MODES] = "read_modes"};
 
 enum { SPLIT_STEP = 16, ROWS_A_THREAD = 8 };
 
@@ -112,10 +124,10 @@ static int rise(airy_vis_piece *p, airy_err *err) {
   int64_t sources = p->model->sky.sources, batch = batch_sources(p->job);
   size_t group =
       (size_t)airy_min((int64_t)s->kernel[COUNT_RISEN].group, (int64_t)s->kernel[PACK_RISEN].group);
-  for (s->risen = 0; !s->risen && p->next * batch < sources;
-       p->next += p->job->choices[AIRY_VIS_PIECES]) {
+  s->risen = 0;
+  while (!s->risen && p->next * batch < sources) {
     int64_t first = p->next * batch, count = airy_min(batch, sources - first);
-    airy_grid grid = {{count, 1, 1}, {group}};
+    airy_grid grid = {.items = {count, 1, 1}, .group = {group}};
     TRY(LAUNCH(COUNT_RISEN, grid, AIRY_VALUE(p->epoch), RESIDENT(AIRY_VIS_ON_XYZ),
                AIRY_VALUE(sources), AIRY_VALUE(first), AIRY_VALUE(count), OWN(RANKS), OWN(COUNTS)));
     TRY(LAUNCH(PACK_RISEN, grid, AIRY_VALUE(p->epoch), RESIDENT(AIRY_VIS_ON_XYZ),
@@ -124,6 +136,7 @@ static int rise(airy_vis_piece *p, airy_err *err) {
     TRY(airy_gpu_download(p->worker->stream, s->pinned, s->buf[TOTAL], sizeof s->risen, err));
     TRY(airy_stream_sync(p->worker->stream, err));
     memcpy(&s->risen, s->pinned, sizeof s->risen);
+    p->next += p->job->choices[AIRY_VIS_PIECES];
   }
   p->blocks = airy_div_up(s->risen, p->job->choices[AIRY_VIS_BLOCK_SOURCES]);
 done:
@@ -139,9 +152,11 @@ airy_vis_kernel_block airy_vis_gpu_block(const airy_vis_piece *p) {
   const scratch *s = scratch_of(p);
   int64_t first = s->risen * p->block / p->blocks,
           count = s->risen * (p->block + 1) / p->blocks - first;
-  return (airy_vis_kernel_block){batch_sources(p->job), first, count,
-                                 airy_round_up(count, splits_of(p, count) * SPLIT_STEP),
-                                 block_stride(p->job)};
+  return (airy_vis_kernel_block){.batch_stride = batch_sources(p->job),
+                                 .first = first,
+                                 .count = count,
+                                 .padded = airy_round_up(count, splits_of(p, count) * SPLIT_STEP),
+                                 .stride = block_stride(p->job)};
 }
 
 static int beams(airy_vis_piece *p, airy_err *err) {
@@ -150,8 +165,10 @@ static int beams(airy_vis_piece *p, airy_err *err) {
   const airy_vis_sky_model *sky = &model->sky;
   int64_t channel = p->tile.first_channel + p->channel;
   airy_vis_kernel_block block = airy_vis_gpu_block(p);
-  airy_vis_gpu_sky shape = {sky->sources, sky->stokes, sky->spectral_index != NULL,
-                            model->pyuvsim_pol_angle ? -1 : 1};
+  airy_vis_gpu_sky shape = {.sources = sky->sources,
+                            .stokes = sky->stokes,
+                            .power_law = sky->spectral_index != NULL,
+                            .mirror = model->pyuvsim_pol_angle ? -1 : 1};
   airy_taps taps = airy_vis_sky_taps(sky, p->tile.first_channel, channel);
   airy_vis_gpu_channel flux =
       airy_vis_channel_of(&taps, 0, sky->stokes * sky->sources, log(model->frequency_hz[channel]));
@@ -197,19 +214,25 @@ static int multiply(const airy_vis_piece *p, const airy_vis_group *g, int64_t fi
   airy_vis_kernel_block block = airy_vis_gpu_block(p);
   int64_t bytes = value_bytes(p->job), splits = splits_of(p, block.count),
           k = block.padded / splits;
-  airy_gemm gemm = {p->job->precision,
+  airy_gemm gemm = {.precision = p->job->precision,
                     .is_complex = true,
                     .add = true,
                     .m = rows,
                     .n = g->panel.rights,
                     .k = k,
                     .batch = splits,
-                    .a = {airy_buf_at(buf[AIRY_VIS_LEFT], first_row * block.stride * bytes),
-                          block.stride, k, AIRY_AS_IS},
-                    .b = {airy_buf_at(buf[right], g->panel.right * block.stride * bytes),
-                          block.stride, k, AIRY_TRANSPOSED},
-                    .c = {airy_buf_at(buf[SUMS], first_sum / 2 * bytes), g->panel.rights,
-                          sum_count(p->job), AIRY_AS_IS}};
+                    .a = {.buf = airy_buf_at(buf[AIRY_VIS_LEFT], first_row * block.stride * bytes),
+                          .row_stride = block.stride,
+                          .batch_stride = k,
+                          .op = AIRY_AS_IS},
+                    .b = {.buf = airy_buf_at(buf[right], g->panel.right * block.stride * bytes),
+                          .row_stride = block.stride,
+                          .batch_stride = k,
+                          .op = AIRY_TRANSPOSED},
+                    .c = {.buf = airy_buf_at(buf[SUMS], first_sum / 2 * bytes),
+                          .row_stride = g->panel.rights,
+                          .batch_stride = sum_count(p->job),
+                          .op = AIRY_AS_IS}};
   return airy_gpu_gemm(p->worker->stream, &gemm, err);
 }
 
@@ -262,19 +285,19 @@ done:
   return rc;
 }
 
-const airy_vis_steps airy_vis_on_gpu = {measure,
-                                        equip,
-                                        begin,
-                                        rise,
-                                        beams,
-                                        phasors,
-                                        add_dots,
-                                        add_panel,
-                                        modulate,
-                                        add_field,
-                                        airy_vis_nufft_gpu_lay_grid,
-                                        airy_vis_nufft_gpu_keep_rows,
-                                        airy_vis_nufft_gpu_spread,
-                                        airy_vis_nufft_gpu_transform,
-                                        collect,
-                                        end};
+const airy_vis_steps airy_vis_on_gpu = {.measure = measure,
+                                        .equip = equip,
+                                        .begin = begin,
+                                        .rise = rise,
+                                        .beams = beams,
+                                        .phasors = phasors,
+                                        .add_dots = add_dots,
+                                        .add_panel = add_panel,
+                                        .modulate = modulate,
+                                        .add_field = add_field,
+                                        .lay_grid = airy_vis_nufft_gpu_lay_grid,
+                                        .keep_rows = airy_vis_nufft_gpu_keep_rows,
+                                        .spread = airy_vis_nufft_gpu_spread,
+                                        .transform = airy_vis_nufft_gpu_transform,
+                                        .collect = collect,
+                                        .end = end};

@@ -1,4 +1,4 @@
-// What a GPU's worker holds, for the steps in gpu.c and those of the NUFFT in nufft_gpu.c.
+// What a GPU's worker holds, for the steps in gpu.c and those of the NUFFT in nufft.c.
 #pragma once
 
 #include "vis/gpu/resident.h"
@@ -25,7 +25,7 @@ enum {
   KERNELS
 };
 
-// The operands come first.
+// A worker's buffers. The numbers below these are those of airy_vis_operand.
 enum {
   RANKS = AIRY_VIS_OPERANDS,
   COUNTS,

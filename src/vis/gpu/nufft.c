@@ -41,7 +41,7 @@ static int sort_by_digit(const airy_vis_piece *p, int64_t shift, airy_err *err) 
   int rc;
   scratch *s = scratch_of(p);
   int64_t group = sorting_group_of(s);
-  airy_grid grid = {{s->risen, 1, 1}, {group}};
+  airy_grid grid = {.items = {s->risen, 1, 1}, .group = {group}};
   TRY(LAUNCH(COUNT_DIGITS, grid, AIRY_VALUE(s->risen), AIRY_VALUE(shift), OWN(ENTRIES),
              OWN(DIGIT_COUNTS)));
   TRY(LAUNCH(SUM_COUNTS, grid_of(AIRY_VIS_NUFFT_RADIX * (int64_t)s->kernel[SUM_COUNTS].group, 1),
@@ -57,10 +57,12 @@ done:
 
 int airy_vis_nufft_gpu_lay_grid(airy_vis_piece *p, airy_err *err) {
   int64_t risen = scratch_of(p)->risen;
-  int rc = LAUNCH(FIND_BINS, grid_of(risen, 1), AIRY_VALUE(p->grid), AIRY_VALUE(risen),
-                  AIRY_INDEX(batch_sources(p->job)), OWN(BATCH), OWN(POSITION), OWN(ENTRIES));
-  for (int64_t sorted = 1; !rc && sorted < tiles_of(&p->grid); sorted *= AIRY_VIS_NUFFT_RADIX)
-    rc = sort_by_digit(p, 32 + __builtin_ctzll(sorted), err);
+  int rc;
+  TRY(LAUNCH(FIND_BINS, grid_of(risen, 1), AIRY_VALUE(p->grid), AIRY_VALUE(risen),
+             AIRY_INDEX(batch_sources(p->job)), OWN(BATCH), OWN(POSITION), OWN(ENTRIES)));
+  for (int64_t sorted = 1; sorted < tiles_of(&p->grid); sorted *= AIRY_VIS_NUFFT_RADIX)
+    TRY(sort_by_digit(p, 32 + __builtin_ctzll(sorted), err));
+done:
   return rc;
 }
 
@@ -90,11 +92,11 @@ int airy_vis_nufft_gpu_spread(airy_vis_piece *p, airy_err *err) {
 int airy_vis_nufft_gpu_transform(airy_vis_piece *p, airy_err *err) {
   const scratch *s = scratch_of(p);
   const airy_vis_group *g = p->group;
-  airy_fft_shape shape = {2,
-                          {p->grid.axis[1].size, p->grid.axis[0].size},
-                          lanes_of(p->job, &p->grid),
-                          AIRY_DOUBLE,
-                          true};
+  airy_fft_shape shape = {.rank = 2,
+                          .size = {p->grid.axis[1].size, p->grid.axis[0].size},
+                          .batch = lanes_of(p->job, &p->grid),
+                          .precision = AIRY_DOUBLE,
+                          .real = true};
   int rc = airy_fft_run(s->fft, &shape, false, s->buf[CELLS], err);
   return rc ? rc
             : LAUNCH(READ_MODES, grid_of(g->terms, 1), AIRY_VALUE(p->grid), AIRY_VALUE(p->pass),

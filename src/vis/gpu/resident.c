@@ -6,7 +6,10 @@
 #include "gpu/kernels/vis/beams.h"
 
 airy_vis_gpu_pairing airy_vis_pairing_of(const airy_vis_group *group) {
-  airy_vis_gpu_pairing pairing = {group->left_beam, group->right_beam, group->fields.fields, 0};
+  airy_vis_gpu_pairing pairing = {.left_beam = group->left_beam,
+                                  .right_beam = group->right_beam,
+                                  .fields = group->fields.fields,
+                                  .products = 0};
   for (int i = 0; i < group->fields.fields; i++)
     pairing.products |= group->fields.field[i].product << 2 * i;
   return pairing;
@@ -64,9 +67,10 @@ typedef struct {
 static int send(const sender *s, int which, const void *const *parts, int count, airy_err *err) {
   int rc = AIRY_OK;
   int64_t bytes = s->bytes[which] / count;
-  for (int i = 0; i < count && !rc; i++)
-    rc = airy_gpu_upload(s->resident->stream, airy_buf_at(s->resident->buf[which], i * bytes),
-                         parts[i], bytes, err);
+  for (int i = 0; i < count; i++)
+    TRY(airy_gpu_upload(s->resident->stream, airy_buf_at(s->resident->buf[which], i * bytes),
+                        parts[i], bytes, err));
+done:
   return rc;
 }
 
@@ -120,8 +124,10 @@ static int send_scheme(sender *s, airy_err *err) {
   ALLOC(&s->pool, readings, model->baselines * model->products);
   for (const airy_vis_group *g = scheme->group; g < scheme->group + scheme->groups; g++)
     for (int64_t i = 0, t = g->first_term; i < g->terms; i++, t++)
-      terms[t] = (airy_vis_gpu_term){airy_vis_pairing_of(g), scheme->term[t][0], scheme->term[t][1],
-                                     g->sums / 2 + i * g->fields.fields};
+      terms[t] = (airy_vis_gpu_term){.pairing = airy_vis_pairing_of(g),
+                                     .one = scheme->term[t][0],
+                                     .two = scheme->term[t][1],
+                                     .sum = g->sums / 2 + i * g->fields.fields};
   for (int64_t b = 0; b < model->baselines; b++) {
     airy_vis_reading r = airy_vis_reading_of(model, scheme, scheme->lookup[b]);
     for (int i = 0; i < model->products; i++)

@@ -94,11 +94,16 @@ static int choose(const airy_catalog *catalog, airy_vis_nan_rule rule, const uin
   }
   NEED(count, AIRY_EINPUT, "%s: min_flux, max_flux, non_negative and non_nan leave no source",
        catalog->path);
-  if (count < catalog->sources) ALLOC(pool, source, count);
-  for (int64_t i = 0, n = 0; source && i < catalog->sources; i++)
-    if (stays(marks[i], rule)) source[n++] = i;
-  *kept = (airy_vis_kept_sources){count, source, all_marks & IS_POLARISED, all_marks & IS_CIRCULAR,
-                                  gapped};
+  if (count < catalog->sources) {
+    ALLOC(pool, source, count);
+    for (int64_t i = 0, n = 0; i < catalog->sources; i++)
+      if (stays(marks[i], rule)) source[n++] = i;
+  }
+  *kept = (airy_vis_kept_sources){.count = count,
+                                  .source = source,
+                                  .polarised = all_marks & IS_POLARISED,
+                                  .circular = all_marks & IS_CIRCULAR,
+                                  .gapped = gapped};
 done:
   return rc;
 }

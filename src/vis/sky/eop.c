@@ -95,7 +95,7 @@ typedef struct {
 static line first_line(const char *text) { return (line){text, (int)strcspn(text, "\r\n")}; }
 
 static bool is_blank(line l, field f) {
-  for (int at = f.first - 1; at < f.last && at < l.length; at++)
+  for (int at = f.first - 1; at < airy_min(f.last, l.length); at++)
     if (l.text[at] != ' ') return false;
   return true;
 }

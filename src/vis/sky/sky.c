@@ -40,11 +40,10 @@ static void place_in_own_frame(const airy_catalog *catalog, int64_t source, doub
     eraS2c(catalog->longitude_rad[source], catalog->latitude_rad[source], v);
 }
 
-static int place_sources(const airy_catalog *catalog, int threads, airy_pool *pool,
-                         airy_vis_sky_model *sky, airy_err *err) {
-  int rc;
-  for (int axis = 0; axis < 3; axis++) ALLOC(pool, sky->xyz[axis], sky->sources);
-  for (int64_t i = 0; !catalog->nside && i < sky->sources; i++) {
+static int check_positions(const airy_catalog *catalog, const airy_vis_sky_model *sky,
+                           airy_err *err) {
+  int rc = AIRY_OK;
+  for (int64_t i = 0; i < sky->sources; i++) {
     int64_t source = source_of(sky->order, i);
     double longitude = catalog->longitude_rad[source], latitude = catalog->latitude_rad[source];
     NEED(isfinite(longitude) && fabs(latitude) <= AIRY_PI / 2 + 1e-6, AIRY_EINPUT,
@@ -52,6 +51,15 @@ static int place_sources(const airy_catalog *catalog, int threads, airy_pool *po
          airy_vis_catalog_place(catalog, source).text, longitude / AIRY_DEGREE,
          latitude / AIRY_DEGREE);
   }
+done:
+  return rc;
+}
+
+static int place_sources(const airy_catalog *catalog, int threads, airy_pool *pool,
+                         airy_vis_sky_model *sky, airy_err *err) {
+  int rc;
+  for (int axis = 0; axis < 3; axis++) ALLOC(pool, sky->xyz[axis], sky->sources);
+  if (!catalog->nside) TRY(check_positions(catalog, sky, err));
   double r[3][3];
   rotation_to_icrs(catalog->frame, r);
 #pragma omp parallel for num_threads(threads) if (sky->sources > 20000)
@@ -164,7 +172,8 @@ static int read_plane(const airy_catalog *catalog, const airy_vis_sky_model *sky
   for (int stokes = 0; stokes < sky->stokes; stokes++, plane += sky->sources) {
     double *whole = sky->order ? plane + sky->sources : plane;
     TRY(airy_catalog_read_bands(catalog, stokes, index, 1, whole, err));
-    for (int64_t i = 0; sky->order && i < sky->sources; i++) plane[i] = whole[sky->order[i]];
+    if (sky->order)
+      for (int64_t i = 0; i < sky->sources; i++) plane[i] = whole[sky->order[i]];
     if (stokes == 2 && sky->twice_psi) turn_to_icrs(sky, plane - sky->sources, plane);
   }
 done:
@@ -180,11 +189,12 @@ static int sort_bands(const airy_catalog *catalog, airy_pool *pool, band **bands
   int rc;
   ALLOC(pool, *bands, catalog->bands);
   ALLOC(pool, *rising_hz, catalog->bands);
-  for (int64_t i = 0; catalog->band_hz && i < catalog->bands; i++) {
-    (*bands)[i] = (band){catalog->band_hz[i], i};
-    NEED(isfinite(catalog->band_hz[i]), AIRY_EINPUT, "%s: freq_array holds %g", catalog->path,
-         catalog->band_hz[i]);
-  }
+  if (catalog->band_hz)
+    for (int64_t i = 0; i < catalog->bands; i++) {
+      (*bands)[i] = (band){.hz = catalog->band_hz[i], .index = i};
+      NEED(isfinite(catalog->band_hz[i]), AIRY_EINPUT, "%s: freq_array holds %g", catalog->path,
+           catalog->band_hz[i]);
+    }
   qsort(*bands, catalog->bands, sizeof **bands, by_frequency);
   for (int64_t i = 0; i < catalog->bands; i++) {
     double hz = (*rising_hz)[i] = (*bands)[i].hz;
@@ -246,8 +256,9 @@ static int bridge_gaps(const airy_vis_sky_model *sky, const double *band_hz, int
   int64_t size = sky->stokes * sky->sources, n = 0;
   for (int64_t i = 0; i < bands; i++)
     if (has_band(sky, planes, i)) work[n++] = band_hz[i];
+  if (n == bands) goto done;
   const double *x = work;
-  for (int stokes = 0; n < bands && stokes < sky->stokes; stokes++) {
+  for (int stokes = 0; stokes < sky->stokes; stokes++) {
     double *own = planes + stokes * sky->sources, *y = work + bands, *curvature = y + n;
     for (int64_t i = 0, k = 0; k < n; i++)
       if (band_hz[i] == x[k]) {
@@ -339,8 +350,9 @@ int64_t airy_vis_sky_load_bytes(const airy_vis_sky_model *sky, int64_t channels)
 int airy_vis_sky_load(const airy_vis_sky_model *sky, int64_t first, int64_t channels,
                       double *planes, airy_err *err) {
   int rc = AIRY_OK;
-  for (int64_t i = 0; i < channels && !rc; i++)
-    rc = read_plane(sky->streamed, sky, sky->taps[first + i].index[0],
-                    planes + i * sky->stokes * sky->sources, err);
+  for (int64_t i = 0; i < channels; i++)
+    TRY(read_plane(sky->streamed, sky, sky->taps[first + i].index[0],
+                   planes + i * sky->stokes * sky->sources, err));
+done:
   return rc;
 }

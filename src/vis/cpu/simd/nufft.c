@@ -145,7 +145,11 @@ typedef struct {
 } plane;
 
 static int run_ffts(const plane *p, int axis, airy_err *err) {
-  airy_fft_shape shape = {1, {p->grid->axis[axis].size}, p->pass->lanes, AIRY_DOUBLE, false};
+  airy_fft_shape shape = {.rank = 1,
+                          .size = {p->grid->axis[axis].size},
+                          .batch = p->pass->lanes,
+                          .precision = AIRY_DOUBLE,
+                          .real = false};
   return airy_fft_run_apart(p->work->fft, &shape, true, p->work->from, p->work->to, err);
 }
 
@@ -291,17 +295,20 @@ static int transform(const airy_vis_nufft_plan *nufft, const airy_vis_nufft_pass
                      airy_vis_nufft_work *work, double *sums, airy_err *err) {
   int rc = AIRY_OK, reals = airy_vis_nufft_cell_reals(pass->lanes);
   const airy_vis_nufft_grid *grid = &work->grid;
-  plane p = {pass,
-             grid,
-             work,
-             reals,
-             airy_vis_nufft_line_stride(grid, reals),
-             airy_vis_nufft_ring_stride(grid, reals)};
-  for (int64_t y = 0; y < grid->axis[1].cells && !airy_worker_abandoned(worker); y += 2)
+  plane p = {.pass = pass,
+             .grid = grid,
+             .work = work,
+             .reals = reals,
+             .stride = airy_vis_nufft_line_stride(grid, reals),
+             .ring_stride = airy_vis_nufft_ring_stride(grid, reals)};
+  for (int64_t y = 0; y < grid->axis[1].cells; y += 2) {
+    if (airy_worker_abandoned(worker)) goto done;
     TRY(transform_lines(&p, work->cells + y * p.stride, err));
+  }
   int64_t width = grid->reading.width, next = 0;
   readers r;
-  for (int64_t first = 0; first < group->terms && !airy_worker_abandoned(worker); first += RUN) {
+  for (int64_t first = 0; first < group->terms; first += RUN) {
+    if (airy_worker_abandoned(worker)) goto done;
     int count = (int)airy_min(RUN, group->terms - first);
     const airy_vis_nufft_reader *own = work->readers + first;
     for (int i = 0; i < count; i++)
@@ -318,4 +325,5 @@ done:
   return rc;
 }
 
-const airy_vis_nufft_kernels AIRY_AT_LEVEL(airy_vis_nufft) = {spread, transform};
+const airy_vis_nufft_kernels AIRY_AT_LEVEL(airy_vis_nufft) = {.spread = spread,
+                                                              .transform = transform};

@@ -29,9 +29,11 @@ static void polarisation_angles(const airy_vis_sky_model *sky, const airy_vis_ep
   INDEPENDENT
   for (int i = 0; i < count; i++) {
     int64_t source = b->source[i];
-    airy_vis_complex twice = airy_vis_twice_chi(
-        &at, airy_vis_xyz_of(x[source], y[source], z[source]), b->enu[2][i],
-        (airy_vis_bearing){b->sin_zenith[i], b->cos_azimuth[i], b->sin_azimuth[i]});
+    airy_vis_complex twice =
+        airy_vis_twice_chi(&at, airy_vis_xyz_of(x[source], y[source], z[source]), b->enu[2][i],
+                           (airy_vis_bearing){.sin_zenith = b->sin_zenith[i],
+                                              .cos_azimuth = b->cos_azimuth[i],
+                                              .sin_azimuth = b->sin_azimuth[i]});
     b->cos_2chi[i] = twice.re;
     b->sin_2chi[i] = twice.im;
   }
@@ -223,8 +225,10 @@ static void weigh(const airy_vis_matrices *jones, const airy_vis_row *c, int cou
     INDEPENDENT
     for (int i = 0; i < count; i++)
       store_feed(m, i,
-                 airy_vis_feed_times(load_feed(j, i),
-                                     (airy_vis_coherency){c[0][i], c[1][i], c[2][i], c[3][i]}));
+                 airy_vis_feed_times(
+                     load_feed(j, i),
+                     (airy_vis_coherency){
+                         .first = c[0][i], .second = c[1][i], .re = c[2][i], .im = c[3][i]}));
   }
 }
 
@@ -242,5 +246,9 @@ static void apparent(const airy_vis_fields *fields, const airy_vis_matrices *wei
   }
 }
 
-const airy_vis_sky_kernels AIRY_AT_LEVEL(airy_vis_sky) = {directions, angles, coherency,
-                                                          jones,      weigh,  apparent};
+const airy_vis_sky_kernels AIRY_AT_LEVEL(airy_vis_sky) = {.directions = directions,
+                                                          .angles = angles,
+                                                          .coherency = coherency,
+                                                          .jones = jones,
+                                                          .weigh = weigh,
+                                                          .apparent = apparent};

@@ -204,7 +204,7 @@ AIRY_INLINE void sum_lanes(lanes re, lanes im, real total[2]) {
 // total[row] is the row's weights times conj(one) two, summed over sources.
 AIRY_INLINE void dot(const slot *one, const slot *two, const lanes (*weights)[BLOCK / LANES],
                      const int rows, int vectors, real (*total)[2]) {
-  lanes re[8], im[8];
+  lanes re[AIRY_VIS_MOST_ROWS], im[AIRY_VIS_MOST_ROWS];
   AIRY_UNROLL
   for (int r = 0; r < rows; r++) re[r] = im[r] = (lanes){0};
   for (int i = 0; i < vectors; i++) {
@@ -224,12 +224,12 @@ static void dots(const airy_vis_group *group, const int32_t (*term)[2], const vo
                  const airy_vis_row *rows, int count, double *sums) {
   const airy_vis_fields *f = &group->fields;
   const slot *slots = phasors;
-  lanes weights[8][BLOCK / LANES];
+  lanes weights[AIRY_VIS_MOST_ROWS][BLOCK / LANES];
   for (int r = 0; r < f->rows; r++)
     for (int i = 0; i < count; i++) ((real *)weights[r])[i] = narrow(rows[r][i]);
   for (int64_t t = 0; t < group->terms; t++) {
     const slot *one = &slots[term[t][0]], *two = &slots[term[t][1]];
-    real total[8][2];
+    real total[AIRY_VIS_MOST_ROWS][2];
     for (int r = 0; r < f->rows; r += 4) {
       const lanes(*w)[BLOCK / LANES] = (const lanes(*)[BLOCK / LANES]) weights + r;
       switch (f->rows - r) {
@@ -248,4 +248,10 @@ static void dots(const airy_vis_group *group, const int32_t (*term)[2], const vo
 }
 
 const airy_vis_sum_kernels AIRY_AT_LEVEL(AIRY_JOIN(airy_vis_sums, REAL)) = {
-    LANES, strip_phasors, row_phasors, modulate, multiply, dots, combine};
+    .lanes = LANES,
+    .strip_phasors = strip_phasors,
+    .row_phasors = row_phasors,
+    .modulate = modulate,
+    .multiply = multiply,
+    .dots = dots,
+    .combine = combine};
