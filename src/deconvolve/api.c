@@ -50,9 +50,10 @@ int airy_deconvolver_run(airy_deconvolver *d, const void *input, float *output, 
   for (int64_t k = 0; k < job->method.iterations; k++) job->divergence[k] = job->voxels[k] = 0;
   TRY(airy_deconvolve_find_means(job, false, err));
   TRY(airy_run(&d->ctx, &airy_deconvolve_work, job, &d->plan, NULL,
-               &(airy_sink){job, airy_deconvolve_job_write}, err));
-  for (int64_t k = 0; divergence && k < job->method.iterations; k++)
-    divergence[k] = job->divergence[k] / job->voxels[k];
+               &(airy_sink){.self = job, .write = airy_deconvolve_job_write}, err));
+  if (divergence)
+    for (int64_t k = 0; k < job->method.iterations; k++)
+      divergence[k] = job->divergence[k] / job->voxels[k];
 done:
   return rc;
 }

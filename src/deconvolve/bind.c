@@ -30,23 +30,23 @@ static const airy_deconvolve_psf *find_psf(const airy_deconvolve_job *job,
                                            const airy_deconvolve_stack_plan *stack_plan,
                                            int64_t source) {
   for (const airy_deconvolve_stack_plan *other = job->stack_plans; other <= stack_plan; other++)
-    for (int64_t c = 0; same_voxels(&other->pair->input, &stack_plan->pair->input) &&
-                        c < other->pair->output.channels;
-         c++)
-      if (other->channels[c].psf && other->channels[c].source == source)
-        return other->channels[c].psf;
+    if (same_voxels(&other->pair->input, &stack_plan->pair->input))
+      for (int64_t c = 0; c < other->pair->output.channels; c++)
+        if (other->channels[c].psf && other->channels[c].source == source)
+          return other->channels[c].psf;
   return NULL;
 }
 
 static int check_voxels(const airy_psf_source *psf, const airy_stack_pair *pair, airy_err *err) {
-  for (int a = 0; pair->input.calibrated && psf->kind == AIRY_PSF_SAMPLES && a < 3; a++) {
-    double own = psf->voxel_um[a], image = pair->input.form.voxel_um[a];
-    if (own && psf->size[a] > 1 && fabs(own - image) > 0.02 * image)
-      return FAILURE(AIRY_EINPUT,
-                     "its voxels are %g um along %c, but those of %s are %g um; resample it, or "
-                     "pass --ignore-psf-voxel",
-                     own, "zyx"[a], pair -> name, image);
-  }
+  if (pair->input.calibrated && psf->kind == AIRY_PSF_SAMPLES)
+    for (int a = 0; a < 3; a++) {
+      double own = psf->voxel_um[a], image = pair->input.form.voxel_um[a];
+      if (own && psf->size[a] > 1 && fabs(own - image) > 0.02 * image)
+        return FAILURE(AIRY_EINPUT,
+                       "its voxels are %g um along %c, but those of %s are %g um; resample it, or "
+                       "pass --ignore-psf-voxel",
+                       own, "zyx"[a], pair -> name, image);
+    }
   return AIRY_OK;
 }
 

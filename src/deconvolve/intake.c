@@ -115,7 +115,10 @@ done:
 int airy_deconvolve_load(const airy_deconvolve_solver *s,
                          const airy_deconvolve_stack_plan *stack_plan, int64_t volume, airy_box box,
                          airy_err *err) {
-  reading r = {&stack_plan->pair->input, airy_pair_source(stack_plan->pair, volume), box, s};
+  reading r = {.stack = &stack_plan->pair->input,
+               .volume = airy_pair_source(stack_plan->pair, volume),
+               .box = box,
+               .solver = s};
   box.at[AXIS_Z] += s->y.first;
   box.size[AXIS_Z] = s->y.planes;
   return read_part(&r, box, s->method.threads, err);
@@ -124,7 +127,8 @@ int airy_deconvolve_load(const airy_deconvolve_solver *s,
 int airy_deconvolve_find_mean(const airy_deconvolve_stack_plan *stack_plan, int64_t volume,
                               const airy_comm *comm, int threads, airy_err *err) {
   int rc = AIRY_OK, rank = airy_comm_rank(comm), ranks = airy_comm_size(comm);
-  reading r = {&stack_plan->pair->input, airy_pair_source(stack_plan->pair, volume)};
+  reading r = {.stack = &stack_plan->pair->input,
+               .volume = airy_pair_source(stack_plan->pair, volume)};
   const int64_t *size = r.stack->form.size;
   airy_box part = airy_form_box(&r.stack->form);
   if (!isnan(stack_plan->means[volume])) goto done;

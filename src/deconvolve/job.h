@@ -77,9 +77,8 @@ void airy_deconvolve_job_clear(airy_deconvolve_job *job);
 int airy_deconvolve_choose(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err);
 int airy_deconvolve_adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err);
 
-enum {
-  AIRY_DECONVOLVE_BAND_BYTES = 2 << 20
-}; // of the result, that ranks who work together write at once
+// How much of its result a rank writes at once, when ranks work together.
+enum { AIRY_DECONVOLVE_BAND_BYTES = 2 << 20 };
 
 // In intake.c. What each thread takes to read a stack.
 int64_t airy_deconvolve_reading_bytes(const airy_stack *stack);

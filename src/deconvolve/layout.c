@@ -13,8 +13,8 @@ static void lay_out(airy_deconvolve_solver *s) {
     int64_t felt = airy_min(r, size - 1 + airy_max(before, after)); // less only in a small tile
     s->before[a] = before;
     s->span[AIRY_DECONVOLVE_ON_GRID][a] = (rl_span){before + size + after};
-    s->span[AIRY_DECONVOLVE_ON_IMAGE][a] = (rl_span){size, before};
-    s->span[AIRY_DECONVOLVE_ON_PSF][a] = (rl_span){2 * felt + 1, -felt};
+    s->span[AIRY_DECONVOLVE_ON_IMAGE][a] = (rl_span){.count = size, .offset = before};
+    s->span[AIRY_DECONVOLVE_ON_PSF][a] = (rl_span){.count = 2 * felt + 1, .offset = -felt};
     if (a == AXIS_X) continue;
     s->plateau[a] = periodic ? (rl_plateau){0, size - 1}
                              : (rl_plateau){before + r, before + airy_max(size - 1 - r, r)};
@@ -33,7 +33,7 @@ void airy_deconvolve_set_length(airy_deconvolve_solver *s, int axis, int64_t len
   s->length[axis] = length;
   if (s->method.periodic && length > size)
     s->span[AIRY_DECONVOLVE_ON_GRID][axis] = s->span[AIRY_DECONVOLVE_ON_IMAGE][axis] =
-        (rl_span){size, r, r};
+        (rl_span){.count = size, .offset = r, .wrap = r};
 }
 
 static airy_deconvolve_sheets sheets_on(const airy_deconvolve_solver *s, airy_deconvolve_side side,
@@ -41,13 +41,14 @@ static airy_deconvolve_sheets sheets_on(const airy_deconvolve_solver *s, airy_de
   const airy_deconvolve_method *m = &s->method;
   const rl_span *span = s->span[side];
   int64_t first = airy_deconvolve_share(span->count, m->rank, m->ranks);
-  return (airy_deconvolve_sheets){NULL,
-                                  first,
-                                  airy_deconvolve_share(span->count, m->rank + 1, m->ranks) - first,
-                                  span[AXIS_Y].count,
-                                  span[AXIS_X].count,
-                                  lanes ? lanes : span[AXIS_X].count,
-                                  m->precision == AIRY_SINGLE ? 4 : 8};
+  return (airy_deconvolve_sheets){
+      .data = NULL,
+      .first = first,
+      .planes = airy_deconvolve_share(span->count, m->rank + 1, m->ranks) - first,
+      .rows = span[AXIS_Y].count,
+      .columns = span[AXIS_X].count,
+      .lanes = lanes ? lanes : span[AXIS_X].count,
+      .real_bytes = m->precision == AIRY_SINGLE ? 4 : 8};
 }
 
 void airy_deconvolve_shape_sheets(airy_deconvolve_solver *s, int64_t lanes) {
@@ -86,9 +87,11 @@ static void fill_weights(const airy_deconvolve_solver *s, int64_t stored_z, int6
     find_overlap(s, AXIS_X, x, low + 2, high + 2);
     row[x] = along[high[2]] - along[low[2]];
   }
-  for (int64_t x = 0; x < s->w.columns; x++)
-    row[x] = row[x] > AIRY_DECONVOLVE_LEAST_SENSITIVITY ? 1 / row[x] : 0;
-  for (int64_t x = 0; s->method.periodic && x < s->w.columns; x++) row[x] = 1;
+  if (s->method.periodic)
+    for (int64_t x = 0; x < s->w.columns; x++) row[x] = 1;
+  else
+    for (int64_t x = 0; x < s->w.columns; x++)
+      row[x] = row[x] > AIRY_DECONVOLVE_LEAST_SENSITIVITY ? 1 / row[x] : 0;
   airy_deconvolve_sheets_put(&s->w, stored_z, stored_y, row);
 }
 
@@ -111,7 +114,7 @@ int airy_deconvolve_measure(const airy_deconvolve_method *method,
                             const airy_deconvolve_shape *shape, airy_deconvolve_needs *needs,
                             airy_err *err) {
   airy_pool state_pool = {0};
-  airy_deconvolve_solver s = {*method, .shape = *shape, .pool.measuring = true};
+  airy_deconvolve_solver s = {.method = *method, .shape = *shape, .pool.measuring = true};
   int rc = allocate(&s, &state_pool, err);
   *needs = (airy_deconvolve_needs){.host_bytes = s.pool.bytes,
                                    .device_bytes = s.device_bytes,
@@ -147,5 +150,5 @@ done:
 void airy_deconvolve_clear(airy_deconvolve_solver *s) {
   if (s->state && s->engine->close) s->engine->close(s);
   airy_pool_free(&s->pool);
-  *s = (airy_deconvolve_solver){s->method, s->worker};
+  *s = (airy_deconvolve_solver){.method = s->method, .worker = s->worker};
 }

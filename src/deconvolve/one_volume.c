@@ -8,9 +8,12 @@ int airy_deconvolve_job_run_one(const airy_deconvolve_job *bound, const airy_ctx
   int rc;
   const airy_stack_pair *all = bound->series.at;
   int64_t time = source / from->channels, channel = source % from->channels;
-  airy_stack_pair pair = {*from, *to, all->name, .times = &time, &channel};
+  airy_stack_pair pair = {
+      .input = *from, .output = *to, .name = all->name, .times = &time, .channels = &channel};
   airy_deconvolve_stack_plan stack_plan = {
-      &pair, &bound->stack_plans->channels[volume % all->output.channels], &(double){NAN}};
+      .pair = &pair,
+      .channels = &bound->stack_plans->channels[volume % all->output.channels],
+      .means = &(double){NAN}};
   airy_deconvolve_job job = *bound;
   airy_ctx own = *ctx;
   airy_plan plan = {0};
@@ -25,7 +28,7 @@ int airy_deconvolve_job_run_one(const airy_deconvolve_job *bound, const airy_ctx
   TRY(airy_plan_make(&own, &airy_deconvolve_work, &job, true, &plan, err));
   TRY(airy_deconvolve_find_means(&job, false, err));
   rc = airy_run(&own, &airy_deconvolve_work, &job, &plan, NULL,
-                &(airy_sink){&job, airy_deconvolve_job_write}, err);
+                &(airy_sink){.self = &job, .write = airy_deconvolve_job_write}, err);
 done:
   *writer = job.writer;
   airy_worker_clear(&job.worker);

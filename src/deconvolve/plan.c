@@ -10,9 +10,10 @@
 enum { STREAMED, CHOICE_COUNT }; // a plan's choices
 _Static_assert((int)CHOICE_COUNT <= AIRY_PLAN_CHOICES, "a state file holds no more choices");
 
-// A thread needs so much work between barriers, and with enough volumes takes one of this size
-// alone.
-enum { LEAST_THREAD_BYTES = 1 << 20, MOST_LONE_BYTES = 128 << 20 };
+enum {
+  LEAST_THREAD_BYTES = 1 << 20, // of work that a thread needs between barriers
+  MOST_LONE_BYTES = 128 << 20   // of a volume that one thread takes alone, if there are enough
+};
 enum { LEAST_CORE = 8, MOST_RANKS = 1 << 16 };
 
 airy_box airy_deconvolve_widen(const airy_deconvolve_job *job,
@@ -141,10 +142,10 @@ static int choose_tile(const airy_deconvolve_job *job, airy_deconvolve_stack_pla
     stack_plan->tile[a] = asked[a] ? airy_min(asked[a], size[a]) : size[a];
   if (*asked || !cap || method.periodic || job->tiles_only_if_asked) goto done;
   method.streamed = method.gpu;
-  TRY(find_excess(job, method, stack_plan, (limits){cap, cap}, &over, err));
+  TRY(find_excess(job, method, stack_plan, (limits){.host = cap, .device = cap}, &over, err));
   if (!over) goto done;
   method.streamed = job->streams;
-  TRY(shrink(job, method, stack_plan, (limits){cap, cap}, &over, err));
+  TRY(shrink(job, method, stack_plan, (limits){.host = cap, .device = cap}, &over, err));
   NEED(!over, AIRY_EINPUT,
        "even in tiles of %s, %s needs %s of memory, but --memory is %s; raise it, or lower --halo",
        airy_size_show(stack_plan->tile).text, stack_plan->pair->name,
@@ -208,28 +209,34 @@ static int refuse(const airy_deconvolve_job *job, limits most, airy_err *err) {
   bool on_device = needs.device_bytes > most.device;
   int64_t over = 0, tile[3] = {INT64_MAX, INT64_MAX, INT64_MAX};
   char tiles[200] = "", ranks[200] = "";
-  for (int64_t i = 0; !method.periodic && !over && i < job->series.count; i++) {
-    airy_deconvolve_stack_plan stack_plan = job->stack_plans[i];
-    method.streamed = false;
-    TRY(shrink(job, method, &stack_plan,
-               (limits){most.host / 10 * 9, most.device / 10 * 9, most.buffer}, &over, err));
-    for (int a = 0; a < 3; a++)
-      if (stack_plan.tile[a] < job->stack_plans[i].tile[a] || !i)
-        tile[a] = airy_min(tile[a], stack_plan.tile[a]);
-  }
+  if (!method.periodic)
+    for (int64_t i = 0; !over && i < job->series.count; i++) {
+      airy_deconvolve_stack_plan stack_plan = job->stack_plans[i];
+      method.streamed = false;
+      TRY(shrink(
+          job, method, &stack_plan,
+          (limits){
+              .host = most.host / 10 * 9, .device = most.device / 10 * 9, .buffer = most.buffer},
+          &over, err));
+      for (int a = 0; a < 3; a++)
+        if (stack_plan.tile[a] < job->stack_plans[i].tile[a] || !i)
+          tile[a] = airy_min(tile[a], stack_plan.tile[a]);
+    }
   if (!method.periodic && !over)
     snprintf(tiles, sizeof tiles, "; --tile %.100s would do", airy_size_show(tile).text);
   NEED(needs.buffer_bytes <= most.buffer, AIRY_EINPUT,
        "this job needs %s in one buffer, and %s allows %s%s",
        airy_text_bytes(needs.buffer_bytes).text, job->ctx->device.info.name,
        airy_text_bytes(most.buffer).text, *tiles ? tiles : "; try --device cpu");
-  for (method.rank = 0; !method.gpu && method.ranks < MOST_RANKS && !*ranks;) {
-    method.ranks += 1 + method.ranks / 16;
-    TRY(measure(job, &method, &needs, err));
-    if (needs.host_bytes + AIRY_DECONVOLVE_BAND_BYTES <= most.host)
-      snprintf(ranks, sizeof ranks, "; %d ranks with as much each would do%s", method.ranks,
-               *tiles ? " too" : "");
-  }
+  method.rank = 0;
+  if (!method.gpu)
+    while (method.ranks < MOST_RANKS && !*ranks) {
+      method.ranks += 1 + method.ranks / 16;
+      TRY(measure(job, &method, &needs, err));
+      if (needs.host_bytes + AIRY_DECONVOLVE_BAND_BYTES <= most.host)
+        snprintf(ranks, sizeof ranks, "; %d ranks with as much each would do%s", method.ranks,
+                 *tiles ? " too" : "");
+    }
   rc =
       FAILURE(AIRY_EINPUT, "a %s needs %s of memory%s, but a rank may take %s%s%s",
               job->units > job->volumes ? "tile" : "volume",
@@ -263,8 +270,10 @@ int airy_deconvolve_adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy
   most.host = -negated_budget;
   method->streamed = plan->choices[STREAMED];
   TRY(lay_units(job, ctx, err));
-  *plan = (airy_plan){
-      {[STREAMED] = method->streamed}, .units = job->units, .pieces = 1, .units_per_input = 1};
+  *plan = (airy_plan){.choices = {[STREAMED] = method->streamed},
+                      .units = job->units,
+                      .pieces = 1,
+                      .units_per_input = 1};
   for (int64_t i = 0; i < job->series.count; i++)
     plan->result_bytes = airy_max(plan->result_bytes, result_bytes(&job->stack_plans[i]));
   TRY(measure(job, method, &job->needs, err));

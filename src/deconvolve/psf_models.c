@@ -103,7 +103,7 @@ static int draw_widefield(const airy_psf_source *source, const double *um, int t
   double corner_um =
       hypot((double)(r[AXIS_Y] + 1) * um[AXIS_Y], (double)(r[AXIS_X] + 1) * um[AXIS_X]);
   // Coarse pixels hold several rings each.
-  profiles p = {fmin(fmin(um[AXIS_Y], um[AXIS_X]) / SAMPLES_A_PIXEL, 0.15 / (k * na)),
+  profiles p = {.step_um = fmin(fmin(um[AXIS_Y], um[AXIS_X]) / SAMPLES_A_PIXEL, 0.15 / (k * na)),
                 .planes = r[AXIS_Z] + 1};
   p.radii = (int64_t)fmin(corner_um / p.step_um, 8 * MOST_PHASE) + 4;
   p.step_um = fmax(p.step_um, corner_um / (double)(p.radii - 3));
@@ -163,12 +163,13 @@ int airy_deconvolve_psf_draw(const airy_form *image, bool calibrated, int thread
        "%s needs a calibrated image, with a size for each axis; pass --voxel ZxYxX",
        widefield ? "the widefield PSF" : "a sigma in um");
   if (widefield) TRY(size_widefield(source, image, radius, err));
-  for (int a = 0; !widefield && a < 3; a++) {
-    sigma[a] = source->sigma[a] / (source->sigma_in_um ? image->voxel_um[a] : 1);
-    NEED(sigma[a] >= 0 && isfinite(sigma[a]), AIRY_EINPUT, "sigma is %g, expected 0 or more",
-         source->sigma[a]);
-    radius[a] = floor(4 * sigma[a] + 0.5);
-  }
+  if (!widefield)
+    for (int a = 0; a < 3; a++) {
+      sigma[a] = source->sigma[a] / (source->sigma_in_um ? image->voxel_um[a] : 1);
+      NEED(sigma[a] >= 0 && isfinite(sigma[a]), AIRY_EINPUT, "sigma is %g, expected 0 or more",
+           source->sigma[a]);
+      radius[a] = floor(4 * sigma[a] + 0.5);
+    }
   for (int a = 0; a < 3; a++) {
     d.radius[a] = (int64_t)fmin(radius[a], (double)image->size[a] - 1);
     source->size[a] = 2 * d.radius[a] + 1;

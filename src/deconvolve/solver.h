@@ -56,7 +56,7 @@ static inline bool airy_deconvolve_takes(airy_deconvolve_step step) {
 // What stays the same from volume to volume.
 typedef struct {
   int64_t iterations;
-  bool momentum, periodic, tallies; // the last asks for the I-divergence
+  bool momentum, periodic, tallies; // `tallies` asks for the I-divergence
   double tv;
 
   const airy_comm *comm; // of the ranks that share the volume
@@ -111,7 +111,7 @@ struct airy_deconvolve_solver {
   const airy_deconvolve_engine *engine;
   void *state;
 
-  double mean, background; // the second in units of the first
+  double mean, background; // the background is in units of the mean
   int64_t iteration;
   double divergence; // summed over this rank's voxels, in the last ratio
 };

@@ -36,15 +36,16 @@ int airy_optics_create(const airy_optics_setup *setup, const airy_settings *sett
   COPY(&optics->pool, arrays, setup->array, setup->arrays);
   for (int64_t i = 0; i < setup->arrays; i++)
     PRINT(&optics->pool, arrays[i].name, "%s", arrays[i].name ? arrays[i].name : "");
-  optics->blank =
-      (airy_optics_job){.arrays = arrays, setup->arrays, .style.on_gpu = optics->ctx.device.gpu};
+  optics->blank = (airy_optics_job){
+      .arrays = arrays, .array_count = setup->arrays, .style.on_gpu = optics->ctx.device.gpu};
   TRY(airy_yaml_from_text(setup->system, "system", &optics->pool, &optics->blank.root, err));
   TRY(load(optics, err));
   const airy_optics_sheet *sheet = optics->job.sample.sheet;
   if (shape)
-    *shape =
-        (airy_optics_shape){optics->job.sweep.points, airy_optics_window_side(&sheet->window, 1),
-                            airy_optics_window_side(&sheet->window, 0), sheet->pixel};
+    *shape = (airy_optics_shape){.points = optics->job.sweep.points,
+                                 .height = airy_optics_window_side(&sheet->window, 1),
+                                 .width = airy_optics_window_side(&sheet->window, 0),
+                                 .pixel = sheet->pixel};
   optics->window = sheet->window;
   *out = optics;
   optics = NULL;

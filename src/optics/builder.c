@@ -17,7 +17,8 @@ double airy_optics_line_seconds(int64_t kind, int64_t in, int64_t length) {
 }
 
 static airy_optics_ruler ruler_of(const airy_optics_builder *b) {
-  return (airy_optics_ruler){b->now.pitch, b->now.axis->centre, b->now.on_a_sample};
+  return (airy_optics_ruler){
+      .pitch = b->now.pitch, .centre = b->now.axis->centre, .on_a_sample = b->now.on_a_sample};
 }
 
 static bool has_ops(const airy_optics_wavefront *w) { return w->axis[0].ops || w->axis[1].ops; }
@@ -54,7 +55,7 @@ static void queue_chirp(airy_optics_builder *b, int a) {
   int64_t count = airy_optics_window_side(&b->now.window, a);
   if (has_chirp(&b->now.axis[a]))
     airy_optics_builder_queue(
-        b, a, (airy_optics_line_op){AIRY_OPTICS_LINE_AS_IS, .length = count, .out = count},
+        b, a, (airy_optics_line_op){.kind = AIRY_OPTICS_LINE_AS_IS, .length = count, .out = count},
         b->now.window.first[a], b->now.axis[a].centre);
 }
 
@@ -82,7 +83,7 @@ static airy_optics_pass *emit(airy_optics_builder *b, int a, bool transposes) {
   to->end[transposes] = w->window.end[a];
   to->first[!transposes] = pass->window.first[1];
   to->end[!transposes] = pass->window.end[1];
-  w->load = (airy_optics_pass){1, {{pass->to, *to, {1}}}, .window = *to};
+  w->load = (airy_optics_pass){.terms = 1, .term = {{pass->to, *to, {1}}}, .window = *to};
   return pass;
 }
 
@@ -183,7 +184,10 @@ static bool queue_transform(airy_optics_builder *b, int a, airy_optics_target to
   bool by_nodes = !to.dense && 5 * nodes < 4 * out;
   double matrix_s = airy_optics_line_seconds(AIRY_OPTICS_LINE_DFT, in, by_nodes ? nodes : out) +
                     (by_nodes ? airy_optics_line_seconds(AIRY_OPTICS_LINE_DFT, nodes, out) : 0);
-  airy_optics_line_op op = {AIRY_OPTICS_LINE_FFT, .length = to.length, .out = out, .rate = to.rate,
+  airy_optics_line_op op = {.kind = AIRY_OPTICS_LINE_FFT,
+                            .length = to.length,
+                            .out = out,
+                            .rate = to.rate,
                             .chirp.turns[1] = to.rate * out_first};
   *slope = to.rate * in_first;
   if (!to.length ||
@@ -191,7 +195,7 @@ static bool queue_transform(airy_optics_builder *b, int a, airy_optics_target to
                                   airy_optics_line_seconds(AIRY_OPTICS_LINE_FFT, in, to.length))) {
     double in_half = (double)(in - 1) / 2, out_half = (double)(out - 1) / 2,
            tilt = to.rate * (out_first + out_half);
-    op = (airy_optics_line_op){by_nodes ? AIRY_OPTICS_LINE_TO_NODES : AIRY_OPTICS_LINE_DFT,
+    op = (airy_optics_line_op){.kind = by_nodes ? AIRY_OPTICS_LINE_TO_NODES : AIRY_OPTICS_LINE_DFT,
                                .rate = to.rate * (by_nodes ? out_half : 1),
                                .chirp = {{-tilt * in_half, tilt}}};
     op.length = op.out = by_nodes ? nodes : out;
@@ -214,7 +218,8 @@ void airy_optics_builder_transform(airy_optics_builder *b, airy_optics_target to
     int64_t out = airy_optics_window_side(&to.window, a);
     if (by_nodes[a])
       airy_optics_builder_queue(
-          b, a, (airy_optics_line_op){AIRY_OPTICS_LINE_FROM_NODES, .length = out, .out = out},
+          b, a,
+          (airy_optics_line_op){.kind = AIRY_OPTICS_LINE_FROM_NODES, .length = out, .out = out},
           to.window.first[a], centre[a]);
     b->now.axis[a].turns[1] = slope[a];
   }
@@ -233,9 +238,9 @@ void airy_optics_builder_turn(airy_optics_builder *b, const airy_optics_optic *o
     cosine = rint(cosine);
     sine = rint(sine);
   }
-  airy_optics_turn turn = {
-      exact ? 1 : 4,
-      {{optic->choice & 1 ? -1 : cosine, sine}, {-sine, optic->choice & 2 ? -1 : cosine}}};
+  airy_optics_turn turn = {.taps = exact ? 1 : 4,
+                           .matrix = {{optic->choice & 1 ? -1 : cosine, sine},
+                                      {-sine, optic->choice & 2 ? -1 : cosine}}};
   airy_optics_builder_crop(b, whole);
   settle(b);
   w->window = w->load.window = whole;
@@ -244,7 +249,8 @@ void airy_optics_builder_turn(airy_optics_builder *b, const airy_optics_optic *o
     turn.offset[a] = w->axis->centre * (1 - turn.matrix[a][0] - turn.matrix[a][1]);
     if (!exact)
       airy_optics_builder_queue(
-          b, a, (airy_optics_line_op){AIRY_OPTICS_LINE_PREFILTER, .length = count, .out = count},
+          b, a,
+          (airy_optics_line_op){.kind = AIRY_OPTICS_LINE_PREFILTER, .length = count, .out = count},
           whole.first[a], w->axis[a].centre);
   }
   flush(b);
@@ -261,8 +267,9 @@ void airy_optics_builder_add(airy_optics_builder *b, const airy_optics_wavefront
                              double complex factor, bool releases) {
   airy_optics_wavefront *w = &b->now;
   settle(b);
-  w->load.term[w->load.terms++] =
-      (airy_optics_term){kept->load.term->field, kept->window, {creal(factor), cimag(factor)}};
+  w->load.term[w->load.terms++] = (airy_optics_term){.field = kept->load.term->field,
+                                                     .window = kept->window,
+                                                     .factor = {creal(factor), cimag(factor)}};
   for (int a = 0; a < 2; a++) {
     w->window.first[a] = airy_min(w->window.first[a], kept->window.first[a]);
     w->window.end[a] = airy_max(w->window.end[a], kept->window.end[a]);
@@ -276,8 +283,11 @@ static void aim_at_sheet(airy_optics_builder *b, airy_optics_pass *pass, int64_t
   pass->to_sheet = true;
   pass->to = index;
   pass->to_window = whole;
-  b->program->sheet[index] =
-      (airy_optics_sheet){whole, b->now.pitch, b->now.in_arcsec, b->now.on_a_sample, b->normalized};
+  b->program->sheet[index] = (airy_optics_sheet){.window = whole,
+                                                 .pixel = b->now.pitch,
+                                                 .in_arcsec = b->now.in_arcsec,
+                                                 .on_a_sample = b->now.on_a_sample,
+                                                 .normalized = b->normalized};
 }
 
 void airy_optics_builder_record(airy_optics_builder *b, airy_optics_window whole) {
@@ -324,8 +334,9 @@ int64_t airy_optics_builder_group_end(const airy_optics_builder *b, int64_t firs
 
 static int64_t plane_to_normalize(const airy_optics_system *s) {
   int64_t plane = s->normalization == AIRY_OPTICS_NORM_FIRST ? 0 : -1;
-  for (int64_t i = 0; s->normalization == AIRY_OPTICS_NORM_EXIT_PUPIL && i < s->planes; i++)
-    if (s->plane[i].role <= AIRY_OPTICS_LENS && !s->plane[i].image) plane = i;
+  if (s->normalization == AIRY_OPTICS_NORM_EXIT_PUPIL)
+    for (int64_t i = 0; i < s->planes; i++)
+      if (airy_optics_role_multiplies(s->plane[i].role) && !s->plane[i].image) plane = i;
   return plane;
 }
 
@@ -351,7 +362,10 @@ int airy_optics_program_build(const airy_optics_system *s, double wavelength_m,
   int rc;
   airy_optics_ruler ruler = airy_optics_system_ruler(s);
   airy_optics_window lit = airy_optics_system_entrance(s);
-  airy_optics_builder b = {s, style, program, .normal_plane = plane_to_normalize(s),
+  airy_optics_builder b = {.system = s,
+                           .style = style,
+                           .program = program,
+                           .normal_plane = plane_to_normalize(s),
                            .now = {{1, {{AIRY_OPTICS_ONES, lit, {1}}}, .window = lit},
                                    .window = lit,
                                    ruler.pitch,
@@ -360,7 +374,7 @@ int airy_optics_program_build(const airy_optics_system *s, double wavelength_m,
   int64_t masks = 1;
   for (int64_t i = 0; i < s->planes; i++)
     masks += !s->fresnel && s->plane[i].image && s->plane[i].role == AIRY_OPTICS_MASK;
-  *program = (airy_optics_program){wavelength_m, .sheets = 1};
+  *program = (airy_optics_program){.wavelength_m = wavelength_m, .sheets = 1};
   ALLOC(pool, program->pass, masks * PASSES_A_PLANE + 12 * s->planes);
   ALLOC(pool, program->screen, masks * SCREENS_A_PLANE + s->planes);
   ALLOC(pool, program->sheet, 1 + s->planes);

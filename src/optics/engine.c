@@ -48,12 +48,13 @@ static int draw(airy_optics_engine *e, const airy_optics_propagation *propagatio
     if (airy_optics_slab_owner(e->slabs, row) == e->slabs.rank)
       airy_optics_screen_draw(screen, propagation->system, row, rows);
   }
-  for (int i = 0; e->worker->stream && i < AIRY_OPTICS_LAYERS; i++) {
-    if (!(stale >> i & 1)) continue;
-    TRY(airy_optics_buffers_fit_device(&drawn->layer[i], e->worker->stream, bytes, err));
-    TRY(airy_gpu_upload(e->worker->stream, drawn->layer[i].buf, drawn->layer[i].host.at, bytes,
-                        err));
-  }
+  if (e->worker->stream)
+    for (int i = 0; i < AIRY_OPTICS_LAYERS; i++) {
+      if (!(stale >> i & 1)) continue;
+      TRY(airy_optics_buffers_fit_device(&drawn->layer[i], e->worker->stream, bytes, err));
+      TRY(airy_gpu_upload(e->worker->stream, drawn->layer[i].buf, drawn->layer[i].host.at, bytes,
+                          err));
+    }
   memcpy(&drawn->screen, screen, sizeof *screen);
   drawn->point = propagation->point;
   rc = airy_worker_lap(e->worker, AIRY_OPTICS_STAGE_SCREENS, err);

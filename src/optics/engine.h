@@ -82,8 +82,8 @@ extern const airy_optics_engine_kernels airy_optics_cpu, airy_optics_gpu;
 // The largest buffer that a pass takes on a GPU, leaving out its fields and its screen.
 int64_t airy_optics_gpu_buffer_bytes(const airy_optics_pass *pass, airy_precision precision);
 
-// Starts zeroed, but for the first six.
 struct airy_optics_engine {
+  // Given by the caller.
   airy_worker *worker;
   airy_optics_slabs slabs;
   int threads;
@@ -91,6 +91,7 @@ struct airy_optics_engine {
   airy_precision precision;
   bool keeps_screens;
 
+  // The engine's own, which start zeroed.
   const airy_optics_engine_kernels *kernels;
   void *device;
   airy_optics_buffers field[AIRY_OPTICS_FIELDS];

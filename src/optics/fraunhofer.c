@@ -18,8 +18,9 @@ static airy_optics_target image_grid(const airy_optics_builder *b, double pitch_
                                      int64_t count) {
   double rate = airy_optics_system_ruler(b->system).pitch * pitch_arcsec * AIRY_OPTICS_ARCSEC /
                 b->program->wavelength_m;
-  return (airy_optics_target){
-      {pitch_arcsec, (double)(count - 1) / 2}, airy_optics_square(0, count), rate};
+  return (airy_optics_target){.ruler = {pitch_arcsec, (double)(count - 1) / 2},
+                              .window = airy_optics_square(0, count),
+                              .rate = rate};
 }
 
 static airy_optics_target fft_grid(const airy_optics_builder *b, bool symmetric) {
@@ -28,7 +29,8 @@ static airy_optics_target fft_grid(const airy_optics_builder *b, bool symmetric)
   grid.length = s->grid;
   grid.rate = 1 / (double)s->grid;
   if (!symmetric)
-    grid.ruler = (airy_optics_ruler){grid.ruler.pitch, floor((double)s->grid / 2), true};
+    grid.ruler = (airy_optics_ruler){
+        .pitch = grid.ruler.pitch, .centre = floor((double)s->grid / 2), .on_a_sample = true};
   return grid;
 }
 
@@ -38,8 +40,12 @@ static void to_image(airy_optics_builder *b, airy_optics_target grid) {
 }
 
 static void to_pupil(airy_optics_builder *b, airy_optics_target from, airy_optics_window wanted) {
-  airy_optics_builder_transform(b, (airy_optics_target){airy_optics_system_ruler(b->system), wanted,
-                                                        -from.rate, from.length, from.dense});
+  airy_optics_builder_transform(b,
+                                (airy_optics_target){.ruler = airy_optics_system_ruler(b->system),
+                                                     .window = wanted,
+                                                     .rate = -from.rate,
+                                                     .length = from.length,
+                                                     .dense = from.dense});
   b->now.in_arcsec = false;
 }
 
@@ -61,7 +67,8 @@ typedef struct {
 static mask mask_at(const airy_optics_builder *b, int64_t first, int64_t end) {
   const airy_optics_system *s = b->system;
   const airy_optics_optic *planes = s->plane + first;
-  mask m = {first, end, .vortex = holds(planes, end - first, airy_optics_draw_vortex)};
+  mask m = {
+      .first = first, .end = end, .vortex = holds(planes, end - first, airy_optics_draw_vortex)};
   int drawn = 0;
   for (const airy_optics_optic *p = planes; p < s->plane + end; p++) {
     if (p->method) m.method = p;

@@ -22,10 +22,10 @@ static void curve(airy_optics_builder *b, double power_per_m) {
 
 static void transform(airy_optics_builder *b, double sign, double pitch_m) {
   int64_t count = b->system->grid;
-  airy_optics_builder_transform(b, (airy_optics_target){{pitch_m, (double)count / 2, true},
-                                                        airy_optics_square(0, count),
-                                                        copysign(1, sign) / (double)count,
-                                                        count});
+  airy_optics_builder_transform(b, (airy_optics_target){.ruler = {pitch_m, (double)count / 2, true},
+                                                        .window = airy_optics_square(0, count),
+                                                        .rate = copysign(1, sign) / (double)count,
+                                                        .length = count});
 }
 
 static void to_far_field(airy_optics_builder *b, double distance_m) {
@@ -89,9 +89,11 @@ static int to_detector(airy_optics_builder *b, const airy_optics_optic *detector
   }
   airy_optics_builder_crop(b, needed);
   for (int a = 0; a < 2; a++) {
-    airy_optics_line_op op = {AIRY_OPTICS_LINE_SPLINE, .length = detector->pixels[a],
-                              .out = detector->pixels[a], step,
-                              start[a] - (double)b->now.window.first[a]};
+    airy_optics_line_op op = {.kind = AIRY_OPTICS_LINE_SPLINE,
+                              .length = detector->pixels[a],
+                              .out = detector->pixels[a],
+                              .rate = step,
+                              .start = start[a] - (double)b->now.window.first[a]};
     airy_optics_builder_queue(b, a, op, 0, 0);
   }
   b->now.gain *= step;
@@ -105,7 +107,11 @@ int airy_optics_build_fresnel(airy_optics_builder *b, airy_err *err) {
   int rc = AIRY_OK;
   const airy_optics_system *s = b->system;
   airy_optics_window whole = airy_optics_square(0, s->grid);
-  pilot beam = {0, AIRY_PI * s->diameter_m * s->diameter_m / 4 / b->program->wavelength_m, 1, 0};
+  pilot beam = {
+      .past_waist_m = 0,
+      .rayleigh_m = AIRY_PI * s->diameter_m * s->diameter_m / 4 / b->program->wavelength_m,
+      .height = 1,
+      .slope = 0};
   for (int64_t first = 0, end; first < s->planes; first = end) {
     const airy_optics_optic *p = &s->plane[first];
     end = airy_optics_builder_group_end(b, first);

@@ -11,13 +11,15 @@ int airy_optics_point(const airy_optics_job *job, int64_t point, airy_inputs *in
                       airy_pool *pool, airy_optics_system *system, airy_err *err) {
   int rc;
   const airy_optics_system *base = system == &job->base ? NULL : &job->base;
-  airy_optics_reader r = {pool, .inputs = inputs, job->arrays, job->array_count};
+  airy_optics_reader r = {
+      .pool = pool, .inputs = inputs, .arrays = job->arrays, .array_count = job->array_count};
   TRY(airy_optics_sweep_point(&job->sweep, point, &r, err));
   TRY(airy_optics_system_read(&r, job->root, base, system, err));
-  for (int i = 0; !base && i < r.changes; i++)
-    NEED_AT(r.change[i].used, job->sweep.key[i].values, "%s",
-            r.change[i].name ? "names no optic's parameter; give the optic that name"
-                             : "cannot be swept");
+  if (!base)
+    for (int i = 0; i < r.changes; i++)
+      NEED_AT(r.change[i].used, job->sweep.key[i].values, "%s",
+              r.change[i].name ? "names no optic's parameter; give the optic that name"
+                               : "cannot be swept");
 done:
   return rc;
 }
@@ -83,9 +85,10 @@ static void note_needs(airy_optics_job *job, const airy_optics_program *program,
     for (const airy_optics_line_op *op = pass->op; op < pass->op + pass->ops; op++) {
       job->seconds += lines * airy_optics_line_seconds(op->kind, op->in, op->length);
       job->ffts += op->kind == AIRY_OPTICS_LINE_FFT ? (int64_t)lines : 0;
-      job->matrices += op->kind > AIRY_OPTICS_LINE_FFT ? (int64_t)lines : 0;
-      scratch += op->kind > AIRY_OPTICS_LINE_FFT ? op->in * op->length / (job->style.on_gpu ? 1 : 2)
-                                                 : op->in;
+      job->matrices += airy_optics_line_is_matrix(op->kind) ? (int64_t)lines : 0;
+      scratch += airy_optics_line_is_matrix(op->kind)
+                     ? op->in * op->length / (job->style.on_gpu ? 1 : 2)
+                     : op->in;
     }
     job->scratch_samples = airy_max(job->scratch_samples, scratch);
   }
@@ -161,9 +164,10 @@ static int check_style(const airy_optics_job *job, airy_err *err) {
   const airy_optics_system *s = &job->base;
   NEED(!job->style.intermediates || (!job->sweep.keys && s->wavelengths_m.count == 1), AIRY_EINPUT,
        "--intermediates needs one wavelength and no sweep, but %s has more", job->root->path);
-  for (const airy_optics_optic *p = s->plane; job->style.slabs && p < s->plane + s->planes; p++)
-    NEED_AT(p->role != AIRY_OPTICS_TURN, p->node, "has a %s, which is not supported with --slabs",
-            p->class_name);
+  if (job->style.slabs)
+    for (const airy_optics_optic *p = s->plane; p < s->plane + s->planes; p++)
+      NEED_AT(p->role != AIRY_OPTICS_TURN, p->node, "has a %s, which is not supported with --slabs",
+              p->class_name);
 done:
   return rc;
 }
@@ -176,12 +180,13 @@ static int list_swept_files(const airy_optics_job *job, airy_inputs *inputs, air
   const char *path;
   for (const airy_optics_sweep_key *key = job->sweep.key; key < job->sweep.key + job->sweep.keys;
        key++)
-    for (int64_t i = 0; airy_words_find(file_keys, key->key) >= 0 && i < key->values->count; i++) {
-      const airy_yaml *name = key->values->items[i];
-      // What names no file is a number, or is refused with its point.
-      if (!airy_file_beside(name->text, name->path, &pool, &path, &(airy_err){""}))
-        TRY(airy_inputs_add_linked(inputs, path, err));
-    }
+    if (airy_words_find(file_keys, key->key) >= 0)
+      for (int64_t i = 0; i < key->values->count; i++) {
+        const airy_yaml *name = key->values->items[i];
+        // What names no file is a number, or is refused with its point.
+        if (!airy_file_beside(name->text, name->path, &pool, &path, &(airy_err){""}))
+          TRY(airy_inputs_add_linked(inputs, path, err));
+      }
 done:
   airy_pool_free(&pool);
   return rc;

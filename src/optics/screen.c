@@ -20,12 +20,13 @@ void airy_optics_screen_init(airy_optics_screen *s, const airy_optics_system *sy
        optic++) {
     airy_optics_bounds own = optic->bounds;
     if (!optic->draw) continue;
-    for (int a = 0; optic->image && a < 2; a++) {
-      own.low[a] =
-          (arcsec_per_unit > 0 ? optic->bounds.low : optic->bounds.high)[a] / arcsec_per_unit;
-      own.high[a] =
-          (arcsec_per_unit > 0 ? optic->bounds.high : optic->bounds.low)[a] / arcsec_per_unit;
-    }
+    if (optic->image)
+      for (int a = 0; a < 2; a++) {
+        own.low[a] =
+            (arcsec_per_unit > 0 ? optic->bounds.low : optic->bounds.high)[a] / arcsec_per_unit;
+        own.high[a] =
+            (arcsec_per_unit > 0 ? optic->bounds.high : optic->bounds.low)[a] / arcsec_per_unit;
+      }
     all = airy_optics_bounds_product(all, own);
     s->layers |= optic->layers;
     s->swept_layers |= optic->swept_layers;
@@ -54,16 +55,17 @@ void airy_optics_screen_draw(const airy_optics_screen *s, const airy_optics_syst
   double unwanted[AIRY_OPTICS_LAYERS][AIRY_OPTICS_RUN_SAMPLES];
   for (int64_t from = 0, width = airy_optics_window_side(&s->box, 0); from < width;
        from += AIRY_OPTICS_RUN_SAMPLES) {
-    airy_optics_run_of_samples run = {s->ruler, s->box.first[0] + from, row,
-                                      airy_min(width - from, AIRY_OPTICS_RUN_SAMPLES)};
+    airy_optics_run_of_samples run = {.ruler = s->ruler,
+                                      .first = s->box.first[0] + from,
+                                      .row = row,
+                                      .count = airy_min(width - from, AIRY_OPTICS_RUN_SAMPLES)};
     unsigned wanted = 0;
     for (int i = 0; i < AIRY_OPTICS_LAYERS; i++) {
       wanted |= (unsigned)!!layer[i] << i;
       run.layer[i] = layer[i] ? layer[i] + from : unwanted[i];
       double *values = run.layer[i], blank = i == AIRY_OPTICS_T;
-      for (int64_t k = 0, count = run.count;
-           (s->layers | wanted | 1 << AIRY_OPTICS_T) >> i & 1 && k < count; k++)
-        values[k] = blank;
+      if (i == AIRY_OPTICS_T || layer[i] || s->layers & 1U << i)
+        for (int64_t k = 0, count = run.count; k < count; k++) values[k] = blank;
     }
     for (const airy_optics_optic *optic = system->plane + s->first_plane;
          optic < system->plane + s->end_plane; optic++) {
@@ -114,19 +116,19 @@ int airy_optics_screen_steepness(const airy_optics_screen *s, const airy_optics_
   ALLOC(&pool, opd, 2 * width);
   ALLOC(&pool, turns, 2 * width);
   *step_turns = 0;
-  for (int64_t row = s->box.first[1]; s->layers & ~(1U << AIRY_OPTICS_T) && row + 1 < s->box.end[1];
-       row += every) {
-    for (int64_t k = 0; k < 2; k++)
-      airy_optics_screen_draw(
-          s, system, row + k,
-          (double *[AIRY_OPTICS_LAYERS]){t + k * width, opd + k * width, turns + k * width});
-    for (int64_t i = 0; i < 2 * width; i++) turns[i] += opd[i] / system->band_m[0];
-    for (int64_t i = 0; i < width; i++)
-      for (int64_t other = i + (i + 1 < width); other <= i + width;
-           other += airy_max(i + width - other, 1))
-        if (t[i] != 0 && t[other] != 0)
-          *step_turns = fmax(*step_turns, fabs(turns[other] - turns[i]));
-  }
+  if (s->layers & ~(1U << AIRY_OPTICS_T))
+    for (int64_t row = s->box.first[1]; row + 1 < s->box.end[1]; row += every) {
+      for (int64_t k = 0; k < 2; k++)
+        airy_optics_screen_draw(
+            s, system, row + k,
+            (double *[AIRY_OPTICS_LAYERS]){t + k * width, opd + k * width, turns + k * width});
+      for (int64_t i = 0; i < 2 * width; i++) turns[i] += opd[i] / system->band_m[0];
+      for (int64_t i = 0; i < width; i++)
+        for (int64_t other = i + (i + 1 < width); other <= i + width;
+             other += airy_max(i + width - other, 1))
+          if (t[i] != 0 && t[other] != 0)
+            *step_turns = fmax(*step_turns, fabs(turns[other] - turns[i]));
+    }
 done:
   airy_pool_free(&pool);
   return rc;

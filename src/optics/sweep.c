@@ -10,7 +10,8 @@ static int read_key(const airy_yaml *values, airy_pool *pool, airy_optics_sweep_
                     airy_err *err) {
   int rc;
   const char *dot = strrchr(values->key, '.');
-  *key = (airy_optics_sweep_key){values, .key = dot ? dot + 1 : values->key, values->count};
+  *key = (airy_optics_sweep_key){
+      .values = values, .key = dot ? dot + 1 : values->key, .count = values->count};
   EXPECT(values->kind != AIRY_YAML_SCALAR && values->count, values,
          "a list of values, or {start, stop, count}");
   if (dot) PRINT(pool, key->name, "%.*s", (int)(dot - values->key), values->key);
@@ -98,7 +99,7 @@ int airy_optics_sweep_point(const airy_optics_sweep *sweep, int64_t point, airy_
   ALLOC(r->pool, r->change, sweep->keys);
   for (int i = 0; i < sweep->keys; i++) {
     const airy_optics_sweep_key *key = &sweep->key[i];
-    r->change[i] = (airy_optics_change){key->name, key->key};
+    r->change[i] = (airy_optics_change){.name = key->name, .key = key->key};
     TRY(value_at(key, point / key->stride % key->count, r->pool, &r->change[i].value, err));
   }
 done:
@@ -146,7 +147,7 @@ int airy_optics_sweep_column(const airy_optics_sweep *sweep, int index, airy_poo
   const airy_optics_sweep_key *key = &sweep->key[index];
   const airy_yaml *(*value)[1];
   double *numbers;
-  *column = (airy_column){key->values->key, .width = 1};
+  *column = (airy_column){.name = key->values->key, .width = 1};
   ALLOC(pool, value, key->count);
   for (int64_t i = 0; i < key->count; i++) {
     TRY(value_at(key, i, pool, value[i], err));

@@ -7,8 +7,9 @@ enum { MOST_SAMPLES = 1 << 20, MOST_PLANES = 1000 };
 const char *const airy_optics_normalization_names[] = {"first", "exit_pupil", "last", "none", NULL};
 
 airy_optics_ruler airy_optics_system_ruler(const airy_optics_system *s) {
-  return (airy_optics_ruler){s->diameter_m / (double)s->npix,
-                             (double)(s->fresnel ? s->grid : s->npix - 1) / 2, s->fresnel};
+  return (airy_optics_ruler){.pitch = s->diameter_m / (double)s->npix,
+                             .centre = (double)(s->fresnel ? s->grid : s->npix - 1) / 2,
+                             .on_a_sample = s->fresnel};
 }
 
 airy_optics_window airy_optics_system_entrance(const airy_optics_system *s) {
@@ -127,7 +128,7 @@ done:
 static int check_order(const airy_optics_system *s, airy_err *err) {
   int rc;
   bool image = false;
-  NEED_AT(!s->plane->image && s->plane->role <= AIRY_OPTICS_LENS, s->plane->node,
+  NEED_AT(!s->plane->image && airy_optics_role_multiplies(s->plane->role), s->plane->node,
           "starts with a %s, expected a pupil's optic", s->plane->class_name);
   for (const airy_optics_optic *p = s->plane, *end = p + s->planes; p < end; p++) {
     const airy_optics_optic *after = p;

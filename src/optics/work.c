@@ -118,8 +118,11 @@ static int propagate(const airy_optics_job *job, airy_optics_tracer *tracer, int
   double flux = late || s->normalization == AIRY_OPTICS_NORM_NONE
                     ? 1
                     : tracer->first_flux * program.tally_factor;
-  airy_optics_propagation propagation = {s, &program, tracer->point, late ? 1 : weight / flux,
-                                         result};
+  airy_optics_propagation propagation = {.system = s,
+                                         .program = &program,
+                                         .point = tracer->point,
+                                         .scale = late ? 1 : weight / flux,
+                                         .result = result};
   TRY(airy_optics_engine_propagate(&tracer->engine, &propagation, err));
   if (airy_worker_abandoned(tracer->engine.worker)) goto done;
   if (late)

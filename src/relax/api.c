@@ -79,7 +79,7 @@ int airy_relax_solve(airy_relax *relax, double *potential, const double *source,
   airy_relax_job *job = &relax->job;
   relax->potential = potential;
   job->offset = job->most_source = 0;
-  job->result = (airy_relax_result){0, NAN, NAN};
+  job->result = (airy_relax_result){.iterations = 0, .residual = NAN, .error_estimate = NAN};
   NEED(potential, AIRY_EINPUT, "the array of potentials is missing");
   TRY(load(job, "the potential", potential, AIRY_RELAX_LOAD_POTENTIAL, err));
   TRY(airy_relax_check_fixed(job, "the potential", err));

@@ -76,6 +76,10 @@ done:
   return rc;
 }
 
+static bool is_an_edge(airy_edge edge) {
+  return edge == AIRY_DIRICHLET || edge == AIRY_NEUMANN || edge == AIRY_PERIODIC;
+}
+
 static int check_axis(const airy_relax_grid *grid, int axis, airy_err *err) {
   int rc;
   const char *name = airy_relax_side_names[axis];
@@ -90,7 +94,7 @@ static int check_axis(const airy_relax_grid *grid, int axis, airy_err *err) {
     NEED(fabs(log(spacing / grid->spacing_m[other])) <= log(most_spacing_ratio), AIRY_EINPUT,
          "the spacing along %s is %g, expected within a factor of %g of that along %s", name,
          spacing, most_spacing_ratio, airy_relax_side_names[other]);
-  NEED((unsigned)edges[0] <= AIRY_PERIODIC && (unsigned)edges[1] <= AIRY_PERIODIC, AIRY_EINPUT,
+  NEED(is_an_edge(edges[0]) && is_an_edge(edges[1]), AIRY_EINPUT,
        "an edge along %s is of no known kind", name);
   NEED((edges[0] == AIRY_PERIODIC) == (edges[1] == AIRY_PERIODIC), AIRY_EINPUT,
        "the edge %s- is %s and %s+ is %s, expected both periodic or neither", name,

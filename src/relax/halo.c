@@ -40,9 +40,15 @@ static void list_parts(const airy_relax_job *job, int level, int a, airy_relax_h
         int giver = owner_of(job, level, a, node);
         count = airy_min(end - at, airy_relax_part_start(job, level, a, giver + 1) - node);
         if (giver == job->part[a])
-          add_part(halo, (airy_relax_halo_part){rank_of(job, a, taker), true, node, count});
+          add_part(
+              halo,
+              (airy_relax_halo_part){
+                  .rank = rank_of(job, a, taker), .sends = true, .first = node, .count = count});
         if (taker == job->part[a])
-          add_part(halo, (airy_relax_halo_part){rank_of(job, a, giver), false, at, count});
+          add_part(
+              halo,
+              (airy_relax_halo_part){
+                  .rank = rank_of(job, a, giver), .sends = false, .first = at, .count = count});
       }
     }
 }
@@ -51,19 +57,21 @@ int airy_relax_plan_halos(airy_relax_job *job, airy_err *err) {
   int rc;
   int64_t most_parts = 0, most_packed = 0;
   bool idle = job->part[AIRY_RELAX_Z] >= job->parts[AIRY_RELAX_Z];
-  for (int index = 0; index < job->shared_levels && !idle; index++)
-    for (int a = AIRY_RELAX_Y; a <= AIRY_RELAX_Z; a++) {
-      const airy_relax_level *level = &job->level[index];
-      airy_relax_halo *halo = &job->halo[index][a];
-      if (!level->axis[a].split) continue;
-      list_parts(job, index, a, halo);
-      ALLOC(&job->pool, halo->part, halo->count);
-      list_parts(job, index, a, halo);
-      int64_t rows = 0, planes = level->axis[AIRY_RELAX_Z].end - level->axis[AIRY_RELAX_Z].first;
-      for (int i = 0; a == AIRY_RELAX_Y && i < halo->count; i++) rows += halo->part[i].count;
-      most_parts = airy_max(most_parts, halo->count);
-      most_packed = airy_max(most_packed, rows * planes * airy_relax_pitch(level));
-    }
+  if (!idle)
+    for (int index = 0; index < job->shared_levels; index++)
+      for (int a = AIRY_RELAX_Y; a <= AIRY_RELAX_Z; a++) {
+        const airy_relax_level *level = &job->level[index];
+        airy_relax_halo *halo = &job->halo[index][a];
+        if (!level->axis[a].split) continue;
+        list_parts(job, index, a, halo);
+        ALLOC(&job->pool, halo->part, halo->count);
+        list_parts(job, index, a, halo);
+        int64_t rows = 0, planes = level->axis[AIRY_RELAX_Z].end - level->axis[AIRY_RELAX_Z].first;
+        if (a == AIRY_RELAX_Y)
+          for (int i = 0; i < halo->count; i++) rows += halo->part[i].count;
+        most_parts = airy_max(most_parts, halo->count);
+        most_packed = airy_max(most_packed, rows * planes * airy_relax_pitch(level));
+      }
   ALLOC(&job->pool, job->transfers, most_parts);
   ALLOC(&job->pool, job->packed, most_packed * (int64_t)sizeof(double));
 done:
@@ -92,8 +100,10 @@ static void move_parts(airy_relax_job *job, int index, int a, layers array, move
     int64_t first = airy_relax_place(axis, part->first) +
                     (a == AIRY_RELAX_Y ? planes->ghosts * planes->stride : 0);
     int64_t offset = array.offset + first * array.element_bytes;
-    job->transfers[i] = (airy_transfer){part->rank, part->sends,
-                                        a == AIRY_RELAX_Y ? packed : host + offset, runs * bytes};
+    job->transfers[i] = (airy_transfer){.rank = part->rank,
+                                        .sends = part->sends,
+                                        .data = a == AIRY_RELAX_Y ? packed : host + offset,
+                                        .bytes = runs * bytes};
     for (int64_t run = 0; run < runs; run++, offset += planes->stride * array.element_bytes) {
       if (part->sends && what == FETCH) job->kernels->fetch(job, array.buffer, offset, bytes);
       if (a == AIRY_RELAX_Y) {
@@ -122,12 +132,20 @@ static void exchange(airy_relax_job *job, int level, layers array) {
 }
 
 void airy_relax_exchange(airy_relax_job *job, airy_relax_buffer buffer, bool on_device) {
-  exchange(job, 0, (layers){buffer, 0, buffer == AIRY_RELAX_FREE ? 1 : 8, on_device});
+  exchange(job, 0,
+           (layers){.buffer = buffer,
+                    .offset = 0,
+                    .element_bytes = buffer == AIRY_RELAX_FREE ? 1 : 8,
+                    .on_device = on_device});
 }
 
 void airy_relax_complete(airy_relax_job *job, int level, int array, bool on_device) {
   int64_t offset = job->level[level].at[array] * 4, bytes = job->level[level].size * 4;
-  exchange(job, level, (layers){AIRY_RELAX_FLOATS, offset, 4, on_device});
+  exchange(job, level,
+           (layers){.buffer = AIRY_RELAX_FLOATS,
+                    .offset = offset,
+                    .element_bytes = 4,
+                    .on_device = on_device});
   if (!airy_relax_gathers(job, level)) return;
   if (on_device) {
     job->kernels->fetch(job, AIRY_RELAX_FLOATS, offset, bytes);

@@ -183,18 +183,20 @@ static void eliminate(network *n) {
   for (int64_t k = 0; k < n->count; k++) {
     n->pivot[k] = n->leak[k];
     for (int64_t j = k + 1; j < n->count; j++) n->pivot[k] += n->link[k][j];
-    for (int64_t i = k + 1; n->pivot[k] > 0 && i < n->count; i++) {
-      double share = n->link[k][i] / n->pivot[k];
-      n->leak[i] += share * n->leak[k];
-      for (int64_t j = i + 1; j < n->count; j++) n->link[i][j] += share * n->link[k][j];
-    }
+    if (n->pivot[k] > 0)
+      for (int64_t i = k + 1; i < n->count; i++) {
+        double share = n->link[k][i] / n->pivot[k];
+        n->leak[i] += share * n->leak[k];
+        for (int64_t j = i + 1; j < n->count; j++) n->link[i][j] += share * n->link[k][j];
+      }
   }
 }
 
 static void solve_network(const network *n, double *values) {
   for (int64_t k = 0; k < n->count; k++)
-    for (int64_t i = k + 1; n->pivot[k] > 0 && i < n->count; i++)
-      values[i] += n->link[k][i] / n->pivot[k] * values[k];
+    if (n->pivot[k] > 0)
+      for (int64_t i = k + 1; i < n->count; i++)
+        values[i] += n->link[k][i] / n->pivot[k] * values[k];
   for (int64_t k = n->count - 1; k >= 0; k--) {
     for (int64_t j = k + 1; j < n->count; j++) values[k] += n->link[k][j] * values[j];
     values[k] = n->pivot[k] > 0 ? values[k] / n->pivot[k] : 0;

@@ -102,7 +102,8 @@ static int check_goal(airy_relax_goal *goal, airy_err *err) {
   int rc;
   if (!goal->tolerance) goal->tolerance = 1e-6;
   if (!goal->max_iterations) goal->max_iterations = goal->method == AIRY_MULTIGRID ? 500 : 10000000;
-  NEED((unsigned)goal->method <= AIRY_SOR, AIRY_EINPUT, "the method is of no known kind");
+  NEED(goal->method == AIRY_MULTIGRID || goal->method == AIRY_JACOBI || goal->method == AIRY_SOR,
+       AIRY_EINPUT, "the method is of no known kind");
   NEED(goal->tolerance > 0 && goal->tolerance < 1, AIRY_EINPUT,
        "the tolerance is %g, expected between 0 and 1", goal->tolerance);
   NEED(goal->max_iterations > 0 && goal->iterations >= 0, AIRY_EINPUT,
@@ -124,7 +125,7 @@ int airy_relax_job_init(airy_relax_job *job, const airy_ctx *ctx, bool has_coeff
   TRY(check_goal(&job->goal, err));
   job->estimates |= job->goal.method == AIRY_MULTIGRID || !job->goal.iterations;
   job->sweeping = sweeping_of(job, ctx->settings.precision);
-  job->result = (airy_relax_result){-1, NAN, NAN};
+  job->result = (airy_relax_result){.iterations = -1, .residual = NAN, .error_estimate = NAN};
   airy_relax_lay_out(job);
   airy_relax_place_arrays(job, !has_coefficient);
   TRY(allocate_tile(job, &measure, has_coefficient ? &measure : NULL, has_source, err));
@@ -163,8 +164,11 @@ static double *row_of(const void *self, int64_t index, int64_t *global_index) {
 
 airy_rows airy_relax_rows(const airy_relax_job *job) {
   airy_relax_box tile = airy_relax_tile(job->level);
-  return (airy_rows){airy_relax_nodes(job->level), airy_relax_box_rows(&tile),
-                     airy_relax_box_side(&tile, AIRY_RELAX_X), job, row_of};
+  return (airy_rows){.total = airy_relax_nodes(job->level),
+                     .rows = airy_relax_box_rows(&tile),
+                     .length = airy_relax_box_side(&tile, AIRY_RELAX_X),
+                     .self = job,
+                     .row = row_of};
 }
 
 static int allocate_levels(airy_relax_job *job, airy_err *err) {

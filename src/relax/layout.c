@@ -133,15 +133,16 @@ void airy_relax_place_arrays(airy_relax_job *job, bool uniform) {
   count_visits(job, uniform);
   job->level->stored = !uniform;
   job->float_count = 0;
-  for (airy_relax_level *level = job->level; job->estimates && level < job->level + job->levels;
-       level++)
-    for (int array = 0; array < (level->stored ? AIRY_RELAX_ARRAYS : AIRY_RELAX_WEIGHT); array++) {
-      level->at[array] = job->float_count;
-      // The gap keeps the arrays of a level from sharing cache sets.
-      if (!level->flat || array != AIRY_RELAX_LINK + AIRY_RELAX_Y)
-        job->float_count =
-            airy_times(job->float_count + level->size + INT64_C(5) * AIRY_RELAX_ROW_STEP, 1);
-    }
+  if (job->estimates)
+    for (airy_relax_level *level = job->level; level < job->level + job->levels; level++)
+      for (int array = 0; array < (level->stored ? AIRY_RELAX_ARRAYS : AIRY_RELAX_WEIGHT);
+           array++) {
+        level->at[array] = job->float_count;
+        // The gap keeps the arrays of a level from sharing cache sets.
+        if (!level->flat || array != AIRY_RELAX_LINK + AIRY_RELAX_Y)
+          job->float_count =
+              airy_times(job->float_count + level->size + INT64_C(5) * AIRY_RELAX_ROW_STEP, 1);
+      }
 }
 
 airy_relax_box airy_relax_tile(const airy_relax_level *level) {
@@ -171,7 +172,7 @@ airy_relax_box airy_relax_parents(const airy_relax_level *level) {
 }
 
 airy_relax_pieces airy_relax_box_cut(airy_relax_box box, const int64_t shape[3]) {
-  airy_relax_pieces pieces = {box, .count = 1};
+  airy_relax_pieces pieces = {.box = box, .count = 1};
   for (int a = 0; a < 3; a++) {
     pieces.shape[a] = airy_clamp(shape[a], 1, airy_relax_box_side(&box, a));
     pieces.along[a] = airy_div_up(airy_relax_box_side(&box, a), pieces.shape[a]);

@@ -21,7 +21,7 @@ typedef struct {
 
   airy_relax_range fixed; // of the values, less the offset
   double scale;           // a power of two on r, z and p, which keeps them well within floats
-  double norm, reference_norm, most_z; // without it
+  double norm, reference_norm, most_z; // without the scale
 
   double *charges;     // room for two sets
   double charged_norm; // the norm when the first of them was found, or 0

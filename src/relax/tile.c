@@ -23,8 +23,10 @@ void airy_relax_mark_free(airy_relax_job *job, airy_relax_free_rule rule) {
     int64_t at = airy_relax_tile_place(job, &tile, index);
     const double *restrict u = job->potential + at;
     uint8_t *restrict free = job->free + at;
-    for (int64_t x = 0; rule == AIRY_RELAX_FREE_IF_ZERO && x < length; x++) free[x] = u[x] == 0;
-    for (int64_t x = 0; rule == AIRY_RELAX_FREE_IF_NAN && x < length; x++) free[x] = u[x] != u[x];
+    if (rule == AIRY_RELAX_FREE_IF_ZERO)
+      for (int64_t x = 0; x < length; x++) free[x] = u[x] == 0;
+    if (rule == AIRY_RELAX_FREE_IF_NAN)
+      for (int64_t x = 0; x < length; x++) free[x] = u[x] != u[x];
     if (row_is_fixed(&job->grid, airy_relax_box_row(&tile, index))) memset(free, 0, length);
     for (int64_t x = 0; x < length; x += length - 1)
       free[x] &= !on_dirichlet_edge(&job->grid, 0, x);
@@ -170,7 +172,8 @@ int airy_relax_settle_source(airy_relax_job *job, const char *name, airy_err *er
     int64_t at = airy_relax_tile_place(job, &tile, index);
     double *q = job->source + at;
     EACH_FIXED(job->free + at, length, x) q[x] = 0;
-    for (int64_t x = 0; mean && x < length; x++) q[x] -= mean;
+    if (mean)
+      for (int64_t x = 0; x < length; x++) q[x] -= mean;
 #pragma omp simd reduction(max : most)
     for (int64_t x = 0; x < length; x++) most = fabs(q[x]) > most ? fabs(q[x]) : most;
   }

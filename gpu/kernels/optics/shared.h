@@ -29,7 +29,6 @@ DEVICE double airy_optics_chirp_turns(const airy_optics_chirp *c, double k) {
   return c->turns[0] + k * (c->turns[1] + k * c->turns[2]) + (k < c->flip ? 0.5 : 0);
 }
 
-// The matrices, but for the last two, are the same when both their axes are reversed.
 enum {
   AIRY_OPTICS_LINE_AS_IS,
   AIRY_OPTICS_LINE_FFT,      // with the sign of `rate`
@@ -39,6 +38,20 @@ enum {
   AIRY_OPTICS_LINE_SPLINE,   // a cubic spline's values at start + rate k
   AIRY_OPTICS_LINE_PREFILTER // its coefficients, with mirrored ends
 };
+
+DEVICE int airy_optics_line_is_matrix(int64_t kind) {
+  return kind != AIRY_OPTICS_LINE_AS_IS && kind != AIRY_OPTICS_LINE_FFT;
+}
+
+// A matrix of phasors.
+DEVICE int airy_optics_line_is_dft(int64_t kind) {
+  return kind == AIRY_OPTICS_LINE_DFT || kind == AIRY_OPTICS_LINE_TO_NODES;
+}
+
+// A matrix that is the same when both its axes are reversed.
+DEVICE int airy_optics_line_is_symmetric(int64_t kind) {
+  return airy_optics_line_is_dft(kind) || kind == AIRY_OPTICS_LINE_FROM_NODES;
+}
 
 // Multiplies `in` samples by the chirp, transforms them to `length`, and keeps `out` from `skip`
 // on.
@@ -78,7 +91,7 @@ DEVICE double airy_optics_matrix_row(const airy_optics_line_op *op, int64_t k) {
 DEVICE void airy_optics_matrix_entry(int64_t kind, double inputs, double row, double j, double *re,
                                      double *im) {
   *re = *im = 0;
-  if (kind <= AIRY_OPTICS_LINE_TO_NODES) {
+  if (airy_optics_line_is_dft(kind)) {
     airy_sincos_turns(row * (j - (inputs - 1) / 2), im, re);
   } else if (kind == AIRY_OPTICS_LINE_FROM_NODES) {
     double node = (j + 0.5) / (2 * inputs);

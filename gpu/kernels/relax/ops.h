@@ -16,6 +16,15 @@ enum {
   AIRY_RELAX_OP_ENERGY
 };
 
+DEVICE int airy_relax_op_starts(int64_t kind) {
+  return kind == AIRY_RELAX_OP_FROM_ZERO || kind == AIRY_RELAX_OP_FROM_LAST ||
+         kind == AIRY_RELAX_OP_PROLONG;
+}
+
+DEVICE int airy_relax_op_sweeps(int64_t kind) {
+  return kind == AIRY_RELAX_OP_HALF_SWEEP || kind == AIRY_RELAX_OP_COPY_BACK;
+}
+
 typedef struct {
   int64_t kind, level, colour, target;
   airy_relax_box box;

@@ -217,9 +217,8 @@ DEVICE void run_op(airy_relax_op op, GLOBAL const airy_relax_level *levels, GLOB
   airy_relax_level level = levels[op.level], coarse = levels[op.level + 1];
   tally unused = {0, 0};
   level.stored = 1; // as all but the finest are, which spares the compiler the rest
-  if (op.kind <= AIRY_RELAX_OP_PROLONG) start_smoother(&op, &level, &coarse, floats, 0);
-  if (op.kind == AIRY_RELAX_OP_HALF_SWEEP || op.kind == AIRY_RELAX_OP_COPY_BACK)
-    sweep_half(&op, &level, floats, 0);
+  if (airy_relax_op_starts(op.kind)) start_smoother(&op, &level, &coarse, floats, 0);
+  if (airy_relax_op_sweeps(op.kind)) sweep_half(&op, &level, floats, 0);
   if (op.kind == AIRY_RELAX_OP_RESTRICT) restrict_defect(&op, &level, &coarse, floats, 0, &unused);
   if (op.kind == AIRY_RELAX_OP_FINISH) finish_smoother(&op, &level, floats, &unused);
   if (op.kind != AIRY_RELAX_OP_DIRECT) return;

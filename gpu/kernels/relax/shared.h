@@ -89,7 +89,7 @@ DEVICE void airy_relax_steps(const airy_relax_level *level, int64_t x, int64_t y
   airy_relax_axis_steps(&level->axis[AIRY_RELAX_Z], z, step + 4);
 }
 
-// These three are for the arrays of floats. A row is padded, so that the slot before the odd half
+// Places in the arrays of floats. A row is padded, so that the slot before the odd half
 // has no link.
 DEVICE int64_t airy_relax_x_slot(const airy_relax_level *level, int64_t x) {
   x = airy_relax_wrap(&level->axis[AIRY_RELAX_X], x);

@@ -37,16 +37,22 @@ int airy_deconvolve_make_bench(const airy_deconvolve_config *config, airy_deconv
   int rc;
   airy_pool pool = {0};
   const int64_t *size = config->size, *sides = config->psf_sides;
-  airy_psf_source psf = {AIRY_PSF_WIDEFIELD, .size = {sides[0], sides[1], sides[2]},
-                         .aperture = 1.4, .immersion_index = 1.515, .wavelength_nm = 520};
-  airy_deconvolve_setup setup = {
-      {config->volumes, 1, {size[0], size[1], size[2]}, {AIRY_UNSIGNED, 2}, {0.25, 0.1, 0.1}},
-      1,
-      &psf,
-      .iterations = config->iterations,
-      .plain = config->method,
-      .periodic = config->edge,
-      .tv = config->tv};
+  airy_psf_source psf = {.kind = AIRY_PSF_WIDEFIELD,
+                         .size = {sides[0], sides[1], sides[2]},
+                         .aperture = 1.4,
+                         .immersion_index = 1.515,
+                         .wavelength_nm = 520};
+  airy_deconvolve_setup setup = {.image = {config->volumes,
+                                           1,
+                                           {size[0], size[1], size[2]},
+                                           {AIRY_UNSIGNED, 2},
+                                           {0.25, 0.1, 0.1}},
+                                 .psfs = 1,
+                                 .psf = &psf,
+                                 .iterations = config->iterations,
+                                 .plain = config->method,
+                                 .periodic = config->edge,
+                                 .tv = config->tv};
   TRY(airy_series_make_bench(&job->series, &setup.image, err));
   draw_beads(&job->series.at->input);
   if (config->symmetry) TRY(draw_lightsheet(&psf, &pool, err));

@@ -122,7 +122,9 @@ static int read_file(const airy_deconvolve_config *config, airy_inputs *inputs, 
   int rc;
   airy_stack stack;
   TRY(airy_stack_open(source->name,
-                      (airy_stack_choice){-1, config->ignores_psf_voxel, config->stacks.sparse},
+                      (airy_stack_choice){.series = -1,
+                                          .ignores_calibration = config->ignores_psf_voxel,
+                                          .sparse = config->stacks.sparse},
                       pool, &stack, err));
   TRY(airy_inputs_add(inputs, stack.path, err));
   if (stack.linked) TRY(airy_inputs_add(inputs, stack.linked, err));

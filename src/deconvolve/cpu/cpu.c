@@ -150,14 +150,17 @@ static void swap_halos(const airy_deconvolve_solver *s) {
   const cpu *c = s->state;
   const airy_deconvolve_sheets *p = &s->p;
   int count = 0;
-  for (int up = 0; p->planes && up < 2; up++) {
-    int64_t own = up ? p->first + p->planes - 1 : p->first, other = up ? own + 1 : own - 1;
-    if (other < 0 || other >= s->span[AIRY_DECONVOLVE_ON_GRID][AXIS_Z].count) continue;
-    for (int sends = 0; sends < 2; sends++)
-      c->transfers[count++] = (airy_transfer){
-          s->method.rank + (up ? 1 : -1), sends,
-          airy_deconvolve_sheets_strip(p, sends ? own : other, 0), airy_deconvolve_sheet_bytes(p)};
-  }
+  if (p->planes)
+    for (int up = 0; up < 2; up++) {
+      int64_t own = up ? p->first + p->planes - 1 : p->first, other = up ? own + 1 : own - 1;
+      if (other < 0 || other >= s->span[AIRY_DECONVOLVE_ON_GRID][AXIS_Z].count) continue;
+      for (int sends = 0; sends < 2; sends++)
+        c->transfers[count++] =
+            (airy_transfer){.rank = s->method.rank + (up ? 1 : -1),
+                            .sends = sends,
+                            .data = airy_deconvolve_sheets_strip(p, sends ? own : other, 0),
+                            .bytes = airy_deconvolve_sheet_bytes(p)};
+    }
   airy_comm_exchange(s->method.comm, c->transfers, count);
 }
 
@@ -197,8 +200,10 @@ static int sweep_planes(airy_deconvolve_solver *s, airy_deconvolve_step step, ai
   const cpu *c = s->state;
   const airy_deconvolve_method *m = &s->method;
   const rl_span *span = s->span[airy_deconvolve_side_of(step)];
-  const sweep w = {s, step, share(s, span->count, m->rank),
-                   airy_div_up(span[AXIS_X].count, c->kernels->lanes)};
+  const sweep w = {.solver = s,
+                   .step = step,
+                   .first = share(s, span->count, m->rank),
+                   .strips = airy_div_up(span[AXIS_X].count, c->kernels->lanes)};
   int64_t planes = share_size(s, span->count, m->rank), alone = planes - planes % m->threads;
   bool damps = step.action == AIRY_DECONVOLVE_UPDATE && m->tv && !step.fresh;
   if (damps && m->ranks > 1) swap_halos(s);
@@ -215,12 +220,13 @@ static int sweep_planes(airy_deconvolve_solver *s, airy_deconvolve_step step, ai
     for (int64_t plane = 0; plane < alone; plane++)
       for (int phase = 0; phase < PHASES; phase++)
         for (int64_t item = 0; item < items_of(&w, phase); item++) run_item(&w, phase, plane, item);
-    for (int phase = 0; alone < planes && phase < PHASES; phase++) {
-      int64_t items = items_of(&w, phase);
+    if (alone < planes)
+      for (int phase = 0; phase < PHASES; phase++) {
+        int64_t items = items_of(&w, phase);
 #pragma omp for schedule(guided)
-      for (int64_t i = 0; i < (planes - alone) * items; i++)
-        run_item(&w, phase, alone + i / items, i % items);
-    }
+        for (int64_t i = 0; i < (planes - alone) * items; i++)
+          run_item(&w, phase, alone + i / items, i % items);
+      }
     set_flushing(flushing);
     airy_sleepers_linger(&arrived);
   }
@@ -251,13 +257,17 @@ static void exchange(const airy_deconvolve_solver *s, airy_deconvolve_side side,
   for (int step = 1; step < s->method.ranks; step++) {
     int rank = (own + step) % s->method.ranks;
     for (int64_t z = share(s, planes, rank); z < share(s, planes, rank + 1); z++)
-      c->transfers[count++] = (airy_transfer){rank, !to_columns, c->foreign + z * c->own_bytes,
-                                              share_size(s, c->columns, own) * c->point_bytes};
+      c->transfers[count++] =
+          (airy_transfer){.rank = rank,
+                          .sends = !to_columns,
+                          .data = c->foreign + z * c->own_bytes,
+                          .bytes = share_size(s, c->columns, own) * c->point_bytes};
     for (int64_t i = 0; i < share_size(s, planes, own); i++)
       c->transfers[count++] = (airy_transfer){
-          rank, to_columns,
-          c->spectrum + i * c->plane_bytes + share(s, c->columns, rank) * c->point_bytes,
-          share_size(s, c->columns, rank) * c->point_bytes};
+          .rank = rank,
+          .sends = to_columns,
+          .data = c->spectrum + i * c->plane_bytes + share(s, c->columns, rank) * c->point_bytes,
+          .bytes = share_size(s, c->columns, rank) * c->point_bytes};
   }
   airy_comm_exchange(s->method.comm, c->transfers, count);
   airy_stage_lap(&s->worker->stages, AIRY_DECONVOLVE_STAGE_EXCHANGE, &s->worker->clock_s);
@@ -292,5 +302,8 @@ static int sweep_columns(airy_deconvolve_solver *s, airy_deconvolve_side from, a
   return AIRY_OK;
 }
 
-const airy_deconvolve_engine airy_deconvolve_cpu = {sizeof(cpu), allocate, open_cpu, sweep_planes,
-                                                    sweep_columns};
+const airy_deconvolve_engine airy_deconvolve_cpu = {.state_bytes = sizeof(cpu),
+                                                    .allocate = allocate,
+                                                    .open = open_cpu,
+                                                    .planes = sweep_planes,
+                                                    .columns = sweep_columns};

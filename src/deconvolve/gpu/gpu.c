@@ -12,9 +12,9 @@
 extern const airy_gpu_program airy_deconvolve_program;
 
 enum { COPY_POINTS, GIVE, RATIO, TALLY, UPDATE, FILTER, KERNELS };
-static const char *const kernel_names[KERNELS] = {"copy_points",     "give_prediction",
-                                                  "find_ratio",      "sum_divergence",
-                                                  "update_estimate", "filter_columns"};
+static const char *const kernel_names[KERNELS] = {
+    [COPY_POINTS] = "copy_points", [GIVE] = "give_prediction",   [RATIO] = "find_ratio",
+    [TALLY] = "sum_divergence",    [UPDATE] = "update_estimate", [FILTER] = "filter_columns"};
 
 enum { Y, X, P, NEXT_P, W, ARRAYS }; // with total variation, an update leaves p as it is
 enum { LANES = 2, BATCH_BYTES = 12 << 20, STREAMED_BATCHES = 64, MOST_WIDTH_BITS = 5 };
@@ -40,7 +40,7 @@ typedef struct {
   void *tables;
 } gpu;
 
-// These two only count while the pool does.
+// With a measuring pool, a buffer or pinned memory is only counted.
 static int take(airy_deconvolve_solver *s, int64_t bytes, airy_buf *buf, airy_err *err) {
   const gpu *g = s->state;
   s->device_bytes = airy_times(s->device_bytes + bytes, 1);
@@ -74,8 +74,11 @@ static int choose_lengths(airy_deconvolve_solver *s, airy_err *err) {
         2 * airy_lines_plan_for(airy_div_up(airy_deconvolve_least_length(s, a), 2), 8).length;
     s->length[a] = s->method.periodic ? airy_max(s->shape.size[a], 2) : smooth;
   }
-  g->batch =
-      (airy_fft_shape){2, {s->length[AXIS_Y], s->length[AXIS_X]}, 1, s->method.precision, true};
+  g->batch = (airy_fft_shape){.rank = 2,
+                              .size = {s->length[AXIS_Y], s->length[AXIS_X]},
+                              .batch = 1,
+                              .precision = s->method.precision,
+                              .real = true};
   g->columns = airy_fft_volume(&g->batch);
   g->pitch = 2 * airy_fft_row(&g->batch);
   g->plane_bytes = airy_times(g->columns, point_bytes);
@@ -135,8 +138,13 @@ static int allocate(airy_deconvolve_solver *s, airy_err *err) {
   TRY(take(s, depth * 4, &g->frequencies, err));
   TRY(take(s, sizeof g->plan.radix, &g->radices, err));
   TRY(take(s, s->y.planes * s->y.columns * 8, &g->sums, err));
-  g->psf_plane =
-      (airy_deconvolve_sheets){NULL, 0, 1, s->length[AXIS_Y], g->pitch, g->pitch, s->x.real_bytes};
+  g->psf_plane = (airy_deconvolve_sheets){.data = NULL,
+                                          .first = 0,
+                                          .planes = 1,
+                                          .rows = s->length[AXIS_Y],
+                                          .columns = g->pitch,
+                                          .lanes = g->pitch,
+                                          .real_bytes = s->x.real_bytes};
   TRY(take_host(s, &g->psf_plane, false, err));
   ALLOC(&s->pool, g->host_sums, sums);
   g->tables = airy_pool_alloc(&s->pool, airy_max(depth * 20, g->pitch * 8), 1);
@@ -353,19 +361,19 @@ static int sweep_planes(airy_deconvolve_solver *s, airy_deconvolve_step step, ai
   const double *um = s->shape.voxel_um;
   airy_stream *stream = s->worker->stream;
   rl_batch b = {.padded_rows = s->length[AXIS_Y],
-                g->pitch,
-                span[AXIS_Z],
-                span[AXIS_Y],
-                span[AXIS_X],
-                s->plateau[AXIS_Z],
-                s->plateau[AXIS_Y],
-                s->w.rows,
-                step.fresh,
-                s->background,
-                step.momentum,
-                s->method.tv,
-                um[AXIS_X] / um[AXIS_Z],
-                um[AXIS_X] / um[AXIS_Y]};
+                .pitch = g->pitch,
+                .z = span[AXIS_Z],
+                .y = span[AXIS_Y],
+                .x = span[AXIS_X],
+                .z_plateau = s->plateau[AXIS_Z],
+                .y_plateau = s->plateau[AXIS_Y],
+                .w_rows = s->w.rows,
+                .fresh = step.fresh,
+                .background = s->background,
+                .momentum = step.momentum,
+                .tv = s->method.tv,
+                .per_z = um[AXIS_X] / um[AXIS_Z],
+                .per_y = um[AXIS_X] / um[AXIS_Y]};
   TRY(airy_event_record(stream, g->filtered, err));
   for (int i = 0; i < LANES; i++) TRY(airy_stream_await(g->lanes[i].stream, g->filtered, err));
   for (int i = 0; b.first < span->count; i++, b.first += b.count) {
@@ -385,15 +393,15 @@ done:
 static int sweep_columns(airy_deconvolve_solver *s, airy_deconvolve_side from, airy_err *err) {
   const gpu *g = s->state;
   const airy_kernel *kernel = &g->kernels[FILTER];
-  rl_columns c = {g->columns,
-                  MOST_WIDTH_BITS,
-                  g->plan.length,
-                  g->plan.passes,
-                  s->span[from][AXIS_Z],
+  rl_columns c = {.columns = g->columns,
+                  .width_bits = MOST_WIDTH_BITS,
+                  .length = g->plan.length,
+                  .passes = g->plan.passes,
+                  .from = s->span[from][AXIS_Z],
                   .mirrored = s->shape.psf->mirrored,
-                  from == AIRY_DECONVOLVE_ON_PSF,
-                  from == AIRY_DECONVOLVE_ON_IMAGE,
-                  1 / (double)airy_voxels(s->length)};
+                  .stores = from == AIRY_DECONVOLVE_ON_PSF,
+                  .adjoint = from == AIRY_DECONVOLVE_ON_IMAGE,
+                  .scale = 1 / (double)airy_voxels(s->length)};
   if (!c.stores)
     c.to = s->span[from == AIRY_DECONVOLVE_ON_GRID ? AIRY_DECONVOLVE_ON_IMAGE
                                                    : AIRY_DECONVOLVE_ON_GRID][AXIS_Z];
@@ -408,5 +416,11 @@ static int sweep_columns(airy_deconvolve_solver *s, airy_deconvolve_side from, a
       err);
 }
 
-const airy_deconvolve_engine airy_deconvolve_gpu = {sizeof(gpu),   allocate, open_gpu, sweep_planes,
-                                                    sweep_columns, send,     fetch,    close_gpu};
+const airy_deconvolve_engine airy_deconvolve_gpu = {.state_bytes = sizeof(gpu),
+                                                    .allocate = allocate,
+                                                    .open = open_gpu,
+                                                    .planes = sweep_planes,
+                                                    .columns = sweep_columns,
+                                                    .send = send,
+                                                    .fetch = fetch,
+                                                    .close = close_gpu};

@@ -25,25 +25,39 @@ static int list_contents(const airy_optics_task *task, contents *c, airy_err *er
   ALLOC(&c->pool, c->card, OTHER_CARDS + 2 * s->weights.count);
   for (int64_t i = 0; i < s->weights.count; i++)
     mean_m += s->weights.at[i] * s->wavelengths_m.at[i] / s->weight_sum;
-  add_card(c, (airy_card){"WAVELEN", "weighted mean wavelength in metres", .number = mean_m});
-  add_card(c, (airy_card){"PIXELSCL", sheet->in_arcsec ? "arcsec per sample" : "metres per sample",
+  add_card(
+      c, (airy_card){
+             .key = "WAVELEN", .comment = "weighted mean wavelength in metres", .number = mean_m});
+  add_card(c, (airy_card){.key = "PIXELSCL",
+                          .comment = sheet->in_arcsec ? "arcsec per sample" : "metres per sample",
                           .number = sheet->pixel});
   if (!s->fresnel) {
-    add_card(c, (airy_card){"OVERSAMP", "of the FFTs", .number = (double)s->oversample, true});
-    add_card(c, (airy_card){"DET_SAMP", "samples per detector pixel",
+    add_card(c, (airy_card){.key = "OVERSAMP",
+                            .comment = "of the FFTs",
+                            .number = (double)s->oversample,
+                            .whole = true});
+    add_card(c, (airy_card){.key = "DET_SAMP",
+                            .comment = "samples per detector pixel",
                             .number = (double)(detector && detector->count ? detector->count
                                                                            : s->oversample),
-                            true});
+                            .whole = true});
   }
   bool square = psf->width == psf->height;
   if (sheet->in_arcsec)
-    add_card(c, (airy_card){square ? "FOV" : "FOV_X", "in arcsec",
+    add_card(c, (airy_card){.key = square ? "FOV" : "FOV_X",
+                            .comment = "in arcsec",
                             .number = sheet->pixel * (double)psf->width});
   if (sheet->in_arcsec && !square)
-    add_card(c, (airy_card){"FOV_Y", "in arcsec", .number = sheet->pixel * (double)psf->height});
-  add_card(c, (airy_card){"NORMALIZ", "the plane whose flux is 1",
-                          airy_optics_normalization_names[s->normalization]});
-  add_card(c, (airy_card){"NWAVES", "wavelengths", .number = (double)s->weights.count, true});
+    add_card(c, (airy_card){.key = "FOV_Y",
+                            .comment = "in arcsec",
+                            .number = sheet->pixel * (double)psf->height});
+  add_card(c, (airy_card){.key = "NORMALIZ",
+                          .comment = "the plane whose flux is 1",
+                          .text = airy_optics_normalization_names[s->normalization]});
+  add_card(c, (airy_card){.key = "NWAVES",
+                          .comment = "wavelengths",
+                          .number = (double)s->weights.count,
+                          .whole = true});
   for (int64_t i = 0; i < 2 * s->weights.count; i++) {
     airy_card card = {.comment = i % 2 ? "its weight" : "in metres",
                       .number = (i % 2 ? s->weights : s->wavelengths_m).at[i / 2]};
@@ -58,7 +72,7 @@ done:
 }
 
 static airy_h5_dataset shape_of(const airy_optics_task *task, const airy_optics_image *image) {
-  airy_h5_dataset what = {image->sheet || task->job.sweep.keys, {image->layers}};
+  airy_h5_dataset what = {.rank = image->sheet || task->job.sweep.keys, .shape = {image->layers}};
   what.shape[what.rank++] = image->height;
   what.shape[what.rank++] = image->width;
   return what;
@@ -74,17 +88,22 @@ int airy_optics_create_fits(airy_optics_task *task, const char *path, const airy
   char **header, *table = NULL;
   int64_t length = 0, table_bytes = 0;
   TRY(list_contents(task, &c, err));
-  add_card(&c, (airy_card){"AIRYVERS", "airy's version", airy_version()});
-  add_card(&c, (airy_card){"AIRYFMT", "of this layout", .number = FORMAT_VERSION, true});
-  add_card(&c, (airy_card){"AIRYPRNT", "fingerprint of the inputs and settings",
-                           stamp->fingerprint.text});
-  add_card(&c, (airy_card){"AIRYSETS", NULL, stamp->settings});
-  add_card(&c, (airy_card){"AIRYCMD", NULL, stamp->command});
+  add_card(&c, (airy_card){.key = "AIRYVERS", .comment = "airy's version", .text = airy_version()});
+  add_card(
+      &c,
+      (airy_card){
+          .key = "AIRYFMT", .comment = "of this layout", .number = FORMAT_VERSION, .whole = true});
+  add_card(&c, (airy_card){.key = "AIRYPRNT",
+                           .comment = "fingerprint of the inputs and settings",
+                           .text = stamp->fingerprint.text});
+  add_card(&c, (airy_card){.key = "AIRYSETS", .comment = NULL, .text = stamp->settings});
+  add_card(&c, (airy_card){.key = "AIRYCMD", .comment = NULL, .text = stamp->command});
   ALLOC(&c.pool, header, task->images);
   for (int64_t i = 0; i < task->images; i++) {
     const airy_optics_image *image = &task->image[i];
     const airy_optics_sheet *sheet = &task->job.sample.sheet[image->sheet];
-    airy_card scale = {"PIXELSCL", sheet->in_arcsec ? "arcsec per sample" : "metres per sample",
+    airy_card scale = {.key = "PIXELSCL",
+                       .comment = sheet->in_arcsec ? "arcsec per sample" : "metres per sample",
                        .number = sheet->pixel * (double)image->binning};
     airy_h5_dataset what = shape_of(task, image);
     TRY(airy_fits_image_header(image->fits_name, airy_optics_value_bytes(task), what.rank,
@@ -118,11 +137,13 @@ static int add_column(hid_t file, const airy_column *column, int64_t rows, airy_
   PRINT(pool, name, "sweep/%s", column->name);
   for (char *slash = name + strlen("sweep/"); (slash = strchr(slash, '/'));) *slash = '_';
   if (column->texts)
-    return airy_h5_add_texts(file, name, column->texts, (airy_h5_dataset){1, {rows}}, err);
-  TRY(airy_h5_add(
-      file, name, H5T_NATIVE_DOUBLE,
-      (airy_h5_dataset){1 + (column->width > 1), {rows, column->width}, .values = column->numbers},
-      err));
+    return airy_h5_add_texts(file, name, column->texts,
+                             (airy_h5_dataset){.rank = 1, .shape = {rows}}, err);
+  TRY(airy_h5_add(file, name, H5T_NATIVE_DOUBLE,
+                  (airy_h5_dataset){.rank = 1 + (column->width > 1),
+                                    .shape = {rows, column->width},
+                                    .values = column->numbers},
+                  err));
   rc = airy_h5_set_attribute(file, name, "unit", column->unit, err);
 done:
   return rc;
@@ -150,15 +171,17 @@ int airy_optics_create_h5(const airy_optics_task *task, const char *path, const 
           on_root = c.cards - (waves > MOST_WAVES_ON_ROOT ? 2 * waves : 0);
   H5Fset_libver_bounds(file, H5F_LIBVER_V18, H5F_LIBVER_LATEST);
   TRY(airy_stamp_write_h5(file, stamp, err));
-  TRY(set_card(file, "/", &(airy_card){"airy_format", .number = FORMAT_VERSION, true}, err));
+  TRY(set_card(file, "/",
+               &(airy_card){.key = "airy_format", .number = FORMAT_VERSION, .whole = true}, err));
   for (const airy_optics_image *image = task->image; image < task->image + task->images; image++) {
     TRY(airy_h5_add(file, image->h5_name,
                     airy_optics_value_bytes(task) == 4 ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE,
                     shape_of(task, image), err));
-    TRY(set_card(file, image->h5_name,
-                 &(airy_card){"PIXELSCL", .number = task->job.sample.sheet[image->sheet].pixel *
-                                                    (double)image->binning},
-                 err));
+    TRY(set_card(
+        file, image->h5_name,
+        &(airy_card){.key = "PIXELSCL",
+                     .number = task->job.sample.sheet[image->sheet].pixel * (double)image->binning},
+        err));
   }
   for (int64_t i = 0; i < c.cards; i++) TRY(set_card(file, "psf", &c.card[i], err));
   for (int64_t i = 0; i < on_root; i++) TRY(set_card(file, "/", &c.card[i], err));

@@ -158,9 +158,9 @@ int airy_optics_plot(const void *self, const char *output, const char *png, airy
   for (int64_t i = 0; i < width * height; i++)
     r.psf[i] = fmax(r.psf[i], peak * pow(10, -MOST_DECADES));
   airy_picture picture = {.labels.colour = "Intensity per sample",
-                          {width, -axis_sample(task, width) * step, step},
-                          {height, -axis_sample(task, height) * step, step},
-                          r.psf,
+                          .x = {width, -axis_sample(task, width) * step, step},
+                          .y = {height, -axis_sample(task, height) * step, step},
+                          .values = r.psf,
                           .log = true,
                           .to_scale = true};
   if (band->count > 1) PRINT(&r.pool, to, " to %.4g", band->at[band->count - 1] * 1e6);

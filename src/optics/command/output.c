@@ -16,23 +16,24 @@ int airy_optics_list_images(airy_optics_task *task, airy_err *err) {
   for (int64_t i = 0; i < job->sample.sheets; i++) {
     const airy_optics_window *window = &job->sample.sheet[i].window;
     airy_optics_image *image = &task->image[task->images++];
-    *image = (airy_optics_image){NULL,
-                                 "psf",
-                                 i,
-                                 1,
-                                 i ? 2 : job->sweep.points,
-                                 airy_optics_window_side(window, 0),
-                                 airy_optics_window_side(window, 1)};
+    *image = (airy_optics_image){.fits_name = NULL,
+                                 .h5_name = "psf",
+                                 .sheet = i,
+                                 .binning = 1,
+                                 .layers = i ? 2 : job->sweep.points,
+                                 .width = airy_optics_window_side(window, 0),
+                                 .height = airy_optics_window_side(window, 1)};
     if (i) PRINT(&job->pool, image->fits_name, "PLANE%" PRId64, i - 1);
     if (i) PRINT(&job->pool, image->h5_name, "plane%" PRId64, i - 1);
     if (!i && detector)
-      task->image[task->images++] = (airy_optics_image){"DET_SAMP",
-                                                        "det_samp",
-                                                        0,
-                                                        image->width / detector->pixels[0],
-                                                        image->layers,
-                                                        detector->pixels[0],
-                                                        detector->pixels[1]};
+      task->image[task->images++] =
+          (airy_optics_image){.fits_name = "DET_SAMP",
+                              .h5_name = "det_samp",
+                              .sheet = 0,
+                              .binning = image->width / detector->pixels[0],
+                              .layers = image->layers,
+                              .width = detector->pixels[0],
+                              .height = detector->pixels[1]};
   }
 done:
   return rc;
@@ -97,8 +98,9 @@ static int write_rows(const airy_optics_task *task, const airy_optics_image *ima
     return FAILURE(AIRY_ERUN,
                    "%s: the result overflows; scale the maps down, or use double precision",
                    task->output);
-  for (int64_t i = 0; bytes == 4 && i < count; i++)
-    memcpy((char *)values + 4 * i, &(float){(float)values[i]}, 4);
+  if (bytes == 4)
+    for (int64_t i = 0; i < count; i++)
+      memcpy((char *)values + 4 * i, &(float){(float)values[i]}, 4);
   if (!task->hdf5) {
     airy_elements_to_native((airy_element){AIRY_FLOAT, (int)bytes, true}, values, count);
     return airy_shared_file_write(
@@ -132,11 +134,14 @@ static int write_sheet(const airy_optics_task *task, const airy_optics_image *im
         slabs.ranks > 1 ? AIRY_OPTICS_BLOCK_LINES - (start + row) % AIRY_OPTICS_BLOCK_LINES : most);
     if (airy_optics_slab_owner(slabs, start + row) != slabs.rank) continue;
     if (!image->sheet) TRY(write_rows(task, image, point, row, rows, values, err));
-    for (int layer = 0; image->sheet && layer < 2; layer++) {
-      for (int64_t i = 0; i < rows * image->width; i++)
-        parts[i] = (layer ? atan2 : hypot)(values[2 * i + 1] + 0, values[2 * i] + 0);
-      TRY(write_rows(task, image, layer, row, rows, parts, err));
-    }
+    if (image->sheet)
+      for (int layer = 0; layer < 2; layer++) {
+        for (int64_t i = 0; i < rows * image->width; i++) {
+          double re = values[2 * i] + 0, im = values[2 * i + 1] + 0; // -0 becomes 0
+          parts[i] = layer ? atan2(im, re) : hypot(im, re);
+        }
+        TRY(write_rows(task, image, layer, row, rows, parts, err));
+      }
     values += rows * image->width * (image->sheet ? 2 : 1);
   }
 done:
@@ -153,11 +158,13 @@ static int write_binned(const airy_optics_task *task, const airy_optics_image *i
   double *sums = airy_pool_alloc(&pool, image->width * image->height, sizeof *sums);
   TRY(airy_agree(slabs.comm, sums ? AIRY_OK : OUT_OF_MEMORY, err));
   for (int64_t row = 0; row < image->height * image->binning; row++)
-    for (int64_t x = 0; airy_optics_slab_owner(slabs, row) == slabs.rank && x < image->width; x++)
-      for (int64_t k = 0; k < image->binning; k++)
-        sums[row / image->binning * image->width + x] += *psf++;
-  for (int64_t row = 0; slabs.ranks > 1 && row < image->height; row++)
-    airy_comm_sum(slabs.comm, sums + row * image->width, (int)image->width);
+    if (airy_optics_slab_owner(slabs, row) == slabs.rank)
+      for (int64_t x = 0; x < image->width; x++)
+        for (int64_t k = 0; k < image->binning; k++)
+          sums[row / image->binning * image->width + x] += *psf++;
+  if (slabs.ranks > 1)
+    for (int64_t row = 0; row < image->height; row++)
+      airy_comm_sum(slabs.comm, sums + row * image->width, (int)image->width);
   if (!slabs.rank) rc = write_rows(task, image, point, 0, image->height, sums, err);
 done:
   airy_pool_free(&pool);
@@ -170,11 +177,12 @@ static int write_point(void *self, int64_t point, void *given, airy_err *err) {
   double *result = airy_optics_result(&task->job, given);
   bool binned = task->images > task->job.sample.sheets;
   if (result && binned) rc = write_binned(task, &task->image[1], point, result, err);
-  for (int64_t i = 0; result && !rc && i < task->images; i += 1 + (!i && binned))
-    rc = write_sheet(
-        task, &task->image[i], point,
-        result + airy_optics_sheet_offset(&task->job.sample, task->image[i].sheet, task->job.slabs),
-        err);
+  if (result)
+    for (int64_t i = 0; !rc && i < task->images; i += 1 + (!i && binned))
+      rc = write_sheet(task, &task->image[i], point,
+                       result + airy_optics_sheet_offset(&task->job.sample, task->image[i].sheet,
+                                                         task->job.slabs),
+                       err);
   return rc;
 }
 

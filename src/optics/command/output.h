@@ -18,7 +18,7 @@ enum {
 typedef struct {
   const char *fits_name, *h5_name;
   int64_t sheet, binning, layers;
-  int64_t width, height, offset; // the last in a FITS file
+  int64_t width, height, offset; // `offset` is in a FITS file
 } airy_optics_image;
 
 typedef struct {

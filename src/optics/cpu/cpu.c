@@ -51,7 +51,7 @@ done:
 }
 
 static airy_optics_slabs slab_of(airy_optics_slabs slabs, int rank) {
-  return (airy_optics_slabs){slabs.comm, rank, slabs.ranks};
+  return (airy_optics_slabs){.comm = slabs.comm, .rank = rank, .ranks = slabs.ranks};
 }
 
 static int64_t lines_in(airy_optics_slabs slabs, const airy_optics_window *w, int axis) {
@@ -105,9 +105,15 @@ static void exchange(airy_optics_engine *e, const airy_optics_pass *pass) {
   airy_transfer *from = c->transfers + e->slabs.ranks;
   for (int rank = 0; rank < e->slabs.ranks; rank++) {
     airy_optics_slabs other = slab_of(e->slabs, rank);
-    c->transfers[rank] = (airy_transfer){rank, true, sent,
-                                         lines_in(other, to, 1) * lines_in(e->slabs, to, 0) * size};
-    from[rank] = (airy_transfer){rank, false, received, rows * lines_in(other, to, 0) * size};
+    c->transfers[rank] =
+        (airy_transfer){.rank = rank,
+                        .sends = true,
+                        .data = sent,
+                        .bytes = lines_in(other, to, 1) * lines_in(e->slabs, to, 0) * size};
+    from[rank] = (airy_transfer){.rank = rank,
+                                 .sends = false,
+                                 .data = received,
+                                 .bytes = rows * lines_in(other, to, 0) * size};
     sent += c->transfers[rank].bytes;
     received += from[rank].bytes;
   }
@@ -168,7 +174,10 @@ done:
 
 static int run_pass(airy_optics_engine *e, airy_optics_propagation *propagation,
                     const airy_optics_pass *pass, const airy_optics_drawn *drawn, airy_err *err) {
-  airy_optics_line_work work = {propagation, pass, drawn, e->slabs,
+  airy_optics_line_work work = {.propagation = propagation,
+                                .pass = pass,
+                                .drawn = drawn,
+                                .slabs = e->slabs,
                                 .pitch = airy_optics_line_pitch(pass)};
   for (int t = 0; t < pass->terms; t++)
     work.from[t] =
@@ -181,4 +190,5 @@ static int run_pass(airy_optics_engine *e, airy_optics_propagation *propagation,
   return rc;
 }
 
-const airy_optics_engine_kernels airy_optics_cpu = {open_cpu, run_pass, close_cpu};
+const airy_optics_engine_kernels airy_optics_cpu = {
+    .open = open_cpu, .run = run_pass, .close = close_cpu};

@@ -30,7 +30,8 @@ static int describe_file(const char *path, int64_t layer, airy_fits_image *image
   NEED(layer < image->size[2], AIRY_EINPUT,
        "%s has %" PRId64 " layer(s), and none with the index %" PRId64, path, image->size[2],
        layer);
-  d->map = (airy_optics_map){{image->size[0], image->size[1]}, image->fits_floats};
+  d->map =
+      (airy_optics_map){.size = {image->size[0], image->size[1]}, .floats = image->fits_floats};
   note_scale(image, &d->headers);
   d->headers.unit = airy_fits_text(image, "BUNIT");
 done:
@@ -80,15 +81,19 @@ static double size_at(const airy_optics_map *map, int64_t at) {
 
 // By the exponents' bits, which vectorises.
 static bool is_finite_row(const airy_optics_map *map, int64_t y) {
-  int words = map->floats ? 1 : 2;
-  uint32_t bad = 0, mask = map->floats ? 0x7F800000 : 0x7FF00000, word;
-  const char *row = (const char *)map->values + y * map->size[0] * 4 * words;
-  for (int64_t i = 0; map->floats && i < map->size[0]; i++) {
-    memcpy(&word, row + 4 * i, 4);
-    bad |= (word & mask) == mask;
+  const int64_t width = map->size[0];
+  uint32_t bad = 0;
+  if (map->floats) {
+    const uint32_t exponent = 0x7F800000;
+    const char *row = (const char *)map->values + 4 * y * width;
+    for (int64_t x = 0; x < width; x++) {
+      uint32_t word;
+      memcpy(&word, row + 4 * x, 4);
+      bad |= (word & exponent) == exponent;
+    }
+  } else {
+    for (int64_t x = 0; x < width; x++) bad |= !(size_at(map, y * width + x) <= DBL_MAX);
   }
-  for (int64_t x = 0; !map->floats && x < map->size[0]; x++)
-    bad |= !(size_at(map, y * map->size[0] + x) <= DBL_MAX);
   return !bad;
 }
 
@@ -199,7 +204,7 @@ int airy_optics_optic_read_maps(airy_optics_reader *r, airy_optics_optic *optic,
       TRY(read_map(r, optic, files[which], optic->index[which], &map[which], &h[which], err));
   if (files[1]) TRY(read_opd_unit(r, optic, files[1], h[1].unit, err));
   if (!files[0])
-    map[0] = (airy_optics_map){{map[1].size[0], map[1].size[1]},
+    map[0] = (airy_optics_map){.size = {map[1].size[0], map[1].size[1]},
                                .lit.end = {map[1].size[0], map[1].size[1]}};
   if (files[1]) {
     NEED_AT(!memcmp(map[0].size, map[1].size, sizeof map->size), files[1],

@@ -30,7 +30,10 @@ done:
 
 static int read_parameter(airy_optics_reader *r, const airy_optics_optic_key *p,
                           airy_optics_optic *optic, airy_err *err) {
-  static const char *const limits[] = {"", "a positive value", "0 or more", "a value other than 0"};
+  static const char *const limits[] = {[ANY] = "",
+                                       [POSITIVE] = "a positive value",
+                                       [NOT_NEGATIVE] = "0 or more",
+                                       [NOT_ZERO] = "a value other than 0"};
   int rc = AIRY_OK, choice = 0;
   const airy_yaml *node = airy_optics_get(r, optic->node, p->key);
   void *field = (char *)optic + p->offset;
@@ -90,8 +93,8 @@ static home home_of(const airy_yaml *node) {
   const airy_optics_optic_class *kind = class_of(node, NULL);
   const airy_yaml *parts = airy_yaml_get(node, "opticslist");
   home found = kind ? kind->home : EITHER;
-  for (int64_t i = 0; parts && i < parts->count && found == EITHER; i++)
-    found = home_of(parts->items[i]);
+  if (parts)
+    for (int64_t i = 0; i < parts->count && found == EITHER; i++) found = home_of(parts->items[i]);
   return found;
 }
 
@@ -126,22 +129,51 @@ static void place_in(const airy_optics_optic *holder, airy_optics_optic *optic) 
   optic->rotation_rad += holder->rotation_rad;
 }
 
+// POPPY's keys that are refused by name. An optic that cannot be placed refuses those of `placing`
+// too.
+#define UNSUPPORTED                                                         \
+  "inclination_x", "inclination_y", "influence_func", "actuator_mask_file", \
+      "include_actuator_print_through", "shift"
+static const char *const unsupported_if_placed[] = {UNSUPPORTED, NULL};
+static const char *const unsupported_if_not[] = {"shift_x", "shift_y", "rotation", UNSUPPORTED,
+                                                 NULL};
+
+static const airy_optics_optic_key no_keys[] = {{0}};
+
+// The keys that an optic takes for standing as a plane of the system.
+static const airy_optics_optic_key *plane_keys(const airy_optics_reader *r,
+                                               const airy_optics_optic *holder,
+                                               const airy_optics_optic *optic) {
+  if (holder) return no_keys;
+  if (r->fresnel) return of_a_fresnel_plane;
+  return optic->image && optic->role == AIRY_OPTICS_MASK ? of_a_fraunhofer_mask : no_keys;
+}
+
+// Refuses a key that is in none of the tables, and that not every optic has.
+static int check_keys(airy_optics_reader *r, const airy_yaml *node,
+                      const airy_optics_optic_key *const *tables, int table_count,
+                      const char *const *unsupported, airy_err *err) {
+  static const char *const common[] = {"optic", "name", "plane"};
+  int rc, count = COUNT_OF(common);
+  airy_pool pool = {0};
+  const char **known;
+  for (int i = 0; i < table_count; i++)
+    for (const airy_optics_optic_key *p = tables[i]; p->key; p++) count++;
+  ALLOC(&pool, known, count + 1);
+  for (count = 0; count < COUNT_OF(common); count++) known[count] = common[count];
+  for (int i = 0; i < table_count; i++)
+    for (const airy_optics_optic_key *p = tables[i]; p->key; p++) known[count++] = p->key;
+  rc = airy_optics_check_keys(r, node, known, unsupported, err);
+done:
+  airy_pool_free(&pool);
+  return rc;
+}
+
 int airy_optics_optic_read(airy_optics_reader *r, const airy_yaml *node,
                            const airy_optics_optic *holder, airy_optics_optic *optic,
                            airy_err *err) {
-  // The first three only where an optic cannot be placed.
-  static const char *const unsupported[] = {"shift_x",
-                                            "shift_y",
-                                            "rotation",
-                                            "inclination_x",
-                                            "inclination_y",
-                                            "influence_func",
-                                            "actuator_mask_file",
-                                            "include_actuator_print_through",
-                                            "shift",
-                                            NULL};
-  int rc, count = 3;
-  const char *names[AIRY_OPTICS_MOST_CLASSES] = {0}, *known[32] = {"optic", "name", "plane"};
+  int rc;
+  const char *names[AIRY_OPTICS_MOST_CLASSES] = {0};
   const airy_optics_optic_class *kind = class_of(node, names);
   const airy_yaml *name;
   bool changed_before = r->changed;
@@ -149,26 +181,21 @@ int airy_optics_optic_read(airy_optics_reader *r, const airy_yaml *node,
   TRY(airy_yaml_need(node, "optic", &name, err));
   NEED_AT(kind, name, "is '%.80s', an unknown class; %s", name->text,
           airy_words_suggest(names, name->text).text);
-  *optic = (airy_optics_optic){node,
-                               kind->name,
-                               kind->role,
-                               kind->draw,
+  *optic = (airy_optics_optic){.node = node,
+                               .class_name = kind->name,
+                               .role = kind->role,
+                               .draw = kind->draw,
                                .layers = kind->layers,
                                .bounds = airy_optics_everywhere};
   TRY(choose_plane(r, kind, holder, optic, err));
-  bool placed = kind->role <= AIRY_OPTICS_LENS && (kind->draw != airy_optics_draw_maps);
-  const airy_optics_optic_key *tables[] = {kind->parameters, placed ? placing : NULL,
-                                           holder       ? NULL
-                                           : r->fresnel ? of_a_fresnel_plane
-                                           : optic->image && kind->role == AIRY_OPTICS_MASK
-                                               ? of_a_fraunhofer_mask
-                                               : NULL};
-  for (int i = 0; i < COUNT_OF(tables); i++)
-    for (const airy_optics_optic_key *p = tables[i]; p && p->key; p++) known[count++] = p->key;
-  TRY(airy_optics_check_keys(r, node, known, unsupported + (placed ? 3 : 0), err));
+  bool placed = airy_optics_role_multiplies(kind->role) && (kind->draw != airy_optics_draw_maps);
+  const airy_optics_optic_key *tables[] = {kind->parameters, placed ? placing : no_keys,
+                                           plane_keys(r, holder, optic)};
+  TRY(check_keys(r, node, tables, COUNT_OF(tables),
+                 placed ? unsupported_if_placed : unsupported_if_not, err));
   r->changed = false;
   for (int i = 0; i < COUNT_OF(tables); i++)
-    for (const airy_optics_optic_key *p = tables[i]; p && p->key; p++)
+    for (const airy_optics_optic_key *p = tables[i]; p->key; p++)
       TRY(read_parameter(r, p, optic, err));
   bool own_changes = r->changed;
   if (holder) place_in(holder, optic);

@@ -46,13 +46,19 @@ typedef enum {
   AIRY_OPTICS_TURN,
   AIRY_OPTICS_DETECTOR
 } airy_optics_optic_role;
+
+// True if an optic of this role multiplies the field where it stands.
+static inline bool airy_optics_role_multiplies(airy_optics_optic_role role) {
+  return role == AIRY_OPTICS_MASK || role == AIRY_OPTICS_LENS;
+}
+
 enum { AIRY_OPTICS_BY_FFT, AIRY_OPTICS_SEMIANALYTIC, AIRY_OPTICS_BY_MFT }; // a mask's method
 
 typedef struct airy_optics_optic airy_optics_optic;
 
 enum { AIRY_OPTICS_RUN_SAMPLES = 512 };
 
-// Up to that many samples of a row. An element multiplies T, and adds to the other layers.
+// Up to AIRY_OPTICS_RUN_SAMPLES of a row. An element multiplies T, and adds to the other layers.
 typedef struct {
   airy_optics_ruler ruler;
   int64_t first, row, count;
@@ -117,8 +123,8 @@ airy_optics_drawing airy_optics_draw_zernikes, airy_optics_draw_mirror, airy_opt
 
 enum {
   AIRY_OPTICS_MOST_ZERNIKE_ORDER = 99,
-  AIRY_OPTICS_MOST_ACTUATORS = 1024
-}; // the second along an axis
+  AIRY_OPTICS_MOST_ACTUATORS = 1024 // along an axis
+};
 
 // True if a map's pixels are the grid's.
 bool airy_optics_map_coincides(const airy_optics_map *map, double pixel, airy_optics_ruler ruler);

@@ -52,11 +52,12 @@ void airy_optics_optic_draw(const airy_optics_optic *optic, airy_optics_run_of_s
   double cosine = cos(optic->rotation_rad), sine = sin(optic->rotation_rad),
          first = (double)run.first - run.ruler.centre;
   double up = ((double)run.row - run.ruler.centre) * run.ruler.pitch - optic->shift[1];
-  for (int i = 0; optic->draw != airy_optics_draw_maps && i < (int)count; i++) {
-    double along = (first + i) * run.ruler.pitch - optic->shift[0];
-    x[i] = cosine * along + sine * up;
-    y[i] = cosine * up - sine * along;
-  }
+  if (optic->draw != airy_optics_draw_maps)
+    for (int i = 0; i < (int)count; i++) {
+      double along = (first + i) * run.ruler.pitch - optic->shift[0];
+      x[i] = cosine * along + sine * up;
+      y[i] = cosine * up - sine * along;
+    }
   (optic->draw ? optic->draw : draw_scalar)(optic, &run);
 }
 
@@ -283,9 +284,9 @@ void airy_optics_draw_compound(const airy_optics_optic *optic,
     draw_apart(part, *run, own);
     EACH_SAMPLE(run, i) {
       any[i] += own[AIRY_OPTICS_T][i] * (1 - any[i]);
-      for (int layer = AIRY_OPTICS_OPD; own[AIRY_OPTICS_T][i] != 0 && layer < AIRY_OPTICS_LAYERS;
-           layer++)
-        run->layer[layer][i] += own[layer][i];
+      if (own[AIRY_OPTICS_T][i] != 0)
+        for (int layer = AIRY_OPTICS_OPD; layer < AIRY_OPTICS_LAYERS; layer++)
+          run->layer[layer][i] += own[layer][i];
     }
   }
   if (optic->choice) EACH_SAMPLE(run, i) run->layer[AIRY_OPTICS_T][i] *= any[i];

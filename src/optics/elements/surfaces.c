@@ -59,8 +59,8 @@ void airy_optics_draw_zernikes(const airy_optics_optic *optic,
   while (first < end && sqrt(x[first] * x[first] + y[first] * y[first]) > optic->radius) first++;
   while (end > first && sqrt(x[end - 1] * x[end - 1] + y[end - 1] * y[end - 1]) > optic->radius)
     end--;
-  for (int64_t i = 0; optic->stops && i < run->count; i++)
-    run->layer[AIRY_OPTICS_T][i] *= i >= first && i < end;
+  if (optic->stops)
+    for (int64_t i = 0; i < run->count; i++) run->layer[AIRY_OPTICS_T][i] *= i >= first && i < end;
   int order = (int)optic->count, count = (int)(end - first);
   if (!count) return;
   double node[MOST_NODES], u[MOST_NODES], v[MOST_NODES], value[MOST_NODES],
@@ -122,21 +122,22 @@ void airy_optics_draw_mirror(const airy_optics_optic *optic,
   double gain = (1 + optic->doubles) * surface->factor;
   int64_t summed = 0, first_row = 0, rows = 0, columns;
   airy_optics_draw_circle(optic, run);
-  for (int64_t i = 0; surface->values && i < run->count; i++) {
-    if (!i || run->y[i] != run->y[i - 1]) {
-      first_row = influences(optic, 1, run->y[i], up, &rows);
-      summed = 0;
+  if (surface->values)
+    for (int64_t i = 0; i < run->count; i++) {
+      if (!i || run->y[i] != run->y[i - 1]) {
+        first_row = influences(optic, 1, run->y[i], up, &rows);
+        summed = 0;
+      }
+      int64_t first = influences(optic, 0, run->x[i], along, &columns);
+      for (summed = airy_max(summed, first); summed < first + columns; summed++) {
+        column[summed] = 0;
+        for (int64_t k = 0; k < rows; k++)
+          column[summed] += up[k] * map_at(surface, (first_row + k) * surface->size[0] + summed);
+      }
+      if (i + 1 < run->count && run->x[i + 1] < run->x[i]) summed = 0;
+      for (int64_t k = 0; k < columns; k++)
+        run->layer[AIRY_OPTICS_OPD][i] += gain * along[k] * column[first + k];
     }
-    int64_t first = influences(optic, 0, run->x[i], along, &columns);
-    for (summed = airy_max(summed, first); summed < first + columns; summed++) {
-      column[summed] = 0;
-      for (int64_t k = 0; k < rows; k++)
-        column[summed] += up[k] * map_at(surface, (first_row + k) * surface->size[0] + summed);
-    }
-    if (i + 1 < run->count && run->x[i + 1] < run->x[i]) summed = 0;
-    for (int64_t k = 0; k < columns; k++)
-      run->layer[AIRY_OPTICS_OPD][i] += gain * along[k] * column[first + k];
-  }
 }
 
 // A map is centred as the grid is: between its middle samples, or on the later one.
@@ -186,8 +187,10 @@ static void copy_map(const airy_optics_map *map, placing p, int64_t count, bool 
     memset(out, 0, first * sizeof *out);
     memset(out + end, 0, (count - end) * sizeof *out);
   }
-  for (int64_t i = first; multiplies && map->values && i < end; i++) out[i] *= map_at(map, at + i);
-  for (int64_t i = first; !multiplies && i < end; i++) out[i] += factor * map_at(map, at + i);
+  if (multiplies && map->values)
+    for (int64_t i = first; i < end; i++) out[i] *= map_at(map, at + i);
+  if (!multiplies)
+    for (int64_t i = first; i < end; i++) out[i] += factor * map_at(map, at + i);
 }
 
 // Without values, the map is 1.
@@ -199,11 +202,12 @@ static void average_map(const airy_optics_map *map, placing p, int64_t count, do
       low[a] = fmax(centre[a] + 0.5 - half, 0);
       high[a] = fmin(centre[a] + 0.5 + half, (double)map->size[a]);
     }
-    for (int64_t y = (int64_t)low[1]; (double)y < high[1] && low[1] < high[1]; y++)
-      for (int64_t x = (int64_t)low[0]; (double)x < high[0] && low[0] < high[0]; x++)
-        sum += (fmin((double)x + 1, high[0]) - fmax((double)x, low[0])) *
-               (fmin((double)y + 1, high[1]) - fmax((double)y, low[1])) *
-               (map->values ? map_at(map, y * map->size[0] + x) : 1);
+    if (low[0] < high[0] && low[1] < high[1])
+      for (int64_t y = (int64_t)low[1]; (double)y < high[1]; y++)
+        for (int64_t x = (int64_t)low[0]; (double)x < high[0]; x++)
+          sum += (fmin((double)x + 1, high[0]) - fmax((double)x, low[0])) *
+                 (fmin((double)y + 1, high[1]) - fmax((double)y, low[1])) *
+                 (map->values ? map_at(map, y * map->size[0] + x) : 1);
     t[i] *= sum / (p.step * p.step);
   }
 }
@@ -232,14 +236,16 @@ void airy_optics_draw_maps(const airy_optics_optic *optic, const airy_optics_run
     airy_optics_ruler ruler = run->ruler;
     bool copies = airy_optics_map_coincides(map, optic->pixel, ruler);
     double step = copies ? 1 : ruler.pitch / optic->pixel;
-    placing p = {((double)run->first - ruler.centre) * step + centre_of(map, 0, ruler),
-                 ((double)run->row - ruler.centre) * step + centre_of(map, 1, ruler), step};
-    double *out = run->layer[!which                               ? AIRY_OPTICS_T
-                             : optic->layers >> AIRY_OPTICS_PHASE ? AIRY_OPTICS_PHASE
-                                                                  : AIRY_OPTICS_OPD];
+    placing p = {.x = ((double)run->first - ruler.centre) * step + centre_of(map, 0, ruler),
+                 .y = ((double)run->row - ruler.centre) * step + centre_of(map, 1, ruler),
+                 .step = step};
+    int opd_layer = optic->layers & 1U << AIRY_OPTICS_PHASE ? AIRY_OPTICS_PHASE : AIRY_OPTICS_OPD;
+    double *out = run->layer[which ? opd_layer : AIRY_OPTICS_T];
     if (copies)
       copy_map(map, p, run->count, !which, out);
+    else if (which)
+      interpolate_map(map, p, run->count, out);
     else
-      (which ? interpolate_map : average_map)(map, p, run->count, out);
+      average_map(map, p, run->count, out);
   }
 }

@@ -9,8 +9,11 @@
 extern const airy_gpu_program airy_optics_gpu_program;
 
 enum { LOAD, TALLY, CHIRP, FILL_MATRIX, STORE, KERNELS };
-static const char *const kernel_names[KERNELS] = {"load_lines", "tally_lines", "chirp_lines",
-                                                  "fill_matrix", "store_lines"};
+static const char *const kernel_names[KERNELS] = {[LOAD] = "load_lines",
+                                                  [TALLY] = "tally_lines",
+                                                  [CHIRP] = "chirp_lines",
+                                                  [FILL_MATRIX] = "fill_matrix",
+                                                  [STORE] = "store_lines"};
 
 typedef struct {
   airy_stream *stream;
@@ -57,11 +60,11 @@ static airy_optics_gpu_load load_of(const airy_optics_propagation *propagation,
       .turn = pass->turn, .outside = 1, .per_wavelength = 1 / propagation->program->wavelength_m};
   for (int t = 0; t < pass->terms; t++) {
     const airy_optics_term *term = &pass->term[t];
-    load.term[t] = (airy_optics_gpu_term){true,
-                                          term->field == AIRY_OPTICS_ONES,
-                                          airy_optics_field_pitch(&term->window),
-                                          term->window,
-                                          {term->factor[0], term->factor[1]}};
+    load.term[t] = (airy_optics_gpu_term){.present = true,
+                                          .ones = term->field == AIRY_OPTICS_ONES,
+                                          .pitch = airy_optics_field_pitch(&term->window),
+                                          .window = term->window,
+                                          .factor = {term->factor[0], term->factor[1]}};
   }
   if (!screen) return load;
   load.box = screen->box;
@@ -78,20 +81,21 @@ static airy_optics_gpu_store store_of(const airy_optics_propagation *propagation
   int64_t steps[] = {1,
                      pass->to_sheet ? airy_optics_window_side(to, 0) : airy_optics_field_pitch(to)};
   int along = pass->transposes;
-  return (airy_optics_gpu_store){(pass->out_first - to->first[along]) * steps[along] +
-                                     (pass->window.first[1] - to->first[!along]) * steps[!along],
-                                 steps[along],
-                                 steps[!along],
-                                 along,
-                                 pass->to_sheet && !pass->to,
-                                 pass->to_sheet,
-                                 {pass->gain[0], pass->gain[1]},
-                                 propagation->scale,
-                                 pass->across};
+  return (airy_optics_gpu_store){
+      .offset = (pass->out_first - to->first[along]) * steps[along] +
+                (pass->window.first[1] - to->first[!along]) * steps[!along],
+      .sample_step = steps[along],
+      .line_step = steps[!along],
+      .transposes = along,
+      .intensity = pass->to_sheet && !pass->to,
+      .in_doubles = pass->to_sheet,
+      .gain = {pass->gain[0], pass->gain[1]},
+      .scale = propagation->scale,
+      .across = pass->across};
 }
 
 static int64_t matrix_samples(const airy_optics_line_op *op) {
-  return op->kind > AIRY_OPTICS_LINE_FFT ? op->in * op->out : 0;
+  return airy_optics_line_is_matrix(op->kind) ? op->in * op->out : 0;
 }
 
 typedef struct {
@@ -151,23 +155,25 @@ static int apply(const airy_optics_engine *e, const airy_optics_line_op *op, int
                        AIRY_VALUE(b->skip), AIRY_VALUE(count), AIRY_BUF(to)),
              err));
   if (fft)
-    TRY(airy_fft_run(d->fft, &(airy_fft_shape){1, {count}, batch, e->precision}, op->rate > 0, to,
-                     err));
+    TRY(airy_fft_run(
+        d->fft,
+        &(airy_fft_shape){.rank = 1, .size = {count}, .batch = batch, .precision = e->precision},
+        op->rate > 0, to, err));
   if (!matrix_samples(op)) {
-    *b = (batch_state){!b->holder, b->lines, count, op->skip};
+    *b = (batch_state){.holder = !b->holder, .lines = b->lines, .pitch = count, .skip = op->skip};
     goto done;
   }
   airy_gemm product = {
-      e->precision,
-      true,
+      .precision = e->precision,
+      .is_complex = true,
       .m = b->lines,
-      op->out,
-      op->in,
-      1,
-      {to, op->in},
-      {airy_buf_at(d->matrices.buf, matrix * airy_optics_complex_bytes(e->precision)), op->in,
-       .op = AIRY_TRANSPOSED},
-      {from, op->out, b->lines * op->out}};
+      .n = op->out,
+      .k = op->in,
+      .batch = 1,
+      .a = {to, op->in},
+      .b = {airy_buf_at(d->matrices.buf, matrix * airy_optics_complex_bytes(e->precision)), op->in,
+            .op = AIRY_TRANSPOSED},
+      .c = {from, op->out, b->lines * op->out}};
   rc = airy_gpu_gemm(d->stream, &product, err);
   b->pitch = op->out;
   b->skip = 0;
@@ -201,7 +207,7 @@ static int run_pass(airy_optics_engine *e, airy_optics_propagation *propagation,
   for (int i = 0; i < AIRY_OPTICS_LAYERS; i++)
     in[2 + i] = load.layers >> i & 1 ? drawn->layer[i].buf : d->sums.buf;
   for (int64_t first = 0; first < lines; first += batch) {
-    batch_state b = {0, airy_min(lines - first, batch), width};
+    batch_state b = {.holder = 0, .lines = airy_min(lines - first, batch), .pitch = width};
     TRY(launch(d, LOAD, width, b.lines,
                AIRY_ARGS(AIRY_VALUE(load), AIRY_VALUE(pass->window.first[0]),
                          AIRY_INDEX(pass->window.first[1] + first), AIRY_VALUE(width),
@@ -234,4 +240,5 @@ done:
   return rc;
 }
 
-const airy_optics_engine_kernels airy_optics_gpu = {open_gpu, run_pass, close_gpu};
+const airy_optics_engine_kernels airy_optics_gpu = {
+    .open = open_gpu, .run = run_pass, .close = close_gpu};

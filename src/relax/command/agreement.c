@@ -38,9 +38,10 @@ static bool read_node(const airy_relax_task *task, FILE *file, node *n) {
 
 // With a negative count, to the end of both.
 static bool same_bytes(FILE *ours, FILE *theirs, int64_t count) {
-  for (int byte = 0; count-- && byte != EOF;) {
-    byte = fgetc(ours);
+  while (count--) {
+    int byte = fgetc(ours);
     if (byte != fgetc(theirs)) return false;
+    if (byte == EOF) break;
   }
   return true;
 }

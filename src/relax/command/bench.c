@@ -16,11 +16,15 @@ int airy_relax_make_bench(airy_relax_task *task, const airy_relax_config *config
   airy_relax_shape shapes[COUNT_OF(entries)] = {0};
   double potentials[PLATES + POINTS];
   int first = config->contrast == 1 ? SPHERES : 0;
-  *grid = (airy_relax_grid){config->nodes[2] > 1 ? 3 : 2, .spacing_m = {1, 1, 1}};
+  *grid = (airy_relax_grid){.dimensions = config->nodes[2] > 1 ? 3 : 2, .spacing_m = {1, 1, 1}};
   memcpy(grid->nodes, config->nodes, grid->dimensions * sizeof *grid->nodes);
   for (int i = 0; i < COUNT_OF(entries); i++) {
     int64_t electrode = airy_max(i + 1 - SPHERES, 0);
-    entries[i] = (airy_relax_entry){NULL, 1, &shapes[i], electrode, config->contrast};
+    entries[i] = (airy_relax_entry){.node = NULL,
+                                    .shapes = 1,
+                                    .shape = &shapes[i],
+                                    .electrode = electrode,
+                                    .coefficient = config->contrast};
     if (electrode) potentials[electrode - 1] = 100 * cos(2.4 * i);
     for (int a = 0; a < grid->dimensions; a++) {
       double side = (double)grid->nodes[a], at = (0.1 + 0.6 * fmod((i + 1) * steps[a], 1)) * side;
@@ -32,8 +36,11 @@ int airy_relax_make_bench(airy_relax_task *task, const airy_relax_config *config
       shapes[i].radius = side / 16;
     }
   }
-  task->scene = (airy_relax_scene){1, .spacing = {1, 1, 1}, COUNT_OF(entries) - first,
-                                   entries + first, .potential = potentials};
+  task->scene = (airy_relax_scene){.unit_m = 1,
+                                   .spacing = {1, 1, 1},
+                                   .entries = COUNT_OF(entries) - first,
+                                   .entry = entries + first,
+                                   .potential = potentials};
   job->electrodes = COUNT_OF(potentials);
   TRY(airy_relax_check_grid(grid, err));
   TRY(airy_relax_job_init(job, task->ctx, !first, false, err));

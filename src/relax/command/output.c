@@ -76,7 +76,7 @@ int64_t airy_relax_output_bytes(const airy_relax_task *task) {
 
 // With `layers` above 0, that many arrays on the grid.
 static airy_h5_dataset on_the_grid(const airy_relax_grid *grid, int64_t layers) {
-  airy_h5_dataset what = {layers > 0, {layers}};
+  airy_h5_dataset what = {.rank = layers > 0, .shape = {layers}};
   for (int a = grid->dimensions - 1; a >= 0; a--) what.shape[what.rank++] = grid->nodes[a];
   return what;
 }
@@ -116,7 +116,7 @@ static int add_attributes(const airy_relax_task *task, hid_t file, airy_err *err
   const airy_relax_grid *grid = &task->job.grid;
   double origin_m[3];
   for (int a = 0; a < 3; a++) origin_m[a] = task->scene.origin[a] * task->scene.unit_m;
-  airy_h5_dataset vector = {1, {grid->dimensions}, .values = grid->spacing_m};
+  airy_h5_dataset vector = {.rank = 1, .shape = {grid->dimensions}, .values = grid->spacing_m};
   TRY(set_number(file, "airy_format", H5T_NATIVE_INT, &(int){FORMAT_VERSION}, err));
   TRY(airy_h5_set_numbers(file, "/", "spacing", H5T_NATIVE_DOUBLE, vector, err));
   vector.values = origin_m;
@@ -144,11 +144,14 @@ static int create_hdf5(const airy_relax_task *task, const char *path, const airy
   TRY(airy_h5_add(file, "potential", type, on_the_grid(grid, 0), err));
   if (task->field) TRY(airy_h5_add(file, "field", type, on_the_grid(grid, grid->dimensions), err));
   if (count)
-    TRY(airy_h5_add_texts(file, "names", task->scene.name, (airy_h5_dataset){1, {count}}, err));
-  if (count) TRY(airy_h5_add(file, "charge", type, (airy_h5_dataset){1, {count}}, err));
+    TRY(airy_h5_add_texts(file, "names", task->scene.name,
+                          (airy_h5_dataset){.rank = 1, .shape = {count}}, err));
+  if (count)
+    TRY(airy_h5_add(file, "charge", type, (airy_h5_dataset){.rank = 1, .shape = {count}}, err));
   if (task->basis) TRY(airy_h5_add(file, "basis", type, on_the_grid(grid, count), err));
   if (job->capacitance)
-    TRY(airy_h5_add(file, "capacitance", type, (airy_h5_dataset){2, {count, count}}, err));
+    TRY(airy_h5_add(file, "capacitance", type,
+                    (airy_h5_dataset){.rank = 2, .shape = {count, count}}, err));
 done:
   return airy_h5_close(file, path, rc, err);
 }
@@ -207,8 +210,9 @@ static int write_potential(const airy_relax_task *task, airy_err *err) {
   double *charges = airy_pool_alloc(&pool, job->electrodes, sizeof *charges);
   int rc = charges ? airy_relax_write_dataset(task, "potential", -1, AIRY_RELAX_THE_POTENTIAL, err)
                    : OUT_OF_MEMORY;
-  for (int a = 0; !rc && task->field && a < job->grid.dimensions; a++)
-    rc = airy_relax_write_dataset(task, "field", a, a, err);
+  if (task->field)
+    for (int a = 0; !rc && a < job->grid.dimensions; a++)
+      rc = airy_relax_write_dataset(task, "field", a, a, err);
   TRY(airy_agree(job->comm, rc, err));
   TRY(airy_agree(job->comm, set_result(task->file, &job->result, err), err));
   if (job->bases) rc = airy_h5_flush(task->file, task->partial, err); // this unit may be marked
@@ -292,12 +296,13 @@ int airy_relax_list_targets(airy_relax_task *task, airy_targets *targets, airy_e
   targets->job = task;
   task->bases = airy_pool_alloc(pool, task->job.electrodes, sizeof(airy_target *));
   HAVE_MEMORY(task->bases);
-  for (int64_t e = 0; task->family && e < task->job.electrodes; e++) {
-    airy_target basis = {.kind = AIRY_TARGET_EXPORTED, .unstamped = true};
-    PRINT(pool, basis.name, "%.*s%s", (int)strlen(task->output) - 1, task->output,
-          task->scene.name[e]);
-    TRY(airy_targets_add(targets, basis, &task->bases[e], err));
-  }
+  if (task->family)
+    for (int64_t e = 0; e < task->job.electrodes; e++) {
+      airy_target basis = {.kind = AIRY_TARGET_EXPORTED, .unstamped = true};
+      PRINT(pool, basis.name, "%.*s%s", (int)strlen(task->output) - 1, task->output,
+            task->scene.name[e]);
+      TRY(airy_targets_add(targets, basis, &task->bases[e], err));
+    }
 done:
   return rc;
 }

@@ -9,9 +9,9 @@ static airy_range sample_axis(const airy_relax_task *task, int axis, double unit
                               int64_t *every) {
   const airy_relax_grid *grid = &task->job.grid;
   *every = airy_div_up(grid->nodes[axis], MOST_SAMPLES);
-  return (airy_range){airy_div_up(grid->nodes[axis], *every),
-                      task->scene.origin[axis] * task->scene.unit_m / unit_m,
-                      (double)*every * grid->spacing_m[axis] / unit_m};
+  return (airy_range){.count = airy_div_up(grid->nodes[axis], *every),
+                      .first = task->scene.origin[axis] * task->scene.unit_m / unit_m,
+                      .step = (double)*every * grid->spacing_m[axis] / unit_m};
 }
 
 static int read_samples(const airy_relax_task *task, airy_relax_array *array,

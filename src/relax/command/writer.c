@@ -69,7 +69,8 @@ static int64_t encode_row(const writer *w, const double *values, char *bytes) {
   int64_t length = w->task->job.grid.nodes[0], used = 0;
   bool single = airy_relax_value_bytes(w->task) == 4;
   if (w->task->target != AIRY_RELAX_TO_TEXT) {
-    for (int64_t x = 0; single && x < length; x++) ((float *)bytes)[x] = (float)values[x];
+    if (single)
+      for (int64_t x = 0; x < length; x++) ((float *)bytes)[x] = (float)values[x];
     return w->room;
   }
   AIRY_IN_C_LOCALE;
@@ -102,7 +103,7 @@ static int encode_piece(const writer *w, const airy_relax_box *box, int64_t *byt
 int airy_relax_write_dataset(const airy_relax_task *task, const char *name, int64_t layer, int what,
                              airy_err *err) {
   int rc, rank = task->job.grid.dimensions, skip = layer < 0;
-  writer w = {task, what, 1};
+  writer w = {.task = task, .what = what, .factor = 1};
   airy_h5_scope scope = {0};
   hid_t dataset = airy_h5_keep(&scope, H5Dopen2(task->file, name, H5P_DEFAULT));
   TRY(equip(&w, err));
@@ -163,7 +164,7 @@ int airy_relax_write_plain(const airy_relax_task *task, const char *path, int64_
                            double factor, airy_err *err) {
   int rc;
   const airy_comm *comm = task->job.comm;
-  writer w = {task, AIRY_RELAX_THE_POTENTIAL, factor};
+  writer w = {.task = task, .what = AIRY_RELAX_THE_POTENTIAL, .factor = factor};
   airy_shared_file *file;
   int64_t offset = header_bytes;
   TRY(airy_agree(comm, equip(&w, err), err));

@@ -35,16 +35,19 @@ typedef struct {
   int64_t reach, strip_nodes, scratch_bytes, cached_bytes;
 } traits;
 
-static const traits streaming = {0, INT32_MAX, 16};
+static const traits streaming = {.reach = 0, .strip_nodes = INT32_MAX, .scratch_bytes = 16};
 
 static traits smoothing(const airy_relax_level *level) {
-  return (traits){AIRY_RELAX_CYCLE_REACH, CYCLE_STRIP, INT64_C(4) * AIRY_RELAX_CYCLE_PLANES,
-                  level->stored ? 128 : 68};
+  return (traits){.reach = AIRY_RELAX_CYCLE_REACH,
+                  .strip_nodes = CYCLE_STRIP,
+                  .scratch_bytes = INT64_C(4) * AIRY_RELAX_CYCLE_PLANES,
+                  .cached_bytes = level->stored ? 128 : 68};
 }
 
 static traits sweeping(const airy_relax_job *job) {
   int64_t stages = job->sweeping.stages, bytes = 8 * airy_relax_sweep_planes(stages);
-  return (traits){stages, SWEEP_STRIP, bytes, bytes};
+  return (traits){
+      .reach = stages, .strip_nodes = SWEEP_STRIP, .scratch_bytes = bytes, .cached_bytes = bytes};
 }
 
 static int64_t strip_width(const airy_relax_level *level, traits t) {
@@ -71,8 +74,9 @@ static int64_t scratch_bytes(const airy_relax_level *level, traits t) {
 int64_t airy_relax_cpu_scratch_bytes(const airy_relax_job *job) {
   int64_t bytes =
       airy_max(scratch_bytes(job->level, streaming), scratch_bytes(job->level, sweeping(job)));
-  for (int index = 0; job->estimates && index < job->levels; index++)
-    bytes = airy_max(bytes, scratch_bytes(&job->level[index], smoothing(&job->level[index])));
+  if (job->estimates)
+    for (int index = 0; index < job->levels; index++)
+      bytes = airy_max(bytes, scratch_bytes(&job->level[index], smoothing(&job->level[index])));
   return airy_round_up(bytes, 4096);
 }
 
@@ -163,16 +167,17 @@ static void run_blocks(airy_relax_block_task task, airy_relax_block_kernel *kern
 }
 
 static void residual(airy_relax_job *job, double scale, airy_relax_tally *tally) {
-  run_blocks((airy_relax_block_task){job, job->level, scale}, gradients[job->cpu_level]->residual,
-             streaming, 0, tally);
+  run_blocks((airy_relax_block_task){.job = job, .level = job->level, .factor = scale},
+             gradients[job->cpu_level]->residual, streaming, 0, tally);
 }
 
 static void descend(airy_relax_job *job, int level, bool from_zero, airy_relax_tally *tally) {
   const airy_relax_level *coarse = &job->level[level + 1];
   if (airy_relax_gathers(job, level + 1))
     memset(job->floats + coarse->at[AIRY_RELAX_RESIDUAL], 0, coarse->size * sizeof *job->floats);
-  run_blocks((airy_relax_block_task){job, &job->level[level], .from_zero = from_zero},
-             cycles[job->cpu_level]->descend, smoothing(&job->level[level]), 0, tally);
+  run_blocks(
+      (airy_relax_block_task){.job = job, .level = &job->level[level], .from_zero = from_zero},
+      cycles[job->cpu_level]->descend, smoothing(&job->level[level]), 0, tally);
 }
 
 static void solve_coarsest(airy_relax_job *job) {
@@ -193,27 +198,27 @@ static void solve_coarsest(airy_relax_job *job) {
 }
 
 static void ascend(airy_relax_job *job, int level, float keep, airy_relax_tally *tally) {
-  run_blocks((airy_relax_block_task){job, &job->level[level], keep}, cycles[job->cpu_level]->ascend,
-             smoothing(&job->level[level]), 0, tally);
+  run_blocks((airy_relax_block_task){.job = job, .level = &job->level[level], .factor = keep},
+             cycles[job->cpu_level]->ascend, smoothing(&job->level[level]), 0, tally);
 }
 
 static void coarse_dot(airy_relax_job *job, airy_relax_tally *tally) {
-  run_blocks((airy_relax_block_task){job, job->level + 1}, gradients[job->cpu_level]->dot,
-             streaming, 0, tally);
+  run_blocks((airy_relax_block_task){.job = job, .level = job->level + 1},
+             gradients[job->cpu_level]->dot, streaming, 0, tally);
 }
 
 static void energy(airy_relax_job *job, airy_relax_tally *tally) {
-  run_blocks((airy_relax_block_task){job, job->level}, gradients[job->cpu_level]->energy, streaming,
-             0, tally);
+  run_blocks((airy_relax_block_task){.job = job, .level = job->level},
+             gradients[job->cpu_level]->energy, streaming, 0, tally);
 }
 
 static void step(airy_relax_job *job, double length) {
-  run_blocks((airy_relax_block_task){job, job->level, length}, gradients[job->cpu_level]->step,
-             streaming, 1, NULL);
+  run_blocks((airy_relax_block_task){.job = job, .level = job->level, .factor = length},
+             gradients[job->cpu_level]->step, streaming, 1, NULL);
 }
 
 static void sweep(airy_relax_job *job, int stages) {
-  run_blocks((airy_relax_block_task){job, job->level, .stages = stages},
+  run_blocks((airy_relax_block_task){.job = job, .level = job->level, .stages = stages},
              sweeps[job->sweeping.precision][job->cpu_level], sweeping(job), 0, NULL);
   double *last = job->potential;
   job->potential = job->next_potential;

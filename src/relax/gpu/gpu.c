@@ -22,8 +22,11 @@ enum {
   KERNELS
 };
 static const char *const kernel_names[KERNELS] = {
-    "start_nodes", "sweep_nodes",   "restrict_nodes", "tally_nodes", "smooth_tiles",
-    "run_ops",     "find_residual", "take_step",      "sweep_once",  "sweep_tiles"};
+    [START_NODES] = "start_nodes",       [SWEEP_NODES] = "sweep_nodes",
+    [RESTRICT_NODES] = "restrict_nodes", [TALLY_NODES] = "tally_nodes",
+    [SMOOTH_TILES] = "smooth_tiles",     [RUN_OPS] = "run_ops",
+    [FIND_RESIDUAL] = "find_residual",   [TAKE_STEP] = "take_step",
+    [SWEEP_ONCE] = "sweep_once",         [SWEEP_TILES] = "sweep_tiles"};
 
 enum { LEVELS = AIRY_RELAX_BUFFERS, OPS, TALLIES, BUFFERS };
 enum { TAIL_NODES = 4096 };
@@ -79,7 +82,8 @@ static void collect(airy_relax_job *job, airy_relax_tally *tally) {
   if (!tally) return;
   ATTEMPT(job, airy_gpu_download, d->tallies, d->buf[TALLIES], 16 * d->groups);
   wait_for(job);
-  for (int64_t group = 0; !job->rc && group < d->groups; group++) {
+  if (job->rc) return;
+  for (int64_t group = 0; group < d->groups; group++) {
     airy_exact_add(&tally->sum, d->tallies[2 * group]);
     tally->most = fmax(tally->most, d->tallies[2 * group + 1]);
   }
@@ -107,15 +111,16 @@ static void run(airy_relax_job *job, airy_relax_op op) {
     d->op_count++;
     return;
   }
-  int kernel = op.kind <= AIRY_RELAX_OP_PROLONG     ? START_NODES
-               : op.kind <= AIRY_RELAX_OP_COPY_BACK ? SWEEP_NODES
-               : op.kind == AIRY_RELAX_OP_RESTRICT  ? RESTRICT_NODES
-                                                    : TALLY_NODES;
+  int kernel = airy_relax_op_starts(op.kind)       ? START_NODES
+               : airy_relax_op_sweeps(op.kind)     ? SWEEP_NODES
+               : op.kind == AIRY_RELAX_OP_RESTRICT ? RESTRICT_NODES
+                                                   : TALLY_NODES;
   launch_op(job, kernel, node_groups(&op.box), op);
 }
 
 static void run_on_tile(airy_relax_job *job, int64_t kind, int level, airy_relax_tally *tally) {
-  run(job, (airy_relax_op){kind, level, .box = airy_relax_tile(&job->level[level])});
+  run(job,
+      (airy_relax_op){.kind = kind, .level = level, .box = airy_relax_tile(&job->level[level])});
   collect(job, tally);
 }
 
@@ -128,27 +133,39 @@ static void smooth(airy_relax_job *job, int index, int64_t kind, float keep) {
                                                           : tile;
   if (level->flat && !device_of(job)->records) {
     launch_op(job, SMOOTH_TILES, tile_groups(&box, AIRY_RELAX_CYCLE_RIM),
-              (airy_relax_op){kind, index, .box = box, .keep = keep});
+              (airy_relax_op){.kind = kind, .level = index, .box = box, .keep = keep});
     return;
   }
   int64_t margin = AIRY_RELAX_HALF_SWEEPS + (kind == AIRY_RELAX_OP_FROM_LAST);
   int64_t target = level->odd_seam ? job->float_count : level->at[AIRY_RELAX_Z_DOWN];
-  run(job, (airy_relax_op){kind, index, .box = grown(level, box, margin)});
-  while (--margin >= down)
-    for (int64_t step = AIRY_RELAX_OP_HALF_SWEEP;
-         step <= AIRY_RELAX_OP_HALF_SWEEP + level->odd_seam; step++)
-      run(job, (airy_relax_op){step, index, margin % 2, target, grown(level, box, margin)});
-  run(job, down ? (airy_relax_op){AIRY_RELAX_OP_RESTRICT, index, .box = airy_relax_parents(level)}
-                : (airy_relax_op){AIRY_RELAX_OP_FINISH, index, .box = tile, .keep = keep});
+  run(job, (airy_relax_op){.kind = kind, .level = index, .box = grown(level, box, margin)});
+  while (--margin >= down) {
+    airy_relax_op op = {.kind = AIRY_RELAX_OP_HALF_SWEEP,
+                        .level = index,
+                        .colour = margin % 2,
+                        .target = target,
+                        .box = grown(level, box, margin)};
+    run(job, op);
+    op.kind = AIRY_RELAX_OP_COPY_BACK;
+    if (level->odd_seam) run(job, op);
+  }
+  run(job, down ? (airy_relax_op){.kind = AIRY_RELAX_OP_RESTRICT,
+                                  .level = index,
+                                  .box = airy_relax_parents(level)}
+                : (airy_relax_op){
+                      .kind = AIRY_RELAX_OP_FINISH, .level = index, .box = tile, .keep = keep});
 }
 
 static void record_visits(airy_relax_job *job, int level) {
-  for (int visit = 0; level < job->levels - 1 && visit < job->level[level].visits; visit++) {
+  if (level == job->levels - 1) {
+    run_on_tile(job, AIRY_RELAX_OP_DIRECT, level, NULL);
+    return;
+  }
+  for (int visit = 0; visit < job->level[level].visits; visit++) {
     smooth(job, level, visit ? AIRY_RELAX_OP_FROM_LAST : AIRY_RELAX_OP_FROM_ZERO, 0);
     record_visits(job, level + 1);
     smooth(job, level, AIRY_RELAX_OP_PROLONG, 0);
   }
-  if (level == job->levels - 1) run_on_tile(job, AIRY_RELAX_OP_DIRECT, level, NULL);
 }
 
 static int record_tail(airy_relax_job *job, airy_err *err) {
@@ -168,8 +185,9 @@ done:
 // After the floats comes a spare array, for the largest level with an odd seam.
 static int64_t buffer_bytes(const airy_relax_job *job, int buffer) {
   int64_t spare = 0;
-  for (int index = 0; buffer == AIRY_RELAX_FLOATS && job->estimates && index < job->levels; index++)
-    if (job->level[index].odd_seam) spare = airy_max(spare, 4 * job->level[index].size);
+  if (buffer == AIRY_RELAX_FLOATS && job->estimates)
+    for (int index = 0; index < job->levels; index++)
+      if (job->level[index].odd_seam) spare = airy_max(spare, 4 * job->level[index].size);
   switch (buffer) {
     case LEVELS: return (job->levels + 1) * (int64_t)sizeof(airy_relax_level);
     case OPS: return device_of(job)->op_count * (int64_t)sizeof(airy_relax_op);
@@ -205,11 +223,11 @@ static int open_gpu(airy_relax_job *job, airy_err *err) {
                                         AIRY_RELAX_INVERSE};
   for (int i = 0; i < COUNT_OF(constant); i++)
     put(job, constant[i], 0, airy_relax_bytes(job, constant[i]));
-  for (const airy_relax_level *level = job->level;
-       job->estimates && level < job->level + job->levels; level++)
-    if (level->stored)
-      put(job, AIRY_RELAX_FLOATS, 4 * level->at[AIRY_RELAX_WEIGHT],
-          4 * (level->at[AIRY_RELAX_ARRAYS - 1] + level->size - level->at[AIRY_RELAX_WEIGHT]));
+  if (job->estimates)
+    for (const airy_relax_level *level = job->level; level < job->level + job->levels; level++)
+      if (level->stored)
+        put(job, AIRY_RELAX_FLOATS, 4 * level->at[AIRY_RELAX_WEIGHT],
+            4 * (level->at[AIRY_RELAX_ARRAYS - 1] + level->size - level->at[AIRY_RELAX_WEIGHT]));
   wait_for(job);
   rc = job->rc;
 done:

@@ -93,7 +93,8 @@ static void clear_tile(airy_relax_job *job) {
     memset(job->free + at, 1, length);
     // A page that is read first, and written later, costs two faults.
     memset(job->potential + at, 0, length * sizeof *job->potential);
-    for (int64_t x = 0; job->resistivity && x < length; x++) job->resistivity[at + x] = 1;
+    if (job->resistivity)
+      for (int64_t x = 0; x < length; x++) job->resistivity[at + x] = 1;
   }
 }
 

@@ -103,10 +103,11 @@ static int read_shapes(const reader *r, airy_relax_entry *entry, airy_err *err) 
   entry->shapes = 1 + (minus ? minus->count : 0);
   ALLOC(r->pool, entry->shape, entry->shapes);
   TRY(read_shape(r, entry->node, entry->shape, err));
-  for (int64_t i = 1; minus && i < entry->shapes; i++) {
-    TRY(airy_yaml_check_keys(minus->items[i - 1], KEYS(SHAPES), NULL, err));
-    TRY(read_shape(r, minus->items[i - 1], entry->shape + i, err));
-  }
+  if (minus)
+    for (int64_t i = 1; i < entry->shapes; i++) {
+      TRY(airy_yaml_check_keys(minus->items[i - 1], KEYS(SHAPES), NULL, err));
+      TRY(read_shape(r, minus->items[i - 1], entry->shape + i, err));
+    }
 done:
   return rc;
 }
@@ -171,12 +172,13 @@ static int read_entries(const reader *r, const airy_yaml *root, airy_err *err) {
   ALLOC(r->pool, scene->name, most);
   ALLOC(r->pool, scene->potential, most);
   for (int electrodes = 0; electrodes < 2; electrodes++)
-    for (int64_t i = 0; lists[electrodes] && i < lists[electrodes]->count; i++) {
-      airy_relax_entry *entry = &scene->entry[scene->entries++];
-      entry->node = lists[electrodes]->items[i];
-      TRY(electrodes ? read_electrode(r, entry, i, err) : read_material(r, entry, err));
-      TRY(read_shapes(r, entry, err));
-    }
+    if (lists[electrodes])
+      for (int64_t i = 0; i < lists[electrodes]->count; i++) {
+        airy_relax_entry *entry = &scene->entry[scene->entries++];
+        entry->node = lists[electrodes]->items[i];
+        TRY(electrodes ? read_electrode(r, entry, i, err) : read_material(r, entry, err));
+        TRY(read_shapes(r, entry, err));
+      }
 done:
   return rc;
 }
@@ -234,7 +236,7 @@ int airy_relax_scene_read(const char *path, airy_pool *pool, airy_relax_grid *gr
                                       {"µm", 1e-6}, {"μm", 1e-6}, {0}};
   int rc, physics = AIRY_ELECTROSTATIC;
   void *names = NULL;
-  reader r = {pool, grid, scene, &names};
+  reader r = {.pool = pool, .grid = grid, .scene = scene, .names = &names};
   const airy_yaml *root, *node;
   TRY(airy_yaml_read(path, pool, &root, err));
   TRY(airy_yaml_check_keys(

@@ -92,14 +92,15 @@ static void exchange(const airy_deconvolve_sweeps *c, rl_span x, fft_point *plan
   bool whole = count == WIDTH && x.offset + first >= 0;
   for (int64_t band = 0; band < c->bands; band++, plane += length, line += WIDTH) {
     fft_point spare[WIDTH], *square = whole ? plane + x.offset + first : spare;
-    for (int i = 0; takes && !whole && i < WIDTH; i++)
-      spare[i] = i < count ? plane[x.offset + first + i] : fft_make(zeros, zeros);
+    if (takes && !whole)
+      for (int i = 0; i < WIDTH; i++)
+        spare[i] = i < count ? plane[x.offset + first + i] : fft_make(zeros, zeros);
     const fft_point *from = takes ? square : line;
     fft_point *to = takes ? line : square;
     flip(&from->re, &to->re);
     flip(&from->im, &to->im);
-    for (int i = 0; !takes && !whole && i < count; i++)
-      plane[place_of(x, first + i, length)] = spare[i];
+    if (!takes && !whole)
+      for (int i = 0; i < count; i++) plane[place_of(x, first + i, length)] = spare[i];
   }
 }
 
@@ -120,7 +121,8 @@ static double find_ratio(const airy_deconvolve_solver *s, bool fresh, int64_t z,
   const REAL background = (REAL)s->background;
   const int64_t count = s->y.rows;
   double total = 0;
-  for (int64_t j = 0; fresh && j < count; j++) rows[j] = zeros + (1 - RL_FLOOR);
+  if (fresh)
+    for (int64_t j = 0; j < count; j++) rows[j] = zeros + (1 - RL_FLOOR);
   if (s->method.tallies) {
     reals sum = zeros;
     for (int64_t j = 0; j < count; j++) {
@@ -177,7 +179,8 @@ static void prefetch_strip(const airy_deconvolve_sweeps *c, airy_deconvolve_step
   const airy_deconvolve_solver *s = c->solver;
   rl_span x = s->span[airy_deconvolve_side_of(step)][AXIS_X];
   queue->count = queue->issued = 0;
-  if (step.action < AIRY_DECONVOLVE_RATIO || strip * WIDTH >= x.count) return;
+  bool iterates = step.action == AIRY_DECONVOLVE_RATIO || step.action == AIRY_DECONVOLVE_UPDATE;
+  if (!iterates || strip * WIDTH >= x.count) return;
   if (step.action == AIRY_DECONVOLVE_RATIO) {
     prefetch_sheet(queue, &s->y, z, strip);
   } else {
@@ -187,10 +190,10 @@ static void prefetch_strip(const airy_deconvolve_sweeps *c, airy_deconvolve_step
     if (s->method.tv) prefetch_sheet(queue, &c->damped, z, strip);
   }
   int64_t length = c->plan[AXIS_X].length;
-  for (int64_t band = 0;
-       c->bands * length * (int64_t)sizeof *plane > CACHED_PLANE_BYTES && band < c->bands; band++)
-    airy_prefetch_add(queue, plane + band * length + x.offset + strip * WIDTH,
-                      WIDTH * sizeof *plane);
+  if (c->bands * length * (int64_t)sizeof *plane > CACHED_PLANE_BYTES)
+    for (int64_t band = 0; band < c->bands; band++)
+      airy_prefetch_add(queue, plane + band * length + x.offset + strip * WIDTH,
+                        WIDTH * sizeof *plane);
 }
 
 static double run_strip(const airy_deconvolve_sweeps *c, airy_deconvolve_step step, void *plane,
@@ -257,9 +260,9 @@ static void damp(const airy_deconvolve_sweeps *c, int64_t z, int64_t strip) {
   const int64_t rows = s->p.rows, left = s->p.columns - strip * WIDTH,
                 jump = (rows - 1) * WIDTH + 1;
   const reals lane = lane_numbers(), *planes[3];
-  const shifts by = {{strip ? -jump : 0, left > WIDTH ? jump : 0},
-                     {lane < (REAL)!strip, lane >= (REAL)(left - 1)},
-                     {lane == 0, lane == WIDTH - 1}};
+  const shifts by = {.to_strip = {strip ? -jump : 0, left > WIDTH ? jump : 0},
+                     .ends = {lane < (REAL)!strip, lane >= (REAL)(left - 1)},
+                     .beside = {lane == 0, lane == WIDTH - 1}};
   for (int dz = -1; dz <= 1; dz++)
     planes[dz + 1] = airy_deconvolve_sheets_strip(
         &s->p, airy_clamp(z + dz, 0, s->span[AIRY_DECONVOLVE_ON_GRID][AXIS_Z].count - 1), strip);
@@ -341,4 +344,4 @@ static void run_columns(const airy_deconvolve_sweeps *c, airy_deconvolve_side si
 }
 
 const airy_deconvolve_sweep_kernels AIRY_IN_PRECISION(airy_deconvolve_sweeps) = {
-    WIDTH, across, run_strip, damp, run_columns};
+    .lanes = WIDTH, .across = across, .strip = run_strip, .damp = damp, .columns = run_columns};

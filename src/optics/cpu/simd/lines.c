@@ -35,12 +35,12 @@ typedef struct {
 } matrix_shape;
 
 static matrix_shape shape_of(const airy_optics_line_op *op) {
-  int parts = op->kind <= AIRY_OPTICS_LINE_FFT          ? 0
-              : op->kind <= AIRY_OPTICS_LINE_FROM_NODES ? 2
-                                                        : 1;
+  int parts = airy_optics_line_is_symmetric(op->kind) ? 2 : airy_optics_line_is_matrix(op->kind);
   int64_t columns = parts == 2 ? (op->length + 1) / 2 : op->length;
-  return (matrix_shape){parts, parts == 2 ? (op->in + 1) / 2 : op->in, columns,
-                        airy_round_up(columns, AIRY_OPTICS_MATRIX_STEP / sizeof(REAL))};
+  return (matrix_shape){.parts = parts,
+                        .rows = parts == 2 ? (op->in + 1) / 2 : op->in,
+                        .columns = columns,
+                        .pitch = airy_round_up(columns, AIRY_OPTICS_MATRIX_STEP / sizeof(REAL))};
 }
 
 // FFTW is slow over large prime factors, so such an FFT becomes a convolution (Bluestein 1970) of
@@ -86,7 +86,7 @@ static void fill_matrix(const airy_optics_line_op *op, matrix_shape m, REAL *mat
     REAL *even = matrix + j * m.pitch, *odd = even + m.rows * m.pitch;
     int64_t mirrored = op->in - 1 - j;
     double share = j == mirrored && m.parts == 2 ? 0.5 : 1; // a middle sample is folded onto itself
-    if (op->kind <= AIRY_OPTICS_LINE_TO_NODES) {
+    if (airy_optics_line_is_dft(op->kind)) {
       fill_row(AIRY_OPTICS_LINE_DFT, op, of_output, mirrored, m.pitch, one, other);
       for (int64_t k = 0; k < m.pitch; k++) {
         even[k] = (REAL)(share * one[k]);
@@ -102,9 +102,10 @@ static void fill_matrix(const airy_optics_line_op *op, matrix_shape m, REAL *mat
         }
       }
     } else {
-      op->kind == AIRY_OPTICS_LINE_SPLINE
-          ? fill_row(AIRY_OPTICS_LINE_SPLINE, op, of_output, j, m.pitch, one, other)
-          : fill_row(AIRY_OPTICS_LINE_PREFILTER, op, of_output, j, m.pitch, one, other);
+      if (op->kind == AIRY_OPTICS_LINE_SPLINE)
+        fill_row(AIRY_OPTICS_LINE_SPLINE, op, of_output, j, m.pitch, one, other);
+      else
+        fill_row(AIRY_OPTICS_LINE_PREFILTER, op, of_output, j, m.pitch, one, other);
       for (int64_t k = 0; k < m.pitch; k++) even[k] = (REAL)one[k];
     }
   }
@@ -127,8 +128,9 @@ static int fill_convolution(const airy_optics_line_op *op, REAL *room, airy_fft 
     REAL *at = room + 2 * (d < 0 ? d + length : d);
     phasor(-square_turns(op, d, 0), at, at + 1);
   }
-  int rc = airy_fft_run_apart(fft, &(airy_fft_shape){1, {length}, 1, precision}, false, room,
-                              spectrum, err);
+  int rc = airy_fft_run_apart(
+      fft, &(airy_fft_shape){.rank = 1, .size = {length}, .batch = 1, .precision = precision},
+      false, room, spectrum, err);
   for (int64_t i = 0; i < 2 * length; i++) spectrum[i] /= (REAL)length;
   for (int64_t k = 0; k < op->out; k++)
     phasor(square_turns(op, k, 0), room + 2 * k, room + 2 * k + 1);
@@ -153,13 +155,15 @@ static int fill_tables(const airy_optics_line_op *op, void *room, airy_fft *fft,
     factors[2 * (int64_t)i] = size * re;
     factors[2 * (int64_t)i + 1] = size * im;
   }
-  for (int64_t j = 0; convolution && j < op->in; j++) {
-    REAL turn[2];
-    phasor(square_turns(op, j, op->skip), turn, turn + 1);
-    multiply(factors + 2 * j, factors + 2 * j, turn, 1);
-  }
+  if (convolution)
+    for (int64_t j = 0; j < op->in; j++) {
+      REAL turn[2];
+      phasor(square_turns(op, j, op->skip), turn, turn + 1);
+      multiply(factors + 2 * j, factors + 2 * j, turn, 1);
+    }
   if (m.parts) fill_matrix(op, m, rest, (double *)(rest + m.parts * m.rows * m.pitch));
-  *tables = (airy_optics_op_tables){plain ? NULL : factors, m.parts ? rest : NULL, convolution};
+  *tables = (airy_optics_op_tables){
+      .chirp = plain ? NULL : factors, .matrix = m.parts ? rest : NULL, .convolution = convolution};
   return convolution ? fill_convolution(op, rest, fft, tables, err) : AIRY_OK;
 }
 
@@ -211,28 +215,30 @@ static void unfold(const airy_optics_line_op *op, matrix_shape m, const REAL *re
              *odd_im = odd_re + m.pitch;
   pair *out = (pair *)line;
   bool turns = op->kind != AIRY_OPTICS_LINE_FROM_NODES;
-  for (int64_t k = 0; m.parts == 1 && k < m.columns; k++) out[k] = (pair){re[k], im[k]};
-  for (int64_t k = 0; m.parts == 2 && k < m.columns; k++) {
-    pair even = {re[k], im[k]},
-         odd = turns ? (pair){-odd_im[k], odd_re[k]} : (pair){odd_re[k], odd_im[k]};
-    out[k] = even - odd;
-    out[op->length - 1 - k] = even + odd;
-  }
+  if (m.parts == 1)
+    for (int64_t k = 0; k < m.columns; k++) out[k] = (pair){re[k], im[k]};
+  if (m.parts == 2)
+    for (int64_t k = 0; k < m.columns; k++) {
+      pair even = {re[k], im[k]},
+           odd = turns ? (pair){-odd_im[k], odd_re[k]} : (pair){odd_re[k], odd_im[k]};
+      out[k] = even - odd;
+      out[op->length - 1 - k] = even + odd;
+    }
 }
 
 // Three groups of lines. The first holds the lines, from a sample on.
 typedef struct {
   REAL *group[3];
   int64_t pitch, skip; // in REAL
-} bench;
+} line_groups;
 
 // From the chirped line in the second group. A convolution has under three lines' samples.
-static int transform(const airy_optics_line_op *op, airy_optics_op_tables tables, const bench *b,
-                     airy_fft *fft, REAL *out, airy_err *err) {
+static int transform(const airy_optics_line_op *op, airy_optics_op_tables tables,
+                     const line_groups *b, airy_fft *fft, REAL *out, airy_err *err) {
   int rc;
   REAL *line = b->group[1], *spectrum = b->group[2];
   const int64_t length = tables.convolution ? tables.convolution : op->length;
-  const airy_fft_shape shape = {1, {length}, 1, precision};
+  const airy_fft_shape shape = {.rank = 1, .size = {length}, .batch = 1, .precision = precision};
   memset(line + 2 * op->in, 0, (length - op->in) * sizeof(pair));
   if (!tables.convolution) return airy_fft_run_apart(fft, &shape, op->rate > 0, line, out, err);
   TRY(airy_fft_run_apart(fft, &shape, false, line, spectrum, err));
@@ -244,7 +250,7 @@ done:
 }
 
 static int apply(const airy_optics_line_op *op, airy_optics_op_tables tables, int64_t lines,
-                 bench *b, airy_fft *fft, airy_err *err) {
+                 line_groups *b, airy_fft *fft, airy_err *err) {
   int rc = AIRY_OK;
   matrix_shape m = shape_of(op);
   REAL *held = b->group[0], *spare = b->group[1];
@@ -260,8 +266,9 @@ static int apply(const airy_optics_line_op *op, airy_optics_op_tables tables, in
     multiply_group(m.parts == 2 ? spare + 2 * part * m.rows : held + b->skip, b->pitch,
                    (const REAL *)tables.matrix + part * m.rows * m.pitch, m,
                    b->group[2] + part * 2 * AIRY_OPTICS_GROUP_LINES * m.pitch);
-  for (int64_t l = 0; m.parts && l < lines; l++)
-    unfold(op, m, b->group[2] + 2 * l * m.pitch, held + l * b->pitch);
+  if (m.parts)
+    for (int64_t l = 0; l < lines; l++)
+      unfold(op, m, b->group[2] + 2 * l * m.pitch, held + l * b->pitch);
   b->skip = (op->kind == AIRY_OPTICS_LINE_AS_IS ? b->skip : 0) + 2 * op->skip;
 done:
   return rc;
@@ -300,10 +307,11 @@ static void load_terms(const airy_optics_line_work *work, int64_t line, REAL *ou
       memset(out, 0, first * sizeof(pair));
       memset(out + 2 * end, 0, (width - end) * sizeof(pair));
     }
-    for (int64_t i = first; !work->from[t] && i < end; i++) {
-      out[2 * i] = 1;
-      out[2 * i + 1] = 0;
-    }
+    if (!work->from[t])
+      for (int64_t i = first; i < end; i++) {
+        out[2 * i] = 1;
+        out[2 * i + 1] = 0;
+      }
     if (!work->from[t] || end == first) continue;
     const REAL *in = (const REAL *)work->from[t] +
                      2 * (airy_optics_slab_lines(work->slabs, from->first[1], line) *
@@ -330,7 +338,8 @@ static void fill_phasors(const double *const *layer, double per_wavelength, REAL
   int64_t first = 0, end = path ? count : 0;
   while (t && first < end && t[first] == 0) first++;
   while (t && end > first && t[end - 1] == 0) end--;
-  for (int64_t i = 0; !t && i < count; i++) spare[i] = 1;
+  if (!t)
+    for (int64_t i = 0; i < count; i++) spare[i] = 1;
   t = t ? t : spare;
   for (int64_t i = 0; i < first; i++) {
     out[2 * i] = -less;
@@ -355,8 +364,8 @@ static void fill_phasors(const double *const *layer, double per_wavelength, REAL
   }
 }
 
-static void load_line(const airy_optics_line_work *work, int64_t line, const bench *b, double *rows,
-                      REAL *out) {
+static void load_line(const airy_optics_line_work *work, int64_t line, const line_groups *b,
+                      double *rows, REAL *out) {
   const airy_optics_pass *pass = work->pass;
   const airy_optics_screen *screen = pass->screen;
   int64_t start = pass->window.first[0], width = airy_optics_window_side(&pass->window, 0);
@@ -450,7 +459,7 @@ static int run(const airy_optics_line_work *work, int64_t first, int64_t end,
   REAL *scratch = thread_state->scratch, *block = scratch + 3 * group;
   for (int64_t from = first; from < end; from += AIRY_OPTICS_GROUP_LINES) {
     int64_t lines = airy_min(end - from, AIRY_OPTICS_GROUP_LINES);
-    bench b = {{scratch, scratch + group, scratch + 2 * group}, pitch};
+    line_groups b = {.group = {scratch, scratch + group, scratch + 2 * group}, .pitch = pitch};
     for (int64_t l = 0; l < lines; l++) {
       load_line(work, from + l, &b, (double *)(block + AIRY_OPTICS_BLOCK_LINES * pitch),
                 scratch + l * pitch);
@@ -478,4 +487,4 @@ done:
 }
 
 const airy_optics_line_kernels AIRY_AT_LEVEL(AIRY_JOIN(airy_optics_lines, REAL)) = {
-    table_bytes, fill_tables, run};
+    .table_bytes = table_bytes, .fill_tables = fill_tables, .run = run};

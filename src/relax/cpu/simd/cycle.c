@@ -62,12 +62,12 @@ static layer layer_at(const pass *p, int a, int64_t i, int64_t ring, int64_t bef
   const airy_relax_level_axis *axis = &p->level->axis[a];
   int64_t here = airy_relax_wrap(axis, i), step[2];
   airy_relax_axis_steps(axis, i, step);
-  layer l = {airy_relax_place(axis, i),
-             step[0],
-             airy_relax_place(&p->level[1].axis[a], airy_relax_parent(axis, i)),
-             ring,
-             {has_layer(axis, i - 1) ? before - ring : NOTHING,
-              has_layer(axis, i + 1) ? after - ring : NOTHING},
+  layer l = {.at = airy_relax_place(axis, i),
+             .below = step[0],
+             .parent = airy_relax_place(&p->level[1].axis[a], airy_relax_parent(axis, i)),
+             .ring = ring,
+             .near = {has_layer(axis, i - 1) ? before - ring : NOTHING,
+                      has_layer(axis, i + 1) ? after - ring : NOTHING},
              .odd = here & 1,
              .saves = axis->periodic && here == axis->nodes - 1 && !(here & 1),
              .second = axis->halved && here & 1,
@@ -102,7 +102,7 @@ AIRY_INLINE void shape_links(form f, const pass *p, const float *x, const layer 
 AIRY_INLINE stencil stencil_of(form f, const pass *p, const layer *y, const layer *z,
                                int64_t half) {
   int64_t in_ring = z->ring + y->ring + half * p->ring_half;
-  stencil s = {p->floats + z->at + y->at + half * p->half, p->ring + in_ring};
+  stencil s = {.floats = p->floats + z->at + y->at + half * p->half, .z = p->ring + in_ring};
   s.weight = f.stored || f.even ? s.floats + p->at[AIRY_RELAX_WEIGHT] : p->weights + in_ring;
   s.step[0] = half ? -p->half : p->half - 1;
   s.step[2] = y->below;
@@ -350,7 +350,8 @@ AIRY_INLINE void run_front(form f, const pass *p, const airy_relax_box *boxes, c
       if (!stage)
         fill_row(f, p, y, z);
       else if (evenness_of(f, p, y, z))
-        run_row((form){false, f.flat, true}, p, stage, y, z, after_y, after_z);
+        run_row((form){.stored = false, .flat = f.flat, .even = true}, p, stage, y, z, after_y,
+                after_z);
       else
         run_row(f, p, stage, y, z, after_y, after_z);
       if (stage == p->reach && !p->down) finish_up(p, y, z);
@@ -379,17 +380,19 @@ static void find_ends(pass *p, int64_t from) {
   const airy_relax_level *level = p->level;
   const airy_relax_level_axis *axis = &level->axis[AIRY_RELAX_X];
   airy_relax_cell_float(axis, 1, p->cell);
-  for (int64_t x = 0; level->open_x && x < axis->nodes; x += axis->nodes - 1) {
-    row_end *end = &p->end[p->ends];
-    *end = (row_end){x % 2, x / 2 - from,
-                     airy_relax_x_slot(level, x - 1) - airy_relax_x_slot(level, x)};
-    for (int high = 0; high < 2; high++) {
-      int64_t other = airy_relax_wrap(axis, high ? x + 1 : x - 1);
-      end->near[high] = (other >> 1) - x / 2 + ((other & 1) - end->half) * p->ring_half;
+  if (level->open_x)
+    for (int64_t x = 0; x < axis->nodes; x += axis->nodes - 1) {
+      row_end *end = &p->end[p->ends];
+      *end = (row_end){.half = x % 2,
+                       .lane = x / 2 - from,
+                       .west = airy_relax_x_slot(level, x - 1) - airy_relax_x_slot(level, x)};
+      for (int high = 0; high < 2; high++) {
+        int64_t other = airy_relax_wrap(axis, high ? x + 1 : x - 1);
+        end->near[high] = (other >> 1) - x / 2 + ((other & 1) - end->half) * p->ring_half;
+      }
+      airy_relax_cell_float(axis, x, end->cell);
+      p->ends += end->lane >= 0 && end->lane < p->lanes;
     }
-    airy_relax_cell_float(axis, x, end->cell);
-    p->ends += end->lane >= 0 && end->lane < p->lanes;
-  }
 }
 
 static void plan_prefetches(pass *p) {
@@ -415,12 +418,12 @@ static void smooth(const airy_relax_block_task *task, airy_relax_block *block, a
   const airy_relax_level *level = task->level;
   int64_t half = airy_relax_pitch(level) / 2, own = box.first[AIRY_RELAX_X] / 2,
           from = airy_max(own - AIRY_RELAX_LANES, 0);
-  pass p = {level,
-            block,
-            task->job->free + 2 * from,
-            level == task->job->level ? task->job->even_rows : NULL,
-            task->job->floats + from,
-            task->job->floats + (from >> level->axis[AIRY_RELAX_X].halved),
+  pass p = {.level = level,
+            .block = block,
+            .free = task->job->free + 2 * from,
+            .even_rows = level == task->job->level ? task->job->even_rows : NULL,
+            .floats = task->job->floats + from,
+            .coarse = task->job->floats + (from >> level->axis[AIRY_RELAX_X].halved),
             .down = down,
             .from_zero = task->from_zero,
             .tallies = task->tallies,
@@ -459,4 +462,5 @@ static void ascend(const airy_relax_block_task *task, airy_relax_block *block) {
   smooth(task, block, block->box, false);
 }
 
-const airy_relax_cycle_kernels AIRY_AT_LEVEL(airy_relax_cycle) = {descend, ascend};
+const airy_relax_cycle_kernels AIRY_AT_LEVEL(airy_relax_cycle) = {.descend = descend,
+                                                                  .ascend = ascend};

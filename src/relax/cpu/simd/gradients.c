@@ -92,13 +92,13 @@ AIRY_INLINE void outflow_row(form f, const airy_relax_block_task *task, airy_rel
   airy_relax_row_stretch inner = airy_relax_stretch(level, INNER, row, k);
   outflow_nodes(f, task, inner, 0, pairs - 1, pairs, pairs, out);
   outflow_nodes(f, task, inner, pairs, -pairs, 1 - pairs, pairs, out);
-  for (int64_t x = 0, last = level->axis[AIRY_RELAX_X].nodes - 1; level->open_x && x <= last;
-       x += last) {
-    int64_t slot = airy_relax_x_slot(level, x);
-    outflow_nodes(f, task, airy_relax_stretch(level, x, row, k), slot,
-                  airy_relax_x_slot(level, x - 1) - slot, airy_relax_x_slot(level, x + 1) - slot, 1,
-                  out);
-  }
+  if (level->open_x)
+    for (int64_t x = 0, last = level->axis[AIRY_RELAX_X].nodes - 1; x <= last; x += last) {
+      int64_t slot = airy_relax_x_slot(level, x);
+      outflow_nodes(f, task, airy_relax_stretch(level, x, row, k), slot,
+                    airy_relax_x_slot(level, x - 1) - slot, airy_relax_x_slot(level, x + 1) - slot,
+                    1, out);
+    }
 }
 
 static void energy(const airy_relax_block_task *task, airy_relax_block *block) {
@@ -132,5 +132,5 @@ static void step(const airy_relax_block_task *task, airy_relax_block *block) {
   }
 }
 
-const airy_relax_gradient_kernels AIRY_AT_LEVEL(airy_relax_gradients) = {residual, sum_products,
-                                                                         energy, step};
+const airy_relax_gradient_kernels AIRY_AT_LEVEL(airy_relax_gradients) = {
+    .residual = residual, .dot = sum_products, .energy = energy, .step = step};

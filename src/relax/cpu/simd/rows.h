@@ -16,8 +16,8 @@ enum { INNER = -1 };
   do {                                                                                  \
     int last = (int)(level)->axis[AIRY_RELAX_X].nodes - 1;                              \
     kernel(__VA_ARGS__, INNER, 0, (int)airy_relax_pitch(level) & -AIRY_RELAX_ROW_STEP); \
-    for (int end = 0; (level)->open_x && end <= last; end += last)                      \
-      kernel(__VA_ARGS__, end, end, 1);                                                 \
+    if ((level)->open_x)                                                                \
+      for (int end = 0; end <= last; end += last) kernel(__VA_ARGS__, end, end, 1);     \
   } while (0)
 
 // What the nodes of a row of the finest level share, or one of its ends has.
@@ -62,11 +62,11 @@ typedef struct {
   bool even; // an even row of a level that is stored
 } form;
 
-#define IN_FORM(stored, flat, kernel, ...)                        \
-  ((stored) ? ((flat) ? kernel((form){true, true}, __VA_ARGS__)   \
-                      : kernel((form){true, false}, __VA_ARGS__)) \
-            : ((flat) ? kernel((form){false, true}, __VA_ARGS__)  \
-                      : kernel((form){false, false}, __VA_ARGS__)))
+#define IN_FORM(is_stored, is_flat, kernel, ...)                                          \
+  ((is_stored) ? ((is_flat) ? kernel((form){.stored = true, .flat = true}, __VA_ARGS__)   \
+                            : kernel((form){.stored = true, .flat = false}, __VA_ARGS__)) \
+               : ((is_flat) ? kernel((form){.stored = false, .flat = true}, __VA_ARGS__)  \
+                            : kernel((form){.stored = false, .flat = false}, __VA_ARGS__)))
 
 // GCC would keep a vector that is wider than the registers on the stack.
 typedef AIRY_STRICT_VECTOR(float, AIRY_VECTOR_BYTES) lanes __attribute__((aligned(4)));

@@ -46,9 +46,11 @@ AIRY_INLINE links links_at(rule how, const pass *p, airy_relax_row row, int64_t 
   if (how < BY_CELLS) return (links){0};
   const airy_relax_job *job = p->job;
   airy_relax_row_stretch s = airy_relax_stretch(job->level, x, row, 1);
-  return (links){s, how == BY_RESISTIVITY ? job->resistivity + s.at + p->from : p->no_source,
-                 job->sourced ? job->source + s.at + p->from : p->no_source,
-                 job->level->conductance};
+  return (links){
+      .s = s,
+      .resistivity = how == BY_RESISTIVITY ? job->resistivity + s.at + p->from : p->no_source,
+      .source = job->sourced ? job->source + s.at + p->from : p->no_source,
+      .conductance = job->level->conductance};
 }
 
 AIRY_INLINE REAL next_value(rule how, bool flat, const sweep *s, const links *l, double omega,
@@ -98,7 +100,8 @@ AIRY_INLINE void sweep_by_rule(const pass *p, sweep s) {
     BY_RULE(BY_CELLS);
     BY_RULE(BY_RESISTIVITY);
   }
-  for (int i = 0; listed && i < fixed->count; i++) s.out[fixed->at[i]] = s.u[fixed->at[i]];
+  if (listed)
+    for (int i = 0; i < fixed->count; i++) s.out[fixed->at[i]] = s.u[fixed->at[i]];
 }
 
 static void load_row(const pass *p, airy_relax_row row, REAL *out, REAL *turn) {
@@ -163,13 +166,14 @@ static void sweep_plane(const pass *p, int64_t stage, const airy_relax_box *box,
 
 static void find_ends(pass *p) {
   const airy_relax_level_axis *axis = &p->job->level->axis[AIRY_RELAX_X];
-  for (int64_t x = 0; p->job->level->open_x && x < axis->nodes; x += axis->nodes - 1) {
-    int64_t step[2];
-    airy_relax_axis_steps(axis, x, step);
-    mirror(axis, x, step[0], step[1], p->end_near[p->ends]);
-    p->end_x[p->ends] = x;
-    p->ends += x >= p->from && x < p->from + p->count;
-  }
+  if (p->job->level->open_x)
+    for (int64_t x = 0; x < axis->nodes; x += axis->nodes - 1) {
+      int64_t step[2];
+      airy_relax_axis_steps(axis, x, step);
+      mirror(axis, x, step[0], step[1], p->end_near[p->ends]);
+      p->end_x[p->ends] = x;
+      p->ends += x >= p->from && x < p->from + p->count;
+    }
 }
 
 // Rows on a periodic x are one strip, and need no margin.
@@ -177,11 +181,12 @@ void AIRY_AT_LEVEL(AIRY_JOIN(airy_relax_sweep, REAL))(const airy_relax_block_tas
                                                       airy_relax_block *block) {
   const airy_relax_job *job = task->job;
   const airy_relax_level *level = task->level;
-  pass p = {job,
-            job->sweeping.plain ? (job->sweeping.colours > 1 ? OVER_MEAN : MASKED_MEAN)
-                                : (job->resistivity ? BY_RESISTIVITY : BY_CELLS),
-            block->box, task->stages,
-            airy_max(block->box.first[AIRY_RELAX_X] - AIRY_RELAX_ROW_STEP, 0)};
+  pass p = {.job = job,
+            .how = job->sweeping.plain ? (job->sweeping.colours > 1 ? OVER_MEAN : MASKED_MEAN)
+                                       : (job->resistivity ? BY_RESISTIVITY : BY_CELLS),
+            .box = block->box,
+            .stages = task->stages,
+            .from = airy_max(block->box.first[AIRY_RELAX_X] - AIRY_RELAX_ROW_STEP, 0)};
   airy_relax_box boxes[AIRY_RELAX_ROW_STEP + 1] = {airy_relax_grown(level, p.box, p.stages, 0)};
   for (int64_t stage = 1; stage <= p.stages; stage++)
     boxes[stage] = airy_relax_grown(level, p.box, p.stages - stage, 0);
