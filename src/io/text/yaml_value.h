@@ -15,10 +15,11 @@ airy_phrase airy_yaml_show(const airy_yaml *node);
   NEED(ok, AIRY_EINPUT, "%s " format, airy_yaml_place(node).text, __VA_ARGS__)
 #define EXPECT(ok, node, expected) \
   NEED_AT(ok, node, "is %s, expected %s", airy_yaml_show(node).text, expected)
-#define TRY_AT(node, call)                                                   \
-  do {                                                                       \
-    rc = (call);                                                             \
-    if (rc) TRY(airy_err_prefix(rc, err, "%s", airy_yaml_place(node).text)); \
+#define TRY_AT(node, call)                                              \
+  do {                                                                  \
+    rc = (call);                                                        \
+    if (rc) airy_err_prefix(rc, err, "%s", airy_yaml_place(node).text); \
+    if (rc) goto done;                                                  \
   } while (0)
 
 // NULL if the key is absent or null, or `map` is NULL.
