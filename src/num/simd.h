@@ -22,8 +22,11 @@
 #define AIRY_VECTOR_ALIGNED(type, bytes, alignment) \
   type __attribute__((vector_size(bytes), aligned(alignment), may_alias))
 
-// The compiler may take these to stand only over their own type, and keeps more in registers.
+// The compiler may take these to stand only over their own type, and keeps more in registers. The
+// second needs only its type's alignment.
 #define AIRY_STRICT_VECTOR(type, bytes) type __attribute__((vector_size(bytes)))
+#define AIRY_LOOSE_VECTOR(type) \
+  type __attribute__((vector_size(AIRY_VECTOR_BYTES), aligned(sizeof(type))))
 
 // The next loop's turns share no data. `omp simd` says so too, but keeps structs in memory.
 #ifdef __clang__

@@ -114,7 +114,8 @@ def test_vis_refuses_a_sky_that_was_never_written(name):
 
 
 @pytest.mark.parametrize("command", [*COMMANDS, "unnamed frames"])
-def test_a_layout_that_is_too_new_is_called_so(command):
+def test_a_layout_that_is_too_new_is_called_so(command, monkeypatch):
+    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")  # HDF5 1.10 leaks what it cannot open
     name = COMMANDS.get(command, ["frames"])[0]
     with h5py.File("in.h5", "w", libver="v114") as file:
         file.create_dataset(name, data=FRAMES, compression="gzip")

@@ -69,7 +69,7 @@ typedef struct {
                             : kernel((form){.stored = false, .flat = false}, __VA_ARGS__)))
 
 // GCC would keep a vector that is wider than the registers on the stack.
-typedef AIRY_STRICT_VECTOR(float, AIRY_VECTOR_BYTES) lanes __attribute__((aligned(4)));
+typedef AIRY_LOOSE_VECTOR(float) lanes;
 enum { WIDTH = AIRY_VECTOR_BYTES / 4, VECTORS = AIRY_RELAX_LANES / WIDTH };
 
 // Over both halves of two rows, whose halves lie so far apart. In one order on every CPU level.
