@@ -136,6 +136,7 @@ def test_a_damaged_header_is_refused(name, mark):
     assert {name: data for name, (data, _) in snapshot().items()} == before
 
 
+@pytest.mark.skipif(bool(os.environ["AIRY_SANITIZE"]), reason="its jobs would take minutes")
 @pytest.mark.parametrize("name", ["vis", "relax", "image"])
 def test_the_checksums_of_several_ranks_are_those_of_one(name):
     words = LONG_JOBS[name](1.5)
