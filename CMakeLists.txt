@@ -5,6 +5,8 @@ project(airy VERSION 0.2.0 LANGUAGES C
 set(AIRY_CASES "" CACHE PATH "Folder of reference cases, to add their tests")
 set(AIRY_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 option(AIRY_WERROR "Treat warnings in the source as errors" OFF)
+option(AIRY_MPI "Share jobs among ranks, with MPI and parallel HDF5" ON)
+option(AIRY_PLOTS "Draw plots, with cairo" ON)
 option(BUILD_TESTING "Build the tests" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -18,14 +20,27 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 include(GNUInstallDirs)
 
-find_package(MPI REQUIRED COMPONENTS C)
+# Each of these parts has a file that stands in for it.
+if(AIRY_MPI)
+  find_package(MPI REQUIRED COMPONENTS C)
+  set(left_out mpi/serial.c)
+else()
+  set(left_out mpi/comm.c)
+endif()
+if(AIRY_PLOTS)
+  set(cairo cairo)
+  list(APPEND left_out src/io/no_plots.c)
+else()
+  list(APPEND left_out src/io/plot.c)
+endif()
+
 find_package(OpenMP REQUIRED COMPONENTS C)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 include(cmake/hdf5.cmake)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-  cairo cfitsio erfa expat fftw3 fftw3f jansson libdeflate liblz4 libtiff-4>=4.5 yaml-0.1)
+  ${cairo} cfitsio erfa expat fftw3 fftw3f jansson libdeflate liblz4 libtiff-4>=4.5 yaml-0.1)
 
 # What all of our code is compiled with.
 add_library(airy_flags INTERFACE)
@@ -51,7 +66,8 @@ endif()
 add_library(airy_base INTERFACE)
 target_include_directories(airy_base SYSTEM INTERFACE ${HDF5_INCLUDE_DIRS})
 target_link_libraries(airy_base INTERFACE airy_flags PkgConfig::LIBRARIES ${HDF5_C_LIBRARIES}
-  MPI::MPI_C OpenMP::OpenMP_C Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS} m)
+  $<$<BOOL:${AIRY_MPI}>:MPI::MPI_C>
+  OpenMP::OpenMP_C Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS} m)
 
 # The back ends lie beside the program, or once installed beside libairy.
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
@@ -114,6 +130,7 @@ endfunction()
 # Files in a folder named simd are compiled for each CPU level, as the build.cmake above it says.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} mpi/*.c src/*.c)
 list(FILTER sources EXCLUDE REGEX "^src/cli/|/simd/")
+list(REMOVE_ITEM sources ${left_out})
 list(APPEND sources gpu/gpu.c gpu/proof.c)
 airy_objects(common ${sources})
 target_compile_options(common PRIVATE -ffp-contract=off) # times and channels keep their last bit

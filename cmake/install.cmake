@@ -37,8 +37,12 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
   "airy simulates radio visibilities, solves Laplace and Poisson grids, integrates
 diffraction frames, propagates light, and restores and filters image stacks.")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS fonts-dejavu-core)
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS openmpi-bin)
+if(AIRY_PLOTS)
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS fonts-dejavu-core)
+endif()
+if(AIRY_MPI)
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS openmpi-bin)
+endif()
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS opencl-icd)
 if(TARGET airy-cuda) # dpkg-shlibdeps must find the driver, which is no package's
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${PROJECT_BINARY_DIR}/stubs)

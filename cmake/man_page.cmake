@@ -3,8 +3,10 @@
 function(help_as_roff result)
   execute_process(COMMAND ${AIRY} ${ARGN} --help OUTPUT_VARIABLE text COMMAND_ERROR_IS_FATAL ANY)
   string(REGEX REPLACE "\n  (--[^ \n]+ ?[^ \n]*)[ \n]+" "\n.TP\n.B \\1\n" text "${text}")
-  string(REGEX REPLACE "^Usage: " ".B " text "${text}")
   string(REGEX REPLACE "\n\nExample:\n  " "\n.PP\nExample:\n.IP\n" text "${text}")
+  string(REGEX REPLACE "\n  ([a-z_]+)[ \n]+" "\n.TP\n.B \\1\n" text "${text}") # an op
+  string(REGEX REPLACE "\n    ([^ \n]+)[ \n]+" "\n.br\n.I \\1\n" text "${text}") # its key
+  string(REGEX REPLACE "^Usage: " ".B " text "${text}")
   string(REPLACE "\n\nOptions:" "" text "${text}")
   string(REPLACE "\n\n" "\n.PP\n" text "${text}")
   string(REPLACE "-" "\\-" text "${text}")

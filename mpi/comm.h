@@ -8,11 +8,18 @@
 
 typedef struct airy_comm airy_comm;
 
+extern const bool airy_mpi_is_built; // if not, serial.c stands in, and every job has one rank
+
 // A job of one rank, for the library. It needs no freeing.
 const airy_comm *airy_comm_alone(void);
 
 // Starts MPI if a launcher may have started several tasks. Sets *comm even on failure.
 int airy_comm_start(const airy_comm **comm, airy_err *err);
+
+// Collective. A copy of the host's communicator, which MPI_Comm_c2f has made a number of.
+int airy_comm_borrow(int64_t fortran_handle, const airy_comm **comm, airy_err *err);
+
+// Collective, after either. Ends MPI if airy started it.
 void airy_comm_finish(const airy_comm *comm);
 
 // Refuses a launch whose tasks are not all ranks of this job, as each would do all of the work.

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <mpi.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -10,13 +9,14 @@
 
 #include "core/base.h"
 #include "core/pool.h"
+#include "mpi/mpi_io.h"
 
 enum { MOST_BYTES_A_CALL = 1 << 30, WRITE_BACK_BYTES = 4 << 20, BOUNCE_BYTES = 8 << 20 };
 
 struct airy_shared_file {
   const char *path;
   int fd;
-  MPI_File mpi; // MPI_FILE_NULL for one rank
+  airy_mpi_file *mpi; // NULL for one rank
   int64_t unflushed_bytes;
   int direct_fd; // -1 unless large writes go past the page cache
   int64_t page_bytes, memory_alignment;
@@ -24,25 +24,11 @@ struct airy_shared_file {
   char *bounce; // for data that is not so aligned
 };
 
-void airy_comm_expect_path(const char *path) {
-  // This part of Open MPI aborts on a name of 256 bytes, with its own suffix. Others replace it.
-  if (strlen(path) > 200) setenv("OMPI_MCA_sharedfp", "^lockedfile", 0);
-}
-
-static int check(int status, const airy_shared_file *file, airy_err *err) {
-  char reason[MPI_MAX_ERROR_STRING];
-  int length;
-  if (status == MPI_SUCCESS) return AIRY_OK;
-  MPI_Error_string(status, reason, &length);
-  return FAILURE(AIRY_ERUN, "%s: %s", file->path, reason);
-}
-
 static int open_own(const char *path, airy_shared_file **out, airy_err *err) {
   int rc;
   *out = calloc(1, sizeof **out);
   HAVE_MEMORY(*out);
-  **out =
-      (airy_shared_file){path, open(path, O_WRONLY | O_CLOEXEC), MPI_FILE_NULL, .direct_fd = -1};
+  **out = (airy_shared_file){.path = path, .fd = open(path, O_WRONLY | O_CLOEXEC), .direct_fd = -1};
   NEED((*out)->fd >= 0, AIRY_ERUN, "%s: %s", path, strerror(errno));
 done:
   return rc;
@@ -53,9 +39,7 @@ int airy_shared_file_open(const airy_comm *comm, const char *path, airy_shared_f
   int rc;
   TRY(airy_agree(comm, open_own(path, out, err), err));
   if (airy_comm_size(comm) == 1) goto done;
-  airy_comm_expect_path(path);
-  int status = MPI_File_open(MPI_COMM_WORLD, path, MPI_MODE_WRONLY, MPI_INFO_NULL, &(*out)->mpi);
-  rc = airy_agree(comm, check(status, *out, err), err);
+  rc = airy_agree(comm, airy_mpi_file_open(comm, false, path, &(*out)->mpi, err), err);
 done:
   if (rc && *out && (*out)->fd >= 0) close((*out)->fd);
   if (rc) {
@@ -69,16 +53,14 @@ int airy_shared_file_open_apart(const airy_comm *comm, const char *path, airy_sh
                                 airy_err *err) {
   int rc = airy_shared_file_open(airy_comm_alone(), path, out, err);
   if (rc || airy_comm_size(comm) == 1) return rc;
-  airy_comm_expect_path(path);
-  return check(MPI_File_open(MPI_COMM_SELF, path, MPI_MODE_WRONLY, MPI_INFO_NULL, &(*out)->mpi),
-               *out, err);
+  return airy_mpi_file_open(comm, true, path, &(*out)->mpi, err);
 }
 
 void airy_shared_file_bypass_cache(airy_shared_file *file) {
 #ifdef STATX_DIOALIGN // Linux 6.1
   struct statx status;
   file->page_bytes = sysconf(_SC_PAGESIZE);
-  if (file->mpi != MPI_FILE_NULL || statx(file->fd, "", AT_EMPTY_PATH, STATX_DIOALIGN, &status) ||
+  if (file->mpi || statx(file->fd, "", AT_EMPTY_PATH, STATX_DIOALIGN, &status) ||
       !(status.stx_mask & STATX_DIOALIGN) || !status.stx_dio_offset_align ||
       airy_max(status.stx_dio_offset_align, status.stx_dio_mem_align) > file->page_bytes)
     return;
@@ -95,14 +77,10 @@ static int put(airy_shared_file *file, int fd, int64_t offset, const char *data,
   for (int64_t at = 0; at < bytes;) {
     int count = (int)airy_min(bytes - at, MOST_BYTES_A_CALL);
     const char *from = data + at;
-    if (file->mpi == MPI_FILE_NULL) {
+    if (file->mpi)
+      TRY(airy_mpi_file_write(file->mpi, offset + at, from, &count, err));
+    else
       count = (int)pwrite(fd, from, count, offset + at);
-    } else {
-      MPI_Status status;
-      TRY(check(MPI_File_write_at(file->mpi, offset + at, from, count, MPI_BYTE, &status), file,
-                err));
-      MPI_Get_count(&status, MPI_BYTE, &count);
-    }
     NEED(count > 0, AIRY_ERUN, "%s: %s", file->path, strerror(errno));
     at += count;
   }
@@ -151,8 +129,9 @@ done:
 
 int airy_shared_file_close(const airy_comm *comm, airy_shared_file *file, int rc, airy_err *err) {
   if (!file) return airy_agree(comm, rc, err);
-  int status = file->mpi == MPI_FILE_NULL ? MPI_SUCCESS : MPI_File_close(&file->mpi);
-  if (!rc) rc = check(status, file, err);
+  airy_err later;
+  int closed = file->mpi ? airy_mpi_file_close(file->mpi, rc ? &later : err) : AIRY_OK;
+  if (!rc) rc = closed;
   if (!rc && fdatasync(file->fd)) rc = FAILURE(AIRY_ERUN, "%s: %s", file->path, strerror(errno));
   close(file->fd);
   if (file->direct_fd >= 0) close(file->direct_fd);

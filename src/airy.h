@@ -1,4 +1,4 @@
-// libairy: airy's computations on the caller's arrays.
+// libairy: airy's whole commands as jobs, and its computations on the caller's arrays.
 //
 // The library never prints or exits, and needs no MPI. Arguments are borrowed for the call only.
 // Arrays are in C order. Objects may be used from any thread, by one thread at a time, in
@@ -65,6 +65,56 @@ typedef struct {
 } airy_array;
 
 AIRY_API const char *airy_version(void);
+
+// Whole commands. docs/library.md gives the rules, and each command's page its options.
+
+// Zeros give the defaults.
+typedef struct {
+  void (*warn)(void *user, const char *text);
+  void (*progress)(void *user, int64_t done, int64_t total);
+  bool (*stop)(void *user); // polled; true ends the run with AIRY_ESTOPPED
+  void *user;               // for the callbacks, which run on the calling thread
+  bool full_report;         // with the figures that take time to find, as the option `report` asks
+} airy_job_settings;
+
+typedef struct airy_job airy_job;
+
+// `command` is as the program takes it, such as "image". `settings` may be NULL. On success the
+// caller owns *job.
+AIRY_API int airy_job_create(const char *command, const airy_job_settings *settings, airy_job **job,
+                             airy_err *err);
+
+// As --NAME=VALUE, or for a flag, whose value is NULL, as --NAME.
+AIRY_API int airy_job_set(airy_job *job, const char *name, const char *value, airy_err *err);
+
+// The next of the command's inputs: a path, or a name that something is put under.
+AIRY_API int airy_job_add_input(airy_job *job, const char *name, airy_err *err);
+
+// These stand for the file of that name, wherever an input, an option or a set-up file has it.
+// The text is copied. The array's data is borrowed until the last run, and is never changed.
+AIRY_API int airy_job_put_array(airy_job *job, const char *name, const airy_array *array,
+                                airy_err *err);
+AIRY_API int airy_job_put_text(airy_job *job, const char *name, const char *text, airy_err *err);
+
+// Shares the job among the ranks of MPI_Comm_c2f(communicator), each of which must make the same
+// calls. This one, airy_job_run and airy_job_free are then collective.
+AIRY_API int airy_job_set_communicator(airy_job *job, int64_t fortran_handle, airy_err *err);
+
+// Writes the option `output`, or without it keeps the results in memory. It may be called again.
+AIRY_API int airy_job_run(airy_job *job, airy_err *err);
+
+// What the last run gave, until the next run or airy_job_free; NULL if it gave no such thing.
+// Results are named as the datasets of the command's HDF5 output, and counted from 0.
+AIRY_API const airy_array *airy_job_result(const airy_job *job, const char *name);
+AIRY_API const char *airy_job_result_name(const airy_job *job, int64_t index);
+AIRY_API const char *airy_job_report(const airy_job *job);  // JSON; after a dry run, the plan
+AIRY_API const char *airy_job_summary(const airy_job *job); // the program's last line
+
+AIRY_API void airy_job_free(airy_job *job);
+
+// All commands, options and image ops, as JSON. The caller frees it with free(). NULL if memory is
+// short.
+AIRY_API char *airy_describe(void);
 
 // Visibilities. docs/vis.md gives the sum and its conventions.
 

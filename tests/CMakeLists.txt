@@ -19,12 +19,26 @@ set(environment OMP_WAIT_POLICY=passive
   AIRY_MPIRUN=${MPIEXEC_EXECUTABLE} AIRY_CASES=${AIRY_CASES}
   AIRY_SANITIZE=${AIRY_SANITIZE} AIRY_EXAMPLES=${PROJECT_SOURCE_DIR}/inputs PYTHONDONTWRITEBYTECODE=1)
 
+# What this build lacks. Python's tests skip where they ask for it, by conftest.py's `needs`.
+set(lacks "")
+if(NOT AIRY_MPI)
+  string(APPEND lacks " mpirun")
+endif()
+if(NOT AIRY_PLOTS)
+  string(APPEND lacks " --plot")
+endif()
+list(APPEND environment "AIRY_LACKS=${lacks}")
+
 add_library(meddle MODULE common/meddle.c)
 target_compile_definitions(meddle PRIVATE _GNU_SOURCE)
 target_link_libraries(meddle PRIVATE ${CMAKE_DL_LIBS})
 
 # A test on a device that is absent is shown as skipped, unless that device is required.
+# One that is named for its ranks or its plots is left out of a build without them.
 function(airy_test name device)
+  if((name MATCHES "_ranks$" AND NOT AIRY_MPI) OR (name MATCHES "^plot" AND NOT AIRY_PLOTS))
+    return()
+  endif()
   add_test(NAME ${name} COMMAND ${ARGN})
   if(NOT name MATCHES _cases_) # small inputs take PoCL less time to run than to optimise for
     list(APPEND environment POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable)

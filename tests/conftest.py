@@ -37,8 +37,16 @@ A16 16 1 -20.5 33.0 -1.5
 DIPOLE = "!AnalyticBeam {class: ShortDipoleBeam}"
 
 
+def needs(*words):
+    """Skips a test whose words or scripts ask for what this build lacks: mpirun, or --plot."""
+    for part in os.environ.get("AIRY_LACKS", "").split():
+        if any(part in str(word) for word in words):
+            pytest.skip(f"this build has no {part}")
+
+
 def command(*arguments, ranks=None):
     """Open MPI leaks, so ranks are not checked for that."""
+    needs(*arguments, "mpirun" if ranks else "")
     launcher = ["env", "ASAN_OPTIONS=detect_leaks=0", os.environ["AIRY_MPIRUN"], "-n", ranks]
     return [*map(str, [*(launcher if ranks else []), os.environ["AIRY"], *arguments])]
 

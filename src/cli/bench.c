@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "cli/cli.h"
+#include "core/sleepers.h"
 #include "run/device.h"
 #include "run/driver.h"
 
@@ -13,7 +14,7 @@ static void print_help(const airy_command *command) {
       "Time a made-up job on each device in each precision, or those named. No result is "
       "written.\n");
   airy_cli_print_options("Keys", command->bench_options, true);
-  airy_cli_print_options("Options", airy_cli_shared_options, false);
+  airy_cli_print_options("Options", airy_shared_options, false);
 }
 
 static int discard(void *self, int64_t unit, void *result, airy_err *err) {
@@ -79,31 +80,42 @@ done:
 
 // Collective. With `optional`, a device that is not there is passed over.
 static int measure_device(airy_cli *cli, const airy_command *command,
-                          const airy_cli_options *options, const void *config, const char *device,
-                          bool optional, airy_report *reports, int *count, airy_err *err) {
+                          const airy_option_values *values, const char *device, bool optional,
+                          airy_report *reports, int *count, airy_err *err) {
   int rc;
   airy_ctx ctx;
-  TRY(airy_cli_context(cli, command, options, &ctx, err));
+  const airy_common_options *options = &values->common;
+  airy_job_settings console = airy_cli_callbacks();
+  airy_settings host = {.warn = console.warn, .progress = console.progress, .stop = console.stop};
+  TRY(airy_ctx_from_options(&ctx, cli->comm, command, options, host, err));
+  airy_sleepers_hold(ctx.settings.threads); // until the program ends
   rc = airy_device_open(&ctx, device, err);
   if (rc == AIRY_EINPUT && optional) return AIRY_OK;
-  for (int precision = AIRY_DOUBLE; !rc && precision <= AIRY_SINGLE; precision++) {
+  for (int precision = 0; airy_precision_names[precision]; precision++) {
+    if (rc) break;
     ctx.settings.precision = (airy_precision)precision;
     if (options->precision < 0 || options->precision == precision)
-      rc = measure(cli, command, ctx, config, &reports[(*count)++], err);
+      rc = measure(cli, command, ctx, values->config, &reports[(*count)++], err);
   }
   airy_device_close(&ctx);
 done:
   return rc;
 }
 
-static int prepare(airy_cli *cli, const airy_command *command, airy_cli_options *options,
-                   void **config, airy_targets *targets, airy_err *err) {
-  int rc;
-  const char **words;
-  TRY(airy_cli_parse(cli, 3, command->bench_options, true, command->config_bytes, options, config,
-                     &words, err));
-  NEED(!words[0], AIRY_EINPUT, "'%s' is not KEY=VALUE; see airy bench %s --help", words[0],
-       command->name);
+static int prepare(airy_cli *cli, const airy_command *command, airy_option_values *values,
+                   airy_targets *targets, airy_err *err) {
+  int rc, count;
+  const airy_common_options *options = &values->common;
+  airy_cli_argument *arguments;
+  TRY(airy_option_values_init(values, command->bench_options, command->config_bytes, &cli->pool,
+                              err));
+  TRY(airy_cli_parse(cli, 3, (const airy_opt *[]){airy_shared_options, NULL},
+                     command->bench_options, &arguments, &count, err));
+  for (const airy_cli_argument *argument = arguments; argument < arguments + count; argument++) {
+    NEED(argument->option, AIRY_EINPUT, "'%s' is not KEY=VALUE; see airy bench %s --help",
+         argument->text, command->name);
+    TRY(airy_option_values_set(values, argument->option, argument->dashes, argument->text, err));
+  }
   if (options->help || !options->output || !airy_cli_speaks(cli)) goto done;
   TRY(airy_target_check_ending("-o", options->output, (const char *[]){".json", NULL}, err));
   airy_target times = {.name = options->output, .kind = AIRY_TARGET_SUMMARY, .unstamped = true};
@@ -118,17 +130,16 @@ done:
 int airy_cli_bench(airy_cli *cli, const airy_command *command, airy_err *err) {
   int rc, count = 0;
   bool speaks = airy_cli_speaks(cli);
-  airy_cli_options options;
-  void *config = NULL;
+  airy_option_values values;
   airy_report *reports = NULL;
   airy_targets targets = {0};
-  TRY(airy_agree(cli->comm, prepare(cli, command, &options, &config, &targets, err), err));
-  if (options.help) {
+  TRY(airy_agree(cli->comm, prepare(cli, command, &values, &targets, err), err));
+  if (values.common.help) {
     if (speaks) print_help(command);
     goto done;
   }
-  bool all = !strcasecmp(options.device, "auto"),
-       each = command->benchmark_like && !(options.given & 1);
+  bool all = !strcasecmp(values.common.device, "auto"),
+       each = command->benchmark_like && !values.given[0];
   const char *const *names = command->bench_options->choices;
   int benchmarks = 1;
   while (each && names[benchmarks]) benchmarks++;
@@ -136,16 +147,17 @@ int airy_cli_bench(airy_cli *cli, const airy_command *command, airy_err *err) {
       airy_pool_alloc(&cli->pool, INT64_C(2) * benchmarks * (1 + AIRY_BACK_ENDS), sizeof *reports);
   TRY(airy_agree(cli->comm, reports ? AIRY_OK : OUT_OF_MEMORY, err));
   for (int b = 0; b < benchmarks; b++) {
-    if (each) TRY(airy_opt_set(command->bench_options, config, names[b], err));
-    TRY(measure_device(cli, command, &options, config, all ? "cpu" : options.device, false, reports,
+    if (each) TRY(airy_opt_set(command->bench_options, values.config, names[b], err));
+    TRY(measure_device(cli, command, &values, all ? "cpu" : values.common.device, false, reports,
                        &count, err));
     for (int i = 0; all && i < AIRY_BACK_ENDS; i++)
-      TRY(measure_device(cli, command, &options, config, airy_back_end_names[i], true, reports,
-                         &count, err));
+      TRY(measure_device(cli, command, &values, airy_back_end_names[i], true, reports, &count,
+                         err));
   }
   if (targets.count) rc = airy_report_save(&targets, targets.at[0], reports, count, true, err);
   rc = airy_agree(cli->comm, rc, err);
 done:
+  for (int i = 0; i < count; i++) airy_facts_clear(&reports[i].facts);
   airy_targets_clear(&targets);
   return rc;
 }

@@ -1,7 +1,7 @@
 // The parts of the program, which alone prints and exits.
 #pragma once
 
-#include "run/command.h"
+#include "api/options.h"
 
 // One run of the program.
 typedef struct {
@@ -14,30 +14,22 @@ typedef struct {
 
 static inline bool airy_cli_speaks(const airy_cli *cli) { return airy_comm_rank(cli->comm) == 0; }
 
-// The options of every command and benchmark.
+// An option as it was typed, or a word that is none.
 typedef struct {
-  const char *output, *plot, *report, *device, *tuning;
-  int precision; // -1 until set
-  int64_t threads, memory_bytes;
-  double time_limit_s;
-  bool overwrite, resume, dry_run, quiet, help;
-  uint64_t given; // a bit for each row of the command's own options
-} airy_cli_options;
+  const airy_opt *option; // NULL for such a word
+  const char *dashes, *text;
+} airy_cli_argument;
 
-extern const airy_opt airy_cli_shared_options[], airy_cli_run_options[];
-
-// Parses argv from `first` on. Words that are not options go to `words`, which ends with NULL.
-// With `keyed`, the table `own` is set by KEY=VALUE words; otherwise by options, and the options
-// for runs are taken too. All that is returned lives in cli->pool.
-int airy_cli_parse(airy_cli *cli, int first, const airy_opt *own, bool keyed, size_t config_bytes,
-                   airy_cli_options *options, void **config, const char ***words, airy_err *err);
+// Splits argv from `first` on. `dashed` has the tables of the options, and ends with NULL. `keys`
+// is a table that KEY=VALUE words set, or NULL. The arguments live in cli->pool.
+int airy_cli_parse(airy_cli *cli, int first, const airy_opt *const *dashed, const airy_opt *keys,
+                   airy_cli_argument **arguments, int *count, airy_err *err);
 
 void airy_cli_print_options(const char *title, const airy_opt *table, bool keyed);
+int airy_cli_print_ops(airy_cli *cli, airy_err *err); // of airy image
 
-// Collective. A context that reports to the terminal, and stops on signals and in time. It is
-// on the CPU still.
-int airy_cli_context(const airy_cli *cli, const airy_command *command,
-                     const airy_cli_options *options, airy_ctx *ctx, airy_err *err);
+// Callbacks that report to the terminal, and stop on signals.
+airy_job_settings airy_cli_callbacks(void);
 
 // SIGTERM, SIGINT and SIGUSR1 then ask for a stop. Call it before any thread starts.
 void airy_cli_catch_signals(void);

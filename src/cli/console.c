@@ -1,4 +1,4 @@
-// Ties a context to the terminal: warnings, progress and signals. These belong to the process,
+// Ties a job to the terminal: warnings, progress and signals. These belong to the process,
 // so their state is static.
 #include <math.h>
 #include <signal.h>
@@ -8,7 +8,6 @@
 
 #include "cli/cli.h"
 #include "core/base.h"
-#include "core/sleepers.h"
 
 enum { BAR_WIDTH = 30 };
 
@@ -78,20 +77,7 @@ static void print_progress(void *user, int64_t done, int64_t total) {
   progress.bar_shown = terminal;
 }
 
-int airy_cli_context(const airy_cli *cli, const airy_command *command,
-                     const airy_cli_options *options, airy_ctx *ctx, airy_err *err) {
-  int rc;
-  airy_settings settings = {
-      .precision = options->precision < 0 ? command->precision : (airy_precision)options->precision,
-      .threads = (int)options->threads,
-      .memory_bytes = options->memory_bytes,
-      .warn = print_warning,
-      .progress = options->quiet ? NULL : print_progress,
-      .stop = was_signalled};
-  TRY(airy_ctx_init(ctx, cli->comm, &settings, err));
-  airy_sleepers_hold(ctx->settings.threads); // until the program ends
-  double limit_s = options->time_limit_s;
-  if (limit_s) ctx->stop_at_s = cli->began_s + limit_s - fmin(limit_s / 10, 30); // time to save
-done:
-  return rc;
+airy_job_settings airy_cli_callbacks(void) {
+  return (airy_job_settings){
+      .warn = print_warning, .progress = print_progress, .stop = was_signalled};
 }

@@ -2,24 +2,14 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "api/commands.h"
 #include "cli/cli.h"
 #include "core/base.h"
-#include "deconvolve/command/command.h"
-#include "image/command/command.h"
-#include "integrate/command/command.h"
-#include "optics/command/command.h"
-#include "relax/command/command.h"
-#include "vis/command/command.h"
-
-static const airy_command *const commands[] = {&airy_vis_command,        &airy_relax_command,
-                                               &airy_integrate_command,  &airy_optics_command,
-                                               &airy_deconvolve_command, &airy_image_command};
-enum { COMMANDS = sizeof commands / sizeof(airy_command *) };
 
 static void print_help(void) {
   printf("Usage: airy COMMAND INPUT -o OUTPUT [options]\n\nCommands:\n");
-  for (int i = 0; i < COMMANDS; i++)
-    printf("  %-10s %s\n", commands[i]->name, commands[i]->summary);
+  for (const airy_command *const *command = airy_commands; *command; command++)
+    printf("  %-10s %s\n", (*command)->name, (*command)->summary);
   printf(
       "  bench      time a command on a made-up job\n"
       "  devices    list what this machine can compute on\n\n"
@@ -62,12 +52,6 @@ int airy_cli_dispatch(airy_cli *cli, airy_err *err) {
   bool bench = cli->argc > 1 && !strcmp(cli->argv[1], "bench");
   const char *word = cli->argv[airy_min(1 + bench, cli->argc)];
   if (!word) return FAILURE(AIRY_EINPUT, "a command is missing; see airy --help");
-  const char *names[COMMANDS + 5] = {0};
-  for (int i = 0; i < COMMANDS; i++) {
-    names[i] = commands[i]->name;
-    if (!strcmp(word, names[i]))
-      return (bench ? airy_cli_bench : airy_cli_run)(cli, commands[i], err);
-  }
   if (asks_for_help(word)) {
     if (airy_cli_speaks(cli)) print_help();
     return AIRY_OK;
@@ -80,9 +64,9 @@ int airy_cli_dispatch(airy_cli *cli, airy_err *err) {
     return cli->argc == 2 || asks_for_help(cli->argv[2])
                ? print_devices(cli, err)
                : FAILURE(AIRY_EINPUT, "airy devices takes no arguments");
-  if (!bench)
-    memcpy(names + COMMANDS, (const char *[]){"bench", "devices", "--help", "--version"},
-           4 * sizeof *names);
-  return FAILURE(AIRY_EINPUT, "unknown command '%s'; %s", word,
-                 airy_words_suggest(names, word).text);
+  const char *const others[] = {"bench", "devices", "--help", "--version", NULL};
+  const airy_command *command;
+  int rc = airy_command_find(word, bench ? (const char *[]){NULL} : others, &command, err);
+  if (rc) return rc;
+  return bench ? airy_cli_bench(cli, command, err) : airy_cli_run(cli, command, err);
 }

@@ -1,6 +1,7 @@
 // What the program settles for its whole process. libairy leaves these things to its host.
 #include <stdatomic.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "io/hdf5/h5.h"
@@ -16,8 +17,17 @@ static void end_without_input(const char *path) {
   _exit(AIRY_ERUN);
 }
 
+// Each thread of integrate has a file open for each frame of its batch.
+static void allow_many_files(void) {
+  struct rlimit limit;
+  if (getrlimit(RLIMIT_NOFILE, &limit)) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 // Before main, as MPI's threads would make it unsafe to set the environment.
 __attribute__((constructor)) static void own_process(void) {
   airy_h5_own_library();
+  allow_many_files();
   airy_mapping_allow(end_without_input);
 }

@@ -8,6 +8,7 @@
 
 int airy_parallel_for(int threads, int64_t count, airy_parallel_step *step, void *self,
                       airy_err *err) {
+  AIRY_LENDING(AIRY_LOCK_HDF5); // a step may need it
   int rc = AIRY_OK;
   _Atomic int64_t first_failure = count;
 #pragma omp parallel num_threads(threads) if (threads > 1 && count > 1)

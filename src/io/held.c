@@ -26,10 +26,15 @@ const char *airy_held_path(const char *name) {
   return held && held->path ? held->path : name;
 }
 
-int airy_memory_file_create(airy_memory_file *file, airy_err *err) {
+int airy_memory_file_create(airy_memory_file *file, const void *data, int64_t bytes,
+                            airy_err *err) {
   file->fd = memfd_create("airy", MFD_CLOEXEC);
   if (file->fd < 0) return FAILURE(AIRY_ERUN, "cannot make a file in memory: %s", strerror(errno));
   snprintf(file->path, sizeof file->path, "%s%d", descriptors, file->fd);
+  for (int64_t at = 0, count; at < bytes; at += count) {
+    count = write(file->fd, (const char *)data + at, (size_t)(bytes - at));
+    if (count <= 0) return FAILURE(AIRY_ERUN, "cannot fill a file in memory: %s", strerror(errno));
+  }
   return AIRY_OK;
 }
 

@@ -20,12 +20,12 @@ const airy_held *airy_held_use(const airy_held *list);
 // What to open for a name: that of a held text's file, or else the name itself.
 const char *airy_held_path(const char *name);
 
-// An empty file in memory, which no disk holds and which ends with its descriptor or the process.
+// A file in memory, which no disk holds and which ends with its descriptor or the process.
 typedef struct {
   int fd; // 0 or more once `path` is set
   char path[32];
 } airy_memory_file;
 
-int airy_memory_file_create(airy_memory_file *file, airy_err *err);
+int airy_memory_file_create(airy_memory_file *file, const void *data, int64_t bytes, airy_err *err);
 void airy_memory_file_close(airy_memory_file *file); // takes a zeroed one
 bool airy_path_is_in_memory(const char *path);

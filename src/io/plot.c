@@ -8,6 +8,8 @@
 #include "core/base.h"
 #include "io/file.h"
 
+const bool airy_plots_are_built = true;
+
 enum { WIDTH = 1000, HEIGHT = 640, LEFT = 95, RIGHT = 850, TOP = 50, BOTTOM = 570 };
 enum { BAR_GAP = 25, BAR_WIDTH = 22, TICK = 5, MOST_DECADES = 12, BANDS = 24, LEAST_SIDE = 120 };
 

@@ -3,6 +3,8 @@
 
 #include "core/error.h"
 
+extern const bool airy_plots_are_built; // if not, the calls below fail
+
 typedef struct {
   const char *title, *x, *y, *colour;
 } airy_plot_labels;

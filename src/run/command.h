@@ -1,24 +1,26 @@
-// All that the program needs to know of a command.
+// All that a job needs to know of a command.
 #pragma once
 
 #include "core/options.h"
 #include "run/files/output.h"
 #include "run/report.h"
+#include "run/results.h"
 
-// What the command line asks for.
+// What the caller asks for.
 typedef struct {
   void *config; // `read` may set more, as from a file; the fingerprint comes after
   const airy_opt *options;
-  uint64_t given;           // a bit for each of their rows that a flag has set
+  const bool *given;        // for each of their rows, whether the caller set it; may be NULL
   const char *const *words; // the inputs; ends with NULL
   const char *output;       // as typed; may be NULL in a dry run
   airy_targets *targets;    // starts with the output, if there is one; `read` adds further files
   bool reports, dry;
+  bool in_memory; // the output is a file in memory, and the job may leave nothing on a disk
 } airy_request;
 
 static inline bool airy_request_gives(const airy_request *request, const char *option) {
   return request->given &&
-         request->given >> (airy_opt_find(request->options, option) - request->options) & 1;
+         request->given[airy_opt_find(request->options, option) - request->options];
 }
 
 typedef struct {
@@ -31,6 +33,7 @@ typedef struct {
   size_t config_bytes; // of the struct that both tables set
   const airy_work *work;
   const airy_format *format;
+  bool writes_bytes_only; // the format's `write` does not call HDF5
 
   // Turns what -o says into the name of the output, for these inputs. May be NULL.
   int (*name_output)(const char *const *words, airy_pool *pool, const char **output, airy_err *err);
@@ -50,6 +53,8 @@ typedef struct {
   // Adds sizes and the plan, once that is adopted. `output_bytes` is among them.
   void (*describe)(const void *job, airy_facts *facts);
   airy_phrase (*summarise)(const void *job);
+  // After a run in memory, the results that are not in its output. May be NULL.
+  int (*add_results)(const void *job, airy_results *results, airy_err *err);
   // By rank 0, from the finished output.
   int (*plot)(const void *job, const char *output, const char *png, airy_err *err);
 } airy_command;

@@ -1,6 +1,5 @@
 #include "run/report.h"
 
-#include <assert.h>
 #include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
@@ -10,28 +9,11 @@
 #include "core/text.h"
 #include "io/file.h"
 
-void airy_facts_add(airy_facts *facts, const airy_fact *list) {
-  for (; list->name; list++) {
-    airy_fact *end = facts->at;
-    while (end->name && strcmp(end->name, list->name) != 0) end++;
-    assert(end + 1 < facts->at + COUNT_OF(facts->at));
-    *end = *list;
-  }
-}
-
 airy_report airy_report_gather(const airy_ctx *ctx, const airy_work *work, double seconds) {
   int64_t peak_bytes = airy_machine_peak_memory_bytes();
   airy_traffic sent = airy_comm_traffic(ctx->comm);
   airy_comm_max(ctx->comm, &peak_bytes);
   airy_report report = {
-      .facts = {{{"version", .text = airy_version()},
-                 {"ranks", .number = airy_comm_size(ctx->comm)},
-                 {"threads", .number = ctx->settings.threads},
-                 {"device", .text = ctx->device.kind},
-                 {"cpu_level", .text = airy_cpu_level_names[ctx->cpu_level]},
-                 {"precision", .text = airy_precision_names[ctx->settings.precision]},
-                 {"seconds", .number = seconds},
-                 {"peak_memory_bytes", .number = (double)peak_bytes}}},
       .gpu = ctx->device.info,
       .stage_names = {[AIRY_STAGE_READ] = "read", [AIRY_STAGE_WRITE] = "write"},
       .stages = ctx->stages,
@@ -40,6 +22,12 @@ airy_report airy_report_gather(const airy_ctx *ctx, const airy_work *work, doubl
                   (double)airy_machine_io_count("syscr:"), (double)airy_machine_io_count("rchar:"),
                   (double)airy_machine_io_count("syscw:"),
                   (double)airy_machine_io_count("wchar:")}};
+  ADD_FACTS(&report.facts, {"version", .text = airy_version()},
+            {"ranks", .number = airy_comm_size(ctx->comm)},
+            {"threads", .number = ctx->settings.threads}, {"device", .text = ctx->device.kind},
+            {"cpu_level", .text = airy_cpu_level_names[ctx->cpu_level]},
+            {"precision", .text = airy_precision_names[ctx->settings.precision]},
+            {"seconds", .number = seconds}, {"peak_memory_bytes", .number = (double)peak_bytes});
   for (int i = 0; work->stage_names[i]; i++)
     report.stage_names[AIRY_STAGE_OWN + i] = work->stage_names[i];
   airy_comm_sum(ctx->comm, report.stages.calls, AIRY_MOST_STAGES);
@@ -64,15 +52,32 @@ static json_t *fact_value(const airy_fact *fact) {
   return failed ? NULL : list;
 }
 
+void airy_facts_add(airy_facts *facts, const airy_fact *list) {
+  if (!facts->object) facts->object = json_object();
+  for (; list->name; list++)
+    if (json_object_set_new(facts->object, list->name, fact_value(list))) facts->incomplete = true;
+}
+
+double airy_facts_number(const airy_facts *facts, const char *name) {
+  return json_number_value(json_object_get(facts->object, name));
+}
+
+void airy_facts_clear(airy_facts *facts) {
+  json_decref(facts->object);
+  *facts = (airy_facts){0};
+}
+
+char *airy_facts_text(const airy_facts *facts) {
+  return facts->incomplete ? NULL : json_dumps(facts->object, JSON_INDENT(2));
+}
+
 // NULL if memory is short.
 static json_t *report_object(const airy_report *report) {
   static const char *const counts[AIRY_TRAFFIC_COUNTS] = {
       "messages", "message_bytes", "collectives", "collective_bytes",
       "reads",    "read_bytes",    "writes",      "written_bytes"};
   json_t *object = json_object(), *stages = json_object(), *traffic = json_object();
-  int failed = 0;
-  for (const airy_fact *fact = report->facts.at; fact->name; fact++)
-    failed |= json_object_set_new(object, fact->name, fact_value(fact));
+  int failed = report->facts.incomplete || json_object_update(object, report->facts.object);
   if (*report->gpu.name)
     failed |= json_object_set_new(object, "device_name", json_string(report->gpu.name));
   for (int i = 0; report->stage_names[i]; i++)
@@ -86,6 +91,13 @@ static json_t *report_object(const airy_report *report) {
   failed |= json_object_set_new(object, "traffic", traffic);
   if (failed) json_decref(object);
   return failed ? NULL : object;
+}
+
+char *airy_report_text(const airy_report *report) {
+  airy_facts all = {.object = report_object(report)};
+  char *text = airy_facts_text(&all);
+  airy_facts_clear(&all);
+  return text;
 }
 
 int airy_report_save(airy_targets *targets, airy_target *target, const airy_report *reports,

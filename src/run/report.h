@@ -12,9 +12,10 @@ typedef struct {
   const double *list; // of `number` numbers
 } airy_fact;
 
-// Ends at the first fact without a name.
+// Copies of facts, in the order that they came. Starts zeroed.
 typedef struct {
-  airy_fact at[32];
+  struct json_t *object;
+  bool incomplete; // memory was short, which shows when they become text
 } airy_facts;
 
 enum { AIRY_TRAFFIC_COUNTS = 8 };
@@ -31,7 +32,15 @@ typedef struct {
 void airy_facts_add(airy_facts *facts, const airy_fact *list);
 #define ADD_FACTS(facts, ...) airy_facts_add(facts, (const airy_fact[]){__VA_ARGS__, {0}})
 
-// Collective. Starts a report with the facts that every command has, and its stages.
+double airy_facts_number(const airy_facts *facts, const char *name); // 0 if there is none
+void airy_facts_clear(airy_facts *facts);
+
+// As JSON, from malloc. NULL if memory is short.
+char *airy_facts_text(const airy_facts *facts);
+char *airy_report_text(const airy_report *report);
+
+// Collective. Starts a report with the facts that every command has, and its stages. Clear its
+// facts.
 airy_report airy_report_gather(const airy_ctx *ctx, const airy_work *work, double seconds);
 
 // Writes and publishes one object, or with `as_list` a list of them.

@@ -5,6 +5,7 @@
 
 #include "core/base.h"
 #include "core/guest.h"
+#include "core/lock.h"
 #include "core/text.h"
 
 typedef struct {
@@ -288,7 +289,10 @@ int airy_workers_add(airy_workers *workers, int64_t unit, airy_stages *stages, b
   if (in->index != index) {
     double clock_s = airy_clock_s();
     in->index = index;
-    TRY(workers->work->load(workers->job, index, in->data, err));
+    airy_lock(AIRY_LOCK_HDF5);
+    rc = workers->work->load(workers->job, index, in->data, err);
+    airy_unlock(AIRY_LOCK_HDF5);
+    TRY(rc);
     airy_stage_lap(stages, AIRY_STAGE_READ, &clock_s);
   }
   in->users++;

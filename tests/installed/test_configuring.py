@@ -16,6 +16,7 @@ def test_cmake_finds_everything_from_a_path_with_a_space(folder):
     options = ["-DBUILD_TESTING=OFF", "-DAIRY_CUDA=OFF", "-DAIRY_OPENCL=OFF"]
     cache = Path(os.environ["AIRY"]).with_name("CMakeCache.txt").read_text().splitlines()
     hints = ("CMAKE_C_COMPILER:", "CMAKE_PREFIX_PATH:", "HDF5_ROOT:", "MPI_C_COMPILER:")
+    hints += ("AIRY_MPI:", "AIRY_PLOTS:")
     options += [f"-D{line}" for line in cache if line.startswith(hints)]
     subprocess.run(["cmake", "-S", source, "-B", f"{source} build", *options], check=True)
 

@@ -9,7 +9,15 @@ import pytest
 from conftest import ROOT, open_strictly
 
 EXAMPLES = re.findall(r"(?s)```c\n(.*?)```", (ROOT / "docs/library.md").read_text())
-PRINTED = ["is 1.5 Jy.", "is at 2 V.", "gives 7.", "step leaves 0.5.", "mean 9.", "4 hundred"]
+PRINTED = [
+    "2 objects, and the first has 3 voxels.",
+    "is 1.5 Jy.",
+    "is at 2 V.",
+    "gives 7.",
+    "step leaves 0.5.",
+    "mean 9.",
+    "4 hundred",
+]
 
 
 def output(*words, **options):

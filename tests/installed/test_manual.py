@@ -11,7 +11,7 @@ import fabio
 import numpy as np
 import pytest
 import tifffile
-from conftest import ROOT, airy
+from conftest import ROOT, airy, needs
 from imaging import save_hyperstack
 from integrating import SHAPE, counts, write_poni
 from relaxing import write_pa
@@ -51,6 +51,7 @@ def test_the_commands_run(page):
     write_stand_ins()
     before = set(Path().iterdir())
     for line in commands(page):
+        needs(line)
         if "inputs/vis/" in line:  # a path is tried as given first
             Path("layout.csv").rename("other.csv"), Path("telescope.yaml").rename("other.yaml")
         for pattern, replacement in SMALLER.items():

@@ -4,7 +4,9 @@
 #include <omp.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -13,6 +15,7 @@
 #include "check.h"
 #include "core/guest.h"
 #include "core/lock.h"
+#include "core/text.h"
 
 static airy_settings settings = {.threads = 2};
 
@@ -154,16 +157,54 @@ static int run_deconvolver(void *object, double *result, airy_err *err) {
 
 static void free_deconvolver(void *object) { airy_deconvolver_free(object); }
 
-static const job jobs[] = {{create_vis, run_vis, free_vis, 1.5, 1e-9},
-                           {create_relax, run_relax, free_relax, 2.5, 1e-4},
-                           {create_integrator, run_integrator, free_integrator, 7, 1e-5},
-                           {create_optics, run_optics, free_optics, 0.25, 1e-9},
-                           {create_chain, run_chain, free_chain, 300, 0},
-                           {create_deconvolver, run_deconvolver, free_deconvolver, 400, 4}};
+// A PSF's peak falls as the square of the wavelength. Workers read each point's numbers.
+static const char swept_system[] =
+    "npix: 32\nwavelength: 1 um\nsweep: [wavelength: [1.0 um, 1.5 um]]\nplanes:\n"
+    "- {optic: CircularAperture, radius: 0.5 m}\n"
+    "- {optic: Detector, pixelscale: 0.25 arcsec, fov_pixels: 1, oversample: 1}";
+
+static int create_command(void **object, airy_err *err) {
+  int rc;
+  airy_job **command = (airy_job **)object;
+  airy_job_settings host = {.warn = settings.warn,
+                            .progress = settings.progress,
+                            .stop = settings.stop,
+                            .user = settings.user};
+  TRY(airy_job_create("optics", &host, command, err));
+  TRY(airy_job_put_text(*command, "system", swept_system, err));
+  TRY(airy_job_add_input(*command, "system", err));
+  TRY(airy_job_set(*command, "time-limit", "1.5h", err));
+  TRY(airy_job_set(*command, "device", "cpu", err));
+  rc = airy_job_set(*command, "threads", airy_text_print("%d", settings.threads).text, err);
+done:
+  return rc;
+}
+
+static int run_command(void *object, double *result, airy_err *err) {
+  int rc;
+  TRY(airy_job_run(object, err));
+  NEED(strstr(airy_job_report(object), "\"pixel\": 0.25,"), AIRY_ERUN, "the report is wrong");
+  const double *peaks = airy_job_result(object, "psf")->data;
+  *result = peaks[0] / peaks[1];
+done:
+  return rc;
+}
+
+static void free_command(void *object) { airy_job_free(object); }
+
+#define JOB(name, value, within)                                                          \
+  {                                                                                       \
+    .create = create_##name, .run = run_##name, .free = free_##name, .expected = (value), \
+    .tolerance = (within)                                                                 \
+  }
+
+static const job jobs[] = {JOB(vis, 1.5, 1e-9),     JOB(relax, 2.5, 1e-4), JOB(integrator, 7, 1e-5),
+                           JOB(optics, 0.25, 1e-9), JOB(chain, 300, 0),    JOB(command, 2.25, 1e-9),
+                           JOB(deconvolver, 400, 4)};
 
 static bool runs_right(const job *j, void *object) {
   airy_err err = {""};
-  double result;
+  double result = NAN;
   bool right = !j->run(object, &result, &err) && fabs(result - j->expected) <= j->tolerance;
   if (!right) print_error("job %d gives %g. %s\n", (int)(j - jobs), result, err.text);
   return right;
@@ -285,14 +326,66 @@ static bool note_stop(void *commas) {
 }
 
 TEST(callbacks_have_the_hosts_locale) {
-  bool commas[3] = {false};
+  bool commas[3];
   settings = (airy_settings){.threads = omp_get_num_procs() + 1, // which gets a warning
                              .warn = note_warning,
                              .progress = note_progress,
                              .stop = note_stop,
                              .user = commas};
-  assert_true(works_afresh(jobs));
-  for (int i = 0; i < COUNT_OF(commas); i++) assert_true(commas[i]);
+  const job callers[] = {jobs[0], JOB(command, 2.25, 1e-9)};
+  for (int caller = 0; caller < COUNT_OF(callers); caller++) {
+    memset(commas, false, sizeof commas);
+    assert_true(works_afresh(&callers[caller]));
+    for (int i = 0; i < COUNT_OF(commas); i++) assert_true(commas[i]);
+  }
+}
+
+// What a command may have changed of its process.
+typedef struct {
+  struct rlimit files;
+  void (*handlers[NSIG])(int);
+  bool blocked[NSIG];
+  const char *last_variable;
+} process_state;
+
+static void note_process(process_state *state) {
+  sigset_t mask;
+  memset(state, 0, sizeof *state);
+  getrlimit(RLIMIT_NOFILE, &state->files);
+  pthread_sigmask(SIG_BLOCK, NULL, &mask);
+  for (int number = 1; number <= SIGSYS; number++) {
+    struct sigaction action;
+    sigaction(number, NULL, &action);
+    state->handlers[number] = action.sa_handler;
+    state->blocked[number] = sigismember(&mask, number);
+  }
+  for (char **variable = environ; *variable; variable++) state->last_variable = *variable;
+}
+
+TEST(commands_leave_the_process_as_it_was) {
+  static const char *const lines[][4] = {
+      {"integrate", "integrate/ceria_master.h5", "poni", "integrate/ceria.poni"},
+      {"image", "image/nuclei.tif"}};
+  process_state before, after;
+  airy_err err;
+  getrlimit(RLIMIT_NOFILE, &before.files);
+  before.files.rlim_cur = before.files.rlim_max - 1;
+  setrlimit(RLIMIT_NOFILE, &before.files);
+  note_process(&before);
+  for (int i = 0; i < COUNT_OF(lines); i++) {
+    const char *const *line = lines[i], *folder = getenv("AIRY_EXAMPLES");
+    airy_job *command;
+    assert_ok(airy_job_create(line[0], NULL, &command, &err));
+    assert_ok(airy_job_add_input(command, airy_text_print("%s/%s", folder, line[1]).text, &err));
+    assert_ok(airy_job_set(command, "device", "cpu", &err));
+    if (line[3])
+      assert_ok(
+          airy_job_set(command, line[2], airy_text_print("%s/%s", folder, line[3]).text, &err));
+    assert_ok(airy_job_run(command, &err));
+    airy_job_free(command);
+  }
+  note_process(&after);
+  assert_memory_equal(&before, &after, sizeof before);
 }
 
 static int count_sleepers(void) {
@@ -367,6 +460,7 @@ int main(void) {
       cmocka_unit_test(a_users_wait_policy_wins),
       cmocka_unit_test(objects_work_on_both_sides_of_a_fork),
       cmocka_unit_test(a_child_inherits_no_held_lock),
+      cmocka_unit_test(commands_leave_the_process_as_it_was),
       IN_GERMAN(numbers_have_points_in_any_locale),
       IN_GERMAN(a_workers_message_has_a_point),
       IN_GERMAN(callbacks_have_the_hosts_locale),

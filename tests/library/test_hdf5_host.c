@@ -29,6 +29,19 @@ static bool adds_ramp(const char *op) {
   return right;
 }
 
+// True if a job copies the file, to another or with no output to memory.
+static bool copies(const char *input, const char *output) {
+  airy_job *job;
+  airy_err err;
+  bool right = !airy_job_create("image", NULL, &job, &err) &&
+               !airy_job_add_input(job, input, &err) && !airy_job_set(job, "device", "cpu", &err) &&
+               !airy_job_set(job, "overwrite", NULL, &err) &&
+               !(output && airy_job_set(job, "output", output, &err)) && !airy_job_run(job, &err);
+  if (right && !output) right = ((const float *)airy_job_result(job, "data")->data)[11] == 11;
+  airy_job_free(job);
+  return right;
+}
+
 // In a process of its own, so that this one has not started HDF5.
 static void in_child(bool (*work)(void)) {
   int status;
@@ -64,7 +77,10 @@ static int set_up(void **state) {
 }
 
 // HDF5 sets its types' handles when it starts.
-static bool tiff_leaves_hdf5_unstarted(void) { return adds_ramp(tiff_op) && H5T_NATIVE_INT_g < 0; }
+static bool tiff_leaves_hdf5_unstarted(void) {
+  return adds_ramp(tiff_op) && copies("test_hdf5_host.tif", "test_hdf5_host.copy.tif") &&
+         H5T_NATIVE_INT_g < 0;
+}
 
 static void only_an_hdf5_file_starts_hdf5(void **state) {
   (void)state;
@@ -72,7 +88,10 @@ static void only_an_hdf5_file_starts_hdf5(void **state) {
 }
 
 static void *repeat(void *right) {
-  for (int i = 0; i < ROUNDS; i++) *(bool *)right &= adds_ramp(i % 4 ? hdf5_op : tiff_op);
+  for (int i = 0; i < ROUNDS; i++) {
+    *(bool *)right &= adds_ramp(i % 4 ? hdf5_op : tiff_op);
+    if (i % 20 == 0) *(bool *)right &= copies("test_hdf5_host.h5", NULL);
+  }
   return NULL;
 }
 
@@ -105,6 +124,7 @@ static bool handler_hears_only_the_host(void) {
   static int errors;
   H5Eset_auto2(H5E_DEFAULT, count_error, &errors);
   bool quiet = adds_ramp(hdf5_op) && !adds_ramp("add:image=test_hdf5_host.h5:/none") && !errors;
+  quiet &= copies("test_hdf5_host.h5", NULL) && !copies("test_hdf5_host.h5:/none", NULL) && !errors;
   H5Dclose(H5I_INVALID_HID);
   return quiet && errors == 1;
 }

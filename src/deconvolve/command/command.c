@@ -105,10 +105,11 @@ static void describe(const void *self, airy_facts *facts) {
     ADD_FACTS(facts, {"transfers", .text = method->streamed ? "streamed" : "resident"},
               {"device_volume_bytes", .number = (double)job->needs.device_bytes});
   if (!task->gathered) return;
-  ADD_FACTS(
-      facts,
-      {"resumed_from", .number = (double)(job->units * method->iterations - job->iterations_run)},
-      {"i_divergence", .number = (double)method->iterations, .list = job->divergence});
+  ADD_FACTS(facts, {"resumed_from",
+                    .number = (double)(job->units * method->iterations - job->iterations_run)});
+  if (method->tallies)
+    ADD_FACTS(facts,
+              {"i_divergence", .number = (double)method->iterations, .list = job->divergence});
 }
 
 static airy_phrase summarise(const void *self) {
@@ -149,6 +150,7 @@ const airy_command airy_deconvolve_command = {
     .config_bytes = sizeof(airy_deconvolve_config),
     .work = &airy_deconvolve_work,
     .format = &airy_deconvolve_format,
+    .writes_bytes_only = true,
     .name_output = airy_series_first_output,
     .read = read_job,
     .make_bench = make_bench_job,

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/buffer.h"
 #include "image/command/task.h"
 #include "volume/projection.h"
 
@@ -12,11 +13,18 @@ typedef struct {
   int64_t size[3], volumes; // of a benchmark
 } image_config;
 
+// A job in memory keeps its tables' rows, where another has a journal.
+typedef struct {
+  airy_image_task task;
+  bool in_memory;
+  airy_buffer *rows; // [table][volume]
+} image_run;
+
 #define AT(field) offsetof(image_config, field)
 
 static const airy_opt options[] = {
     {"op", AIRY_OPT_LIST, AT(ops), .value = "NAME:KEY=VALUE,...",
-     .help = "the next op of the chain; docs/image.md lists them"},
+     .help = "the next op of the chain; the ops are listed below"},
     {"pipeline", AIRY_OPT_TEXT, AT(pipeline), .value = "FILE.yaml",
      .help = "the chain, as a list under the key ops", .role = AIRY_OPT_FILES},
     AIRY_STACK_OPTIONS,
@@ -35,7 +43,7 @@ static const airy_opt bench_options[] = {
 static int start(const airy_ctx *ctx, const char *const *ops, int count, void **self,
                  airy_err *err) {
   int rc;
-  airy_image_task *task = *self = calloc(1, sizeof *task);
+  airy_image_task *task = *self = calloc(1, sizeof(image_run));
   HAVE_MEMORY(task);
   task->job.ctx = ctx;
   task->journal = -1;
@@ -45,12 +53,30 @@ done:
   return rc;
 }
 
+static int keep_rows(void *self, const airy_image_table_piece *piece, airy_err *err) {
+  image_run *run = self;
+  airy_buffer *rows = &run->rows[piece->table * run->task.job.volumes + piece->volume];
+  if (piece->first) rows->used = 0;
+  return airy_buffer_append(rows, piece->objects, piece->count * (int64_t)sizeof *piece->objects,
+                            err);
+}
+
+static int check_table(const airy_image_entry *entry, bool in_memory, airy_err *err) {
+  if (in_memory && entry->table)
+    return FAILURE(AIRY_EINPUT, "measure takes no file without an output; its table is a result");
+  if (!in_memory && !entry->table)
+    return FAILURE(AIRY_EINPUT, "measure needs file, as in measure:file=objects.csv");
+  return AIRY_OK;
+}
+
 static int read_own(const airy_ctx *ctx, const airy_request *request, airy_inputs *inputs,
                     void **self, airy_err *err) {
   int rc;
   image_config *config = request->config;
   TRY(start(ctx, config->ops.at, config->ops.count, self, err));
+  image_run *run = *self;
   airy_image_job *job = *self;
+  run->in_memory = request->in_memory;
   if (config->pipeline) {
     NEED(!config->ops.count, AIRY_EINPUT,
          "--op and --pipeline both give the chain; use one of them");
@@ -61,13 +87,15 @@ static int read_own(const airy_ctx *ctx, const airy_request *request, airy_input
   for (int i = 0; i < job->entries.count; i++) {
     const airy_image_entry *entry = &job->entries.at[i];
     config->ops.at[i] = entry->text; // for the output's header
-    NEED(entry->op->stage != AIRY_IMAGE_STAGE_MEASURE || entry->table, AIRY_EINPUT,
-         "measure needs file, as in measure:file=objects.csv");
+    if (entry->op->stage == AIRY_IMAGE_STAGE_MEASURE) TRY(check_table(entry, run->in_memory, err));
   }
-  job->keep = airy_image_tables_keep;
+  job->keep = run->in_memory ? keep_rows : airy_image_tables_keep;
   TRY(airy_series_read(&job->series, request, inputs, err));
   TRY(airy_image_job_bind(job, inputs, err));
-  if (request->output) rc = airy_image_task_list_tables(*self, request->targets, err);
+  if (run->in_memory)
+    ALLOC(&job->pool, run->rows, job->tables * job->volumes);
+  else if (request->output)
+    rc = airy_image_task_list_tables(*self, request->targets, err);
 done:
   return rc;
 }
@@ -91,21 +119,92 @@ static int make_bench_job(airy_ctx *ctx, const void *config, void **job, airy_er
   return airy_agree(ctx->comm, make_own_bench(ctx, config, job, err), err);
 }
 
-static void free_job(void *task) {
-  if (task) airy_image_job_clear(task);
-  free(task);
+static int settle(void *self, const airy_ctx *ctx, airy_err *err) {
+  (void)ctx;
+  const image_run *run = self;
+  if (!run->in_memory || !run->task.job.spills) return AIRY_OK;
+  return FAILURE(AIRY_EINPUT,
+                 "the volumes between this chain's phases do not fit in memory; give more with "
+                 "--memory, or an output for them to go beside");
+}
+
+static void free_job(void *self) {
+  image_run *run = self;
+  if (!run) return;
+  int64_t buffers = run->rows ? run->task.job.tables * run->task.job.volumes : 0;
+  for (int64_t i = 0; i < buffers; i++) airy_buffer_free(&run->rows[i]);
+  airy_image_job_clear(self);
+  free(run);
+}
+
+// Its columns are named as in the CSV file.
+static int add_table(const airy_buffer *rows, int64_t volumes, int64_t input, int table,
+                     airy_results *results, airy_err *err) {
+#define COLUMN(name, kind, field) \
+  { name, kind, offsetof(airy_image_object, field) }
+  static const struct {
+    const char *name;
+    airy_element_kind kind;
+    size_t offset;
+  } columns[] = {COLUMN("t", AIRY_SIGNED, t),
+                 COLUMN("c", AIRY_SIGNED, c),
+                 COLUMN("label", AIRY_SIGNED, label),
+                 COLUMN("voxels", AIRY_SIGNED, voxels),
+                 COLUMN("volume", AIRY_FLOAT, volume_um3),
+                 COLUMN("z", AIRY_FLOAT, centroid_um[AXIS_Z]),
+                 COLUMN("y", AIRY_FLOAT, centroid_um[AXIS_Y]),
+                 COLUMN("x", AIRY_FLOAT, centroid_um[AXIS_X]),
+                 COLUMN("mean", AIRY_FLOAT, mean),
+                 COLUMN("min", AIRY_FLOAT, min),
+                 COLUMN("max", AIRY_FLOAT, max),
+                 COLUMN("sum", AIRY_FLOAT, sum)};
+  int rc;
+  int64_t bytes = 0, each = sizeof(airy_image_object);
+  char *all;
+  for (int64_t volume = 0; volume < volumes; volume++) bytes += rows[volume].used;
+  ALLOC(&results->pool, all, bytes + each);
+  char *end = all;
+  for (int64_t volume = 0; volume < volumes; volume++)
+    if (rows[volume].used) end = mempcpy(end, rows[volume].at, rows[volume].used);
+  for (int i = 0; i < COUNT_OF(columns); i++) {
+    airy_array column = {.type = {.kind = columns[i].kind,
+                                  .bytes = 8,
+                                  .big_endian = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__},
+                         .rank = 1,
+                         .shape = {bytes / each},
+                         .strides = {each},
+                         .data = all + columns[i].offset};
+    airy_phrase name = airy_text_print("tables/%d/%s", table, columns[i].name);
+    TRY(airy_results_add(results, input, name.text, column, err));
+  }
+done:
+  return rc;
+}
+
+static int add_tables(const void *self, airy_results *results, airy_err *err) {
+  int rc = AIRY_OK;
+  const image_run *run = self;
+  const airy_image_job *job = self;
+  for (int64_t input = 0; input < job->series.count; input++) {
+    const airy_image_chain_plan *chain_plan = &job->chain_plans[input];
+    for (int table = 0; table < job->tables; table++)
+      TRY(add_table(run->rows + table * job->volumes + chain_plan->first_volume,
+                    chain_plan->volumes, input, table, results, err));
+  }
+done:
+  return rc;
 }
 
 static void describe(const void *self, airy_facts *facts) {
-  static const char *const splits[] = {"tiles", "volumes", "sweeps"};
+  static const char *const splits[] = {[AIRY_IMAGE_BY_TILES] = "tiles",
+                                       [AIRY_IMAGE_BY_VOLUMES] = "volumes",
+                                       [AIRY_IMAGE_BY_SWEEPS] = "sweeps"};
   const airy_image_job *job = self;
   const airy_image_chain_plan *first = job->chain_plans;
   const int64_t *tile = first->phases->tile;
   airy_series_describe(&job->series, facts);
-  ADD_FACTS(facts, {"ops", .number = job->entries.count},
-
-            {"split", .text = splits[job->split]}, {"legs", .number = first->phase_count},
-            {"tile_planes", .number = (double)tile[AXIS_Z]},
+  ADD_FACTS(facts, {"ops", .number = job->entries.count}, {"split", .text = splits[job->split]},
+            {"legs", .number = first->phase_count}, {"tile_planes", .number = (double)tile[AXIS_Z]},
             {"tile_rows", .number = (double)tile[AXIS_Y]},
             {"tile_columns", .number = (double)tile[AXIS_X]},
             {"spill_bytes", .number = (double)(job->spills ? first->held_bytes : 0)});
@@ -147,10 +246,13 @@ const airy_command airy_image_command = {
     .config_bytes = sizeof(image_config),
     .work = &airy_image_work,
     .format = &airy_image_format,
+    .writes_bytes_only = true,
     .name_output = airy_series_first_output,
     .read = read_job,
     .make_bench = make_bench_job,
+    .settle = settle,
     .free = free_job,
     .describe = describe,
     .summarise = summarise,
+    .add_results = add_tables,
     .plot = plot};

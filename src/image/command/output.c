@@ -36,7 +36,7 @@ static int open_files(void *self, const airy_comm *comm, const char *path, airy_
   (void)path;
   int rc = AIRY_OK;
   airy_image_job *job = self;
-  if (airy_comm_rank(comm) == 0) {
+  if (airy_comm_rank(comm) == 0 && job->folder) { // a job in memory has none
     airy_folder_clear(job->folder, AIRY_SPILL_FILES);
     if ((job->spills || job->tables) && mkdir(job->folder, ACCESSPERMS) && errno != EEXIST)
       rc = FAILURE(AIRY_ERUN, "%s: %s", job->folder, strerror(errno));
@@ -84,8 +84,9 @@ static int export(void *self, airy_ctx *ctx, const char *partial, const airy_sta
   (void)partial;
   (void)stamp;
   const airy_image_task *task = self;
-  return task->job.tables && !airy_comm_rank(ctx->comm) ? airy_image_tables_export(task, err)
-                                                        : AIRY_OK;
+  return task->tables && task->job.tables && !airy_comm_rank(ctx->comm)
+             ? airy_image_tables_export(task, err)
+             : AIRY_OK;
 }
 
 const airy_format airy_image_format = {.extensions = airy_stack_extensions,

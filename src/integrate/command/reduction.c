@@ -4,7 +4,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 
 #include "core/base.h"
 #include "integrate/command/images.h"
@@ -146,14 +145,6 @@ done:
   return rc;
 }
 
-// Each thread has a file open for each frame of its batch.
-static void allow_many_files(void) {
-  struct rlimit limit;
-  if (getrlimit(RLIMIT_NOFILE, &limit)) return;
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 int airy_integrate_reduction_read(const airy_ctx *ctx, const airy_request *request,
                                   airy_inputs *inputs, airy_integrate_reduction *r, airy_err *err) {
   int rc;
@@ -162,7 +153,6 @@ int airy_integrate_reduction_read(const airy_ctx *ctx, const airy_request *reque
   airy_integrate_images images = {ctx, inputs, .no_checksum = config->no_checksum};
   airy_integrate_setup setup;
   airy_calibration calibration;
-  allow_many_files();
   if (config->config_path) {
     TRY(airy_inputs_add(inputs, config->config_path, err));
     TRY(airy_integrate_config_read(request, pool, err));

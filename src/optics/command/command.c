@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "io/array/element.h"
 #include "optics/command/output.h"
 
 enum { FFT, CORONAGRAPH, FRESNEL };
@@ -53,6 +54,46 @@ static const char *const benchmark_texts[] = {
         "- {optic: QuadraticLens, f_lens: 350 mm, distance: 120 mm}\n"
         "- {optic: Detector, pixelscale: 2.5 um, fov_pixels: 128, distance: 350 mm}"};
 
+static int copy_map(const airy_held *held, airy_pool *pool, airy_optics_array *map, airy_err *err) {
+  int rc;
+  const airy_array *array = &held->array;
+  int64_t height = array->shape[0], width = array->shape[1], bytes = array->type.bytes;
+  double *values;
+  NEED(array->rank == 2, AIRY_EINPUT, "%s has %d axes, expected a map of 2", held->name,
+       array->rank);
+  ALLOC(pool, values, height * width);
+  for (int64_t y = 0; y < height; y++) {
+    double *row = values + y * width;
+    char *packed = (char *)(row + width) - width * bytes;
+    for (int64_t x = 0; x < width; x++)
+      memcpy(packed + x * bytes,
+             (const char *)array->data + y * array->strides[0] + x * array->strides[1], bytes);
+    airy_elements_to_native(array->type, packed, width);
+    airy_elements_to_doubles(array->type, packed, width, row);
+  }
+  *map =
+      (airy_optics_array){.name = held->name, .width = width, .height = height, .values = values};
+done:
+  return rc;
+}
+
+// Each of the caller's arrays is a map, which the system may name as it would a FITS file.
+static int take_maps(airy_optics_job *job, airy_inputs *inputs, airy_err *err) {
+  int rc;
+  airy_optics_array *maps;
+  int64_t room = 0;
+  for (const airy_held *held = inputs->held; held; held = held->next) room++;
+  ALLOC(&job->pool, maps, room);
+  job->arrays = maps;
+  for (const airy_held *held = inputs->held; held; held = held->next) {
+    if (airy_inputs_find_array(inputs, held->name) != &held->array) continue; // text, or replaced
+    TRY(airy_inputs_add(inputs, held->name, err));
+    TRY(copy_map(held, &job->pool, &maps[job->array_count++], err));
+  }
+done:
+  return rc;
+}
+
 static int read_job(airy_ctx *ctx, const airy_request *request, airy_inputs *inputs, void **job,
                     airy_err *err) {
   int rc;
@@ -65,6 +106,7 @@ static int read_job(airy_ctx *ctx, const airy_request *request, airy_inputs *inp
   task->hdf5 = task->output && airy_text_ends_with(task->output, ".h5");
   TRY(airy_inputs_add(inputs, request->words[0], err));
   TRY(airy_yaml_read(request->words[0], &task->job.pool, &task->job.root, err));
+  TRY(take_maps(&task->job, inputs, err));
   TRY(airy_optics_job_load(&task->job, ctx, inputs, err));
   if (!task->job.sweep.keys) airy_inputs_unwatch_after(inputs, NULL); // a point reads its maps anew
   rc = airy_optics_list_images(task, err);
@@ -118,7 +160,8 @@ static void describe(const void *self, airy_facts *facts) {
             {"ffts_on", .text = job->ffts ? device : "none"},
             {"matrices_on", .text = job->matrices ? device : "none"},
             {"output_bytes", .number = (double)airy_optics_output_bytes(task)});
-  for (int i = 0; task->figures[AIRY_OPTICS_FIGURES - 1] && i < AIRY_OPTICS_FIGURES; i++)
+  if (!task->figures[AIRY_OPTICS_FIGURES - 1]) return;
+  for (int i = 0; i < AIRY_OPTICS_FIGURES; i++)
     ADD_FACTS(facts, {figure_names[i], .number = (double)job->sweep.points, task->figures[i]});
 }
 

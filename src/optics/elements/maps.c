@@ -2,6 +2,7 @@
 #include <float.h>
 #include <inttypes.h>
 
+#include "core/lock.h"
 #include "io/file.h"
 #include "io/fits.h"
 #include "optics/reader.h"
@@ -40,6 +41,7 @@ done:
 
 static int read_file(airy_optics_reader *r, const airy_yaml *node, int64_t layer,
                      airy_optics_map *map, headers *h, airy_err *err) {
+  AIRY_HOLDING(AIRY_LOCK_HDF5); // for CFITSIO
   int rc;
   airy_lockstep *step = r->inputs ? &r->inputs->step : NULL;
   airy_fits_image image = {0};

@@ -56,8 +56,10 @@ static int start(const airy_ctx *ctx, const airy_relax_config *c, void **job, ai
   airy_relax_task *task = *job = calloc(1, sizeof *task);
   HAVE_MEMORY(task);
   task->ctx = ctx;
-  task->job.goal = (airy_relax_goal){(airy_relax_method)c->method, c->tolerance, c->max_iterations,
-                                     c->iterations};
+  task->job.goal = (airy_relax_goal){.method = (airy_relax_method)c->method,
+                                     .tolerance = c->tolerance,
+                                     .max_iterations = c->max_iterations,
+                                     .iterations = c->iterations};
 done:
   return airy_agree(ctx->comm, rc, err);
 }
@@ -98,7 +100,7 @@ static void describe(const void *self, airy_facts *facts) {
   static const char *const along[] = {"nodes_x", "nodes_y", "nodes_z"};
   const airy_relax_task *task = self;
   const airy_relax_job *job = self;
-  for (int a = 0; a < job->grid.dimensions && a < COUNT_OF(along); a++)
+  for (int a = 0; a < airy_min(job->grid.dimensions, COUNT_OF(along)); a++)
     ADD_FACTS(facts, {along[a], .number = (double)job->grid.nodes[a]});
   ADD_FACTS(facts, {"electrodes", .number = (double)job->electrodes},
             {"contrast", .number = job->contrast},

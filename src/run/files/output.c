@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "core/lock.h"
 #include "io/draft.h"
 #include "io/file.h"
 #include "run/driver.h"
@@ -72,6 +73,18 @@ static void remove_stale_locks(run *r) {
   closedir(folder);
 }
 
+static int create_files(const run *r, airy_err *err) {
+  int rc;
+  const airy_output *output = r->output;
+  for (int64_t i = 0; i < output->targets->count; i++)
+    if (airy_target_holds_units(output->targets->at[i]))
+      TRY(airy_target_begin(output->targets, output->targets->at[i], err));
+  TRY(output->format->create(output->job, r->partial, &output->identity->stamp, err));
+  rc = airy_file_reserve(r->partial, err);
+done:
+  return rc;
+}
+
 static int start_afresh(run *r, airy_err *err) {
   int rc;
   const airy_output *output = r->output;
@@ -85,11 +98,7 @@ static int start_afresh(run *r, airy_err *err) {
   state->may_overwrite |= targets->overwrite;
   memcpy(state->choices, output->plan.choices, sizeof state->choices);
   TRY(save_state(r, err));
-  for (int64_t i = 0; i < targets->count; i++)
-    if (airy_target_holds_units(targets->at[i]))
-      TRY(airy_target_begin(targets, targets->at[i], err));
-  TRY(output->format->create(output->job, r->partial, &output->identity->stamp, err));
-  TRY(airy_file_reserve(r->partial, err));
+  TRY(create_files(r, err));
   if (output->plan.scratch_bytes) {
     TRY(airy_draft_begin(r->checkpoint.scratch, r->partial, NULL, err));
     TRY(airy_file_create(r->checkpoint.scratch, NULL, 0, output->plan.scratch_bytes, err));
@@ -166,6 +175,12 @@ static int verify_saved_work(run *r, airy_err *err) {
   return AIRY_OK;
 }
 
+static int write_in_format(void *self, int64_t unit, void *result, airy_err *err) {
+  const airy_output *output = ((const run *)self)->output;
+  AIRY_AT_LOCK_DEPTH(AIRY_LOCK_HDF5, !output->writes_bytes_only);
+  return output->format->write(output->job, unit, result, err);
+}
+
 static int write_unit(void *self, int64_t unit, void *result, airy_err *err) {
   int rc = AIRY_OK;
   run *r = self;
@@ -173,7 +188,7 @@ static int write_unit(void *self, int64_t unit, void *result, airy_err *err) {
   // A solver may open its file by name for each unit.
   if (output->plan.together)
     TRY(airy_agree(r->ctx->comm, airy_claim_check(r->checkpoint.token, r->partial, err), err));
-  TRY(output->format->write(output->job, unit, result, err));
+  TRY(write_in_format(r, unit, result, err));
   r->unflushed_bytes += output->plan.result_bytes;
   if (r->unflushed_bytes >= WRITE_BACK_BYTES) {
     airy_file_write_back(r->partial);
@@ -195,6 +210,7 @@ static int sync_partials(void *self, airy_err *err) {
 
 // Units that were computed from a changed input are not finished.
 static int seal_units(void *self, airy_err *err) {
+  AIRY_HOLDING(AIRY_LOCK_HDF5);
   run *r = self;
   int rc = airy_ledger_settle(&r->ledger, err);
   return rc ? rc : airy_inputs_verify(r->output->identity->inputs, err);
@@ -202,6 +218,7 @@ static int seal_units(void *self, airy_err *err) {
 
 // `finished` NULL marks all units.
 static int mark_units(void *self, const bool *finished, airy_err *err) {
+  AIRY_HOLDING(AIRY_LOCK_HDF5);
   int rc;
   run *r = self;
   airy_state *state = &r->state;
@@ -219,6 +236,13 @@ static int mark_units(void *self, const bool *finished, airy_err *err) {
   r->disposable = false;
 done:
   return rc;
+}
+
+// Collective.
+static int compute(const run *r, const airy_sink *sink, airy_err *err) {
+  AIRY_LENDING(AIRY_LOCK_HDF5);
+  const airy_output *output = r->output;
+  return airy_run(r->ctx, output->work, output->job, &output->plan, r->state.finished, sink, err);
 }
 
 // Collective. The claim is checked after each opening, which shows that the file was this run's.
@@ -243,8 +267,7 @@ static int fill(run *r, airy_err *err) {
                     .checksums = r->ledger.checksums,
                     .mark = mark_units,
                     .checkpoint = r->checkpoint};
-  if (!rc)
-    rc = airy_run(r->ctx, output->work, output->job, &output->plan, r->state.finished, &sink, err);
+  if (!rc) rc = compute(r, &sink, err);
   airy_err later;
   int closed = output->format->close(output->job, rc ? &later : err);
   if (!rc) rc = airy_agree(comm, closed ? closed : sync_partials(r, err), err);
@@ -414,6 +437,39 @@ int airy_output_run(airy_ctx *ctx, airy_output *output, airy_err *err) {
   if (is_root(&r)) tidy(&r, rc);
 done:
   if (r.fd >= 0) close(r.fd);
+  airy_pool_free(&r.pool);
+  return rc;
+}
+
+static int fill_in_memory(run *r, airy_err *err) {
+  const airy_output *output = r->output;
+  airy_sink sink = {.self = r, .write = write_in_format, .checkpoint = r->checkpoint};
+  airy_err later;
+  if (output->work->take_checkpoint) output->work->take_checkpoint(output->job, &r->checkpoint);
+  int rc = output->format->open(output->job, r->ctx->comm, r->partial, err);
+  if (!rc) rc = compute(r, &sink, err);
+  int closed = output->format->close(output->job, rc ? &later : err);
+  return rc ? rc : closed;
+}
+
+int airy_output_run_in_memory(airy_ctx *ctx, airy_output *output, airy_err *err) {
+  int rc;
+  airy_targets *targets = output->targets;
+  airy_memory_file scratch = {0};
+  run r = {.ctx = ctx, .output = output, .partial = targets->at[0]->partial, .fd = -1};
+  TRY(airy_targets_claim(targets, err)); // files such as a plot, which the caller has named
+  TRY(airy_targets_check(targets, output->identity->inputs, err));
+  TRY(create_files(&r, err));
+  if (output->plan.scratch_bytes) {
+    TRY(airy_memory_file_create(&scratch, NULL, 0, err));
+    r.checkpoint.scratch = scratch.path;
+  }
+  TRY(fill_in_memory(&r, err));
+  TRY(airy_inputs_verify(output->identity->inputs, err));
+  rc = publish(&r, err);
+done:
+  for (int64_t i = 0; i < targets->count; i++) airy_target_discard(targets, targets->at[i]);
+  airy_memory_file_close(&scratch);
   airy_pool_free(&r.pool);
   return rc;
 }

@@ -112,13 +112,14 @@ int airy_targets_check(airy_targets *targets, const airy_inputs *inputs, airy_er
   airy_pool pool = {0};
   bool may_exist = targets->overwrite || targets->resume; // a resume looks closer later
   place *places;
-  int64_t count = COUNT_OF(working_suffixes);
-  ALLOC(&pool, places, count + 2 * targets->count);
+  int64_t count = 0;
+  ALLOC(&pool, places, COUNT_OF(working_suffixes) + 2 * targets->count);
   for (int64_t i = 0; i < targets->count; i++) {
     airy_target *target = targets->at[i];
     TRY(airy_target_resolve(targets, target, err));
+    if (airy_target_is_in_memory(target)) continue;
     if (target->kind != AIRY_TARGET_STAGING) {
-      TRY(find_place(target->path, i ? &places[count - 1] : NULL, &pool, &places[count], err));
+      TRY(find_place(target->path, count ? &places[count - 1] : NULL, &pool, &places[count], err));
       TRY(check_file(target->name, inputs, may_exist, err));
       count++;
     }
@@ -126,7 +127,8 @@ int airy_targets_check(airy_targets *targets, const airy_inputs *inputs, airy_er
       TRY(find_place(target->partial, &places[count - 1], &pool, &places[count], err));
       count++;
     } else {
-      TRY(check_working_files(target->partial, inputs, &pool, places, err));
+      TRY(check_working_files(target->partial, inputs, &pool, places + count, err));
+      count += COUNT_OF(working_suffixes);
     }
     TRY(check_file(target->partial, inputs, may_exist, err));
   }

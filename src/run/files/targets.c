@@ -14,6 +14,13 @@ int airy_target_resolve(airy_targets *targets, airy_target *target, airy_err *er
   int rc = AIRY_OK;
   const char *suffix = target->suffix ? target->suffix : AIRY_PARTIAL_SUFFIX;
   if (target->partial) goto done;
+  if (targets->in_memory &&
+      !strncmp(target->name, AIRY_MEMORY_PREFIX, strlen(AIRY_MEMORY_PREFIX))) {
+    TRY(airy_memory_file_create(&target->memory, NULL, 0, err));
+    target->path = target->partial = target->memory.path;
+    target->standing = AIRY_REPLACE;
+    goto done;
+  }
   TRY(airy_draft_follow_links(target->name, &targets->pool, &target->path, err));
   PRINT(&targets->pool, target->partial, "%s%s", target->name, suffix);
   // Work goes to the disk that a link leads to, unless it was begun beside the link.
@@ -47,6 +54,7 @@ int airy_targets_claim(airy_targets *targets, airy_err *err) {
   int rc = AIRY_OK;
   for (; targets->claimed < targets->count; targets->claimed++) {
     airy_target *target = targets->at[targets->claimed];
+    if (airy_target_is_in_memory(target)) continue;
     TRY(airy_claim_take(&targets->claimant, target->partial, &targets->pool, err));
     target->standing = targets->overwrite ? AIRY_REPLACE : AIRY_KEEP;
   }
@@ -69,6 +77,7 @@ done:
 int airy_target_begin(airy_targets *targets, airy_target *target, airy_err *err) {
   int rc;
   TRY(airy_target_resolve(targets, target, err));
+  if (airy_target_is_in_memory(target)) goto done;
   TRY(airy_claim_check(targets->claimant.token, target->partial, err));
   rc = airy_draft_begin(target->partial, target->path, &target->identity, err);
 done:
@@ -192,6 +201,7 @@ int airy_targets_publish(airy_targets *targets, airy_target *const *list, int64_
   int rc;
   TRY(airy_targets_check_unproven(targets, list, count, err));
   for (int64_t i = 0; i < count; i++) {
+    if (airy_target_is_in_memory(list[i])) continue;
     TRY(verify(targets, list[i], err));
     TRY(give_name(targets, list[i], err));
     if (i + 1 == count || !in_one_folder(list[i]->path, list[i + 1]->path))
@@ -208,7 +218,9 @@ void airy_target_discard(const airy_targets *targets, airy_target *target) {
 
 void airy_targets_clear(airy_targets *targets) {
   for (int64_t i = targets->claimed - 1; i >= 0; i--)
-    airy_claim_drop(targets->claimant.token, targets->at[i]->partial);
+    if (!airy_target_is_in_memory(targets->at[i]))
+      airy_claim_drop(targets->claimant.token, targets->at[i]->partial);
+  for (int64_t i = 0; i < targets->count; i++) airy_memory_file_close(&targets->at[i]->memory);
   if (targets->claimant.first) airy_claimant_unlock(&targets->claimant);
   airy_pool_free(&targets->pool);
 }

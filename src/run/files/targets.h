@@ -9,6 +9,10 @@
 
 #define AIRY_PARTIAL_SUFFIX ".partial"
 
+// In a job without an output, a target whose name starts so is a file in memory. It has no claim,
+// and its partial file is the final one.
+#define AIRY_MEMORY_PREFIX "memory:"
+
 // What the run keeps beside the partial file of its first target.
 #define AIRY_STATE_SUFFIX ".state"
 #define AIRY_CHECKPOINT_SUFFIX ".checkpoint"
@@ -41,11 +45,16 @@ typedef struct {
   const char *path, *partial; // at the end of any links; NULL until they are needed
   airy_standing standing;
   uint64_t identity; // of the partial file, on the rank that began it; or 0
+  airy_memory_file memory;
 } airy_target;
+
+static inline bool airy_target_is_in_memory(const airy_target *target) {
+  return *target->memory.path;
+}
 
 // Starts zeroed but for the options. The first target is the output, which has the state file.
 typedef struct {
-  bool overwrite, resume;
+  bool overwrite, resume, in_memory;
   // For an unproven file that differs in its bytes: true if it is the same result. May be NULL.
   bool (*agree)(const void *job, const char *partial, const char *path);
   const void *job;

@@ -13,7 +13,8 @@ typedef struct {
   airy_vis_sizes sizes;
 } config;
 
-static const char *const methods[] = {"auto", "matrix", "nufft", NULL};
+static const char *const methods[] = {
+    [AIRY_VIS_AUTO] = "auto", [AIRY_VIS_MATRIX] = "matrix", [AIRY_VIS_NUFFT] = "nufft", NULL};
 
 #define AT(field) offsetof(config, field)
 
@@ -112,7 +113,8 @@ static void describe_nufft(const airy_vis_nufft_plan *nufft, airy_facts *facts) 
 }
 
 static airy_fact estimate(const char *name, double seconds) {
-  return (airy_fact){name, seconds ? NULL : "it does not fit in memory", seconds};
+  return (airy_fact){
+      .name = name, .text = seconds ? NULL : "it does not fit in memory", .number = seconds};
 }
 
 static void describe(const void *self, airy_facts *facts) {
