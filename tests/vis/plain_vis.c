@@ -2,6 +2,9 @@
 
 #include <erfa.h>
 
+const airy_beam_kind plain_beam_kinds[PLAIN_BEAM_KINDS] = {
+    AIRY_BEAM_UNIFORM, AIRY_BEAM_AIRY, AIRY_BEAM_GAUSSIAN, AIRY_BEAM_SHORT_DIPOLE, AIRY_BEAM_GRID};
+
 static eraASTROM astrometry(const airy_vis_setup *s, double utc_jd) {
   eraASTROM astrom;
   double unused;
@@ -130,7 +133,7 @@ double plain_error(const double complex *found, const double complex *expected, 
 
 static void make_bench_beam(dice *d, random_setup *r, int index) {
   airy_vis_beam *beam = &r->beam[index];
-  *beam = (airy_vis_beam){.kind = (airy_beam_kind)roll(d, AIRY_BEAM_UNIFORM, AIRY_BEAM_GRID),
+  *beam = (airy_vis_beam){.kind = plain_beam_kinds[roll(d, 0, PLAIN_BEAM_KINDS - 1)],
                           .x_north = roll(d, 0, 1)};
   if (beam->kind == AIRY_BEAM_GAUSSIAN && roll(d, 0, 1)) {
     beam->sigma_rad = 0.4;
@@ -138,11 +141,12 @@ static void make_bench_beam(dice *d, random_setup *r, int index) {
     beam->spectral_index = -1;
   } else
     beam->diameter_m = beam->kind == AIRY_BEAM_AIRY && roll(d, 0, 3) == 0 ? 300 : uniform(d, 3, 6);
-  beam->frequency_hz = (airy_range){GRID_CHANNELS, 1e8, 2.5e7};
-  beam->zenith_rad = (airy_range){GRID_ROWS, 0, 0.15};
-  beam->azimuth_rad = (airy_range){GRID_COLUMNS, 0, 2 * AIRY_PI / GRID_COLUMNS};
-  beam->across_frequency = (airy_interpolation)roll(d, AIRY_CUBIC, AIRY_LINEAR);
-  beam->across_sky = (airy_interpolation)roll(d, AIRY_CUBIC, AIRY_LINEAR);
+  beam->frequency_hz = (airy_range){.count = GRID_CHANNELS, .first = 1e8, .step = 2.5e7};
+  beam->zenith_rad = (airy_range){.count = GRID_ROWS, .first = 0, .step = 0.15};
+  beam->azimuth_rad =
+      (airy_range){.count = GRID_COLUMNS, .first = 0, .step = 2 * AIRY_PI / GRID_COLUMNS};
+  beam->across_frequency = roll(d, 0, 1) ? AIRY_LINEAR : AIRY_CUBIC;
+  beam->across_sky = roll(d, 0, 1) ? AIRY_LINEAR : AIRY_CUBIC;
   double *out = &r->efield[index][0][0][0][0];
   beam->efield = out;
   for (int channel = 0; channel < GRID_CHANNELS; channel++)

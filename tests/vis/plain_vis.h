@@ -41,3 +41,7 @@ void plain_position(const airy_vis_setup *setup, double utc_jd, double azimuth, 
 
 // The largest difference over the largest expected value.
 double plain_error(const double complex *found, const double complex *expected, int64_t count);
+
+// The beams that plain_simulate knows.
+enum { PLAIN_BEAM_KINDS = 5 };
+extern const airy_beam_kind plain_beam_kinds[PLAIN_BEAM_KINDS];

@@ -49,13 +49,15 @@ static void check_setup(int seed, bool each_in_both_precisions) {
     for (int trial = 0; trial < 2 * AIRY_VIS_BY_NUFFT; trial++) {
       if (!each_in_both_precisions && trial % 2 != trial / 2 % 2) continue;
       airy_plan plan = {.choices = {[AIRY_VIS_SCHEME] = trial / 2}};
-      for (int i = AIRY_VIS_TILE_TIMES; i <= AIRY_VIS_BATCH_BLOCKS; i++)
-        plan.choices[i] = roll(&d, 1, 3);
+      plan.choices[AIRY_VIS_TILE_TIMES] = roll(&d, 1, 3);
+      plan.choices[AIRY_VIS_TILE_CHANNELS] = roll(&d, 1, 3);
+      plan.choices[AIRY_VIS_PIECES] = roll(&d, 1, 3);
+      plan.choices[AIRY_VIS_BATCH_BLOCKS] = roll(&d, 1, 3);
       plan.choices[AIRY_VIS_TABULATE] = roll(&d, 0, 1);
       plan.choices[AIRY_VIS_BLOCK_SOURCES] = roll(&d, 30, 400);
       plan.choices[AIRY_VIS_SPLITS] = roll(&d, 1, 4);
       ctx.cpu_level = (airy_cpu_level)level;
-      ctx.settings.precision = (airy_precision)(trial % 2);
+      ctx.settings.precision = trial % 2 ? AIRY_SINGLE : AIRY_DOUBLE;
       memset(found, 0, TIMES * values * sizeof *found);
       assert_ok(airy_plan_make(&ctx, &airy_vis_work, &job, false, &plan, &err));
       assert_ok(airy_run(&ctx, &airy_vis_work, &job, &plan, NULL,
@@ -78,10 +80,10 @@ static void check_random(int seed, int antennas) {
 TEST(one_tiny_array_matches_the_plain_sum) {
   dice d = seeded(1);
   do plain_make_job(&d, 5, &r);
-  while (r.setup.beams < 5 || !r.setup.sky.polarised || r.setup.sky.sources < 260 ||
+  while (r.setup.beams < PLAIN_BEAM_KINDS || !r.setup.sky.polarised || r.setup.sky.sources < 260 ||
          r.setup.sky.sources > 320);
-  for (int i = 0; i < 5; i++) {
-    r.beam[i].kind = (airy_beam_kind)i;
+  for (int i = 0; i < PLAIN_BEAM_KINDS; i++) {
+    r.beam[i].kind = plain_beam_kinds[i];
     r.beam[i].sigma_rad = 0;
     r.beam[i].diameter_m = 300;
     r.beam_of[i] = r.pairs[i][0] = i;

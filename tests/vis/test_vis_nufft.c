@@ -170,7 +170,15 @@ static bool auto_takes_nufft(airy_vis_sizes sizes, int64_t memory_bytes) {
 
 TEST(auto_takes_a_nufft_only_where_it_pays_and_fits) {
   if (device.device.gpu) return;
-  airy_vis_sizes survey = {200, 100000, 4, 4, 1, 0, AIRY_VIS_FLAT_DISC, 300}, other = survey;
+  airy_vis_sizes survey = {.antennas = 200,
+                           .sources = 100000,
+                           .channels = 4,
+                           .times = 4,
+                           .beams = 1,
+                           .beam_step_deg = 0,
+                           .array = AIRY_VIS_FLAT_DISC,
+                           .width_m = 300},
+                 other = survey;
   assert_true(auto_takes_nufft(survey, 0));
   assert_false(auto_takes_nufft(survey, 6 << 20));
   other.sources = 100;
