@@ -3,7 +3,7 @@
 #include <float.h>
 #include <unistd.h>
 
-#include "io/array/npy.h"
+#include "io/array/formats/npy.h"
 #include "io/file.h"
 #include "relax/tile.h"
 

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "io/array/element.h"
-#include "io/array/tiff.h"
+#include "io/array/formats/tiff.h"
 #include "io/file.h"
 #include "io/hdf5/links.h"
 #include "io/hdf5/values.h"

@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "io/array/formats/tiff.h"
 #include "io/array/frame_formats.h"
-#include "io/array/tiff.h"
 #include "io/file.h"
 #include "volume/formats.h"
 

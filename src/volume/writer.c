@@ -8,7 +8,7 @@
 #include <tiff.h>
 #include <unistd.h>
 
-#include "io/array/tiff.h"
+#include "io/array/formats/tiff.h"
 #include "io/file.h"
 #include "run/files/claim.h"
 

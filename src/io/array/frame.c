@@ -10,8 +10,8 @@
 
 #include "core/base.h"
 #include "core/pool.h"
+#include "io/array/formats/tiff.h"
 #include "io/array/gzip.h"
-#include "io/array/tiff.h"
 #include "io/codecs/unpack.h"
 #include "io/file.h"
 #include "io/mapping.h"

@@ -9,9 +9,9 @@
 
 #include "core/base.h"
 #include "core/guest.h"
+#include "io/array/formats/npy.h"
 #include "io/array/frame_formats.h"
 #include "io/array/gzip.h"
-#include "io/array/npy.h"
 #include "io/file.h"
 
 enum { MOST_HEADER_BYTES = 1 << 20, MOST_TRAILER_BYTES = 8192, FIT2D_HEADER_BYTES = 1024 };

@@ -1,7 +1,7 @@
 // The files that airy relax writes.
 #pragma once
 
-#include "io/array/npy.h"
+#include "io/array/formats/npy.h"
 #include "relax/command/task.h"
 
 extern const airy_format airy_relax_format;

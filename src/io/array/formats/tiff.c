@@ -1,4 +1,4 @@
-#include "io/array/tiff.h"
+#include "io/array/formats/tiff.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "core/base.h"
-#include "io/array/h5_stack.h"
+#include "io/array/h5/stack.h"
 #include "io/hdf5/values.h"
 
 enum { MOST_KEPT_BYTES = 384 << 20, GROUP_BYTES = 32 << 20, GROUP_CHUNKS = 512 };

@@ -1,4 +1,4 @@
-#include "io/array/npy.h"
+#include "io/array/formats/npy.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "core/base.h"
-#include "io/array/h5_stack.h"
+#include "io/array/h5/stack.h"
 #include "io/hdf5/links.h"
 
 enum { KEPT_SOURCES = 64 };

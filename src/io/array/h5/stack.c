@@ -1,4 +1,4 @@
-#include "io/array/h5_stack.h"
+#include "io/array/h5/stack.h"
 
 #include <inttypes.h>
 #include <string.h>
