@@ -21,6 +21,8 @@ int airy_deconvolve_psf_read(const airy_stack *stack, airy_pool *pool, airy_psf_
   ALLOC(pool, values, count);
   char *room = (char *)(values + count) - airy_form_bytes(&stack->form);
   TRY(airy_stack_read(&reader, stack, 0, airy_form_box(&stack->form), room, &view, err));
+  airy_view packed = airy_view_packed((airy_buf){.handle = room}, view.box, view.type);
+  if (stack->memory) airy_view_copy(&view, &packed);
   airy_elements_to_doubles(airy_sample_element(view.type), room, count, values);
   source->values = values;
   for (int a = 0; a < 3; a++) source->size[a] = stack->form.size[a];

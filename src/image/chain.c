@@ -220,8 +220,11 @@ static int open_files(airy_image_step *step, bool several, airy_inputs *inputs, 
   if (!entry->file) goto done;
   TRY(airy_series_name(entry->file, step->pair->name, false, pool, &name, err));
   ALLOC(pool, other, 1);
-  TRY(airy_stack_open(name, (airy_stack_choice){-1, true, step->pair->input.sparse}, pool, other,
-                      err));
+  airy_stack_choice choice = {.series = -1,
+                              .ignores_calibration = true,
+                              .sparse = step->pair->input.sparse,
+                              .inputs = inputs};
+  TRY(airy_stack_open(name, choice, pool, other, err));
   step->other = other;
   rc = airy_stack_add_inputs(other, inputs, err);
 done:

@@ -23,12 +23,18 @@ int airy_fits_check(int status, const char *path, const char *what, airy_err *er
 
 int airy_fits_check_length(fitsfile *fits, const char *path, const char *what, int axes,
                            const LONGLONG *shape, airy_err *err) {
+  int64_t file_bytes;
+  int rc = airy_file_check(path, &file_bytes, err);
+  return rc ? rc : airy_fits_check_pixels(fits, path, file_bytes, what, axes, shape, err);
+}
+
+int airy_fits_check_pixels(fitsfile *fits, const char *path, int64_t file_bytes, const char *what,
+                           int axes, const LONGLONG *shape, airy_err *err) {
   int rc, status = 0;
-  int64_t pixels = 1, file_bytes;
+  int64_t pixels = 1;
   double last;
   for (int axis = 0; axis < axes; axis++) pixels = airy_times(pixels, shape[axis]);
   NEED(pixels > 0, AIRY_EINPUT, "%s: %s is empty", path, what);
-  TRY(airy_file_check(path, &file_bytes, err));
   // The bound comes first, as CFITSIO's offsets wrap round.
   NEED(pixels / MOST_PIXELS_PER_BYTE <= file_bytes &&
            !fits_read_img(fits, TDOUBLE, pixels, 1, NULL, &last, NULL, &status),
@@ -63,16 +69,34 @@ int airy_fits_check_tiles(fitsfile *fits, const char *path, airy_err *err) {
   return rc;
 }
 
-int airy_fits_open(const char *path, airy_fits_image *image, airy_err *err) {
-  int rc, status = 0, rank = 0, type = 0, kind = IMAGE_HDU;
-  LONGLONG size[3] = {1, 1, 1};
+// `path` is for messages.
+static int find_image(const char *file, const char *path, airy_fits_image *image, int *rank,
+                      airy_err *err) {
+  int rc, status = 0, kind = IMAGE_HDU;
   image->path = path;
-  TRY(airy_file_check(path, NULL, err));
-  TRY(airy_fits_check(fits_open_diskfile(&image->fits, path, READONLY, &status), path,
+  TRY(airy_fits_check(fits_open_diskfile(&image->fits, file, READONLY, &status), path,
                       "not a FITS file", err));
   TRY(airy_fits_check_tiles(image->fits, path, err));
-  while (kind != IMAGE_HDU || (!fits_get_img_dim(image->fits, &rank, &status) && !rank))
+  while (kind != IMAGE_HDU || (!fits_get_img_dim(image->fits, rank, &status) && !*rank))
     NEED(!fits_movrel_hdu(image->fits, 1, &kind, &status), AIRY_EINPUT, "%s holds no image", path);
+done:
+  return rc;
+}
+
+int airy_fits_open_descriptor(int fd, const char *path, airy_fits_image *image, airy_err *err) {
+  int rc, rank = 0;
+  TRY(find_image(airy_text_print("/proc/self/fd/%d", fd).text, path, image, &rank, err));
+  NEED(rank >= 2 && rank <= AIRY_FITS_MOST_AXES, AIRY_EINPUT, "%s has %d axes, expected 2 to %d",
+       path, rank, AIRY_FITS_MOST_AXES);
+done:
+  return rc;
+}
+
+int airy_fits_open(const char *path, airy_fits_image *image, airy_err *err) {
+  int rc, status = 0, rank = 0, type = 0;
+  LONGLONG size[3] = {1, 1, 1};
+  TRY(airy_file_check(path, NULL, err));
+  TRY(find_image(path, path, image, &rank, err));
   NEED(rank == 2 || rank == 3, AIRY_EINPUT, "%s has %d axes, expected 2 or 3", path, rank);
   fits_get_img_sizell(image->fits, rank, size, &status);
   fits_get_img_equivtype(image->fits, &type, &status);

@@ -6,7 +6,7 @@
 #include "core/pool.h"
 #include "core/text.h"
 
-enum { AIRY_FITS_BLOCK = 2880 };
+enum { AIRY_FITS_BLOCK = 2880, AIRY_FITS_MOST_AXES = 5 };
 
 // CFITSIO's reason, after "PATH: WHAT: ".
 int airy_fits_check(int status, const char *path, const char *what, airy_err *err);
@@ -18,6 +18,10 @@ int airy_fits_check_tiles(fitsfile *fits, const char *path, airy_err *err);
 int airy_fits_check_length(fitsfile *fits, const char *path, const char *what, int axes,
                            const LONGLONG *shape, airy_err *err);
 
+// The same for a file whose length is known.
+int airy_fits_check_pixels(fitsfile *fits, const char *path, int64_t file_bytes, const char *what,
+                           int axes, const LONGLONG *shape, airy_err *err);
+
 // Starts zeroed. Close it even after a failure. Any thread may have one.
 typedef struct {
   const char *path;
@@ -28,6 +32,11 @@ typedef struct {
 
 // The first HDU that has an image of two or three axes. The file may be gzipped.
 int airy_fits_open(const char *path, airy_fits_image *image, airy_err *err);
+
+// The first image of two to five axes in an open file, whose length is not checked. It sets only
+// `path` and `fits`.
+int airy_fits_open_descriptor(int fd, const char *path, airy_fits_image *image, airy_err *err);
+
 void airy_fits_close(airy_fits_image *image);
 
 // A card's value, or "".

@@ -2,42 +2,38 @@
 // tiles.
 #pragma once
 
-#include "io/array/element.h"
-#include "io/hdf5/h5.h"
+#include "io/array/array.h"
 #include "io/simion.h"
 #include "io/text/text_grid.h"
 #include "relax/layout.h"
 
 typedef enum {
   AIRY_RELAX_IN_NOTHING,
-  AIRY_RELAX_IN_MEMORY,
-  AIRY_RELAX_IN_BINARY,
-  AIRY_RELAX_IN_TEXT,
-  AIRY_RELAX_IN_HDF5
+  AIRY_RELAX_IN_ARRAY,
+  AIRY_RELAX_IN_TEXT
 } airy_relax_array_home;
 
-// Starts zeroed, but for `sparse`. Close it even after a failure.
+// Close it even after a failure.
 typedef struct {
+  // Given by the caller. The other fields start zeroed.
+  const airy_array *given; // by the library's caller, in place of a file; may be NULL
+  bool sparse;             // parts that were never written count as zeros
+
   airy_relax_array_home home;
-  bool sparse;   // parts that were never written count as zeros
   airy_err name; // for messages
   int dimensions;
   int64_t nodes[3]; // along the user's x, y and z
   int64_t grain[3]; // a box along our axes that is best read whole; zeros for rows
 
-  const void *memory;
-  airy_element type;
-  const char *path;
-  int fd;
-  int64_t offset;
-  bool fortran_order;
+  airy_pool pool;
+  airy_stored_array stored;
+  airy_array_reader reader;
   airy_simion simion; // with no header bytes, for other formats
   airy_text_grid text;
-  airy_h5_scope scope;
-  hid_t file, dataset;
 } airy_relax_array;
 
-// By the name's extension. `dataset` is for HDF5.
+// Tables and SIMION's arrays are known by their extensions, and other files by their content.
+// `dataset` is for an HDF5 file whose name gives none.
 int airy_relax_array_open(const char *path, const char *dataset, airy_lockstep *step,
                           airy_relax_array *array, airy_err *err);
 void airy_relax_array_close(airy_relax_array *array);

@@ -1,25 +1,16 @@
 // Reads boxes of a stack, on any thread.
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
-#include "io/array/element.h"
-#include "io/array/formats/tiff.h"
-#include "io/file.h"
-#include "io/hdf5/links.h"
-#include "io/hdf5/values.h"
 #include "io/mapping.h"
 #include "volume/stack.h"
 
 int64_t airy_stack_offset(const airy_stack *stack, int64_t volume, int64_t z, int64_t y,
                           int64_t x) {
   const airy_form *form = &stack->form;
-  int64_t plane = stack->storage == AIRY_IN_PAGES
-                      ? stack->pages[volume * form->size[AXIS_Z] + z].offset
-                      : stack->offset + volume / stack->channels * stack->step[0] +
-                            volume % stack->channels * stack->step[1] + z * stack->step[2];
+  int64_t plane = stack->offset + volume / stack->channels * stack->step[0] +
+                  volume % stack->channels * stack->step[1] + z * stack->step[2];
   return plane + (y * form->size[AXIS_X] + x) * airy_sample_bytes(form->type);
 }
 
@@ -32,20 +23,15 @@ airy_view airy_stack_view(const airy_stack *stack, char *start, int64_t volume) 
 
 bool airy_stack_can_map(const airy_stack *stack) {
   int64_t bytes = airy_sample_bytes(stack->form.type);
-  return stack->storage == AIRY_IN_PLANES && !stack->biased && stack->step[2] >= 0 &&
+  return stack->storage == AIRY_IN_PLANES && stack->step[2] >= 0 &&
          (bytes == 1 || stack->big_endian == (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)) &&
          (stack->offset | stack->step[0] | stack->step[1] | stack->step[2]) % bytes == 0;
 }
 
 void airy_stack_reader_close(airy_stack_reader *reader) {
-  if (reader->stack && reader->fd >= 0) close(reader->fd);
-  if (reader->map) munmap(reader->map, reader->map_bytes);
-  if (reader->scope.count) {
-    airy_h5_host host = airy_h5_enter();
-    airy_h5_release(&reader->scope);
-    airy_h5_leave(host);
-  }
-  *reader = (airy_stack_reader){reader->maps};
+  if (reader->map) munmap(reader->map, reader->array.file_bytes);
+  airy_array_reader_close(&reader->array);
+  *reader = (airy_stack_reader){.maps = reader->maps};
 }
 
 // The byte after the last of plain planes, which may run backwards.
@@ -56,82 +42,56 @@ static int64_t end_of_planes(const airy_stack *stack) {
   return end;
 }
 
-static int open_file(airy_stack_reader *r, const airy_stack *stack, airy_err *err) {
-  int rc;
+static int turn_to(airy_stack_reader *r, const airy_stack *stack, airy_err *err) {
+  int rc = AIRY_OK;
   airy_stack_reader_close(r);
-  TRY(airy_file_open(stack->path, &r->fd, &r->map_bytes, err));
+  if (r->maps && airy_stack_can_map(stack)) {
+    TRY(airy_array_reader_open(&r->array, stack->path, err));
+    if (end_of_planes(stack) <= r->array.file_bytes)
+      r->map = airy_mapping_open(r->array.fd, r->array.file_bytes);
+  }
   r->stack = stack;
-  if (r->maps && airy_stack_can_map(stack) && end_of_planes(stack) <= r->map_bytes)
-    r->map = airy_mapping_open(r->fd, r->map_bytes);
 done:
   return rc;
 }
 
-static int read_h5(airy_stack_reader *r, int64_t volume, const airy_view *view, airy_err *err) {
-  int rc;
-  const airy_stack *stack = r->stack;
-  const int64_t *at = view->box.at, *size = view->box.size;
-  if (!r->type) {
-    hid_t file;
-    airy_h5_number number;
-    airy_sample type;
-    airy_h5_release(&r->scope);
-    TRY(airy_h5_open(stack->path, &r->scope, &file, err));
-    TRY(airy_h5_open_linked(file, stack->dataset, &r->scope, &r->dataset, err));
-    TRY(airy_h5_check_storage(r->dataset, err));
-    NEED(airy_h5_number_of(r->dataset, &number) && airy_sample_of(number.element, &type) &&
-             type == view->type,
-         AIRY_EINPUT, "%s changed while it was being read", stack->path);
-    r->type = airy_h5_native_type(number.element);
+// Our own files have plain planes, and were never opened as arrays.
+static int read_planes(airy_array_reader *reader, const airy_stack *stack, int64_t volume,
+                       airy_box box, void *values, airy_err *err) {
+  airy_stored_array planes = {.path = stack->path,
+                              .type = airy_sample_element(stack->form.type),
+                              .rank = 3,
+                              .offset = airy_stack_offset(stack, volume, 0, 0, 0)};
+  airy_array_box part = {0};
+  for (int a = 0; a < 3; a++) {
+    planes.shape[a] = stack->form.size[a];
+    part.at[a] = box.at[a];
+    part.size[a] = box.size[a];
   }
-  hid_t space = H5Dget_space(r->dataset);
-  int rank = H5Sget_simple_extent_ndims(space);
-  H5Sclose(space);
-  int64_t first[] = {volume / stack->channels, volume % stack->channels, at[0], at[1], at[2]};
-  int64_t start[5] = {0}, count[] = {1, 1, 1, 1, 1};
+  airy_array_pack(&planes);
+  planes.stride[AXIS_Z] = stack->step[2];
+  planes.type.big_endian = stack->big_endian;
+  return airy_array_read(reader, &planes, &part, values, err);
+}
+
+static int read_array(airy_array_reader *reader, const airy_stack *stack, int64_t volume,
+                      airy_box box, void *values, airy_err *err) {
+  const int64_t first[] = {volume / stack->channels, volume % stack->channels, box.at[AXIS_Z],
+                           box.at[AXIS_Y], box.at[AXIS_X]};
+  airy_array_box part = {.size = {1, 1, 1, 1, 1}};
   for (int a = 0; a < 5; a++) {
     int axis = stack->axis_of[a];
-    if (axis >= 0) {
-      start[axis] = first[a];
-      count[axis] = a < 2 ? 1 : size[a - 2];
-    }
+    if (axis < 0) continue;
+    part.at[axis] = first[a];
+    if (a >= 2) part.size[axis] = box.size[a - 2];
   }
-  NEED(rank >= 2 && rank <= 5, AIRY_EINPUT, "%s changed while it was being read", stack->path);
-  if (stack->sparse) memset(view->buf.handle, 0, airy_voxels(size) * airy_sample_bytes(view->type));
-  rc = airy_h5_read_box(r->dataset, r->type, start, count, view->buf.handle, err);
-done:
-  return rc;
+  return airy_array_read(reader, stack->array, &part, values, err);
 }
 
-static int read_planes(const airy_stack_reader *r, int64_t volume, const airy_view *view,
-                       airy_err *err) {
-  int rc = AIRY_OK;
-  const airy_stack *stack = r->stack;
-  const airy_box *box = &view->box;
-  airy_tiff_window w = {box->at[1], box->at[2], box->size[1], box->size[2],
-                        airy_sample_bytes(view->type)};
-  airy_element stored = {.bytes = (int)w.value_bytes, .big_endian = stack->big_endian};
-  int64_t rows = w.columns == stack->form.size[AXIS_X] ? w.rows : 1;
-  for (int64_t z = box->at[AXIS_Z]; z < airy_box_end(box, AXIS_Z); z++) {
-    int64_t plane = volume * stack->form.size[AXIS_Z] + z;
-    if (stack->storage == AIRY_IN_PAGES && stack->pages[plane].packed) {
-      NEED(airy_tiff_decode_window(r->fd, stack->pages[plane].offset, &w,
-                                   airy_view_row(view, z, w.top)),
-           AIRY_EINPUT, "%s: plane %" PRId64 " is corrupt", stack->path, plane);
-      continue;
-    }
-    for (int64_t y = w.top; y < w.top + w.rows; y += rows) {
-      char *to = airy_view_row(view, z, y);
-      TRY(airy_file_read_at(r->fd, stack->path, airy_stack_offset(stack, volume, z, y, w.left),
-                            rows * w.columns * w.value_bytes, to, err));
-      airy_elements_to_native(stored, to, rows * w.columns);
-    }
-  }
-  uint16_t *values = view->buf.handle;
-  for (int64_t i = 0, count = stack->biased ? airy_voxels(box->size) : 0; i < count; i++)
-    values[i] ^= 0x8000;
-done:
-  return rc;
+static bool are_finite(const float *values, int64_t count) {
+  int bad = false;
+  for (int64_t x = 0; x < count; x++) bad |= !isfinite(values[x]);
+  return !bad;
 }
 
 static int check_finite(const airy_stack *stack, int64_t volume, const airy_view *view,
@@ -140,9 +100,8 @@ static int check_finite(const airy_stack *stack, int64_t volume, const airy_view
   AIRY_EACH_ROW(view->box, z, y) {
     const float *floats = (const float *)airy_view_row(view, z, y);
     const double *doubles = (const double *)floats;
-    int bad = view->type == AIRY_F64; // only floats are worth a first look in vectors
-    for (int64_t x = 0; view->type == AIRY_F32 && x < count; x++) bad |= !isfinite(floats[x]);
-    for (int64_t x = 0; bad && x < count; x++) {
+    if (view->type == AIRY_F32 && are_finite(floats, count)) continue; // a first look, in vectors
+    for (int64_t x = 0; x < count; x++) {
       double value = view->type == AIRY_F32 ? floats[x] : doubles[x];
       if (!isfinite(value))
         return FAILURE(AIRY_EINPUT,
@@ -159,19 +118,20 @@ static int check_finite(const airy_stack *stack, int64_t volume, const airy_view
 int airy_stack_read(airy_stack_reader *reader, const airy_stack *stack, int64_t volume,
                     airy_box box, void *room, airy_view *view, airy_err *err) {
   int rc = AIRY_OK;
-  if (!stack->memory && reader->stack != stack) TRY(open_file(reader, stack, err));
+  if (!stack->memory && reader->stack != stack) TRY(turn_to(reader, stack, err));
   *view = airy_view_packed((airy_buf){room}, box, stack->form.type);
   if (stack->memory || reader->map) {
     airy_view whole = airy_stack_view(stack, stack->memory ? stack->memory : reader->map, volume);
     *view = airy_view_part(&whole, box);
-  } else if (stack->storage == AIRY_IN_HDF5) {
-    airy_h5_host host = airy_h5_enter();
-    rc = read_h5(reader, volume, view, err);
-    airy_h5_leave(host);
+  } else if (!airy_voxels(box.size)) {
+    goto done;
+  } else if (stack->storage == AIRY_IN_ARRAY) {
+    TRY(read_array(&reader->array, stack, volume, box, room, err));
   } else {
-    rc = read_planes(reader, volume, view, err);
+    TRY(read_planes(&reader->array, stack, volume, box, room, err));
   }
-  if (!rc && view->type >= AIRY_F32 && !stack->trusted) rc = check_finite(stack, volume, view, err);
+  if (airy_sample_is_float(view->type) && !stack->trusted)
+    rc = check_finite(stack, volume, view, err);
 done:
   return rc;
 }

@@ -5,14 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "io/file.h"
-
 static const char marker[] = "{name}";
 
 static const char *stem_of(const char *input, airy_pool *pool) {
-  const char *dataset = airy_file_exists(input) ? NULL : strstr(input, ":/");
-  char *path = airy_pool_printf(pool, "%.*s",
-                                (int)(dataset ? (size_t)(dataset - input) : strlen(input)), input);
+  const char *file, *dataset;
+  if (airy_array_split_name(input, pool, &file, &dataset, &(airy_err){""}))
+    file = input; // refused when it is opened
+  char *path = airy_pool_printf(pool, "%s", file);
   if (!path) return NULL;
   char *name = basename(path), *dot = strrchr(name, '.');
   if (dot && dot != name) *dot = 0;
@@ -94,8 +93,10 @@ int airy_series_read(airy_stack_series *series, const airy_request *request, air
        "--voxel is '%s', expected ZxYxX in um, such as 0.3x0.13x0.13", config->voxel);
   if (config->tile) TRY(airy_sides_read("tile", config->tile, 1, series->tile, err));
   // No series is not series 0, which would pass over the others in silence.
-  airy_stack_choice choice = {airy_request_gives(request, "series") ? config->series : -1,
-                              voxel.given, config->sparse};
+  airy_stack_choice choice = {.series = airy_request_gives(request, "series") ? config->series : -1,
+                              .ignores_calibration = voxel.given,
+                              .sparse = config->sparse,
+                              .inputs = inputs};
   int64_t count = 0;
   while (words[count]) count++;
   ALLOC(pool, series->at, count);
@@ -131,7 +132,9 @@ done:
 
 int airy_series_hold(airy_stack_series *series, const airy_image_layout *layout, airy_err *err) {
   int rc;
-  airy_stack in = {"the array", .times = layout->times, .channels = layout->channels,
+  airy_stack in = {.path = "the array",
+                   .times = layout->times,
+                   .channels = layout->channels,
                    .storage = AIRY_IN_MEMORY};
   NEED(airy_sample_of(layout->type, &in.form.type) &&
            layout->type.big_endian <= (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__),
@@ -151,8 +154,8 @@ int airy_series_hold(airy_stack_series *series, const airy_image_layout *layout,
   NEED(in.times >= 1 && in.channels >= 1 && airy_times(in.step[0], in.times) < INT64_C(1) << 52,
        AIRY_EINPUT, "the array has no volume, or is too large");
   ALLOC(&series->pool, series->at, 1);
-  series->at[series->count++] =
-      (airy_stack_pair){in, {.times = in.times, .channels = in.channels}, in.path};
+  series->at[series->count++] = (airy_stack_pair){
+      .input = in, .output = {.times = in.times, .channels = in.channels}, .name = in.path};
 done:
   return rc;
 }
@@ -225,8 +228,10 @@ done:
   return rc;
 }
 
-int airy_series_open(airy_stack_series *series, const airy_comm *comm, airy_err *err) {
+int airy_series_open(airy_stack_series *series, const airy_comm *comm, uint64_t token,
+                     airy_stack_writer *writer, airy_err *err) {
   int rc = AIRY_OK;
+  *writer = (airy_stack_writer){.comm = comm, .bypasses_cache = true, .token = token};
   for (airy_stack_pair *p = series->at; p < series->at + series->count; p++) {
     if (airy_comm_rank(comm) == 0) rc = airy_stack_find_planes(&p->output, err);
     TRY(airy_agree(comm, rc, err));
@@ -236,6 +241,12 @@ int airy_series_open(airy_stack_series *series, const airy_comm *comm, airy_err 
   }
 done:
   return rc;
+}
+
+int airy_series_read_stamp(const airy_stack_series *series, const airy_target *target,
+                           const char *path, airy_pool *pool, airy_stamp *stamp, airy_err *err) {
+  return airy_stack_inspect(&series->at[target->item].output, path, pool, stamp, &(int64_t){0},
+                            err);
 }
 
 int airy_series_locate_headers(const airy_stack_series *series, airy_audit *audit, airy_err *err) {

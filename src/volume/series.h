@@ -84,5 +84,9 @@ airy_view airy_pair_result(const airy_stack_pair *pair, int64_t volume, airy_box
 
 // These follow airy_format.
 int airy_series_create(const airy_stack_series *series, const airy_stamp *stamp, airy_err *err);
-int airy_series_open(airy_stack_series *series, const airy_comm *comm, airy_err *err);
+// Also readies the writer. `token` is that of the run's claims on the files.
+int airy_series_open(airy_stack_series *series, const airy_comm *comm, uint64_t token,
+                     airy_stack_writer *writer, airy_err *err);
+int airy_series_read_stamp(const airy_stack_series *series, const airy_target *target,
+                           const char *path, airy_pool *pool, airy_stamp *stamp, airy_err *err);
 int airy_series_locate_headers(const airy_stack_series *series, airy_audit *audit, airy_err *err);

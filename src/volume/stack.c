@@ -1,10 +1,9 @@
-// Opens a stack by its content, and holds what the formats' readers share.
+// Gives an array the axes TCZYX, and holds what the readers of its metadata share.
 #include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
-#include "io/file.h"
 #include "volume/formats.h"
 
 int airy_stack_quantity(const airy_stack *stack, const char *key, const char *number,
@@ -35,13 +34,22 @@ int airy_stack_count(const airy_stack *stack, const char *key, const char *numbe
   return AIRY_OK;
 }
 
+json_t *airy_stack_parse_json(char *text) {
+  for (const char *const *word = (const char *const[]){"NaN", "Infinity", NULL}; *word; word++)
+    for (char *at = text; (at = strstr(at, *word));) {
+      memset(at, ' ', strlen(*word));
+      *at = '0';
+    }
+  return json_loads(text, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL | JSON_DISABLE_EOF_CHECK, NULL);
+}
+
 void airy_stack_pack(airy_stack *stack) {
   stack->step[1] = airy_form_bytes(&stack->form);
   stack->step[2] = stack->step[1] / stack->form.size[AXIS_Z];
   stack->step[0] = airy_times(stack->step[1], stack->channels);
 }
 
-int airy_stack_take_type(airy_stack *stack, airy_element element, airy_err *err) {
+static int take_type(airy_stack *stack, airy_element element, airy_err *err) {
   static const char *const kinds[] = {
       [AIRY_UNSIGNED] = "uint", [AIRY_SIGNED] = "int", [AIRY_FLOAT] = "float"};
   if (airy_sample_of(element, &stack->form.type)) return AIRY_OK;
@@ -83,16 +91,26 @@ done:
   return rc;
 }
 
-bool airy_stack_has_whole_planes(const airy_stack *stack, const int64_t stride[5]) {
-  return stride[2 + AXIS_X] <= 1 && stride[2 + AXIS_Y] <= stack->form.size[AXIS_X];
-}
-
 int airy_stack_add_inputs(const airy_stack *stack, airy_inputs *inputs, airy_err *err) {
+  int rc;
   if (!inputs) return AIRY_OK;
   // A run that was stopped while such values were misread must not be continued.
-  if (stack->odd_type) airy_inputs_note(inputs, "converted");
-  int rc = airy_inputs_add_bulk(inputs, stack->path, err);
-  return !rc && stack->linked ? airy_inputs_add_linked(inputs, stack->linked, err) : rc;
+  if (stack->array->odd_type) airy_inputs_note(inputs, "converted");
+  TRY(airy_inputs_add_bulk(inputs, stack->path, err));
+  for (const airy_linked_file *file = stack->array->linked; file; file = file->next)
+    TRY(airy_inputs_add_linked(inputs, file->path, err));
+done:
+  return rc;
+}
+
+int airy_stack_add_whole_inputs(const airy_stack *stack, airy_inputs *inputs, airy_err *err) {
+  int rc;
+  TRY(airy_inputs_add(inputs, stack->path, err));
+  for (const airy_linked_file *file = stack->array->linked; file; file = file->next)
+    TRY(airy_inputs_add(inputs, file->path, err));
+  if (stack->dataset) airy_inputs_note(inputs, stack->dataset);
+done:
+  return rc;
 }
 
 static void complete_calibration(airy_stack *stack) {
@@ -104,27 +122,95 @@ static void complete_calibration(airy_stack *stack) {
   }
 }
 
+// The last of TCZYX, unless an HDF5 dataset names them.
+static int name_axes(airy_stack_choice choice, airy_stack *stack, airy_err *err) {
+  int rc;
+  const airy_stored_array *array = stack->array;
+  airy_named_axes axes = {0};
+  int64_t stride[5];
+  NEED(choice.series <= 0 || !stack->dataset, AIRY_EINPUT,
+       "%s has no series; name a dataset as %s:/NAME", stack->path, stack->path);
+  NEED(choice.series <= 0, AIRY_EINPUT,
+       "--series is %" PRId64 ", but %s is no OME-TIFF and has only series 0", choice.series,
+       stack->path);
+  NEED(array->rank >= 2, AIRY_EINPUT, "%s has %d axes, expected 2 to 5", stack->path, array->rank);
+  memcpy(axes.letters, &"TCZYX"[5 - array->rank], array -> rank);
+  memcpy(axes.lengths, array->shape, sizeof array->shape);
+  if (stack->dataset) TRY(airy_stack_read_h5(choice, stack, &axes, err));
+  rc = airy_stack_take_axes(stack, &axes, stride, err);
+done:
+  return rc;
+}
+
+// Whether the array's planes are each in one piece, and hold the voxels' own values.
+static bool has_plain_planes(const airy_stack *stack) {
+  const airy_stored_array *array = stack->array;
+  int64_t packed = array->type.bytes;
+  for (int a = AXIS_X; a > AXIS_Z; a--) {
+    if (stack->form.size[a] > 1 && array->stride[stack->axis_of[2 + a]] != packed) return false;
+    packed *= stack->form.size[a];
+  }
+  return array->layout == AIRY_ARRAY_STRIDED && !array->biased;
+}
+
+static void place_voxels(airy_stack *stack) {
+  const airy_stored_array *array = stack->array;
+  const int64_t *size = stack->form.size;
+  int64_t bytes = array->type.bytes, plane = airy_times(size[AXIS_Y] * size[AXIS_X], bytes);
+  if (has_plain_planes(stack)) {
+    stack->storage = AIRY_IN_PLANES;
+    stack->offset = array->offset;
+    stack->big_endian = array->type.big_endian;
+    for (int a = 0; a < 3; a++)
+      stack->step[a] = stack->axis_of[a] < 0 ? 0 : array->stride[stack->axis_of[a]];
+    if (!array->memory) return;
+    if (size[AXIS_Z] == 1) stack->step[2] = plane;
+    if (airy_stack_can_map(stack) && stack->step[2] >= plane &&
+        (uintptr_t)array->memory % bytes == 0) {
+      stack->storage = AIRY_IN_MEMORY;
+      stack->memory = (void *)array->memory;
+      return;
+    }
+  }
+  stack->storage = AIRY_IN_ARRAY;
+  stack->chunk_bytes = array->chunk_bytes;
+  bool scattered = array->layout == AIRY_ARRAY_STRIDED && !array->memory && !array->biased;
+  if (!array->grain[0] && !scattered) return;
+  for (int a = 0; a < 3; a++) {
+    int axis = stack->axis_of[2 + a];
+    stack->grain[a] = axis < 0 ? 1 : airy_clamp(array->grain[axis], 1, size[a]);
+  }
+}
+
+typedef struct {
+  airy_stack_choice choice;
+  airy_stack *stack;
+} opening;
+
+static int open_tiff(void *self, const airy_array_source *source, airy_pool *pool,
+                     airy_stored_array *array, airy_err *err) {
+  const opening *o = self;
+  return airy_stack_open_tiff(source, o->choice, pool, o->stack, array, err);
+}
+
 int airy_stack_open(const char *name, airy_stack_choice choice, airy_pool *pool, airy_stack *stack,
                     airy_err *err) {
   int rc;
-  const char *mark = airy_file_exists(name) ? NULL : strstr(name, ":/");
+  airy_stored_array *array;
   *stack = (airy_stack){.times = 1, .channels = 1, .sparse = choice.sparse};
-  NEED(!mark || mark[2] != '/', AIRY_EINPUT, "'%s' is a URL; download it and give its path", name);
-  PRINT(pool, stack->path, "%.*s", (int)(mark ? (size_t)(mark - name) : strlen(name)), name);
-  TRY(airy_file_check(stack->path, NULL, err));
-  if (airy_h5_is_hdf5(stack->path)) {
-    NEED(choice.series <= 0, AIRY_EINPUT, "%s has no series; name a dataset as %s:/NAME", name,
-         stack->path);
-    PRINT(pool, stack->dataset, "%s", mark ? mark + 1 : "/data");
-    airy_h5_host host = airy_h5_enter();
-    rc = airy_stack_open_h5(choice, pool, stack, err);
-    airy_h5_leave(host);
-    TRY(rc);
-  } else {
-    NEED(!mark, AIRY_EINPUT, "%s is not an HDF5 file, so it has no dataset %s", stack->path,
-         mark + 1);
-    TRY(airy_stack_open_tiff(choice, pool, stack, err));
-  }
+  airy_array_choice how = {.given = airy_inputs_find_array(choice.inputs, name),
+                           .default_dataset = "/data",
+                           .sparse = choice.sparse,
+                           .open_tiff = open_tiff,
+                           .self = &(opening){.choice = choice, .stack = stack}};
+  ALLOC(pool, array, 1);
+  TRY(airy_array_open(name, how, pool, array, err));
+  stack->array = array;
+  stack->path = array->path;
+  stack->dataset = array->dataset;
+  if (array->format != &airy_tiff_format) TRY(name_axes(choice, stack, err));
+  TRY(take_type(stack, array->type, err));
+  place_voxels(stack);
   complete_calibration(stack);
 done:
   return rc;

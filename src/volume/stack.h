@@ -1,25 +1,19 @@
-// A TCZYX stack in a TIFF or HDF5 file or in memory, and the reading of its boxes.
+// A TCZYX stack in an array of any format, and the reading of its boxes.
 #pragma once
 
-#include "io/hdf5/h5.h"
+#include "io/array/array.h"
 #include "run/files/inputs.h"
 #include "volume/view.h"
 
 typedef enum {
   AIRY_IN_PLANES, // of a file, plain and evenly spaced
-  AIRY_IN_PAGES,  // of a TIFF file, each in its own way
-  AIRY_IN_HDF5,   // in a way that only the library can read
-  AIRY_IN_MEMORY
+  AIRY_IN_MEMORY, // the same, and fit to be used where they lie
+  AIRY_IN_ARRAY   // in any other way
 } airy_stack_storage;
 
 typedef struct {
-  int64_t offset; // of the values, or if it is packed of the directory
-  bool packed;
-} airy_page;
-
-typedef struct {
   const char *path, *dataset;
-  const char *linked; // the file that an HDF5 link leads into, or NULL
+  const airy_stored_array *array; // NULL unless it was opened by name
   int64_t times, channels;
   airy_form form;
   bool calibrated;
@@ -28,30 +22,31 @@ typedef struct {
 
   airy_stack_storage storage;
   int64_t offset, step[3]; // bytes to the first plane, and to the next along T, C and Z
-  const airy_page *pages;  // [t][c][z]
   void *memory;
   int64_t grain[3];    // the least that can be decoded; zeros if nothing is packed
   int64_t chunk_bytes; // unpacked, of an HDF5 chunk, which may reach over many volumes
-  int axis_of[5];      // the file's axis for each of TCZYX, or -1 if it has length 1
+  int axis_of[5];      // the array's axis for each of TCZYX, or -1 if it has length 1
   bool big_endian;
-  bool biased;   // int16, stored with 32768 added
-  bool sparse;   // parts that were never written count as zeros
-  bool odd_type; // of an HDF5 type that its size and sign do not tell
-  bool trusted;  // our own, in which infinities may stand
+  bool sparse;  // parts that were never written count as zeros
+  bool trusted; // our own, in which infinities may stand
 } airy_stack;
 
 typedef struct {
-  int64_t series;           // of an OME-TIFF; -1 if there must be just one
-  bool ignores_calibration; // so that an unknown unit is no error
-  bool sparse;              // takes parts that were never written as zeros
+  int64_t series;            // of an OME-TIFF; -1 if there must be just one
+  bool ignores_calibration;  // so that an unknown unit is no error
+  bool sparse;               // takes parts that were never written as zeros
+  const airy_inputs *inputs; // for the arrays of the library's caller; may be NULL
 } airy_stack_choice;
 
-// Reads the headers of FILE or FILE.h5:/dataset. The stack lives in the pool.
+// Reads the headers of an array as airy_array_open does. The stack lives in the pool.
 int airy_stack_open(const char *name, airy_stack_choice choice, airy_pool *pool, airy_stack *stack,
                     airy_err *err);
 
 // Lists the files that hold the voxels. `inputs` may be NULL.
 int airy_stack_add_inputs(const airy_stack *stack, airy_inputs *inputs, airy_err *err);
+
+// The same for a stack that is read whole before the work. A meeting of the lockstep.
+int airy_stack_add_whole_inputs(const airy_stack *stack, airy_inputs *inputs, airy_err *err);
 
 // Sets `step` for planes that follow one another in TCZ order.
 void airy_stack_pack(airy_stack *stack);
@@ -66,11 +61,8 @@ bool airy_stack_can_map(const airy_stack *stack);
 typedef struct {
   bool maps; // the caller's leave; mapped pages count as the process's memory
   const airy_stack *stack;
-  int fd;
+  airy_array_reader array;
   char *map;
-  int64_t map_bytes;
-  airy_h5_scope scope;
-  hid_t dataset, type;
 } airy_stack_reader;
 
 // The box, where it lies or packed into `room`, until the next call. Refuses NaN and infinity.

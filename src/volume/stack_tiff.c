@@ -4,11 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "io/array/formats/tiff.h"
-#include "io/array/frame_formats.h"
-#include "io/file.h"
 #include "volume/formats.h"
 
 // Among lines that each end with a zero byte, up to `end`.
@@ -40,9 +37,10 @@ static int take_axes(const airy_named_axes *axes, const airy_frame_list *list, a
   int rc;
   int64_t voxels[5], *size = stack->form.size, plane = list->at->rows * list->at->columns;
   TRY(airy_stack_take_axes(stack, axes, voxels, err));
-  NEED(airy_stack_has_whole_planes(stack, voxels) && size[AXIS_Y] * size[AXIS_X] == plane,
-       AIRY_EINPUT, "%s has the axes %s, expected Y and X last, and as long as in its pages",
-       stack->path, axes->letters);
+  bool whole_planes = voxels[2 + AXIS_X] <= 1 && voxels[2 + AXIS_Y] <= size[AXIS_X];
+  NEED(whole_planes && size[AXIS_Y] * size[AXIS_X] == plane, AIRY_EINPUT,
+       "%s has the axes %s, expected Y and X last, and as long as in its pages", stack->path,
+       axes->letters);
   for (int a = 0; a < 3; a++) stride[a] = voxels[a] / plane;
   if (stack->times * stack->channels == 1 && size[AXIS_Z] < list->count) { // more were appended
     size[AXIS_Z] = list->count;
@@ -71,7 +69,8 @@ static int read_scifio(char *lines, airy_stack_choice choice, const airy_frame_l
   char *end = cut_lines(lines), *names = VALUE("axes"), *lengths = VALUE("lengths");
   char *scales = VALUE("scales"), *units = VALUE("units");
   airy_named_axes axes = {""};
-  for (const char *at = names; at && (at = strchr(at, ',')); at++) count++;
+  if (names)
+    for (const char *at = names; (at = strchr(at, ',')); at++) count++;
   NEED(names && count <= AIRY_MOST_NAMED_AXES, AIRY_EINPUT,
        "%s: its SCIFIO description lacks axes, or has too many", stack->path);
   while (count--) {
@@ -111,7 +110,7 @@ static bool has_number(const char *text, double number) {
 
 static int read_imagej(const airy_tiff_tags *tags, airy_stack_choice choice,
                        const airy_frame_list *list, airy_stack *stack, int64_t *stride,
-                       airy_err *err) {
+                       bool *biased, airy_err *err) {
   int rc;
   char *lines = tags->description, *end = cut_lines(lines);
   int64_t pages = list->count;
@@ -130,9 +129,9 @@ static int read_imagej(const airy_tiff_tags *tags, airy_stack_choice choice,
        stack->path, images, stack->channels, *slices, stack->times);
   TRY(take_order(VALUE("order"), list, stack, stride, err));
   // ImageJ holds signed values as unsigned ones with this calibration.
-  stack->biased = list->at->type.kind == AIRY_UNSIGNED && list->at->type.bytes == 2 &&
-                  has_number(VALUE("cf"), 0) && has_number(VALUE("c0"), -32768) &&
-                  has_number(VALUE("c1"), 1);
+  *biased = list->at->type.kind == AIRY_UNSIGNED && list->at->type.bytes == 2 &&
+            has_number(VALUE("cf"), 0) && has_number(VALUE("c0"), -32768) &&
+            has_number(VALUE("c1"), 1);
   TRY(airy_stack_quantity(stack, "finterval", VALUE("finterval"),
                           VALUE("tunit") ? VALUE("tunit") : "s", airy_second_units,
                           &stack->interval_s, err));
@@ -142,7 +141,8 @@ static int read_imagej(const airy_tiff_tags *tags, airy_stack_choice choice,
   double per = tags->per_cm && unit && !strcmp(unit, "um") ? 1e4 : 1;
   airy_phrase y = pixel_size(tags->y_resolution, per), x = pixel_size(tags->x_resolution, per);
   const char *sizes[3] = {VALUE("spacing") ? VALUE("spacing") : "1", y.text, x.text};
-  for (int a = 0; calibrated && a < 3; a++)
+  if (!calibrated) goto done;
+  for (int a = 0; a < 3; a++)
     TRY(airy_stack_quantity(stack, a ? "the resolution" : "spacing", sizes[a],
                             units[a] ? units[a] : unit, airy_micron_units, &stack->form.voxel_um[a],
                             err));
@@ -150,84 +150,103 @@ done:
   return rc;
 }
 
-// tifffile notes the shape of the array that it saved, and its axes only if it was told them.
+// The shape of the array that tifffile saved.
+typedef struct {
+  airy_named_axes axes; // as many lengths as fit, and the letters if tifffile was told them
+  int64_t count, long_axes, values;
+} saved_shape;
+
+static void add_axis(saved_shape *shape, int64_t length) {
+  if (shape->count < AIRY_MOST_NAMED_AXES) shape->axes.lengths[shape->count] = length;
+  shape->count++;
+  shape->long_axes += length > 1;
+  shape->values = airy_times(shape->values, length);
+}
+
+static int read_json_shape(char *description, const airy_stack *stack, saved_shape *shape,
+                           airy_err *err) {
+  int rc;
+  json_t *root = airy_stack_parse_json(description);
+  const json_t *lengths = json_object_get(root, "shape");
+  const char *letters = json_string_value(json_object_get(root, "axes"));
+  // Any other text may start with a brace, but a damaged shape would leave the axes unknown.
+  NEED(root || !strstr(description, "\"shape\""), AIRY_EINPUT,
+       "%s: the JSON that gives its shape is damaged", stack->path);
+  for (size_t i = 0; i < json_array_size(lengths); i++) {
+    double length = json_number_value(json_array_get(lengths, i));
+    if (!airy_is_whole(length) || length < 1) break;
+    add_axis(shape, (int64_t)length);
+  }
+  if (letters) sscanf(letters, "%16[A-Za-z]", shape->axes.letters);
+done:
+  json_decref(root);
+  return rc;
+}
+
 static int read_shape(char *description, const airy_frame_list *list, airy_stack *stack,
                       int64_t *stride, airy_err *err) {
-  int rc = AIRY_OK, long_axes = 0;
-  size_t count = 0;
-  airy_named_axes axes = {""};
-  char *at = *description == '{' ? strstr(description, "\"shape\"") : NULL;
-  if (!strncmp(description, "shape=(", 7)) at = description; // before it wrote JSON
-  if (!at || !(at = strpbrk(at, "[("))) goto done;
-  int64_t values = 1;
-  for (int64_t length; *at && *at != ']' && (length = strtoll(at + 1, &at, 10)) > 0; count++) {
-    long_axes += length > 1;
-    values = airy_times(values, length);
-    if (count < AIRY_MOST_NAMED_AXES) axes.lengths[count] = length;
+  static const char old_start[] = "shape=("; // before tifffile wrote JSON
+  int rc;
+  saved_shape shape = {.values = 1};
+  if (*description == '{') TRY(read_json_shape(description, stack, &shape, err));
+  if (!strncmp(description, old_start, strlen(old_start))) {
+    char *at = strchr(description, '(');
+    for (int64_t length; *at && (length = strtoll(at + 1, &at, 10)) > 0;) add_axis(&shape, length);
   }
-  const char *named = strstr(description, "\"axes\"");
-  if (named && sscanf(named, "\"axes\" : \"%16[A-Za-z]", axes.letters) == 1 &&
-      strlen(axes.letters) == count)
-    return take_axes(&axes, list, stack, stride, err);
-  NEED(long_axes <= 3, AIRY_EINPUT,
-       "%s has a shape of %d axes in an unknown order; save it as an ImageJ hyperstack or as "
+  if (shape.count && (int64_t)strlen(shape.axes.letters) == shape.count)
+    return take_axes(&shape.axes, list, stack, stride, err);
+  NEED(shape.long_axes <= 3, AIRY_EINPUT,
+       "%s has a shape of %" PRId64
+       " axes in an unknown order; save it as an ImageJ hyperstack or as "
        "OME-TIFF",
-       stack->path, long_axes);
-  NEED(values <= list->count * list->at->rows * list->at->columns, AIRY_EINPUT,
+       stack->path, shape.long_axes);
+  NEED(shape.values <= list->count * list->at->rows * list->at->columns, AIRY_EINPUT,
        "%s is truncated: its pages do not fill the shape in its description", stack->path);
 done:
   return rc;
 }
 
-// Pages go by `stride` if `page_of` is NULL.
+// Puts the pages in the order TCZ. They go by `stride` if `page_of` is NULL.
 static int place_planes(const airy_frame_list *list, const int64_t *page_of, const int64_t *stride,
-                        airy_pool *pool, airy_stack *stack, airy_err *err) {
+                        airy_pool *pool, airy_stack *stack, airy_stored_array *array,
+                        airy_err *err) {
   int rc;
+  airy_pool scratch = {0};
   int64_t *size = stack->form.size, depth = size[AXIS_Z], channels = stack->channels;
-  int64_t planes = stack->times * channels * depth;
+  int64_t count = stack->times * channels * depth;
   const airy_frame *first = &list->at[page_of ? page_of[0] : 0];
-  airy_page *pages;
+  airy_frame *planes;
   if (first->fault) return airy_frame_refuse(first, first->fault, err);
   NEED(!page_of || (size[AXIS_Y] == first->rows && size[AXIS_X] == first->columns), AIRY_EINPUT,
        "%s: SizeY and SizeX are not those of its pages", stack->path);
   size[AXIS_Y] = first->rows;
   size[AXIS_X] = first->columns;
-  TRY(airy_stack_take_type(stack, first->type, err));
-  if (stack->biased) stack->form.type = AIRY_I16;
-  ALLOC(pool, pages, planes);
-  bool packed = false, even = true;
-  for (int64_t i = 0; i < planes; i++) {
+  ALLOC(&scratch, planes, count);
+  for (int64_t i = 0; i < count; i++) {
     int64_t t = i / depth / channels, c = i / depth % channels, z = i % depth;
-    const airy_frame *page =
-        &list->at[page_of ? page_of[i] : t * stride[0] + c * stride[1] + z * stride[2]];
-    if (page->fault) TRY(airy_frame_refuse(page, page->fault, err));
-    NEED(page->rows == first->rows && page->columns == first->columns &&
-             page->type.kind == first->type.kind && page->type.bytes == first->type.bytes,
-         AIRY_EINPUT, "%s differs from the first in its size or type", airy_frame_name(page).text);
-    pages[i] = (airy_page){page->offset, page->storage == AIRY_STORED_TIFF};
-    packed |= pages[i].packed;
-    stack->big_endian |= page->type.big_endian;
-    if (t + c + z == 1) stack->step[t ? 0 : c ? 1 : 2] = page->offset - first->offset;
-    even &= page->offset ==
-            first->offset + t * stack->step[0] + c * stack->step[1] + z * stack->step[2];
+    planes[i] = list->at[page_of ? page_of[i] : t * stride[0] + c * stride[1] + z * stride[2]];
   }
-  stack->offset = first->offset;
-  stack->pages = pages;
-  if (packed || !even) stack->storage = AIRY_IN_PAGES;
-  stack->grain[AXIS_Z] = packed;
+  array->rank = 5;
+  array->shape[0] = stack->times;
+  array->shape[1] = channels;
+  memcpy(array->shape + 2, size, sizeof stack->form.size);
+  for (int a = 0; a < 5; a++) stack->axis_of[a] = a;
+  rc = airy_array_take_frames(array, planes, pool, err);
 done:
+  airy_pool_free(&scratch);
   return rc;
 }
 
-int airy_stack_open_tiff(airy_stack_choice choice, airy_pool *pool, airy_stack *stack,
-                         airy_err *err) {
+int airy_stack_open_tiff(const airy_array_source *file, airy_stack_choice choice, airy_pool *pool,
+                         airy_stack *stack, airy_stored_array *array, airy_err *err) {
   int rc;
   airy_pool scratch = {0};
   airy_frame_list list = {0};
-  airy_frame_source source = {stack->path, .list = &list};
+  airy_array_source source = *file;
   airy_tiff_tags tags;
   int64_t *page_of = NULL, stride[3] = {0, 0, 1};
-  TRY(airy_file_open(stack->path, &source.fd, &source.bytes, err));
+  source.list = &list;
+  stack->path = source.path;
   TRY(airy_tiff_read_tags(source.fd, stack->path, &scratch, &tags, err));
   char *text = tags.description;
   bool imagej = !strncmp(text, "ImageJ=", 7), scifio = !strncmp(text, "SCIFIO=", 7);
@@ -242,17 +261,17 @@ int airy_stack_open_tiff(airy_stack_choice choice, airy_pool *pool, airy_stack *
          "--series is %" PRId64 ", but %s is no OME-TIFF and has only series 0", choice.series,
          stack->path);
     if (list.at->fault) TRY(airy_frame_refuse(list.at, list.at->fault, err));
-    TRY(imagej   ? read_imagej(&tags, choice, &list, stack, stride, err)
+    TRY(imagej   ? read_imagej(&tags, choice, &list, stack, stride, &array->biased, err)
         : scifio ? read_scifio(text, choice, &list, stack, stride, err)
                  : read_shape(text, &list, stack, stride, err));
   }
-  TRY(place_planes(&list, page_of, stride, pool, stack, err));
-  if (stack->grain[AXIS_Z]) {
-    stack->grain[AXIS_Y] = airy_clamp(tags.part_rows, 1, stack->form.size[AXIS_Y]);
-    stack->grain[AXIS_X] = airy_clamp(tags.part_columns, 1, stack->form.size[AXIS_X]);
+  TRY(place_planes(&list, page_of, stride, pool, stack, array, err));
+  if (array->biased) array->type.kind = AIRY_SIGNED;
+  if (array->grain[0]) {
+    array->grain[2 + AXIS_Y] = airy_clamp(tags.part_rows, 1, stack->form.size[AXIS_Y]);
+    array->grain[2 + AXIS_X] = airy_clamp(tags.part_columns, 1, stack->form.size[AXIS_X]);
   }
 done:
-  if (source.fd >= 0) close(source.fd);
   free(list.at);
   airy_pool_free(&scratch);
   return rc;

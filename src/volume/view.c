@@ -5,8 +5,10 @@
 #include <stdio.h>
 #include <string.h>
 
-const char *const airy_sample_names[] = {"uint8", "int8",    "uint16",  "int16", "uint32",
-                                         "int32", "float32", "float64", NULL};
+const char *const airy_sample_names[] = {
+    [AIRY_U8] = "uint8",    [AIRY_I8] = "int8",     [AIRY_U16] = "uint16",
+    [AIRY_I16] = "int16",   [AIRY_U32] = "uint32",  [AIRY_I32] = "int32",
+    [AIRY_F32] = "float32", [AIRY_F64] = "float64", [AIRY_SAMPLES] = NULL};
 
 // With the micro sign in UTF-8, as Java escapes it and in Latin-1, and with a Greek mu.
 const airy_unit airy_micron_units[] = {{"um", 1},
@@ -55,8 +57,11 @@ const airy_unit airy_second_units[] = {{"s", 1},
                                        {0}};
 
 airy_element airy_sample_element(airy_sample type) {
-  airy_element_kind kind = type >= AIRY_F32 ? AIRY_FLOAT : type % 2 ? AIRY_SIGNED : AIRY_UNSIGNED;
-  return (airy_element){kind, (int)airy_sample_bytes(type)};
+  static const airy_element_kind kinds[AIRY_SAMPLES] = {
+      [AIRY_U8] = AIRY_UNSIGNED, [AIRY_I8] = AIRY_SIGNED,    [AIRY_U16] = AIRY_UNSIGNED,
+      [AIRY_I16] = AIRY_SIGNED,  [AIRY_U32] = AIRY_UNSIGNED, [AIRY_I32] = AIRY_SIGNED,
+      [AIRY_F32] = AIRY_FLOAT,   [AIRY_F64] = AIRY_FLOAT};
+  return (airy_element){.kind = kinds[type], .bytes = (int)airy_sample_bytes(type)};
 }
 
 bool airy_sample_of(airy_element element, airy_sample *type) {
@@ -84,7 +89,8 @@ airy_box airy_tiles_box(const int64_t *size, const int64_t *tile, int64_t index)
 }
 
 airy_view airy_view_packed(airy_buf buf, airy_box box, airy_sample type) {
-  return (airy_view){buf, box, {box.size[1] * box.size[2], box.size[2]}, type};
+  return (airy_view){
+      .buf = buf, .box = box, .stride = {box.size[1] * box.size[2], box.size[2]}, .type = type};
 }
 
 airy_view airy_view_part(const airy_view *view, airy_box box) {

@@ -13,12 +13,19 @@ airy_element airy_sample_element(airy_sample type);
 bool airy_sample_of(airy_element element, airy_sample *type); // false if there is none
 
 static inline int64_t airy_sample_bytes(airy_sample type) {
-  return type == AIRY_F64 ? 8 : 1 << type / 2 >> (type == AIRY_F32);
+  static const int bytes[AIRY_SAMPLES] = {
+      [AIRY_U8] = 1,  [AIRY_I8] = 1,  [AIRY_U16] = 2, [AIRY_I16] = 2,
+      [AIRY_U32] = 4, [AIRY_I32] = 4, [AIRY_F32] = 4, [AIRY_F64] = 8};
+  return bytes[type];
+}
+
+static inline bool airy_sample_is_float(airy_sample type) {
+  return type == AIRY_F32 || type == AIRY_F64;
 }
 
 // A float cannot hold all its values.
 static inline bool airy_sample_is_wide(airy_sample type) {
-  return type >= AIRY_U32 && type != AIRY_F32;
+  return type == AIRY_U32 || type == AIRY_I32 || type == AIRY_F64;
 }
 
 typedef struct {
@@ -40,7 +47,7 @@ static inline int64_t airy_form_bytes(const airy_form *form) {
   return airy_times(airy_voxels(form->size), airy_sample_bytes(form->type));
 }
 static inline airy_box airy_form_box(const airy_form *form) {
-  return (airy_box){{0}, {form->size[0], form->size[1], form->size[2]}};
+  return (airy_box){.size = {form->size[0], form->size[1], form->size[2]}};
 }
 static inline int64_t airy_box_end(const airy_box *box, int axis) {
   return box->at[axis] + box->size[axis];

@@ -1,5 +1,6 @@
 """seeds.py FOLDER: makes FOLDER/TARGET, with its line for targets.c, its seeds and other files."""
 
+import gzip
 import json
 import os
 import re
@@ -13,6 +14,7 @@ import h5py
 import hdf5plugin
 import numpy as np
 import tifffile
+from astropy.io import fits
 
 sys.path[:0] = [
     str(Path(__file__).parents[1] / folder)
@@ -103,6 +105,15 @@ def workers():
     return [json.dumps(keys | {"nbpt_rad": 9, "unit": "2th_deg"}) for keys in (new, old)]
 
 
+def fits_images():
+    """Without the padding of their last block, so that they are short enough to be mutated."""
+    blank = fits.PrimaryHDU(FRAME.astype("i2"))
+    blank.header.update(BSCALE=0.5, BLANK=1)
+    units = [fits.PrimaryHDU(np.stack([FRAME] * 2)), fits.PrimaryHDU(FRAME.astype("u2")), blank]
+    writers = (lambda name, unit=unit: unit.writeto(name, overwrite=True) for unit in units)
+    return [image[:4000] for image in written("seed.fits", *writers)]
+
+
 def targets():
     vis, integrate = "vis obsparam.yaml", "integrate in.npy --bins 9"
     yield "catalog", f"catalog.txt {vis}", [CATALOG, CATALOG.replace(" ", ";").replace(".", ",")]
@@ -128,6 +139,9 @@ def targets():
     yield "frames", "in frames", frames
     yield "chunk", "in chunk", list(chunks())
     yield "stack", "in.tif stack", tiffs()
+    yield "array", "in stack", [*frames, gzip.compress(frames[-1])]
+    yield "fits", "in stack", fits_images()
+    yield "axistags", "in.json axistags", ['{"axes": [{"key": "y", "step": NaN}, {"key": "x"}]}']
 
 
 def main(folder):

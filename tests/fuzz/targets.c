@@ -6,6 +6,8 @@
 
 #include "cli/cli.h"
 #include "io/array/frames.h"
+#include "io/file.h"
+#include "io/hdf5/h5.h"
 #include "volume/stack.h"
 
 // A few bytes can rightly unpack to a great deal, which is slow and shows nothing new.
@@ -25,8 +27,8 @@ static int visit(airy_frames *frames, const airy_frame *frame, airy_err *err) {
 }
 
 static int read_frames(const char *path, airy_cpu_level level, airy_err *err) {
-  airy_frames frames = {level, 1};
-  int rc = airy_frames_add(&frames, NULL, &path, 1, err);
+  airy_frames frames = {.cpu_level = level, .threads = 1};
+  int rc = airy_frames_add(&frames, NULL, &path, NULL, 1, err);
   for (int64_t i = 0; !rc && i < airy_min(frames.list.count, MOST_IMAGES); i++)
     rc = visit(&frames, &frames.list.at[i], err);
   airy_frames_clear(&frames);
@@ -35,13 +37,16 @@ static int read_frames(const char *path, airy_cpu_level level, airy_err *err) {
 
 // The first three bytes give the packing, the type and the length.
 static int read_chunk(const uint8_t *data, int64_t bytes, airy_cpu_level level, airy_err *err) {
+  static const airy_storage packings[] = {AIRY_STORED_BYTE_OFFSET, AIRY_STORED_BITSHUFFLE_LZ4,
+                                          AIRY_STORED_LZ4, AIRY_STORED_DEFLATE,
+                                          AIRY_STORED_SHUFFLE_DEFLATE};
   if (bytes < 3) return AIRY_OK;
-  airy_frames frames = {level, 1};
-  airy_frame frame = {"chunk",
+  airy_frames frames = {.cpu_level = level, .threads = 1};
+  airy_frame frame = {.path = "chunk",
                       .rows = 1,
                       .columns = 1 + data[1] + 256 * data[2],
                       .type.bytes = 1 << data[0] % 4,
-                      .storage = AIRY_STORED_BYTE_OFFSET + data[0] / 4 % 5,
+                      .storage = packings[data[0] / 4 % COUNT_OF(packings)],
                       .bytes = bytes - 3,
                       .memory = data + 3};
   int rc = visit(&frames, &frame, err);
@@ -67,6 +72,23 @@ done:
   return rc;
 }
 
+// As the attribute of a sound file, since HDF5's own parser is not ours to mend.
+static int read_axistags(const char *path, airy_err *err) {
+  int rc;
+  airy_pool pool = {0};
+  hid_t file = H5I_INVALID_HID;
+  char *text;
+  airy_h5_dataset image = {.rank = 2, .shape = {2, 3}, .values = "abcdef"};
+  TRY(airy_file_read_text(path, MOST_VALUES, &pool, &text, err));
+  TRY(airy_h5_create("tagged.h5", &file, err));
+  TRY(airy_h5_add(file, "data", H5T_NATIVE_UINT8, image, err));
+  rc = airy_h5_set_attribute(file, "data", "axistags", text, err);
+done:
+  airy_pool_free(&pool);
+  rc = airy_h5_close(file, "tagged.h5", rc, err);
+  return rc ? rc : read_stack("tagged.h5", err);
+}
+
 static int run_program(char **words, int count, airy_err *err) {
   words[count] = "--dry-run";
   words[count + 1] = "--device=cpu";
@@ -90,10 +112,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes) {
   if (count < 2 || !file || fwrite(data, 1, bytes, file) != bytes || fclose(file) ||
       airy_machine_cpu_level(&level, &err))
     abort();
-  int rc = !strcmp(words[1], "frames")  ? read_frames(words[0], level, &err)
-           : !strcmp(words[1], "chunk") ? read_chunk(data, (int64_t)bytes, level, &err)
-           : !strcmp(words[1], "stack") ? read_stack(words[0], &err)
-                                        : run_program(words, count, &err);
+  int rc = !strcmp(words[1], "frames")     ? read_frames(words[0], level, &err)
+           : !strcmp(words[1], "chunk")    ? read_chunk(data, (int64_t)bytes, level, &err)
+           : !strcmp(words[1], "axistags") ? read_axistags(words[0], &err)
+           : !strcmp(words[1], "stack")    ? read_stack(words[0], &err)
+                                           : run_program(words, count, &err);
   if (rc && !*err.text) abort(); // every failure has a message
   return 0;
 }

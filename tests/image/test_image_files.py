@@ -185,7 +185,7 @@ def test_hdf5_axistags_links_and_layouts():
         np.testing.assert_array_equal(converted(f"in.h5:/{axes}")[0], DATA)
     assert "has the axes tcxyz" in refused("in.h5:/tcxyz")
     assert "filter 32000 (lzf)" in refused("in.h5:/lzf")
-    assert "is a virtual dataset" in refused("in.h5:/virtual")
+    assert "virtual source lost.h5, which is missing" in refused("in.h5:/virtual")
     with h5py.File("link.h5", "w") as file:
         file["data"] = h5py.ExternalLink("in.h5", "large")
     assert image("link.h5").sum() == 2e6
@@ -345,7 +345,7 @@ def test_bad_files_are_refused():
         for tag in "ImageWidth", "ImageLength", "RowsPerStrip":
             file.pages.first.tags[tag].overwrite(30000)
     assert "truncated" in refused("claim.tif", "--dry-run")
-    assert "neither TIFF nor HDF5" in refused("layout.csv")
+    assert "of an unknown format" in refused("layout.csv")
 
     save_hyperstack("pages.tif", DATA)
     save_hyperstack("lone.tif", DATA, truncate=True)

@@ -148,7 +148,7 @@ def test_sources_of_a_growing_virtual_dataset_lie_beside_it(pattern):
     assert "virtual source part0.h5, which is missing" in run("sub/in.h5", code=2).stderr
     os.rename("part0.h5", "sub/part0.h5")
     assert "is a pipe" in run("sub/in.h5", code=2).stderr
-    assert "is a virtual dataset" in attempt("image", "sub/in.h5")
+    assert "is a pipe" in attempt("image", "sub/in.h5")
     os.remove("sub/part0.h5")
     save("sub/part0.h5", "x", FRAMES)
     same_curves(integrate("sub/in.h5"))

@@ -201,7 +201,7 @@ REFUSALS = [
     (lambda: save(GRID), "--spacing 1,2,3", "--spacing is '1,2,3'"),
     (lambda: save(GRID), "--memory 1K", "--memory is 1 KiB"),
     (lambda: cut_short(write_h5(potential=GRID)), "", "not a whole HDF5 file"),
-    (lambda: write_h5(fixed=GRID), "", "potential is missing"),
+    (lambda: write_h5(fixed=GRID), "", "has no dataset potential"),
     (arrays(source=GRID.T), "", "source has 7 x 9 nodes, expected the shape of potential, 9 x 7"),
     (
         arrays(coefficient=with_node(0, GRID * 0 + 1)),

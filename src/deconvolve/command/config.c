@@ -121,14 +121,12 @@ static int read_file(const airy_deconvolve_config *config, airy_inputs *inputs, 
                      airy_psf_source *source, airy_err *err) {
   int rc;
   airy_stack stack;
-  TRY(airy_stack_open(source->name,
-                      (airy_stack_choice){.series = -1,
-                                          .ignores_calibration = config->ignores_psf_voxel,
-                                          .sparse = config->stacks.sparse},
-                      pool, &stack, err));
-  TRY(airy_inputs_add(inputs, stack.path, err));
-  if (stack.linked) TRY(airy_inputs_add(inputs, stack.linked, err));
-  if (stack.dataset) airy_inputs_note(inputs, stack.dataset);
+  airy_stack_choice choice = {.series = -1,
+                              .ignores_calibration = config->ignores_psf_voxel,
+                              .sparse = config->stacks.sparse,
+                              .inputs = inputs};
+  TRY(airy_stack_open(source->name, choice, pool, &stack, err));
+  TRY(airy_stack_add_whole_inputs(&stack, inputs, err));
   TRY(airy_deconvolve_psf_read(&stack, pool, source, err));
   if (stack.calibrated && !config->ignores_psf_voxel)
     memcpy(source->voxel_um, stack.form.voxel_um, sizeof source->voxel_um);

@@ -39,7 +39,7 @@ static int save_psfs(airy_deconvolve_task *task, const airy_stamp *stamp, airy_e
   int rc;
   airy_pool pool = {0};
   airy_stack *psfs = &task->psfs;
-  airy_stack_writer writer = {airy_comm_alone()};
+  airy_stack_writer writer = {.comm = airy_comm_alone()};
   float *values;
   TRY(airy_stack_create(task->psfs_path, psfs, stamp, err));
   TRY(airy_stack_find_planes(psfs, err));
@@ -74,11 +74,9 @@ static int create(void *self, const char *path, const airy_stamp *stamp, airy_er
 
 static int open_files(void *self, const airy_comm *comm, const char *path, airy_err *err) {
   (void)path;
-  airy_deconvolve_task *task = self;
-  task->job.writer = (airy_stack_writer){
-      .comm = comm, .bypasses_cache = true, .token = task->job.checkpoint.token};
-  int rc = airy_series_open(&task->job.series, comm, err);
-  return rc ? rc : airy_deconvolve_find_means(&task->job, false, err);
+  airy_deconvolve_job *job = self;
+  int rc = airy_series_open(&job->series, comm, job->checkpoint.token, &job->writer, err);
+  return rc ? rc : airy_deconvolve_find_means(job, false, err);
 }
 
 static int sync_files(void *self, airy_err *err) {
@@ -103,9 +101,9 @@ done:
 static int read_stamp(const void *self, const airy_target *target, const char *path,
                       airy_pool *pool, airy_stamp *stamp, airy_err *err) {
   const airy_deconvolve_task *task = self;
-  const airy_stack *stack =
-      target->item == PSFS_ITEM ? &task->psfs : &task->job.series.at[target->item].output;
-  return airy_stack_inspect(stack, path, pool, stamp, &(int64_t){0}, err);
+  if (target->item == PSFS_ITEM)
+    return airy_stack_inspect(&task->psfs, path, pool, stamp, &(int64_t){0}, err);
+  return airy_series_read_stamp(&task->job.series, target, path, pool, stamp, err);
 }
 
 // There is no file to export, only the ranks' tallies to gather for the report.

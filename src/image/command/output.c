@@ -41,10 +41,8 @@ static int open_files(void *self, const airy_comm *comm, const char *path, airy_
     if ((job->spills || job->tables) && mkdir(job->folder, ACCESSPERMS) && errno != EEXIST)
       rc = FAILURE(AIRY_ERUN, "%s: %s", job->folder, strerror(errno));
   }
-  job->writer =
-      (airy_stack_writer){.comm = comm, .bypasses_cache = true, .token = job->checkpoint.token};
   rc = airy_agree(comm, rc, err);
-  return rc ? rc : airy_series_open(&job->series, comm, err);
+  return rc ? rc : airy_series_open(&job->series, comm, job->checkpoint.token, &job->writer, err);
 }
 
 static int sync_files(void *self, airy_err *err) {
@@ -75,8 +73,8 @@ static int locate(const void *self, const char *path, int64_t unit, airy_audit *
 
 static int read_stamp(const void *self, const airy_target *target, const char *path,
                       airy_pool *pool, airy_stamp *stamp, airy_err *err) {
-  const airy_stack *stack = &((const airy_image_job *)self)->series.at[target->item].output;
-  return airy_stack_inspect(stack, path, pool, stamp, &(int64_t){0}, err);
+  const airy_image_job *job = self;
+  return airy_series_read_stamp(&job->series, target, path, pool, stamp, err);
 }
 
 static int export(void *self, airy_ctx *ctx, const char *partial, const airy_stamp *stamp,

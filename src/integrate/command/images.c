@@ -6,6 +6,18 @@
 
 #include "core/base.h"
 #include "integrate/job.h"
+#include "io/array/array.h"
+
+static int add_input(airy_inputs *inputs, const char *name, bool given, airy_pool *pool,
+                     airy_err *err) {
+  int rc;
+  const char *path = name, *dataset;
+  if (!given) TRY(airy_array_split_name(name, pool, &path, &dataset, err));
+  TRY(airy_inputs_add_bulk(inputs, path, err));
+  airy_inputs_note(inputs, name + strlen(path));
+done:
+  return rc;
+}
 
 int airy_integrate_images_list(const airy_integrate_images *images, const char *const *names,
                                int64_t count, airy_frames *frames, airy_err *err) {
@@ -14,21 +26,47 @@ int airy_integrate_images_list(const airy_integrate_images *images, const char *
   frames->threads = images->ctx->settings.threads;
   frames->room_bytes = airy_integrate_fetch_room(images->ctx);
   airy_inputs_begin_list(images->inputs);
+  const airy_array **given = airy_pool_alloc(&frames->pool, count, sizeof(const airy_array *));
+  HAVE_MEMORY(given);
   for (int64_t i = 0; i < count; i++) {
-    const char *path = airy_frames_path(names[i], &frames->pool);
-    HAVE_MEMORY(path);
-    TRY(airy_inputs_add_bulk(images->inputs, path, err));
-    airy_inputs_note(images->inputs, names[i] + strlen(path));
+    given[i] = airy_inputs_find_array(images->inputs, names[i]);
+    TRY(add_input(images->inputs, names[i], given[i], &frames->pool, err));
   }
-  TRY(airy_frames_add(frames, &images->inputs->step, names, count, err));
+  TRY(airy_frames_add(frames, &images->inputs->step, names, given, count, err));
   NEED(frames->list.count, AIRY_EINPUT, "%s holds no frames", names[0]);
-  for (int64_t i = 0; images->no_checksum && i < frames->list.count; i++)
-    *frames->list.at[i].md5.text = 0;
-  for (const struct airy_frame_file *file = frames->linked; file; file = file->next)
+  if (images->no_checksum)
+    for (int64_t i = 0; i < frames->list.count; i++) *frames->list.at[i].md5.text = 0;
+  for (const airy_linked_file *file = frames->linked; file; file = file->next)
     TRY(airy_inputs_add_linked(images->inputs, file->path, err));
   // A run that was stopped while such values were taken as stored must not be continued.
   if (frames->converts) airy_inputs_note(images->inputs, "converted");
 done:
+  return rc;
+}
+
+int airy_integrate_images_take_monitor(const airy_integrate_images *images, const char *name,
+                                       airy_frames *frames, airy_err *err) {
+  int rc;
+  airy_pool pool = {0};
+  airy_array_choice choice = {.given = airy_inputs_find_array(images->inputs, name)};
+  airy_stored_array monitor;
+  airy_array_reader reader = {0};
+  airy_array_box all = {0};
+  double *values;
+  TRY(airy_inputs_add(images->inputs, name, err));
+  TRY(airy_array_open(name, choice, &pool, &monitor, err));
+  int64_t count = airy_array_count(monitor.shape, monitor.rank);
+  NEED(count == 1 || count == frames->list.count, AIRY_EINPUT,
+       "the monitor %s has %" PRId64 " values, expected 1 or one for each of %" PRId64 " frames",
+       name, count, frames->list.count);
+  ALLOC(&pool, values, count);
+  memcpy(all.size, monitor.shape, sizeof all.size);
+  TRY(airy_array_read_doubles(&reader, &monitor, &all, values, err));
+  for (int64_t i = 0; i < frames->list.count; i++) frames->list.at[i].monitor = values[i % count];
+  frames->monitor_key = name;
+done:
+  airy_array_reader_close(&reader);
+  airy_pool_free(&pool);
   return rc;
 }
 
@@ -48,7 +86,8 @@ static int visit_all(const airy_integrate_images *images, airy_frames *frames,
                      const airy_frame_list *list, airy_frame_taker *take, void *self,
                      airy_err *err) {
   int rc = AIRY_OK;
-  for (int64_t i = 0; airy_lockstep_leads(&images->inputs->step) && i < list->count; i++) {
+  if (!airy_lockstep_leads(&images->inputs->step)) goto done;
+  for (int64_t i = 0; i < list->count; i++) {
     TRY(airy_integrate_images_check_shape(&list->at[i], images->like, err));
     TRY(airy_frames_visit(frames, &list->at[i], take, self, err));
   }
@@ -133,7 +172,9 @@ static int add_mask(const airy_integrate_images *images, const char *name, int r
   int rc = airy_integrate_images_list(images, &name, 1, &frames, err);
   bool by_name = !rc && rows == AIRY_INTEGRATE_ROWS_BY_NAME && airy_text_ends_with(name, ".mask") &&
                  frames.list.at->in_tiff;
-  masking m = {mask, images->like, by_name || rows == AIRY_INTEGRATE_ROWS_FLIPPED};
+  masking m = {.mask = mask,
+               .like = images->like,
+               .flipped = by_name || rows == AIRY_INTEGRATE_ROWS_FLIPPED};
   if (!rc) rc = visit_all(images, &frames, &frames.list, mask_nonzero, &m, err);
   airy_inputs_note(images->inputs, m.flipped ? "flipped" : "");
   if (!rc && by_name)

@@ -15,6 +15,11 @@ typedef struct {
 int airy_integrate_images_list(const airy_integrate_images *images, const char *const *names,
                                int64_t count, airy_frames *frames, airy_err *err);
 
+// From the array that the library's caller has put under this name: one value, or one for each
+// frame.
+int airy_integrate_images_take_monitor(const airy_integrate_images *images, const char *name,
+                                       airy_frames *frames, airy_err *err);
+
 int airy_integrate_images_check_shape(const airy_frame *frame, const airy_frame *like,
                                       airy_err *err);
 

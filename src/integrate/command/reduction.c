@@ -39,7 +39,9 @@ static int read_slice(const char *text, int64_t total, slice *s, airy_err *err) 
   }
   int64_t first = given[0] ? airy_clamp(number[0], low, high) : step > 0 ? low : high;
   int64_t stop = given[1] ? airy_clamp(number[1], low, high) : step > 0 ? high : low;
-  *s = (slice){first, step, airy_div_up(step > 0 ? stop - first : first - stop, llabs(step))};
+  *s = (slice){.first = first,
+               .step = step,
+               .count = airy_div_up(step > 0 ? stop - first : first - stop, llabs(step))};
   NEED(s->count > 0, AIRY_EINPUT, "--frames %s takes none of the %" PRId64 " frames", text, total);
 done:
   return rc;
@@ -49,12 +51,13 @@ done:
 static void cut(airy_frame_list *list, slice s) {
   int64_t lowest = airy_min(s.first, s.first + (s.count - 1) * s.step);
   for (int64_t i = 0; i < s.count; i++) list->at[i] = list->at[lowest + i * llabs(s.step)];
-  for (int64_t i = 0, j = s.count - 1; s.step < 0 && i < j; i++, j--) {
+  list->count = s.count;
+  if (s.step > 0) return;
+  for (int64_t i = 0, j = s.count - 1; i < j; i++, j--) {
     airy_frame frame = list->at[i];
     list->at[i] = list->at[j];
     list->at[j] = frame;
   }
-  list->count = s.count;
 }
 
 // *model is a frame whose shape all must have, or else becomes the first sound one.
@@ -64,10 +67,16 @@ static int check_frames(const airy_frames *frames, bool skips_bad, const airy_fr
   const airy_frame *first = frames->list.at, *end = first + frames->list.count;
   for (const airy_frame *f = first; f < end && !*model; f++)
     if (!f->fault) *model = f;
-  if (!*model) return airy_frame_refuse(first, first->fault, err), AIRY_EINPUT;
+  if (!*model) {
+    airy_frame_refuse(first, first->fault, err);
+    return AIRY_EINPUT;
+  }
   for (const airy_frame *f = first; f < end; f++) {
     if (f->fault && skips_bad) continue;
-    if (f->fault) return airy_frame_refuse(f, f->fault, err), airy_integrate_offer_skip(err);
+    if (f->fault) {
+      airy_frame_refuse(f, f->fault, err);
+      return airy_integrate_offer_skip(err);
+    }
     TRY(airy_integrate_images_check_shape(f, *model, err));
     NEED(!frames->monitor_key || (f->monitor > 0 && isfinite(f->monitor)), AIRY_EINPUT,
          "%s: the monitor %s is %s, expected a positive number", airy_frame_name(f).text,
@@ -113,8 +122,10 @@ static int read_frames(airy_integrate_images *images, const airy_request *reques
   int64_t words = 0;
   slice s;
   while (request->words[words]) words++;
-  source->monitor_key = config->monitor;
+  bool monitor_given = config->monitor && airy_inputs_find_array(images->inputs, config->monitor);
+  if (!monitor_given) source->monitor_key = config->monitor;
   TRY(airy_integrate_images_list(images, request->words, words, source, err));
+  if (monitor_given) TRY(airy_integrate_images_take_monitor(images, config->monitor, source, err));
   int64_t total = source->list.count;
   TRY(read_slice(config->frames, total, &s, err));
   cut(&source->list, s);
@@ -150,7 +161,7 @@ int airy_integrate_reduction_read(const airy_ctx *ctx, const airy_request *reque
   int rc;
   airy_integrate_config *config = request->config;
   airy_pool *pool = &r->job.pool, scratch = {0};
-  airy_integrate_images images = {ctx, inputs, .no_checksum = config->no_checksum};
+  airy_integrate_images images = {.ctx = ctx, .inputs = inputs, .no_checksum = config->no_checksum};
   airy_integrate_setup setup;
   airy_calibration calibration;
   if (config->config_path) {

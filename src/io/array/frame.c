@@ -1,5 +1,7 @@
 #include "io/array/frame.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <libdeflate.h>
 #include <lz4.h>
@@ -10,8 +12,8 @@
 
 #include "core/base.h"
 #include "core/pool.h"
-#include "io/array/formats/tiff.h"
 #include "io/array/gzip.h"
+#include "io/array/strided.h"
 #include "io/codecs/unpack.h"
 #include "io/file.h"
 #include "io/mapping.h"
@@ -22,6 +24,25 @@ enum { WINDOW_BYTES = 64 << 10, CHUNK_HEADER_BYTES = 12, LONGEST_OFFSET = 15 };
 
 static const airy_unpack_kernels *const kernels_at[] = {AIRY_LEVEL_ADDRESSES(airy_unpack)};
 
+static const struct {
+  bool streams;
+  bool loaded; // all its stored bytes are held at once
+  int copies;
+} storages[] = {[AIRY_STORED_PLAIN] = {.streams = true},
+                [AIRY_STORED_BYTE_OFFSET] = {.streams = true},
+                [AIRY_STORED_BITSHUFFLE_LZ4] = {.copies = 0},
+                [AIRY_STORED_LZ4] = {.loaded = true, .copies = 1},
+                [AIRY_STORED_DEFLATE] = {.loaded = true, .copies = 1},
+                [AIRY_STORED_SHUFFLE_DEFLATE] = {.loaded = true, .copies = 2},
+                [AIRY_STORED_STRIDED] = {.copies = 1},
+                [AIRY_STORED_FIT2D_BITS] = {.copies = 1},
+                [AIRY_STORED_BY_LIBRARY] = {.copies = 1},
+                [AIRY_STORED_HDF5] = {.copies = 0}};
+
+bool airy_storage_streams(airy_storage storage) { return storages[storage].streams; }
+
+int airy_storage_copies(airy_storage storage) { return storages[storage].copies; }
+
 airy_err airy_frame_name(const airy_frame *frame) {
   airy_err name;
   airy_err_set(&name, "%s%s%s: frame %" PRId64, frame->path, frame->dataset ? "::" : "",
@@ -30,8 +51,10 @@ airy_err airy_frame_name(const airy_frame *frame) {
 }
 
 int airy_frame_refuse(const airy_frame *frame, airy_frame_fault fault, airy_err *err) {
-  static const char *const words[] = {"is sound", "is truncated", "is corrupt",
-                                      "was never written"};
+  static const char *const words[] = {[AIRY_FRAME_SOUND] = "is sound",
+                                      [AIRY_FRAME_TRUNCATED] = "is truncated",
+                                      [AIRY_FRAME_CORRUPT] = "is corrupt",
+                                      [AIRY_FRAME_UNWRITTEN] = "was never written"};
   if (frame->problem) return FAILURE(AIRY_EINPUT, "%s", frame->problem);
   return FAILURE(AIRY_EINPUT, "%s %s", airy_frame_name(frame).text, words[fault]);
 }
@@ -167,14 +190,25 @@ done:
   return rc;
 }
 
-static int open_file(airy_frame_reader *r, airy_err *err) {
+static int borrow_file(airy_frame_reader *r, int fd, int64_t *bytes, airy_err *err) {
+  r->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+  if (r->fd < 0) return FAILURE(AIRY_ERUN, "%s: %s", r->frame.path, strerror(errno));
+  *bytes = lseek(r->fd, 0, SEEK_END);
+  return AIRY_OK;
+}
+
+static int open_file(airy_frame_reader *r, int fd, airy_err *err) {
+  int rc;
   const airy_frame *f = &r->frame;
   int64_t bytes = 0;
   bool whole = true;
-  int rc = f->gzipped && !f->unzipped_bytes
-               ? airy_gzip_open(f->path, INT64_MAX, airy_frame_reader_bytes(f), &r->fd, &bytes,
-                                &whole, err)
-               : airy_file_open(f->path, &r->fd, &bytes, err);
+  if (fd >= 0)
+    rc = borrow_file(r, fd, &bytes, err);
+  else if (f->gzipped && !f->unzipped_bytes)
+    rc =
+        airy_gzip_open(f->path, INT64_MAX, airy_frame_reader_bytes(f), &r->fd, &bytes, &whole, err);
+  else
+    rc = airy_file_open(f->path, &r->fd, &bytes, err);
   r->has_file = r->fd >= 0;
   TRY(rc);
   if (f->unzipped_bytes) return unzip(r, bytes, err);
@@ -187,11 +221,16 @@ done:
 
 int airy_frame_start(airy_frame_reader *r, const airy_frame *frame, airy_cpu_level level,
                      airy_err *err) {
+  return airy_frame_start_in(r, frame, -1, level, err);
+}
+
+int airy_frame_start_in(airy_frame_reader *r, const airy_frame *frame, int fd, airy_cpu_level level,
+                        airy_err *err) {
   static const uint8_t nothing;
   int rc;
   close_file(r);
-  *r = (airy_frame_reader){*frame,
-                           kernels_at[level],
+  *r = (airy_frame_reader){.frame = *frame,
+                           .kernels = kernels_at[level],
                            .at = &nothing,
                            .end = &nothing,
                            .packed = airy_frame_unpacked_bytes(frame),
@@ -204,7 +243,7 @@ int airy_frame_start(airy_frame_reader *r, const airy_frame *frame, airy_cpu_lev
     r->at = frame->memory;
     r->end = r->at + frame->bytes;
   } else {
-    TRY(open_file(r, err));
+    TRY(open_file(r, fd, err));
   }
   add_to_md5(r, r->at, r->end - r->at);
   if (frame->storage == AIRY_STORED_BITSHUFFLE_LZ4 || frame->storage == AIRY_STORED_LZ4)
@@ -293,28 +332,31 @@ done:
   return rc;
 }
 
-// Each of a frame's values lies among those of all the other frames, so a mapping is quickest.
-static int unpack_columns(airy_frame_reader *r, uint8_t *to, airy_err *err) {
-  int rc = AIRY_OK;
+// In a file, each value may lie among those of all the other frames, so a mapping is quickest.
+static int unpack_strided(airy_frame_reader *r, uint8_t *to, airy_err *err) {
   const airy_frame *f = &r->frame;
-  int64_t size = f->type.bytes, stride = f->depth * size, length = f->offset + f->bytes;
-  uint8_t *map = airy_mapping_open(r->fd, length);
-  int64_t most = map ? f->rows : 1 + (WINDOW_BYTES - size) / stride;
-  if (!map) TRY(reserve(&r->window, WINDOW_BYTES, err));
-  for (int64_t column = 0; column < f->columns; column++)
-    for (int64_t row = 0; row < f->rows; row += most) {
-      int64_t count = airy_min(most, f->rows - row);
-      int64_t at = f->offset + f->index * size + (column * f->rows + row) * stride;
-      const uint8_t *values = map ? map + at : bytes_of(&r->window);
-      if (!map)
-        TRY(airy_file_read_at(r->fd, f->path, at, (count - 1) * stride + size, bytes_of(&r->window),
-                              err));
-      for (int64_t i = 0; i < count; i++)
-        memcpy(to + ((row + i) * f->columns + column) * size, values + i * stride, size);
-    }
+  int64_t length = f->offset + f->bytes;
+  char *map = f->memory ? NULL : airy_mapping_open(r->fd, length);
+  airy_strided from = {.fd = r->fd,
+                       .path = f->path,
+                       .memory = f->memory ? f->memory : map,
+                       .offset = f->offset,
+                       .value_bytes = f->type.bytes,
+                       .rank = 2,
+                       .size = {f->rows, f->columns},
+                       .stride = {f->stride[0], f->stride[1]}};
+  int rc = airy_strided_read(&from, to, err);
+  r->at = r->end;
   r->unread = 0;
-done:
   if (map) munmap(map, length);
+  return rc;
+}
+
+static int unpack_by_library(airy_frame_reader *r, uint8_t *to, airy_err *err) {
+  int rc;
+  airy_frame_window all = {.rows = r->frame.rows, .columns = r->frame.columns};
+  SOUND(r->frame.decode(r->fd, &r->frame, &all, to), AIRY_FRAME_CORRUPT);
+done:
   return rc;
 }
 
@@ -340,9 +382,9 @@ static int unpack(airy_frame_reader *r, uint8_t *to, int64_t bytes, airy_err *er
       break;
     case AIRY_STORED_DEFLATE:
     case AIRY_STORED_SHUFFLE_DEFLATE: TRY(unpack_deflate(r, to, bytes, err)); break;
-    case AIRY_STORED_COLUMNS: TRY(unpack_columns(r, to, err)); break;
+    case AIRY_STORED_STRIDED: TRY(unpack_strided(r, to, err)); break;
     case AIRY_STORED_FIT2D_BITS: TRY(unpack_fit2d_bits(r, to, err)); break;
-    case AIRY_STORED_TIFF: SOUND(airy_tiff_decode(r->fd, &r->frame, to), AIRY_FRAME_CORRUPT); break;
+    case AIRY_STORED_BY_LIBRARY: TRY(unpack_by_library(r, to, err)); break;
     default: TRY(copy_stored(r, to, bytes, err));
   }
   airy_elements_to_native(r->frame.type, to, bytes / r->frame.type.bytes);
@@ -368,7 +410,7 @@ int airy_frame_read(airy_frame_reader *r, int64_t count, void *room, const void 
   *values = room;
   for (int64_t filled = 0, bytes; filled < wanted; filled += bytes) {
     if (!r->ready_bytes) {
-      bytes = f->storage < AIRY_STORED_BITSHUFFLE_LZ4 ? wanted : next_block_bytes(r);
+      bytes = storages[f->storage].streams ? wanted : next_block_bytes(r);
       bool fits = bytes <= wanted - filled;
       if (!fits) TRY(reserve(&r->block, bytes, err));
       TRY(unpack(r, fits ? (uint8_t *)room + filled : bytes_of(&r->block), bytes, err));
@@ -389,9 +431,8 @@ done:
 }
 
 int64_t airy_frame_reader_bytes(const airy_frame *frame) {
-  int copies = 2 * frame->gzipped + (frame->storage == AIRY_STORED_SHUFFLE_DEFLATE) +
-               (frame->storage >= AIRY_STORED_LZ4 && frame->storage != AIRY_STORED_HDF5);
-  bool loaded = frame->storage >= AIRY_STORED_LZ4 && frame->storage < AIRY_STORED_COLUMNS;
+  int copies = 2 * frame->gzipped + storages[frame->storage].copies;
+  bool loaded = storages[frame->storage].loaded;
   return copies * airy_frame_unpacked_bytes(frame) + (loaded ? frame->bytes : 0) +
          INT64_C(2) * WINDOW_BYTES;
 }

@@ -13,14 +13,13 @@ typedef enum {
   AIRY_STORED_PLAIN,
   AIRY_STORED_BYTE_OFFSET,    // CBF's
   AIRY_STORED_BITSHUFFLE_LZ4, // HDF5's filter 32008
-  // The rest are unpacked whole.
-  AIRY_STORED_LZ4, // HDF5's filter 32004
+  AIRY_STORED_LZ4,            // HDF5's filter 32004
   AIRY_STORED_DEFLATE,
   AIRY_STORED_SHUFFLE_DEFLATE,
-  AIRY_STORED_COLUMNS,    // Fortran's order, in a stack of `depth` frames
+  AIRY_STORED_STRIDED,    // plain, but not packed in C's order, or not aligned in memory
   AIRY_STORED_FIT2D_BITS, // each row in whole 32-bit words
-  AIRY_STORED_TIFF,       // `offset` is the page's directory
-  AIRY_STORED_HDF5        // in a way that only the library can read
+  AIRY_STORED_BY_LIBRARY, // which `decode` calls
+  AIRY_STORED_HDF5        // in a way that only HDF5 can read
 } airy_storage;
 
 // Outputs hold these numbers.
@@ -32,12 +31,24 @@ typedef enum {
 } airy_frame_fault;
 
 typedef struct {
+  int64_t top, left, rows, columns;
+} airy_frame_window;
+
+// Part of a frame of the open file, packed and in this machine's byte order. False if the frame is
+// corrupt. From any thread.
+struct airy_frame;
+typedef bool airy_frame_decoder(int fd, const struct airy_frame *frame,
+                                const airy_frame_window *window, void *values);
+
+typedef struct airy_frame {
   const char *path, *dataset; // the second is NULL but in HDF5
   int64_t index;              // within those
   int64_t rows, columns;
   airy_element type;
   airy_storage storage;
-  int64_t offset, bytes, depth;
+  int64_t offset, bytes;
+  int64_t stride[2]; // bytes from row to row and from column to column, if it is strided
+  airy_frame_decoder *decode;
   const void *memory;     // if set, the stored bytes are here and not in the file
   int64_t unzipped_bytes; // of a gzipped file, if it is to be unzipped at one stroke
   bool gzipped, in_tiff;
@@ -51,6 +62,18 @@ typedef struct {
 static inline int64_t airy_frame_unpacked_bytes(const airy_frame *frame) {
   return frame->rows * frame->columns * frame->type.bytes;
 }
+
+// In size and type, though not perhaps in byte order.
+static inline bool airy_frames_are_alike(const airy_frame *a, const airy_frame *b) {
+  return a->rows == b->rows && a->columns == b->columns && a->type.kind == b->type.kind &&
+         a->type.bytes == b->type.bytes;
+}
+
+// Any number of its values can be unpacked at a time.
+bool airy_storage_streams(airy_storage storage);
+
+// The copies of all of its values that unpacking a frame makes.
+int airy_storage_copies(airy_storage storage);
 
 // "FILE: frame 7"
 airy_err airy_frame_name(const airy_frame *frame);
@@ -79,6 +102,10 @@ int64_t airy_frame_reader_bytes(const airy_frame *frame);
 
 int airy_frame_start(airy_frame_reader *reader, const airy_frame *frame, airy_cpu_level level,
                      airy_err *err);
+
+// The same in a file that is open, and unzipped. The descriptor stays the caller's.
+int airy_frame_start_in(airy_frame_reader *reader, const airy_frame *frame, int fd,
+                        airy_cpu_level level, airy_err *err);
 
 // The next values, in this machine's byte order and until the next call. They are put in `room` or
 // left where they are. Reading the last one also checks that nothing is left over, and the MD5.

@@ -2,51 +2,14 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "core/base.h"
-#include "core/lock.h"
-#include "io/file.h"
-#include "io/hdf5/links.h"
 #include "io/hdf5/values.h"
-#include "io/held.h"
 #include "io/text/spelling.h"
 
 // Deflate shrinks data about a thousand times at best.
 enum { MOST_VALUES_PER_BYTE = 1100 };
-
-hid_t airy_h5_keep(airy_h5_scope *scope, hid_t id) {
-  if (id >= 0 && scope->count < COUNT_OF(scope->ids)) scope->ids[scope->count++] = id;
-  return id;
-}
-
-void airy_h5_release(airy_h5_scope *scope) {
-  while (scope->count) H5Idec_ref(scope->ids[--scope->count]);
-}
-
-static herr_t take_innermost(unsigned depth, const H5E_error2_t *error, void *phrase) {
-  airy_phrase *reason = phrase;
-  if (depth || !error->desc) return 0;
-  // A failed system call comes with a page of details around its message.
-  const char *marker = "error message = '", *system = strstr(error->desc, marker);
-  const char *text = system ? system + strlen(marker) : error->desc;
-  snprintf(reason->text, sizeof reason->text, "%.*s", (int)strcspn(text, system ? "'" : "\n"),
-           text);
-  return 0;
-}
-
-airy_phrase airy_h5_reason(void) {
-  airy_phrase reason = {"HDF5 gave no reason"};
-  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, take_innermost, &reason);
-  if (strstr(reason.text, "bad") && strstr(reason.text, "version number"))
-    return airy_text_print(
-        "it needs a newer HDF5 than airy's %d.%d, or is damaged (%s); h5py avoids the newest "
-        "layouts with libver=\"v114\"",
-        H5_VERS_MAJOR, H5_VERS_MINOR, reason.text);
-  return reason;
-}
 
 // "FILE: NAME". Without a name, the handle's own.
 static airy_err place(hid_t id, const char *name) {
@@ -63,72 +26,6 @@ static int check(herr_t status, int code, hid_t id, const char *name, airy_err *
   return FAILURE(code, "%s: %s", place(id, name).text, reason.text);
 }
 
-void airy_h5_own_library(void) {
-  H5dont_atexit(); // its handler crashes after a failed close
-  // HDF5 opens virtual sources without our access list, and not at all if we have them open with
-  // it.
-  setenv("HDF5_USE_FILE_LOCKING", "FALSE", true);
-}
-
-airy_h5_host airy_h5_enter(void) {
-  airy_h5_host host = {0};
-  airy_lock(AIRY_LOCK_HDF5);
-  host.known = H5Eget_auto2(H5E_DEFAULT, &host.handler, &host.data) >= 0;
-  H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
-  return host;
-}
-
-void airy_h5_leave(airy_h5_host host) {
-  H5Eclear2(H5E_DEFAULT);
-  if (host.known) H5Eset_auto2(H5E_DEFAULT, host.handler, host.data);
-  airy_unlock(AIRY_LOCK_HDF5);
-}
-
-// The signature starts the file, or follows a user block of 512 bytes times a power of two.
-bool airy_h5_is_hdf5(const char *path) {
-  static const char signature[8] = {'\x89', 'H', 'D', 'F', '\r', '\n', '\x1A', '\n'};
-  char found[sizeof signature];
-  int fd;
-  int64_t bytes;
-  bool is = false;
-  if (airy_file_open(path, &fd, &bytes, &(airy_err){""})) return false;
-  for (int64_t at = 0; !is && at < bytes; at = airy_max(2 * at, 512))
-    is = pread(fd, found, sizeof found, at) == sizeof found &&
-         !memcmp(found, signature, sizeof found);
-  close(fd);
-  return is;
-}
-
-// The host's error handler, from when this thread opened a file outside airy_h5_enter.
-static _Thread_local airy_h5_host displaced;
-
-void airy_h5_restore_handler(void) {
-  if (displaced.handler) H5Eset_auto2(H5E_DEFAULT, displaced.handler, displaced.data);
-  displaced.handler = NULL;
-}
-
-static hid_t access_list(const char *path, airy_h5_scope *scope) {
-  airy_h5_host host = {0};
-  if (H5Eget_auto2(H5E_DEFAULT, &host.handler, &host.data) >= 0 && host.handler) displaced = host;
-  H5Eset_auto2(H5E_DEFAULT, NULL, NULL); // it would print
-  hid_t list = airy_h5_keep(scope, H5Pcreate(H5P_FILE_ACCESS));
-  // The default driver follows the link to such a file, and finds no name at its end.
-  if (airy_path_is_in_memory(path)) H5Pset_fapl_stdio(list);
-  H5Pset_file_locking(list, false, true); // clusters often lack locks, and the state file has ours
-  return list;
-}
-
-int airy_h5_open(const char *path, airy_h5_scope *scope, hid_t *file, airy_err *err) {
-  int rc;
-  TRY(airy_file_check(path, NULL, err));
-  NEED(airy_h5_is_hdf5(path), AIRY_EINPUT, "%s is not a whole HDF5 file: it has no signature",
-       path);
-  *file = airy_h5_keep(scope, H5Fopen(path, H5F_ACC_RDONLY, access_list(path, scope)));
-  NEED(*file >= 0, AIRY_EINPUT, "%s is not a whole HDF5 file: %s", path, airy_h5_reason().text);
-done:
-  return rc;
-}
-
 static herr_t check_link(hid_t file, const char *name, const H5L_info_t *info, void *unused) {
   (void)info;
   (void)unused;
@@ -141,13 +38,6 @@ static herr_t check_link(hid_t file, const char *name, const H5L_info_t *info, v
 
 bool airy_h5_is_sound(hid_t file) {
   return H5Lvisit(file, H5_INDEX_NAME, H5_ITER_NATIVE, check_link, NULL) >= 0;
-}
-
-bool airy_h5_has(hid_t file, const char *name) {
-  airy_h5_target target;
-  bool has = airy_h5_resolve(file, name, &target, &(airy_err){""}) || target.found;
-  airy_h5_target_clear(&target);
-  return has;
 }
 
 static int open_named(hid_t file, const char *name, airy_h5_scope *scope, hid_t *dataset,
@@ -222,37 +112,43 @@ const char *airy_h5_home(hid_t object, airy_pool *pool) {
   return path;
 }
 
-int airy_h5_open_sparse(hid_t file, const char *name, int rank, airy_h5_gaps gaps,
-                        airy_h5_scope *scope, hid_t *dataset, int64_t *shape, airy_err *err) {
+int airy_h5_check_written(hid_t file, const char *name, hid_t dataset, airy_h5_gaps gaps,
+                          airy_err *err) {
   int rc;
   hsize_t extent[H5S_MAX_RANK], file_bytes = 0;
-  TRY(open_named(file, name, scope, dataset, err));
-  TRY(check_layout(*dataset, err));
-  hid_t space = airy_h5_keep(scope, H5Dget_space(*dataset));
-  int found = H5Sget_simple_extent_dims(space, extent, NULL);
-  NEED(found == rank, AIRY_EINPUT, "%s has %d axes, expected %d", place(file, name).text, found,
-       rank);
+  if (gaps == AIRY_GAPS_TAKEN) return AIRY_OK;
+  hid_t space = H5Dget_space(dataset);
+  int rank = H5Sget_simple_extent_dims(space, extent, NULL);
+  H5Sclose(space);
   int64_t values = 1;
-  for (int axis = 0; axis < rank; axis++) {
-    shape[axis] = (int64_t)(extent[axis] & INT64_MAX);
-    values = airy_times(values, shape[axis]);
-  }
-  if (gaps == AIRY_GAPS_TAKEN) goto done;
+  for (int axis = 0; axis < rank; axis++)
+    values = airy_times(values, (int64_t)(extent[axis] & INT64_MAX));
   const char *remedy = gaps == AIRY_GAPS_OFFERED ? "; --sparse takes missing chunks as zeros" : "";
-  hid_t home = H5Iget_file_id(*dataset); // a link may lead into another file
+  hid_t home = H5Iget_file_id(dataset); // a link may lead into another file
   H5Fget_filesize(home, &file_bytes);
   H5Idec_ref(home);
   NEED(values / MOST_VALUES_PER_BYTE <= (int64_t)file_bytes, AIRY_EINPUT,
        "%s claims %" PRId64 " values, more than the file can hold%s", place(file, name).text,
        values, remedy);
-  if (airy_h5_has_gaps(*dataset)) rc = refuse_gaps(*dataset, remedy, err);
+  if (airy_h5_has_gaps(dataset)) rc = refuse_gaps(dataset, remedy, err);
 done:
   return rc;
 }
 
 int airy_h5_open_dataset(hid_t file, const char *name, int rank, airy_h5_scope *scope,
                          hid_t *dataset, int64_t *shape, airy_err *err) {
-  return airy_h5_open_sparse(file, name, rank, AIRY_GAPS_REFUSED, scope, dataset, shape, err);
+  int rc;
+  hsize_t extent[H5S_MAX_RANK];
+  TRY(open_named(file, name, scope, dataset, err));
+  TRY(check_layout(*dataset, err));
+  hid_t space = airy_h5_keep(scope, H5Dget_space(*dataset));
+  int found = H5Sget_simple_extent_dims(space, extent, NULL);
+  NEED(found == rank, AIRY_EINPUT, "%s has %d axes, expected %d", place(file, name).text, found,
+       rank);
+  for (int axis = 0; axis < rank; axis++) shape[axis] = (int64_t)(extent[axis] & INT64_MAX);
+  rc = airy_h5_check_written(file, name, *dataset, AIRY_GAPS_REFUSED, err);
+done:
+  return rc;
 }
 
 int airy_h5_read_sparse(hid_t file, const char *name, airy_h5_gaps gaps, hid_t type, int64_t count,
@@ -427,7 +323,7 @@ int airy_h5_write_box(hid_t dataset, hid_t type, const int64_t *start, const int
 int airy_h5_create(const char *path, hid_t *file, airy_err *err) {
   int rc;
   airy_h5_scope scope = {0};
-  hid_t list = access_list(path, &scope);
+  hid_t list = airy_h5_access_list(path, &scope);
   H5Pset_alignment(list, 1 << 16, 1 << 12); // so that ranks' large writes share no page
   *file = H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, list);
   NEED(*file >= 0, AIRY_ERUN, "%s: %s", path, airy_h5_reason().text);
@@ -439,7 +335,7 @@ done:
 int airy_h5_open_shared(const airy_comm *comm, const char *path, hid_t *file, airy_err *err) {
   int rc;
   airy_h5_scope scope = {0};
-  hid_t list = access_list(path, &scope);
+  hid_t list = airy_h5_access_list(path, &scope);
   // Either cache would hold back data that the state file calls finished.
   H5Pset_sieve_buf_size(list, 0);
   H5Pset_cache(list, 0, 0, 0, 0);
@@ -546,5 +442,5 @@ int airy_h5_set_attribute(hid_t file, const char *object, const char *name, cons
 
 int airy_h5_set_texts(hid_t file, const char *object, const char *name, const char *const *texts,
                       int64_t count, airy_err *err) {
-  return put_texts(file, object, name, texts, (airy_h5_dataset){1, {count}}, err);
+  return put_texts(file, object, name, texts, (airy_h5_dataset){.rank = 1, .shape = {count}}, err);
 }

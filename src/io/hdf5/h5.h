@@ -2,48 +2,11 @@
 // main thread for a file that ranks share.
 #pragma once
 
-#include <hdf5.h>
-
-#include "core/pool.h"
-#include "core/text.h"
+#include "io/hdf5/links.h"
 #include "mpi/comm.h"
 
-// Handles that close together, in reverse order. Starts zeroed.
-typedef struct {
-  hid_t ids[16];
-  int count;
-} airy_h5_scope;
-
-// Returns the handle. HDF5 passes a failed one on, so only the last call of a chain needs a check.
-hid_t airy_h5_keep(airy_h5_scope *scope, hid_t id);
-void airy_h5_release(airy_h5_scope *scope);
-
-// Settings for the whole process, which only the program may make, before any other call.
-void airy_h5_own_library(void);
-
-// Around all use of HDF5 that libairy or a worker thread can reach. Entering takes the process's
-// one lock and starts HDF5. Leaving puts the host's error handler back.
-typedef struct {
-  bool known; // false if the host set its handler through HDF5's oldest interface
-  H5E_auto2_t handler;
-  void *data;
-} airy_h5_host;
-
-airy_h5_host airy_h5_enter(void);
-void airy_h5_leave(airy_h5_host host);
-
-// A job holds the lock itself, so that HDF5 starts only if it opens such a file. It calls this
-// last.
-void airy_h5_restore_handler(void);
-
-// HDF5's reason for the last failure.
-airy_phrase airy_h5_reason(void);
-
 // Reading gives AIRY_EINPUT and writing AIRY_ERUN. Messages name the file and the object.
-int airy_h5_open(const char *path, airy_h5_scope *scope, hid_t *file, airy_err *err);
-bool airy_h5_is_hdf5(const char *path);         // by its signature, without starting HDF5
-bool airy_h5_is_sound(hid_t file);              // every object in it opens
-bool airy_h5_has(hid_t file, const char *name); // a link that leads nowhere counts
+bool airy_h5_is_sound(hid_t file); // every object in it opens
 
 // The number of a dataset's axes, or -1.
 int airy_h5_rank(hid_t file, const char *name);
@@ -63,8 +26,10 @@ typedef enum {
   AIRY_GAPS_TAKEN    // the caller zeroes its buffer before each read
 } airy_h5_gaps;
 
-int airy_h5_open_sparse(hid_t file, const char *name, int rank, airy_h5_gaps gaps,
-                        airy_h5_scope *scope, hid_t *dataset, int64_t *shape, airy_err *err);
+// Of an open dataset that lies in one file.
+int airy_h5_check_written(hid_t file, const char *name, hid_t dataset, airy_h5_gaps gaps,
+                          airy_err *err);
+
 int airy_h5_read_sparse(hid_t file, const char *name, airy_h5_gaps gaps, hid_t type, int64_t count,
                         void *values, airy_err *err);
 

@@ -96,6 +96,13 @@ int airy_h5_resolve(hid_t file, const char *path, airy_h5_target *target, airy_e
 
 void airy_h5_target_clear(airy_h5_target *target) { move_to(target, H5I_INVALID_HID); }
 
+bool airy_h5_has(hid_t file, const char *name) {
+  airy_h5_target target;
+  bool has = airy_h5_resolve(file, name, &target, &(airy_err){""}) || target.found;
+  airy_h5_target_clear(&target);
+  return has;
+}
+
 static bool has_external_storage(hid_t dataset) {
   hid_t layout = H5Dget_create_plist(dataset);
   bool has = H5Pget_external_count(layout) > 0;

@@ -6,7 +6,7 @@
 
 #include <limits.h>
 
-#include "io/hdf5/h5.h"
+#include "io/hdf5/handles.h"
 
 // Where a path ends: at the hard link `leaf` of `group`. Clear it even after a failure.
 typedef struct {
@@ -20,6 +20,8 @@ typedef struct {
 // nothing, so that short memory cannot pass for a missing object.
 int airy_h5_resolve(hid_t file, const char *path, airy_h5_target *target, airy_err *err);
 void airy_h5_target_clear(airy_h5_target *target);
+
+bool airy_h5_has(hid_t file, const char *name); // a link that leads nowhere counts
 
 // Until airy_h5_check_storage has passed, neither read the dataset nor ask for its space.
 int airy_h5_open_linked(hid_t file, const char *path, airy_h5_scope *scope, hid_t *dataset,

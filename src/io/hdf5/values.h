@@ -1,7 +1,7 @@
 // What a dataset's stored values are: their type, and whether they were all written.
 #pragma once
 
-#include "io/hdf5/h5.h"
+#include "io/hdf5/handles.h"
 
 typedef struct {
   airy_element element;

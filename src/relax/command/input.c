@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "io/file.h"
+#include "io/hdf5/h5.h"
 #include "io/text/spelling.h"
 #include "relax/array.h"
 #include "relax/command/output.h"
@@ -16,6 +17,7 @@ typedef struct {
   const char *path;
   airy_inputs *inputs;
   airy_relax_array array[ROLES];
+  hid_t file; // while an HDF5 input's attributes and names are read
   bool is_scene, is_numbered;
 } reader;
 
@@ -23,7 +25,7 @@ static int read_spacing(reader *r, airy_err *err) {
   int rc;
   airy_relax_grid *grid = &r->task->job.grid;
   double *spacing = grid->spacing_m;
-  int64_t count = airy_h5_numbers(r->array->file, "/", "spacing", 3, spacing);
+  int64_t count = airy_h5_numbers(r->file, "/", "spacing", 3, spacing);
   NEED(count == 0 || count == 1 || count == grid->dimensions, AIRY_EINPUT,
        "%s: the attribute spacing is not one length in metres, or %d", r->path, grid->dimensions);
   if (count == 1) spacing[1] = spacing[2] = spacing[0];
@@ -34,7 +36,7 @@ done:
 // Leaves *index as it is if there is no such attribute.
 static int read_choice(const reader *r, const char *name, const char *const *choices, int *index,
                        airy_err *err) {
-  airy_phrase text = airy_h5_attribute(r->array->file, "/", name);
+  airy_phrase text = airy_h5_attribute(r->file, "/", name);
   if (*text.text) *index = airy_words_find(choices, text.text);
   if (*index >= 0) return AIRY_OK;
   return FAILURE(AIRY_EINPUT, "%s: the attribute %s is '%.80s'; %s", r->path, name, text.text,
@@ -50,7 +52,7 @@ static int read_settings(reader *r, airy_err *err) {
   grid->physics = (airy_physics)physics;
   grid->cylindrical = cylindrical;
   if (cylindrical) grid->edges[1][0] = AIRY_NEUMANN;
-  airy_phrase edges = airy_h5_attribute(r->array->file, "/", "edges");
+  airy_phrase edges = airy_h5_attribute(r->file, "/", "edges");
   if (*edges.text)
     rc = airy_err_prefix(airy_relax_parse_edges(grid, edges.text, err), err,
                          "%s: the attribute edges", r->path);
@@ -68,7 +70,9 @@ static herr_t check_name(hid_t file, const char *name, const H5L_info_t *info, v
   const inspection *in = self;
   const reader *r = in->r;
   const char *meant = airy_misspelt_word(dataset_names, name);
+  const char *potential = r->array->stored.dataset;
   (void)info;
+  if (!strcmp(name, potential + strspn(potential, "/"))) return 0;
   if (meant && !airy_h5_has(file, meant)) {
     airy_err_set(in->err, "%s has the unknown dataset '%s'; did you mean '%s'?", r->path, name,
                  meant);
@@ -80,30 +84,52 @@ static herr_t check_name(hid_t file, const char *name, const H5L_info_t *info, v
   return 0;
 }
 
+static int open_beside(reader *r, int role, const char *name, airy_err *err) {
+  int rc;
+  airy_relax_array *array = &r->array[role];
+  TRY(airy_relax_array_open(name, dataset_names[role], &r->inputs->step, array, err));
+  airy_relax_grid own = {.dimensions = array->dimensions,
+                         .nodes = {array->nodes[0], array->nodes[1], array->nodes[2]}};
+  NEED(!memcmp(array->nodes, r->array->nodes, sizeof array->nodes), AIRY_EINPUT,
+       "%s has %s nodes, expected the shape of potential, %s", array->name.text,
+       airy_relax_show_size(&own).text, airy_relax_show_size(&r->task->job.grid).text);
+done:
+  return rc;
+}
+
 static int open_datasets(reader *r, airy_err *err) {
   static const char *const attributes[] = {"spacing", "edges", "physics", "coordinates", NULL};
   int rc;
-  const airy_relax_array *first = r->array;
+  const char *path = r->array->stored.path;
+  airy_h5_scope scope = {0};
   inspection in = {.r = r, .err = err};
-  TRY(airy_h5_check_attributes(first->file, attributes, err));
+  TRY(airy_h5_open(path, &scope, &r->file, err));
+  TRY(airy_h5_check_attributes(r->file, attributes, err));
   TRY(read_spacing(r, err));
   TRY(read_settings(r, err));
-  if (H5Literate(first->file, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, check_name, &in) > 0)
-    return AIRY_EINPUT;
+  if (H5Literate(r->file, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, check_name, &in) > 0)
+    TRY(AIRY_EINPUT);
+  for (int role = 1; role < ROLES; role++)
+    if (airy_h5_has(r->file, dataset_names[role])) TRY(open_beside(r, role, path, err));
+  for (int role = 0; role < ROLES; role++)
+    for (const airy_linked_file *file = r->array[role].stored.linked; file; file = file->next)
+      TRY(airy_inputs_add_linked(r->inputs, file->path, err));
+done:
+  airy_h5_release(&scope);
+  return rc;
+}
+
+// The library's caller gives the other arrays as NAME:/fixed and so on.
+static int open_given(reader *r, airy_err *err) {
+  int rc = AIRY_OK;
   for (int role = 1; role < ROLES; role++) {
-    airy_relax_array *array = &r->array[role];
-    if (!airy_h5_has(first->file, dataset_names[role])) continue;
-    TRY(airy_relax_array_open(r->path, dataset_names[role], &r->inputs->step, array, err));
-    airy_relax_grid own = {array->dimensions, {array->nodes[0], array->nodes[1], array->nodes[2]}};
-    NEED(!memcmp(array->nodes, first->nodes, sizeof array->nodes), AIRY_EINPUT,
-         "%s has %s nodes, expected the shape of potential, %s", array->name.text,
-         airy_relax_show_size(&own).text, airy_relax_show_size(&r->task->job.grid).text);
-  }
-  for (int role = 0; role < ROLES; role++) { // a link may lead into another file
-    if (!r->array[role].home) continue;
-    const char *home = airy_h5_home(r->array[role].dataset, &r->task->job.pool);
-    HAVE_MEMORY(home);
-    TRY(airy_inputs_add_linked(r->inputs, home, err));
+    const char *name;
+    PRINT(&r->task->job.pool, name, "%s:/%s", r->path, dataset_names[role]);
+    r->array[role].given = airy_inputs_find_array(r->inputs, name);
+    if (!r->array[role].given) continue;
+    TRY(airy_inputs_add(r->inputs, name, err));
+    airy_inputs_note(r->inputs, dataset_names[role]);
+    TRY(open_beside(r, role, name, err));
   }
 done:
   return rc;
@@ -140,10 +166,11 @@ static int describe_arrays(reader *r, airy_err *err) {
   airy_relax_grid *grid = &r->task->job.grid;
   for (int role = 0; role < ROLES; role++) r->array[role].sparse = r->config->sparse;
   TRY(airy_relax_array_open(r->path, dataset_names[0], &r->inputs->step, r->array, err));
-  *grid = (airy_relax_grid){r->array->dimensions, .spacing_m = {1, 1, 1}};
+  *grid = (airy_relax_grid){.dimensions = r->array->dimensions, .spacing_m = {1, 1, 1}};
   memcpy(grid->nodes, r->array->nodes, grid->dimensions * sizeof *grid->nodes);
   r->task->scene.unit_m = 1;
-  if (r->array->home == AIRY_RELAX_IN_HDF5) TRY(open_datasets(r, err));
+  if (r->array->stored.dataset) TRY(open_datasets(r, err));
+  if (r->array->given) TRY(open_given(r, err));
   if (r->array->simion.header_bytes) TRY(describe_simion(r, err));
 done:
   return rc;
@@ -154,15 +181,19 @@ static int describe(reader *r, airy_err *err) {
   airy_relax_job *job = &r->task->job;
   airy_relax_scene *scene = &r->task->scene;
   const airy_relax_config *config = r->config;
-  TRY(airy_inputs_add(r->inputs, r->path, err));
+  const char *file = r->path, *dataset = NULL;
+  if (!r->array->given) TRY(airy_array_split_name(r->path, &job->pool, &file, &dataset, err));
+  TRY(airy_inputs_add(r->inputs, file, err));
+  if (dataset) airy_inputs_note(r->inputs, dataset);
   TRY(r->is_scene ? airy_relax_scene_read(r->path, &job->pool, &job->grid, scene, err)
                   : describe_arrays(r, err));
   if (config->overrides_physics) job->grid.physics = (airy_physics)config->physics;
   if (config->edges)
     TRY(airy_err_prefix(airy_relax_parse_edges(&job->grid, config->edges, err), err, "--edges"));
-  if (config->spacing) TRY(airy_relax_parse_spacing(&job->grid, config->spacing, err));
-  for (int a = 0; config->spacing && a < 3; a++)
-    scene->spacing[a] = job->grid.spacing_m[a] / scene->unit_m;
+  if (config->spacing) {
+    TRY(airy_relax_parse_spacing(&job->grid, config->spacing, err));
+    for (int a = 0; a < 3; a++) scene->spacing[a] = job->grid.spacing_m[a] / scene->unit_m;
+  }
   TRY(airy_err_prefix(airy_relax_check_grid(&job->grid, err), err, "%s", r->path));
   job->electrodes = r->is_numbered ? 1 : scene->electrodes; // numbers are counted once loaded
   rc = airy_relax_plan_output(r->task, config, r->is_numbered, err);
@@ -292,8 +323,10 @@ int airy_relax_read(airy_relax_task *task, const airy_relax_config *config, cons
                     airy_inputs *inputs, airy_err *err) {
   airy_relax_job *job = &task->job;
   const airy_relax_scene *scene = &task->scene;
-  reader r = {task, config, path, inputs,
-              .is_scene = airy_text_ends_with(path, ".yaml") || airy_text_ends_with(path, ".yml")};
+  reader r = {.task = task, .config = config, .path = path, .inputs = inputs};
+  r.array->given = airy_inputs_find_array(inputs, path);
+  r.is_scene =
+      !r.array->given && (airy_text_ends_with(path, ".yaml") || airy_text_ends_with(path, ".yml"));
   int rc = describe(&r, err);
   if (!rc && !task->simion.header_bytes)
     rc = set_potentials(&config->potentials, &task->scene, err);

@@ -5,7 +5,7 @@
 #include <strings.h>
 
 #include "core/base.h"
-#include "io/array/frame_formats.h"
+#include "io/array/format.h"
 
 static const char *const binary_start[] = {"\x0C\x1A\x04\xD5", NULL};
 
@@ -53,22 +53,27 @@ static int read_type(const char *path, const char *header, airy_frame *frame, ai
            (bits == 8 || bits == 16 || bits == 32 || bits == 64),
        AIRY_EINPUT, "%s holds values of type '%s', expected integers", path, name.text);
   frame->storage = plain ? AIRY_STORED_PLAIN : AIRY_STORED_BYTE_OFFSET;
-  frame->type = (airy_element){real                                ? AIRY_FLOAT
-                               : strcasestr(name.text, "unsigned") ? AIRY_UNSIGNED
-                                                                   : AIRY_SIGNED,
-                               (int)bits / 8, plain && strcasestr(header, "BIG_ENDIAN")};
+  frame->type =
+      (airy_element){.kind = strcasestr(name.text, "unsigned") ? AIRY_UNSIGNED : AIRY_SIGNED,
+                     .bytes = (int)bits / 8,
+                     .big_endian = plain && strcasestr(header, "BIG_ENDIAN")};
+  if (real) frame->type.kind = AIRY_FLOAT;
 done:
   return rc;
 }
 
-int airy_cbf_list(const airy_frame_source *source, airy_err *err) {
+static bool recognise(const airy_array_source *source) {
+  return !strncasecmp(source->head, "###CBF", 6) || strstr(source->head, "_array_data.");
+}
+
+static int list(const airy_array_source *source, airy_err *err) {
   int rc;
   const char *path = source->path;
   airy_pool pool = {0};
   airy_frame frame = {0};
   char *text, *more;
   int64_t elements, depth = 1;
-  TRY(airy_frame_source_header(source, 0, binary_start, &pool, &text, &frame.offset, err));
+  TRY(airy_array_source_header(source, 0, binary_start, &pool, &text, &frame.offset, err));
   const char *header = text ? strstr(text, "--CIF-BINARY-FORMAT-SECTION--") : NULL;
   NEED(header, AIRY_EINPUT, "%s is truncated, or is a CBF file with no binary section", path);
   TRY(read_type(path, header, &frame, err));
@@ -78,7 +83,7 @@ int airy_cbf_list(const airy_frame_source *source, airy_err *err) {
   elements = airy_times(frame.rows, frame.columns);
   TRY(read_size(path, header, "X-Binary-Number-of-Elements", &elements, err));
   TRY(read_size(path, header, "X-Binary-Size-Third-Dimension", &depth, err));
-  TRY(airy_frame_source_header(source, frame.offset + frame.bytes, binary_start, &pool, &more,
+  TRY(airy_array_source_header(source, frame.offset + frame.bytes, binary_start, &pool, &more,
                                &(int64_t){0}, err));
   NEED(depth == 1 && !(more && strstr(more, "X-Binary-Size")), AIRY_EINPUT,
        "%s holds several images, expected one in a CBF file", path);
@@ -92,8 +97,10 @@ int airy_cbf_list(const airy_frame_source *source, airy_err *err) {
   airy_phrase md5 = value_of(header, "Content-MD5");
   memcpy(frame.md5.text, md5.text,
          airy_min((int64_t)strcspn(md5.text, " \t"), sizeof frame.md5.text - 1));
-  rc = airy_frame_source_add(source, frame, 1, err);
+  rc = airy_array_source_add(source, frame, 1, err);
 done:
   airy_pool_free(&pool);
   return rc;
 }
+
+const airy_array_format airy_cbf_format = {.name = "CBF", .recognise = recognise, .list = list};

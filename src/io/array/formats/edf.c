@@ -5,13 +5,13 @@
 #include <strings.h>
 
 #include "core/base.h"
-#include "io/array/frame_formats.h"
+#include "io/array/format.h"
 #include "io/file.h"
 
 enum { BLOCK_BYTES = 512, MOST_AXES = 5 };
 
 typedef struct header {
-  const airy_frame_source *source;
+  const airy_array_source *source;
   const struct header *general; // the file's first, which holds defaults; may be NULL
   int64_t count;
   char **key, **value;
@@ -78,8 +78,8 @@ static int read_type(const header *h, airy_element *type, airy_err *err) {
   static const char *const orders[] = {"LowByteFirst", "HighByteFirst", NULL};
   int rc;
   const char *name = value_of(h, "DataType"), *order = value_of(h, "ByteOrder");
-  for (int i = 0; name && i < COUNT_OF(types); i++)
-    if (airy_words_find(types[i].names, name) >= 0) *type = types[i].type;
+  for (int i = 0; i < COUNT_OF(types); i++)
+    if (name && airy_words_find(types[i].names, name) >= 0) *type = types[i].type;
   EXPECT(type->bytes, "DataType", "one such as UnsignedShort, SignedInteger or FloatValue");
   EXPECT(!order || airy_words_find(orders, order) >= 0, "ByteOrder", airy_words_list(orders).text);
   type->big_endian = order && airy_words_find(orders, order);
@@ -174,7 +174,7 @@ static int list_block(const header *h, int64_t size, int64_t *offset, airy_err *
   if (h->source->monitor_key) frame.monitor = read_monitor(h, h->source->monitor_key);
   *offset += airy_max(size, needed);
   bool holds_variances = is_named(h, ".Error") && h->source->list->count; // of a frame before it
-  if (!holds_variances) rc = airy_frame_source_add(h->source, frame, frames, err);
+  if (!holds_variances) rc = airy_array_source_add(h->source, frame, frames, err);
 done:
   return rc;
 }
@@ -182,7 +182,7 @@ done:
 // Moves *offset past the header. One that is left without keys stands for the end of the file.
 static int read_header(int64_t *offset, airy_pool *pool, header *h, airy_err *err) {
   int rc;
-  const airy_frame_source *source = h->source;
+  const airy_array_source *source = h->source;
   char *text, start[BLOCK_BYTES];
   int64_t left = source->bytes - *offset, bytes = airy_min(left, BLOCK_BYTES), blanks = 0;
   TRY(airy_file_read_at(source->fd, source->path, *offset, bytes, start, err));
@@ -194,7 +194,7 @@ static int read_header(int64_t *offset, airy_pool *pool, header *h, airy_err *er
   NEED(blanks < bytes && start[blanks] == '{', AIRY_EINPUT,
        "%s: frame %" PRId64 " is corrupt: no EDF header starts it", source->path,
        source->list->count);
-  TRY(airy_frame_source_header(source, *offset, (const char *const[]){"}\n", "}\r\n", NULL}, pool,
+  TRY(airy_array_source_header(source, *offset, (const char *const[]){"}\n", "}\r\n", NULL}, pool,
                                &text, offset, err));
   NEED(text, AIRY_EINPUT, "%s: frame %" PRId64 " is truncated: its EDF header never ends",
        source->path, source->list->count);
@@ -203,12 +203,16 @@ done:
   return rc;
 }
 
-int airy_edf_list(const airy_frame_source *source, airy_err *err) {
+static bool recognise(const airy_array_source *source) {
+  return source->head[strspn(source->head, " \r\n")] == '{';
+}
+
+static int list(const airy_array_source *source, airy_err *err) {
   int rc = AIRY_OK;
   airy_pool pool = {0}, general_pool = {0};
-  header general = {source};
+  header general = {.source = source};
   for (int64_t offset = 0; offset < source->bytes; airy_pool_free(&pool)) {
-    header h = {source, &general};
+    header h = {.source = source, .general = &general};
     int64_t size = 0;
     bool first = !offset;
     TRY(read_header(&offset, first ? &general_pool : &pool, &h, err));
@@ -229,3 +233,5 @@ done:
   airy_pool_free(&general_pool);
   return rc;
 }
+
+const airy_array_format airy_edf_format = {.name = "EDF", .recognise = recognise, .list = list};

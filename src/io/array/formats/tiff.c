@@ -8,9 +8,11 @@
 #include <unistd.h>
 
 #include "core/base.h"
-#include "io/array/frame_formats.h"
 
 enum { MOST_TILE_BYTES = 1 << 30, METAMORPH_PLANES = 33629 };
+
+// Zstandard shrinks a blank image about 32,000 times.
+enum { MOST_RATIO = 1 << 16 };
 
 static const airy_phrase lost_description = {"its description lies past its end"};
 
@@ -84,6 +86,56 @@ done:
   return rc;
 }
 
+static void spread_bits(const uint8_t *row, int64_t first, int64_t end, uint8_t *to) {
+  for (int64_t j = first; j < end; j++) to[j - first] = row[j / 8] >> (7 - j % 8) & 1;
+}
+
+// A strip is a tile as wide as the page.
+static bool decode_parts(TIFF *tiff, const airy_frame_window *w, int64_t size, uint8_t *values) {
+  bool tiled = TIFFIsTiled(tiff), bits = short_field(tiff, TIFFTAG_BITSPERSAMPLE) == 1;
+  int64_t page_width = long_field(tiff, TIFFTAG_IMAGEWIDTH);
+  int64_t width = tiled ? long_field(tiff, TIFFTAG_TILEWIDTH) : page_width;
+  int64_t bottom = w->top + w->rows, right = w->left + w->columns;
+  int64_t height = tiled ? long_field(tiff, TIFFTAG_TILELENGTH)
+                         : airy_min(long_field(tiff, TIFFTAG_ROWSPERSTRIP), bottom);
+  int64_t row_bytes = bits ? airy_div_up(width, 8) : width * size;
+  bool in_place = !tiled && !bits && height && w->top % height == 0 && w->columns == width;
+  bool ok = width && height && (in_place || airy_times(row_bytes, height) <= MOST_TILE_BYTES);
+  uint8_t *part = ok && !in_place ? malloc(row_bytes * height) : NULL;
+  if (!ok || (!in_place && !part)) return false;
+  for (int64_t top = w->top - w->top % height; ok && top < bottom; top += height)
+    for (int64_t left = w->left - w->left % width; ok && left < right; left += width) {
+      int64_t rows = airy_min(height, bottom - top), bytes = rows * row_bytes;
+      int64_t first_row = airy_max(w->top - top, 0), first = airy_max(w->left - left, 0);
+      int64_t end = airy_min(width, right - left);
+      int64_t number = top / height * airy_div_up(page_width, width) + left / width;
+      uint8_t *to =
+          values + ((top + first_row - w->top) * w->columns + left + first - w->left) * size;
+      ok = (tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(
+               tiff, (uint32_t)number, in_place ? to : part, bytes) == bytes;
+      if (!ok || in_place) continue;
+      for (int64_t row = first_row; row < rows; row++, to += w->columns * size) {
+        const uint8_t *from = part + row * row_bytes;
+        if (bits)
+          spread_bits(from, first, end, to);
+        else
+          memcpy(to, from + first * size, (end - first) * size);
+      }
+    }
+  free(part);
+  return ok;
+}
+
+// A frame's offset is that of its page's directory.
+static bool decode(int fd, const airy_frame *page, const airy_frame_window *window, void *values) {
+  // The header alone, as the first directory's description may grow with the number of pages.
+  TIFF *tiff = open_tiff(fd, "rmh", NULL);
+  bool ok = tiff && TIFFSetSubDirectory(tiff, page->offset) &&
+            decode_parts(tiff, window, page->type.bytes, values);
+  if (tiff) TIFFCleanup(tiff);
+  return ok;
+}
+
 // Above what each codec reaches on a blank page.
 static int64_t most_shrinkage(int64_t compression) {
   switch (compression) {
@@ -122,7 +174,8 @@ static void find_storage(TIFF *tiff, int64_t file_bytes, airy_frame *page) {
     page->bytes = bytes;
     page->type.big_endian = TIFFIsBigEndian(tiff);
   } else {
-    page->storage = AIRY_STORED_TIFF;
+    page->storage = AIRY_STORED_BY_LIBRARY;
+    page->decode = decode;
     page->offset = (int64_t)TIFFCurrentDirOffset(tiff);
   }
 }
@@ -141,7 +194,7 @@ static int64_t frames_in_page(TIFF *tiff) {
   return airy_max(planes, 1);
 }
 
-static int list_page(TIFF *tiff, const airy_frame_source *source, airy_pool *problems,
+static int list_page(TIFF *tiff, const airy_array_source *source, airy_pool *problems,
                      airy_err *err) {
   airy_frame page = {.rows = long_field(tiff, TIFFTAG_IMAGELENGTH),
                      .columns = long_field(tiff, TIFFTAG_IMAGEWIDTH)};
@@ -157,13 +210,13 @@ static int list_page(TIFF *tiff, const airy_frame_source *source, airy_pool *pro
   NEED(count == 1 || page.storage == AIRY_STORED_PLAIN || page.fault, AIRY_EINPUT,
        "%s claims %" PRId64 " images in one directory, which only uncompressed files can have",
        source->path, count);
-  rc = airy_frame_source_add(source, page, page.fault ? 1 : count, err);
+  rc = airy_array_source_add(source, page, page.fault ? 1 : count, err);
 done:
   return rc;
 }
 
 // libtiff takes a directory whose link to the next is cut off for the last.
-static bool has_whole_link(TIFF *tiff, const airy_frame_source *source) {
+static bool has_whole_link(TIFF *tiff, const airy_array_source *source) {
   int64_t at = (int64_t)TIFFCurrentDirOffset(tiff), entries = 0;
   int64_t word = TIFFIsBigTIFF(tiff) ? 8 : 4, count_bytes = word == 8 ? 8 : 2;
   uint8_t count[8];
@@ -173,7 +226,7 @@ static bool has_whole_link(TIFF *tiff, const airy_frame_source *source) {
   return at + count_bytes + entries * (4 + 2 * word) + word <= source->bytes;
 }
 
-int airy_tiff_list_pages(const airy_frame_source *source, airy_pool *problems, airy_err *err) {
+int airy_tiff_list_pages(const airy_array_source *source, airy_pool *problems, airy_err *err) {
   int rc;
   airy_phrase reason = {""};
   TIFF *tiff = open_tiff(source->fd, "rm", &reason);
@@ -191,17 +244,13 @@ done:
   return rc;
 }
 
-int airy_tiff_list(const airy_frame_source *source, airy_err *err) {
-  return airy_tiff_list_pages(source, NULL, err);
-}
-
 int airy_tiff_read_tags(int fd, const char *path, airy_pool *pool, airy_tiff_tags *tags,
                         airy_err *err) {
   int rc;
   airy_phrase reason = {""};
   const char *description = "";
   TIFF *tiff = open_tiff(fd, "rm", &reason);
-  NEED(tiff, AIRY_EINPUT, "%s is truncated, or neither TIFF nor HDF5: %s", path, reason.text);
+  NEED(tiff, AIRY_EINPUT, "%s is truncated or corrupt: %s", path, reason.text);
   NEED(strcmp(reason.text, lost_description.text) != 0, AIRY_EINPUT, "%s is truncated: %s", path,
        reason.text);
   bool tiled = TIFFIsTiled(tiff);
@@ -219,50 +268,22 @@ done:
   return rc;
 }
 
-// A strip is a tile as wide as the page.
-static bool decode_parts(TIFF *tiff, const airy_tiff_window *w, uint8_t *values) {
-  bool tiled = TIFFIsTiled(tiff), bits = short_field(tiff, TIFFTAG_BITSPERSAMPLE) == 1;
-  int64_t page_width = long_field(tiff, TIFFTAG_IMAGEWIDTH), size = w->value_bytes;
-  int64_t width = tiled ? long_field(tiff, TIFFTAG_TILEWIDTH) : page_width;
-  int64_t bottom = w->top + w->rows, right = w->left + w->columns;
-  int64_t height = tiled ? long_field(tiff, TIFFTAG_TILELENGTH)
-                         : airy_min(long_field(tiff, TIFFTAG_ROWSPERSTRIP), bottom);
-  int64_t row_bytes = bits ? airy_div_up(width, 8) : width * size;
-  bool in_place = !tiled && !bits && height && w->top % height == 0 && w->columns == width;
-  bool ok = width && height && (in_place || airy_times(row_bytes, height) <= MOST_TILE_BYTES);
-  uint8_t *part = ok && !in_place ? malloc(row_bytes * height) : NULL;
-  if (!ok || (!in_place && !part)) return false;
-  for (int64_t top = w->top - w->top % height; ok && top < bottom; top += height)
-    for (int64_t left = w->left - w->left % width; ok && left < right; left += width) {
-      int64_t rows = airy_min(height, bottom - top), bytes = rows * row_bytes;
-      int64_t first_row = airy_max(w->top - top, 0), first = airy_max(w->left - left, 0);
-      int64_t end = airy_min(width, right - left);
-      int64_t number = top / height * airy_div_up(page_width, width) + left / width;
-      uint8_t *to =
-          values + ((top + first_row - w->top) * w->columns + left + first - w->left) * size;
-      ok = (tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(
-               tiff, (uint32_t)number, in_place ? to : part, bytes) == bytes;
-      for (int64_t row = first_row; ok && part && row < rows; row++, to += w->columns * size) {
-        const uint8_t *from = part + row * row_bytes;
-        if (!bits) memcpy(to, from + first * size, (end - first) * size);
-        for (int64_t j = first; bits && j < end; j++)
-          to[j - first] = from[j / 8] >> (7 - j % 8) & 1;
-      }
-    }
-  free(part);
-  return ok;
+static bool recognise(const airy_array_source *source) {
+  const char *head = source->head;
+  return !memcmp(head, "II*", 4) || !memcmp(head, "II+", 4) || !memcmp(head, "MM\0*", 4) ||
+         !memcmp(head, "MM\0+", 4);
 }
 
-bool airy_tiff_decode_window(int fd, int64_t directory, const airy_tiff_window *window,
-                             void *values) {
-  // The header alone, as the first directory's description may grow with the number of pages.
-  TIFF *tiff = open_tiff(fd, "rmh", NULL);
-  bool ok = tiff && TIFFSetSubDirectory(tiff, directory) && decode_parts(tiff, window, values);
-  if (tiff) TIFFCleanup(tiff);
-  return ok;
+static int list(const airy_array_source *source, airy_err *err) {
+  int rc = airy_tiff_list_pages(source, NULL, err);
+  for (int64_t i = 0; i < source->list->count; i++) {
+    airy_frame *page = &source->list->at[i];
+    page->in_tiff = true;
+    if (!page->fault && airy_frame_unpacked_bytes(page) / MOST_RATIO > source->bytes)
+      page->fault = AIRY_FRAME_CORRUPT;
+  }
+  return rc;
 }
 
-bool airy_tiff_decode(int fd, const airy_frame *page, void *values) {
-  airy_tiff_window all = {0, 0, page->rows, page->columns, page->type.bytes};
-  return airy_tiff_decode_window(fd, page->offset, &all, values);
-}
+const airy_array_format airy_tiff_format = {
+    .name = "TIFF", .recognise = recognise, .list = list, .decode = decode};

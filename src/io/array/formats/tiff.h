@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/pool.h"
-#include "io/array/frame_formats.h"
+#include "io/array/format.h"
 
 // Of the first page.
 typedef struct {
@@ -16,17 +16,6 @@ typedef struct {
 int airy_tiff_read_tags(int fd, const char *path, airy_pool *pool, airy_tiff_tags *tags,
                         airy_err *err);
 
-// As airy_tiff_list. With a pool, it lists one frame for each directory, thumbnails too, and one
-// that we cannot read gets a problem.
-int airy_tiff_list_pages(const airy_frame_source *source, airy_pool *problems, airy_err *err);
-
-typedef struct {
-  int64_t top, left, rows, columns, value_bytes;
-} airy_tiff_window;
-
-// Part of the page whose directory is at that byte, from any thread. False if it is corrupt.
-bool airy_tiff_decode_window(int fd, int64_t directory, const airy_tiff_window *window,
-                             void *values);
-
-// All of a page's values, from any thread. False if it is corrupt.
-bool airy_tiff_decode(int fd, const airy_frame *page, void *values);
+// As the format's `list`. With a pool, it lists one frame for each directory, thumbnails too, and
+// one that we cannot read gets a problem.
+int airy_tiff_list_pages(const airy_array_source *source, airy_pool *problems, airy_err *err);

@@ -1,10 +1,12 @@
-// Which datasets of an HDF5 file hold its frames, their mask and their monitor.
+#include "io/array/h5/datasets.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "core/base.h"
-#include "io/array/frame_formats.h"
+#include "io/array/h5/filters.h"
+#include "io/array/h5/virtual.h"
 #include "io/hdf5/links.h"
 
 enum { MOST_GROUP_DEPTH = 64 };

@@ -1,12 +1,12 @@
-// The frames that only HDF5 can find: those of long stacks, of virtual datasets in parts, and of
-// chunks that are not one frame each.
+#include "io/array/h5/fetch.h"
+
 #include <omp.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/base.h"
-#include "io/array/h5/stack.h"
-#include "io/hdf5/values.h"
+#include "core/parallel.h"
+#include "io/array/h5/chunks.h"
 
 enum { MOST_KEPT_BYTES = 384 << 20, GROUP_BYTES = 32 << 20, GROUP_CHUNKS = 512 };
 
@@ -16,6 +16,7 @@ struct airy_h5_fetcher {
   airy_pool pool;
   int64_t group_bytes; // of stored chunks that are unpacked together
   int threads;
+  airy_frame_reader *readers; // [thread]
 
   // Where chunks are several frames deep, those that the last ones held.
   uint8_t *kept;
@@ -23,118 +24,59 @@ struct airy_h5_fetcher {
   bool kept_corrupt;
 };
 
-// Frames that follow one another in the same chunks.
+// Chunks of one box that are unpacked together.
 typedef struct {
-  const airy_h5_stack *stack;
-  int64_t first, count;
-  uint8_t *values;
-} layer;
+  const airy_frames *frames;
+  const airy_h5_box *box;
+  int count;
+  airy_h5_chunk chunks[GROUP_CHUNKS];
+} group;
 
-typedef struct {
-  airy_frame stored;
-  int64_t top, left;
-} chunk;
-
-static bool unpack_chunk(const layer *l, const chunk *c, airy_cpu_level level,
-                         airy_frame_reader *reader) {
-  const airy_frame *like = &l->stack->like;
-  const hsize_t *shape = l->stack->chunk + l->stack->rank - 2;
-  int64_t height = (int64_t)shape[0], width = (int64_t)shape[1], size = like->type.bytes;
-  hsize_t corner[H5S_MAX_RANK];
-  airy_err ignored;
-  int64_t skipped = airy_h5_stack_corner(l->stack, l->first, corner);
-  void *room = malloc(width * size);
-  bool ok = room && !airy_frame_start(reader, &c->stored, level, &ignored);
-  for (int64_t line = 0; ok && line < c->stored.rows; line++) {
-    const void *values;
-    int64_t frame = line / height - skipped, row = c->top + line % height;
-    ok = !airy_frame_read(reader, width, room, &values, &ignored);
-    if (ok && frame >= 0 && frame < l->count && row < like->rows)
-      memcpy(l->values + ((frame * like->rows + row) * like->columns + c->left) * size, values,
-             airy_min(width, like->columns - c->left) * size);
-  }
-  free(room);
-  return ok;
-}
-
-// Reads a chunk as it is stored. False if it is missing or went without a filter.
-static bool read_chunk(const airy_h5_stack *stack, const hsize_t *corner, int64_t bytes, void *to) {
-  uint32_t skipped_filters = 0;
-  if (!bytes || !to) return false;
-#if H5_VERSION_GE(2, 0, 0)
-  size_t room = (size_t)bytes;
-  herr_t status = H5Dread_chunk2(stack->dataset, H5P_DEFAULT, corner, &skipped_filters, to, &room);
-#else
-  herr_t status = H5Dread_chunk(stack->dataset, H5P_DEFAULT, corner, &skipped_filters, to);
-#endif
-  return status >= 0 && !skipped_filters;
-}
-
-static int64_t stored_bytes(const airy_h5_stack *stack, const hsize_t *corner) {
-  hsize_t bytes = 0;
-  return H5Dget_chunk_storage_size(stack->dataset, corner, &bytes) < 0 ? 0 : (int64_t)bytes;
-}
-
-static bool unpack_group(const airy_frames *frames, const layer *l, const chunk *chunks,
-                         int count) {
-  bool ok = true;
-  // The workers have nothing to do without these frames, so their cores are free.
-  omp_set_max_active_levels(omp_get_active_level() + 1);
-#pragma omp parallel reduction(& : ok) num_threads(airy_clamp(count, 1, frames->fetcher->threads))
-  {
-    airy_frame_reader reader = {0};
-#pragma omp for schedule(dynamic) nowait
-    for (int i = 0; i < count; i++) ok &= unpack_chunk(l, &chunks[i], frames->cpu_level, &reader);
-    airy_frame_reader_clear(&reader);
-  }
-  return ok;
+static int unpack_chunk(void *self, int64_t index, int thread, airy_err *err) {
+  const group *g = self;
+  struct airy_h5_fetcher *f = g->frames->fetcher;
+  if (airy_h5_chunk_unpack(&f->stack, &g->chunks[index], g->box, g->frames->cpu_level,
+                           &f->readers[thread]))
+    return AIRY_OK;
+  return FAILURE(AIRY_EINPUT, "a chunk is corrupt");
 }
 
 // HDF5 reads the chunks, and threads unpack them.
-static bool unpack_layer(const airy_frames *frames, const layer *l) {
-  const airy_h5_stack *stack = l->stack;
-  int row = stack->rank - 2, column = row + 1, count = 0;
-  int64_t height = (int64_t)stack->chunk[row], width = (int64_t)stack->chunk[column];
-  int64_t across = airy_div_up(stack->like.columns, width);
-  int64_t total = airy_div_up(stack->like.rows, height) * across;
-  hsize_t corner[H5S_MAX_RANK];
-  int64_t skipped = airy_h5_stack_corner(stack, l->first, corner);
-  if (row) corner[row - 1] -= skipped;
-  airy_pool pool = {0};
-  chunk chunks[GROUP_CHUNKS];
+static bool unpack_chunks(const airy_frames *frames, const airy_h5_box *box) {
+  const struct airy_h5_fetcher *f = frames->fetcher;
+  int64_t total = airy_h5_chunks_count(&f->stack, box);
   bool ok = true;
-  for (int64_t i = 0; ok && i < total; i++) {
-    corner[row] = i / across * height;
-    corner[column] = i % across * width;
-    int64_t bytes = stored_bytes(stack, corner);
-    void *stored = airy_pool_alloc(&pool, bytes, 1);
-    ok = read_chunk(stack, corner, bytes, stored);
-    chunks[count++] = (chunk){
-        {"", .rows = stack->depth * height, .columns = width, .type.bytes = stack->like.type.bytes,
-         .storage = stack->packing, .bytes = bytes, .memory = stored},
-        (int64_t)corner[row],
-        (int64_t)corner[column]};
-    if (ok && count < GROUP_CHUNKS && pool.bytes < frames->fetcher->group_bytes && i + 1 < total)
-      continue;
-    ok = ok && unpack_group(frames, l, chunks, count);
-    airy_pool_free(&pool);
-    count = 0;
+  // The workers have nothing to do without these frames, so their cores are free.
+  omp_set_max_active_levels(omp_get_active_level() + 1);
+  group g = {.frames = frames, .box = box};
+  for (int64_t next = 0; ok && next < total; next += g.count) {
+    int64_t bytes = 0;
+    g.count = 0;
+    do {
+      ok = airy_h5_chunk_read(&f->stack, box, next + g.count, &g.chunks[g.count]);
+      bytes += g.chunks[g.count++].bytes;
+    } while (ok && g.count < airy_min(GROUP_CHUNKS, total - next) && bytes < f->group_bytes);
+    ok = ok && !airy_parallel_for((int)airy_min(g.count, f->threads), g.count, unpack_chunk, &g,
+                                  &(airy_err){""});
+    for (int i = 0; i < g.count; i++) free(g.chunks[i].stored);
   }
   return ok;
 }
 
-// HDF5 has the last word on chunks that we cannot unpack.
-static bool read_layer(const airy_frames *frames, const layer *l) {
-  const airy_h5_stack *stack = l->stack;
-  if (stack->packing != AIRY_STORED_HDF5 && unpack_layer(frames, l)) return true;
+// Frames that follow one another in the same chunks. HDF5 has the last word on chunks that we
+// cannot unpack.
+static bool read_frames(const airy_frames *frames, int64_t first, int64_t count, void *values) {
+  const airy_h5_stack *stack = &frames->fetcher->stack;
   hsize_t corner[H5S_MAX_RANK];
-  int64_t start[H5S_MAX_RANK], count[H5S_MAX_RANK];
-  airy_h5_stack_corner(stack, l->first, corner);
+  int64_t at[H5S_MAX_RANK], size[H5S_MAX_RANK];
+  airy_h5_stack_corner(stack, first, corner);
   for (int axis = 0, row = stack->rank - 2; axis < stack->rank; axis++) {
-    start[axis] = (int64_t)corner[axis];
-    count[axis] = axis >= row ? (int64_t)stack->shape[axis] : axis == row - 1 ? l->count : 1;
+    at[axis] = (int64_t)corner[axis];
+    size[axis] = axis >= row ? (int64_t)stack->shape[axis] : axis == row - 1 ? count : 1;
   }
-  return !airy_h5_read_box(stack->dataset, frames->fetcher->type, start, count, l->values,
+  airy_h5_box box = {.at = at, .size = size, .values = values};
+  if (stack->packing != AIRY_STORED_HDF5 && unpack_chunks(frames, &box)) return true;
+  return !airy_h5_read_box(stack->dataset, frames->fetcher->type, at, size, values,
                            &(airy_err){""});
 }
 
@@ -148,7 +90,7 @@ static bool read_through_kept(const airy_frames *frames, int64_t index, void *ro
                             (int64_t)(stack->shape[stack->rank - 3] - corner[stack->rank - 3]));
     f->first_kept = index - earlier;
     f->count_kept = airy_min(f->most_kept, earlier + left);
-    f->kept_corrupt = !read_layer(frames, &(layer){stack, f->first_kept, f->count_kept, f->kept});
+    f->kept_corrupt = !read_frames(frames, f->first_kept, f->count_kept, f->kept);
   }
   int64_t bytes = airy_frame_unpacked_bytes(&stack->like);
   memcpy(room, f->kept + (index - f->first_kept) * bytes, bytes);
@@ -166,13 +108,13 @@ static int open_fetcher(airy_frames *frames, const airy_frame *frame, airy_err *
   NEED(stack->like.rows == frame->rows && stack->like.columns == frame->columns &&
            stack->like.type.bytes == frame->type.bytes,
        AIRY_EINPUT, "%s changed while the job ran", frame->path);
-  f->type = stack->converted ? airy_h5_native_type(stack->like.type)
-                             : airy_h5_keep(&stack->scope, H5Dget_type(stack->dataset));
+  f->type = airy_h5_stack_type(stack);
   int64_t bytes = airy_frame_unpacked_bytes(frame);
   // Half of the room keeps frames, a quarter holds stored chunks, and a quarter unpacks them.
   int64_t quarter = airy_frames_room(frames) / 4;
   f->group_bytes = airy_min(quarter, GROUP_BYTES);
   f->threads = (int)airy_clamp(quarter / airy_max(frames->chunk_bytes, 1), 1, frames->threads);
+  ALLOC(&f->pool, f->readers, f->threads);
   f->most_kept = airy_clamp(airy_min(2 * quarter, MOST_KEPT_BYTES) / bytes, 1, stack->depth);
   if (f->most_kept > 1) ALLOC(&f->pool, f->kept, f->most_kept * bytes);
   frames->open = *frame;
@@ -186,11 +128,11 @@ int airy_h5_fetch_frame(airy_frames *frames, airy_frame *frame, void *room, airy
   const airy_h5_stack *stack = &frames->fetcher->stack;
   hsize_t corner[H5S_MAX_RANK];
   airy_h5_stack_corner(stack, frame->index, corner);
-  if (frame->storage != AIRY_STORED_HDF5 && stored_bytes(stack, corner) == frame->bytes &&
-      read_chunk(stack, corner, frame->bytes, room))
+  if (frame->storage != AIRY_STORED_HDF5 &&
+      airy_h5_chunk_read_at(stack, corner, frame->bytes, room))
     return AIRY_OK;
   bool sound = frames->fetcher->kept ? read_through_kept(frames, frame->index, room)
-                                     : read_layer(frames, &(layer){stack, frame->index, 1, room});
+                                     : read_frames(frames, frame->index, 1, room);
   if (!sound) frame->fault = AIRY_FRAME_CORRUPT;
   frame->storage = AIRY_STORED_PLAIN;
   frame->bytes = airy_frame_unpacked_bytes(frame);
@@ -200,6 +142,8 @@ int airy_h5_fetch_frame(airy_frames *frames, airy_frame *frame, void *room, airy
 void airy_h5_fetcher_free(struct airy_h5_fetcher *fetcher) {
   if (!fetcher) return;
   airy_h5_release(&fetcher->stack.scope);
+  if (fetcher->readers)
+    for (int i = 0; i < fetcher->threads; i++) airy_frame_reader_clear(&fetcher->readers[i]);
   airy_pool_free(&fetcher->pool);
   free(fetcher);
 }

@@ -1,6 +1,7 @@
-// Bitshuffle-LZ4 and LZ4 for HDF5's own reads, so that no plugin is needed.
+#include "io/array/h5/filters.h"
+
 #include "core/base.h"
-#include "io/array/frame_formats.h"
+#include "io/array/frame.h"
 
 // LZ4 shrinks data about 255 times at best.
 enum { MOST_RATIO = 256, VALUE_BYTES_AT = 2, COMPRESSION_AT = 4, WITH_LZ4 = 2 };
@@ -14,7 +15,7 @@ static size_t unpack_chunk(airy_storage storage, int value_bytes, size_t bytes, 
   if (!unpacked || unpacked / MOST_RATIO > (int64_t)bytes || unpacked % value_bytes ||
       airy_machine_cpu_level(&level, &ignored))
     return 0;
-  airy_frame chunk = {"",
+  airy_frame chunk = {.path = "",
                       .rows = 1,
                       .columns = unpacked / value_bytes,
                       .type.bytes = value_bytes,
@@ -56,13 +57,23 @@ static size_t lz4(unsigned flags, size_t count, const unsigned settings[], size_
   return flags & H5Z_FLAG_REVERSE ? unpack_chunk(AIRY_STORED_LZ4, 1, bytes, room, buffer) : 0;
 }
 
-static const H5Z_class2_t filters[] = {
-    {H5Z_CLASS_T_VERS, AIRY_H5_BITSHUFFLE, .decoder_present = true, .name = "bitshuffle",
-     .filter = bitshuffle},
-    {H5Z_CLASS_T_VERS, AIRY_H5_LZ4, .decoder_present = true, .name = "lz4", .filter = lz4}};
+static const H5Z_class2_t filters[] = {{.version = H5Z_CLASS_T_VERS,
+                                        .id = AIRY_H5_BITSHUFFLE,
+                                        .decoder_present = true,
+                                        .name = "bitshuffle",
+                                        .filter = bitshuffle},
+                                       {.version = H5Z_CLASS_T_VERS,
+                                        .id = AIRY_H5_LZ4,
+                                        .decoder_present = true,
+                                        .name = "lz4",
+                                        .filter = lz4}};
+
+static void register_if_missing(const H5Z_class2_t *filter) {
+  if (H5Zget_filter_info(filter->id, &(unsigned){0}) < 0) H5Zregister(filter);
+}
 
 void airy_h5_register_filters(void) {
-  for (int i = 0; i < COUNT_OF(filters); i++) H5Zregister(&filters[i]);
+  for (int i = 0; i < COUNT_OF(filters); i++) register_if_missing(&filters[i]);
 }
 
 void airy_h5_register_missing_filters(hid_t dataset) {
@@ -70,8 +81,7 @@ void airy_h5_register_missing_filters(hid_t dataset) {
   for (int i = 0; i < H5Pget_nfilters(layout); i++) {
     H5Z_filter_t used = H5Pget_filter2(layout, i, NULL, NULL, NULL, 0, NULL, NULL);
     for (int own = 0; own < COUNT_OF(filters); own++)
-      if (filters[own].id == used && H5Zget_filter_info(used, &(unsigned){0}) < 0)
-        H5Zregister(&filters[own]);
+      if (filters[own].id == used) register_if_missing(&filters[own]);
   }
   H5Pclose(layout);
 }

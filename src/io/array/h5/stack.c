@@ -5,7 +5,7 @@
 
 #include "core/base.h"
 #include "io/array/gzip.h"
-#include "io/file.h"
+#include "io/array/h5/filters.h"
 #include "io/hdf5/links.h"
 #include "io/hdf5/values.h"
 
@@ -28,51 +28,61 @@ done:
   return rc;
 }
 
+typedef struct {
+  H5Z_filter_t id;
+  airy_phrase name;
+  int bitshuffle_bytes; // as airy_h5_bitshuffle_bytes gives them
+} filter;
+
+static filter filter_at(const airy_h5_stack *stack, int index) {
+  unsigned settings[8];
+  size_t given = COUNT_OF(settings);
+  filter f = {0};
+  f.id = H5Pget_filter2(stack->layout, index, NULL, &given, settings, 40, f.name.text, NULL);
+  f.bitshuffle_bytes = airy_h5_bitshuffle_bytes(given, settings);
+  return f;
+}
+
 // How we can unpack a chunk ourselves, if at all.
-static int read_filters(const airy_h5_stack *stack, airy_storage *storage, airy_err *err) {
-  int rc = AIRY_OK, count = H5Pget_nfilters(stack->layout);
-  *storage = count ? AIRY_STORED_HDF5 : AIRY_STORED_PLAIN;
-  bool shuffled = false;
-  for (int i = 0; i < count; i++) {
-    unsigned settings[8];
-    size_t given = COUNT_OF(settings);
-    airy_phrase name = {""};
-    H5Z_filter_t filter =
-        H5Pget_filter2(stack->layout, i, NULL, &given, settings, 40, name.text, NULL);
-    int size = airy_h5_bitshuffle_bytes(given, settings);
-    NEED(filter == AIRY_H5_BITSHUFFLE ? size : H5Zfilter_avail(filter) > 0, AIRY_EINPUT,
+static airy_storage find_packing(const airy_h5_stack *stack) {
+  int count = H5Pget_nfilters(stack->layout);
+  if (stack->converted || count > 2) return AIRY_STORED_HDF5;
+  if (!count) return AIRY_STORED_PLAIN;
+  filter first = filter_at(stack, 0);
+  if (count == 2)
+    return first.id == H5Z_FILTER_SHUFFLE && filter_at(stack, 1).id == H5Z_FILTER_DEFLATE
+               ? AIRY_STORED_SHUFFLE_DEFLATE
+               : AIRY_STORED_HDF5;
+  if (first.id == H5Z_FILTER_DEFLATE) return AIRY_STORED_DEFLATE;
+  if (first.id == AIRY_H5_LZ4) return AIRY_STORED_LZ4;
+  if (first.id == AIRY_H5_BITSHUFFLE && first.bitshuffle_bytes == stack->like.type.bytes)
+    return AIRY_STORED_BITSHUFFLE_LZ4;
+  return AIRY_STORED_HDF5;
+}
+
+// Now, or each frame would later pass for a corrupt one.
+static int check_filters(const airy_h5_stack *stack, airy_err *err) {
+  int rc = AIRY_OK;
+  for (int i = 0; i < H5Pget_nfilters(stack->layout); i++) {
+    filter f = filter_at(stack, i);
+    NEED(f.id == AIRY_H5_BITSHUFFLE ? f.bitshuffle_bytes : H5Zfilter_avail(f.id) > 0, AIRY_EINPUT,
          "%s::%s needs the filter %d (%s)%s, expected deflate, LZ4 or bitshuffle with LZ4",
-         stack->like.path, stack->like.dataset, filter, name.text,
-         filter == AIRY_H5_BITSHUFFLE ? " without LZ4" : "");
-    if (filter == H5Z_FILTER_DEFLATE && count == 1 + shuffled)
-      *storage = shuffled ? AIRY_STORED_SHUFFLE_DEFLATE : AIRY_STORED_DEFLATE;
-    if (filter == AIRY_H5_LZ4 && count == 1) *storage = AIRY_STORED_LZ4;
-    if (filter == AIRY_H5_BITSHUFFLE && count == 1 && size == stack->like.type.bytes)
-      *storage = AIRY_STORED_BITSHUFFLE_LZ4;
-    shuffled = filter == H5Z_FILTER_SHUFFLE;
+         stack->like.path, stack->like.dataset, f.id, f.name.text,
+         f.id == AIRY_H5_BITSHUFFLE ? " without LZ4" : "");
   }
 done:
   return rc;
 }
 
-static int read_chunking(airy_h5_stack *stack, airy_err *err) {
-  stack->packing = AIRY_STORED_HDF5;
-  stack->depth = 1;
-  if (H5Pget_layout(stack->layout) != H5D_CHUNKED) return AIRY_OK;
-  H5Pget_chunk(stack->layout, stack->rank, stack->chunk);
-  int rc = read_filters(stack, &stack->packing, err);
-  if (stack->converted) stack->packing = AIRY_STORED_HDF5;
-  for (int axis = 0; axis < stack->rank - 3; axis++)
-    if (stack->chunk[axis] > 1) stack->packing = AIRY_STORED_HDF5;
-  if (stack->rank > 2) stack->depth = (int64_t)stack->chunk[stack->rank - 3];
-  return rc;
+static bool holds_wide_numbers(airy_h5_stack *stack) {
+  H5T_class_t kind = H5Tget_class(airy_h5_keep(&stack->scope, H5Dget_type(stack->dataset)));
+  return kind == H5T_FLOAT || kind == H5T_INTEGER;
 }
 
-int airy_h5_stack_open(airy_pool *pool, hid_t file, const char *name, airy_h5_stack *stack,
-                       airy_err *err) {
+int airy_h5_dataset_open(airy_pool *pool, hid_t file, const char *name, bool takes_wide_numbers,
+                         airy_h5_stack *stack, airy_err *err) {
   int rc;
   airy_h5_scope *scope = &stack->scope;
-  airy_frame *like = &stack->like;
   airy_h5_number number;
   TRY(airy_h5_open_linked(file, name, scope, &stack->dataset, err));
   TRY(airy_h5_check_storage(stack->dataset, err));
@@ -80,12 +90,34 @@ int airy_h5_stack_open(airy_pool *pool, hid_t file, const char *name, airy_h5_st
   stack->space = airy_h5_keep(scope, H5Dget_space(stack->dataset));
   stack->layout = airy_h5_keep(scope, H5Dget_create_plist(stack->dataset));
   stack->rank = H5Sget_simple_extent_dims(stack->space, stack->shape, NULL);
+  if (!airy_h5_number_of(stack->dataset, &number)) {
+    NEED(takes_wide_numbers && holds_wide_numbers(stack), AIRY_EINPUT,
+         "%s::%s holds neither integers nor floats of up to 64 bits", stack->like.path,
+         stack->like.dataset);
+    number = (airy_h5_number){.element = {.kind = AIRY_FLOAT, .bytes = 8}, .converted = true};
+  }
+  stack->like.type = number.element;
+  stack->converted = number.converted;
+  stack->packing = AIRY_STORED_HDF5;
+  if (H5Pget_layout(stack->layout) != H5D_CHUNKED) goto done;
+  H5Pget_chunk(stack->layout, stack->rank, stack->chunk);
+  stack->packing = find_packing(stack);
+done:
+  return rc;
+}
+
+hid_t airy_h5_stack_type(airy_h5_stack *stack) {
+  return stack->converted ? airy_h5_native_type(stack->like.type)
+                          : airy_h5_keep(&stack->scope, H5Dget_type(stack->dataset));
+}
+
+int airy_h5_stack_open(airy_pool *pool, hid_t file, const char *name, airy_h5_stack *stack,
+                       airy_err *err) {
+  int rc;
+  airy_frame *like = &stack->like;
+  TRY(airy_h5_dataset_open(pool, file, name, false, stack, err));
   NEED(stack->rank >= 2, AIRY_EINPUT, "%s::%s has %d axes, expected rows and columns at least",
        like->path, like->dataset, stack->rank);
-  NEED(airy_h5_number_of(stack->dataset, &number), AIRY_EINPUT,
-       "%s::%s holds neither integers nor floats of up to 64 bits", like->path, like->dataset);
-  like->type = number.element;
-  stack->converted = number.converted;
   like->rows = (int64_t)(stack->shape[stack->rank - 2] & INT64_MAX);
   like->columns = (int64_t)(stack->shape[stack->rank - 1] & INT64_MAX);
   like->storage = AIRY_STORED_HDF5;
@@ -99,7 +131,10 @@ int airy_h5_stack_open(airy_pool *pool, hid_t file, const char *name, airy_h5_st
        ", expected at most %d of %d pixels",
        like->path, like->dataset, stack->frames, like->rows, like->columns, MOST_FRAMES,
        AIRY_MOST_PIXELS);
-  rc = read_chunking(stack, err);
+  stack->depth = stack->rank > 2 ? airy_max((int64_t)stack->chunk[stack->rank - 3], 1) : 1;
+  for (int axis = 0; axis < stack->rank - 3; axis++)
+    if (stack->chunk[axis] > 1) stack->packing = AIRY_STORED_HDF5;
+  rc = check_filters(stack, err);
 done:
   return rc;
 }
@@ -151,8 +186,7 @@ int64_t airy_h5_stack_chunk_bytes(const airy_h5_stack *stack) {
   int64_t bytes = stack->like.type.bytes;
   for (int axis = 0; axis < stack->rank; axis++)
     bytes = airy_times(bytes, (int64_t)stack->chunk[axis]);
-  int copies = (stack->packing >= AIRY_STORED_LZ4) +
-               (by_hdf5 || stack->packing == AIRY_STORED_SHUFFLE_DEFLATE);
+  int copies = by_hdf5 ? 2 : airy_storage_copies(stack->packing);
   return copies * bytes +
          airy_min(bytes, (int64_t)(H5Dget_storage_size(stack->dataset) & INT64_MAX));
 }

@@ -1,7 +1,8 @@
 // A dataset as a stack of frames: its last two axes are a frame, and any others count them.
 #pragma once
 
-#include "io/array/frame_formats.h"
+#include "io/array/frame_list.h"
+#include "io/hdf5/h5.h"
 
 typedef struct {
   airy_h5_scope scope;
@@ -17,7 +18,16 @@ typedef struct {
   airy_storage packing; // of a chunk; AIRY_STORED_HDF5 unless we can unpack one
 } airy_h5_stack;
 
-// Follows links. Its names live in the pool. Release the scope even after a failure.
+// A dataset of numbers of any rank, without `frames`, `depth` or the size of `like`. Numbers of
+// over 64 bits are refused, or taken as doubles.
+int airy_h5_dataset_open(airy_pool *pool, hid_t file, const char *name, bool takes_wide_numbers,
+                         airy_h5_stack *stack, airy_err *err);
+
+// The type in which to ask HDF5 for the values, so that they come as `like` has them.
+hid_t airy_h5_stack_type(airy_h5_stack *stack);
+
+// As a stack of frames. Both calls follow links, and their names live in the pool. Release the
+// scope even after a failure.
 int airy_h5_stack_open(airy_pool *pool, hid_t file, const char *name, airy_h5_stack *stack,
                        airy_err *err);
 

@@ -1,10 +1,10 @@
-// Virtual datasets. HDF5 fills in silently for a missing source, so we visit each ourselves.
+#include "io/array/h5/virtual.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/base.h"
-#include "io/array/h5/stack.h"
 #include "io/hdf5/links.h"
 
 enum { KEPT_SOURCES = 64 };
@@ -75,8 +75,8 @@ static void read_bounds(hid_t space, const airy_h5_stack *stack, selection *s) {
 }
 
 static selection read_selection(hid_t space, const airy_h5_stack *stack) {
-  selection s = {0,   airy_max(stack->frames, 1), airy_max(stack->frames, 1), stack->frames, true,
-                 true};
+  int64_t all = airy_max(stack->frames, 1);
+  selection s = {.stride = all, .block = all, .count = stack->frames, .exact = true, .whole = true};
   if (H5Sget_select_type(space) != H5S_SEL_ALL &&
       (H5Sget_simple_extent_ndims(space) != stack->rank || !read_pattern(space, stack, &s)))
     read_bounds(space, stack, &s);
@@ -178,9 +178,9 @@ static int list_stack(airy_frames *frames, const airy_h5_stack *stack, airy_fram
   int rc;
   airy_pool pool = {0};
   if (!frames->linked || strcmp(frames->linked->path, stack->like.path) != 0) {
-    struct airy_frame_file *file;
+    airy_linked_file *file;
     ALLOC(&frames->pool, file, 1);
-    *file = (struct airy_frame_file){stack->like.path, frames->linked};
+    *file = (airy_linked_file){.path = stack->like.path, .next = frames->linked};
     frames->linked = file;
   }
   frames->converts |= stack->converted;

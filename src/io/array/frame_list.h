@@ -1,0 +1,51 @@
+// Lists of frames, and what the frames of one input have in common.
+#pragma once
+
+#include "core/pool.h"
+#include "io/array/frame.h"
+
+// A file may claim so many frames that it lacks, as that of a broken-off scan does.
+enum { AIRY_MOST_MISSING_FRAMES = 1 << 20 };
+
+// Starts zeroed. Free `at`.
+typedef struct {
+  airy_frame *at;
+  int64_t count, room;
+} airy_frame_list;
+
+// Checks the frame's size, unless it has a fault.
+int airy_frame_list_add(airy_frame_list *list, airy_frame frame, airy_err *err);
+
+// Refuses a count of frames too far above those that a file has room for, before any is listed.
+int airy_frames_check_claim(const char *path, int64_t count, int64_t present, airy_err *err);
+
+// A file that an input names, and that holds some of its values.
+typedef struct airy_linked_file {
+  const char *path;
+  const struct airy_linked_file *next;
+} airy_linked_file;
+
+// The frames of a command's inputs. io/array/frames.h lists and fetches them.
+typedef struct {
+  // Given by the caller. The other fields start zeroed.
+  airy_cpu_level cpu_level;
+  int threads;
+  const char *monitor_key; // an EDF header key or an HDF5 dataset; may be NULL
+  int64_t room_bytes;      // for a copy of a gzipped stack, or for frames of deep chunks; 0 for any
+
+  airy_pool pool;
+  airy_frame_list list;
+  airy_frame_list pixel_masks;    // that HDF5 inputs hold
+  const airy_linked_file *linked; // the files that HDF5 inputs name, the last first
+  bool converts;       // HDF5 converts some of the values from a type that is not standard
+  int64_t chunk_bytes; // the most that a fetch takes to unpack one chunk, besides the room
+
+  // What the last fetch left open.
+  airy_frame open;
+  struct airy_h5_fetcher *fetcher;
+  int unzipped_fd;
+} airy_frames;
+
+static inline int64_t airy_frames_room(const airy_frames *frames) {
+  return frames->room_bytes ? frames->room_bytes : INT64_MAX;
+}
