@@ -197,20 +197,27 @@ done:
   return rc;
 }
 
+// Widens *width to hold the longest. NULL if memory is short.
+static char **escape_texts(const char **texts, int64_t rows, airy_pool *pool, int64_t *width) {
+  char **escaped = airy_pool_alloc(pool, rows, sizeof *escaped);
+  if (!escaped) return NULL;
+  for (int64_t row = 0; row < rows; row++) {
+    escaped[row] = airy_ascii_escape(texts[row], "", pool);
+    if (!escaped[row]) return NULL;
+    *width = airy_max(*width, (int64_t)strlen(escaped[row]));
+  }
+  return escaped;
+}
+
 static void add_column(draft *d, int number, const airy_column *column, int64_t rows,
                        airy_pool *pool) {
   int64_t width = column->texts ? 1 : column->width;
-  char **texts = airy_pool_alloc(pool, column->texts ? rows : 0, sizeof *texts),
-       *name = airy_ascii_escape(column->name, "", pool);
-  for (int64_t row = 0; texts && name && column->texts && row < rows; row++) {
-    texts[row] = airy_ascii_escape(column->texts[row], "", pool);
-    if (!texts[row]) name = NULL;
-    if (name) width = airy_max(width, (int64_t)strlen(texts[row]));
-  }
+  char *name = airy_ascii_escape(column->name, "", pool), **texts = NULL;
+  if (column->texts) texts = escape_texts(column->texts, rows, pool, &width);
   char form[24], key[FLEN_KEYWORD];
   snprintf(form, sizeof form, "%" PRId64 "%c", width, column->texts ? 'A' : 'D');
   snprintf(key, sizeof key, "TUNIT%d", number);
-  if (!texts || !name) d->status = MEMORY_ALLOCATION;
+  if (!name || (column->texts && !texts)) d->status = MEMORY_ALLOCATION;
   fits_insert_col(d->fits, number, name, form, &d->status);
   if (*column->unit) fits_write_key_str(d->fits, key, column->unit, NULL, &d->status);
   fits_write_col(d->fits, column->texts ? TSTRING : TDOUBLE, number, 1, 1,

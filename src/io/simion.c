@@ -19,7 +19,7 @@ bool airy_simion_named(const char *path) {
 }
 
 static double field(const airy_simion *array, int at, airy_element_kind kind) {
-  airy_element type = {kind, kind == AIRY_FLOAT ? 8 : 4};
+  airy_element type = {.kind = kind, .bytes = kind == AIRY_FLOAT ? 8 : 4};
   uint8_t bytes[8];
   double value;
   memcpy(bytes, array->header + at, type.bytes);
@@ -69,8 +69,8 @@ void airy_simion_trailer(const int64_t first_nodes[AIRY_SIMION_LISTED],
     words[4 + i] = first_nodes[i] > INT32_MAX ? -1 : (int32_t)first_nodes[i];
     words[0] += words[4 + i] >= 0;
   }
-  airy_elements_to_native((airy_element){AIRY_SIGNED, 4}, words, COUNT_OF(words));
-  airy_elements_to_native((airy_element){AIRY_FLOAT, 8}, &volts, 1);
+  airy_elements_to_native((airy_element){.kind = AIRY_SIGNED, .bytes = 4}, words, COUNT_OF(words));
+  airy_elements_to_native((airy_element){.kind = AIRY_FLOAT, .bytes = 8}, &volts, 1);
   memcpy(&words[1], &volts, sizeof volts);
   memcpy(trailer, words, sizeof words);
 }

@@ -168,9 +168,9 @@ int airy_ome_read(const char *xml, airy_stack_choice choice, int64_t pages, airy
                   airy_stack *stack, int64_t **page_of, airy_err *err) {
   int rc;
   // Some writers put a Latin-1 micro sign in what they declare as UTF-8.
-  reading r = {XML_ParserCreate(xml[airy_text_utf8_span(xml)] ? "ISO-8859-1" : NULL),
-               choice,
-               pages,
+  reading r = {.parser = XML_ParserCreate(xml[airy_text_utf8_span(xml)] ? "ISO-8859-1" : NULL),
+               .choice = choice,
+               .pages = pages,
                .pool = pool,
                .stack = stack,
                .err = err};

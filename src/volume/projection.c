@@ -18,8 +18,9 @@ int airy_stack_project(const airy_stack *stack, int64_t volume, airy_pool *pool,
   for (int a = AXIS_Y; a <= AXIS_X; a++) {
     double um = stack->form.voxel_um[a];
     shrink[a] = airy_div_up(size[a], MOST_SIDE);
-    *ranges[a] = (airy_range){airy_div_up(size[a], shrink[a]), um * (double)(shrink[a] - 1) / 2,
-                              um * (double)shrink[a]};
+    *ranges[a] = (airy_range){.count = airy_div_up(size[a], shrink[a]),
+                              .first = um * (double)(shrink[a] - 1) / 2,
+                              .step = um * (double)shrink[a]};
   }
   ALLOC(pool, values, picture->y.count * picture->x.count);
   ALLOC(pool, row, width);

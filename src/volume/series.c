@@ -192,11 +192,13 @@ void airy_pair_set_form(airy_stack_pair *pair, const airy_form *form) {
   out->form = *form;
   out->calibrated = pair->input.calibrated;
   out->interval_s = pair->input.interval_s;
-  for (int a = 0; !out->calibrated && a < 3; a++) out->form.voxel_um[a] = 1;
+  if (!out->calibrated)
+    for (int a = 0; a < 3; a++) out->form.voxel_um[a] = 1;
   // Chosen time points have an interval only if they are evenly spaced.
   int64_t step = pair->times && out->times > 1 ? pair->times[1] - pair->times[0] : 1;
-  for (int64_t t = 1; pair->times && t < out->times; t++)
-    if (pair->times[t] - pair->times[t - 1] != step) step = 0;
+  if (pair->times)
+    for (int64_t t = 1; t < out->times; t++)
+      if (pair->times[t] - pair->times[t - 1] != step) step = 0;
   out->interval_s *= (double)airy_max(step, 0);
   airy_stack_lay_out(pair->final_path ? pair->final_path : ".h5", out);
 }

@@ -94,7 +94,7 @@ static int take_order(const char *order, const airy_frame_list *list, airy_stack
                       int64_t *stride, airy_err *err) {
   static const char letters[] = "tcz";
   const int64_t size[] = {stack->times, stack->channels, stack->form.size[AXIS_Z]};
-  airy_named_axes axes = {"???yx", {[3] = list->at->rows, list->at->columns}};
+  airy_named_axes axes = {.letters = "???yx", .lengths = {[3] = list->at->rows, list->at->columns}};
   if (!order || strlen(order) != 3 || strspn(order, letters) != 3) order = "czt";
   for (int i = 0; i < 3; i++) {
     axes.letters[i] = order[2 - i];

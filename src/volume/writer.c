@@ -365,7 +365,8 @@ int airy_stack_write(airy_stack_writer *writer, const airy_stack *stack, int64_t
     TRY(airy_claim_check(writer->token, stack->path, err));
     writer->path = stack->path;
   }
-  source from = {writer->file, airy_view_row(view, box->at[AXIS_Z], box->at[AXIS_Y])};
+  source from = {.file = writer->file,
+                 .next = airy_view_row(view, box->at[AXIS_Z], box->at[AXIS_Y])};
   rc = for_each_run(stack, volume, *box, write_run, &from, err);
 done:
   return rc;

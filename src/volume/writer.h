@@ -29,11 +29,13 @@ int airy_stack_locate(const airy_stack *stack, int64_t volume, airy_box box, air
                       airy_err *err);
 int airy_stack_locate_header(const airy_stack *stack, airy_audit *audit, airy_err *err);
 
-// Starts zeroed but for its first three, and keeps its last file open. For the main thread.
+// Keeps its last file open. For the main thread.
 typedef struct {
+  // Given by the caller. The other fields start zeroed.
   const airy_comm *comm;
   bool bypasses_cache; // for results, which unlike spills are seldom read back at once
   uint64_t token;      // of the run's claims on those files, or 0
+
   const char *path;
   airy_shared_file *file;
 } airy_stack_writer;

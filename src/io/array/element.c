@@ -30,22 +30,32 @@ static double from_half(uint16_t bits) {
     stored value;                                                        \
     memcpy(&value, (const char *)from + i * sizeof value, sizeof value); \
     to[i] = (double)(expression);                                        \
-  }                                                                      \
-  break
+  }
+
+static void widen_unsigned(int bytes, const void *from, int64_t count, double *to) {
+  if (bytes == 1) WIDEN(uint8_t, value)
+  if (bytes == 2) WIDEN(uint16_t, value)
+  if (bytes == 4) WIDEN(uint32_t, value)
+  if (bytes == 8) WIDEN(uint64_t, value)
+}
+
+static void widen_signed(int bytes, const void *from, int64_t count, double *to) {
+  if (bytes == 1) WIDEN(int8_t, value)
+  if (bytes == 2) WIDEN(int16_t, value)
+  if (bytes == 4) WIDEN(int32_t, value)
+  if (bytes == 8) WIDEN(int64_t, value)
+}
+
+static void widen_floats(int bytes, const void *from, int64_t count, double *to) {
+  if (bytes == 2) WIDEN(uint16_t, from_half(value))
+  if (bytes == 4) WIDEN(float, value)
+  if (bytes == 8 && from != to) memmove(to, from, count * sizeof *to);
+}
 
 void airy_elements_to_doubles(airy_element type, const void *from, int64_t count, double *to) {
-  switch (16 * type.kind + type.bytes) {
-    case 16 * AIRY_UNSIGNED + 1: WIDEN(uint8_t, value);
-    case 16 * AIRY_UNSIGNED + 2: WIDEN(uint16_t, value);
-    case 16 * AIRY_UNSIGNED + 4: WIDEN(uint32_t, value);
-    case 16 * AIRY_UNSIGNED + 8: WIDEN(uint64_t, value);
-    case 16 * AIRY_SIGNED + 1: WIDEN(int8_t, value);
-    case 16 * AIRY_SIGNED + 2: WIDEN(int16_t, value);
-    case 16 * AIRY_SIGNED + 4: WIDEN(int32_t, value);
-    case 16 * AIRY_SIGNED + 8: WIDEN(int64_t, value);
-    case 16 * AIRY_FLOAT + 2: WIDEN(uint16_t, from_half(value));
-    case 16 * AIRY_FLOAT + 4: WIDEN(float, value);
-    default:
-      if (from != to) memmove(to, from, count * sizeof *to);
+  switch (type.kind) {
+    case AIRY_UNSIGNED: widen_unsigned(type.bytes, from, count, to); break;
+    case AIRY_SIGNED: widen_signed(type.bytes, from, count, to); break;
+    default: widen_floats(type.bytes, from, count, to);
   }
 }

@@ -120,7 +120,8 @@ int airy_frames_read_ahead(airy_frame_reader *const *readers, int lanes, int64_t
     int each = r->frame.storage == AIRY_STORED_PLAIN ? r->frame.type.bytes : USUAL_OFFSET_BYTES;
     running_out |= has_more_to_sum(r) && r->end - r->at < count * each;
   }
-  for (int lane = 0; running_out && lane < lanes; lane++)
+  if (!running_out) return AIRY_OK;
+  for (int lane = 0; lane < lanes; lane++)
     if (has_more_to_sum(readers[lane]))
       TRY(fill_window(readers[lane], WINDOW_BYTES, &fresh[filled++], err));
   if (filled) airy_md5_add_together(fresh, filled, level);

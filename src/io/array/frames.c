@@ -194,10 +194,11 @@ int airy_frames_add(airy_frames *frames, airy_lockstep *step, const char *const 
   TRY(list_files(frames, found, 0, 1, count, err));
   for (int64_t i = 0; i < count; i++) TRY(join(frames, &found[i], err));
 done:
-  for (int64_t i = 0; found && i < count; i++) {
-    free(found[i].list.at);
-    free(found[i].problem);
-  }
+  if (found)
+    for (int64_t i = 0; i < count; i++) {
+      free(found[i].list.at);
+      free(found[i].problem);
+    }
   airy_pool_free(&pool);
   return rc;
 }

@@ -1,3 +1,5 @@
+#include "io/codecs/md5.h"
+
 #include <string.h>
 
 #include "core/base.h"

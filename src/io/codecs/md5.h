@@ -3,8 +3,7 @@
 #pragma once
 
 #include "core/machine.h"
-
-enum { AIRY_MD5_BLOCK_BYTES = 64, AIRY_MD5_LANES = 16 };
+#include "io/codecs/md5_sizes.h"
 
 typedef struct {
   uint32_t state[4];

@@ -1,7 +1,8 @@
 // MD5's 64 steps, for one stream and for vectors of them.
 #pragma once
 
-#include "io/codecs/md5.h"
+#include "core/machine.h"
+#include "io/codecs/md5_sizes.h"
 
 // 2^32 |sin(step + 1)|, rounded down.
 static const uint32_t airy_md5_sines[64] = {

@@ -99,11 +99,12 @@ static int read_detector(const airy_yaml *map, airy_pool *pool, airy_calibration
   EXPECT(orientation >= 0 && orientation <= 4, find(config, "orientation"), "0 to 4");
   poni->orientation = (int)orientation;
   const airy_yaml *shape = find(config, "max_shape");
-  for (int axis = 0; shape && axis < 2; axis++) {
-    EXPECT(shape->kind == AIRY_YAML_LIST && shape->count == 2, shape, "[rows, columns]");
-    TRY(airy_yaml_integer(shape->items[axis], &calibration->max_shape[axis], err));
-    EXPECT(calibration->max_shape[axis] > 0, shape->items[axis], "a positive number");
-  }
+  if (shape)
+    for (int axis = 0; axis < 2; axis++) {
+      EXPECT(shape->kind == AIRY_YAML_LIST && shape->count == 2, shape, "[rows, columns]");
+      TRY(airy_yaml_integer(shape->items[axis], &calibration->max_shape[axis], err));
+      EXPECT(calibration->max_shape[axis] > 0, shape->items[axis], "a positive number");
+    }
   const airy_yaml *spline = either(find(config, "splineFile"), find(map, "SplineFile"));
   if (spline && *spline->text) rc = locate_spline(spline, pool, &poni->spline_path, err);
 done:
@@ -173,7 +174,7 @@ int airy_poni_read(const char *path, airy_pool *pool, airy_calibration *calibrat
   TRY(airy_file_read_text(path, MOST_BYTES, pool, &text, err));
   PRINT(pool, rest, "%s", text);
   ALLOC(pool, map, 1);
-  *map = (airy_yaml){AIRY_YAML_MAP, .path = path};
+  *map = (airy_yaml){.kind = AIRY_YAML_MAP, .path = path};
   map->items = airy_pool_alloc(pool, (int64_t)strlen(text) / 2 + 1, sizeof(airy_yaml *));
   HAVE_MEMORY(map->items);
   const char *ending = strchr(text, '\n') ? "\n" : "\r";

@@ -46,7 +46,9 @@ static int read_axis(const airy_beamfits *file, int axis, const char *type, cons
     TRY(check(file, fits_read_key(file->fits, TDOUBLE, key.text, &value[i], NULL, &status),
               key.text, err));
   }
-  *range = (airy_range){count, (value[0] + (1 - value[1]) * value[2]) * factor, value[2] * factor};
+  *range = (airy_range){.count = count,
+                        .first = (value[0] + (1 - value[1]) * value[2]) * factor,
+                        .step = value[2] * factor};
 done:
   return rc;
 }
@@ -226,14 +228,15 @@ int airy_beamfits_read(const airy_beamfits *file, int64_t channel, double *efiel
   int64_t columns = file->azimuth_rad.count, plane = columns * file->zenith_rad.count;
   double *images;
   ALLOC(&pool, images, 8 * plane);
-  for (int feeds = file->lone_feed ? 1 : 2, image = 0;
-       airy_lockstep_leads(file->step) && image < 4 * feeds; image++) {
-    int row = image % feeds, vector = image / feeds % 2, part = image / feeds / 2;
-    int place = file->feed_of_row[row] * 4 + (1 - vector) * 2 + part; // azimuth comes first here
-    int64_t first = (image * file->frequency_hz.count + channel) * plane + 1;
-    fits_read_img(file->fits, TDOUBLE, first, plane, NULL, images + place * plane, NULL, &status);
-    TRY(check(file, status, "the primary image", err));
-  }
+  int feeds = file->lone_feed ? 1 : 2;
+  if (airy_lockstep_leads(file->step))
+    for (int image = 0; image < 4 * feeds; image++) {
+      int row = image % feeds, vector = image / feeds % 2, part = image / feeds / 2;
+      int place = file->feed_of_row[row] * 4 + (1 - vector) * 2 + part; // azimuth comes first here
+      int64_t first = (image * file->frequency_hz.count + channel) * plane + 1;
+      fits_read_img(file->fits, TDOUBLE, first, plane, NULL, images + place * plane, NULL, &status);
+      TRY(check(file, status, "the primary image", err));
+    }
   TRY(airy_lockstep_share(file->step, AIRY_OK, images, 8 * plane * (int64_t)sizeof *images, err));
   for (int64_t zenith = 0; zenith < file->zenith_rad.count; zenith++)
     for (int64_t azimuth = 0; azimuth < columns; azimuth++)

@@ -56,7 +56,8 @@ static void list_columns(reader *r, airy_spectrum spectrum) {
     want(r, "Fintfit200", jy);
     want(r, "alpha", NULL);
   }
-  for (int i = 0; spectrum == AIRY_SPECTRUM_SUBBAND && i < SUBBANDS; i++) {
+  if (spectrum != AIRY_SPECTRUM_SUBBAND) return;
+  for (int i = 0; i < SUBBANDS; i++) {
     char name[16];
     snprintf(name, sizeof name, "Fint%03d", subband_mhz[i]);
     want(r, name, jy);
@@ -88,8 +89,9 @@ done:
 
 static int add_row(reader *r, airy_err *err) {
   int rc = AIRY_OK;
-  for (const column *c = r->column; !r->rows && c < r->column + r->used; c++)
-    NEED(c->factor, AIRY_EINPUT, "the table lacks GLEAM's column %s", c->name);
+  if (!r->rows)
+    for (const column *c = r->column; c < r->column + r->used; c++)
+      NEED(c->factor, AIRY_EINPUT, "the table lacks GLEAM's column %s", c->name);
   if (r->rows == r->room) {
     r->room = 2 * r->room + 64;
     row *more = realloc(r->row, r->room * sizeof *more);

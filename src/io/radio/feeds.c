@@ -14,7 +14,8 @@ void airy_feeds_point(const int feed[2], const double *given, int side, double a
   int eastward = compass ? 0 : side % 2;
   angle_rad[eastward] = AIRY_PI / 2;
   angle_rad[!eastward] = 0;
-  for (int i = 0; given && !compass && i < 2; i++) angle_rad[feed[i]] = given[i];
+  if (given && !compass)
+    for (int i = 0; i < 2; i++) angle_rad[feed[i]] = given[i];
 }
 
 int airy_feeds_complete(int feed[2], double *given) {

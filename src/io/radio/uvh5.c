@@ -197,7 +197,7 @@ done:
 // `lst_rad` starts at the time `first_time`.
 static void fill_column(const airy_uvh5_header *h, int array, int64_t first, int64_t count,
                         const double *lst_rad, int64_t first_time, number *column) {
-  airy_uvh5_row at = {first / h->baselines, first % h->baselines};
+  airy_uvh5_row at = {.time = first / h->baselines, .baseline = first % h->baselines};
   for (int64_t i = 0; i < count; i++) {
     if (h->row) at = h->row[first + i];
     int64_t ant1 = h->pairs[2 * at.baseline], ant2 = h->pairs[2 * at.baseline + 1];
@@ -330,8 +330,8 @@ int airy_uvh5_write_rows(airy_uvh5 *file, int64_t first_time, int64_t times, con
                          airy_err *err) {
   int rc = AIRY_OK;
   int64_t baselines = file->header->baselines, end = (first_time + times) * baselines;
-  for (int64_t first = first_time * baselines; !file->header->row && first < end;
-       first += ROWS_A_WRITE)
+  if (file->header->row) return AIRY_OK;
+  for (int64_t first = first_time * baselines; first < end; first += ROWS_A_WRITE)
     for (int array = 0; array < ROW_ARRAYS; array++) {
       int64_t count = airy_min(ROWS_A_WRITE, end - first);
       fill_column(file->header, array, first, count, lst_rad, first_time, file->column);

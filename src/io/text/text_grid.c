@@ -104,11 +104,13 @@ typedef struct {
 static void note_signs(const airy_text_grid *grid, signs *seen) {
   const airy_text_grid_index *s = grid->index;
   if (!s->rows) seen->numbered = s->columns > 2;
-  for (int64_t i = 0; s->rows < 2 && i < s->columns; i++) {
-    char number[24];
-    snprintf(number, sizeof number, "%" PRId64, i);
-    seen->numbered &= s->rows ? !!strpbrk(grid->cells[i], ".,N") : !strcmp(grid->cells[i], number);
-  }
+  if (s->rows < 2)
+    for (int64_t i = 0; i < s->columns; i++) {
+      char number[24];
+      snprintf(number, sizeof number, "%" PRId64, i);
+      seen->numbered &=
+          s->rows ? !!strpbrk(grid->cells[i], ".,N") : !strcmp(grid->cells[i], number);
+    }
   if (s->columns != 3) return;
   int changed = 0;
   for (int i = 0; i < 2; i++) {
@@ -193,7 +195,7 @@ static int seek_before(airy_text_grid *grid, int64_t row, airy_err *err) {
   const airy_text_grid_index *s = grid->index;
   int64_t at = s->marks - 1;
   while (s->mark[at].rows > row) at--;
-  grid->lines = (airy_lines){NULL, s->mark[at].lines};
+  grid->lines = (airy_lines){.number = s->mark[at].lines};
   grid->next_row = s->mark[at].rows;
   return fseeko(grid->file, s->mark[at].offset, SEEK_SET)
              ? FAILURE(AIRY_EINPUT, "%s: %s", grid->path, strerror(errno))

@@ -33,7 +33,8 @@ airy_phrase airy_yaml_show(const airy_yaml *node) {
 }
 
 const airy_yaml *airy_yaml_get(const airy_yaml *map, const char *key) {
-  for (int64_t i = 0; map && map->kind == AIRY_YAML_MAP && i < map->count; i++)
+  if (!map || map->kind != AIRY_YAML_MAP) return NULL;
+  for (int64_t i = 0; i < map->count; i++)
     if (!strcmp(map->items[i]->key, key)) return map->items[i]->null ? NULL : map->items[i];
   return NULL;
 }
@@ -47,7 +48,8 @@ done:
 }
 
 static bool listed(const char *const *words, const char *word) {
-  for (; words && *words; words++)
+  if (!words) return false;
+  for (; *words; words++)
     if (!strcmp(*words, word)) return true;
   return false;
 }

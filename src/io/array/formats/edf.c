@@ -65,16 +65,18 @@ static int read_type(const header *h, airy_element *type, airy_err *err) {
   static const struct {
     const char *names[7];
     airy_element type;
-  } types[] = {{{"UnsignedByte", "Unsigned8"}, {AIRY_UNSIGNED, 1}},
-               {{"SignedByte", "Signed8"}, {AIRY_SIGNED, 1}},
-               {{"UnsignedShort", "Unsigned16", "UnsignedShortInteger"}, {AIRY_UNSIGNED, 2}},
-               {{"SignedShort", "Signed16"}, {AIRY_SIGNED, 2}},
-               {{"UnsignedInteger", "Unsigned32", "UnsignedLong"}, {AIRY_UNSIGNED, 4}},
-               {{"SignedInteger", "Signed32", "SignedLong"}, {AIRY_SIGNED, 4}},
-               {{"Unsigned64"}, {AIRY_UNSIGNED, 8}},
-               {{"Signed64"}, {AIRY_SIGNED, 8}},
-               {{"FloatValue", "Float", "Float32", "FloatIEEE32"}, {AIRY_FLOAT, 4}},
-               {{"DoubleValue", "Double", "FloatIEEE64", "DoubleIEEE64"}, {AIRY_FLOAT, 8}}};
+  } types[] = {
+      {{"UnsignedByte", "Unsigned8"}, {.kind = AIRY_UNSIGNED, .bytes = 1}},
+      {{"SignedByte", "Signed8"}, {.kind = AIRY_SIGNED, .bytes = 1}},
+      {{"UnsignedShort", "Unsigned16", "UnsignedShortInteger"},
+       {.kind = AIRY_UNSIGNED, .bytes = 2}},
+      {{"SignedShort", "Signed16"}, {.kind = AIRY_SIGNED, .bytes = 2}},
+      {{"UnsignedInteger", "Unsigned32", "UnsignedLong"}, {.kind = AIRY_UNSIGNED, .bytes = 4}},
+      {{"SignedInteger", "Signed32", "SignedLong"}, {.kind = AIRY_SIGNED, .bytes = 4}},
+      {{"Unsigned64"}, {.kind = AIRY_UNSIGNED, .bytes = 8}},
+      {{"Signed64"}, {.kind = AIRY_SIGNED, .bytes = 8}},
+      {{"FloatValue", "Float", "Float32", "FloatIEEE32"}, {.kind = AIRY_FLOAT, .bytes = 4}},
+      {{"DoubleValue", "Double", "FloatIEEE64", "DoubleIEEE64"}, {.kind = AIRY_FLOAT, .bytes = 8}}};
   static const char *const orders[] = {"LowByteFirst", "HighByteFirst", NULL};
   int rc;
   const char *name = value_of(h, "DataType"), *order = value_of(h, "ByteOrder");
@@ -114,7 +116,8 @@ static double read_monitor(const header *h, const char *key) {
     const char *names = value_of(h, word.text);
     snprintf(word.text, sizeof word.text, "%.*s_pos", (int)(slash - key), key);
     const char *values = value_of(h, word.text);
-    for (size_t length; names && values && (length = next_word(&names)); names += length) {
+    if (!names || !values) return 0;
+    for (size_t length; (length = next_word(&names)); names += length) {
       size_t digits = next_word(&values);
       if (length == strlen(slash + 1) && !strncmp(names, slash + 1, length)) {
         snprintf(word.text, sizeof word.text, "%.*s", (int)digits, values);

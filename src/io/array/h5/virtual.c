@@ -168,7 +168,8 @@ static int follow_mappings(airy_frames *frames, const airy_h5_stack *stack, cove
       TRY(follow_mapping(frames, stack, mapping, block, &more, recent, own, err));
   }
 done:
-  for (int i = 0; recent && i < KEPT_SOURCES; i++) free(recent->at[i].list.at);
+  if (recent)
+    for (int i = 0; i < KEPT_SOURCES; i++) free(recent->at[i].list.at);
   free(recent);
   return rc;
 }
