@@ -182,7 +182,9 @@ def test_axes_come_from_the_top_of_the_json():
     np.testing.assert_array_equal(result("image", "in.h5:/x", "--channel", 3), STACK[..., 3])
 
 
-def test_a_gzipped_array_has_a_limit():
-    with gzip.open("in.npy.gz", "wb", 1) as file:
-        np.save(file, np.zeros((257, 1024, 1024), "u1"))
-    assert "unzips to over 256 MiB" in attempt("image", "in.npy.gz")
+def test_gzipped_arrays_have_one_limit():
+    with gzip.open("a.npy.gz", "wb", 1) as file:
+        np.save(file, np.zeros((129, 1024, 1024), "u1"))
+    Path("b.npy.gz").write_bytes(Path("a.npy.gz").read_bytes())
+    message = airy("image", "a.npy.gz", "b.npy.gz", "-o", "{name}.h5", "--dry-run", code=2).stderr
+    assert "b.npy.gz unzips to over 256 MiB" in message

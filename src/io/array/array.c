@@ -172,7 +172,9 @@ static int check_length(const airy_stored_array *array, int64_t file_bytes, airy
 }
 
 static int refuse_unzipped(const char *path, airy_err *err) {
-  return FAILURE(AIRY_EINPUT, "%s unzips to over %s, which is all that may be held; unzip it first",
+  return FAILURE(AIRY_EINPUT,
+                 "%s unzips to over %s with the inputs before it, which is all that may be held; "
+                 "unzip it first",
                  path, airy_text_bytes(AIRY_MOST_UNZIPPED_BYTES).text);
 }
 
@@ -202,7 +204,7 @@ static int hold(airy_array_source *source, airy_pool *pool, airy_stored_array *a
   int64_t bytes = airy_times(airy_array_count(array->shape, array->rank), held.type.bytes);
   char *values;
   source->fd = -1;
-  if (bytes > AIRY_MOST_UNZIPPED_BYTES) TRY(refuse_unzipped(array->path, err));
+  if (pool->bytes + bytes > AIRY_MOST_UNZIPPED_BYTES) TRY(refuse_unzipped(array->path, err));
   ALLOC(pool, values, bytes);
   memcpy(all.size, array->shape, sizeof all.size);
   if (bytes) TRY(airy_array_read(&reader, array, &all, values, err));

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "core/base.h"
+#include "core/lock.h"
 #include "io/array/format.h"
 
 _Static_assert((int)AIRY_ARRAY_MOST_AXES <= AIRY_FITS_MOST_AXES, "too many axes");
@@ -38,8 +39,22 @@ static bool has_blank(const airy_fits_image *image) {
   return *airy_fits_text(image, "BLANK").text || *airy_fits_text(image, "ZBLANK").text;
 }
 
+// Returns CFITSIO's status.
+static int read_subset(const airy_fits_image *image, int datum, long *first, long *last, long *step,
+                       void *values) {
+  int status = 0;
+  bool compressed = fits_is_compressed_image(image->fits, &status);
+  // With a value for undefined pixels, CFITSIO would also give it to plain floats' infinities.
+  bool marks = (datum == TFLOAT || datum == TDOUBLE) && (compressed || has_blank(image));
+  void *nan = datum == TFLOAT ? (void *)&(float){NAN} : (void *)&(double){NAN};
+  AIRY_AT_LOCK_DEPTH(AIRY_LOCK_HDF5, compressed); // only its codecs share any state
+  return fits_read_subset(image->fits, datum, first, last, step, marks ? nan : NULL, values,
+                          &(int){0}, &status);
+}
+
 // A frame's index is the number of its plane.
 static bool decode(int fd, const airy_frame *frame, const airy_frame_window *w, void *values) {
+  AIRY_HOLDING(AIRY_LOCK_HDF5); // for CFITSIO
   airy_fits_image image = {0};
   int status = 0, rank = 0, datum = 0;
   long shape[AIRY_FITS_MOST_AXES], first[AIRY_FITS_MOST_AXES] = {w->left + 1, w->top + 1};
@@ -50,19 +65,16 @@ static bool decode(int fd, const airy_frame *frame, const airy_frame_window *w, 
   if (status) goto done;
   int64_t plane = frame->index;
   for (int axis = 2; axis < rank; axis++) {
-    first[axis] = last[axis] = plane % shape[axis] + 1;
+    int64_t length = airy_max(shape[axis], 1); // the file may have changed
+    first[axis] = plane % length + 1;
+    last[axis] = first[axis];
     step[axis] = 1;
-    plane /= shape[axis];
+    plane /= length;
   }
   for (int i = 0; i < COUNT_OF(types); i++)
     if (types[i].type.kind == frame->type.kind && types[i].type.bytes == frame->type.bytes)
       datum = types[i].datum;
-  // With a value for undefined pixels, CFITSIO would also give it to plain floats' infinities.
-  void *nan = datum == TFLOAT ? (void *)&(float){NAN} : (void *)&(double){NAN};
-  bool marks = frame->type.kind == AIRY_FLOAT &&
-               (has_blank(&image) || fits_is_compressed_image(image.fits, &status));
-  fits_read_subset(image.fits, datum, first, last, step, marks ? nan : NULL, values, &(int){0},
-                   &status);
+  status = read_subset(&image, datum, first, last, step, values);
 done:
   airy_fits_close(&image);
   return !status;
@@ -71,6 +83,7 @@ done:
 // Sets the array's shape, and what its planes have in common.
 static int describe(const airy_array_source *source, airy_stored_array *array, airy_frame *plane,
                     airy_err *err) {
+  AIRY_HOLDING(AIRY_LOCK_HDF5); // for CFITSIO
   int rc, status = 0, stored = 0, meant = 0;
   airy_fits_image image = {0};
   LONGLONG shape[AIRY_FITS_MOST_AXES], data = 0;
