@@ -46,9 +46,9 @@ void airy_comm_finish(const airy_comm *comm) {
 int airy_comm_check_launch(const airy_comm *comm, airy_err *err) {
   const airy_launch *launch = &comm->launch;
   if (launch->tasks <= 1) return AIRY_OK;
-  return airy_err_prefix(refuse(err), err, "%s started %s%d tasks, and all would write one output",
-                         launch->launcher, launch->tasks_are_known ? "" : "at least ",
-                         launch->tasks);
+  return airy_err_prefix(
+      refuse(err), err, "%s started %s%d tasks without MPI, and all would write one output",
+      launch->launcher, launch->tasks_are_known ? "" : "at least ", launch->tasks);
 }
 
 airy_traffic airy_comm_traffic(const airy_comm *comm) { return (airy_traffic){0}; }

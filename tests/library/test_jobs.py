@@ -16,6 +16,7 @@ import pytest
 from astropy.io import fits
 from conftest import airy, needs, report, snapshot
 from examples import COMMANDS, example
+from integrating import SHAPE, counts, write_poni
 
 KINDS = "uifcS"  # NumPy's letters, in the order of airy_element_kind
 STOP = c.CFUNCTYPE(c.c_bool, c.c_void_p)
@@ -222,6 +223,48 @@ def test_a_map_of_optics_may_be_an_array_of_any_type_and_strides():
     Path("file.yaml").write_text(SYSTEM.replace("map.fits", "other.fits"))
     held = {"system": SYSTEM, "map.fits": uneven_map()}
     assert_as_the_program(["optics", "system"], held, ["optics", "file.yaml"])
+
+
+def test_frames_and_a_mask_may_be_arrays_and_a_poni_file_a_text():
+    write_poni()
+    frames, mask = counts(3).astype(">u2")[::-1], np.eye(*SHAPE, 3, dtype="u1")
+    np.save("frames.npy", frames)
+    np.save("mask.npy", mask)
+    held = {"frames": frames, "mask": np.asfortranarray(mask), "poni": Path("cal.poni").read_text()}
+    words = ["integrate", "frames", "--poni", "poni", "--mask", "mask", "--bins", 20]
+    files = ["integrate", "frames.npy", "--poni", "cal.poni", "--mask", "mask.npy", "--bins", 20]
+    assert_as_the_program(words, held, files)
+
+
+def test_a_stack_and_its_psf_may_be_arrays():
+    stack = np.random.default_rng(3).uniform(1, 9, (14, 12, 6)).T
+    psf = np.pad(np.arange(1, 4.0).reshape(1, 1, 3), 1)
+    np.save("stack.npy", stack)
+    np.save("psf.npy", psf)
+    words = ["deconvolve", "stack", "--psf", "psf", "--iterations", 3]
+    files = ["deconvolve", "stack.npy", "--psf", "psf.npy", "--iterations", 3]
+    assert_as_the_program(words, {"stack": stack, "psf": psf}, files)
+
+
+def test_a_grid_and_its_fixed_nodes_may_be_arrays():
+    ramp, fixed = np.zeros((4, 9)), np.zeros((4, 9), "u1")
+    ramp[:, 6], fixed[:, [0, 6]] = 3, 1
+    words = ["relax", "u", "--edges", "x=neumann,y=neumann", "--tolerance", 1e-12]
+    found = Job(*words, held={"u": ramp, "u:/fixed": fixed}).run()["potential"]
+    np.testing.assert_allclose(found, [[0, 0.5, 1, 1.5, 2, 2.5, 3, 3, 3]] * 4, atol=1e-9)
+
+
+def test_a_virtual_dataset_of_parts_needs_no_setting_of_the_programs():
+    values = np.arange(48, dtype="f4").reshape(2, 4, 6)
+    layout = h5py.VirtualLayout(values.shape, values.dtype)
+    for name, columns in (("left.h5", slice(0, 2)), ("right.h5", slice(2, 6))):
+        with h5py.File(name, "w") as file:
+            layout[..., columns] = h5py.VirtualSource(
+                file.create_dataset("data", data=values[..., columns])
+            )
+    with h5py.File("whole.h5", "w") as file:
+        file.create_virtual_dataset("data", layout)
+    np.testing.assert_array_equal(Job("image", "whole.h5").run()["data"][0, 0], values)
 
 
 def test_the_fingerprint_covers_an_arrays_values_and_not_its_strides():

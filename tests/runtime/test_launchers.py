@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, RUN, airy, report, snapshot
+from conftest import ROOT, RUN, airy, needs, report, snapshot
 from examples import COMMANDS, example
 
 SRUN = {"SLURM_STEP_NUM_TASKS": "4"}
@@ -25,6 +25,7 @@ UNJOINED = [
 
 def mpirun(*words, **variables):
     """With Open MPI's default binding, which the other tests turn off."""
+    needs("mpirun", *words)
     kept = {name: value for name, value in os.environ.items() if "binding_policy" not in name}
     kept.pop("OMP_NUM_THREADS", None)
     words = [os.environ["AIRY_MPIRUN"], *words]
@@ -35,6 +36,7 @@ def mpirun(*words, **variables):
 
 @pytest.mark.parametrize(("variables", "message"), UNJOINED)
 def test_tasks_that_mpi_has_not_joined_may_only_print(variables, message):
+    needs("mpirun" if "MPI joined" in message else "")
     launch = {"env": os.environ | {"ASAN_OPTIONS": "detect_leaks=0"} | variables}
     before = snapshot()
     for words in (RUN, ["bench", "vis"]):

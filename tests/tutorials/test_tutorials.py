@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import ROOT
+from conftest import ROOT, needs
 
 PAGES = sorted((ROOT / "docs/tutorials").glob("*.md"))
 RUNNERS = {"sh": ["bash", "-e", "-o", "pipefail", "-c"], "python": [sys.executable, "-u", "-c"]}
@@ -37,6 +37,7 @@ def follow(page):
     blocks = [block for block in BLOCK.finditer(page) if block[1] in RUNNERS]
     for block in blocks:
         language, code, shown = block.groups()
+        needs(code)
         line = page.count("\n", 0, block.start()) + 1
         result = subprocess.run(
             [*RUNNERS[language], code],
