@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "io/array/element.h"
+#include "io/array/strided.h"
 #include "optics/command/output.h"
 
 enum { FFT, CORONAGRAPH, FRESNEL };
@@ -57,20 +58,20 @@ static const char *const benchmark_texts[] = {
 static int copy_map(const airy_held *held, airy_pool *pool, airy_optics_array *map, airy_err *err) {
   int rc;
   const airy_array *array = &held->array;
-  int64_t height = array->shape[0], width = array->shape[1], bytes = array->type.bytes;
+  int64_t height = array->shape[0], width = array->shape[1], count = height * width;
   double *values;
   NEED(array->rank == 2, AIRY_EINPUT, "%s has %d axes, expected a map of 2", held->name,
        array->rank);
-  ALLOC(pool, values, height * width);
-  for (int64_t y = 0; y < height; y++) {
-    double *row = values + y * width;
-    char *packed = (char *)(row + width) - width * bytes;
-    for (int64_t x = 0; x < width; x++)
-      memcpy(packed + x * bytes,
-             (const char *)array->data + y * array->strides[0] + x * array->strides[1], bytes);
-    airy_elements_to_native(array->type, packed, width);
-    airy_elements_to_doubles(array->type, packed, width, row);
-  }
+  ALLOC(pool, values, count);
+  airy_strided stored = {.memory = array->data,
+                         .value_bytes = array->type.bytes,
+                         .rank = 2,
+                         .size = {height, width},
+                         .stride = {array->strides[0], array->strides[1]}};
+  char *packed = (char *)(values + count) - count * array->type.bytes;
+  TRY(airy_strided_read(&stored, packed, err));
+  airy_elements_to_native(array->type, packed, count);
+  airy_elements_to_doubles(array->type, packed, count, values);
   *map =
       (airy_optics_array){.name = held->name, .width = width, .height = height, .values = values};
 done:
