@@ -41,7 +41,8 @@ def write_stand_ins():
     Path("worker.json").write_text(json.dumps({"version": 5, "poni": "cal.poni"}))
     save_hyperstack("cells.tif", counts(8).reshape(1, 2, 4, *SHAPE))
     save_hyperstack("a.tif", counts(4)[None, None])
-    shutil.copy("a.tif", "b.tif")
+    for name in ("b.tif", "stack.tif"):
+        shutil.copy("a.tif", name)
     for name in ("dapi.tif", "gfp.tif"):
         tifffile.imwrite(name, np.pad(np.ones((1, 3, 3), "f4"), 2))
 
