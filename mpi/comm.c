@@ -163,7 +163,7 @@ static void broadcast(const airy_comm *comm, int root, char *data, int64_t bytes
 int airy_comm_worst(const airy_comm *comm, int rc, airy_err *err) {
   struct {
     int rc, rank;
-  } top = {rc, airy_comm_rank(comm)};
+  } top = {.rc = rc, .rank = airy_comm_rank(comm)};
   reduce(comm, &top, 1, MPI_2INT, MPI_MAXLOC);
   if (top.rc) broadcast(comm, top.rank, err->text, sizeof err->text);
   return top.rc;

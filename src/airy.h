@@ -42,8 +42,8 @@ typedef struct {
   void *user;               // for the callbacks, which run on the calling thread
 } airy_settings;
 
-// The last two occur only in a job's results. A complex number is two floats, and text is UTF-8
-// that is padded with zeros to the element's size.
+// Complex numbers and text occur only in a job's results. A complex number is two floats, and text
+// is UTF-8 that is padded with zeros to the element's size.
 typedef enum { AIRY_UNSIGNED, AIRY_SIGNED, AIRY_FLOAT, AIRY_COMPLEX, AIRY_TEXT } airy_element_kind;
 
 // Integers, and booleans as such, have 1, 2, 4 or 8 bytes, and IEEE floats 2, 4 or 8.
@@ -235,7 +235,8 @@ typedef struct {
   const double *coefficient; // k; NULL: 1
 } airy_relax_setup;
 
-// The last two are relative, as the tolerance is. A sweeping method with `iterations` gives NaNs.
+// The residual and the error are relative, as the tolerance is. A sweeping method with `iterations`
+// gives NaNs.
 typedef struct {
   int64_t iterations;
   double residual, error_estimate;

@@ -65,8 +65,9 @@ static void print_meaning(int width, const char *meaning) {
 
 static void print_row(const airy_opt *row, const char *before, char between, const char *value) {
   int width = printf("%s%s%c%s", before, row->name, between, value ? value : "");
-  for (const char *const *choice = row->choices; choice && *choice; choice++)
-    width += printf("%s%s", choice == row->choices ? "" : "|", *choice);
+  if (row->choices)
+    for (const char *const *choice = row->choices; *choice; choice++)
+      width += printf("%s%s", choice == row->choices ? "" : "|", *choice);
   print_meaning(width, row->help);
   if (row->preset) printf(" [%s]", row->preset);
   if (row->required) printf(" [required]");

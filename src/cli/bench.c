@@ -91,14 +91,14 @@ static int measure_device(airy_cli *cli, const airy_command *command,
   airy_sleepers_hold(ctx.settings.threads); // until the program ends
   rc = airy_device_open(&ctx, device, err);
   if (rc == AIRY_EINPUT && optional) return AIRY_OK;
+  TRY(rc);
   for (int precision = 0; airy_precision_names[precision]; precision++) {
-    if (rc) break;
     ctx.settings.precision = (airy_precision)precision;
     if (options->precision < 0 || options->precision == precision)
-      rc = measure(cli, command, ctx, values->config, &reports[(*count)++], err);
+      TRY(measure(cli, command, ctx, values->config, &reports[(*count)++], err));
   }
-  airy_device_close(&ctx);
 done:
+  airy_device_close(&ctx);
   return rc;
 }
 
@@ -142,7 +142,8 @@ int airy_cli_bench(airy_cli *cli, const airy_command *command, airy_err *err) {
        each = command->benchmark_like && !values.given[0];
   const char *const *names = command->bench_options->choices;
   int benchmarks = 1;
-  while (each && names[benchmarks]) benchmarks++;
+  if (each)
+    while (names[benchmarks]) benchmarks++;
   reports =
       airy_pool_alloc(&cli->pool, INT64_C(2) * benchmarks * (1 + AIRY_BACK_ENDS), sizeof *reports);
   TRY(airy_agree(cli->comm, reports ? AIRY_OK : OUT_OF_MEMORY, err));
@@ -150,7 +151,8 @@ int airy_cli_bench(airy_cli *cli, const airy_command *command, airy_err *err) {
     if (each) TRY(airy_opt_set(command->bench_options, values.config, names[b], err));
     TRY(measure_device(cli, command, &values, all ? "cpu" : values.common.device, false, reports,
                        &count, err));
-    for (int i = 0; all && i < AIRY_BACK_ENDS; i++)
+    if (!all) continue;
+    for (int i = 0; i < AIRY_BACK_ENDS; i++)
       TRY(measure_device(cli, command, &values, airy_back_end_names[i], true, reports, &count,
                          err));
   }

@@ -30,7 +30,11 @@ static double pixel(const scale *s, double value) {
 
 static scale fit_scale(const double *values, int64_t count, bool log, double margin,
                        double from_pixel, double to_pixel) {
-  scale s = {INFINITY, -INFINITY, from_pixel, to_pixel, log};
+  scale s = {.low = INFINITY,
+             .high = -INFINITY,
+             .from_pixel = from_pixel,
+             .to_pixel = to_pixel,
+             .log = log};
   for (int64_t i = 0; i < count; i++) {
     double value = log ? log10(values[i]) : values[i];
     if (isfinite(value)) {
@@ -114,16 +118,20 @@ static void draw_ticks(cairo_t *cr, const scale *s, side where, double edge) {
   }
 }
 
+static void fill_bar(cairo_t *cr, const scale *colour, double left) {
+  for (int row = TOP; row < BOTTOM; row++) {
+    double value =
+        colour->low + (colour->high - colour->low) * (BOTTOM - row - 0.5) / (BOTTOM - TOP);
+    fill_box(cr, colour_of(colour, value), left, row, BAR_WIDTH, 1);
+  }
+}
+
 // Without a colour scale there is no bar.
 static void draw_frame(cairo_t *cr, const airy_plot_labels *labels, const scale *x, const scale *y,
                        const scale *colour) {
   double left = x->from_pixel, right = x->to_pixel, bottom = y->from_pixel, top = y->to_pixel;
   double bar = right + BAR_GAP;
-  for (int row = TOP; colour && row < BOTTOM; row++) {
-    double value =
-        colour->low + (colour->high - colour->low) * (BOTTOM - row - 0.5) / (BOTTOM - TOP);
-    fill_box(cr, colour_of(colour, value), bar, row, BAR_WIDTH, 1);
-  }
+  if (colour) fill_bar(cr, colour, bar);
   cairo_set_source_rgb(cr, 0, 0, 0);
   cairo_set_line_width(cr, 1);
   cairo_rectangle(cr, left + 0.5, top + 0.5, right - left, bottom - top);
@@ -168,9 +176,10 @@ static void draw_scatter(cairo_t *cr, const void *what, int panel) {
 // Contours run from the first sample to the last, and cells half a step further.
 static scale axis_scale(airy_range range, bool contours, double from_pixel, double to_pixel) {
   double margin = contours && range.count > 1 ? 0 : range.step / 2;
-  return (scale){range.first - margin,
-                 range.first + (double)(range.count - 1) * range.step + margin, from_pixel,
-                 to_pixel};
+  return (scale){.low = range.first - margin,
+                 .high = range.first + (double)(range.count - 1) * range.step + margin,
+                 .from_pixel = from_pixel,
+                 .to_pixel = to_pixel};
 }
 
 static double sample_at(const airy_range *range, const scale *s, double at_pixel) {
@@ -220,7 +229,8 @@ static void draw_picture(cairo_t *cr, const void *what, int panel) {
   cairo_surface_t *surface = cairo_get_target(cr);
   cairo_surface_flush(surface);
   uint32_t *pixels = (uint32_t *)cairo_image_surface_get_data(surface), below[WIDTH] = {0};
-  for (int row = (int)y.from_pixel - 1; pixels && row >= y.to_pixel; row--)
+  if (!pixels) return; // cairo is out of memory, which its status tells
+  for (int row = (int)y.from_pixel - 1; row >= y.to_pixel; row--)
     for (int column = (int)x.from_pixel; column < x.to_pixel; column++) {
       double value = value_at(plot, &x, &y, column, row);
       uint32_t rgb = isfinite(value) ? colour_of(&colour, value) : 0xFFFFFF;

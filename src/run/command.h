@@ -38,8 +38,8 @@ typedef struct {
   // Turns what -o says into the name of the output, for these inputs. May be NULL.
   int (*name_output)(const char *const *words, airy_pool *pool, const char **output, airy_err *err);
 
-  // Both are collective, and agree on failure. Free *job even then. `read` lists every file that
-  // it uses in `inputs`. `make_bench` makes up a job for a benchmark.
+  // `read` and `make_bench` are collective, and agree on failure. Free *job even then. `read` lists
+  // every file that it uses in `inputs`. `make_bench` makes up a job for a benchmark.
   int (*read)(airy_ctx *ctx, const airy_request *request, airy_inputs *inputs, void **job,
               airy_err *err);
   int (*make_bench)(airy_ctx *ctx, const void *config, void **job, airy_err *err);

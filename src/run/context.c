@@ -12,7 +12,8 @@
 
 enum { MOST_THREADS = 4096 };
 
-const char *const airy_precision_names[] = {"double", "single", NULL};
+const char *const airy_precision_names[] = {
+    [AIRY_DOUBLE] = "double", [AIRY_SINGLE] = "single", NULL};
 
 typedef struct {
   int allowed;  // to this rank
@@ -63,7 +64,8 @@ done:
 int airy_ctx_init(airy_ctx *ctx, const airy_comm *comm, const airy_settings *settings,
                   airy_err *err) {
   *ctx = (airy_ctx){.comm = comm, .device.kind = "cpu", .settings = *settings};
-  if (airy_comm_rank(comm) == 0) ctx->log = (airy_log){settings->warn, settings->user};
+  if (airy_comm_rank(comm) == 0)
+    ctx->log = (airy_log){.warn = settings->warn, .user = settings->user};
   int rc = airy_comm_check_launch(comm, err), *threads = &ctx->settings.threads;
   TRY(airy_agree(comm, rc, err));
   core_counts cores = share_node(ctx);

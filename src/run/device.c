@@ -8,7 +8,8 @@
 #include "io/text/yaml_value.h"
 
 enum { AUTO = AIRY_BACK_ENDS, CPU, ANY = -1 };
-static const char *const kinds[] = {"cuda", "opencl", "auto", "cpu", NULL};
+static const char *const kinds[] = {
+    [AIRY_CUDA] = "cuda", [AIRY_OPENCL] = "opencl", [AUTO] = "auto", [CPU] = "cpu", NULL};
 
 // A GPU's libraries take about a second to start. This may not follow the thread count, which
 // would then change the bits.
@@ -78,11 +79,12 @@ int airy_device_open(airy_ctx *ctx, const char *name, airy_err *err) {
   double index = ANY;
   snprintf(word, sizeof word, "%.*s", (int)strcspn(name, ":"), name);
   int kind = airy_words_find(kinds, word);
-  NEED(kind >= 0 && (!colon || (kind < AUTO && airy_text_number(colon + 1, &index) &&
+  bool is_gpu = kind != AUTO && kind != CPU;
+  NEED(kind >= 0 && (!colon || (is_gpu && airy_text_number(colon + 1, &index) &&
                                 airy_is_whole(index) && index >= 0 && index < INT32_MAX)),
        AIRY_EINPUT, "the device is '%s', expected auto, cpu, cuda[:N] or opencl[:N]", name);
   ctx->device.may_move = kind == AUTO;
-  if (kind >= AUTO) goto done;
+  if (!is_gpu) goto done;
   if (open_all(ctx, (airy_back_end)kind, (int)index, false, err))
     rc = airy_err_prefix(AIRY_EINPUT, err, "the device %s is unavailable", name);
 done:
@@ -97,7 +99,8 @@ int airy_ctx_open_alone(airy_ctx *ctx, const airy_settings *settings, airy_err *
 bool airy_device_consider(airy_ctx *ctx, double core_seconds) {
   bool tries = ctx->device.may_move && core_seconds >= repaying_core_seconds;
   airy_comm_broadcast(ctx->comm, &tries, sizeof tries);
-  for (int back_end = 0; tries && back_end < AIRY_BACK_ENDS; back_end++) {
+  if (!tries) return false;
+  for (int back_end = 0; back_end < AIRY_BACK_ENDS; back_end++) {
     airy_err reason;
     int rc = open_all(ctx, (airy_back_end)back_end, ANY, true, &reason);
     ctx->device.may_move = false;

@@ -278,7 +278,7 @@ def test_the_fingerprint_covers_an_arrays_values_and_not_its_strides():
     packed = np.ascontiguousarray(uneven_map())
     assert run(packed).startswith("found finished")
     packed[17, 3] += 1
-    with pytest.raises(Refused, match="2: out.h5 exists, from other inputs"):
+    with pytest.raises(Refused, match=r"2: out\.h5 exists, from other inputs"):
         run(packed)
 
 
@@ -366,7 +366,7 @@ def test_bad_input_is_refused(line, held, message):
 def test_a_chain_that_would_spill_to_disk_is_refused():
     with h5py.File("a.h5", "w") as file:
         file["data"] = np.ones((40, 200, 200), "f4")
-    with pytest.raises(Refused, match="2: .* do not fit in memory"):
+    with pytest.raises(Refused, match=r"2: .* do not fit in memory"):
         Job(
             "image", "a.h5", "--op", "gaussian:sigma=1", "--op", "threshold", "--memory", "4M"
         ).run()

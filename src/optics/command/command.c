@@ -8,7 +8,8 @@
 #include "optics/command/output.h"
 
 enum { FFT, CORONAGRAPH, FRESNEL };
-static const char *const benchmark_names[] = {"fft", "coronagraph", "fresnel", NULL};
+static const char *const benchmark_names[] = {
+    [FFT] = "fft", [CORONAGRAPH] = "coronagraph", [FRESNEL] = "fresnel", NULL};
 
 typedef struct {
   bool intermediates, slabs;
@@ -101,7 +102,8 @@ static int read_job(airy_ctx *ctx, const airy_request *request, airy_inputs *inp
   const config *c = request->config;
   airy_optics_task *task = *job = calloc(1, sizeof *task);
   HAVE_MEMORY(task);
-  task->job.style = (airy_optics_program_style){c->intermediates, c->slabs};
+  task->job.style =
+      (airy_optics_program_style){.intermediates = c->intermediates, .slabs = c->slabs};
   task->output = request->output;
   task->measures = request->reports;
   task->hdf5 = task->output && airy_text_ends_with(task->output, ".h5");
@@ -163,7 +165,8 @@ static void describe(const void *self, airy_facts *facts) {
             {"output_bytes", .number = (double)airy_optics_output_bytes(task)});
   if (!task->figures[AIRY_OPTICS_FIGURES - 1]) return;
   for (int i = 0; i < AIRY_OPTICS_FIGURES; i++)
-    ADD_FACTS(facts, {figure_names[i], .number = (double)job->sweep.points, task->figures[i]});
+    ADD_FACTS(facts,
+              {figure_names[i], .number = (double)job->sweep.points, .list = task->figures[i]});
 }
 
 static airy_phrase summarise(const void *self) {

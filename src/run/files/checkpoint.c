@@ -29,7 +29,7 @@ typedef struct {
 } header;
 
 static header header_with(const airy_fingerprint *fingerprint) {
-  header h = {{'a', 'i', 'r', 'y', 'i', 't', 'e', 'r'}, FORMAT_VERSION};
+  header h = {.magic = {'a', 'i', 'r', 'y', 'i', 't', 'e', 'r'}, .version = FORMAT_VERSION};
   memcpy(h.fingerprint, fingerprint->text, sizeof h.fingerprint);
   return h;
 }

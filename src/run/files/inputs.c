@@ -144,13 +144,15 @@ done:
   return rc;
 }
 
+static bool in_one_list(const airy_input *input, const airy_input *next) {
+  return next && input->bulk && next->bulk && input->list == next->list;
+}
+
 // Takes files that are evenly spread through each list, with its first and its last.
 static void choose_samples(airy_inputs *inputs) {
   for (airy_input *input = inputs->first; input;) {
     int64_t length = 1;
-    for (const airy_input *other = input->next;
-         input->bulk && other && other->bulk && other->list == input->list; other = other->next)
-      length++;
+    for (const airy_input *last = input; in_one_list(last, last->next); last = last->next) length++;
     for (int64_t i = 0, taken = 0; i < length; i++) {
       input->sampled = i * (SAMPLED_FILES - 1) >= taken * (length - 1);
       taken += input->sampled;

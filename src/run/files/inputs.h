@@ -30,7 +30,7 @@ typedef struct airy_input {
   struct airy_input *child[2]; // in a tree that is searched by inode
 } airy_input;
 
-// Starts zeroed, but for its ranks and what the caller holds. Free the pool.
+// The caller sets `step`, `held` and `never_resumed`, and zeroes the rest. Free the pool.
 typedef struct {
   airy_lockstep step;
   const airy_held *held;

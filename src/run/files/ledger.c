@@ -31,7 +31,7 @@ void airy_ledger_enter(airy_ledger *ledger, int64_t unit, const void *result) {
   if (result && format->bytes_in_result && !will_end_soon(ledger))
     known = format->bytes_in_result(ledger->job, unit);
   ledger->checksums[unit] = airy_checksum(0, result, known);
-  ledger->open[ledger->open_count++] = (struct airy_open_entry){unit, known};
+  ledger->open[ledger->open_count++] = (struct airy_open_entry){.unit = unit, .known_bytes = known};
 }
 
 // This rank's share of the unit if ranks work together, and else all of it.
@@ -93,11 +93,12 @@ static int compare(const airy_ledger *ledger, airy_state *state, int64_t *damage
   TRY(airy_ledger_sum_headers(ledger, &of_headers, err));
   NEED(!state->checksums || of_headers == state->header_checksum, AIRY_EINPUT,
        "its header is damaged");
-  for (int64_t unit = 0; state->checksums && unit < state->units; unit++) {
-    if (!state->finished[unit] || state->checksums[unit] == ledger->checksums[unit]) continue;
-    state->finished[unit] = false;
-    ++*damaged;
-  }
+  if (state->checksums)
+    for (int64_t unit = 0; unit < state->units; unit++) {
+      if (!state->finished[unit] || state->checksums[unit] == ledger->checksums[unit]) continue;
+      state->finished[unit] = false;
+      ++*damaged;
+    }
   state->header_checksum = of_headers;
   state->checksums = ledger->checksums;
 done:

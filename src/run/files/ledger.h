@@ -22,7 +22,7 @@ typedef struct {
   int64_t open_count;
 } airy_ledger;
 
-// The first five fields are set.
+// The caller has set the format, the job, the partial file, the context and the plan.
 int airy_ledger_init(airy_ledger *ledger, airy_pool *pool, airy_err *err);
 
 // After a unit's write. `result` may be NULL.

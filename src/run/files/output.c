@@ -152,8 +152,8 @@ static void count_resumed(airy_output *output, const bool *finished) {
 
 static int64_t count_marked(const airy_state *state) {
   int64_t count = 0;
-  for (int64_t unit = 0; state->finished && unit < state->units; unit++)
-    count += state->finished[unit];
+  if (!state->finished) return 0;
+  for (int64_t unit = 0; unit < state->units; unit++) count += state->finished[unit];
   return count;
 }
 

@@ -151,11 +151,12 @@ static void pack(const airy_state *state, layout at, uint64_t *words) {
   words[HEADER_CHECKSUM] = htole64(state->header_checksum);
   words[INPUTS] = htole64(job->inputs);
   words[SETTINGS_BYTES] = htole64(settings_bytes);
-  for (int64_t unit = 0; state->finished && unit < state->units; unit++) {
-    if (!state->finished[unit]) continue;
-    ((uint8_t *)(words + at.bits))[unit / 8] |= 1 << unit % 8;
-    words[at.checksums + unit] = htole64(state->checksums[unit]);
-  }
+  if (state->finished)
+    for (int64_t unit = 0; unit < state->units; unit++) {
+      if (!state->finished[unit]) continue;
+      ((uint8_t *)(words + at.bits))[unit / 8] |= 1 << unit % 8;
+      words[at.checksums + unit] = htole64(state->checksums[unit]);
+    }
   for (int64_t i = 0; i < job->inputs; i++) words[at.digests + i] = htole64(job->digests[i]);
   memcpy(words + at.settings, job->settings, settings_bytes);
   words[at.crc] = htole64(crc_of(words, at.crc));

@@ -50,14 +50,14 @@ static int find_place(const char *path, const place *last, airy_pool *pool, plac
   struct stat status;
   size_t length = (size_t)(basename(path) - path);
   if (last && basename(last->path) == last->path + length && !strncmp(last->path, path, length)) {
-    *found = (place){path, {last->folder[0], last->folder[1]}};
+    *found = (place){.path = path, .folder = {last->folder[0], last->folder[1]}};
     goto done;
   }
   const char *folder = airy_file_folder(path, pool);
   HAVE_MEMORY(folder);
   NEED(!access(folder, W_OK | X_OK) && !stat(folder, &status), AIRY_EINPUT,
        "%s: cannot write in the folder %s: %s", path, folder, strerror(errno));
-  *found = (place){path, {status.st_dev, status.st_ino}};
+  *found = (place){.path = path, .folder = {status.st_dev, status.st_ino}};
 done:
   return rc;
 }

@@ -52,7 +52,8 @@ static inline bool airy_target_is_in_memory(const airy_target *target) {
   return *target->memory.path;
 }
 
-// Starts zeroed but for the options. The first target is the output, which has the state file.
+// The caller sets `overwrite`, `resume` and `in_memory`, and zeroes the rest. The first target is
+// the output, which has the state file.
 typedef struct {
   bool overwrite, resume, in_memory;
   // For an unproven file that differs in its bytes: true if it is the same result. May be NULL.
