@@ -126,7 +126,7 @@ def test_a_full_disk_or_an_unwritable_folder_leaves_the_old_output(name, ranks, 
 def test_a_rank_that_sees_another_folder_stops_all(name, rank, has_inputs):
     words = over_an_old_output(name, 1)
     Path("other").mkdir()
-    for path in Path().iterdir() if has_inputs else []:
+    for path in set(Path().iterdir()) - {output_of(words)} if has_inputs else []:
         Path("other", path).symlink_to(path.absolute())
     script = f'[ "$OMPI_COMM_WORLD_RANK" != {rank} ] || cd other; exec "$@"'
     launcher, own = command(ranks=3)[:-1], command(*words)
