@@ -237,22 +237,22 @@ done:
   return rc;
 }
 
-int airy_stack_open_tiff(const airy_array_source *file, airy_stack_choice choice, airy_pool *pool,
+int airy_stack_open_tiff(const airy_array_source *source, airy_stack_choice choice, airy_pool *pool,
                          airy_stack *stack, airy_stored_array *array, airy_err *err) {
   int rc;
   airy_pool scratch = {0};
   airy_frame_list list = {0};
-  airy_array_source source = *file;
+  airy_array_source listed = *source;
   airy_tiff_tags tags;
   int64_t *page_of = NULL, stride[3] = {0, 0, 1};
-  source.list = &list;
-  stack->path = source.path;
-  TRY(airy_tiff_read_tags(source.fd, stack->path, &scratch, &tags, err));
+  listed.list = &list;
+  stack->path = source->path;
+  TRY(airy_tiff_read_tags(source->fd, stack->path, &scratch, &tags, err));
   char *text = tags.description;
   bool imagej = !strncmp(text, "ImageJ=", 7), scifio = !strncmp(text, "SCIFIO=", 7);
   bool ome = !imagej && !scifio && (strstr(text, "<OME") || strstr(text, ":OME "));
   // TiffData counts all directories, and other series may be in colour.
-  TRY(airy_tiff_list_pages(&source, ome ? &scratch : NULL, err));
+  TRY(airy_tiff_list_pages(&listed, ome ? &scratch : NULL, err));
   stack->form.size[AXIS_Z] = list.count;
   if (ome) {
     TRY(airy_ome_read(text, choice, list.count, &scratch, stack, &page_of, err));

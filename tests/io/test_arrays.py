@@ -188,3 +188,25 @@ def test_gzipped_arrays_have_one_limit():
     Path("b.npy.gz").write_bytes(Path("a.npy.gz").read_bytes())
     message = airy("image", "a.npy.gz", "b.npy.gz", "-o", "{name}.h5", "--dry-run", code=2).stderr
     assert "b.npy.gz unzips to over 256 MiB" in message
+
+
+def test_ranks_share_the_listing_of_frames_that_a_library_decodes():
+    names = [f"{i}.{'fits' if i % 3 else 'tif'}" for i in range(len(STACK))]
+    for name, frame in zip(names, STACK, strict=True):
+        if name.endswith("tif"):
+            tifffile.imwrite(name, frame, compression="zlib")
+        else:
+            fits.writeto(name, frame)
+    airy("integrate", *names, "--poni", "cal.poni", "-o", "ranks.h5", ranks=2)
+    expected = result("integrate", save_npy(STACK))
+    np.testing.assert_array_equal(results("ranks.h5")["intensity"], expected)
+
+
+@pytest.mark.parametrize("stored", ["i4", "u2"])
+@pytest.mark.parametrize("command", ["image", "integrate"])
+def test_a_fits_header_that_claims_too_much_or_nothing_is_refused(command, stored):
+    sound = Path(save_fits(fits.PrimaryHDU(STACK.astype(stored)))).read_bytes()
+    for key, value in ("NAXIS1", 2**62), ("NAXIS3", 2**40), ("NAXIS2", 0), ("NAXIS3", 0):
+        at = sound.index(key.encode()) + 10
+        Path("in.fits").write_bytes(sound[:at] + b"%20d" % value + sound[at + 20 :])
+        assert "in.fits" in attempt(command, "in.fits")

@@ -90,22 +90,22 @@ done:
   return rc;
 }
 
-int airy_strided_read(const airy_strided *s, void *values, airy_err *err) {
+int airy_strided_read(const airy_strided *from, void *values, airy_err *err) {
   int rc = AIRY_OK;
   char window[WINDOW_BYTES];
-  walk w = {.source = s, .window = window};
+  walk w = {.source = from, .window = window};
   order_axes(&w);
   const axis run = w.axes[0];
-  bool packed = run.from == s->value_bytes && run.to == s->value_bytes;
-  int64_t index[AIRY_STRIDED_MOST_AXES] = {0}, at = s->offset;
+  bool packed = run.from == from->value_bytes && run.to == from->value_bytes;
+  int64_t index[AIRY_STRIDED_MOST_AXES] = {0}, at = from->offset;
   char *to = values;
   for (int a = 0; a < w.count;) {
-    if (s->memory && packed)
-      memcpy(to, s->memory + at, run.size * run.to);
-    else if (s->memory)
-      scatter(s->memory + at, run, s->value_bytes, to);
+    if (from->memory && packed)
+      memcpy(to, from->memory + at, run.size * run.to);
+    else if (from->memory)
+      scatter(from->memory + at, run, from->value_bytes, to);
     else if (packed)
-      TRY(airy_file_read_at(s->fd, s->path, at, run.size * run.to, to, err));
+      TRY(airy_file_read_at(from->fd, from->path, at, run.size * run.to, to, err));
     else
       TRY(scatter_from_file(&w, index, at, to, err));
     for (a = 1; a < w.count; a++) { // on to the next run
