@@ -13,7 +13,7 @@ airy_test(guest cpu ${CMAKE_COMMAND} -E env --unset=OMP_WAIT_POLICY --unset=GOMP
 set_tests_properties(guest PROPERTIES FIXTURES_REQUIRED german)
 
 if(NOT AIRY_SANITIZE) # Python cannot load such a library
-  airy_python_test(jobs cpu)
+  airy_python_test(jobs cpu ${CMAKE_CURRENT_LIST_DIR}/test_given_arrays.py)
 endif()
 
 if(AIRY_MPI) # Open MPI leaks
