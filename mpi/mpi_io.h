@@ -5,8 +5,8 @@
 
 typedef struct airy_mpi_file airy_mpi_file;
 
-// Collective, unless this rank opens it `apart`. `path` is borrowed. *file is NULL on failure.
-int airy_mpi_file_open(const airy_comm *comm, bool apart, const char *path, airy_mpi_file **file,
+// Collective, unless this rank opens it `apart`. `path` is borrowed. *out is NULL on failure.
+int airy_mpi_file_open(const airy_comm *comm, bool apart, const char *path, airy_mpi_file **out,
                        airy_err *err);
 
 // Sets *bytes to the number that it wrote.

@@ -7,7 +7,7 @@
 #include "mpi/mpi_io.h"
 #include "mpi/shared_file.h"
 
-// NOLINTBEGIN(readability-non-const-parameter): these have the signatures of comm.c
+// NOLINTBEGIN(readability-non-const-parameter,misc-unused-parameters): as in comm.c
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
 struct airy_comm {
@@ -76,9 +76,9 @@ bool airy_comm_share_hdf5(const airy_comm *comm, const char *path, int64_t acces
 }
 void airy_comm_expect_path(const char *path) {}
 
-int airy_mpi_file_open(const airy_comm *comm, bool apart, const char *path, airy_mpi_file **file,
+int airy_mpi_file_open(const airy_comm *comm, bool apart, const char *path, airy_mpi_file **out,
                        airy_err *err) {
-  *file = NULL;
+  *out = NULL;
   return refuse(err);
 }
 
@@ -88,4 +88,4 @@ int airy_mpi_file_write(airy_mpi_file *file, int64_t offset, const void *data, i
 }
 
 int airy_mpi_file_close(airy_mpi_file *file, airy_err *err) { return refuse(err); }
-// NOLINTEND(readability-non-const-parameter)
+// NOLINTEND(readability-non-const-parameter,misc-unused-parameters)

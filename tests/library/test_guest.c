@@ -309,6 +309,21 @@ TEST(a_workers_message_has_a_point) {
   airy_chain_free(chain);
 }
 
+TEST(a_commands_messages_and_record_have_points) {
+  airy_err err;
+  airy_job *command;
+  assert_ok(airy_job_create("relax", NULL, &command, &err));
+  assert_refused(airy_job_set(command, "tolerance", "0.75", &err), "to 0.5");
+  assert_ok(airy_job_set(command, "tolerance", "0.25", &err));
+  assert_ok(airy_job_put_text(command, "a.yaml", "grid: {nodes: [5, 4]}", &err));
+  assert_ok(airy_job_add_input(command, "a.yaml", &err));
+  assert_ok(airy_job_run(command, &err));
+  const airy_array *record = airy_job_result(command, "@airy_settings");
+  assert_non_null(memmem(record->data, record->type.bytes, "=0.25 ", strlen("=0.25 ")));
+  airy_job_free(command);
+  assert_true(writes_commas());
+}
+
 static void note_warning(void *commas, const char *text) {
   (void)text;
   ((bool *)commas)[0] = writes_commas();
@@ -463,6 +478,7 @@ int main(void) {
       cmocka_unit_test(commands_leave_the_process_as_it_was),
       IN_GERMAN(numbers_have_points_in_any_locale),
       IN_GERMAN(a_workers_message_has_a_point),
+      IN_GERMAN(a_commands_messages_and_record_have_points),
       IN_GERMAN(callbacks_have_the_hosts_locale),
       IN_GERMAN(opencl_leaves_the_locale_alone)};
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -17,6 +17,7 @@ from astropy.io import fits
 from conftest import airy, needs, report, snapshot
 from examples import COMMANDS, example
 from integrating import SHAPE, counts, write_poni
+from pictures import read_png
 
 KINDS = "uifcS"  # NumPy's letters, in the order of airy_element_kind
 STOP = c.CFUNCTYPE(c.c_bool, c.c_void_p)
@@ -310,13 +311,27 @@ def test_a_crash_leaves_nothing_on_disk(folder):
     assert set(Path().rglob("*")) == before
 
 
-def test_files_that_a_job_in_memory_names_are_written():
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_job_in_memory_draws_the_programs_plot(command):
     needs("--plot")
-    Job("vis", "obsparam.yaml", "--plot", "a.png", "--report", "report.json").run()
-    airy("vis", "obsparam.yaml", "-o", "b.uvh5", "--plot", "b.png")
-    assert Path("a.png").read_bytes() == Path("b.png").read_bytes()
-    assert report()["times"] == 2
+    words = example_words(command)
+    Job(*words, "--plot", "a.png").run()
+    airy(*words, "-o", "b.uvh5" if command == "vis" else "b.h5", "--plot", "b.png")
+    below_title = slice(-45)  # rows run upwards, and relax's title tells its time
+    np.testing.assert_array_equal(read_png("a.png")[below_title], read_png("b.png")[below_title])
+
+
+def test_further_files_that_a_job_in_memory_names_are_written_and_guarded():
+    psf = np.pad(np.arange(1, 4.0).reshape(1, 1, 3), 1)
+    words = ["deconvolve", "a", "--psf", "psf", "--save-psf", "psf.h5", "--report", "report.json"]
+    job = Job(*words, held={"a": np.ones((5, 6, 7)), "psf": psf})
+    assert job.run()["data"].shape == (1, 1, 5, 6, 7)
+    saved = datasets("psf.h5")["data"]
+    np.testing.assert_allclose(saved[saved > 0], [1 / 6, 2 / 6, 3 / 6], rtol=1e-6)
+    assert report()["columns"] == 7
     assert not list(Path().glob("*.partial*"))
+    with pytest.raises(Refused, match="exists; pass --overwrite"):
+        job.run()
 
 
 def test_jobs_run_on_many_threads_and_keep_no_descriptor():
