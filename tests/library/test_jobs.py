@@ -7,6 +7,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,7 +15,7 @@ import h5py
 import numpy as np
 import pytest
 from astropy.io import fits
-from conftest import airy, needs, report, snapshot
+from conftest import airy, marked_units, needs, report, snapshot, write_large_job
 from examples import COMMANDS, example
 from integrating import SHAPE, counts, write_poni
 from pictures import read_png
@@ -284,17 +285,26 @@ def test_the_fingerprint_covers_an_arrays_values_and_not_its_strides():
 
 
 def test_a_stopped_job_runs_again_and_resumes_its_file():
+    def stop(_):
+        """The job is held back until it has saved a unit."""
+        time.sleep(0.15 * stops[0])
+        return stops[0] and marked_units("a.uvh5") > 0
+
     stops = [True]
-    expected = Job("vis", "obsparam.yaml").run()["Data/visdata"]
-    job = Job("vis", "obsparam.yaml", "--output", "a.uvh5", "--resume", stop=lambda _: stops[0])
+    write_large_job(antennas=20, sources=100, times=400)
+    words = ["vis", "obsparam.yaml", "--memory", "2M", "--threads", 1]
+    expected = Job(*words).run()["Data/visdata"]
+    job = Job(*words, "--output", "a.uvh5", "--resume", stop=stop)
     with pytest.raises(Refused, match="75: stopped"):
         job.run()
     assert Path("a.uvh5.partial").exists()
     stops[0] = False
     job.run()
+    assert job.report["resumed_from"] > 0
     np.testing.assert_array_equal(datasets("a.uvh5")["Data/visdata"], expected)
     with h5py.File("a.uvh5") as file:
-        assert file.attrs["airy_command"] == b"airy vis obsparam.yaml --output=a.uvh5 --resume"
+        line = b"airy vis obsparam.yaml --memory=2M --threads=1 --output=a.uvh5 --resume"
+        assert file.attrs["airy_command"] == line
 
 
 def test_a_crash_leaves_nothing_on_disk(folder):

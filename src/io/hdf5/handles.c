@@ -43,8 +43,7 @@ airy_phrase airy_h5_reason(void) {
 
 void airy_h5_own_library(void) {
   H5dont_atexit(); // its handler crashes after a failed close
-  // HDF5 opens virtual sources without our access list, and not at all if we have them open with
-  // it.
+  // Clusters often lack locks. Only this reaches the virtual sources that HDF5 opens itself.
   setenv("HDF5_USE_FILE_LOCKING", "FALSE", true);
 }
 
@@ -85,24 +84,41 @@ void airy_h5_restore_handler(void) {
   displaced.handler = NULL;
 }
 
-hid_t airy_h5_access_list(const char *path, airy_h5_scope *scope) {
+// Inputs keep HDF5's default for locks. It opens virtual sources with that, as the host may any
+// file, and it refuses to have one file open with two settings.
+static hid_t input_list(const char *path, airy_h5_scope *scope) {
   airy_h5_host host = {0};
   if (H5Eget_auto2(H5E_DEFAULT, &host.handler, &host.data) >= 0 && host.handler) displaced = host;
   H5Eset_auto2(H5E_DEFAULT, NULL, NULL); // it would print
   hid_t list = airy_h5_keep(scope, H5Pcreate(H5P_FILE_ACCESS));
   // The default driver follows the link to such a file, and finds no name at its end.
   if (airy_path_is_in_memory(path)) H5Pset_fapl_stdio(list);
-  H5Pset_file_locking(list, false, true); // clusters often lack locks, and the state file has ours
   return list;
 }
 
-int airy_h5_open(const char *path, airy_h5_scope *scope, hid_t *file, airy_err *err) {
+hid_t airy_h5_access_list(const char *path, airy_h5_scope *scope) {
+  hid_t list = input_list(path, scope);
+  H5Pset_file_locking(list, false, true); // our claims serve, and a forked child would keep these
+  return list;
+}
+
+static int open_to_read(const char *path, bool is_output, airy_h5_scope *scope, hid_t *file,
+                        airy_err *err) {
   int rc;
   TRY(airy_file_check(path, NULL, err));
   NEED(airy_h5_is_hdf5(path), AIRY_EINPUT, "%s is not a whole HDF5 file: it has no signature",
        path);
-  *file = airy_h5_keep(scope, H5Fopen(path, H5F_ACC_RDONLY, airy_h5_access_list(path, scope)));
+  hid_t list = is_output ? airy_h5_access_list(path, scope) : input_list(path, scope);
+  *file = airy_h5_keep(scope, H5Fopen(path, H5F_ACC_RDONLY, list));
   NEED(*file >= 0, AIRY_EINPUT, "%s is not a whole HDF5 file: %s", path, airy_h5_reason().text);
 done:
   return rc;
+}
+
+int airy_h5_open(const char *path, airy_h5_scope *scope, hid_t *file, airy_err *err) {
+  return open_to_read(path, false, scope, file, err);
+}
+
+int airy_h5_open_output(const char *path, airy_h5_scope *scope, hid_t *file, airy_err *err) {
+  return open_to_read(path, true, scope, file, err);
 }

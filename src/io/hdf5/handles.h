@@ -37,8 +37,11 @@ void airy_h5_restore_handler(void);
 // HDF5's reason for the last failure.
 airy_phrase airy_h5_reason(void);
 
-// The list with which we open or create any file.
+// The list with which we open or create an output.
 hid_t airy_h5_access_list(const char *path, airy_h5_scope *scope);
 
 bool airy_h5_is_hdf5(const char *path); // by its signature, without starting HDF5
 int airy_h5_open(const char *path, airy_h5_scope *scope, hid_t *file, airy_err *err);
+
+// The same for a file that this process may have open for writing.
+int airy_h5_open_output(const char *path, airy_h5_scope *scope, hid_t *file, airy_err *err);

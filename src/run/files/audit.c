@@ -35,7 +35,7 @@ static int open_file(airy_audit *audit, const char *path, bool as_hdf5, airy_err
   if (audit->path == path && as_hdf5 == (audit->fd < 0)) goto done;
   close_file(audit);
   audit->fd = -1;
-  TRY(as_hdf5 ? airy_h5_open(path, &audit->scope, &audit->file, err)
+  TRY(as_hdf5 ? airy_h5_open_output(path, &audit->scope, &audit->file, err)
               : airy_file_open(path, &audit->fd, NULL, err));
   audit->path = path;
 done:
