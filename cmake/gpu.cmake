@@ -77,6 +77,7 @@ function(airy_gpu_program target symbol)
     foreach(real double float)
       add_custom_command(OUTPUT ${stem}.${real}.fatbin DEPENDS ${stem}.cu
         COMMAND ${nvcc} -fatbin ${gencode} -DREAL=${real} -lineinfo
+          --diag-suppress=177 # shared headers have functions that only the host calls
           $<$<BOOL:${AIRY_WERROR}>:--Werror=all-warnings>
           -o ${stem}.${real}.fatbin ${stem}.cu
         COMMAND_EXPAND_LISTS)

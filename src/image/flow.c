@@ -48,24 +48,33 @@ static bool is_within(const airy_view *view, bool infinite) {
   return within;
 }
 
-// Inputs are finite, but ops can overflow. Only a distance may be infinite, and as finite ones are
-// far from overflowing, so may what later ops make of it without numbers of the user's.
-static int check_result(const airy_image_flow *flow, const airy_view *view, airy_err *err) {
+// Checks what the steps before `end` have made. Inputs are finite, but ops can overflow. Only a
+// distance may be infinite, and as finite ones are far from overflowing, so may what later ops make
+// of it without numbers of the user's.
+static int check_values(const airy_image_flow *flow, airy_image_worker *w, int end,
+                        const airy_view *view, airy_err *err) {
+  int rc;
   const airy_image_chain_plan *chain_plan = flow->chain_plan;
-  if (!image_is_float(view->type) ||
-      flow->phase != chain_plan->phases + chain_plan->phase_count - 1)
-    return AIRY_OK;
   bool may_overflow = false, may_be_infinite = false;
-  for (const airy_image_step *step = chain_plan->steps;
-       step < chain_plan->steps + chain_plan->step_count; step++) {
+  airy_view host;
+  for (const airy_image_step *step = chain_plan->steps; step < chain_plan->steps + end; step++) {
     may_overflow |= can_overflow(step);
     if (step->takes_numbers || !image_is_float(step->out.type)) may_be_infinite = false;
     if (step->op.stage == AIRY_IMAGE_STAGE_DISTANCE) may_be_infinite = true;
   }
-  if (!may_overflow || is_within(view, may_be_infinite)) return AIRY_OK;
-  if (!is_within(view, true)) return airy_image_flow_not_finite(flow, "the chain gives NaN", err);
-  return FAILURE(AIRY_ERUN, "%s: the chain overflows %s", chain_plan->pair->name,
-                 view->type == AIRY_F32 ? "float32; try --precision double" : "float64");
+  if (!may_overflow || !image_is_float(view->type)) return AIRY_OK;
+  TRY(airy_image_on_host(w, view, &host, err));
+  if (is_within(&host, may_be_infinite)) goto done;
+  if (!is_within(&host, true)) return airy_image_flow_not_finite(flow, "the chain gives NaN", err);
+  rc = FAILURE(AIRY_ERUN, "%s: the chain overflows %s", chain_plan->pair->name,
+               view->type == AIRY_F32 ? "float32; try --precision double" : "float64");
+done:
+  return rc;
+}
+
+// An integer would hide a NaN or an infinity.
+static bool comes_before_integers(const airy_image_chain_plan *chain_plan, int step) {
+  return step + 1 < chain_plan->step_count && !image_is_float(chain_plan->steps[step + 1].out.type);
 }
 
 static int fetch(const airy_image_flow *flow, airy_image_worker *w, airy_box box, airy_view *view,
@@ -101,6 +110,9 @@ int airy_image_flow_tile(const airy_image_flow *flow, airy_image_worker *w, int6
     TRY(steps[i].op.run(w, flow, &steps[i], &in, &out, err));
     TRY(airy_worker_lap(w->worker, steps[i].op.stage, err));
     if (airy_worker_abandoned(w->worker)) goto done;
+    bool is_in_slot = !to || out.buf.handle != to->buf.handle;
+    if (comes_before_integers(flow->chain_plan, i) && (is_in_slot || !out.on_device))
+      TRY(check_values(flow, w, i + 1, &out, err));
     in = out;
   }
   if (visit) {
@@ -115,7 +127,8 @@ int airy_image_flow_tile(const airy_image_flow *flow, airy_image_worker *w, int6
     TRY(airy_image_on_host(w, &in, &in, err));
     airy_view_copy(&in, to);
   }
-  if (!to->on_device) TRY(check_result(flow, to, err));
+  if (!to->on_device && phase == flow->chain_plan->phases + flow->chain_plan->phase_count - 1)
+    TRY(check_values(flow, w, flow->chain_plan->step_count, to, err));
   rc = airy_worker_lap(w->worker, AIRY_STAGE_WRITE, err);
 done:
   return rc;

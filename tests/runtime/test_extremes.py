@@ -64,6 +64,8 @@ def test_every_number(name):
         ),
         (("deconvolve in.h5 -o out.h5 --psf gaussian --sigma 1", {"in.h5": "1e36 3e38"}), "single"),
         ((IMAGE + "convert:type=uint8 --op multiply:value=3e38", STACK), "single"),
+        ((IMAGE + "sobel --op convert:type=uint8", {"in.h5": "3e38 1"}), "single"),
+        ((IMAGE + "sobel --op threshold:value=1", {"in.h5": "3e38 1"}), "single"),
         ((IMAGE + "project:method=sum", {"in.h5": "1e308 1"}), "double"),
         ((IMAGE + "sobel --op threshold", {"in.h5": "3e38 1"}), "single"),
         (

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 from conftest import ROOT, needs
 
-PAGES = sorted((ROOT / "docs/tutorials").glob("*.md"))
+PAGES = sorted((ROOT / "docs/tutorials").glob("[a-z]*.md"))
 RUNNERS = {"sh": ["bash", "-e", "-o", "pipefail", "-c"], "python": [sys.executable, "-u", "-c"]}
 BLOCK = re.compile(r"(?ms)^```(\w*)\n(.*?)^```$(?:\s*^```text\n(.*?)^```$)?")
 

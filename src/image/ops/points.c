@@ -27,6 +27,7 @@ done:
 static AIRY_IMAGE_BIND(bind_formula) {
   step->formula.how = step->op.variant;
   step->out.type = step->real;
+  step->may_overflow = true; // unless the op knows better
   return AIRY_OK;
 }
 
@@ -58,9 +59,9 @@ static AIRY_IMAGE_BIND(bind_arithmetic) {
        "expected either value or image");
   if (step->other) TRY(airy_image_step_check_other(step, true, err));
   step->formula.b = keys->value;
-  step->may_overflow = step->other || !is_ordinary(keys->value);
   step->spares = 1;
   rc = bind_formula(step, pool, err);
+  step->may_overflow = step->other || !is_ordinary(keys->value);
 done:
   return rc;
 }

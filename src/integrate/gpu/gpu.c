@@ -236,7 +236,7 @@ static int read_frames(const airy_integrate_piece *p, airy_err *err) {
     num_threads(airy_clamp((p->job->threads + 1) / 2, 1, p->batch.frames))
   for (int lane = 0; lane < p->batch.frames; lane++) rc[lane] = read_frame(p, lane, &errors[lane]);
   for (int lane = 0; lane < p->batch.frames; lane++)
-    if (rc[lane]) return *err = errors[lane], rc[lane];
+    if (rc[lane]) return FAILURE(rc[lane], "%s", errors[lane].text);
   return AIRY_OK;
 }
 

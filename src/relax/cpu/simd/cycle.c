@@ -194,7 +194,8 @@ AIRY_INLINE void weigh_row(form f, const pass *p, const layer *y, const layer *z
     uint16_t pair;
     memcpy(&pair, free + 2 * i, sizeof pair);
     int both = le16toh(pair);
-    even[i] = weight * (float)(both & 1), odd[i] = weight * (float)(both >> 8);
+    even[i] = weight * (float)(both & 1);
+    odd[i] = weight * (float)(both >> 8);
   }
   for (const row_end *end = p->end; end < p->end + p->ends; end++) {
     float *own = (end->half ? odd : even) + end->lane;
@@ -250,16 +251,22 @@ static void restrict_row(const pass *p, const layer *y, const layer *z) {
   bool adds = y->second || z->second;
   if (halved && adds) {
     EACH_LANE(i, count / 2) {
-      to_even[i] += even[2 * i] + odd[2 * i], to_odd[i] += even[2 * i + 1] + odd[2 * i + 1];
+      to_even[i] += even[2 * i] + odd[2 * i];
+      to_odd[i] += even[2 * i + 1] + odd[2 * i + 1];
     }
   } else if (halved) {
     EACH_LANE(i, count / 2) {
-      to_even[i] = even[2 * i] + odd[2 * i], to_odd[i] = even[2 * i + 1] + odd[2 * i + 1];
+      to_even[i] = even[2 * i] + odd[2 * i];
+      to_odd[i] = even[2 * i + 1] + odd[2 * i + 1];
     }
   } else if (adds) {
-    EACH_LANE(i, count) to_even[i] += even[i], to_odd[i] += odd[i];
+    EACH_LANE(i, count) {
+      to_even[i] += even[i];
+      to_odd[i] += odd[i];
+    }
   } else {
-    copy_lanes(to_even, even, count), copy_lanes(to_odd, odd, count);
+    copy_lanes(to_even, even, count);
+    copy_lanes(to_odd, odd, count);
   }
 }
 
