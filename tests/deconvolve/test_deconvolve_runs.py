@@ -188,7 +188,7 @@ def test_the_op_in_a_chain_gives_the_commands_bits():
 
 def test_the_example_runs_and_is_plotted():
     example = airy("deconvolve", "--help").stdout.split("airy deconvolve ")[-1]
-    words = example.replace("inputs", os.environ["AIRY_EXAMPLES"]).split()
+    words = [word.replace("inputs", os.environ["AIRY_EXAMPLES"]) for word in example.split()]
     airy("deconvolve", *words, "--plot", "plot.png")
     with tifffile.TiffFile("sharp.tif") as file:
         assert file.asarray().max() > 5 * tifffile.imread(words[0]).max()

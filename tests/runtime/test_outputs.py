@@ -127,14 +127,12 @@ def test_a_time_limit_stops_and_other_settings_start_afresh(long_job):
 
 
 def test_the_fingerprint_is_as_stored_runs_expect_it():
-    airy(*RUN, "--pol-angle", "pyuvsim", "--method", "auto")
-    settings = b"command=vis device=cpu precision=double memory=0 pol-angle=pyuvsim"
-    inputs = (
-        Path(name).read_bytes()
-        for name in ("obsparam.yaml", "layout.csv", "sky.txt", "telescope.yaml")
-    )
-    files = b"".join(struct.pack("=q", len(data)) + data for data in inputs)
-    with h5py.File("out.uvh5") as file:
+    scene = (Path(os.environ["AIRY_EXAMPLES"]) / "relax/trap.yaml").read_bytes()
+    Path("scene.yaml").write_bytes(scene)
+    airy("relax", "scene.yaml", "--method", "sor", "--device", "cpu", "-o", "out.h5")
+    settings = b"command=relax device=cpu precision=double memory=0 method=sor"
+    files = struct.pack("=q", len(scene)) + scene
+    with h5py.File("out.h5") as file:
         assert (
             file.attrs["airy_fingerprint"].decode()
             == f"{zlib.crc32(settings):08x}{zlib.crc32(files):08x}"
