@@ -4,15 +4,15 @@ import subprocess
 import timeit
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from race import AIRY
 from scipy.linalg.blas import zherk
 
 ROOT = AIRY.parents[1]
 KERNELS = AIRY.with_name("kernels")
-Complex = NDArray[np.complex128]
+Array = Any
 
 
 def build() -> None:
@@ -45,8 +45,8 @@ def blas_nanoseconds(rows: int, columns: int, lines: int) -> float:
 
 def zherk_nanoseconds(antennas: int, sources: int) -> float:
     """For each source of a block."""
-    voltages: Complex = np.ones((antennas, sources), np.complex128, order="F")
-    sums: Complex = np.zeros((antennas, antennas), np.complex128, order="F")
+    voltages: Array = np.ones((antennas, sources), np.complex128, order="F")
+    sums: Array = np.zeros((antennas, antennas), np.complex128, order="F")
     add_block = partial(zherk, 1, voltages, beta=1, c=sums, overwrite_c=True)
     return 1e9 * min(timeit.repeat(add_block, number=5, repeat=5)) / 5 / sources
 

@@ -213,7 +213,7 @@ static void normalise(const airy_integrate_geometry *restrict g, const float *fl
   if (flat) EACH_PIXEL factor[p] *= flat[p];
   EACH_PIXEL {
     norm[p] = (float)factor[p];
-    strip->used[p] *= (factor[p] >= FLT_MIN) & (factor[p] <= FLT_MAX) ? 1 : 0;
+    strip->used[p] *= ((factor[p] >= FLT_MIN) & (factor[p] <= FLT_MAX)) ? 1 : 0;
   }
   if (dark) EACH_PIXEL strip->used[p] *= fabs((double)dark[p]) <= FLT_MAX ? 1 : 0;
 }
