@@ -3,6 +3,11 @@ find_program(AIRY_PYTHON python PATHS ${PROJECT_SOURCE_DIR}/.venv/bin NO_DEFAULT
   DOC "A Python with tools/requirements-test.txt installed")
 
 set(AIRY_REQUIRED_DEVICES "" CACHE STRING "Back ends whose tests fail, not skip, without a device")
+option(AIRY_CUDA_STAND_IN "Run the tests of CUDA on a stand-in for the card" OFF)
+if(AIRY_CUDA_STAND_IN AND TARGET airy-cuda AND AIRY_PYTHON)
+  set(stand_in_folder ${CMAKE_CURRENT_BINARY_DIR}/stand-in)
+  list(APPEND AIRY_REQUIRED_DEVICES cuda)
+endif()
 
 # Tests and their ranks share this machine's cores, so nothing may spin, and talk over its memory
 # alone. The PRTE settings are Open MPI 5's.
@@ -44,6 +49,9 @@ function(airy_test name device)
     list(APPEND environment POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable)
   else()
     set_tests_properties(${name} PROPERTIES COST 30) # so that the longest start first
+  endif()
+  if(stand_in_folder AND device STREQUAL cuda)
+    list(APPEND environment LD_LIBRARY_PATH=${stand_in_folder})
   endif()
   set_tests_properties(${name} PROPERTIES
     ENVIRONMENT "${environment};AIRY_DEVICE=${device}" LABELS ${device} TIMEOUT 400)

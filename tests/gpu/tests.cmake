@@ -15,3 +15,7 @@ if(TARGET airy-opencl AND AIRY_PYTHON AND NOT AIRY_SANITIZE) # ASan must be the 
   set_target_properties(card_shim PROPERTIES C_VISIBILITY_PRESET default)
   airy_python_test(cards opencl)
 endif()
+
+if(stand_in_folder)
+  include(${CMAKE_CURRENT_LIST_DIR}/stand_in/build.cmake)
+endif()
