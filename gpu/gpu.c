@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -26,6 +27,7 @@ struct airy_gpu {
   void *device;
   pthread_mutex_t lock; // guards the programs
   made *programs;
+  _Atomic int64_t counts[AIRY_GPU_COUNTS];
 };
 
 struct airy_stream {
@@ -133,6 +135,10 @@ int64_t airy_gpu_buffer_limit(const airy_gpu *gpu) {
   return gpu && gpu->table->buffer_limit ? gpu->table->buffer_limit(gpu->device) : INT64_MAX;
 }
 
+void airy_gpu_take_counts(airy_gpu *gpu, double counts[AIRY_GPU_COUNTS]) {
+  for (int i = 0; i < AIRY_GPU_COUNTS; i++) counts[i] = (double)atomic_exchange(&gpu->counts[i], 0);
+}
+
 int airy_stream_create(airy_gpu *gpu, airy_stream **out, airy_err *err) {
   int rc;
   airy_stream *stream = calloc(1, sizeof *stream);
@@ -150,6 +156,7 @@ done:
 const airy_gpu *airy_stream_gpu(const airy_stream *stream) { return stream->gpu; }
 
 int airy_stream_sync(airy_stream *stream, airy_err *err) {
+  stream->gpu->counts[AIRY_WAITS]++;
   return stream->table->sync(stream->handle, err);
 }
 
@@ -181,15 +188,19 @@ int airy_gpu_pin(airy_stream *stream, int64_t bytes, void **host, airy_err *err)
 
 int airy_gpu_upload(airy_stream *stream, airy_buf to, const void *from, int64_t bytes,
                     airy_err *err) {
+  stream->gpu->counts[AIRY_UPLOADED_BYTES] += bytes;
   return bytes ? stream->table->upload(stream->handle, to, from, bytes, err) : AIRY_OK;
 }
 
 int airy_gpu_download(airy_stream *stream, void *to, airy_buf from, int64_t bytes, airy_err *err) {
+  stream->gpu->counts[AIRY_DOWNLOADED_BYTES] += bytes;
   return bytes ? stream->table->download(stream->handle, to, from, bytes, err) : AIRY_OK;
 }
 
 int airy_gpu_zero(airy_stream *stream, airy_buf buf, int64_t bytes, airy_err *err) {
-  return bytes ? stream->table->zero(stream->handle, buf, bytes, err) : AIRY_OK;
+  if (!bytes) return AIRY_OK;
+  stream->gpu->counts[AIRY_LAUNCHES]++;
+  return stream->table->zero(stream->handle, buf, bytes, err);
 }
 
 int airy_event_create(airy_stream *stream, airy_event **event, airy_err *err) {
@@ -265,8 +276,9 @@ int airy_gpu_launch(airy_stream *stream, const airy_kernel *kernel, airy_grid gr
   for (; args[count].buf || args[count].value; count++)
     NEED(count < AIRY_MOST_ARGS && !(args[count].buf && args[count].buf->offset), AIRY_ERUN,
          "argument %d is one too many, or has an offset", count);
-  if (groups[0] && groups[1] && groups[2])
-    rc = stream->table->launch(stream->handle, kernel->handle, groups, group, args, count, err);
+  if (!groups[0] || !groups[1] || !groups[2]) goto done;
+  stream->gpu->counts[AIRY_LAUNCHES]++;
+  rc = stream->table->launch(stream->handle, kernel->handle, groups, group, args, count, err);
 done:
   return airy_err_prefix(rc, err, "the kernel %s", kernel->name);
 }
@@ -278,6 +290,7 @@ int airy_gpu_gemm(airy_stream *stream, const airy_gemm *gemm, airy_err *err) {
       gemm->c.row_stride};
   for (int i = 0; i < COUNT_OF(sizes); i++)
     NEED(sizes[i] >= 1 && sizes[i] <= INT32_MAX, AIRY_ERUN, "a size is outside 1 to 2^31");
+  stream->gpu->counts[AIRY_LAUNCHES]++;
   rc = stream->table->gemm(stream->handle, gemm, err);
 done:
   return airy_err_prefix(rc, err, "a matrix product");
@@ -291,6 +304,7 @@ int airy_gpu_fft_plan(airy_stream *stream, const airy_fft_shape *shape, void **p
 
 int airy_gpu_fft_run(airy_stream *stream, void *plan, bool inverse, airy_buf data, airy_err *err) {
   if (data.offset) return FAILURE(AIRY_ERUN, "an FFT must start at its buffer's start");
+  stream->gpu->counts[AIRY_LAUNCHES]++;
   return stream->table->fft(stream->handle, plan, inverse, data.handle, err);
 }
 

@@ -41,6 +41,21 @@ int64_t airy_gpu_buffer_limit(const airy_gpu *gpu);
 // Runs a kernel and a matrix product, which a device that opens may yet be unable to do.
 int airy_gpu_prove(airy_gpu *gpu, airy_err *err);
 
+// Its rate in a large product of doubles. That takes a few milliseconds of any card.
+int airy_gpu_time_doubles(airy_gpu *gpu, double *flops_per_s, airy_err *err);
+
+// What its streams have been asked for. Products, FFTs and zeroing count as launches.
+typedef enum {
+  AIRY_LAUNCHES,
+  AIRY_WAITS,
+  AIRY_UPLOADED_BYTES,
+  AIRY_DOWNLOADED_BYTES,
+  AIRY_GPU_COUNTS
+} airy_gpu_count;
+
+// Gives the counts, and starts them again from 0.
+void airy_gpu_take_counts(airy_gpu *gpu, double counts[AIRY_GPU_COUNTS]);
+
 int airy_stream_create(airy_gpu *gpu, airy_stream **out, airy_err *err);
 void airy_stream_free(airy_stream *stream); // waits for its work first
 const airy_gpu *airy_stream_gpu(const airy_stream *stream);

@@ -104,6 +104,13 @@ function(airy_python_test name device)
   endif()
 endfunction()
 
+# One that needs the stand-in's counts or its made-up cards.
+function(airy_stand_in_test name)
+  if(stand_in_folder)
+    airy_python_test(${name} cuda)
+  endif()
+endfunction()
+
 # Each folder lists its own tests. They are included, so that all programs land in one folder.
 file(GLOB lists CONFIGURE_DEPENDS */tests.cmake)
 foreach(list ${lists})

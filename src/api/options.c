@@ -30,6 +30,9 @@ const airy_opt airy_run_options[] = {
      .help = "check the input, print the plan, write nothing"},
     {0}};
 
+const airy_opt airy_bench_options[] = {
+    {"cold", AIRY_OPT_FLAG, AT(cold), .help = "also time the start of a GPU's libraries"}, {0}};
+
 static int64_t count_rows(const airy_opt *table) {
   int64_t count = 0;
   while (table[count].name) count++;

@@ -8,11 +8,11 @@ typedef struct {
   int precision; // -1 until set
   int64_t threads, memory_bytes;
   double time_limit_s;
-  bool overwrite, resume, dry_run, quiet, help;
+  bool overwrite, resume, dry_run, quiet, help, cold;
 } airy_common_options;
 
-// Benchmarks take only the first table.
-extern const airy_opt airy_shared_options[], airy_run_options[];
+// Runs take the first table and the second, and benchmarks the first and the third.
+extern const airy_opt airy_shared_options[], airy_run_options[], airy_bench_options[];
 
 // The values that one run or benchmark has been given.
 typedef struct {
@@ -26,7 +26,7 @@ typedef struct {
 int airy_option_values_init(airy_option_values *values, const airy_opt *own, size_t config_bytes,
                             airy_pool *pool, airy_err *err);
 
-// The option is a row of any of the three tables. `value` is borrowed, and NULL for a flag.
+// The option is a row of any of these tables. `value` is borrowed, and NULL for a flag.
 // Messages put `dashes` before its name.
 int airy_option_values_set(airy_option_values *values, const airy_opt *option, const char *dashes,
                            const char *value, airy_err *err);

@@ -15,6 +15,7 @@ static void print_help(const airy_command *command) {
       "written.\n");
   airy_cli_print_options("Keys", command->bench_options, true);
   airy_cli_print_options("Options", airy_shared_options, false);
+  airy_cli_print_options("On a GPU", airy_bench_options, false);
 }
 
 static int discard(void *self, int64_t unit, void *result, airy_err *err) {
@@ -25,15 +26,30 @@ static int discard(void *self, int64_t unit, void *result, airy_err *err) {
   return AIRY_OK;
 }
 
-// Collective. One unit, so that a GPU has compiled its kernels and started its libraries.
-static int warm_up(airy_ctx ctx, airy_cli *cli, const airy_work *work, void *job,
-                   const airy_plan *plan, airy_err *err) {
-  bool *skipped = airy_pool_alloc(&cli->pool, plan->units, sizeof *skipped);
-  int rc = airy_agree(cli->comm, skipped ? AIRY_OK : OUT_OF_MEMORY, err);
-  if (rc) return rc;
-  memset(skipped + 1, true, plan->units - 1);
+static int plan_job(const airy_command *command, airy_ctx *ctx, void *job, airy_plan *plan,
+                    airy_err *err) {
+  int rc = airy_plan_make(ctx, command->work, job, true, plan, err);
+  return rc || !command->settle ? rc : command->settle(job, ctx, err);
+}
+
+// Collective. Runs one unit, so that a GPU has compiled its kernels and started its libraries. It
+// is a unit of another copy of the job, as the timed one must still do all of its own set-up.
+static int warm_up(airy_cli *cli, const airy_command *command, airy_ctx ctx, const void *config,
+                   airy_err *err) {
+  int rc;
+  void *job = NULL;
+  airy_plan plan = {0};
   ctx.settings.progress = NULL;
-  return airy_run(&ctx, work, job, plan, skipped, &(airy_sink){.write = discard}, err);
+  TRY(command->make_bench(&ctx, config, &job, err));
+  TRY(plan_job(command, &ctx, job, &plan, err));
+  bool *skipped = airy_pool_alloc(&cli->pool, plan.units, sizeof *skipped);
+  TRY(airy_agree(cli->comm, skipped ? AIRY_OK : OUT_OF_MEMORY, err));
+  memset(skipped + 1, true, plan.units - 1);
+  rc = airy_run(&ctx, command->work, job, &plan, skipped, &(airy_sink){.write = discard}, err);
+done:
+  command->free(job);
+  airy_gpu_take_counts(ctx.device.gpu, (double[AIRY_GPU_COUNTS]){0});
+  return rc;
 }
 
 static void print_times(const airy_ctx *ctx, const airy_command *command, const char *name,
@@ -61,13 +77,9 @@ static int measure(airy_cli *cli, const airy_command *command, airy_ctx ctx, con
   airy_plan plan = {0};
   TRY(command->make_bench(&ctx, config, &job, err));
   double began_s = airy_clock_s();
-  TRY(airy_plan_make(&ctx, command->work, job, true, &plan, err));
-  if (command->settle) TRY(command->settle(job, &ctx, err));
-  double seconds = airy_clock_s() - began_s;
-  if (ctx.device.gpu) TRY(warm_up(ctx, cli, command->work, job, &plan, err));
-  began_s = airy_clock_s();
+  TRY(plan_job(command, &ctx, job, &plan, err));
   TRY(airy_run(&ctx, command->work, job, &plan, NULL, &(airy_sink){.write = discard}, err));
-  seconds += airy_clock_s() - began_s;
+  double seconds = airy_clock_s() - began_s;
   *report = airy_report_gather(&ctx, command->work, seconds);
   ADD_FACTS(&report->facts, {"benchmark", .text = name});
   command->describe(job, &report->facts);
@@ -94,8 +106,9 @@ static int measure_device(airy_cli *cli, const airy_command *command,
   TRY(rc);
   for (int precision = 0; airy_precision_names[precision]; precision++) {
     ctx.settings.precision = (airy_precision)precision;
-    if (options->precision < 0 || options->precision == precision)
-      TRY(measure(cli, command, ctx, values->config, &reports[(*count)++], err));
+    if (options->precision >= 0 && options->precision != precision) continue;
+    if (ctx.device.gpu && !options->cold) TRY(warm_up(cli, command, ctx, values->config, err));
+    TRY(measure(cli, command, ctx, values->config, &reports[(*count)++], err));
   }
 done:
   airy_device_close(&ctx);
@@ -109,7 +122,7 @@ static int prepare(airy_cli *cli, const airy_command *command, airy_option_value
   airy_cli_argument *arguments;
   TRY(airy_option_values_init(values, command->bench_options, command->config_bytes, &cli->pool,
                               err));
-  TRY(airy_cli_parse(cli, 3, (const airy_opt *[]){airy_shared_options, NULL},
+  TRY(airy_cli_parse(cli, 3, (const airy_opt *[]){airy_shared_options, airy_bench_options, NULL},
                      command->bench_options, &arguments, &count, err));
   for (const airy_cli_argument *argument = arguments; argument < arguments + count; argument++) {
     NEED(argument->option, AIRY_EINPUT, "'%s' is not KEY=VALUE; see airy bench %s --help",

@@ -33,6 +33,8 @@ typedef struct {
   airy_gpu *gpu;    // NULL on the CPU
   airy_gpu_info info;
   int64_t budget_bytes; // a rank's share of its free memory, the least of all ranks'
+  int sharers;          // the most ranks on any one card
+  double slowness;      // of auto's slowest card, beside the one that estimates are made for
   bool may_move;        // it is auto's, and has yet to consider a GPU
 } airy_device;
 

@@ -11,9 +11,11 @@ enum { AUTO = AIRY_BACK_ENDS, CPU, ANY = -1 };
 static const char *const kinds[] = {
     [AIRY_CUDA] = "cuda", [AIRY_OPENCL] = "opencl", [AUTO] = "auto", [CPU] = "cpu", NULL};
 
-// A GPU's libraries take about a second to start. This may not follow the thread count, which
-// would then change the bits.
-static const double repaying_core_seconds = 20;
+// A card must beat the cores that a cluster gives with it. Their number may not follow the thread
+// count, which would then change the bits.
+static const double cores_per_card = 16;
+static const double card_start_s = 1;               // of the driver and its libraries
+static const double h100_double_flops_per_s = 5e13; // in a large product
 
 void airy_device_close(airy_ctx *ctx) {
   airy_gpu_close(ctx->device.gpu);
@@ -41,7 +43,6 @@ static int open_own(airy_ctx *ctx, airy_back_end back_end, int index, bool by_au
   NEED(infos[index].is_gpu || !by_auto, AIRY_EINPUT, "it has no GPU");
   TRY(airy_gpu_open(back_end, index, &device->gpu, err));
   TRY(airy_gpu_free_bytes(device->gpu, &device->budget_bytes, err));
-  if (by_auto) TRY(airy_gpu_prove(device->gpu, err));
   device->kind = airy_back_end_names[back_end];
   device->info = infos[index];
   airy_text_repair(device->info.name);
@@ -64,9 +65,11 @@ static int open_all(airy_ctx *ctx, airy_back_end back_end, int index, bool by_au
   int rc;
   TRY(airy_agree(ctx->comm, open_own(ctx, back_end, index, by_auto, err), err));
   // The libraries take some, and one plan must suit the tightest rank.
-  int64_t negated = -ctx->device.budget_bytes / 10 * 9 / count_sharers(ctx);
+  int64_t sharers = count_sharers(ctx), negated = -ctx->device.budget_bytes / 10 * 9 / sharers;
   airy_comm_max(ctx->comm, &negated);
+  airy_comm_max(ctx->comm, &sharers);
   ctx->device.budget_bytes = -negated;
+  ctx->device.sharers = (int)sharers;
 done:
   if (rc) airy_device_close(ctx);
   return rc;
@@ -96,17 +99,43 @@ int airy_ctx_open_alone(airy_ctx *ctx, const airy_settings *settings, airy_err *
   return rc || !ctx->settings.device ? rc : airy_device_open(ctx, ctx->settings.device, err);
 }
 
-bool airy_device_consider(airy_ctx *ctx, double core_seconds) {
-  bool tries = ctx->device.may_move && core_seconds >= repaying_core_seconds;
-  airy_comm_broadcast(ctx->comm, &tries, sizeof tries);
-  if (!tries) return false;
+bool airy_device_gains(const airy_ctx *ctx, double core_seconds, double gpu_seconds) {
+  double cards = airy_comm_size(ctx->comm);
+  bool gains = fmax(ctx->device.slowness, 1) * gpu_seconds / cards + card_start_s <
+               core_seconds / (cores_per_card * cards);
+  airy_comm_broadcast(ctx->comm, &gains, sizeof gains);
+  return gains;
+}
+
+// Collective. Opens a card for each rank, sees that it works, and times it.
+static int audition(airy_ctx *ctx, airy_back_end back_end, airy_err *err) {
+  int rc;
+  double flops_per_s = 0;
+  TRY(open_all(ctx, back_end, ANY, true, err));
+  NEED(ctx->device.sharers == 1, AIRY_EINPUT, "ranks would share a card");
+  rc = airy_gpu_prove(ctx->device.gpu, err);
+  if (!rc) rc = airy_gpu_time_doubles(ctx->device.gpu, &flops_per_s, err);
+  TRY(airy_agree(ctx->comm, rc, err));
+  int64_t negated = -(int64_t)fmin(flops_per_s, h100_double_flops_per_s);
+  airy_comm_max(ctx->comm, &negated);
+  ctx->device.slowness = h100_double_flops_per_s / (double)-negated;
+done:
+  return rc;
+}
+
+bool airy_device_consider(airy_ctx *ctx, double core_seconds, double gpu_seconds) {
+  if (!ctx->device.may_move || !airy_device_gains(ctx, core_seconds, gpu_seconds)) return false;
   for (int back_end = 0; back_end < AIRY_BACK_ENDS; back_end++) {
     airy_err reason;
-    int rc = open_all(ctx, (airy_back_end)back_end, ANY, true, &reason);
+    int rc = audition(ctx, (airy_back_end)back_end, &reason);
+    bool was_open = ctx->device.gpu;
     ctx->device.may_move = false;
+    if (!rc && airy_device_gains(ctx, core_seconds, gpu_seconds)) return true;
+    airy_device_close(ctx);
     if (rc == AIRY_ERUN)
       airy_warn(&ctx->log, "not using %s: %s", airy_back_end_names[back_end], reason.text);
-    if (!rc) return true;
+    else if (was_open)
+      break; // the next back end would offer the same cards
   }
   return false;
 }

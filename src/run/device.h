@@ -10,9 +10,12 @@ int airy_device_open(airy_ctx *ctx, const char *name, airy_err *err);
 // A context of one rank, on the device that the settings name. They may be NULL.
 int airy_ctx_open_alone(airy_ctx *ctx, const airy_settings *settings, airy_err *err);
 
-// Moves an `auto` context to a GPU, if every rank has one and a job of this many seconds on one
-// core repays its start-up. True if it did.
-bool airy_device_consider(airy_ctx *ctx, double core_seconds);
+// Moves an `auto` context to GPUs, if every rank has its own and a job with these estimates (see
+// airy_plan) would gain. True if it did.
+bool airy_device_consider(airy_ctx *ctx, double core_seconds, double gpu_seconds);
+
+// Whether the job would gain on the cards that were taken so.
+bool airy_device_gains(const airy_ctx *ctx, double core_seconds, double gpu_seconds);
 
 void airy_device_close(airy_ctx *ctx); // not collective
 

@@ -45,10 +45,12 @@ done:
 int airy_plan_make(airy_ctx *ctx, const airy_work *work, void *job, bool choose, airy_plan *plan,
                    airy_err *err) {
   int rc = make_plan(ctx, work, job, choose, plan, err);
-  if (rc || !choose || !airy_device_consider(ctx, plan->seconds)) return rc;
+  double core_seconds = plan->seconds;
+  if (rc || !choose || !airy_device_consider(ctx, core_seconds, plan->gpu_seconds)) return rc;
   rc = make_plan(ctx, work, job, true, plan, err);
-  if (rc != AIRY_EINPUT) return rc;
-  airy_device_close(ctx); // auto takes only a GPU that the job fits
+  bool suits = rc ? rc != AIRY_EINPUT : airy_device_gains(ctx, core_seconds, plan->seconds);
+  if (suits) return rc;
+  airy_device_close(ctx); // the job does not fit the card, or would lose there after all
   return make_plan(ctx, work, job, true, plan, err);
 }
 

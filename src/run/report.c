@@ -33,6 +33,10 @@ airy_report airy_report_gather(const airy_ctx *ctx, const airy_work *work, doubl
   airy_comm_sum(ctx->comm, report.stages.calls, AIRY_MOST_STAGES);
   airy_comm_sum(ctx->comm, report.stages.seconds, AIRY_MOST_STAGES);
   airy_comm_sum(ctx->comm, report.traffic, AIRY_TRAFFIC_COUNTS);
+  if (ctx->device.gpu) {
+    airy_gpu_take_counts(ctx->device.gpu, report.gpu_counts);
+    airy_comm_sum(ctx->comm, report.gpu_counts, AIRY_GPU_COUNTS);
+  }
   return report;
 }
 
@@ -76,6 +80,11 @@ static json_t *report_object(const airy_report *report) {
   static const char *const counts[AIRY_TRAFFIC_COUNTS] = {
       "messages", "message_bytes", "collectives", "collective_bytes",
       "reads",    "read_bytes",    "writes",      "written_bytes"};
+  static const char *const gpu_counts[AIRY_GPU_COUNTS] = {
+      [AIRY_LAUNCHES] = "launches",
+      [AIRY_WAITS] = "waits",
+      [AIRY_UPLOADED_BYTES] = "uploaded_bytes",
+      [AIRY_DOWNLOADED_BYTES] = "downloaded_bytes"};
   json_t *object = json_object(), *stages = json_object(), *traffic = json_object();
   int failed = report->facts.incomplete || json_object_update(object, report->facts.object);
   if (*report->gpu.name)
@@ -88,6 +97,9 @@ static json_t *report_object(const airy_report *report) {
   failed |= json_object_set_new(object, "stages", stages);
   for (int i = 0; i < AIRY_TRAFFIC_COUNTS; i++)
     failed |= json_object_set_new(traffic, counts[i], number_value(report->traffic[i]));
+  if (*report->gpu.name)
+    for (int i = 0; i < AIRY_GPU_COUNTS; i++)
+      failed |= json_object_set_new(traffic, gpu_counts[i], number_value(report->gpu_counts[i]));
   failed |= json_object_set_new(object, "traffic", traffic);
   if (failed) json_decref(object);
   return failed ? NULL : object;

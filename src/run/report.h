@@ -26,6 +26,7 @@ typedef struct {
   const char *stage_names[AIRY_MOST_STAGES + 1]; // ends with NULL
   airy_stages stages;                            // summed over all threads of all ranks
   double traffic[AIRY_TRAFFIC_COUNTS];           // summed over the ranks
+  double gpu_counts[AIRY_GPU_COUNTS];            // likewise
 } airy_report;
 
 // A fact replaces an earlier one of its name. The list ends with {0}.

@@ -25,7 +25,12 @@ typedef struct {
   int64_t device_bytes, device_worker_bytes; // on a GPU: for the whole run, and for each worker
   int64_t device_buffer_bytes; // the largest single buffer among those, or of pinned memory
   int64_t scratch_bytes;       // of a solver's scratch file
-  double seconds;              // an estimate, for one core or one GPU
+
+  // Estimates, by which --device auto chooses. A GPU is one H100, and its time includes what a host
+  // of 16 cores does for it. A plan for the CPU gives `gpu_seconds` too, or a bound from below, so
+  // that a job which would lose does not pay for opening a card.
+  double seconds; // on one core, or on a GPU
+  double gpu_seconds;
 } airy_plan;
 
 // Tells the plan of buffers that the job will make on a GPU.

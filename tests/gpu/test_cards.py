@@ -110,13 +110,13 @@ def test_the_tile_that_deconvolve_names_would_do():
     )
 
 
-def test_auto_stays_on_the_cpu_if_a_buffer_is_too_large():
+def test_auto_tries_a_gpu_of_opencl_and_leaves_one_that_is_as_slow_as_a_cpu():
     write_large_job(12, 3000, 2)
     write_obsparam(time={"start_time": JD, "integration_time": 1, "Ntimes": 10**6})
-    for limit, device in ((1 << 28, "opencl"), (50000, "cpu")):  # the sky's positions take 72,000
-        variables = card(is_gpu=1, buffer_limit=limit) | {"CUDA_VISIBLE_DEVICES": ""}
-        plan = airy("vis", "obsparam.yaml", "--dry-run", env=variables).stdout
-        assert re.search(r"device: +(\w+)", plan)[1] == device
+    variables = card(is_gpu=1, log="sizes") | {"CUDA_VISIBLE_DEVICES": ""}
+    done = airy("vis", "obsparam.yaml", "--dry-run", env=variables)
+    assert re.search(r"device: +cpu", done.stdout) and "not using" not in done.stderr
+    assert Path("sizes").exists()
 
 
 @pytest.mark.parametrize(

@@ -77,7 +77,6 @@ def test_auto_takes_no_opencl_device_but_a_gpu():
     has_gpu = any("unavailable" not in line and "not a GPU" not in line for line in listed)
     write_obsparam(time={"start_time": JD, "integration_time": 1, "Ntimes": 10**6})
     plan = airy("vis", "obsparam.yaml", "--dry-run").stdout
-    assert ("estimated gpu seconds" in plan) == has_gpu
     assert has_gpu or float(plan.split("estimated core seconds:")[1]) > 20
 
 

@@ -1,5 +1,8 @@
 // cuBLAS's batched products, as plain loops over column-major matrices.
 #include <complex.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "card.h"
 
@@ -58,15 +61,27 @@ static int64_t flops_of(const product *p) {
 }
 
 static void multiply(const product *p, int64_t member) {
-  for (int64_t column = 0; column < p->n; column++)
-    for (int64_t row = 0; row < p->m; row++) {
-      double complex sum = 0;
-      for (int64_t i = 0; i < p->k; i++)
-        sum += element(p, &p->a, member, row, i) * element(p, &p->b, member, i, column);
-      sum *= p->alpha;
-      if (p->beta != 0) sum += p->beta * element(p, &p->c, member, row, column);
-      set_number(p, (void *)p->c.start, index_of(&p->c, member, row, column), sum);
+  double complex *a = malloc((p->k + 1) * p->m * sizeof *a), *sums = a + p->k * p->m;
+  REQUIRE(a);
+  bool finite = true;
+  for (int64_t i = 0; i < p->k * p->m; i++) {
+    a[i] = element(p, &p->a, member, i % p->m, i / p->m);
+    finite &= isfinite(creal(a[i])) && isfinite(cimag(a[i]));
+  }
+  for (int64_t column = 0; column < p->n; column++) {
+    memset(sums, 0, p->m * sizeof *sums);
+    for (int64_t i = 0; i < p->k; i++) {
+      double complex b = element(p, &p->b, member, i, column);
+      if (finite && b == 0) continue; // airy times a card with a large product of zeros
+      for (int64_t row = 0; row < p->m; row++) sums[row] += a[i * p->m + row] * b;
     }
+    for (int64_t row = 0; row < p->m; row++) {
+      double complex kept = p->beta != 0 ? p->beta * element(p, &p->c, member, row, column) : 0;
+      set_number(p, (void *)p->c.start, index_of(&p->c, member, row, column),
+                 p->alpha * sums[row] + kept);
+    }
+  }
+  free(a);
 }
 
 static double run_product(void *arguments) {
