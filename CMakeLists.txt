@@ -40,7 +40,8 @@ find_package(ZLIB REQUIRED)
 include(cmake/hdf5.cmake)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-  ${cairo} cfitsio erfa expat fftw3 fftw3f jansson libdeflate liblz4 libtiff-4>=4.5 yaml-0.1)
+  ${cairo} blosc cfitsio erfa expat fftw3 fftw3f jansson libdeflate liblz4 libtiff-4>=4.5 libzstd
+  yaml-0.1)
 
 # What all of our code is compiled with.
 add_library(airy_flags INTERFACE)

@@ -15,6 +15,7 @@ dependencies:
   - cairo
   - freetype # these two complete the pkg-config files of cairo
   - xorg-xorgproto
+  - blosc
   - cfitsio
   - expat
   - jansson
@@ -24,3 +25,4 @@ dependencies:
   - lz4-c
   - yaml
   - zlib
+  - zstd

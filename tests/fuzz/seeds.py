@@ -90,7 +90,9 @@ def chunks():
     values = np.resize(FRAME, 300)
     yield bytes([14, 43, 1]) + zlib.compress(values.tobytes())
     yield bytes([2, 2, 0, 1, 0x80, 0, 0x80, 1, 2, 3, 4, 5])
-    for kind, packing in ((6, hdf5plugin.Bitshuffle(64, "lz4")), (10, hdf5plugin.LZ4(512))):
+    packings = {6: hdf5plugin.Bitshuffle(64, "lz4"), 10: hdf5plugin.LZ4(512)}
+    packings |= {22: hdf5plugin.Bitshuffle(64, "zstd"), 26: hdf5plugin.Blosc()}
+    for kind, packing in packings.items():
         with h5py.File("seed.h5", "w") as file:
             dataset = file.create_dataset("a", data=values, chunks=values.shape, **packing)
             yield bytes([kind, 43, 1]) + dataset.id.read_direct_chunk((0,))[1]

@@ -37,9 +37,10 @@ static int read_frames(const char *path, airy_cpu_level level, airy_err *err) {
 
 // The first three bytes give the packing, the type and the length.
 static int read_chunk(const uint8_t *data, int64_t bytes, airy_cpu_level level, airy_err *err) {
-  static const airy_storage packings[] = {AIRY_STORED_BYTE_OFFSET, AIRY_STORED_BITSHUFFLE_LZ4,
-                                          AIRY_STORED_LZ4, AIRY_STORED_DEFLATE,
-                                          AIRY_STORED_SHUFFLE_DEFLATE};
+  static const airy_storage packings[] = {
+      AIRY_STORED_BYTE_OFFSET, AIRY_STORED_BITSHUFFLE_LZ4,  AIRY_STORED_LZ4,
+      AIRY_STORED_DEFLATE,     AIRY_STORED_SHUFFLE_DEFLATE, AIRY_STORED_BITSHUFFLE_ZSTD,
+      AIRY_STORED_BLOSC};
   if (bytes < 3) return AIRY_OK;
   airy_frames frames = {.cpu_level = level, .threads = 1};
   airy_frame frame = {.path = "chunk",

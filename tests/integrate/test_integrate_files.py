@@ -18,6 +18,7 @@ FRAMES = counts(4, dtype=np.int32) * np.random.default_rng(3).choice([1, 1, 1, 9
 FRAMES = FRAMES.astype(np.int32)
 WHOLE = {"chunks": (1, *SHAPE)}
 BITSHUFFLE = hdf5plugin.Bitshuffle(cname="lz4")
+ZSTD = hdf5plugin.Bitshuffle(cname="zstd")
 
 
 @pytest.fixture(autouse=True)
@@ -205,6 +206,8 @@ WRITERS = {
     "bitshuffle in parts": lambda: [
         hdf5("in.h5", FRAMES.astype("u8"), chunks=(3, 7, 5), **BITSHUFFLE)
     ],
+    "zstd with a checksum": lambda: [hdf5("in.h5", **WHOLE, **ZSTD, fletcher32=True)],
+    "blosc after a shuffle": lambda: [hdf5("in.h5", shuffle=True, **hdf5plugin.Blosc(shuffle=0))],
     "beside a flat": lambda: [
         hdf5(hdf5("in.h5", FRAMES[:1]), name="entry/instrument/detector/data")
     ],
@@ -356,6 +359,12 @@ BAD_LAST_FRAMES = {
     ],
     "c.h5::/frames: frame 3 is corrupt": lambda: [
         spoil_chunk(hdf5("c.h5", chunks=(1, 9, 9), **BITSHUFFLE))
+    ],
+    "z.h5::/frames: frame 3 is corrupt": lambda: [
+        spoil_chunk(hdf5("z.h5", **WHOLE, **ZSTD), change=lambda c: c[:17] + b"x" + c[18:])
+    ],
+    "y.h5::/frames: frame 3 is corrupt": lambda: [
+        spoil_chunk(hdf5("y.h5", **WHOLE, **hdf5plugin.Blosc()))
     ],
     "d.h5::/frames: frame 3 was never written": lambda: [unwritten("d.h5", **WHOLE)],
     "e.h5::/frames: frame 3 was never written": lambda: [unwritten("e.h5", chunks=(3, 9, 9))],
@@ -611,7 +620,7 @@ REFUSALS = {
     "in.h5 is not a whole HDF5 file": lambda: [cut(hdf5("in.h5"), 100)],
     "such as /frames and /more": lambda: [hdf5(hdf5("in.h5"), name="more")],
     "has no dataset /nothing": lambda: [hdf5("in.h5") + "::/nothing"],
-    "needs the filter 32001": lambda: [hdf5("in.h5", **hdf5plugin.Blosc())],
+    "needs the filter 307": lambda: [hdf5("in.h5", **hdf5plugin.BZip2())],
     "cal.poni is of an unknown format": lambda: ["cal.poni"],
     "Compression of frame 0 is 'gzip'": lambda: [write("a", edf(FRAMES[0], Compression="gzip"))],
     "Size of frame 0 is '9'": lambda: [write("a", edf(FRAMES[0], Size=9))],

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 from pathlib import Path
 
 import fabio
@@ -78,6 +79,8 @@ FORMS = {
     "HDF5 with two colons": lambda: save_h5().replace(":", "::"),
     "gzipped HDF5": lambda: save_h5(chunks=(2, 8, 11), compression=1, shuffle=True, dtype=">u2"),
     "bitshuffled HDF5": lambda: save_h5(chunks=(1, 22, 27), **hdf5plugin.Bitshuffle()),
+    "Zstandard": lambda: save_h5(chunks=(2, 8, 11), **hdf5plugin.Bitshuffle(cname="zstd")),
+    "Blosc": lambda: save_h5(chunks=(1, 22, 27), data=STACK.astype("f4"), **hdf5plugin.Blosc()),
     "virtual frames": lambda: save_virtual(0, chunks=(1, 22, 27), compression=1),
     "virtual parts": lambda: save_virtual(1, **hdf5plugin.LZ4()),
 }
@@ -88,9 +91,9 @@ def calibration(folder):
     write_poni()
 
 
-def result(command, name, *options):
+def result(command, name, *options, **launch):
     arguments = [*COMMANDS[command][1], *TILES.get(command, []), *options]
-    airy(command, name, *arguments, "-o", "out.h5", "--overwrite")
+    airy(command, name, *arguments, "-o", "out.h5", "--overwrite", **launch)
     if command == "integrate":
         return results()["intensity"]
     with h5py.File("out.h5") as file:
@@ -105,6 +108,27 @@ def test_every_format_gives_the_same_result(command):
     assert np.nanstd(expected) > 0
     for form, save in FORMS.items():
         np.testing.assert_array_equal(result(command, save()), expected, form)
+
+
+@pytest.mark.parametrize("command", ["integrate", "image"])
+@pytest.mark.parametrize("packing", [hdf5plugin.BZip2(), hdf5plugin.Bitshuffle(cname="none")])
+def test_another_filter_is_read_by_its_plugin(command, packing):
+    expected = result(command, save_npy(STACK))
+    name = save_h5(data=STACK.astype("f4"), **packing)
+    assert "set HDF5_PLUGIN_PATH" in attempt(command, name)
+    plugins = os.environ | {"HDF5_PLUGIN_PATH": hdf5plugin.PLUGIN_PATH}
+    np.testing.assert_array_equal(result(command, name, env=plugins), expected)
+
+
+def test_blank_planes_may_shrink_more_than_deflate_could():
+    blank = np.zeros((6, 1024, 2048), "u1")
+    blank[3, 5, 7] = 9
+    name = save_h5(data=blank, chunks=(1, 1024, 2048), **hdf5plugin.Blosc("zstd", 9))
+    assert Path("in.h5").stat().st_size < blank.size / 1100
+    airy("image", name, "-o", "out.h5")
+    with h5py.File("out.h5") as file:
+        np.testing.assert_array_equal(file["data"][:].squeeze(), blank)
+    assert result("integrate", name).any(1).tolist() == blank.any((1, 2)).tolist()
 
 
 def test_fits_values_are_scaled_and_blanks_are_nan():

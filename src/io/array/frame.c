@@ -1,5 +1,6 @@
 #include "io/array/frame.h"
 
+#include <blosc.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -9,6 +10,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#include <zstd.h>
 
 #include "core/base.h"
 #include "core/pool.h"
@@ -22,15 +24,21 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the decoders assume l
 
 enum { WINDOW_BYTES = 64 << 10, CHUNK_HEADER_BYTES = 12, LONGEST_OFFSET = 15 };
 
+// Zstandard, which Blosc may use, shrinks a blank image about 32,000 times.
+enum { ZSTD_MOST_RATIO = 1 << 16, ZSTD_CONTEXT_BYTES = 160 << 10 };
+
 static const airy_unpack_kernels *const kernels_at[] = {AIRY_LEVEL_ADDRESSES(airy_unpack)};
 
 static const struct {
   bool streams;
   bool loaded; // all its stored bytes are held at once
+  bool bit_planes;
   int copies;
 } storages[] = {[AIRY_STORED_PLAIN] = {.streams = true},
                 [AIRY_STORED_BYTE_OFFSET] = {.streams = true},
-                [AIRY_STORED_BITSHUFFLE_LZ4] = {.copies = 0},
+                [AIRY_STORED_BITSHUFFLE_LZ4] = {.bit_planes = true},
+                [AIRY_STORED_BITSHUFFLE_ZSTD] = {.bit_planes = true},
+                [AIRY_STORED_BLOSC] = {.loaded = true, .copies = 2},
                 [AIRY_STORED_LZ4] = {.loaded = true, .copies = 1},
                 [AIRY_STORED_DEFLATE] = {.loaded = true, .copies = 1},
                 [AIRY_STORED_SHUFFLE_DEFLATE] = {.loaded = true, .copies = 2},
@@ -42,6 +50,11 @@ static const struct {
 bool airy_storage_streams(airy_storage storage) { return storages[storage].streams; }
 
 int airy_storage_copies(airy_storage storage) { return storages[storage].copies; }
+
+int64_t airy_storage_most_ratio(airy_storage storage) {
+  bool zstd = storage == AIRY_STORED_BITSHUFFLE_ZSTD || storage == AIRY_STORED_BLOSC;
+  return zstd ? ZSTD_MOST_RATIO : AIRY_DEFLATE_MOST_RATIO;
+}
 
 airy_err airy_frame_name(const airy_frame *frame) {
   airy_err name;
@@ -152,7 +165,7 @@ done:
 static int read_chunk_header(airy_frame_reader *r, airy_err *err) {
   int rc;
   uint8_t header[CHUNK_HEADER_BYTES];
-  bool shuffled = r->frame.storage == AIRY_STORED_BITSHUFFLE_LZ4;
+  bool shuffled = storages[r->frame.storage].bit_planes;
   TRY(copy_stored(r, header, sizeof header, err));
   r->block_bytes = airy_big_endian(header + 8, 4);
   if (shuffled && !r->block_bytes) r->block_bytes = 8192; // the filter's default
@@ -238,7 +251,8 @@ int airy_frame_start_in(airy_frame_reader *r, const airy_frame *frame, int fd, a
                            .md5 = airy_md5_start(),
                            .window = r->window,
                            .shuffled = r->shuffled,
-                           .block = r->block};
+                           .block = r->block,
+                           .zstd = r->zstd};
   SOUND(!frame->fault, frame->fault);
   if (frame->memory) {
     r->at = frame->memory;
@@ -247,7 +261,7 @@ int airy_frame_start_in(airy_frame_reader *r, const airy_frame *frame, int fd, a
     TRY(open_file(r, fd, err));
   }
   add_to_md5(r, r->at, r->end - r->at);
-  if (frame->storage == AIRY_STORED_BITSHUFFLE_LZ4 || frame->storage == AIRY_STORED_LZ4)
+  if (storages[frame->storage].bit_planes || frame->storage == AIRY_STORED_LZ4)
     rc = read_chunk_header(r, err);
 done:
   return rc;
@@ -262,8 +276,17 @@ int airy_frame_read_blocks(airy_frame_reader *r, void *stored, int64_t *bytes, a
 // plain.
 static int64_t next_block_bytes(const airy_frame_reader *r) {
   int64_t eight = INT64_C(8) * r->frame.type.bytes;
-  if (r->frame.storage != AIRY_STORED_BITSHUFFLE_LZ4 || r->packed < eight) return r->packed;
+  if (!storages[r->frame.storage].bit_planes || r->packed < eight) return r->packed;
   return airy_min(r->block_bytes, r->packed - r->packed % eight);
+}
+
+static int read_block_length(airy_frame_reader *r, int64_t *length, airy_err *err) {
+  int rc;
+  TRY(need_stored(r, 4, err));
+  *length = airy_big_endian(r->at, 4);
+  r->at += 4;
+done:
+  return rc;
 }
 
 // With room to spare, liblz4 stays in its quick loop for a block's last run, of the upper planes'
@@ -271,9 +294,8 @@ static int64_t next_block_bytes(const airy_frame_reader *r) {
 static int unpack_lz4_block(airy_frame_reader *r, uint8_t *to, int64_t bytes, int spare,
                             airy_err *err) {
   int rc;
-  TRY(need_stored(r, 4, err));
-  int64_t length = airy_big_endian(r->at, 4);
-  r->at += 4;
+  int64_t length;
+  TRY(read_block_length(r, &length, err));
   if (r->frame.storage == AIRY_STORED_LZ4 && length == bytes) return copy_stored(r, to, bytes, err);
   TRY(need_stored(r, length, err));
   SOUND(length <= INT32_MAX && LZ4_decompress_safe((const char *)r->at, (char *)to, (int)length,
@@ -284,11 +306,40 @@ done:
   return rc;
 }
 
+static int unpack_zstd_block(airy_frame_reader *r, uint8_t *to, int64_t bytes, airy_err *err) {
+  int rc;
+  int64_t length;
+  if (!r->zstd) r->zstd = ZSTD_createDCtx();
+  HAVE_MEMORY(r->zstd);
+  TRY(read_block_length(r, &length, err));
+  TRY(need_stored(r, length, err));
+  SOUND(ZSTD_decompressDCtx(r->zstd, to, bytes, r->at, length) == (size_t)bytes,
+        AIRY_FRAME_CORRUPT);
+  r->at += length;
+done:
+  return rc;
+}
+
+static int unpack_blosc(airy_frame_reader *r, uint8_t *to, int64_t bytes, airy_err *err) {
+  int rc;
+  size_t claimed;
+  TRY(need_stored(r, stored_left(r), err));
+  SOUND(!blosc_cbuffer_validate(r->at, r->end - r->at, &claimed) && claimed == (size_t)bytes &&
+            blosc_decompress_ctx(r->at, to, bytes, 1) == bytes,
+        AIRY_FRAME_CORRUPT);
+  r->at = r->end;
+done:
+  return rc;
+}
+
 static int unpack_bit_planes(airy_frame_reader *r, uint8_t *to, int64_t bytes, airy_err *err) {
   int rc, size = r->frame.type.bytes;
   if (bytes < INT64_C(8) * size) return copy_stored(r, to, bytes, err);
   TRY(reserve(&r->shuffled, bytes, err));
-  TRY(unpack_lz4_block(r, bytes_of(&r->shuffled), bytes, AIRY_UNPACK_SLACK, err));
+  if (r->frame.storage == AIRY_STORED_BITSHUFFLE_ZSTD)
+    TRY(unpack_zstd_block(r, bytes_of(&r->shuffled), bytes, err));
+  else
+    TRY(unpack_lz4_block(r, bytes_of(&r->shuffled), bytes, AIRY_UNPACK_SLACK, err));
   r->kernels->unshuffle_bits(bytes_of(&r->shuffled), bytes / size, size, to);
 done:
   return rc;
@@ -376,7 +427,9 @@ static int unpack(airy_frame_reader *r, uint8_t *to, int64_t bytes, airy_err *er
   int rc = AIRY_OK;
   switch (r->frame.storage) {
     case AIRY_STORED_BYTE_OFFSET: TRY(unpack_offsets(r, to, bytes, err)); break;
-    case AIRY_STORED_BITSHUFFLE_LZ4: TRY(unpack_bit_planes(r, to, bytes, err)); break;
+    case AIRY_STORED_BITSHUFFLE_LZ4:
+    case AIRY_STORED_BITSHUFFLE_ZSTD: TRY(unpack_bit_planes(r, to, bytes, err)); break;
+    case AIRY_STORED_BLOSC: TRY(unpack_blosc(r, to, bytes, err)); break;
     case AIRY_STORED_LZ4:
       for (int64_t at = 0; at < bytes; at += r->block_bytes)
         TRY(unpack_lz4_block(r, to + at, airy_min(r->block_bytes, bytes - at), 0, err));
@@ -434,7 +487,8 @@ done:
 int64_t airy_frame_reader_bytes(const airy_frame *frame) {
   int copies = 2 * frame->gzipped + storages[frame->storage].copies;
   bool loaded = storages[frame->storage].loaded;
-  return copies * airy_frame_unpacked_bytes(frame) + (loaded ? frame->bytes : 0) +
+  int64_t context = frame->storage == AIRY_STORED_BITSHUFFLE_ZSTD ? ZSTD_CONTEXT_BYTES : 0;
+  return copies * airy_frame_unpacked_bytes(frame) + (loaded ? frame->bytes : 0) + context +
          INT64_C(2) * WINDOW_BYTES;
 }
 
@@ -443,5 +497,6 @@ void airy_frame_reader_clear(airy_frame_reader *r) {
   airy_buffer_free(&r->window);
   airy_buffer_free(&r->shuffled);
   airy_buffer_free(&r->block);
+  ZSTD_freeDCtx(r->zstd);
   *r = (airy_frame_reader){0};
 }

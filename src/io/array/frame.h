@@ -5,15 +5,18 @@
 #include "core/machine.h"
 #include "core/text.h"
 #include "io/array/element.h"
+#include "io/array/marks.h"
 #include "io/codecs/md5.h"
 
 enum { AIRY_MOST_PIXELS = 1 << 30 };
 
 typedef enum {
   AIRY_STORED_PLAIN,
-  AIRY_STORED_BYTE_OFFSET,    // CBF's
-  AIRY_STORED_BITSHUFFLE_LZ4, // HDF5's filter 32008
-  AIRY_STORED_LZ4,            // HDF5's filter 32004
+  AIRY_STORED_BYTE_OFFSET,     // CBF's
+  AIRY_STORED_BITSHUFFLE_LZ4,  // HDF5's filter 32008
+  AIRY_STORED_BITSHUFFLE_ZSTD, // the same
+  AIRY_STORED_BLOSC,           // HDF5's filter 32001
+  AIRY_STORED_LZ4,             // HDF5's filter 32004
   AIRY_STORED_DEFLATE,
   AIRY_STORED_SHUFFLE_DEFLATE,
   AIRY_STORED_STRIDED,    // plain, but not packed in C's order, or not aligned in memory
@@ -45,6 +48,7 @@ typedef struct airy_frame {
   int64_t index;              // within those
   int64_t rows, columns;
   airy_element type;
+  airy_marks marks;
   airy_storage storage;
   int64_t offset, bytes;
   int64_t stride[2]; // bytes from row to row and from column to column, if it is strided
@@ -75,6 +79,9 @@ bool airy_storage_streams(airy_storage storage);
 // The copies of all of its values that unpacking a frame makes.
 int airy_storage_copies(airy_storage storage);
 
+// The most that compressed values can have shrunk by.
+int64_t airy_storage_most_ratio(airy_storage storage);
+
 // "FILE: frame 7"
 airy_err airy_frame_name(const airy_frame *frame);
 
@@ -95,6 +102,7 @@ typedef struct {
   uint64_t previous; // the last value, which byte offsets count from
   airy_md5 md5;      // of the stored bytes so far, if the frame has one
   airy_buffer window, shuffled, block;
+  struct ZSTD_DCtx_s *zstd; // once a frame has needed it
 } airy_frame_reader;
 
 // About what a reader holds for this frame.

@@ -5,11 +5,9 @@
 #include <string.h>
 
 #include "core/base.h"
+#include "io/hdf5/filters.h"
 #include "io/hdf5/values.h"
 #include "io/text/spelling.h"
-
-// Deflate shrinks data about a thousand times at best.
-enum { MOST_VALUES_PER_BYTE = 1100 };
 
 // "FILE: NAME". Without a name, the handle's own.
 static airy_err place(hid_t id, const char *name) {
@@ -91,17 +89,7 @@ done:
 // HDF5's own reason for a missing filter speaks only of its folder of plugins.
 static int check_read(herr_t status, hid_t dataset, airy_err *err) {
   int rc = check(status, AIRY_EINPUT, dataset, NULL, err);
-  if (!rc) return rc;
-  airy_h5_scope scope = {0};
-  hid_t layout = airy_h5_keep(&scope, H5Dget_create_plist(dataset));
-  for (int i = 0; i < H5Pget_nfilters(layout); i++) {
-    airy_phrase name = {""};
-    H5Z_filter_t filter = H5Pget_filter2(layout, i, NULL, NULL, NULL, 40, name.text, NULL);
-    if (H5Zfilter_avail(filter) <= 0)
-      airy_err_set(err, "%s needs the filter %d (%s), which this HDF5 lacks; save it with gzip",
-                   place(dataset, NULL).text, filter, name.text);
-  }
-  airy_h5_release(&scope);
+  if (rc) airy_h5_check_filters(dataset, err);
   return rc;
 }
 
@@ -110,6 +98,15 @@ const char *airy_h5_home(hid_t object, airy_pool *pool) {
   char *path = airy_pool_alloc(pool, length + 1, 1);
   if (path) H5Fget_name(object, path, length + 1);
   return path;
+}
+
+static int64_t most_values_per_byte(hid_t dataset) {
+  airy_h5_scope scope = {0};
+  hid_t layout = airy_h5_keep(&scope, H5Dget_create_plist(dataset));
+  int value_bytes = (int)H5Tget_size(airy_h5_keep(&scope, H5Dget_type(dataset)));
+  int64_t ratio = airy_storage_most_ratio(airy_h5_packing(layout, value_bytes));
+  airy_h5_release(&scope);
+  return ratio;
 }
 
 int airy_h5_check_written(hid_t file, const char *name, hid_t dataset, airy_h5_gaps gaps,
@@ -127,7 +124,7 @@ int airy_h5_check_written(hid_t file, const char *name, hid_t dataset, airy_h5_g
   hid_t home = H5Iget_file_id(dataset); // a link may lead into another file
   H5Fget_filesize(home, &file_bytes);
   H5Idec_ref(home);
-  NEED(values / MOST_VALUES_PER_BYTE <= (int64_t)file_bytes, AIRY_EINPUT,
+  NEED(values / most_values_per_byte(dataset) <= (int64_t)file_bytes, AIRY_EINPUT,
        "%s claims %" PRId64 " values, more than the file can hold%s", place(file, name).text,
        values, remedy);
   if (airy_h5_has_gaps(dataset)) rc = refuse_gaps(dataset, remedy, err);

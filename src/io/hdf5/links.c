@@ -9,6 +9,7 @@
 
 #include "core/base.h"
 #include "io/file.h"
+#include "io/hdf5/filters.h"
 
 enum { MOST_LINKS = 16, MOST_VIRTUAL_DEPTH = 8 };
 
@@ -129,6 +130,7 @@ int airy_h5_open_linked(hid_t file, const char *path, airy_h5_scope *scope, hid_
   }
   NEED(airy_h5_keep(scope, *dataset) >= 0, AIRY_EINPUT, "%s: %s is not a dataset that opens: %s",
        home, path, airy_h5_reason().text);
+  airy_h5_register_filters(*dataset);
 done:
   airy_h5_release(&own);
   airy_h5_target_clear(&t);

@@ -6,7 +6,6 @@
 #include "io/array/format.h"
 #include "io/array/h5/chunks.h"
 #include "io/array/h5/datasets.h"
-#include "io/array/h5/filters.h"
 #include "io/array/h5/virtual.h"
 #include "io/file.h"
 
@@ -83,11 +82,8 @@ static int open_dataset(const airy_array_source *source, airy_h5_stack *stack, a
   int precision = (int)H5Tget_precision(airy_h5_keep(&stack->scope, H5Dget_type(stack->dataset)));
   array->odd_type =
       stack->converted && (array->type.kind == AIRY_FLOAT || precision <= 4 * array->type.bytes);
-  if (H5Pget_layout(stack->layout) == H5D_VIRTUAL) {
-    airy_h5_register_filters(); // a source may need them
+  if (H5Pget_layout(stack->layout) == H5D_VIRTUAL)
     return check_virtual(stack, file, pool, array, err);
-  }
-  airy_h5_register_missing_filters(stack->dataset);
   if (H5Pget_external_count(stack->layout) <= 0)
     TRY(airy_h5_check_written(file, name, stack->dataset,
                               array->sparse ? AIRY_GAPS_TAKEN : AIRY_GAPS_OFFERED, err));

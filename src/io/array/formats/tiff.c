@@ -198,6 +198,9 @@ static int list_page(TIFF *tiff, const airy_array_source *source, airy_pool *pro
                      airy_err *err) {
   airy_frame page = {.rows = long_field(tiff, TIFFTAG_IMAGELENGTH),
                      .columns = long_field(tiff, TIFFTAG_IMAGEWIDTH)};
+  const char *model = "";
+  TIFFGetField(tiff, TIFFTAG_MODEL, &model);
+  page.marks.dectris = airy_marks_names_dectris(model);
   int64_t count = problems ? 1 : frames_in_page(tiff);
   int rc = read_type(tiff, source->path, &page.type, err);
   if (rc && !problems) goto done;
@@ -279,6 +282,8 @@ static int list(const airy_array_source *source, airy_err *err) {
   for (int64_t i = 0; i < source->list->count; i++) {
     airy_frame *page = &source->list->at[i];
     page->in_tiff = true;
+    page->marks =
+        airy_marks_join(page->marks, source->list->at->marks); // often only the first says
     if (!page->fault && airy_frame_unpacked_bytes(page) / MOST_RATIO > source->bytes)
       page->fault = AIRY_FRAME_CORRUPT;
   }

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "core/base.h"
-#include "io/array/h5/filters.h"
 #include "io/array/h5/virtual.h"
 #include "io/hdf5/links.h"
 
@@ -123,7 +122,6 @@ int airy_h5_list_frames(airy_frames *frames, const char *path, const char *datas
   hid_t file;
   int64_t first = frames->list.count;
   TRY(airy_h5_open(path, &scope, &file, err));
-  airy_h5_register_filters();
   TRY(dataset ? airy_h5_list_dataset(frames, file, dataset, &frames->list, err)
               : list_usual_datasets(frames, file, path, err));
   for (int i = 0; i < COUNT_OF(masks); i++)

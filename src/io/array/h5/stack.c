@@ -4,8 +4,7 @@
 #include <string.h>
 
 #include "core/base.h"
-#include "io/array/gzip.h"
-#include "io/array/h5/filters.h"
+#include "io/hdf5/filters.h"
 #include "io/hdf5/links.h"
 #include "io/hdf5/values.h"
 
@@ -24,52 +23,6 @@ static int find_home(airy_pool *pool, airy_h5_stack *stack, airy_err *err) {
   H5Iget_name(stack->dataset, name, name_length + 1);
   stack->like.path = path;
   stack->like.dataset = name;
-done:
-  return rc;
-}
-
-typedef struct {
-  H5Z_filter_t id;
-  airy_phrase name;
-  int bitshuffle_bytes; // as airy_h5_bitshuffle_bytes gives them
-} filter;
-
-static filter filter_at(const airy_h5_stack *stack, int index) {
-  unsigned settings[8];
-  size_t given = COUNT_OF(settings);
-  filter f = {0};
-  f.id = H5Pget_filter2(stack->layout, index, NULL, &given, settings, 40, f.name.text, NULL);
-  f.bitshuffle_bytes = airy_h5_bitshuffle_bytes(given, settings);
-  return f;
-}
-
-// How we can unpack a chunk ourselves, if at all.
-static airy_storage find_packing(const airy_h5_stack *stack) {
-  int count = H5Pget_nfilters(stack->layout);
-  if (stack->converted || count > 2) return AIRY_STORED_HDF5;
-  if (!count) return AIRY_STORED_PLAIN;
-  filter first = filter_at(stack, 0);
-  if (count == 2)
-    return first.id == H5Z_FILTER_SHUFFLE && filter_at(stack, 1).id == H5Z_FILTER_DEFLATE
-               ? AIRY_STORED_SHUFFLE_DEFLATE
-               : AIRY_STORED_HDF5;
-  if (first.id == H5Z_FILTER_DEFLATE) return AIRY_STORED_DEFLATE;
-  if (first.id == AIRY_H5_LZ4) return AIRY_STORED_LZ4;
-  if (first.id == AIRY_H5_BITSHUFFLE && first.bitshuffle_bytes == stack->like.type.bytes)
-    return AIRY_STORED_BITSHUFFLE_LZ4;
-  return AIRY_STORED_HDF5;
-}
-
-// Now, or each frame would later pass for a corrupt one.
-static int check_filters(const airy_h5_stack *stack, airy_err *err) {
-  int rc = AIRY_OK;
-  for (int i = 0; i < H5Pget_nfilters(stack->layout); i++) {
-    filter f = filter_at(stack, i);
-    NEED(f.id == AIRY_H5_BITSHUFFLE ? f.bitshuffle_bytes : H5Zfilter_avail(f.id) > 0, AIRY_EINPUT,
-         "%s::%s needs the filter %d (%s)%s, expected deflate, LZ4 or bitshuffle with LZ4",
-         stack->like.path, stack->like.dataset, f.id, f.name.text,
-         f.id == AIRY_H5_BITSHUFFLE ? " without LZ4" : "");
-  }
 done:
   return rc;
 }
@@ -101,7 +54,7 @@ int airy_h5_dataset_open(airy_pool *pool, hid_t file, const char *name, bool tak
   stack->packing = AIRY_STORED_HDF5;
   if (H5Pget_layout(stack->layout) != H5D_CHUNKED) goto done;
   H5Pget_chunk(stack->layout, stack->rank, stack->chunk);
-  stack->packing = find_packing(stack);
+  if (!stack->converted) stack->packing = airy_h5_packing(stack->layout, stack->like.type.bytes);
 done:
   return rc;
 }
@@ -134,7 +87,7 @@ int airy_h5_stack_open(airy_pool *pool, hid_t file, const char *name, airy_h5_st
   stack->depth = stack->rank > 2 ? airy_max((int64_t)stack->chunk[stack->rank - 3], 1) : 1;
   for (int axis = 0; axis < stack->rank - 3; axis++)
     if (stack->chunk[axis] > 1) stack->packing = AIRY_STORED_HDF5;
-  rc = check_filters(stack, err);
+  rc = airy_h5_check_filters(stack->dataset, err); // or each frame would pass for a corrupt one
 done:
   return rc;
 }
@@ -213,9 +166,9 @@ static int list_chunked(const airy_h5_stack *stack, airy_frame_list *list, airy_
     f.offset = f.needs_fetch ? 0 : (int64_t)address;
     f.bytes = bytes;
     int64_t unpacked = airy_frame_unpacked_bytes(&f);
-    if (bytes && (storage == AIRY_STORED_PLAIN ? bytes != unpacked
-                                               : stack->packing != AIRY_STORED_HDF5 &&
-                                                     bytes < unpacked / AIRY_DEFLATE_MOST_RATIO))
+    bool too_short = stack->packing != AIRY_STORED_HDF5 &&
+                     bytes < unpacked / airy_storage_most_ratio(stack->packing);
+    if (bytes && (storage == AIRY_STORED_PLAIN ? bytes != unpacked : too_short))
       f.fault = AIRY_FRAME_CORRUPT;
     TRY(airy_frame_list_add(list, f, err));
   }
