@@ -6,33 +6,16 @@
 #include "core/lock.h"
 #include "io/file.h"
 #include "num/finite.h"
+#include "relax/surfaces/cuts.h"
 #include "relax/tile.h"
 
-// Past a Neumann edge the grid is mirrored, and past a Dirichlet one there is no neighbour: 0.
-static void neighbours(const airy_relax_job *job, int axis, int64_t i, int64_t step[2]) {
-  const airy_relax_level_axis *ours =
-      &job->level->axis[airy_relax_axis(job->grid.dimensions, axis)];
-  airy_relax_axis_steps(ours, i, step);
-  for (int high = 0; high < 2; high++)
-    if (i == high * (ours->nodes - 1) && !ours->periodic)
-      step[high] = job->grid.edges[axis][high] == AIRY_NEUMANN ? step[!high] : 0;
+// 0 if it ends on a wall, short of the next node.
+static double link_from_cut(const airy_relax_job *job, int64_t at, int side) {
+  const airy_relax_cut_node *cut = airy_relax_cut_node_at(job, at);
+  return cut->wall[side] ? 0 : cut->g[side];
 }
 
-void airy_relax_field_row(const airy_relax_job *job, int axis, airy_relax_row row, double *field) {
-  int64_t at = airy_relax_node(job->level, 0, row.y, row.z), length = job->grid.nodes[0], step[2];
-  const double *u = job->potential + at, per_m = 1 / job->grid.spacing_m[axis];
-  const uint8_t *free = job->free + at;
-  neighbours(job, axis, axis == job->grid.dimensions - 1 ? row.z : row.y, step);
-  for (int64_t x = 0; x < length; x++) {
-    if (!axis && (x < 2 || x == length - 1)) neighbours(job, axis, x, step);
-    int64_t low = x + step[0], high = x + step[1];
-    if (!free[x] && !free[low]) low = x;
-    if (!free[x] && !free[high]) high = x;
-    field[x] = (u[low] - u[high]) * (low != x && high != x ? per_m / 2 : per_m);
-  }
-}
-
-// A node's links in the level's units, whether it is free or fixed.
+// A node's links to other nodes in the level's units, whether it is free or fixed.
 static void node_links(const airy_relax_job *job, int64_t x, airy_relax_row row, int64_t *step,
                        double *g) {
   const airy_relax_level *level = job->level;
@@ -41,9 +24,13 @@ static void node_links(const airy_relax_job *job, int64_t x, airy_relax_row row,
   airy_relax_cell_links_double(level, x, row.y, row.z, g);
   for (int side = 0; side < AIRY_RELAX_SIDES; side++) {
     int64_t other = at + step[side];
-    int free_ends = g[side] > 0 ? job->free[at] + job->free[other] : 0;
+    int free_ends = g[side] > 0 ? (job->free[at] != 0) + (job->free[other] != 0) : 0;
     if (!free_ends)
       g[side] = 0;
+    else if (job->free[at] & AIRY_RELAX_IS_CUT)
+      g[side] = link_from_cut(job, at, side);
+    else if (job->free[other] & AIRY_RELAX_IS_CUT)
+      g[side] = link_from_cut(job, other, side ^ 1);
     else if (job->resistivity)
       g[side] *= free_ends * level->conductance / (job->resistivity[at] + job->resistivity[other]);
   }
@@ -56,29 +43,67 @@ static int check_range(const airy_relax_job *job, const char *name, const double
                  job->most_result);
 }
 
+// Most of an electrode's nodes lie deep in it. Both ends of a row are taken not to.
+static bool is_buried(const airy_relax_job *job, int64_t at, int64_t x, const int64_t *step) {
+  if (x == 0 || x == job->grid.nodes[0] - 1) return false;
+  int free = 0;
+  AIRY_RELAX_EACH_SIDE(job->level->flat, side) free |= job->free[at + x + step[side]];
+  return !free;
+}
+
+static void add_node_charges(const airy_relax_job *job, airy_relax_row row, airy_exact_sum *sums) {
+  int64_t at = airy_relax_node(job->level, 0, row.y, row.z), length = job->grid.nodes[0];
+  int64_t inner_step[AIRY_RELAX_SIDES], step[AIRY_RELAX_SIDES];
+  double charge = 0, g[AIRY_RELAX_SIDES];
+  airy_relax_steps(job->level, 1, row.y, row.z, inner_step);
+  EACH_FIXED(job->free + at, length, x) {
+    int electrode = job->electrode[at + x];
+    if (!electrode) continue;
+    if (!is_buried(job, at, x, inner_step)) {
+      node_links(job, x, row, step, g);
+      charge -= AIRY_RELAX_FLUX(job->level->flat, g, job->potential + at + x, step);
+    }
+    if (x + 1 < length && job->electrode[at + x + 1] == electrode) continue;
+    airy_lock(AIRY_LOCK_BRIEF);
+    airy_exact_add(&sums[electrode - 1], charge);
+    airy_unlock(AIRY_LOCK_BRIEF);
+    charge = 0;
+  }
+}
+
+static void add_wall_charges(const airy_relax_job *job, int64_t at, airy_exact_sum *sums) {
+  EACH_CUT_NODE(job, at, cut) {
+    for (int side = 0; side < AIRY_RELAX_SIDES; side++) {
+      int wall = cut->wall[side];
+      if (!wall) continue;
+      double drop = job->walls[wall] - job->potential[at + cut->x];
+      airy_exact_add(&sums[wall - 1], cut->g[side] * drop);
+    }
+  }
+}
+
+static void add_gap_charges(const airy_relax_job *job, airy_exact_sum *sums) {
+  for (int64_t i = 0; i < job->cuts.gap_count; i++) {
+    const airy_relax_gap *gap = &job->cuts.gaps[i];
+    if (gap->own)
+      airy_exact_add(&sums[gap->own - 1], gap->g * (job->walls[gap->own] - job->walls[gap->other]));
+  }
+}
+
 int airy_relax_find_charges(const airy_relax_job *job, double *charges, airy_err *err) {
   int rc;
   airy_pool pool = {0};
   airy_exact_sum *sums = airy_pool_alloc(&pool, job->electrodes, sizeof *sums);
   TRY(airy_agree(job->comm, sums ? AIRY_OK : OUT_OF_MEMORY, err));
-  EACH_TILE_ROW(job, ) {
-    int64_t at = airy_relax_tile_place(job, &tile, index), step[AIRY_RELAX_SIDES];
-    double charge = 0, g[AIRY_RELAX_SIDES];
-    EACH_FIXED(job->free + at, length, x) {
-      int electrode = job->electrode[at + x];
-      if (!electrode) continue;
-      node_links(job, x, airy_relax_box_row(&tile, index), step, g);
-      charge -= AIRY_RELAX_FLUX(job->level->flat, g, job->potential + at + x, step);
-      if (x + 1 < length && job->electrode[at + x + 1] == electrode) continue;
-      airy_lock(AIRY_LOCK_BRIEF);
-      airy_exact_add(&sums[electrode - 1], charge);
-      airy_unlock(AIRY_LOCK_BRIEF);
-      charge = 0;
-    }
-  }
+  EACH_TILE_ROW(job, ) add_node_charges(job, airy_relax_box_row(&tile, index), sums);
+  for (int64_t index = 0; index < rows; index++)
+    add_wall_charges(job, airy_relax_tile_place(job, &tile, index), sums);
+  add_gap_charges(job, sums);
   airy_exact_share(job->comm, sums, job->electrodes);
-  for (int64_t e = 0; e < job->electrodes; e++)
+  for (int64_t e = 0; e < job->electrodes; e++) {
     charges[e] = job->link_unit * airy_exact_value(&sums[e]);
+    if (job->wall_sources) charges[e] -= job->wall_sources[e + 1];
+  }
   rc = check_range(job, "charge", charges, job->electrodes, err);
 done:
   airy_pool_free(&pool);
@@ -101,8 +126,13 @@ static int64_t pair_count(const airy_relax_job *job) {
 }
 
 // A row's links to the next nodes along each axis.
-static int64_t link_count(const airy_relax_job *job) {
+static int64_t node_link_count(const airy_relax_job *job) {
   return airy_round_up(job->grid.dimensions * job->grid.nodes[0], LANES);
+}
+
+// The same with room for its links to walls, which follow.
+static int64_t link_count(const airy_relax_job *job) {
+  return node_link_count(job) * (job->cuts.any_nodes ? 3 : 1);
 }
 
 // For each thread: the links' roots, a basis's row, the drops across the links in each basis, and
@@ -135,6 +165,19 @@ done:
   return rc;
 }
 
+// Returns their number, padded to whole lanes. `own` is the row of the electrode's basis.
+static int64_t find_wall_drops(const airy_relax_job *job, int64_t electrode, airy_relax_row row,
+                               const double *own, double *drops) {
+  int64_t count = 0;
+  EACH_CUT_NODE(job, airy_relax_node(job->level, 0, row.y, row.z), cut) {
+    for (int side = 0; side < AIRY_RELAX_SIDES; side++)
+      if (cut->wall[side])
+        drops[count++] = sqrt(cut->g[side]) * ((cut->wall[side] == electrode + 1) - own[cut->x]);
+  }
+  while (count % LANES) drops[count++] = 0;
+  return count;
+}
+
 static double dot(const double *a, const double *b, int64_t count) {
   double part[LANES] = {0}, sum = 0;
   for (int64_t i = 0; i < count; i += LANES)
@@ -158,7 +201,9 @@ static int add_row_products(const airy_relax_job *job, int fd, airy_relax_row ro
   }
   for (int64_t e = 0; e < job->electrodes; e++) {
     TRY(read_drops(job, fd, e, row, roots, own, drops + e * links, err));
-    for (int64_t f = 0; f <= e; f++) *product++ = dot(drops + e * links, drops + f * links, links);
+    int64_t used = node_link_count(job);
+    used += find_wall_drops(job, e, row, own, drops + e * links + used);
+    for (int64_t f = 0; f <= e; f++) *product++ = dot(drops + e * links, drops + f * links, used);
   }
   airy_lock(AIRY_LOCK_BRIEF);
   for (int64_t pair = 0; pair < pair_count(job); pair++)
@@ -166,6 +211,18 @@ static int add_row_products(const airy_relax_job *job, int fd, airy_relax_row ro
   airy_unlock(AIRY_LOCK_BRIEF);
 done:
   return rc;
+}
+
+// The sums are those of the lower triangle, row by row.
+static void add_gap_products(const airy_relax_job *job, airy_exact_sum *sums) {
+  for (int64_t i = 0; i < job->cuts.gap_count; i++) {
+    const airy_relax_gap *gap = &job->cuts.gaps[i];
+    int64_t e = gap->own - 1, f = gap->other - 1;
+    if (e < 0) continue;
+    airy_exact_sum *row = sums + e * (e + 1) / 2;
+    airy_exact_add(&row[e], gap->g);
+    if (f >= 0 && f < e) airy_exact_add(&row[f], -gap->g);
+  }
 }
 
 static int add_products(airy_relax_job *job, airy_pool *pool, airy_exact_sum **sums,
@@ -186,6 +243,7 @@ static int add_products(airy_relax_job *job, airy_pool *pool, airy_exact_sum **s
     *err = cause;
     airy_unlock(AIRY_LOCK_BRIEF);
   }
+  add_gap_products(job, *sums);
   rc = failed;
 done:
   if (fd >= 0) close(fd);

@@ -6,6 +6,9 @@
 // A row of minus the gradient along one of the user's axes.
 void airy_relax_field_row(const airy_relax_job *job, int axis, airy_relax_row row, double *field);
 
+// Collective. True if a fixed node on a Neumann edge has a free neighbour along the edge's normal.
+bool airy_relax_field_meets_edge(const airy_relax_job *job);
+
 // Collective, and agree on failure. `charges` has room for each electrode's.
 int airy_relax_find_charges(const airy_relax_job *job, double *charges, airy_err *err);
 int airy_relax_find_capacitance(airy_relax_job *job, airy_err *err); // from the scratch file

@@ -4,6 +4,7 @@
 
 #include "relax/cpu/simd/rows.h"
 #include "relax/halo.h"
+#include "relax/surfaces/cuts.h"
 
 // A row's leaks, and then its links along each axis, in the order of x.
 enum { TERMS = AIRY_RELAX_ARRAYS - AIRY_RELAX_LEAK };
@@ -69,8 +70,25 @@ AIRY_INLINE void link_row_in(form f, const airy_relax_job *job, airy_relax_row r
   ALONG_ROW(job->level, link_nodes, f, job, row, out);
 }
 
+static void link_cut_node(const airy_relax_job *job, airy_relax_row row,
+                          const airy_relax_cut_node *cut, terms out) {
+  int64_t step[AIRY_RELAX_SIDES];
+  airy_relax_steps(job->level, cut->x, row.y, row.z, step);
+  const uint8_t *free = job->free + airy_relax_node(job->level, cut->x, row.y, row.z);
+  float g[AIRY_RELAX_SIDES], leak = airy_relax_cut_links(cut, g);
+  AIRY_RELAX_EACH_SIDE(job->level->flat, side) {
+    float kept = free[step[side]] ? g[side] : 0;
+    leak += g[side] - kept;
+    if (side % 2) out.term[1 + side / 2][cut->x] = kept;
+  }
+  out.term[0][cut->x] = leak;
+}
+
 static void link_row(const airy_relax_job *job, airy_relax_row row, terms out) {
   IN_FORM(job->level->stored, job->level->flat, link_row_in, job, row, out);
+  EACH_CUT_NODE(job, airy_relax_node(job->level, 0, row.y, row.z), cut) {
+    link_cut_node(job, row, cut, out);
+  }
 }
 
 static void add_row(const airy_relax_level_axis *axis, const float *fine, float factor,

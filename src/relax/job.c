@@ -9,6 +9,7 @@
 #include "relax/layout.h"
 #include "relax/solve.h"
 #include "run/driver.h"
+#include "run/workers.h"
 
 // Sweeps in a pass. A 3-D wavefront holds planes where a 2-D one holds rows.
 enum { FLAT_STAGES = 32, SOLID_STAGES = 4 };
@@ -37,6 +38,9 @@ void *airy_relax_host(const airy_relax_job *job, airy_relax_buffer buffer) {
                                              [AIRY_RELAX_RESISTIVITY] = job->resistivity,
                                              [AIRY_RELAX_SOURCE] = job->source,
                                              [AIRY_RELAX_FREE] = job->free,
+                                             [AIRY_RELAX_CUT_ROWS] = job->cuts.rows,
+                                             [AIRY_RELAX_CUT_NODES] = job->cuts.nodes,
+                                             [AIRY_RELAX_WALLS] = job->walls,
                                              [AIRY_RELAX_INVERSE] = job->inverse};
   return buffers[buffer];
 }
@@ -46,6 +50,10 @@ int64_t airy_relax_bytes(const airy_relax_job *job, airy_relax_buffer buffer) {
   switch (buffer) {
     case AIRY_RELAX_FLOATS: return airy_times(job->float_count, 4);
     case AIRY_RELAX_FREE: return size;
+    case AIRY_RELAX_CUT_ROWS:
+      return job->cuts.rows ? 8 * (airy_relax_stored_rows(job->level) + 1) : 0;
+    case AIRY_RELAX_CUT_NODES: return job->cuts.count * (int64_t)sizeof *job->cuts.nodes;
+    case AIRY_RELAX_WALLS: return job->walls ? 8 * (job->electrodes + 1) : 0;
     case AIRY_RELAX_INVERSE: return INT64_C(8) * AIRY_RELAX_DIRECT_NODES * AIRY_RELAX_DIRECT_NODES;
     default: return airy_relax_host(job, buffer) ? airy_times(size, 8) : 0;
   }
@@ -127,10 +135,11 @@ int airy_relax_job_init(airy_relax_job *job, const airy_ctx *ctx, bool has_coeff
   job->sweeping = sweeping_of(job, ctx->settings.precision);
   job->result = (airy_relax_result){.iterations = -1, .residual = NAN, .error_estimate = NAN};
   airy_relax_lay_out(job);
-  airy_relax_place_arrays(job, !has_coefficient);
+  airy_relax_place_arrays(job, has_coefficient);
   TRY(allocate_tile(job, &measure, has_coefficient ? &measure : NULL, has_source, err));
   TRY(adopt(job, ctx, &plan, err));
   TRY(airy_plan_fit(ctx, &plan, &size, err));
+  job->spare_bytes = airy_workers_budget(ctx) - plan.worker_bytes;
   TRY(allocate_tile(job, &job->pool, has_coefficient ? &job->resistivity_pool : NULL, has_source,
                     err));
   rc = airy_relax_plan_halos(job, err);
@@ -174,8 +183,7 @@ airy_rows airy_relax_rows(const airy_relax_job *job) {
 static int allocate_levels(airy_relax_job *job, airy_err *err) {
   int rc;
   ALLOC(&job->pool, job->floats, job->float_count);
-  if (job->resistivity)
-    ALLOC(&job->pool, job->even_rows, job->level->size / airy_relax_pitch(job->level));
+  if (job->resistivity) ALLOC(&job->pool, job->even_rows, airy_relax_stored_rows(job->level));
   ALLOC(&job->pool, job->inverse, airy_relax_bytes(job, AIRY_RELAX_INVERSE) / 8);
 done:
   return rc;

@@ -21,6 +21,9 @@ typedef enum {
   AIRY_RELAX_RESISTIVITY,
   AIRY_RELAX_SOURCE,
   AIRY_RELAX_FREE,
+  AIRY_RELAX_CUT_ROWS,
+  AIRY_RELAX_CUT_NODES,
+  AIRY_RELAX_WALLS,
   AIRY_RELAX_INVERSE,
   AIRY_RELAX_BUFFERS
 } airy_relax_buffer;
@@ -53,6 +56,24 @@ typedef struct {
   bool plain; // all links are equal, and there is no source
   airy_precision precision;
 } airy_relax_sweeping;
+
+// A stretch of one link between two conductors, as one of them sees it. Each gap is listed twice.
+typedef struct {
+  int64_t at; // the link's node on this conductor's side
+  double g;
+  float share;         // of the link's length
+  uint16_t own, other; // electrodes, from 1, or 0 for a Dirichlet edge
+  int side;            // of that node
+} airy_relax_gap;
+
+// Where surfaces lie between nodes. See surfaces/cuts.h.
+typedef struct {
+  bool any_nodes, any_gaps; // on any rank
+  int64_t count, gap_count;
+  int64_t *rows;              // each stored row's start in `nodes`, and their end; NULL if no nodes
+  airy_relax_cut_node *nodes; // in the tile and its ghosts
+  airy_relax_gap *gaps;       // of the tile's nodes, in their order
+} airy_relax_cuts;
 
 typedef struct airy_relax_kernels airy_relax_kernels;
 
@@ -89,6 +110,11 @@ typedef struct {
   double *source;
   airy_pool resistivity_pool; // which goes if k proves uniform
   int64_t loaded_bytes;
+  int64_t spare_bytes; // that the plan leaves for the cuts
+  airy_relax_cuts cuts;
+  // [electrode], from 1. The first stands for a Dirichlet edge.
+  double *given_walls, *walls; // the input's potentials; the latest unit's, less `offset`
+  double *wall_sources;        // what each takes of the source beside it, in C or W
   float *floats;
   // Where k varies, for each row of the finest level: the factor on its cells' links if k is one
   // number on and around it, else 0. Most rows of a scene are so, and cost no more than uniform
@@ -97,9 +123,9 @@ typedef struct {
   double *inverse; // of the coarsest level's matrix
 
   bool any_fixed;
-  double contrast;    // the largest k over the least
-  double most_result; // that the output's precision holds
-  double link_unit;   // in F or W/K
+  double least_k, most_k, contrast; // the last is their ratio
+  double most_result;               // that the output's precision holds
+  double link_unit;                 // in F or W/K
   double most_source;
 
   airy_worker worker; // the rank's, for its stream and timers
@@ -152,6 +178,11 @@ static inline int64_t airy_relax_nodes(const airy_relax_level *level) {
 
 static inline int64_t airy_relax_pitch(const airy_relax_level *level) {
   return level->axis[AIRY_RELAX_Y].stride;
+}
+
+// Those of the ghosts too.
+static inline int64_t airy_relax_stored_rows(const airy_relax_level *level) {
+  return level->size / airy_relax_pitch(level);
 }
 
 // A user's axis as one of ours.

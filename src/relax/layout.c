@@ -129,9 +129,9 @@ static void count_visits(airy_relax_job *job, bool uniform) {
   }
 }
 
-void airy_relax_place_arrays(airy_relax_job *job, bool uniform) {
-  count_visits(job, uniform);
-  job->level->stored = !uniform;
+void airy_relax_place_arrays(airy_relax_job *job, bool stored) {
+  count_visits(job, !stored && job->contrast <= 1);
+  job->level->stored = stored;
   job->float_count = 0;
   if (job->estimates)
     for (airy_relax_level *level = job->level; level < job->level + job->levels; level++)

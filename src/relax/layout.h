@@ -6,9 +6,9 @@
 // Fills in the parts and the levels, but for where their arrays are.
 void airy_relax_lay_out(airy_relax_job *job);
 
-// Plans the cycle and places the levels' arrays among the floats, once it is known whether k is
-// uniform.
-void airy_relax_place_arrays(airy_relax_job *job, bool uniform);
+// Plans the cycle and places the levels' arrays among the floats, once the contrast is known. The
+// finest level is `stored` if k differs between nodes.
+void airy_relax_place_arrays(airy_relax_job *job, bool stored);
 
 // The first node of a part along an axis. A pair belongs to the rank that has its first node.
 int64_t airy_relax_part_start(const airy_relax_job *job, int level, int axis, int part);

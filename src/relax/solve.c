@@ -6,6 +6,7 @@
 #include "relax/cycle.h"
 #include "relax/derived.h"
 #include "relax/halo.h"
+#include "relax/surfaces/cuts.h"
 #include "relax/tile.h"
 #include "run/poll.h"
 
@@ -48,12 +49,38 @@ static void set_fixed(const solver *s, double shift) {
   }
 }
 
+static void set_walls(const solver *s, double offset) {
+  airy_relax_job *job = s->job;
+  if (!job->walls) return;
+  for (int64_t e = 0; e <= job->electrodes; e++)
+    job->walls[e] = s->unit ? e == s->unit : job->given_walls[e] - offset;
+  copy_whole(job, AIRY_RELAX_WALLS, true);
+}
+
 static void set_free(airy_relax_job *job, double value) {
   EACH_TILE_ROW(job, ) {
     int64_t at = airy_relax_tile_place(job, &tile, index);
     for (int64_t x = 0, end; x < length; x = end + 1)
       for (end = airy_relax_next_fixed(job->free + at, x, length); x < end; x++)
         job->potential[at + x] = value;
+  }
+}
+
+// A node may lie a millionth of a cell from a surface, and its residual would then outweigh all
+// others. So it starts nearer that potential, where it has the residual of a whole link.
+static void approach_surfaces(airy_relax_job *job) {
+  airy_relax_exchange(job, AIRY_RELAX_POTENTIAL, false);
+  EACH_TILE_ROW(job, ) {
+    airy_relax_row row = airy_relax_box_row(&tile, index);
+    int64_t at = airy_relax_tile_place(job, &tile, index), step[AIRY_RELAX_SIDES];
+    EACH_CUT_NODE(job, at, cut) {
+      double *u = job->potential + at + cut->x, pull = 0;
+      airy_relax_steps(job->level, cut->x, row.y, row.z, step);
+      for (int side = 0; side < AIRY_RELAX_SIDES; side++)
+        if (cut->share[side] < 1)
+          pull += (1. - cut->share[side]) * AIRY_RELAX_CUT_TERM(side, cut, job->walls, u, step);
+      *u += pull / AIRY_RELAX_DIAGONAL(job->level->flat, cut->g);
+    }
   }
 }
 
@@ -86,8 +113,9 @@ static double offset_of(airy_relax_range fixed) {
 
 static bool has_equal_links(const airy_relax_job *job) {
   const airy_relax_level_axis *axis = job->level->axis;
-  return !job->resistivity && !job->grid.cylindrical && axis[AIRY_RELAX_X].spacing == 1 &&
-         axis[AIRY_RELAX_Y].spacing == 1 && axis[AIRY_RELAX_Z].spacing == 1;
+  return !job->resistivity && !job->cuts.any_nodes && !job->grid.cylindrical &&
+         axis[AIRY_RELAX_X].spacing == 1 && axis[AIRY_RELAX_Y].spacing == 1 &&
+         axis[AIRY_RELAX_Z].spacing == 1;
 }
 
 static int begin(solver *s, airy_err *err) {
@@ -98,9 +126,13 @@ static int begin(solver *s, airy_err *err) {
   job->sweeping.plain = !job->sourced && has_equal_links(job);
   if (job->sourced) copy_whole(job, AIRY_RELAX_SOURCE, true);
   if (s->unit || job->offset) set_fixed(s, job->offset);
+  set_walls(s, 0);
   airy_relax_range fixed = airy_relax_span(job, true);
   job->offset = s->unit || untested ? 0 : offset_of(fixed);
-  if (job->offset) set_fixed(s, -job->offset);
+  if (job->offset) {
+    set_fixed(s, -job->offset);
+    set_walls(s, job->offset);
+  }
   s->fixed = (airy_relax_range){fixed.low - job->offset, fixed.high - job->offset};
   s->norm =
       fmax(s->fixed.high - s->fixed.low, job->sourced ? job->most_source * job->level->load : 0);
@@ -110,6 +142,7 @@ static int begin(solver *s, airy_err *err) {
        "jacobi cannot converge with no fixed node; use multigrid or sor");
   if (job->estimates) {
     set_free(job, fixed.low / 2 + fixed.high / 2 - job->offset);
+    if (job->cuts.any_nodes) approach_surfaces(job);
     send_potential(job);
     airy_relax_lap(s->job, AIRY_RELAX_STAGE_SET_UP);
     measure_residual(s);

@@ -8,14 +8,14 @@
 
 static const double vacuum_permittivity = 8.8541878188e-12, most_imbalance = 1e-9;
 
-static bool on_dirichlet_edge(const airy_relax_grid *grid, int axis, int64_t i) {
+bool airy_relax_on_dirichlet_edge(const airy_relax_grid *grid, int axis, int64_t i) {
   return (i == 0 && grid->edges[axis][0] == AIRY_DIRICHLET) ||
          (i == grid->nodes[axis] - 1 && grid->edges[axis][1] == AIRY_DIRICHLET);
 }
 
 static bool row_is_fixed(const airy_relax_grid *grid, airy_relax_row row) {
-  return on_dirichlet_edge(grid, grid->dimensions - 1, row.z) ||
-         (grid->dimensions == 3 && on_dirichlet_edge(grid, 1, row.y));
+  return airy_relax_on_dirichlet_edge(grid, grid->dimensions - 1, row.z) ||
+         (grid->dimensions == 3 && airy_relax_on_dirichlet_edge(grid, 1, row.y));
 }
 
 void airy_relax_mark_free(airy_relax_job *job, airy_relax_free_rule rule) {
@@ -29,7 +29,7 @@ void airy_relax_mark_free(airy_relax_job *job, airy_relax_free_rule rule) {
       for (int64_t x = 0; x < length; x++) free[x] = u[x] != u[x];
     if (row_is_fixed(&job->grid, airy_relax_box_row(&tile, index))) memset(free, 0, length);
     for (int64_t x = 0; x < length; x += length - 1)
-      free[x] &= !on_dirichlet_edge(&job->grid, 0, x);
+      free[x] &= !airy_relax_on_dirichlet_edge(&job->grid, 0, x);
   }
   airy_relax_exchange(job, AIRY_RELAX_FREE, false);
 }
@@ -50,7 +50,7 @@ int airy_relax_check_fixed(airy_relax_job *job, const char *name, airy_err *err)
     EACH_FIXED(job->free + at, length, x) {
       if (!isnan(job->potential[at + x])) continue;
       job->potential[at + x] = 0;
-      if (!row_is_fixed(&job->grid, row) && !on_dirichlet_edge(&job->grid, 0, x))
+      if (!row_is_fixed(&job->grid, row) && !airy_relax_on_dirichlet_edge(&job->grid, 0, x))
         bad = airy_min(bad, airy_relax_index(job->level, row.y, row.z) + x);
     }
   }
@@ -87,7 +87,25 @@ airy_relax_range airy_relax_span(const airy_relax_job *job, bool fixed_only) {
       }
     }
   }
+  for (int64_t i = 0; i < job->cuts.count; i++)
+    for (int side = 0; side < AIRY_RELAX_SIDES; side++) {
+      int wall = job->cuts.nodes[i].wall[side];
+      if (!wall) continue;
+      low = fmin(low, job->walls[wall]);
+      high = fmax(high, job->walls[wall]);
+    }
   return share_span(job, low, high);
+}
+
+static void set_contrast(airy_relax_job *job, airy_relax_range k) {
+  job->least_k = k.low;
+  job->most_k = k.high;
+  job->contrast = k.high / k.low;
+  airy_relax_place_arrays(job, job->resistivity);
+}
+
+void airy_relax_widen_contrast(airy_relax_job *job, airy_relax_range k) {
+  set_contrast(job, share_span(job, fmin(k.low, job->least_k), fmax(k.high, job->most_k)));
 }
 
 // Returns the span of k over the free nodes.
@@ -120,12 +138,11 @@ void airy_relax_settle_links(airy_relax_job *job) {
     airy_pool_free(&job->resistivity_pool);
     job->resistivity = NULL;
   }
-  airy_relax_place_arrays(job, !job->resistivity);
+  set_contrast(job, k);
   if (job->resistivity) airy_relax_exchange(job, AIRY_RELAX_RESISTIVITY, false);
   double unit_k = job->resistivity ? sqrt(k.low) * sqrt(k.high) : k.low;
   double unit_m = grid->spacing_m[0] / level->axis[AIRY_RELAX_X].spacing;
   double material = unit_k * (grid->physics == AIRY_HEAT ? 1 : vacuum_permittivity);
-  job->contrast = k.high / k.low;
   job->link_unit = material * (level->flat && !grid->cylindrical ? 1 : unit_m);
   level->conductance = 1 / unit_k;
   level->load = unit_m * unit_m / material;

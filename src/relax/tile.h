@@ -32,6 +32,8 @@ typedef enum {
   AIRY_RELAX_FREE_IF_NAN
 } airy_relax_free_rule;
 
+bool airy_relax_on_dirichlet_edge(const airy_relax_grid *grid, int axis, int64_t i);
+
 // Marks them, and fixes the Dirichlet edges.
 void airy_relax_mark_free(airy_relax_job *job, airy_relax_free_rule rule);
 
@@ -48,6 +50,10 @@ typedef struct {
   double low, high; // both 0 if there is no node
 } airy_relax_range;
 
+// Collective. Takes in the k of this rank's cut links, of which low is above high if it has none.
+void airy_relax_widen_contrast(airy_relax_job *job, airy_relax_range k);
+
+// Of the potential. The walls that cut links count as fixed nodes.
 airy_relax_range airy_relax_span(const airy_relax_job *job, bool fixed_only);
 
 // The volume-weighted mean of an array, and if asked, that of its size.

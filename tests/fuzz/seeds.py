@@ -23,7 +23,7 @@ sys.path[:0] = [
 from conftest import LAYOUT, ROOT
 from imaging import save_hyperstack
 from integrating import PONI, SHAPE, counts, write_poni
-from relaxing import write_pa
+from relaxing import write_pa, write_surfaces
 from test_earth_orientation import finals
 from test_integrate_files import edf
 from test_integrate_sums import write_spline
@@ -129,6 +129,9 @@ def targets():
     yield "grid", "in.txt relax in.txt", TEXTS.values()
     arrays = (lambda name, h=h: write_pa(name, GRID, spacing=h) for h in ((), (1, 2, 3)))
     yield "simion", "in.pa# relax in.pa#", written("seed.pa", *arrays)
+    pairs = [[(18, 0.25), (23, 0.5)], [(11, 0.75)]]
+    surfaces = written("seed.pa-surf", lambda name: write_surfaces(name, pairs))
+    yield "surfaces", "cut.pa-surf relax cut.pa", surfaces
     ponis = written("seed.poni", lambda name: write_poni(path=name))
     yield "poni", f"cal.poni {integrate} --poni cal.poni", [*ponis, *examples("integrate/*.poni")]
     yield "spline", f"a.spline {integrate} --poni bent.poni", written("a.spline", write_spline)
@@ -153,6 +156,7 @@ def main(folder):
     Path("catalog.txt").write_text(CATALOG)
     Path("gleam.yaml").write_text(examples("vis/obs*")[0].replace("catalog.txt", "sky.vot"))
     np.save("in", counts(1, SHAPE))
+    write_pa("cut.pa", GRID + 40000 * (GRID != 0))
     write_poni("FReLoN", {"splineFile": "a.spline"}, "bent.poni")
     save_hyperstack("in.tif", counts(6, (8, 9))[None, None])
     for name, line, seeds in targets():

@@ -10,7 +10,7 @@ import pytest
 from conftest import airy, snapshot
 from pictures import assert_relax_plot
 from plain_relax import range_error, relax, write_h5
-from relaxing import write_pa
+from relaxing import write_pa, write_surfaces
 
 GRID = np.zeros((7, 9))
 GRID[2, 2:6], GRID[5, 3], GRID[0] = 12.5, -3, 1
@@ -146,8 +146,28 @@ def test_a_simion_family_adds_up():
     Path("lens.pa0").unlink()
     assert "lens.pa1 exists" in airy("relax", "lens.pa#", "-o", "lens.pa0", code=2).stderr
     write("lens.pa-surf", "")
-    assert "--ignore-surfaces" in relax("lens.pa#", code=2).stderr
+    assert "lens.pa-surf is truncated" in relax("lens.pa#", code=2).stderr
     assert list(relax("lens.pa#", "--ignore-surfaces")["names"]) == [b"1", b"3"]
+
+
+def test_surfaces_are_copied_beside_a_simion_output():
+    numbers = np.zeros((3, 9))
+    numbers[:, 0], numbers[:, 8] = 40001, 40002
+    write_pa("lens.pa#", numbers)
+    content = Path(write_surfaces("lens.pa-surf", [[(0, 0.5), (9, 0.5), (18, 0.5)]])).read_bytes()
+    for name in ("lens.pa0", "other.pa0", "one.pa"):
+        relax("lens.pa#", "--potential", "2=7.5", output=name)
+        assert Path(name).with_suffix(".pa-surf").read_bytes() == content
+    assert range_error(relax("one.pa")["potential"][1, 1:], np.arange(8) + 0.5) < 2e-6
+    resume = ["relax", "lens.pa#", "--potential", "2=7.5", "-o", "one.pa", "--resume"]
+    assert "found finished" in airy(*resume, ranks=2).stderr
+    write_surfaces("one.pa-surf", [[(0, 0.5), (9, 0.5), (19, 0.5)]])
+    assert "one.pa-surf exists" in airy(*resume, code=2).stderr
+    relax("lens.pa#")
+    assert (
+        "inputs"
+        in airy(*resume[:2], "-o", "out.h5", "--resume", "--ignore-surfaces", code=2).stderr
+    )
 
 
 def scene(old, new):
@@ -156,6 +176,10 @@ def scene(old, new):
 
 def arrays(**more):
     return lambda: write_h5(**{"potential": GRID} | more)
+
+
+def surfaces(*pairs, **more):
+    return lambda: write_surfaces("in.pa-surf", *pairs, **more) and write_pa("in.pa", GRID)
 
 
 REFUSALS = [
@@ -178,7 +202,19 @@ REFUSALS = [
         "in.txt lists x, y and a value",
     ),
     (lambda: write_pa("in.pa", GRID), "-o out.pa0", "needs a .pa# array"),
-    (lambda: write("IN.PA-SURF", "") and write_pa("IN.PA", GRID), "", "IN.PA-SURF holds"),
+    (lambda: write("IN.PA-SURF", "") and write_pa("IN.PA", GRID), "", "IN.PA-SURF is truncated"),
+    (lambda: write("in.pa-surf", TEXT) and write_pa("in.pa", GRID), "", "start with SIMEXP"),
+    (surfaces(version=2), "", "in.pa-surf has version 2, expected 1"),
+    (surfaces([[(63, 0.5)]]), "", "at node 63, but the array has 63 nodes"),
+    (surfaces([[(3, np.nan)]]), "", "nan cells from node 3"),
+    (surfaces([[(3, 1.5)]]), "", "1.5 cells from node 3"),
+    (surfaces([[], [(11, 0.5)]]), "", "along y from the node x = 2, y = 1, where the array has no"),
+    (lambda: surfaces()() and cut_short("in.pa-surf") and "in.pa", "", "in.pa-surf is truncated"),
+    (
+        lambda: write("out.pa-surf", "") and write_pa("in.pa", GRID),
+        "-o out.pa",
+        "surfaces of out.pa",
+    ),
     (lambda: save(GRID * 1e-300), "", "span only 1.55e-299"),
     (lambda: save(GRID), "--iterations 3 --tolerance 1e-3", "cannot go with --tolerance"),
     (lambda: save(GRID * 0), "--edges neumann --method jacobi", "jacobi cannot converge"),

@@ -20,10 +20,12 @@ def plain_field(u, fixed, spacing, edges):
         v, free = np.moveaxis(u, axis, 0), np.moveaxis(~fixed, axis, 0)
         n = len(v)
         low, high = np.arange(n) - 1, np.arange(n) + 1
-        low[0] = {"dirichlet": 0, "neumann": 1, "periodic": n - 1}[ends[0]]
-        high[-1] = {"dirichlet": n - 1, "neumann": n - 2, "periodic": 0}[ends[1]]
+        low[0] = n - 1 if ends[0] == "periodic" else 0
+        high[-1] = 0 if ends[1] == "periodic" else n - 1
         takes_low, takes_high = free | free[low], free | free[high]
         drop = takes_low * (v[low] - v) + takes_high * (v - v[high])
+        if ends[0] != "periodic":
+            drop[[0, -1]] *= ~free[[0, -1]]
         components.append(
             np.moveaxis(drop / h / np.maximum(1, 1 * takes_low + takes_high), 0, axis)
         )

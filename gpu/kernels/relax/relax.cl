@@ -48,46 +48,66 @@ DEVICE columns columns_of(airy_relax_box box) {
                  z = (box).first[2] + slab * c.length, past = z + c.length;           \
          z < past && z < (box).end[2]; z++)
 
-// One node's equation, in floats.
+// Which nodes of the finest level are free, and the list of those that are cut.
+typedef struct {
+  GLOBAL const unsigned char *is_free;
+  GLOBAL const int64_t *cut_rows;
+  GLOBAL const airy_relax_cut_node *cut_nodes;
+} node_marks;
+
+#define MARK_PARAMETERS                                                \
+  GLOBAL const unsigned char *is_free, GLOBAL const int64_t *cut_rows, \
+      GLOBAL const airy_relax_cut_node *cut_nodes
+#define TAKE_MARKS node_marks marks = {is_free, cut_rows, cut_nodes}
+
+DEVICE GLOBAL const airy_relax_cut_node *cut_node_at(const airy_relax_level *level,
+                                                     node_marks marks, int64_t at) {
+  return marks.cut_nodes + airy_relax_cut_index(level, marks.cut_rows, marks.cut_nodes, at);
+}
+
+// One node's equation, in floats. A stored level's leak is read only where it is needed.
 typedef struct {
   int64_t slot, step[AIRY_RELAX_SIDES];
-  float g[AIRY_RELAX_SIDES], weight, r;
+  float g[AIRY_RELAX_SIDES], weight, r, leak;
 } equation;
 
 DEVICE equation equation_at(const airy_relax_level *level, GLOBAL const float *floats,
-                            GLOBAL const unsigned char *is_free, int64_t x, int64_t y, int64_t z) {
+                            node_marks marks, int64_t x, int64_t y, int64_t z) {
   equation e;
   e.slot = airy_relax_slot(level, x, y, z);
   e.r = floats[level->at[AIRY_RELAX_RESIDUAL] + e.slot];
+  e.leak = 0;
   airy_relax_slot_steps(level, x, y, z, e.step);
   if (level->stored) {
     e.g[2] = e.g[3] = 0;
     airy_relax_stored_links((int)level->flat, level->at, floats + e.slot, e.step, e.g);
     e.weight = floats[level->at[AIRY_RELAX_WEIGHT] + e.slot];
   } else {
+    int64_t at = airy_relax_node(level, x, y, z);
+    int mark = marks.is_free[at];
     airy_relax_cell_links_float(level, x, y, z, e.g);
-    e.weight =
-        is_free[airy_relax_node(level, x, y, z)] ? 1 / AIRY_RELAX_DIAGONAL(level->flat, e.g) : 0;
+    if (mark & AIRY_RELAX_IS_CUT) e.leak = airy_relax_cut_links(cut_node_at(level, marks, at), e.g);
+    e.weight = mark ? 1 / (AIRY_RELAX_DIAGONAL(level->flat, e.g) + e.leak) : 0;
   }
   return e;
 }
 
-DEVICE float leak_at(const airy_relax_level *level, GLOBAL const float *floats, int64_t slot) {
-  return level->stored ? floats[level->at[AIRY_RELAX_LEAK] + slot] : 0;
+DEVICE float leak_at(const airy_relax_level *level, GLOBAL const float *floats, const equation *e) {
+  return level->stored ? floats[level->at[AIRY_RELAX_LEAK] + e->slot] : e->leak;
 }
 
 #define RELAXED(level, e, v, step) \
   ((e).weight * ((e).r + AIRY_RELAX_PULL((level)->flat, (e).g, v, step)))
 #define INFLOW(level, floats, e, v, step) \
-  (AIRY_RELAX_FLUX((level)->flat, (e).g, v, step) - leak_at(level, floats, (e).slot) * *(v))
+  (AIRY_RELAX_FLUX((level)->flat, (e).g, v, step) - leak_at(level, floats, &(e)) * *(v))
 
 // What the smoother starts from.
 DEVICE float first_value(int64_t kind, const airy_relax_level *level,
                          const airy_relax_level *coarse, GLOBAL const float *floats,
-                         GLOBAL const unsigned char *is_free, int64_t x, int64_t y, int64_t z) {
+                         node_marks marks, int64_t x, int64_t y, int64_t z) {
   if (kind == AIRY_RELAX_OP_FROM_LAST)
     return floats[level->at[AIRY_RELAX_Z_UP] + airy_relax_slot(level, x, y, z)];
-  equation e = equation_at(level, floats, is_free, x, y, z);
+  equation e = equation_at(level, floats, marks, x, y, z);
   if (kind == AIRY_RELAX_OP_FROM_ZERO)
     return airy_relax_colour(level, x, y, z) & 1 ? 0 : e.weight * e.r;
   int64_t parent = airy_relax_slot(coarse, airy_relax_parent(&level->axis[AIRY_RELAX_X], x),
@@ -108,13 +128,13 @@ DEVICE void finish_node(const airy_relax_level *level, GLOBAL float *floats, int
 }
 
 DEVICE void sweep_half(const airy_relax_op *op, const airy_relax_level *level, GLOBAL float *floats,
-                       GLOBAL const unsigned char *is_free) {
+                       node_marks marks) {
   airy_relax_box pairs = op->box;
   pairs.end[0] = (pairs.end[0] + 1) / 2;
   EACH_NODE(pairs, pair, y, z) {
     int64_t x = 2 * pair + ((op->colour ^ airy_relax_colour(level, 0, y, z)) & 1);
     if (x >= op->box.end[0]) continue;
-    equation e = equation_at(level, floats, is_free, x, y, z);
+    equation e = equation_at(level, floats, marks, x, y, z);
     GLOBAL float *v = floats + level->at[AIRY_RELAX_Z_DOWN] + e.slot,
                  *target = floats + op->target + e.slot;
     if (op->kind == AIRY_RELAX_OP_COPY_BACK)
@@ -125,8 +145,8 @@ DEVICE void sweep_half(const airy_relax_op *op, const airy_relax_level *level, G
 }
 
 DEVICE void restrict_defect(const airy_relax_op *op, const airy_relax_level *level,
-                            const airy_relax_level *coarse, GLOBAL float *floats,
-                            GLOBAL const unsigned char *is_free, tally *t) {
+                            const airy_relax_level *coarse, GLOBAL float *floats, node_marks marks,
+                            tally *t) {
   const int64_t halved[3] = {level->axis[0].halved, level->axis[1].halved, level->axis[2].halved};
   EACH_NODE(op->box, px, py, pz) {
     float sum = 0;
@@ -136,7 +156,7 @@ DEVICE void restrict_defect(const airy_relax_op *op, const airy_relax_level *lev
       if (dx > halved[0] || dy > halved[1] || dz > halved[2] || x >= level->axis[0].nodes ||
           y >= level->axis[1].nodes || z >= level->axis[2].nodes)
         continue;
-      equation e = equation_at(level, floats, is_free, x, y, z);
+      equation e = equation_at(level, floats, marks, x, y, z);
       GLOBAL const float *v = floats + level->at[AIRY_RELAX_Z_DOWN] + e.slot;
       float defect = e.weight > 0 ? e.r + INFLOW(level, floats, e, v, e.step) : 0;
       sum += defect;
@@ -159,11 +179,10 @@ DEVICE float solve_directly(const airy_relax_level *level, GLOBAL const float *f
 }
 
 DEVICE void start_smoother(const airy_relax_op *op, const airy_relax_level *level,
-                           const airy_relax_level *coarse, GLOBAL float *floats,
-                           GLOBAL const unsigned char *is_free) {
+                           const airy_relax_level *coarse, GLOBAL float *floats, node_marks marks) {
   EACH_NODE(op->box, x, y, z) {
     floats[level->at[AIRY_RELAX_Z_DOWN] + airy_relax_slot(level, x, y, z)] =
-        first_value(op->kind, level, coarse, floats, is_free, x, y, z);
+        first_value(op->kind, level, coarse, floats, marks, x, y, z);
   }
 }
 
@@ -177,10 +196,9 @@ DEVICE void finish_smoother(const airy_relax_op *op, const airy_relax_level *lev
 }
 
 DEVICE void sum_products(const airy_relax_op *op, const airy_relax_level *level,
-                         GLOBAL const float *floats, GLOBAL const unsigned char *is_free,
-                         tally *t) {
+                         GLOBAL const float *floats, node_marks marks, tally *t) {
   EACH_NODE(op->box, x, y, z) {
-    equation e = equation_at(level, floats, is_free, x, y, z);
+    equation e = equation_at(level, floats, marks, x, y, z);
     GLOBAL const float *v = floats + level->at[AIRY_RELAX_Z_UP] + e.slot;
     t->sum += *v * (op->kind == AIRY_RELAX_OP_DOT ? e.r : -INFLOW(level, floats, e, v, e.step));
   }
@@ -189,26 +207,34 @@ DEVICE void sum_products(const airy_relax_op *op, const airy_relax_level *level,
 // These take one list of arguments. Apart, each needs far fewer registers than all together.
 #define OP_PARAMETERS                                                                      \
   airy_relax_op op, airy_relax_level level, airy_relax_level coarse, GLOBAL float *floats, \
-      GLOBAL const unsigned char *is_free, GLOBAL double *tallies
+      MARK_PARAMETERS, GLOBAL double *tallies
 
-KERNEL start_nodes(OP_PARAMETERS) { start_smoother(&op, &level, &coarse, floats, is_free); }
+KERNEL start_nodes(OP_PARAMETERS) {
+  TAKE_MARKS;
+  start_smoother(&op, &level, &coarse, floats, marks);
+}
 
-KERNEL sweep_nodes(OP_PARAMETERS) { sweep_half(&op, &level, floats, is_free); }
+KERNEL sweep_nodes(OP_PARAMETERS) {
+  TAKE_MARKS;
+  sweep_half(&op, &level, floats, marks);
+}
 
 KERNEL restrict_nodes(OP_PARAMETERS) {
   LOCAL double room[2 * MOST_GROUP];
   tally t = {0, 0};
-  restrict_defect(&op, &level, &coarse, floats, is_free, &t);
+  TAKE_MARKS;
+  restrict_defect(&op, &level, &coarse, floats, marks, &t);
   leave_tally(t, room, tallies);
 }
 
 KERNEL tally_nodes(OP_PARAMETERS) {
   LOCAL double room[2 * MOST_GROUP];
   tally t = {0, 0};
+  TAKE_MARKS;
   if (op.kind == AIRY_RELAX_OP_FINISH)
     finish_smoother(&op, &level, floats, &t);
   else
-    sum_products(&op, &level, floats, is_free, &t);
+    sum_products(&op, &level, floats, marks, &t);
   leave_tally(t, room, tallies);
 }
 
@@ -216,10 +242,12 @@ DEVICE void run_op(airy_relax_op op, GLOBAL const airy_relax_level *levels, GLOB
                    GLOBAL const double *inverse) {
   airy_relax_level level = levels[op.level], coarse = levels[op.level + 1];
   tally unused = {0, 0};
+  node_marks none = {0, 0, 0};
   level.stored = 1; // as all but the finest are, which spares the compiler the rest
-  if (airy_relax_op_starts(op.kind)) start_smoother(&op, &level, &coarse, floats, 0);
-  if (airy_relax_op_sweeps(op.kind)) sweep_half(&op, &level, floats, 0);
-  if (op.kind == AIRY_RELAX_OP_RESTRICT) restrict_defect(&op, &level, &coarse, floats, 0, &unused);
+  if (airy_relax_op_starts(op.kind)) start_smoother(&op, &level, &coarse, floats, none);
+  if (airy_relax_op_sweeps(op.kind)) sweep_half(&op, &level, floats, none);
+  if (op.kind == AIRY_RELAX_OP_RESTRICT)
+    restrict_defect(&op, &level, &coarse, floats, none, &unused);
   if (op.kind == AIRY_RELAX_OP_FINISH) finish_smoother(&op, &level, floats, &unused);
   if (op.kind != AIRY_RELAX_OP_DIRECT) return;
   EACH_NODE(op.box, x, y, z) {
@@ -277,6 +305,7 @@ KERNEL smooth_tiles(OP_PARAMETERS) {
   LOCAL double room[2 * MOST_GROUP];
   const int64_t near[AIRY_RELAX_SIDES] = {
       -1, 1, 0, 0, -AIRY_RELAX_TILE_WIDTH, AIRY_RELAX_TILE_WIDTH};
+  TAKE_MARKS;
   level.flat = 1; // so that the compiler knows
   int down = op.kind != AIRY_RELAX_OP_PROLONG,
       reach = AIRY_RELAX_HALF_SWEEPS + (op.kind == AIRY_RELAX_OP_FROM_LAST);
@@ -292,10 +321,10 @@ KERNEL smooth_tiles(OP_PARAMETERS) {
       EACH_TILE_NODE(inside, AIRY_RELAX_CYCLE_RIM, i, x, z) {
         float value = stage ? in[i] : 0;
         if (holds(box, x, z) && !stage) {
-          value = first_value(op.kind, &level, &coarse, floats, is_free, x, 0, z);
+          value = first_value(op.kind, &level, &coarse, floats, marks, x, 0, z);
         } else if (holds(box, x, z) &&
                    (defect || (airy_relax_colour(&level, x, 0, z) & 1) == (reach - stage) % 2)) {
-          equation e = equation_at(&level, floats, is_free, x, 0, z);
+          equation e = equation_at(&level, floats, marks, x, 0, z);
           value = !defect        ? RELAXED(&level, e, in + i, near)
                   : e.weight > 0 ? e.r + INFLOW(&level, floats, e, in + i, near)
                                  : 0;
@@ -328,28 +357,35 @@ KERNEL smooth_tiles(OP_PARAMETERS) {
 // A free node's links and b - A u, in doubles. Absent arrays stand for a uniform k and no source.
 DEVICE double true_defect(const airy_relax_level *level, GLOBAL const double *u,
                           GLOBAL const double *resistivity, GLOBAL const double *source,
-                          int64_t sourced, int64_t x, int64_t y, int64_t z, double *g) {
+                          int64_t sourced, node_marks marks, GLOBAL const double *walls, int64_t x,
+                          int64_t y, int64_t z, double *g) {
   int64_t at = airy_relax_node(level, x, y, z), step[AIRY_RELAX_SIDES];
   airy_relax_steps(level, x, y, z, step);
   double volume = airy_relax_cell_links_double(level, x, y, z, g);
+  double load = sourced ? level->load * volume * source[at] : 0;
+  if (marks.is_free[at] & AIRY_RELAX_IS_CUT) {
+    GLOBAL const airy_relax_cut_node *cut = cut_node_at(level, marks, at);
+    for (int side = 0; side < AIRY_RELAX_SIDES; side++) g[side] = cut->g[side];
+    return load + AIRY_RELAX_CUT_FLUX(level->flat, cut, walls, u + at, step);
+  }
   if (level->stored)
     airy_relax_weigh_links((int)level->flat, level->conductance, resistivity + at, step, g);
-  return (sourced ? level->load * volume * source[at] : 0) +
-         AIRY_RELAX_FLUX(level->flat, g, u + at, step);
+  return load + AIRY_RELAX_FLUX(level->flat, g, u + at, step);
 }
 
 KERNEL find_residual(airy_relax_level level, airy_relax_box box, GLOBAL const double *u,
                      GLOBAL const double *resistivity, GLOBAL const double *source, int64_t sourced,
-                     GLOBAL const unsigned char *is_free, double scale, GLOBAL float *floats,
-                     GLOBAL double *tallies) {
+                     MARK_PARAMETERS, GLOBAL const double *walls, double scale,
+                     GLOBAL float *floats, GLOBAL double *tallies) {
   LOCAL double room[2 * MOST_GROUP];
   tally t = {0, 0};
+  TAKE_MARKS;
   EACH_NODE(box, x, y, z) {
     double g[AIRY_RELAX_SIDES];
-    float r =
-        is_free[airy_relax_node(&level, x, y, z)]
-            ? (float)(scale * true_defect(&level, u, resistivity, source, sourced, x, y, z, g))
-            : 0;
+    float r = marks.is_free[airy_relax_node(&level, x, y, z)]
+                  ? (float)(scale * true_defect(&level, u, resistivity, source, sourced, marks,
+                                                walls, x, y, z, g))
+                  : 0;
     floats[level.at[AIRY_RELAX_RESIDUAL] + airy_relax_slot(&level, x, y, z)] = r;
     t.sum += r * r;
   }
@@ -367,13 +403,15 @@ KERNEL take_step(airy_relax_level level, airy_relax_box box, GLOBAL const float 
 // One sweep of the nodes whose colour, under `bits`, is `colour`.
 KERNEL sweep_once(airy_relax_level level, airy_relax_box box, GLOBAL const double *u,
                   GLOBAL const double *resistivity, GLOBAL const double *source, int64_t sourced,
-                  GLOBAL const unsigned char *is_free, double omega, int64_t bits, int64_t colour,
-                  GLOBAL double *next) {
+                  MARK_PARAMETERS, GLOBAL const double *walls, double omega, int64_t bits,
+                  int64_t colour, GLOBAL double *next) {
+  TAKE_MARKS;
   EACH_NODE(box, x, y, z) {
     int64_t at = airy_relax_node(&level, x, y, z);
     double g[AIRY_RELAX_SIDES], value = u[at];
-    if (is_free[at] && (airy_relax_colour(&level, x, y, z) & bits) == colour) {
-      double defect = true_defect(&level, u, resistivity, source, sourced, x, y, z, g);
+    if (marks.is_free[at] && (airy_relax_colour(&level, x, y, z) & bits) == colour) {
+      double defect =
+          true_defect(&level, u, resistivity, source, sourced, marks, walls, x, y, z, g);
       value += omega / AIRY_RELAX_DIAGONAL(level.flat, g) * defect;
     }
     next[at] = value;

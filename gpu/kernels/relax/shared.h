@@ -59,6 +59,18 @@ typedef struct {
   int64_t first[3], end[3];
 } airy_relax_box;
 
+// A node's byte in the array of free nodes is 0 if it is fixed, and else has these bits.
+enum { AIRY_RELAX_IS_FREE = 1, AIRY_RELAX_IS_CUT = 2 };
+
+// A free node of the finest level that has a surface on or beside one of its links, so that they
+// do not follow from its cell and k. Such nodes are listed row by row, in the order of x.
+typedef struct {
+  double g[AIRY_RELAX_SIDES];
+  float share[AIRY_RELAX_SIDES];         // of the link's length that lies before an electrode
+  unsigned short wall[AIRY_RELAX_SIDES]; // that electrode, from 1, or 0 to go by the next node
+  int x;
+} airy_relax_cut_node;
+
 DEVICE int64_t airy_relax_wrap(const airy_relax_level_axis *axis, int64_t i) {
   if (!axis->periodic || (i >= 0 && i < axis->nodes)) return i;
   int rest = (int)i % (int)axis->nodes; // NOLINT(clang-analyzer-core.DivideZero): never 0
@@ -219,6 +231,40 @@ DEVICE void airy_relax_stored_links(int flat, const int64_t *at, GLOBAL const fl
 // What flows into a node. It is formed from differences, as a rounded diagonal would act as a leak.
 #define AIRY_RELAX_FLUX(flat, g, v, step) \
   AIRY_RELAX_OVER_SIDES(flat, AIRY_RELAX_FLUX_TERM, g, v, step)
+
+// The listed node at this place of the finest level. `rows` has each row's start in the list.
+DEVICE int64_t airy_relax_cut_index(const airy_relax_level *level, GLOBAL const int64_t *rows,
+                                    GLOBAL const airy_relax_cut_node *nodes, int64_t at) {
+  int64_t pitch = level->axis[AIRY_RELAX_Y].stride, row = at / pitch, x = at - row * pitch;
+  int64_t low = rows[row], high = rows[row + 1];
+  while (high - low > 1) {
+    int64_t middle = (low + high) / 2;
+    if (nodes[middle].x <= x)
+      low = middle;
+    else
+      high = middle;
+  }
+  return low;
+}
+
+// A cut node's links for the cycle. Returns its leak, which those that end on a wall become.
+DEVICE float airy_relax_cut_links(GLOBAL const airy_relax_cut_node *node, float *g) {
+  float leak = 0;
+  for (int side = 0; side < AIRY_RELAX_SIDES; side++) {
+    float link = (float)node->g[side];
+    g[side] = node->wall[side] ? 0 : link;
+    leak += node->wall[side] ? link : 0;
+  }
+  return leak;
+}
+
+// The potential where a cut node's link ends. `walls` has the electrodes'.
+#define AIRY_RELAX_CUT_END(side, node, walls, v, step) \
+  ((node)->wall[side] ? (walls)[(node)->wall[side]] : (v)[(step)[side]])
+#define AIRY_RELAX_CUT_TERM(side, node, walls, v, step) \
+  ((node)->g[side] * (AIRY_RELAX_CUT_END(side, node, walls, v, step) - *(v)))
+#define AIRY_RELAX_CUT_FLUX(flat, node, walls, v, step) \
+  AIRY_RELAX_OVER_SIDES(flat, AIRY_RELAX_CUT_TERM, node, walls, v, step)
 
 // The neighbours' mean, in the order of a plain script: east + west + north + south.
 #define AIRY_RELAX_MEAN(real, flat, v, step)                                                 \

@@ -65,6 +65,7 @@ static bool same_values(const airy_relax_task *task, FILE *ours, FILE *theirs) {
 bool airy_relax_outputs_agree(const void *self, const char *partial, const char *path) {
   const airy_relax_task *task = self;
   char header[AIRY_NPY_HEADER_BYTES];
+  if (task->surfaces_copy && partial == task->surfaces_copy->partial) return false;
   FILE *ours = fopen(partial, "re"), *theirs = fopen(path, "re");
   bool agree = ours && theirs && same_bytes(ours, theirs, airy_relax_plain_header(task, header)) &&
                same_values(task, ours, theirs) && same_bytes(ours, theirs, -1);

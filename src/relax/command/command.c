@@ -30,7 +30,7 @@ static const airy_opt options[] = {
      .help = "write the electrodes' Maxwell matrix too (.h5)"},
     {"basis", AIRY_OPT_FLAG, AT(basis), .help = "write each electrode's unit solution too (.h5)"},
     {"ignore-surfaces", AIRY_OPT_FLAG, AT(ignore_surfaces),
-     .help = "take a SIMION array without its .pa-surf file", .role = AIRY_OPT_LIMIT},
+     .help = "leave out the .pa-surf file beside a SIMION array", .role = AIRY_OPT_LIMIT},
     {"sparse", AIRY_OPT_FLAG, AT(sparse),
      .help = "take HDF5 chunks that were never written as zeros", .role = AIRY_OPT_LIMIT},
     {0}};
@@ -81,6 +81,7 @@ static int read_job(airy_ctx *ctx, const airy_request *request, airy_inputs *inp
   c->physics = (int)task->job.grid.physics; // for the fingerprint
   airy_inputs_unwatch_after(inputs, NULL);
   if (request->output) rc = airy_relax_list_targets(task, request->targets, err);
+  if (task->surfaces_copy) airy_inputs_watch(inputs, task->surfaces);
   rc = airy_agree(ctx->comm, rc, err);
 done:
   return rc;

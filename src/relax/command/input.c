@@ -6,6 +6,8 @@
 #include "io/text/spelling.h"
 #include "relax/array.h"
 #include "relax/command/output.h"
+#include "relax/derived.h"
+#include "relax/surfaces/simion.h"
 #include "relax/tile.h"
 
 enum { ROLES = AIRY_RELAX_LOAD_SOURCE + 1, NUMBERS = AIRY_SIMION_MOST_NUMBER + 1 };
@@ -148,15 +150,10 @@ static int describe_simion(reader *r, airy_err *err) {
     grid->edges[a][0] = grid->edges[a][1] = AIRY_NEUMANN;
   }
   r->is_numbered = airy_text_ends_with(r->path, "#");
-  // SIMION runs on Windows, where a name's case does not count.
-  for (int upper = 0; upper < 2; upper++) {
-    PRINT(&task->job.pool, surfaces, "%.*s%s", (int)(strrchr(r->path, '.') - r->path), r->path,
-          upper ? ".PA-SURF" : ".pa-surf");
-    NEED(r->config->ignore_surfaces || !airy_file_exists(surfaces), AIRY_EINPUT,
-         "%s holds fractional surfaces, which are not modelled; pass --ignore-surfaces to do "
-         "without them",
-         surfaces);
-  }
+  TRY(airy_relax_surfaces_beside(r->path, &task->job.pool, &surfaces, err));
+  if (airy_file_exists(surfaces)) task->surfaces = surfaces;
+  task->ignores_surfaces = r->config->ignore_surfaces;
+  if (airy_relax_has_surfaces(task)) rc = airy_inputs_add(r->inputs, surfaces, err);
 done:
   return rc;
 }
@@ -307,7 +304,8 @@ static int load_arrays(reader *r, airy_err *err) {
                             : has_nan ? AIRY_RELAX_FREE_IF_NAN
                                       : AIRY_RELAX_FREE_IF_ZERO);
   if (has_nan) TRY(airy_relax_check_fixed(job, r->array->name.text, err));
-  rc = settle(job, r->path, err);
+  TRY(settle(job, r->path, err));
+  if (airy_relax_has_surfaces(r->task)) rc = airy_relax_load_surfaces(job, r->task->surfaces, err);
 done:
   return rc;
 }
@@ -336,6 +334,9 @@ int airy_relax_read(airy_relax_task *task, const airy_relax_config *config, cons
                            scene->has_source || r.array[AIRY_RELAX_LOAD_SOURCE].home, err);
   TRY(airy_err_prefix(rc, err, "%s", path));
   TRY(r.is_scene ? airy_relax_load_scene(task, path, err) : load_arrays(&r, err));
+  if (task->field && airy_relax_field_meets_edge(job))
+    airy_inputs_note_change(inputs,
+                            "the field on an electrode at a neumann edge has been corrected");
   rc = airy_relax_check_range(task, err);
 done:
   for (int role = 0; role < ROLES; role++) airy_relax_array_close(&r.array[role]);

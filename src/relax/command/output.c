@@ -8,6 +8,7 @@
 #include "relax/command/agreement.h"
 #include "relax/command/writer.h"
 #include "relax/derived.h"
+#include "relax/surfaces/simion.h"
 #include "relax/tile.h"
 
 enum { FORMAT_VERSION = 1 };
@@ -286,6 +287,23 @@ static int read_stamp(const void *self, const airy_target *target, const char *p
   return airy_stamp_read_h5(path, pool, stamp, err);
 }
 
+// Whoever reads a SIMION array takes the surfaces beside it for its own.
+static int list_surfaces(airy_relax_task *task, airy_err *err) {
+  int rc;
+  airy_target copy = {.kind = AIRY_TARGET_EXPORTED, .unstamped = true};
+  TRY(airy_relax_surfaces_beside(task->output, &task->job.pool, &copy.name, err));
+  if (task->surfaces && airy_file_same(copy.name, task->surfaces)) goto done;
+  if (airy_relax_has_surfaces(task))
+    rc = airy_targets_add(task->targets, copy, &task->surfaces_copy, err);
+  else
+    NEED(!airy_file_exists(copy.name), AIRY_EINPUT,
+         "%s exists, and would be taken for the surfaces of %s; move it away, or choose another "
+         "name",
+         copy.name, task->output);
+done:
+  return rc;
+}
+
 // A family has NAME.pa1 and so on, beside NAME.pa0.
 int airy_relax_list_targets(airy_relax_task *task, airy_targets *targets, airy_err *err) {
   int rc;
@@ -296,6 +314,7 @@ int airy_relax_list_targets(airy_relax_task *task, airy_targets *targets, airy_e
   targets->job = task;
   task->bases = airy_pool_alloc(pool, task->job.electrodes, sizeof(airy_target *));
   HAVE_MEMORY(task->bases);
+  if (task->target == AIRY_RELAX_TO_SIMION) TRY(list_surfaces(task, err));
   if (task->family)
     for (int64_t e = 0; e < task->job.electrodes; e++) {
       airy_target basis = {.kind = AIRY_TARGET_EXPORTED, .unstamped = true};
@@ -349,7 +368,24 @@ done:
   return rc;
 }
 
-// An old family stays until all of the new one is whole.
+static int draft_surfaces(const airy_relax_task *task, airy_err *err) {
+  int rc, fd;
+  airy_pool pool = {0};
+  int64_t bytes;
+  char *content;
+  TRY(airy_file_open(task->surfaces, &fd, &bytes, err));
+  ALLOC(&pool, content, bytes);
+  TRY(airy_file_read_at(fd, task->surfaces, 0, bytes, content, err));
+  TRY(airy_target_begin(task->targets, task->surfaces_copy, err));
+  TRY(airy_file_save(task->surfaces_copy->partial, content, bytes, err));
+  rc = airy_targets_check_unproven(task->targets, &task->surfaces_copy, 1, err);
+done:
+  if (fd >= 0) close(fd);
+  airy_pool_free(&pool);
+  return rc;
+}
+
+// The files that go with a SIMION array. The old ones stay until all of the new ones are whole.
 static int export_family(void *self, airy_ctx *ctx, const char *partial, const airy_stamp *stamp,
                          airy_err *err) {
   (void)stamp;
@@ -357,12 +393,15 @@ static int export_family(void *self, airy_ctx *ctx, const char *partial, const a
   airy_relax_task *task = self;
   int64_t count = task->family ? task->job.electrodes : 0;
   for (int64_t e = 0; e < count; e++) TRY(draft_basis(task, e, err));
-  if (!count || airy_comm_rank(ctx->comm)) goto done;
-  TRY(add_trailer(task, partial, err));
+  if (!(count || task->surfaces_copy) || airy_comm_rank(ctx->comm)) goto done;
+  if (task->family) TRY(add_trailer(task, partial, err));
+  if (task->surfaces_copy) TRY(draft_surfaces(task, err));
   TRY(airy_targets_check_unproven(task->targets, task->targets->at, 1, err));
-  rc = airy_targets_publish(task->targets, task->bases, count, err);
+  TRY(airy_targets_publish(task->targets, task->bases, count, err));
+  if (task->surfaces_copy) rc = airy_targets_publish(task->targets, &task->surfaces_copy, 1, err);
 done:
   for (int64_t e = 0; e < count; e++) airy_target_discard(task->targets, task->bases[e]);
+  if (task->surfaces_copy) airy_target_discard(task->targets, task->surfaces_copy);
   return rc;
 }
 

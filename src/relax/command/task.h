@@ -32,6 +32,8 @@ typedef struct {
   airy_relax_scene scene;                  // other inputs may fill in its electrodes too
   airy_simion simion;                      // with no header bytes, for other inputs
   int64_t first_nodes[AIRY_SIMION_LISTED]; // of its numbered electrodes
+  const char *surfaces;                    // the .pa-surf beside it, or NULL
+  bool ignores_surfaces;
 
   const char *output; // NULL for none
   bool dry;
@@ -40,10 +42,15 @@ typedef struct {
   bool family;       // a .pa0, with a file for each electrode
 
   airy_targets *targets;
-  airy_target **bases; // of a family
+  airy_target **bases;        // of a family
+  airy_target *surfaces_copy; // may be NULL
   const char *partial;
   hid_t file;
 } airy_relax_task;
+
+static inline bool airy_relax_has_surfaces(const airy_relax_task *task) {
+  return task->surfaces && !task->ignores_surfaces;
+}
 
 // Collective, and agree on failure. The goal is set already.
 int airy_relax_read(airy_relax_task *task, const airy_relax_config *config, const char *path,

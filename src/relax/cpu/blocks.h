@@ -40,11 +40,12 @@ extern airy_relax_block_kernel AIRY_LEVEL_TABLES(airy_relax_sweep_float);
 enum { AIRY_RELAX_CYCLE_REACH = AIRY_RELAX_HALF_SWEEPS + 1 };
 
 // The planes that they keep in scratch. The smoother has a ring of z, one of weights, copies for a
-// seam and room for its tables. The sweeps have a ring of the potential, and one of colours.
+// seam and room for its tables. The sweeps have a ring of the potential, and one of colours, and a
+// row for the cut nodes.
 enum { AIRY_RELAX_CYCLE_PLANES = 2 * (AIRY_RELAX_CYCLE_REACH + 2) + AIRY_RELAX_CYCLE_REACH + 3 };
 static inline int64_t airy_relax_sweep_slots(int64_t stages) { return 2 * stages + 1; }
-static inline int64_t airy_relax_sweep_planes(int64_t stages) {
-  return airy_relax_sweep_slots(stages) + stages + 2;
+static inline int64_t airy_relax_sweep_planes(int64_t stages, bool cut) {
+  return airy_relax_sweep_slots(stages) + stages + 2 + cut;
 }
 
 // Rows there have a margin of one row step on each side, which no reach exceeds, and a gap.

@@ -45,7 +45,8 @@ static traits smoothing(const airy_relax_level *level) {
 }
 
 static traits sweeping(const airy_relax_job *job) {
-  int64_t stages = job->sweeping.stages, bytes = 8 * airy_relax_sweep_planes(stages);
+  int64_t stages = job->sweeping.stages,
+          bytes = 8 * airy_relax_sweep_planes(stages, job->cuts.any_nodes);
   return (traits){
       .reach = stages, .strip_nodes = SWEEP_STRIP, .scratch_bytes = bytes, .cached_bytes = bytes};
 }

@@ -48,6 +48,11 @@ static device *device_of(const airy_relax_job *job) { return job->device; }
 #define ATTEMPT(job, call, ...) \
   ((job)->rc = (job)->rc ? (job)->rc : call(device_of(job)->stream, __VA_ARGS__, &(job)->err))
 
+// The kernels' MARK_PARAMETERS.
+#define MARKS(buf)                                                        \
+  AIRY_BUF((buf)[AIRY_RELAX_FREE]), AIRY_BUF((buf)[AIRY_RELAX_CUT_ROWS]), \
+      AIRY_BUF((buf)[AIRY_RELAX_CUT_NODES])
+
 static void launch(airy_relax_job *job, int kernel, int64_t groups, const airy_arg *args) {
   device *d = device_of(job);
   d->groups = airy_min(groups, AIRY_RELAX_MOST_GROUPS);
@@ -69,7 +74,7 @@ static void launch_op(airy_relax_job *job, int kernel, int64_t groups, airy_rela
   launch(job, kernel, groups,
          AIRY_ARGS(AIRY_VALUE(op), AIRY_VALUE(job->level[op.level]),
                    AIRY_VALUE(job->level[op.level + 1]), AIRY_BUF(buf[AIRY_RELAX_FLOATS]),
-                   AIRY_BUF(buf[AIRY_RELAX_FREE]), AIRY_BUF(buf[TALLIES])));
+                   MARKS(buf), AIRY_BUF(buf[TALLIES])));
 }
 
 static void wait_for(airy_relax_job *job) {
@@ -220,6 +225,7 @@ static int open_gpu(airy_relax_job *job, airy_err *err) {
                       job->levels * (int64_t)sizeof(airy_relax_level), err));
   TRY(airy_gpu_upload(d->stream, d->buf[OPS], d->ops, buffer_bytes(job, OPS), err));
   const airy_relax_buffer constant[] = {AIRY_RELAX_RESISTIVITY, AIRY_RELAX_FREE,
+                                        AIRY_RELAX_CUT_ROWS, AIRY_RELAX_CUT_NODES,
                                         AIRY_RELAX_INVERSE};
   for (int i = 0; i < COUNT_OF(constant); i++)
     put(job, constant[i], 0, airy_relax_bytes(job, constant[i]));
@@ -240,8 +246,8 @@ static void residual(airy_relax_job *job, double scale, airy_relax_tally *tally)
   launch(job, FIND_RESIDUAL, node_groups(&box),
          AIRY_ARGS(AIRY_VALUE(job->level[0]), AIRY_VALUE(box), AIRY_BUF(buf[AIRY_RELAX_POTENTIAL]),
                    AIRY_BUF(buf[AIRY_RELAX_RESISTIVITY]), AIRY_BUF(buf[AIRY_RELAX_SOURCE]),
-                   AIRY_INDEX(job->sourced), AIRY_BUF(buf[AIRY_RELAX_FREE]), AIRY_VALUE(scale),
-                   AIRY_BUF(buf[AIRY_RELAX_FLOATS]), AIRY_BUF(buf[TALLIES])));
+                   AIRY_INDEX(job->sourced), MARKS(buf), AIRY_BUF(buf[AIRY_RELAX_WALLS]),
+                   AIRY_VALUE(scale), AIRY_BUF(buf[AIRY_RELAX_FLOATS]), AIRY_BUF(buf[TALLIES])));
   collect(job, tally);
 }
 
@@ -302,8 +308,8 @@ static void sweep(airy_relax_job *job, int stages) {
       launch(job, SWEEP_ONCE, node_groups(&box),
              AIRY_ARGS(AIRY_VALUE(job->level[0]), AIRY_VALUE(box),
                        AIRY_BUF(buf[AIRY_RELAX_POTENTIAL]), AIRY_BUF(buf[AIRY_RELAX_RESISTIVITY]),
-                       AIRY_BUF(buf[AIRY_RELAX_SOURCE]), AIRY_INDEX(job->sourced),
-                       AIRY_BUF(buf[AIRY_RELAX_FREE]), AIRY_VALUE(s->omega), AIRY_VALUE(bits),
+                       AIRY_BUF(buf[AIRY_RELAX_SOURCE]), AIRY_INDEX(job->sourced), MARKS(buf),
+                       AIRY_BUF(buf[AIRY_RELAX_WALLS]), AIRY_VALUE(s->omega), AIRY_VALUE(bits),
                        AIRY_INDEX(done & bits), AIRY_BUF(buf[AIRY_RELAX_NEXT_POTENTIAL])));
     airy_buf last = buf[AIRY_RELAX_POTENTIAL];
     buf[AIRY_RELAX_POTENTIAL] = buf[AIRY_RELAX_NEXT_POTENTIAL];

@@ -28,7 +28,7 @@ static const int64_t NOTHING = INT64_MIN;
 
 // An end of a row that differs from its middle.
 typedef struct {
-  int64_t half, lane, west, near[2];
+  int64_t x, half, lane, west, near[2];
   float cell[3];
 } row_end;
 
@@ -36,8 +36,10 @@ typedef struct {
   const airy_relax_level *level;
   airy_relax_block *block;
   const uint8_t *free;
-  const double *even_rows; // may be NULL
-  float *floats, *coarse;  // moved along x to the first lane
+  const double *even_rows;     // may be NULL
+  const airy_relax_cuts *cuts; // likewise
+  int64_t first_lane;          // in the level's rows
+  float *floats, *coarse;      // moved along x to the first lane
   int64_t at[AIRY_RELAX_ARRAYS];
   bool down, from_zero, tallies;
   float keep;
@@ -73,7 +75,7 @@ static layer layer_at(const pass *p, int a, int64_t i, int64_t ring, int64_t bef
              .second = axis->halved && here & 1,
              .own = i < p->block->box.end[a]};
   l.restricts = i - l.second >= p->box.first[a]; // a pair is the block's in which it starts
-  if (p->even_rows) l.row = l.at / airy_relax_pitch(p->level);
+  if (p->even_rows || p->cuts) l.row = l.at / airy_relax_pitch(p->level);
   if (p->even_rows || !p->level->stored) airy_relax_cell_float(axis, i, l.cell);
   return l;
 }
@@ -134,14 +136,49 @@ AIRY_INLINE float node_value(form f, bool defect, const pass *p, stencil *s, int
   return weight > 0 ? left : 0;
 }
 
+// Where links are not stored, a row's cut nodes are done again from their list.
+typedef struct {
+  const airy_relax_cut_node *first, *end;
+} cut_row;
+
+AIRY_INLINE cut_row cuts_of(form f, const pass *p, const layer *y, const layer *z) {
+  if (f.stored || !p->cuts) return (cut_row){0};
+  const int64_t *start = p->cuts->rows + y->row + z->row;
+  return (cut_row){p->cuts->nodes + start[0], p->cuts->nodes + start[1]};
+}
+
+// Negative if it lies outside the block.
+AIRY_INLINE int64_t lane_of(const pass *p, const airy_relax_cut_node *cut) {
+  int64_t lane = (cut->x >> 1) - p->first_lane;
+  return lane < p->lanes ? lane : -1;
+}
+
+AIRY_INLINE float cut_value(form f, bool defect, const pass *p, const stencil *s,
+                            const airy_relax_cut_node *cut, int64_t i) {
+  float g[AIRY_RELAX_SIDES], leak = airy_relax_cut_links(cut, g);
+  float r = s->floats[p->at[AIRY_RELAX_RESIDUAL] + i];
+  if (!defect) return s->weight[i] * (r + AIRY_RELAX_PULL(f.flat, g, s->z + i, s->near));
+  return r + (AIRY_RELAX_FLUX(f.flat, g, s->z + i, s->near) - leak * s->z[i]);
+}
+
+AIRY_INLINE float end_value(form f, bool defect, const pass *p, stencil *s, const row_end *end,
+                            cut_row cuts) {
+  if (cuts.first != cuts.end) {
+    const airy_relax_cut_node *cut = end->x ? cuts.end - 1 : cuts.first;
+    if (cut->x == end->x) return cut_value(f, defect, p, s, cut, end->lane);
+  }
+  return node_value(f, defect, p, s, end->lane);
+}
+
 // The ends go first, as they may be neighbours of one colour.
 AIRY_INLINE void run_half(form f, bool defect, const pass *p, stencil s, const layer *y,
                           const layer *z, int64_t half, float *out) {
   float ends[2] = {0};
+  cut_row cuts = cuts_of(f, p, y, z);
   for (int e = 0; e < p->ends; e++) {
     if (p->end[e].half != half) continue;
     stencil other = at_end(f, p, s, &p->end[e], y, z);
-    ends[e] = node_value(f, defect, p, &other, p->end[e].lane);
+    ends[e] = end_value(f, defect, p, &other, &p->end[e], cuts);
   }
   const float *next[2];
   for (int k = 0; k < 1 + f.stored; k++) next[k] = s.floats - half * p->half + s.ahead[k];
@@ -152,6 +189,10 @@ AIRY_INLINE void run_half(form f, bool defect, const pass *p, stencil s, const l
     }
     _Pragma("GCC unroll 1") EACH_LANE(i, AIRY_RELAX_LANES) out[from + i] =
         node_value(f, defect, p, &s, from + i);
+  }
+  for (const airy_relax_cut_node *cut = cuts.first; cut != cuts.end; cut++) {
+    int64_t lane = lane_of(p, cut);
+    if ((cut->x & 1) == half && lane >= 0) out[lane] = cut_value(f, defect, p, &s, cut, lane);
   }
   for (int e = 0; e < p->ends; e++)
     if (p->end[e].half == half) out[p->end[e].lane] = ends[e];
@@ -194,13 +235,18 @@ AIRY_INLINE void weigh_row(form f, const pass *p, const layer *y, const layer *z
     uint16_t pair;
     memcpy(&pair, free + 2 * i, sizeof pair);
     int both = le16toh(pair);
-    even[i] = weight * (float)(both & 1);
-    odd[i] = weight * (float)(both >> 8);
+    even[i] = weight * (float)(both & AIRY_RELAX_IS_FREE);
+    odd[i] = weight * (float)(both >> 8 & AIRY_RELAX_IS_FREE);
   }
   for (const row_end *end = p->end; end < p->end + p->ends; end++) {
     float *own = (end->half ? odd : even) + end->lane;
     shape_links(f, p, end->cell, y, z, g);
     if (*own > 0) *own = 1 / AIRY_RELAX_DIAGONAL(f.flat, g);
+  }
+  cut_row cuts = cuts_of(f, p, y, z);
+  for (const airy_relax_cut_node *cut = cuts.first; cut != cuts.end; cut++) {
+    int64_t lane = lane_of(p, cut);
+    if (lane >= 0) (cut->x & 1 ? odd : even)[lane] = 1 / (float)AIRY_RELAX_DIAGONAL(f.flat, cut->g);
   }
 }
 
@@ -390,7 +436,8 @@ static void find_ends(pass *p, int64_t from) {
   if (level->open_x)
     for (int64_t x = 0; x < axis->nodes; x += axis->nodes - 1) {
       row_end *end = &p->end[p->ends];
-      *end = (row_end){.half = x % 2,
+      *end = (row_end){.x = x,
+                       .half = x % 2,
                        .lane = x / 2 - from,
                        .west = airy_relax_x_slot(level, x - 1) - airy_relax_x_slot(level, x)};
       for (int high = 0; high < 2; high++) {
@@ -429,6 +476,8 @@ static void smooth(const airy_relax_block_task *task, airy_relax_block *block, a
             .block = block,
             .free = task->job->free + 2 * from,
             .even_rows = level == task->job->level ? task->job->even_rows : NULL,
+            .cuts = level == task->job->level && task->job->cuts.rows ? &task->job->cuts : NULL,
+            .first_lane = from,
             .floats = task->job->floats + from,
             .coarse = task->job->floats + (from >> level->axis[AIRY_RELAX_X].halved),
             .down = down,

@@ -35,6 +35,20 @@ AIRY_INLINE void residual_row(form f, const airy_relax_block_task *task, airy_re
   ALONG_ROW(task->level, residual_nodes, f, task, row, k, source, r);
 }
 
+static void residual_of_cuts(const airy_relax_block_task *task, airy_relax_row row, int64_t at,
+                             float *r) {
+  const airy_relax_job *job = task->job;
+  EACH_CUT_NODE(job, at, cut) {
+    int64_t step[AIRY_RELAX_SIDES];
+    airy_relax_steps(task->level, cut->x, row.y, row.z, step);
+    double defect =
+        AIRY_RELAX_CUT_FLUX(task->level->flat, cut, job->walls, job->potential + at + cut->x, step);
+    if (job->sourced)
+      defect += airy_relax_stretch(task->level, cut->x, row, 1).load * job->source[at + cut->x];
+    r[cut->x] = (float)(task->factor * defect);
+  }
+}
+
 // The factor on a uniform row's links, or 0.
 static double evenness(const airy_relax_block_task *task, airy_relax_row row) {
   const airy_relax_level *level = task->level;
@@ -61,6 +75,7 @@ static void residual(const airy_relax_block_task *task, airy_relax_block *block)
     float *r = row_of(task, AIRY_RELAX_RESIDUAL, row);
     IN_THE_ROWS_FORM(task, row, residual_row, job->sourced ? job->source + at : no_source,
                      everywhere);
+    residual_of_cuts(task, row, at, everywhere);
     INDEPENDENT
     for (int64_t i = 0; i < 2 * pairs; i++) everywhere[i] = free[i] ? everywhere[i] : 0;
     unzip(everywhere, pairs, r, r + pairs);
@@ -85,6 +100,18 @@ AIRY_INLINE void outflow_nodes(form f, const airy_relax_block_task *task, airy_r
   }
 }
 
+static void outflow_of_cuts(const airy_relax_block_task *task, airy_relax_row row, int64_t at,
+                            float *out) {
+  const airy_relax_level *level = task->level;
+  EACH_CUT_NODE(task->job, at, cut) {
+    int64_t slot = airy_relax_x_slot(level, cut->x), step[AIRY_RELAX_SIDES];
+    airy_relax_slot_steps(level, cut->x, row.y, row.z, step);
+    const float *p = task->job->floats + level->at[AIRY_RELAX_Z_UP] + at + slot;
+    float g[AIRY_RELAX_SIDES], leak = airy_relax_cut_links(cut, g);
+    out[slot] = leak * *p - AIRY_RELAX_FLUX(level->flat, g, p, step);
+  }
+}
+
 AIRY_INLINE void outflow_row(form f, const airy_relax_block_task *task, airy_relax_row row,
                              double k, float *out) {
   const airy_relax_level *level = task->level;
@@ -99,6 +126,7 @@ AIRY_INLINE void outflow_row(form f, const airy_relax_block_task *task, airy_rel
                     airy_relax_x_slot(level, x - 1) - slot, airy_relax_x_slot(level, x + 1) - slot,
                     1, out);
     }
+  if (!f.stored) outflow_of_cuts(task, row, inner.at, out);
 }
 
 static void energy(const airy_relax_block_task *task, airy_relax_block *block) {

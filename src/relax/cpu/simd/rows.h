@@ -3,7 +3,7 @@
 
 #include "num/elementary.h"
 #include "relax/cpu/blocks.h"
-#include "relax/layout.h"
+#include "relax/surfaces/cuts.h"
 
 // Comes before a loop whose stores feed none of its loads.
 

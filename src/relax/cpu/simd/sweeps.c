@@ -22,7 +22,7 @@ typedef struct {
   int64_t stages;
   int64_t from, count, nodes; // along x, with the margins; `nodes` leaves out padding
   int64_t pitch, plane, first_y;
-  REAL *ring, *turns;
+  REAL *ring, *turns, *cut_values;
   const double *no_source;
   int ends;
   int64_t end_x[2], end_near[2][2];
@@ -68,7 +68,29 @@ AIRY_INLINE REAL next_value(rule how, bool flat, const sweep *s, const links *l,
   return how == MEAN || s->turn[i] == s->colour ? next : old;
 }
 
-// The ends go first, as the row overwrites what they read.
+static bool holds(const pass *p, int64_t x) { return x >= p->from && x < p->from + p->count; }
+
+static void sweep_cuts(const pass *p, sweep s, int64_t at) {
+  const airy_relax_job *job = p->job;
+  EACH_CUT_NODE(job, at, cut) {
+    int64_t i = cut->x - p->from;
+    if (!holds(p, cut->x)) continue;
+    p->cut_values[i] = s.u[i];
+    if (s.turn[i] != s.colour) continue;
+    s.near[0] = -1;
+    s.near[1] = 1;
+    for (int e = 0; e < p->ends; e++)
+      if (p->end_x[e] == cut->x) memcpy(s.near, p->end_near[e], sizeof p->end_near[e]);
+    bool flat = job->level->flat;
+    double defect = AIRY_RELAX_CUT_FLUX(flat, cut, job->walls, s.u + i, s.near);
+    if (job->sourced)
+      defect += airy_relax_stretch(job->level, cut->x, s.row, 1).load * job->source[at + cut->x];
+    p->cut_values[i] =
+        (REAL)(s.u[i] + job->sweeping.omega / AIRY_RELAX_DIAGONAL(flat, cut->g) * defect);
+  }
+}
+
+// The ends and the cut nodes go first, as the row overwrites what they read.
 AIRY_INLINE void sweep_row(rule how, bool flat, const pass *p, sweep s) {
   double omega = p->job->sweeping.omega;
   REAL ends[2];
@@ -79,12 +101,17 @@ AIRY_INLINE void sweep_row(rule how, bool flat, const pass *p, sweep s) {
     ends[e] = next_value(how, flat, &s, &l, omega, p->end_x[e] - p->from);
   }
   links l = links_at(how, p, s.row, INNER);
+  if (how >= BY_CELLS) sweep_cuts(p, s, l.s.at);
   s.near[0] = -1;
   s.near[1] = 1;
   int64_t count = p->count & -AIRY_RELAX_ROW_STEP;
   INDEPENDENT
   for (int64_t i = 0; i < count; i++) s.out[i] = next_value(how, flat, &s, &l, omega, i);
   for (int e = 0; e < p->ends; e++) s.out[p->end_x[e] - p->from] = ends[e];
+  if (how < BY_CELLS) return;
+  EACH_CUT_NODE(p->job, l.s.at, cut) {
+    if (holds(p, cut->x)) s.out[cut->x - p->from] = p->cut_values[cut->x - p->from];
+  }
 }
 
 #define BY_RULE(how) \
@@ -172,7 +199,7 @@ static void find_ends(pass *p) {
       airy_relax_axis_steps(axis, x, step);
       mirror(axis, x, step[0], step[1], p->end_near[p->ends]);
       p->end_x[p->ends] = x;
-      p->ends += x >= p->from && x < p->from + p->count;
+      p->ends += holds(p, x);
     }
 }
 
@@ -204,6 +231,7 @@ void AIRY_AT_LEVEL(AIRY_JOIN(airy_relax_sweep, REAL))(const airy_relax_block_tas
   p.no_source = no_source;
   p.ring = (REAL *)(no_source + p.count) + AIRY_RELAX_LANES;
   p.turns = p.ring + slots * p.plane;
+  p.cut_values = p.turns + (p.stages + 1) * p.plane;
   find_ends(&p);
   for (int64_t front = first; front < p.box.end[AIRY_RELAX_Z] + p.stages; front++) {
     int64_t slot = (front - first) % slots, turn = (front - first) % (p.stages + 1);
