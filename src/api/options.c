@@ -1,5 +1,9 @@
 #include "api/options.h"
 
+#include <string.h>
+
+#include "io/file.h"
+
 #define AT(field) offsetof(airy_common_options, field)
 
 const airy_opt airy_shared_options[] = {
@@ -52,6 +56,23 @@ done:
   return rc;
 }
 
+// Of an option that is text or a real number, and has a value already.
+static int check_repeat(const airy_opt *option, const void *config, const char *dashes,
+                        const char *value, airy_err *err) {
+  const void *field = (const char *)config + option->offset;
+  double number;
+  if (option->type == AIRY_OPT_REAL) {
+    if (airy_text_number(value, &number) && number == *(const double *)field) return AIRY_OK;
+    return FAILURE(AIRY_EINPUT, "%s%s is given as %.15g and as %s, expected only one", dashes,
+                   option->name, *(const double *)field, value);
+  }
+  const char *first = *(const char *const *)field;
+  if (!strcmp(first, value) || (option->role == AIRY_OPT_FILES && airy_file_same(first, value)))
+    return AIRY_OK;
+  return FAILURE(AIRY_EINPUT, "%s%s is given as '%s' and as '%s', expected only one", dashes,
+                 option->name, first, value);
+}
+
 int airy_option_values_set(airy_option_values *values, const airy_opt *option, const char *dashes,
                            const char *value, airy_err *err) {
   int rc;
@@ -61,6 +82,8 @@ int airy_option_values_set(airy_option_values *values, const airy_opt *option, c
     NEED(!value, AIRY_EINPUT, "%s%s takes no value", dashes, option->name);
   else
     NEED(value, AIRY_EINPUT, "%s%s needs a value", dashes, option->name);
+  if (is_own && option->once && values->given[option - values->own])
+    TRY(check_repeat(option, values->config, dashes, value, err));
   rc = airy_opt_set(option, is_own ? values->config : &values->common, value, &cause);
   NEED(!rc, rc, "%s%s", dashes, cause.text);
   if (is_own) values->given[option - values->own] = true;

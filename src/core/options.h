@@ -57,6 +57,7 @@ typedef struct { // NOLINT(clang-analyzer-optin.performance.Padding): in the ord
   airy_opt_role role;
   const airy_opt_parser *parser;
   bool required; // of an image op's key
+  bool once;     // a second value is refused, as one who gives two is likely to mean both
 } airy_opt;
 
 const airy_opt *airy_opt_find(const airy_opt *table, const char *name);
