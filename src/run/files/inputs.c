@@ -228,6 +228,22 @@ int airy_inputs_add_linked(airy_inputs *inputs, const char *path, airy_err *err)
   return skips ? AIRY_OK : airy_inputs_add_bulk(inputs, path, err);
 }
 
+int airy_inputs_add_new(airy_inputs *inputs, const char *path, airy_err *err) {
+  if (!airy_lockstep_leads(&inputs->step) || airy_inputs_find(inputs, path)) return AIRY_OK;
+  int rc = append(inputs, path, err);
+  if (!rc) inputs->last->is_new = true;
+  return rc;
+}
+
+void airy_inputs_let_grow(airy_inputs *inputs, const char *path) {
+  airy_file_version version = version_of(path);
+  for (airy_input *input = inputs->first; input; input = input->next) {
+    if (input->version.inode != version.inode || input->version.device != version.device) continue;
+    input->growing = true;
+    input->watched = false;
+  }
+}
+
 void airy_inputs_begin_list(airy_inputs *inputs) { inputs->lists++; }
 
 void airy_inputs_watch(airy_inputs *inputs, const char *path) {
@@ -293,7 +309,7 @@ done:
 // New permissions move the time of change, and FAT numbers its inodes anew as they leave the cache.
 // So where only one of these has moved, the sample decides.
 static bool has_changed(const airy_input *input) {
-  if (input->held) return false;
+  if (input->held || input->growing) return false;
   airy_file_version now = version_of(input->path);
   uint32_t sample;
   if (memcmp(&now, &input->version, offsetof(airy_file_version, device)) != 0) return true;
@@ -338,10 +354,12 @@ int airy_inputs_digest(airy_inputs *inputs, airy_inputs_crc *crc, airy_err *err)
   choose_samples(inputs);
   for (airy_input *input = inputs->first; input; input = input->next) {
     input->large = (input->bulk ? inputs->bulk_bytes : input->version.bytes) > MOST_HASHED_BYTES;
+    uint32_t in_version_1 = crcs[IN_VERSION_1];
     if (!input->held)
       TRY(absorb_file(input, crcs, err));
     else if (!inputs->never_resumed)
       absorb_held(input, crcs);
+    if (input->is_new) crcs[IN_VERSION_1] = in_version_1;
   }
   *crc =
       (airy_inputs_crc){.now = crcs[NOW] ^ inputs->new_notes, .in_version_1 = crcs[IN_VERSION_1]};

@@ -21,6 +21,8 @@ typedef struct airy_input {
   bool bulk;                 // one of many files of data
   bool watched;              // it is read during the work
   int list;                  // of bulk files
+  bool growing;              // a writer may add to it at any time
+  bool is_new;               // format version 1 did not read it
 
   // Set by airy_inputs_digest.
   bool large, sampled;
@@ -58,6 +60,13 @@ int airy_inputs_add_bulk(airy_inputs *inputs, const char *path, airy_err *err);
 
 // The same again, unless it is an input already.
 int airy_inputs_add_linked(airy_inputs *inputs, const char *path, airy_err *err);
+
+// The same for a file that is read whole before the work, and that the fingerprints of format
+// version 1 do not cover.
+int airy_inputs_add_new(airy_inputs *inputs, const char *path, airy_err *err);
+
+// A writer is adding to this input, and leaves alone what the job reads. So it may change.
+void airy_inputs_let_grow(airy_inputs *inputs, const char *path);
 
 // The bulk files that follow play another part than those before, as darks after frames. Each such
 // list has some of its files sampled.
