@@ -61,19 +61,38 @@ void airy_h5_leave(airy_h5_host host) {
   airy_unlock(AIRY_LOCK_HDF5);
 }
 
-// The signature starts the file, or follows a user block of 512 bytes times a power of two.
-bool airy_h5_is_hdf5(const char *path) {
+typedef struct {
+  char signature[8];
+  uint8_t version, address_bytes, length_bytes;
+  uint8_t status; // from version 3 on, what the writer that has the file open is doing
+} superblock;
+
+enum { VERSION_WITH_STATUS = 3, WRITING = 1, WRITING_FOR_READERS = 4 };
+
+// It starts the file, or follows a user block of 512 bytes times a power of two.
+static bool read_superblock(const char *path, superblock *block) {
   static const char signature[8] = {'\x89', 'H', 'D', 'F', '\r', '\n', '\x1A', '\n'};
-  char found[sizeof signature];
   int fd;
   int64_t bytes;
-  bool is = false;
+  bool found = false;
+  *block = (superblock){0};
   if (airy_file_open(path, &fd, &bytes, &(airy_err){""})) return false;
-  for (int64_t at = 0; !is && at < bytes; at = airy_max(2 * at, 512))
-    is = pread(fd, found, sizeof found, at) == sizeof found &&
-         !memcmp(found, signature, sizeof found);
+  for (int64_t at = 0; !found && at < bytes; at = airy_max(2 * at, 512))
+    found = pread(fd, block, sizeof *block, at) >= (ssize_t)sizeof signature &&
+            !memcmp(block->signature, signature, sizeof signature);
   close(fd);
-  return is;
+  if (block->version < VERSION_WITH_STATUS) block->status = 0;
+  return found;
+}
+
+bool airy_h5_is_hdf5(const char *path) { return read_superblock(path, &(superblock){0}); }
+
+bool airy_h5_is_growing(hid_t object) {
+  unsigned intent = 0;
+  hid_t file = H5Iget_file_id(object);
+  H5Fget_intent(file, &intent);
+  H5Idec_ref(file);
+  return intent & H5F_ACC_SWMR_READ;
 }
 
 // The host's error handler, from when this thread opened a file outside airy_h5_enter.
@@ -105,11 +124,18 @@ hid_t airy_h5_access_list(const char *path, airy_h5_scope *scope) {
 static int open_to_read(const char *path, bool is_output, airy_h5_scope *scope, hid_t *file,
                         airy_err *err) {
   int rc;
+  superblock block;
   TRY(airy_file_check(path, NULL, err));
-  NEED(airy_h5_is_hdf5(path), AIRY_EINPUT, "%s is not a whole HDF5 file: it has no signature",
-       path);
+  NEED(read_superblock(path, &block), AIRY_EINPUT,
+       "%s is not a whole HDF5 file: it has no signature", path);
   hid_t list = is_output ? airy_h5_access_list(path, scope) : input_list(path, scope);
-  *file = airy_h5_keep(scope, H5Fopen(path, H5F_ACC_RDONLY, list));
+  unsigned mode = block.status & WRITING_FOR_READERS ? H5F_ACC_SWMR_READ : H5F_ACC_RDONLY;
+  *file = airy_h5_keep(scope, H5Fopen(path, mode, list));
+  // HDF5's own reason offers h5clear, which would ruin a file that is being written.
+  NEED(*file >= 0 || block.status != WRITING, AIRY_EINPUT,
+       "%s is open for writing, or its writer died; wait until it is closed, or have the writer "
+       "turn on SWMR mode. Repair only a copy",
+       path);
   NEED(*file >= 0, AIRY_EINPUT, "%s is not a whole HDF5 file: %s", path, airy_h5_reason().text);
 done:
   return rc;

@@ -41,7 +41,10 @@ airy_phrase airy_h5_reason(void);
 hid_t airy_h5_access_list(const char *path, airy_h5_scope *scope);
 
 bool airy_h5_is_hdf5(const char *path); // by its signature, without starting HDF5
+
+// A file that a writer holds in SWMR mode opens too, and shows what has been flushed.
 int airy_h5_open(const char *path, airy_h5_scope *scope, hid_t *file, airy_err *err);
+bool airy_h5_is_growing(hid_t object); // it lies in such a file
 
 // The same for a file that this process may have open for writing.
 int airy_h5_open_output(const char *path, airy_h5_scope *scope, hid_t *file, airy_err *err);
