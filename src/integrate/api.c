@@ -4,8 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/base.h"
 #include "core/guest.h"
 #include "integrate/job.h"
+#include "integrate/validity.h"
 #include "run/device.h"
 #include "run/driver.h"
 
@@ -15,12 +17,36 @@ struct airy_integrator {
   const airy_integrate_results *results;
 };
 
+// Gives the set-up a copy of its dark, with NaN where a Dectris detector has marked a pixel. Such a
+// pixel of a flat is negative, and so is left out anyway.
+static int judge_dark(airy_integrate_setup *setup, const airy_poni *poni, airy_pool *pool,
+                      airy_err *err) {
+  int rc = AIRY_OK;
+  const airy_integrate_detector *detector;
+  int64_t pixels = airy_times(setup->rows, setup->columns);
+  float *dark;
+  // The model refuses what is wrong with these.
+  if (setup->rows <= 0 || setup->columns <= 0 || pixels > AIRY_MOST_PIXELS ||
+      airy_integrate_detector_find(poni->detector, &detector, err) ||
+      detector->kind != AIRY_INTEGRATE_DETECTOR_dectris)
+    goto done;
+  airy_integrate_valid_values valid =
+      airy_integrate_valid_in_image((airy_element){AIRY_FLOAT, 4}, (airy_marks){.dectris = true});
+  ALLOC(pool, dark, pixels);
+  for (int64_t i = 0; i < pixels; i++) dark[i] = airy_integrate_judge(valid, setup->dark[i]);
+  setup->dark = dark;
+done:
+  return rc;
+}
+
 int airy_integrator_create(const airy_integrate_setup *setup, const airy_settings *settings,
                            airy_integrator **out, airy_err *err) {
   AIRY_AS_GUEST(settings ? settings->threads : 0);
   int rc;
   airy_integrator *self = calloc(1, sizeof *self);
   airy_calibration calibration = {.source = "the set-up", .poni = setup->poni};
+  airy_integrate_setup judged = *setup;
+  airy_pool scratch = {0};
   *out = NULL;
   HAVE_MEMORY(self);
   airy_pool *pool = &self->job.pool;
@@ -29,11 +55,13 @@ int airy_integrator_create(const airy_integrate_setup *setup, const airy_setting
   if (setup->poni_path) TRY(airy_poni_read(setup->poni_path, pool, &calibration, err));
   NEED(!calibration.parallax, AIRY_EINPUT,
        "%s asks for the parallax correction, which is not supported", calibration.source);
-  TRY(airy_integrate_model_create(&self->ctx, setup, &calibration, "a frame", pool,
+  if (setup->dark) TRY(judge_dark(&judged, &calibration.poni, &scratch, err));
+  TRY(airy_integrate_model_create(&self->ctx, &judged, &calibration, "a frame", pool,
                                   &self->job.model, err));
   *out = self;
   self = NULL;
 done:
+  airy_pool_free(&scratch);
   airy_integrator_free(self);
   return rc;
 }

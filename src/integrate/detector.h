@@ -4,8 +4,7 @@
 #include "core/error.h"
 
 typedef enum {
-  AIRY_INTEGRATE_DETECTOR_plain, // often binned, so that its shape binds only with its own pixel
-                                 // size
+  AIRY_INTEGRATE_DETECTOR_plain, // whose frames may be cropped
   AIRY_INTEGRATE_DETECTOR_round, // the same, and masked outside the inscribed circle
   AIRY_INTEGRATE_DETECTOR_gapped,
   AIRY_INTEGRATE_DETECTOR_dectris, // gapped, and with invalid values of its own
@@ -24,6 +23,23 @@ typedef struct {
 int airy_integrate_detector_find(const char *name, const airy_integrate_detector **detector,
                                  airy_err *err);
 
-// Marks its gaps or corners in mask[rows][columns].
-void airy_integrate_detector_mask(const airy_integrate_detector *detector, int64_t rows,
-                                  int64_t columns, uint8_t *mask);
+static inline bool airy_integrate_detector_has_modules(const airy_integrate_detector *detector) {
+  return detector->kind == AIRY_INTEGRATE_DETECTOR_gapped ||
+         detector->kind == AIRY_INTEGRATE_DETECTOR_dectris;
+}
+
+// True if frames of this shape and pixel size are all of the detector, binned by whole factors.
+// Those are 1 otherwise.
+bool airy_integrate_detector_binning(const airy_integrate_detector *detector,
+                                     const int64_t shape[2], const double pixel_m[2],
+                                     int64_t factor[2]);
+
+// Refuses the pixel size of one binning or mode with the shape of another. Such frames could also
+// be cropped, so neither size can be assumed.
+int airy_integrate_detector_check_pixels(const airy_integrate_detector *detector,
+                                         const int64_t shape[2], const double pixel_m[2],
+                                         const char *frames_name, airy_err *err);
+
+// Marks its corners, and each binned pixel that touches a gap, in mask[rows][columns].
+void airy_integrate_detector_mask(const airy_integrate_detector *detector, const int64_t factor[2],
+                                  int64_t rows, int64_t columns, uint8_t *mask);

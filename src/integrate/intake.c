@@ -1,8 +1,7 @@
 #include "integrate/intake.h"
 
-#include <float.h>
-
 #include "core/base.h"
+#include "integrate/validity.h"
 
 const airy_integrate_lane_kernels *airy_integrate_lane_kernels_of(const airy_integrate_job *job) {
   static const airy_integrate_lane_kernels *const kernels_at[] = {
@@ -32,12 +31,15 @@ static bool takes(const airy_integrate_intake *in, int kind) {
 int airy_integrate_intake_start(airy_integrate_intake *in, const airy_integrate_piece *piece,
                                 int lane, airy_err *err) {
   int rc = AIRY_OK;
+  const airy_integrate_model *model = &piece->job->model;
   in->piece = piece;
   in->lane = lane;
-  in->invalid =
-      airy_integrate_invalid(&piece->job->model, piece->frame[AIRY_INTEGRATE_VALUES][lane].type);
   for (int kind = AIRY_INTEGRATE_VALUES; !rc && takes(in, kind); kind++) {
-    rc = airy_frame_start(&in->reader[kind], &piece->frame[kind][lane], piece->job->cpu_level, err);
+    const airy_frame *frame = &piece->frame[kind][lane];
+    in->valid[kind] = kind == AIRY_INTEGRATE_VALUES
+                          ? airy_integrate_valid_in_frame(model, frame->type, frame->marks)
+                          : airy_integrate_valid_in_variances(model, frame->type, frame->marks);
+    rc = airy_frame_start(&in->reader[kind], frame, piece->job->cpu_level, err);
     rc = excuse(piece, lane, in->reader[kind].frame.fault, rc, err);
   }
   return rc;
@@ -53,8 +55,6 @@ static void join_validity(float *restrict values, const float *restrict variance
 
 static int read_pixels(airy_integrate_intake *in, int64_t count,
                        airy_integrate_intake_target target, airy_err *err) {
-  static const airy_integrate_invalid_values negative = {.low = {-INFINITY, INFINITY, INFINITY},
-                                                         .high = {-FLT_MIN, INFINITY, INFINITY}};
   _Alignas(64) double room[AIRY_INTEGRATE_TILE_PIXELS];
   for (int kind = AIRY_INTEGRATE_VALUES; takes(in, kind); kind++) {
     airy_frame_reader *reader = &in->reader[kind];
@@ -63,8 +63,7 @@ static int read_pixels(airy_integrate_intake *in, int64_t count,
     if (rc) return excuse(in->piece, in->lane, reader->frame.fault, rc, err);
     if (!target.to[kind]) continue;
     airy_integrate_lane_kernels_of(in->piece->job)
-        ->convert(reader->frame.type, kind ? &negative : &in->invalid, raw, count, target.to[kind],
-                  target.stride);
+        ->convert(reader->frame.type, &in->valid[kind], raw, count, target.to[kind], target.stride);
     if (kind)
       join_validity(target.to[AIRY_INTEGRATE_VALUES], target.to[kind], count, target.stride);
   }

@@ -9,7 +9,7 @@ typedef struct {
   const airy_integrate_piece *piece;
   int lane;
   airy_frame_reader reader[2];
-  airy_integrate_invalid_values invalid;
+  airy_integrate_valid_values valid[2];
 } airy_integrate_intake;
 
 // Where a run of pixels goes, as airy_integrate_lane_kernels.convert takes it. The second may be

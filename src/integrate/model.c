@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "core/base.h"
-#include "integrate/detector.h"
 #include "io/array/frame.h"
 
 enum { SETUP_BYTES_PER_PIXEL = 16 };
@@ -82,31 +81,45 @@ static int check_shape(const airy_integrate_setup *setup, const char *frames_nam
                  what, whose, rows, columns, frames_name, setup->rows, setup->columns);
 }
 
-// Settles the pixel sizes and reads any spline.
-static int fit_detector(airy_integrate_setup *setup, const int64_t *max_shape,
-                        const airy_integrate_detector *detector, const char *frames_name,
-                        airy_pool *pool, airy_fit2d_spline **spline, airy_err *err) {
-  int rc = AIRY_OK;
+static int read_spline(airy_integrate_setup *setup, const char *frames_name, airy_pool *pool,
+                       airy_fit2d_spline **spline, airy_err *err) {
+  int rc;
   airy_poni *poni = &setup->poni;
-  if (poni->spline_path) {
-    ALLOC(pool, *spline, 1);
-    TRY(airy_fit2d_spline_read(poni->spline_path, pool, *spline, err));
-    TRY(check_shape(setup, frames_name, "the spline", poni->spline_path, (*spline)->rows,
-                    (*spline)->columns, err));
-    poni->pixel1_m = (*spline)->pixel_m[AIRY_Y];
-    poni->pixel2_m = (*spline)->pixel_m[AIRY_X];
-  }
-  bool may_be_binned =
-      detector->kind < AIRY_INTEGRATE_DETECTOR_gapped && poni->pixel1_m && poni->pixel2_m;
-  if (*max_shape)
-    TRY(check_shape(setup, frames_name, "its", "max_shape", max_shape[0], max_shape[1], err));
-  else if (*detector->shape && !may_be_binned)
-    TRY(check_shape(setup, frames_name, "the detector", detector->name, detector->shape[0],
-                    detector->shape[1], err));
+  ALLOC(pool, *spline, 1);
+  TRY(airy_fit2d_spline_read(poni->spline_path, pool, *spline, err));
+  TRY(check_shape(setup, frames_name, "the spline", poni->spline_path, (*spline)->rows,
+                  (*spline)->columns, err));
+  poni->pixel1_m = (*spline)->pixel_m[AIRY_Y];
+  poni->pixel2_m = (*spline)->pixel_m[AIRY_X];
+done:
+  return rc;
+}
+
+// Settles the pixel sizes and their binning, and sees that the frames fit them.
+static int fit_detector(airy_integrate_model *model, const int64_t *max_shape,
+                        const char *frames_name, airy_err *err) {
+  int rc;
+  const airy_integrate_detector *detector = model->detector;
+  const airy_integrate_setup *setup = &model->setup;
+  airy_poni *poni = &model->setup.poni;
+  bool may_be_cropped =
+      !airy_integrate_detector_has_modules(detector) && poni->pixel1_m && poni->pixel2_m;
   if (!poni->pixel1_m) poni->pixel1_m = detector->pixel_m[0];
   if (!poni->pixel2_m) poni->pixel2_m = detector->pixel_m[1];
   REQUIRE(poni->pixel1_m > 0 && poni->pixel2_m > 0 && isfinite(poni->pixel1_m + poni->pixel2_m),
           "expected both pixel sizes, a spline or a named detector");
+  const int64_t shape[2] = {setup->rows, setup->columns};
+  const double pixel_m[2] = {poni->pixel1_m, poni->pixel2_m};
+  bool whole = airy_integrate_detector_binning(detector, shape, pixel_m, model->pixel_binning);
+  if (whole && (!*max_shape || !memcmp(max_shape, detector->shape, sizeof shape))) goto done;
+  if (*max_shape)
+    return check_shape(setup, frames_name, "its", "max_shape", max_shape[0], max_shape[1], err);
+  if (!*detector->shape) goto done;
+  if (!poni->spline_path)
+    TRY(airy_integrate_detector_check_pixels(detector, shape, pixel_m, frames_name, err));
+  if (!may_be_cropped)
+    rc = check_shape(setup, frames_name, "the detector", detector->name, detector->shape[0],
+                     detector->shape[1], err);
 done:
   return rc;
 }
@@ -156,8 +169,7 @@ done:
   return rc;
 }
 
-static int find_weights(const airy_ctx *ctx, const airy_integrate_detector *detector,
-                        const airy_fit2d_spline *spline, airy_pool *pool,
+static int find_weights(const airy_ctx *ctx, const airy_fit2d_spline *spline, airy_pool *pool,
                         airy_integrate_model *model, airy_err *err) {
   int rc;
   const airy_integrate_setup *setup = &model->setup;
@@ -170,9 +182,10 @@ static int find_weights(const airy_ctx *ctx, const airy_integrate_detector *dete
   ALLOC(&scratch, mask, pixels);
   if (setup->mask) memcpy(mask, setup->mask, pixels);
   if (setup->dark) COPY(pool, dark, setup->dark, pixels);
-  airy_integrate_detector_mask(detector, setup->rows, setup->columns, mask);
+  airy_integrate_detector_mask(model->detector, model->pixel_binning, setup->rows, setup->columns,
+                               mask);
   TRY(airy_integrate_geometry_init(&geometry, setup, model->unit, spline, &scratch, err));
-  geometry.masks_outside_spline = spline && !strcmp(detector->name, "FReLoN");
+  geometry.masks_outside_spline = spline && !strcmp(model->detector->name, "FReLoN");
   TRY(find_binning(ctx, &geometry, mask, model, err));
   TRY(airy_integrate_weights_find(
       ctx, &geometry, b,
@@ -194,7 +207,6 @@ int airy_integrate_model_create(const airy_ctx *ctx, const airy_integrate_setup 
                                 airy_pool *pool, airy_integrate_model *model, airy_err *err) {
   int rc;
   airy_integrate_setup *own = &model->setup;
-  const airy_integrate_detector *detector;
   airy_fit2d_spline *spline = NULL;
   int64_t pixels = airy_times(setup->rows, setup->columns);
   *own = *setup;
@@ -206,13 +218,12 @@ int airy_integrate_model_create(const airy_ctx *ctx, const airy_integrate_setup 
           frames_name, setup->rows, setup->columns);
   model->unit =
       airy_integrate_radial_units[airy_words_find(airy_integrate_radial_unit_names, own->unit)];
-  rc = airy_integrate_detector_find(own->poni.detector, &detector, err);
+  rc = airy_integrate_detector_find(own->poni.detector, &model->detector, err);
   if (!rc) rc = check_poni(model, err);
-  if (!rc)
-    rc = fit_detector(own, calibration->max_shape, detector, frames_name, pool, &spline, err);
-  if (!rc) rc = find_weights(ctx, detector, spline, pool, model, err);
+  if (!rc && own->poni.spline_path) rc = read_spline(own, frames_name, pool, &spline, err);
+  if (!rc) rc = fit_detector(model, calibration->max_shape, frames_name, err);
+  if (!rc) rc = find_weights(ctx, spline, pool, model, err);
   TRY(airy_err_prefix(rc, err, "%s", calibration->source));
-  model->dectris = detector->kind == AIRY_INTEGRATE_DETECTOR_dectris;
 done:
   own->poni_path = own->poni.detector = own->poni.spline_path = NULL;
   own->mask = NULL;
@@ -225,29 +236,4 @@ airy_range airy_integrate_axis(const airy_integrate_model *model, int axis) {
   const airy_integrate_binning *b = &model->binning;
   double step = (b->high[axis] - b->low[axis]) / (double)b->bins[axis];
   return (airy_range){b->bins[axis], b->low[axis] + step / 2, step};
-}
-
-airy_integrate_invalid_values airy_integrate_invalid(const airy_integrate_model *model,
-                                                     airy_element type) {
-  const airy_integrate_setup *s = &model->setup;
-  airy_integrate_invalid_values invalid = {.low = {INFINITY, INFINITY, INFINITY},
-                                           .high = {INFINITY, INFINITY, INFINITY}};
-  if (type.kind == AIRY_UNSIGNED && (type.bytes == 4 || model->dectris))
-    invalid.low[0] = ldexp(1, 8 * type.bytes) - 3;
-  else if (model->dectris) {
-    invalid.low[0] = -3;
-    invalid.high[0] = -1;
-  }
-  if (s->has_dummy) {
-    invalid.low[1] = s->dummy - s->delta_dummy;
-    invalid.high[1] = s->dummy + s->delta_dummy;
-  }
-  if (s->has_saturation) invalid.low[2] = s->saturation;
-  // A float frame holds its dummy as rounded to a float.
-  if (type.kind == AIRY_FLOAT && type.bytes == 4)
-    for (int i = 0; i < AIRY_INTEGRATE_INVALID_RANGES; i++) {
-      invalid.low[i] = (float)invalid.low[i];
-      invalid.high[i] = (float)invalid.high[i];
-    }
-  return invalid;
 }

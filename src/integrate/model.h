@@ -1,6 +1,7 @@
 // A checked set-up with its weights: all that integrating a frame needs.
 #pragma once
 
+#include "integrate/detector.h"
 #include "integrate/weights.h"
 #include "io/diffraction/poni.h"
 
@@ -9,7 +10,8 @@ enum { AIRY_INTEGRATE_MOST_BINS = 1 << 26, AIRY_INTEGRATE_MOST_CLIP_ITERATIONS =
 typedef struct {
   airy_integrate_setup setup; // with defaults filled in, and with no pointers but `unit`
   airy_integrate_radial_unit unit;
-  bool dectris;
+  const airy_integrate_detector *detector;
+  int64_t pixel_binning[2]; // the detector's pixels in one of the frames', down and across
   airy_integrate_binning binning;
   airy_integrate_weights weights;
 } airy_integrate_model;
@@ -25,8 +27,9 @@ int airy_integrate_model_create(const airy_ctx *ctx, const airy_integrate_setup 
 // The centres of the bins of AIRY_INTEGRATE_RADIAL or AIRY_INTEGRATE_AZIMUTH.
 airy_range airy_integrate_axis(const airy_integrate_model *model, int axis);
 
-airy_integrate_invalid_values airy_integrate_invalid(const airy_integrate_model *model,
-                                                     airy_element type);
+static inline bool airy_integrate_is_dectris(const airy_integrate_model *model) {
+  return model->detector->kind == AIRY_INTEGRATE_DETECTOR_dectris;
+}
 
 // True if each bin's pixels must be seen together.
 static inline bool airy_integrate_is_robust(const airy_integrate_model *model) {

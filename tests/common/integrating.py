@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 import h5py
+import hdf5plugin
 import numpy as np
 from conftest import airy
 
@@ -30,6 +31,19 @@ def write_poni(detector="Detector", config=None, path="cal.poni", **numbers):
 
 def counts(frames=3, shape=SHAPE, dtype=np.uint16, seed=1):
     return np.random.default_rng(seed).poisson(40, (frames, *shape)).astype(dtype)
+
+
+def write_nexus(path, frames, data="entry/data/data", group=None, packing=None, **detector):
+    """Frames may be None. The other keys become the datasets of the NXdetector."""
+    with h5py.File(path, "w") as file:
+        described = file.require_group(group or "entry/instrument/detector")
+        described.attrs["NX_class"] = "NXdetector"
+        described.update(detector)
+        if frames is not None:
+            packing = hdf5plugin.Bitshuffle(cname="lz4") if packing is None else packing
+            chunks = (1, *np.shape(frames)[1:]) if packing else None
+            file.create_dataset(data, data=frames, chunks=chunks, **packing)
+    return path
 
 
 def run(*arguments, output="out.h5", **launch):

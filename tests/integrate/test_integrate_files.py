@@ -404,8 +404,9 @@ def test_masks_of_all_kinds_are_joined():
     tags = np.where(masks[4], 2**31 + 4, 2**31 + 2**16).astype("u4")
     hdf5(master(), tags, "entry/instrument/detector/detectorSpecific/pixel_mask", compression=1)
     files = ["a.msk", "b.mask", "c.tif", hdf5("d.mask", masks[3])]
-    log = run("run é/master.h5", "--bins", 30, *(f"--mask={name}" for name in files)).stderr
-    assert "b.mask is taken as Dioptas's" in log
+    job = ("run é/master.h5", "--bins", 30, *(f"--mask={name}" for name in files))
+    assert "pass --orientation 2 if Dioptas made that too" in run(*job, code=2).stderr
+    assert "b.mask is taken as Dioptas's" in run(*job, "--orientation", 3).stderr
     assert np.array_equal(
         results()["intensity"], curves("in.npy", "--mask", saved("all.npy", masks.any(0)))
     )
@@ -614,7 +615,7 @@ REFUSALS = {
     "out.xy cannot hold a cake": lambda: ["in.npy", "--azimuth-bins", 4, "-o", "out.xy"],
     "put %05d in the name": lambda: ["in.npy", "-o", "out.xy"],
     "would replace the input": lambda: [master(), "-o", "run é/data_2.h5"],
-    "links to data_2.h5": lambda: [*without("run é/data_2.h5", master()), "--skip-bad"],
+    "links to data_2.h5": lambda: without("run é/data_2.h5", master()),
     "source 1.h5, which is missing": lambda: without("sub/1.h5", interleaved()),
     "source 0.h5, which is missing": lambda: without("sub/0.h5", modules()),
     "in.h5 is not a whole HDF5 file": lambda: [cut(hdf5("in.h5"), 100)],

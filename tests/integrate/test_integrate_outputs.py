@@ -63,7 +63,8 @@ def test_a_very_long_command_line_is_recorded():
 def test_text_holds_the_same_numbers():
     Path("in.npy").rename("a\nb.npy")
     expected = integrate("a\nb.npy", "--errors", "poisson")
-    run("a\nb.npy", "--errors", "poisson", "--plot", "out.png", output="1%_%03d.xye", ranks=2)
+    options = ("--errors", "poisson", "--unit", "q_nm^-1", "--plot", "out.png")
+    run("a\nb.npy", *options, output="1%_%03d.xye", ranks=2)
     assert sorted(map(str, Path().glob("1*"))) == [f"1%_00{i}.xye" for i in range(3)]
     for i in range(3):
         columns = expected["radial"], expected["intensity"][i], expected["intensity_errors"][i]

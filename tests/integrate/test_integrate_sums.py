@@ -205,7 +205,7 @@ def test_pyfai_agrees_away_from_its_edges(detector, config, split, sectors):
         ("u8", "Eiger1M", [2**64 - 1], [2**32 - 1]),
         ("i4", "Eiger1M", [-3, -1], [-4, 0]),
         ("i2", "Eiger1M", [-3, -1], [-4, 0]),
-        ("f8", "Eiger1M", [-2, np.nan, -np.inf, 1e300], [-0.5]),
+        ("f8", "Eiger1M", [-2, np.nan, -np.inf, 1e300], [-0.5, -1.5]),
     ],
 )
 def test_invalid_values_follow_the_type_and_the_detector(dtype, detector, invalid, valid):

@@ -1,7 +1,7 @@
 airy_device_test(integrate_kernels "cpu;cuda;opencl")
 airy_oclgrind_test(integrate_kernels)
 airy_python_test(integrate_files cpu)
-airy_python_test(integrate_outputs cpu)
+airy_python_test(integrate_outputs cpu ${CMAKE_CURRENT_LIST_DIR}/test_integrate_released.py)
 
 # Sanitizers do not see into a device, and the C test shows them its host code.
 set(devices cpu)
@@ -10,6 +10,7 @@ if(NOT AIRY_SANITIZE)
 endif()
 foreach(device ${devices})
   airy_python_test(integrate_sums ${device})
+  airy_python_test(integrate_invalid ${device} ${CMAKE_CURRENT_LIST_DIR}/test_integrate_mishaps.py)
   if(AIRY_CASES)
     airy_python_test(integrate_cases ${device})
   endif()

@@ -30,9 +30,9 @@ DEVICE uint32_t bits_of(float value) {
 
 DEVICE float judge_bits(airy_integrate_gpu_frame frame, uint32_t bits) {
   int64_t sign = frame.is_signed << (8 * frame.value_bytes - 1);
-  return airy_integrate_judge(frame.invalid, frame.is_float
-                                                 ? (double)float_of(bits)
-                                                 : (double)(((int64_t)bits ^ sign) - sign));
+  return airy_integrate_judge(frame.valid, frame.is_float
+                                               ? (double)float_of(bits)
+                                               : (double)(((int64_t)bits ^ sign) - sign));
 }
 
 // A group takes one block of one frame. All its items follow the same LZ4 sequences, and share each

@@ -11,18 +11,21 @@ typedef struct {
   float weight, norm;
 } airy_integrate_entry;
 
-// Closed ranges of invalid raw values: the detector's own, the dummy, and saturation.
-enum { AIRY_INTEGRATE_INVALID_RANGES = 3 };
+// Raw values from `least` to `most` are valid, but for those in the closed ranges of the holes:
+// Dectris's three marks, the file's dummy and the user's. All lie within the values' type.
+enum { AIRY_INTEGRATE_MOST_HOLES = 5 };
 typedef struct {
-  double low[AIRY_INTEGRATE_INVALID_RANGES], high[AIRY_INTEGRATE_INVALID_RANGES];
-} airy_integrate_invalid_values;
+  double least, most;
+  int64_t holes;
+  double low[AIRY_INTEGRATE_MOST_HOLES], high[AIRY_INTEGRATE_MOST_HOLES];
+} airy_integrate_valid_values;
 
 // A raw value as a float, or NaN if it is invalid.
-DEVICE float airy_integrate_judge(airy_integrate_invalid_values invalid, double raw) {
-  bool valid = fabs(raw) <= 3.4028234663852886e38;
-  for (int i = 0; i < AIRY_INTEGRATE_INVALID_RANGES; i++)
-    valid &= !((raw >= invalid.low[i]) & (raw <= invalid.high[i]));
-  return valid ? (float)raw : NAN;
+DEVICE float airy_integrate_judge(airy_integrate_valid_values valid, double raw) {
+  bool is_valid = (raw >= valid.least) & (raw <= valid.most);
+  for (int i = 0; i < AIRY_INTEGRATE_MOST_HOLES; i++)
+    if (i < valid.holes) is_valid &= !((raw >= valid.low[i]) & (raw <= valid.high[i]));
+  return is_valid ? (float)raw : NAN;
 }
 
 // Over a bin's valid pixels: the sums of w s, w n, w, w^2 v, w^2 s n and w^2 n^2. The azimuthal
@@ -57,7 +60,7 @@ DEVICE double airy_integrate_clip_reach(airy_integrate_bin_sums sums, double thr
 
 // What a GPU is told of each frame of a batch.
 typedef struct {
-  airy_integrate_invalid_values invalid;
+  airy_integrate_valid_values valid;
   double divisor;
   int64_t blocks, block_values; // of bitshuffle-LZ4, with the plain tail; 0 if the host decodes it
   int64_t value_bytes, is_signed, is_float;

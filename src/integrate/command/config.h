@@ -12,13 +12,14 @@ typedef struct {
   int64_t bins, azimuth_bins, orientation, clip_iterations;
   int unit, split, errors, mask_rows;
   const char *radial_range, *azimuth_range, *polarization, *dummy, *saturation, *empty;
-  const char *monitor, *frames;
-  airy_texts masks, darks, flats, variances;
+  const char *frames;
+  airy_texts masks, darks, flats, variances, monitors;
   double normalization, delta_dummy, sigma_clip;
   bool chi_zero, no_solid_angle, median, sums, skip_bad, no_checksum, ignore_parallax;
 
   // Only a worker's JSON sets these.
   const airy_yaml *poni_map;
+  bool config_gives_unit;
   double polarization_axis_rad;
 
   // A benchmark's.

@@ -163,6 +163,7 @@ static int set_split(const reading *r, airy_err *err) {
 static int set_binning(const reading *r, airy_err *err) {
   int rc;
   const airy_yaml *sectors = get(r, "nbpt_azim", "do_2D"), *unit = get(r, "unit", NULL);
+  airy_integrate_config *config = r->request->config;
   int64_t count = 0;
   TRY(set(r, "bins", get(r, "nbpt_rad", NULL), err));
   TRY(airy_yaml_integer(sectors, &count, err));
@@ -173,6 +174,7 @@ static int set_binning(const reading *r, airy_err *err) {
     unit = unit->items[0];
   }
   TRY(set(r, "unit", unit, err));
+  config->config_gives_unit = unit;
   TRY(set_split(r, err));
   TRY(set_flag(r, "chi-zero", get(r, "chi_discontinuity_at_0", NULL), true, err));
   TRY(set_range(r, "radial-range", "radial_range", "do_radial_range", err));

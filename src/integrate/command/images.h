@@ -9,6 +9,12 @@ typedef struct {
   airy_inputs *inputs;
   const airy_frame *like; // has the shape that all must have
   bool no_checksum;
+  bool has_orientation; // the calibration or an option states one
+  bool dectris;         // the calibration or the frames name such a detector
+  const uint8_t *mask;  // once it has been read, if there is one
+
+  // Set once an average has left out a pixel that would otherwise count.
+  bool found_invalid;
 } airy_integrate_images;
 
 // Adds at least one frame to `frames`, and their files to the inputs.
@@ -16,20 +22,27 @@ int airy_integrate_images_list(const airy_integrate_images *images, const char *
                                int64_t count, airy_frames *frames, airy_err *err);
 
 // From the array that the library's caller has put under this name: one value, or one for each
-// frame.
+// frame. `number` is as in airy_frame_add_monitor.
 int airy_integrate_images_take_monitor(const airy_integrate_images *images, const char *name,
-                                       airy_frames *frames, airy_err *err);
+                                       int number, airy_frames *frames, airy_err *err);
 
 int airy_integrate_images_check_shape(const airy_frame *frame, const airy_frame *like,
                                       airy_err *err);
 
-// The results live in the pool, and are NULL where there is no image.
-int airy_integrate_images_average(const airy_integrate_images *images, airy_frames *frames,
-                                  airy_pool *pool, const float **mean, airy_err *err);
-int airy_integrate_images_read_mean(const airy_integrate_images *images, const airy_texts *names,
-                                    airy_pool *pool, const float **mean, airy_err *err);
+typedef enum {
+  AIRY_INTEGRATE_DARK,
+  AIRY_INTEGRATE_FLAT, // or variances, which must not be negative either
+} airy_integrate_image_kind;
 
-// Joins the options' masks and those that came with the frames.
-int airy_integrate_images_mask(const airy_integrate_images *images,
-                               const airy_integrate_config *config, airy_frames *frames,
-                               airy_pool *pool, const uint8_t **mask, airy_err *err);
+// A mean is NaN where any of its images is invalid or masked by its own file. It lives in the pool,
+// and is NULL if there is no image.
+int airy_integrate_images_average(airy_integrate_images *images, airy_integrate_image_kind kind,
+                                  airy_frames *frames, airy_pool *pool, const float **mean,
+                                  airy_err *err);
+int airy_integrate_images_read_mean(airy_integrate_images *images, airy_integrate_image_kind kind,
+                                    const airy_texts *names, airy_pool *pool, const float **mean,
+                                    airy_err *err);
+
+// Joins the options' masks and those that came with the frames into images->mask, in the pool.
+int airy_integrate_images_mask(airy_integrate_images *images, const airy_integrate_config *config,
+                               airy_frames *frames, airy_pool *pool, airy_err *err);

@@ -81,7 +81,8 @@ static int add_results(const airy_integrate_job *job, hid_t file, airy_pool *poo
       {RESULTS, "signal", "intensity"},
       {RESULTS "/radial", "long_name", model->unit.label},
       {RESULTS "/intensity", "interpretation", cake ? "image" : "spectrum"},
-      {PROCESS "/frame_fault", "meaning", "0 sound, 1 truncated, 2 corrupt, 3 never written"}};
+      {PROCESS "/frame_fault", "meaning",
+       "0 sound, 1 truncated, 2 corrupt, 3 never written, 4 bad monitor"}};
   for (int i = 0; i < COUNT_OF(attributes); i++)
     TRY(airy_h5_set_attribute(file, attributes[i][0], attributes[i][1], attributes[i][2], err));
   const char *const indices[] = {"radial_indices", "azimuth_indices"};
@@ -212,7 +213,7 @@ static int count_bad_frames(void *job, const char *path, airy_err *err) {
   for (int64_t row = 0; row < r->job.frames; row++) {
     if (!faults[row] || ++r->bad_frames > MOST_WARNINGS) continue;
     airy_err reason;
-    airy_frame_refuse(&r->job.rows->frame[row], airy_min(faults[row], AIRY_FRAME_UNWRITTEN),
+    airy_frame_refuse(&r->job.rows->frame[row], airy_min(faults[row], AIRY_FRAME_BAD_MONITOR),
                       &reason);
     airy_warn(&r->log, "%s%s; row %" PRId64 " is NaN", reason.text,
               r->job.rows[AIRY_INTEGRATE_VARIANCES].frame ? " (or else its variance)" : "", row);

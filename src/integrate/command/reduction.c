@@ -1,11 +1,11 @@
 #include "integrate/command/reduction.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/base.h"
+#include "integrate/command/changes.h"
 #include "integrate/command/images.h"
 #include "integrate/command/text_output.h"
 
@@ -78,9 +78,6 @@ static int check_frames(const airy_frames *frames, bool skips_bad, const airy_fr
       return airy_integrate_offer_skip(err);
     }
     TRY(airy_integrate_images_check_shape(f, *model, err));
-    NEED(!frames->monitor_key || (f->monitor > 0 && isfinite(f->monitor)), AIRY_EINPUT,
-         "%s: the monitor %s is %s, expected a positive number", airy_frame_name(f).text,
-         frames->monitor_key, f->monitor ? "negative or not finite" : "missing or 0");
   }
 done:
   return rc;
@@ -92,6 +89,7 @@ static int read_variances(airy_integrate_images *images, const airy_texts *names
   int rc;
   airy_frames *source = &r->sources[AIRY_INTEGRATE_VARIANCES];
   airy_frame_list *list = &source->list;
+  source->missing_files = r->sources[AIRY_INTEGRATE_VALUES].missing_files;
   TRY(airy_integrate_images_list(images, names->at, names->count, source, err));
   NEED(list->count == 1 || list->count == total || list->count == s.count, AIRY_EINPUT,
        "%s: there are %" PRId64 " images of variances, expected 1 or one for each of %" PRId64
@@ -104,12 +102,49 @@ static int read_variances(airy_integrate_images *images, const airy_texts *names
   airy_frame *copies,
       one = {.rows = list->at->rows, .columns = list->at->columns, .type = {AIRY_FLOAT, 4}};
   const float *values;
-  TRY(airy_integrate_images_average(images, source, &r->job.pool, &values, err));
+  TRY(airy_integrate_images_average(images, AIRY_INTEGRATE_FLAT, source, &r->job.pool, &values,
+                                    err));
   one.memory = values;
   one.bytes = airy_frame_unpacked_bytes(&one);
   ALLOC(&r->job.pool, copies, s.count);
   for (int64_t i = 0; i < s.count; i++) copies[i] = one;
   r->job.rows[AIRY_INTEGRATE_VARIANCES].frame = copies;
+done:
+  return rc;
+}
+
+// The monitors in the order of a frame's product: keys of the frames' files, a NULL, and then the
+// names of arrays that the library's caller holds.
+typedef struct {
+  const char **names;
+  int keys, count;
+} monitors;
+
+static int sort_monitors(const airy_texts *given, const airy_inputs *inputs, airy_pool *pool,
+                         monitors *m, airy_err *err) {
+  int rc;
+  *m = (monitors){.count = given->count};
+  ALLOC(pool, m->names, given->count + 1);
+  for (int i = 0, last = given->count; i < given->count; i++)
+    m->names[airy_inputs_find_array(inputs, given->at[i]) ? last-- : m->keys++] = given->at[i];
+done:
+  return rc;
+}
+
+static const char *monitor_name(const monitors *m, int number) {
+  return m->names[number < m->keys ? number : number + 1];
+}
+
+// A lost beam makes a monitor 0, negative or NaN.
+static int fault_bad_monitors(const monitors *m, airy_frames *frames, airy_err *err) {
+  int rc = AIRY_OK;
+  for (airy_frame *f = frames->list.at; f < frames->list.at + frames->list.count; f++) {
+    if (f->fault || f->monitors == m->count) continue;
+    PRINT(&frames->pool, f->problem, "%s: the monitor %s is %s, expected a positive number",
+          airy_frame_name(f).text, monitor_name(m, f->monitors),
+          f->monitor ? "negative or not finite" : "missing or 0");
+    f->fault = AIRY_FRAME_BAD_MONITOR;
+  }
 done:
   return rc;
 }
@@ -121,15 +156,20 @@ static int read_frames(airy_integrate_images *images, const airy_request *reques
   airy_frames *source = &r->sources[AIRY_INTEGRATE_VALUES];
   int64_t words = 0;
   slice s;
+  monitors m;
   while (request->words[words]) words++;
-  bool monitor_given = config->monitor && airy_inputs_find_array(images->inputs, config->monitor);
-  if (!monitor_given) source->monitor_key = config->monitor;
+  TRY(sort_monitors(&config->monitors, images->inputs, &source->pool, &m, err));
+  source->monitor_keys = m.names;
+  source->missing_files = config->skip_bad ? AIRY_MISSING_TAKEN : AIRY_MISSING_OFFERED;
   TRY(airy_integrate_images_list(images, request->words, words, source, err));
-  if (monitor_given) TRY(airy_integrate_images_take_monitor(images, config->monitor, source, err));
+  for (int i = m.keys; i < m.count; i++)
+    TRY(airy_integrate_images_take_monitor(images, monitor_name(&m, i), i, source, err));
   int64_t total = source->list.count;
   TRY(read_slice(config->frames, total, &s, err));
   cut(&source->list, s);
+  TRY(fault_bad_monitors(&m, source, err));
   TRY(check_frames(source, config->skip_bad, &images->like, err));
+  for (int64_t i = 0; i < s.count; i++) images->dectris |= source->list.at[i].marks.dectris;
   r->job.frames = s.count;
   r->job.rows[AIRY_INTEGRATE_VALUES] = (airy_integrate_frame_rows){source->list.at, source};
   if (config->variances.count) rc = read_variances(images, &config->variances, total, s, r, err);
@@ -164,6 +204,7 @@ int airy_integrate_reduction_read(const airy_ctx *ctx, const airy_request *reque
   airy_integrate_images images = {.ctx = ctx, .inputs = inputs, .no_checksum = config->no_checksum};
   airy_integrate_setup setup;
   airy_calibration calibration;
+  const airy_integrate_detector *detector;
   if (config->config_path) {
     TRY(airy_inputs_add(inputs, config->config_path, err));
     TRY(airy_integrate_config_read(request, pool, err));
@@ -171,6 +212,10 @@ int airy_integrate_reduction_read(const airy_ctx *ctx, const airy_request *reque
   TRY(airy_integrate_config_setup(config, pool, &setup, err));
   config->split = setup.split; // the record shows what clipping implies
   TRY(read_calibration(config, inputs, pool, &calibration, err));
+  rc = airy_integrate_detector_find(calibration.poni.detector, &detector, err);
+  TRY(airy_err_prefix(rc, err, "%s", calibration.source));
+  images.dectris = detector->kind == AIRY_INTEGRATE_DETECTOR_dectris;
+  images.has_orientation = calibration.poni.orientation;
   r->poni_text = calibration.text;
   r->output = request->output;
   r->job.keeps_sums = config->sums;
@@ -178,16 +223,22 @@ int airy_integrate_reduction_read(const airy_ctx *ctx, const airy_request *reque
   TRY(read_frames(&images, request, r, err));
   const airy_input *last_frames = inputs->last;
   TRY(airy_integrate_text_output_check(r, &setup, err));
+  if (r->as_text && !airy_request_gives(request, "unit") && !config->config_gives_unit)
+    TRY(airy_integrate_text_output_check_default_unit(r, err));
   if (r->as_text) TRY(airy_integrate_text_output_list(r, request, err));
   setup.rows = images.like->rows;
   setup.columns = images.like->columns;
   TRY(airy_integrate_images_mask(&images, config, &r->sources[AIRY_INTEGRATE_VALUES], &scratch,
-                                 &setup.mask, err));
-  TRY(airy_integrate_images_read_mean(&images, &config->darks, &scratch, &setup.dark, err));
-  TRY(airy_integrate_images_read_mean(&images, &config->flats, &scratch, &setup.flat, err));
+                                 err));
+  setup.mask = images.mask;
+  TRY(airy_integrate_images_read_mean(&images, AIRY_INTEGRATE_DARK, &config->darks, &scratch,
+                                      &setup.dark, err));
+  TRY(airy_integrate_images_read_mean(&images, AIRY_INTEGRATE_FLAT, &config->flats, &scratch,
+                                      &setup.flat, err));
   airy_inputs_unwatch_after(inputs, last_frames);
-  rc = airy_integrate_model_create(ctx, &setup, &calibration, images.like->path, pool,
-                                   &r->job.model, err);
+  TRY(airy_integrate_model_create(ctx, &setup, &calibration, images.like->path, pool, &r->job.model,
+                                  err));
+  airy_integrate_note_changes(r, images.found_invalid, inputs);
 done:
   airy_pool_free(&scratch);
   return rc;

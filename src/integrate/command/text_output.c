@@ -44,6 +44,20 @@ done:
   return rc;
 }
 
+int airy_integrate_text_output_check_default_unit(const airy_integrate_reduction *r,
+                                                  airy_err *err) {
+  if (airy_text_ends_with(r->output, ".xye"))
+    return FAILURE(AIRY_EINPUT,
+                   "%s would hold q in 1/nm, where GSAS-II and TOPAS expect 2 theta; pass --unit "
+                   "2th_deg, or --unit q_nm^-1 if you mean q",
+                   r->output);
+  airy_warn(&r->log,
+            "%s has q in 1/nm, as its header says, but other programs may not look there; pass "
+            "--unit q_A^-1 for SasView, --unit 2th_deg for a Rietveld program, or --unit q_nm^-1",
+            r->output);
+  return AIRY_OK;
+}
+
 // NULL if memory is short.
 static const char *name_of_row(const char *output, int64_t row, airy_pool *pool) {
   const char *end, *field = find_field(output, &end);
@@ -115,7 +129,7 @@ static int write_draft(const table *t, int64_t row, int64_t in_group, const char
   airy_range radial = airy_integrate_axis(model, AIRY_INTEGRATE_RADIAL);
   FILE *file = fopen(path, "r+e");
   if (!file) return errno;
-  put_header(file, t, row, airy_min(t->fault[in_group], AIRY_FRAME_UNWRITTEN));
+  put_header(file, t, row, airy_min(t->fault[in_group], AIRY_FRAME_BAD_MONITOR));
   int64_t first = in_group * model->weights.bins;
   for (int64_t i = 0; i < radial.count; i++) {
     fprintf(file, "%.7e", radial.first + (double)i * radial.step);

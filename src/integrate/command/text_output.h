@@ -9,6 +9,10 @@ enum { AIRY_INTEGRATE_TEXT_NUMBER_BYTES = 15 };
 int airy_integrate_text_output_check(airy_integrate_reduction *reduction,
                                      const airy_integrate_setup *setup, airy_err *err);
 
+// For text whose unit the user did not choose. Its readers assume one, so this refuses or warns.
+int airy_integrate_text_output_check_default_unit(const airy_integrate_reduction *reduction,
+                                                  airy_err *err);
+
 // Adds a target for each frame. The output's own partial file then only stages their rows.
 int airy_integrate_text_output_list(airy_integrate_reduction *reduction,
                                     const airy_request *request, airy_err *err);

@@ -36,7 +36,7 @@ typedef struct {
 typedef struct {
   // Raw values as floats, with NaN for the invalid. Each 16 go `stride` further; the last are
   // padded.
-  void (*convert)(airy_element type, const airy_integrate_invalid_values *invalid, const void *raw,
+  void (*convert)(airy_element type, const airy_integrate_valid_values *valid, const void *raw,
                   int64_t count, float *to, int64_t stride);
   // From [16 pixels][lane][pixel] to [pixel][lane], in place. Lanes without their bit become zeros.
   void (*transpose)(float *tile, int64_t pixels, unsigned lanes);

@@ -204,7 +204,7 @@ static int start_frames(const airy_integrate_piece *p, airy_err *err) {
     bool packed = may_cross_packed(p->job, frame) && block_bytes >= LEAST_BLOCK_BYTES &&
                   block_bytes <= AIRY_INTEGRATE_GPU_BLOCK_BYTES;
     *gpu_frame(p, lane) =
-        (airy_integrate_gpu_frame){.invalid = s->intake[lane].invalid,
+        (airy_integrate_gpu_frame){.valid = s->intake[lane].valid[AIRY_INTEGRATE_VALUES],
                                    .divisor = airy_integrate_intake_divisor(p, lane),
                                    .blocks = 0,
                                    .block_values = packed ? block_bytes / frame->type.bytes : 0,

@@ -47,7 +47,7 @@ typedef struct {
   const char *head; // the first AIRY_ARRAY_HEAD_BYTES, padded with zeros
 
   // For `list`.
-  const char *monitor_key; // may be NULL
+  const char *const *monitor_keys; // ends with NULL; may be NULL
   airy_frame_list *list;
 
   // For `open`.

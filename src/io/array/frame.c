@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <libdeflate.h>
 #include <lz4.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -56,6 +57,12 @@ int64_t airy_storage_most_ratio(airy_storage storage) {
   return zstd ? ZSTD_MOST_RATIO : AIRY_DEFLATE_MOST_RATIO;
 }
 
+void airy_frame_add_monitor(airy_frame *frame, int number, double value) {
+  if (frame->monitors != number) return;
+  frame->monitor = number ? frame->monitor * value : value;
+  if (frame->monitor > 0 && isfinite(frame->monitor)) frame->monitors++;
+}
+
 airy_err airy_frame_name(const airy_frame *frame) {
   airy_err name;
   airy_err_set(&name, "%s%s%s: frame %" PRId64, frame->path, frame->dataset ? "::" : "",
@@ -67,7 +74,8 @@ int airy_frame_refuse(const airy_frame *frame, airy_frame_fault fault, airy_err 
   static const char *const words[] = {[AIRY_FRAME_SOUND] = "is sound",
                                       [AIRY_FRAME_TRUNCATED] = "is truncated",
                                       [AIRY_FRAME_CORRUPT] = "is corrupt",
-                                      [AIRY_FRAME_UNWRITTEN] = "was never written"};
+                                      [AIRY_FRAME_UNWRITTEN] = "was never written",
+                                      [AIRY_FRAME_BAD_MONITOR] = "has a bad monitor"};
   if (frame->problem) return FAILURE(AIRY_EINPUT, "%s", frame->problem);
   return FAILURE(AIRY_EINPUT, "%s %s", airy_frame_name(frame).text, words[fault]);
 }

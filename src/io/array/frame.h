@@ -30,7 +30,8 @@ typedef enum {
   AIRY_FRAME_SOUND,
   AIRY_FRAME_TRUNCATED,
   AIRY_FRAME_CORRUPT,
-  AIRY_FRAME_UNWRITTEN
+  AIRY_FRAME_UNWRITTEN,
+  AIRY_FRAME_BAD_MONITOR
 } airy_frame_fault;
 
 typedef struct {
@@ -60,8 +61,13 @@ typedef struct airy_frame {
   airy_md5_text md5; // that the stored bytes must have, or ""
   airy_frame_fault fault;
   const char *problem; // the whole message, for a fault that needs more words
-  double monitor;      // 0 if there is none
+  double monitor;      // the product of its monitors, or the first bad one; 0 if there is none
+  int monitors;        // those in the product
 } airy_frame;
+
+// Multiplies in the next of a frame's monitors, which count from 0. One that is not positive and
+// finite ends the product, and then `monitors` is its number.
+void airy_frame_add_monitor(airy_frame *frame, int number, double value);
 
 static inline int64_t airy_frame_unpacked_bytes(const airy_frame *frame) {
   return frame->rows * frame->columns * frame->type.bytes;

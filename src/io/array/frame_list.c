@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/base.h"
 
@@ -20,6 +21,18 @@ int airy_frame_list_add(airy_frame_list *list, airy_frame frame, airy_err *err) 
     list->room = 2 * list->room + 1;
   }
   list->at[list->count++] = frame;
+done:
+  return rc;
+}
+
+int airy_frames_link(airy_frames *frames, const char *path, bool growing, airy_err *err) {
+  int rc = AIRY_OK;
+  airy_linked_file *file;
+  const airy_linked_file *last = frames->linked;
+  if (!growing && last && !strcmp(last->path, path)) goto done;
+  ALLOC(&frames->pool, file, 1);
+  *file = (airy_linked_file){.path = path, .growing = growing, .next = last};
+  frames->linked = file;
 done:
   return rc;
 }

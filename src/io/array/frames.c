@@ -22,6 +22,7 @@ typedef struct {
   const airy_array_format *format; // NULL if none knows it
   int rc;
   char *problem;
+  int64_t joined; // the frames that it gave
 } listing;
 
 static int list_open_file(const airy_array_source *open, listing *found, airy_err *err) {
@@ -73,11 +74,11 @@ static int list_gzipped(airy_array_source source, int64_t room, listing *found, 
   return rc;
 }
 
-static int list_file(listing *found, const char *monitor_key, int64_t room, airy_err *err) {
+static int list_file(listing *found, const char *const *monitor_keys, int64_t room, airy_err *err) {
   airy_array_source source = {.path = found->path,
                               .given = found->given,
                               .fd = -1,
-                              .monitor_key = monitor_key,
+                              .monitor_keys = monitor_keys,
                               .list = &found->list};
   if (found->given) return list_open_file(&source, found, err);
   int rc = airy_file_open(source.path, &source.fd, &source.bytes, err);
@@ -113,7 +114,7 @@ done:
 typedef struct {
   listing *first;
   int64_t stride, room_bytes;
-  const char *monitor_key;
+  const char *const *monitor_keys;
 } share;
 
 // A file's failure is kept, as it may count as no more than a bad frame.
@@ -122,7 +123,7 @@ static int list_one(void *self, int64_t index, int thread, airy_err *err) {
   const share *s = self;
   listing *found = &s->first[index * s->stride];
   if (found->listed) return AIRY_OK;
-  found->rc = list_file(found, s->monitor_key, s->room_bytes, err);
+  found->rc = list_file(found, s->monitor_keys, s->room_bytes, err);
   found->listed = true;
   if (found->rc) found->problem = strdup(err->text);
   return AIRY_OK;
@@ -136,7 +137,7 @@ static int list_files(const airy_frames *frames, listing *found, int64_t first, 
   share s = {.first = found + first,
              .stride = stride,
              .room_bytes = airy_frames_room(frames) / threads,
-             .monitor_key = frames->monitor_key};
+             .monitor_keys = frames->monitor_keys};
   return airy_parallel_for(threads, airy_div_up(count - first, stride), list_one, &s, err);
 }
 
@@ -176,6 +177,31 @@ done:
   return rc;
 }
 
+// Ranks find a growing file at different lengths, and all keep what the earliest found. The inputs'
+// frames end the list.
+static int agree_on_counts(airy_frame_list *list, airy_lockstep *step, const listing *found,
+                           int64_t count, airy_pool *pool, airy_err *err) {
+  int rc;
+  double *negated;
+  int64_t from = list->count;
+  ALLOC(pool, negated, count);
+  for (int64_t i = 0; i < count; i++) {
+    negated[i] = -(double)found[i].joined;
+    from -= found[i].joined;
+  }
+  TRY(airy_lockstep_meet(step, AIRY_OK, err));
+  airy_comm_max_reals(airy_lockstep_comm(step), negated, (int)count);
+  list->count = from;
+  for (int64_t i = 0; i < count; from += found[i++].joined) {
+    int64_t least = (int64_t)-negated[i];
+    if (from > list->count)
+      memmove(list->at + list->count, list->at + from, least * sizeof *list->at);
+    list->count += least;
+  }
+done:
+  return rc;
+}
+
 int airy_frames_add(airy_frames *frames, airy_lockstep *step, const char *const *names,
                     const airy_array *const *given, int64_t count, airy_err *err) {
   int rc;
@@ -189,10 +215,15 @@ int airy_frames_add(airy_frames *frames, airy_lockstep *step, const char *const 
     else
       TRY(airy_array_split_name(names[i], &frames->pool, &found[i].path, &found[i].dataset, err));
   }
-  if (airy_comm_size(airy_lockstep_comm(step)) > 1)
-    TRY(share_listings(frames, step, found, count, &pool, err));
+  bool has_ranks = airy_comm_size(airy_lockstep_comm(step)) > 1;
+  if (has_ranks) TRY(share_listings(frames, step, found, count, &pool, err));
   TRY(list_files(frames, found, 0, 1, count, err));
-  for (int64_t i = 0; i < count; i++) TRY(join(frames, &found[i], err));
+  for (int64_t i = 0; i < count; i++) {
+    int64_t before = frames->list.count;
+    TRY(join(frames, &found[i], err));
+    found[i].joined = frames->list.count - before;
+  }
+  if (has_ranks) rc = agree_on_counts(&frames->list, step, found, count, &pool, err);
 done:
   if (found)
     for (int64_t i = 0; i < count; i++) {

@@ -48,7 +48,7 @@ static int open_any_dataset(hid_t file, const char *name, airy_h5_scope *scope, 
                             hid_t *space, airy_err *err) {
   int rc;
   TRY(open_named(file, name, scope, dataset, err));
-  TRY(airy_h5_check_storage(*dataset, err));
+  TRY(airy_h5_check_storage(*dataset, false, err));
   *space = airy_h5_keep(scope, H5Dget_space(*dataset));
 done:
   return rc;
@@ -159,6 +159,24 @@ int airy_h5_read_sparse(hid_t file, const char *name, airy_h5_gaps gaps, hid_t t
        place(file, name).text, found, count);
   if (gaps != AIRY_GAPS_TAKEN && airy_h5_has_gaps(dataset)) TRY(refuse_gaps(dataset, "", err));
   rc = check_read(H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values), dataset, err);
+done:
+  airy_h5_release(&scope);
+  return rc;
+}
+
+int airy_h5_read_doubles(hid_t file, const char *name, airy_h5_gaps gaps, airy_pool *pool,
+                         double **values, int64_t *count, airy_err *err) {
+  enum { MOST_VALUES = 1 << 26 };
+  int rc;
+  airy_h5_scope scope = {0};
+  hid_t dataset, space;
+  TRY(open_any_dataset(file, name, &scope, &dataset, &space, err));
+  *count = H5Sget_simple_extent_npoints(space);
+  NEED(*count >= 0 && *count <= MOST_VALUES, AIRY_EINPUT,
+       "%s has %" PRId64 " values, expected at most %d", place(file, name).text, *count,
+       MOST_VALUES);
+  ALLOC(pool, *values, *count);
+  rc = airy_h5_read_sparse(file, name, gaps, H5T_NATIVE_DOUBLE, *count, *values, err);
 done:
   airy_h5_release(&scope);
   return rc;

@@ -33,6 +33,10 @@ int airy_h5_check_written(hid_t file, const char *name, hid_t dataset, airy_h5_g
 int airy_h5_read_sparse(hid_t file, const char *name, airy_h5_gaps gaps, hid_t type, int64_t count,
                         void *values, airy_err *err);
 
+// All of a dataset of any shape, of up to 2^26 numbers.
+int airy_h5_read_doubles(hid_t file, const char *name, airy_h5_gaps gaps, airy_pool *pool,
+                         double **values, int64_t *count, airy_err *err);
+
 // Exactly `count` values, as H5T_NATIVE_DOUBLE or the like.
 int airy_h5_read(hid_t file, const char *name, hid_t type, int64_t count, void *values,
                  airy_err *err);

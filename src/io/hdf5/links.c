@@ -39,6 +39,7 @@ static int enter_file(airy_h5_target *t, const char *name, const char *home, air
     locate(name, real_home, path);
   int rc = airy_h5_open(path, &scope, &file, err);
   if (!rc) move_to(t, H5Gopen2(file, "/", H5P_DEFAULT));
+  t->lacks_file = rc;
   airy_h5_release(&scope);
   return rc;
 }
@@ -102,6 +103,20 @@ bool airy_h5_has(hid_t file, const char *name) {
   bool has = airy_h5_resolve(file, name, &target, &(airy_err){""}) || target.found;
   airy_h5_target_clear(&target);
   return has;
+}
+
+bool airy_h5_lacks_file(const char *path, const char *object) {
+  airy_h5_scope scope = {0};
+  airy_h5_target target;
+  airy_err ignored;
+  hid_t file;
+  bool lacks = airy_h5_open(path, &scope, &file, &ignored);
+  if (!lacks) {
+    lacks = airy_h5_resolve(file, object, &target, &ignored) && target.lacks_file;
+    airy_h5_target_clear(&target);
+  }
+  airy_h5_release(&scope);
+  return lacks;
 }
 
 static bool has_external_storage(hid_t dataset) {
@@ -170,16 +185,23 @@ done:
   return rc;
 }
 
+// What holds for all the datasets of one check.
+typedef struct {
+  bool takes_missing_sources;
+  bool growing; // the first one's file, whose mode HDF5 opens all sources in
+  void *sound;  // a tree of the sources that have passed, as many mappings may share one
+} check;
+
 // A dataset whose storage is being checked.
 typedef struct {
   hid_t dataset, layout;
   char home[PATH_MAX];
   airy_err name; // "FILE::/dataset"
   int depth;
-  void **sound; // a tree of the sources that have passed, as many mappings may share one
+  check *check;
 } storage;
 
-static int check_storage(hid_t dataset, int depth, void **sound, airy_err *err);
+static int check_storage(hid_t dataset, int depth, check *c, airy_err *err);
 
 static int by_text(const void *a, const void *b) { return strcmp(a, b); }
 
@@ -193,22 +215,29 @@ static int check_source(const storage *s, const airy_h5_source *source, bool *pr
   char *key;
   PRINT(&pool, key, "%s::%s", source->path, source->dataset);
   *present = true;
-  if (tfind(key, s->sound, by_text)) goto done;
+  if (tfind(key, &s->check->sound, by_text)) goto done;
   if (!airy_file_exists(source->path)) {
     *present = false;
     const char *in_working_folder = *source->file == '/' ? basename(source->file) : source->file;
-    NEED(source->numbered && !airy_file_exists(in_working_folder), AIRY_EINPUT,
+    bool may_be_missing = source->numbered || s->check->takes_missing_sources;
+    NEED(may_be_missing && !airy_file_exists(in_working_folder), AIRY_EINPUT,
          "%s has the virtual source %s, which is missing from that file's folder", s->name.text,
          source->file);
     goto done;
   }
+  if (s->check->takes_missing_sources && airy_h5_lacks_file(source->path, source->dataset))
+    goto done;
   TRY(airy_h5_open(source->path, &scope, &file, err));
   *present = !source->numbered || airy_h5_has(file, source->dataset);
   if (!*present) goto done;
   TRY(airy_h5_open_linked(file, source->dataset, &scope, &dataset, err));
-  TRY(check_storage(dataset, s->depth + 1, s->sound, err));
+  NEED(s->check->growing || !airy_h5_is_growing(dataset), AIRY_EINPUT,
+       "%s has the virtual source %s, which is still being written; give that as the input, or "
+       "wait until it is closed",
+       s->name.text, key);
+  TRY(check_storage(dataset, s->depth + 1, s->check, err));
   char *kept = strdup(key);
-  if (kept && !tsearch(kept, s->sound, by_text)) free(kept);
+  if (kept && !tsearch(kept, &s->check->sound, by_text)) free(kept);
 done:
   airy_h5_release(&scope);
   airy_pool_free(&pool);
@@ -257,12 +286,12 @@ done:
   return airy_err_prefix(rc, err, "%s has external storage", s->name.text);
 }
 
-static int check_storage(hid_t dataset, int depth, void **sound, airy_err *err) {
+static int check_storage(hid_t dataset, int depth, check *c, airy_err *err) {
   int rc = AIRY_OK;
   airy_pool pool = {0};
   airy_err own = {""};
   storage s = {
-      .dataset = dataset, .layout = H5Dget_create_plist(dataset), .depth = depth, .sound = sound};
+      .dataset = dataset, .layout = H5Dget_create_plist(dataset), .depth = depth, .check = c};
   H5Fget_name(dataset, s.home, sizeof s.home);
   H5Iget_name(dataset, own.text, sizeof own.text);
   airy_err_set(&s.name, "%s::%s", s.home, own.text);
@@ -274,9 +303,10 @@ done:
   return rc;
 }
 
-int airy_h5_check_storage(hid_t dataset, airy_err *err) {
-  void *sound = NULL;
-  int rc = check_storage(dataset, 0, &sound, err);
-  tdestroy(sound, free);
+int airy_h5_check_storage(hid_t dataset, bool takes_missing_sources, airy_err *err) {
+  check c = {.takes_missing_sources = takes_missing_sources,
+             .growing = airy_h5_is_growing(dataset)};
+  int rc = check_storage(dataset, 0, &c, err);
+  tdestroy(c.sound, free);
   return rc;
 }

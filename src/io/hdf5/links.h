@@ -13,7 +13,8 @@ typedef struct {
   hid_t group;
   char leaf[PATH_MAX];
   bool found;
-  int links; // followed so far
+  bool lacks_file; // a link on the way names a file that does not open
+  int links;       // followed so far
 } airy_h5_target;
 
 // A path that does not exist is no failure, but a link on it that leads nowhere is. It allocates
@@ -23,13 +24,16 @@ void airy_h5_target_clear(airy_h5_target *target);
 
 bool airy_h5_has(hid_t file, const char *name); // a link that leads nowhere counts
 
+// True if the file does not open, or one that a link on the way to the object names.
+bool airy_h5_lacks_file(const char *path, const char *object);
+
 // Until airy_h5_check_storage has passed, neither read the dataset nor ask for its space.
 int airy_h5_open_linked(hid_t file, const char *path, airy_h5_scope *scope, hid_t *dataset,
                         airy_err *err);
 
 // Checks that a dataset's virtual sources or external storage are all there, and do not form
-// a loop.
-int airy_h5_check_storage(hid_t dataset, airy_err *err);
+// a loop. A caller that takes missing sources must read nothing that they would hold.
+int airy_h5_check_storage(hid_t dataset, bool takes_missing_sources, airy_err *err);
 
 typedef struct {
   const char *file;    // as the mapping names it

@@ -1,11 +1,9 @@
-#include <float.h>
-
 #include "integrate/cpu/lanes.h"
 #include "io/array/element.h"
 #include "num/simd/lanes.h"
 
 enum { PARTS = AIRY_INTEGRATE_LANES / AIRY_FLOATS, HALF = AIRY_FLOATS / 2 };
-enum { WEIGHTS = AIRY_INTEGRATE_GROUP_WEIGHTS, RANGES = AIRY_INTEGRATE_INVALID_RANGES };
+enum { WEIGHTS = AIRY_INTEGRATE_GROUP_WEIGHTS, HOLES = AIRY_INTEGRATE_MOST_HOLES };
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration
 #define EACH(index, count) AIRY_UNROLL for (int index = 0; (index) < (count); (index)++)
@@ -14,19 +12,22 @@ enum { WEIGHTS = AIRY_INTEGRATE_GROUP_WEIGHTS, RANGES = AIRY_INTEGRATE_INVALID_R
 static const airy_floats zeros = {0};
 
 // Integers of up to 32 bits are compared as such, since floats would not tell the top ones apart.
-// A range is its low end and its length, and one that no value can reach is left out.
+// A range of invalid values is its low end and its length. Those beyond the limits are one range,
+// which wraps around.
 AIRY_INLINE void convert_integers(int bytes, bool is_signed,
-                                  const airy_integrate_invalid_values *invalid, const uint8_t *raw,
+                                  const airy_integrate_valid_values *valid, const uint8_t *raw,
                                   int64_t count, float *to, int64_t stride) {
-  double least = is_signed ? -ldexp(1, 8 * bytes - 1) : 0, most = least + ldexp(1, 8 * bytes) - 1;
-  uint32_t low[RANGES], length[RANGES];
+  enum { RANGES = 4 }; // Dectris's marks are one hole here
+  uint32_t low[RANGES] = {0}, length[RANGES] = {0};
   int ranges = 0;
-  for (int i = 0; i < RANGES; i++) {
-    double from = ceil(fmax(invalid->low[i], least)), until = floor(fmin(invalid->high[i], most));
-    if (from <= until) {
-      low[ranges] = (uint32_t)(int64_t)from;
-      length[ranges++] = (uint32_t)(until - from);
-    }
+  double values = valid->most - valid->least + 1;
+  if (values < (double)(INT64_C(1) << 8 * bytes)) {
+    low[0] = values > 0 ? (uint32_t)(int64_t)(valid->most + 1) : 0;
+    length[ranges++] = UINT32_MAX - (values > 0 ? (uint32_t)values : 0);
+  }
+  for (int i = 0; i < valid->holes && ranges < RANGES; i++) {
+    low[ranges] = (uint32_t)(int64_t)valid->low[i];
+    length[ranges++] = (uint32_t)(valid->high[i] - valid->low[i]);
   }
   for (int64_t first = 0; first < count; first += AIRY_INTEGRATE_LANES, to += stride)
     EACH(part, PARTS) {
@@ -43,50 +44,53 @@ AIRY_INLINE void convert_integers(int bytes, bool is_signed,
     }
 }
 
-static void convert_floats(const airy_integrate_invalid_values *invalid, const airy_floats *raw,
+static void convert_floats(const airy_integrate_valid_values *valid, const airy_floats *raw,
                            int64_t count, float *to, int64_t stride) {
-  float low[RANGES], high[RANGES];
-  EACH(i, RANGES) {
-    low[i] = (float)invalid->low[i];
-    high[i] = (float)invalid->high[i];
+  float least = (float)valid->least, most = (float)valid->most, low[HOLES], high[HOLES];
+  int64_t holes = valid->holes;
+  EACH(i, HOLES) {
+    low[i] = (float)valid->low[i];
+    high[i] = (float)valid->high[i];
   }
   for (int64_t first = 0; first < count; first += AIRY_INTEGRATE_LANES, to += stride)
     EACH(part, PARTS) {
       airy_floats x = *raw++;
-      airy_ints bad = (x > FLT_MAX) | (x < -FLT_MAX);
-      EACH(i, RANGES) bad |= (x >= low[i]) & (x <= high[i]);
+      airy_ints bad = (x > most) | (x < least);
+      EACH(i, HOLES) {
+        if (i < holes) bad |= (x >= low[i]) & (x <= high[i]);
+      }
       ((airy_floats *)to)[part] = (airy_floats)((airy_ints)x | bad);
     }
 }
 
-static void convert_by_doubles(airy_element type, const airy_integrate_invalid_values *invalid,
+static void convert_by_doubles(airy_element type, const airy_integrate_valid_values *valid,
                                const uint8_t *raw, int64_t count, float *to, int64_t stride) {
   double values[AIRY_INTEGRATE_LANES];
-  airy_integrate_invalid_values ranges = *invalid;
+  airy_integrate_valid_values own = *valid;
   for (int64_t first = 0; first < count; first += AIRY_INTEGRATE_LANES, to += stride) {
     airy_elements_to_doubles(type, raw + first * type.bytes, AIRY_INTEGRATE_LANES, values);
-    EACH_LANE to[lane] = airy_integrate_judge(ranges, values[lane]);
+    EACH_LANE to[lane] = airy_integrate_judge(own, values[lane]);
   }
 }
 
-static void convert(airy_element type, const airy_integrate_invalid_values *invalid,
-                    const void *raw, int64_t count, float *to, int64_t stride) {
+static void convert(airy_element type, const airy_integrate_valid_values *valid, const void *raw,
+                    int64_t count, float *to, int64_t stride) {
   int64_t whole = count - count % AIRY_INTEGRATE_LANES;
   bool is_signed = type.kind == AIRY_SIGNED;
   if (type.bytes == 8 || (type.kind == AIRY_FLOAT && type.bytes == 2))
-    convert_by_doubles(type, invalid, raw, whole, to, stride);
+    convert_by_doubles(type, valid, raw, whole, to, stride);
   else if (type.kind == AIRY_FLOAT)
-    convert_floats(invalid, raw, whole, to, stride);
+    convert_floats(valid, raw, whole, to, stride);
   else if (type.bytes == 4 && is_signed)
-    convert_integers(4, true, invalid, raw, whole, to, stride);
+    convert_integers(4, true, valid, raw, whole, to, stride);
   else if (type.bytes == 4)
-    convert_integers(4, false, invalid, raw, whole, to, stride);
+    convert_integers(4, false, valid, raw, whole, to, stride);
   else
-    convert_integers(type.bytes == 2 ? 2 : 1, is_signed, invalid, raw, whole, to, stride);
+    convert_integers(type.bytes == 2 ? 2 : 1, is_signed, valid, raw, whole, to, stride);
   if (whole == count) return;
   double last[AIRY_INTEGRATE_LANES] = {0};
   memcpy(last, (const uint8_t *)raw + whole * type.bytes, (count - whole) * type.bytes);
-  convert(type, invalid, last, AIRY_INTEGRATE_LANES, to + whole / AIRY_INTEGRATE_LANES * stride,
+  convert(type, valid, last, AIRY_INTEGRATE_LANES, to + whole / AIRY_INTEGRATE_LANES * stride,
           stride);
 }
 

@@ -62,6 +62,12 @@ done:
   return rc;
 }
 
+// Dectris's own header is a comment within the CIF one.
+static bool names_dectris(const char *header) {
+  const char *line = strcasestr(header, "# Detector:");
+  return line && airy_marks_names_dectris(value_of(line, "Detector").text);
+}
+
 static bool recognise(const airy_array_source *source) {
   return !strncasecmp(source->head, "###CBF", 6) || strstr(source->head, "_array_data.");
 }
@@ -94,6 +100,7 @@ static int list(const airy_array_source *source, airy_err *err) {
        "%s is corrupt: it claims %" PRId64 " by %" PRId64 " pixels, as %" PRId64
        " values in %" PRId64 " bytes",
        path, frame.rows, frame.columns, elements, frame.bytes);
+  frame.marks.dectris = names_dectris(text);
   airy_phrase md5 = value_of(header, "Content-MD5");
   memcpy(frame.md5.text, md5.text,
          airy_min((int64_t)strcspn(md5.text, " \t"), sizeof frame.md5.text - 1));

@@ -1,5 +1,6 @@
 // ESRF's data format: frames of a `{ Key = value ; }` header and plain values.
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -130,6 +131,28 @@ static double read_monitor(const header *h, const char *key) {
   return value && airy_text_number(value, &monitor) ? monitor : 0;
 }
 
+// Leaves *number as it is if the key is absent or has no value.
+static int read_number(const header *h, const char *key, double *number, airy_err *err) {
+  const char *value = value_of(h, key);
+  if (!value || !*value || !strcasecmp(value, "None") || airy_text_number(value, number))
+    return AIRY_OK;
+  return refuse(h, key, "a number", err);
+}
+
+// By the rules of ESRF's SAXS programs, for which a dummy within its margin of 0 means none.
+static int read_dummy(const header *h, airy_marks *marks, airy_err *err) {
+  static const double least_margin = 0.1, relative_margin = 1e-5;
+  int rc;
+  TRY(read_number(h, "Dummy", &marks->dummy, err));
+  marks->delta_dummy = fmax(least_margin, relative_margin * fabs(marks->dummy));
+  TRY(read_number(h, "DDummy", &marks->delta_dummy, err));
+  marks->delta_dummy = fmax(marks->delta_dummy, 0);
+  marks->has_dummy =
+      isfinite(marks->dummy) && fabs(marks->dummy) > fmax(marks->delta_dummy, least_margin);
+done:
+  return rc;
+}
+
 // Whether the block's name, such as 1.Image.Psd, has this part.
 static bool is_named(const header *h, const char *part) {
   const char *name = value_of(h, "EDF_DataBlockID");
@@ -174,7 +197,9 @@ static int list_block(const header *h, int64_t size, int64_t *offset, airy_err *
   int64_t needed = airy_times(frame.bytes, frames);
   EXPECT(!size || size >= needed, value_of(h, "Size") ? "Size" : "EDF_BinarySize",
          "room for all its values");
-  if (h->source->monitor_key) frame.monitor = read_monitor(h, h->source->monitor_key);
+  TRY(read_dummy(h, &frame.marks, err));
+  const char *const *keys = h->source->monitor_keys;
+  for (int i = 0; keys && keys[i]; i++) airy_frame_add_monitor(&frame, i, read_monitor(h, keys[i]));
   *offset += airy_max(size, needed);
   bool holds_variances = is_named(h, ".Error") && h->source->list->count; // of a frame before it
   if (!holds_variances) rc = airy_array_source_add(h->source, frame, frames, err);

@@ -1,10 +1,11 @@
 #include "io/array/h5/datasets.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "core/base.h"
+#include "io/array/h5/detector.h"
+#include "io/array/h5/numbered.h"
 #include "io/array/h5/virtual.h"
 #include "io/hdf5/links.h"
 
@@ -44,91 +45,102 @@ static herr_t count_dataset(hid_t file, const char *name, const H5L_info_t *link
   return 0;
 }
 
-static int list_only_dataset(airy_frames *frames, hid_t file, const char *path, airy_err *err) {
+static int find_only_dataset(hid_t file, const char *path, airy_err *name, airy_err *err) {
+  static const char nexus[] = "/entry/instrument/detector/data"; // beside its flat and its mask
   int rc;
   census c = {0};
   NEED(H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, count_dataset, &c) <= 0, AIRY_EINPUT,
        "%s has groups over %d deep; name its frames as %s::/PATH", path, MOST_GROUP_DEPTH, path);
-  if (*c.broken.text) return airy_h5_list_dataset(frames, file, c.broken.text, &frames->list, err);
+  *name = c.broken;
+  if (*c.broken.text) goto done;
   int kind = c.count[1] > 0;
   NEED(c.count[kind], AIRY_EINPUT, "%s holds no dataset of frames", path);
-  static const char nexus[] = "/entry/instrument/detector/data"; // beside its flat and its mask
-  if (c.count[kind] > 1 && airy_h5_has(file, nexus))
-    return airy_h5_list_dataset(frames, file, nexus, &frames->list, err);
-  NEED(c.count[kind] == 1, AIRY_EINPUT,
+  airy_err_set(name, "%s", c.count[kind] == 1 ? c.names[kind][0].text : nexus);
+  NEED(c.count[kind] == 1 || airy_h5_has(file, nexus), AIRY_EINPUT,
        "%s holds %d datasets that could be its frames, such as %s and %s; name one as %s::/PATH",
        path, c.count[kind], c.names[kind][0].text, c.names[kind][1].text, path);
-  rc = airy_h5_list_dataset(frames, file, c.names[kind][0].text, &frames->list, err);
 done:
   return rc;
 }
 
-static herr_t count_numbered(hid_t group, const char *name, const H5L_info_t *link, void *count) {
-  (void)group;
-  (void)link;
-  *(int *)count +=
-      !strncmp(name, "data_", 5) && strlen(name) == 11 && strspn(name + 5, "0123456789") == 6;
-  return 0;
-}
+// One input that is being listed.
+typedef struct {
+  hid_t file;
+  int64_t first; // of its frames in the list
+  airy_err usual_name;
+  const char *dataset; // that holds its frames, or would if they were not numbered
+  bool unfinished;     // its run was stopped, or goes on
+} input;
 
-static int list_usual_datasets(airy_frames *frames, hid_t file, const char *path, airy_err *err) {
-  int rc, links = 0;
-  airy_h5_target data;
-  TRY(airy_h5_resolve(file, "/entry/data", &data, err));
-  if (data.found)
-    H5Literate_by_name(data.group, data.leaf, H5_INDEX_NAME, H5_ITER_INC, NULL, count_numbered,
-                       &links, H5P_DEFAULT);
-  int first = !airy_h5_has(file, "/entry/data/data_000000");
-  for (int number = first; number < first + links; number++) {
-    char name[32];
-    snprintf(name, sizeof name, "/entry/data/data_%06d", number);
-    TRY(airy_h5_list_dataset(frames, file, name, &frames->list, err));
-  }
-  if (links) goto done;
-  rc = airy_h5_has(file, "/entry/data/data")
-           ? airy_h5_list_dataset(frames, file, "/entry/data/data", &frames->list, err)
-           : list_only_dataset(frames, file, path, err);
+static int list_usual_datasets(airy_frames *frames, input *in, airy_err *err) {
+  int rc, numbered;
+  in->usual_name = (airy_err){"/entry/data/data"};
+  in->dataset = in->usual_name.text;
+  TRY(airy_h5_count_numbered(in->file, &numbered, err));
+  if (numbered) return airy_h5_list_numbered(frames, in->file, numbered, &in->unfinished, err);
+  if (!airy_h5_has(in->file, in->dataset))
+    TRY(find_only_dataset(in->file, frames->input, &in->usual_name, err));
+  rc = airy_h5_list_dataset(frames, in->file, in->dataset, &frames->list, err);
 done:
-  airy_h5_target_clear(&data);
   return rc;
 }
 
-// One value for each frame from `first` on, or one for all.
-static int read_monitor(airy_frames *frames, hid_t file, int64_t first, airy_err *err) {
+// Of the files from `last` back to `earlier`.
+static bool any_grows(const airy_linked_file *last, const airy_linked_file *earlier) {
+  for (; last != earlier; last = last->next)
+    if (last->growing) return true;
+  return false;
+}
+
+// A writer makes room for frames before it flushes them.
+static void drop_unflushed(airy_frame_list *list, int64_t first) {
+  while (list->count > first && list->at[list->count - 1].fault == AIRY_FRAME_UNWRITTEN)
+    list->count--;
+}
+
+// One value for each frame, or one for all. An unfinished run may have more or fewer. A value that
+// is not there counts as 0, which matters only for a frame that is used.
+static int read_monitor(airy_frames *frames, const input *in, int number, airy_err *err) {
   int rc;
   airy_pool pool = {0};
-  double one;
-  bool shared = !airy_h5_rank(file, frames->monitor_key) ||
-                !airy_h5_read(file, frames->monitor_key, H5T_NATIVE_DOUBLE, 1, &one, err);
-  int64_t count = shared ? 1 : frames->list.count - first;
+  const char *key = frames->monitor_keys[number];
+  int64_t count, wanted = frames->list.count - in->first;
   double *values;
-  ALLOC(&pool, values, count);
-  // A gap gives 0, which is refused only for a frame that is used.
-  TRY(airy_err_prefix(airy_h5_read_sparse(file, frames->monitor_key, AIRY_GAPS_TAKEN,
-                                          H5T_NATIVE_DOUBLE, count, values, err),
-                      err, "the monitor"));
-  for (int64_t i = first; i < frames->list.count; i++)
-    frames->list.at[i].monitor = values[(i - first) % count];
+  TRY(airy_h5_read_doubles(in->file, key, AIRY_GAPS_TAKEN, &pool, &values, &count, err));
+  bool shared = count == 1 && !(in->unfinished && airy_h5_rank(in->file, key));
+  NEED(shared || count == wanted || in->unfinished, AIRY_EINPUT,
+       "%s: %s has %" PRId64 " values, expected %" PRId64, frames->input, key, count, wanted);
+  for (int64_t i = 0; i < wanted; i++) {
+    int64_t at = shared ? 0 : i;
+    airy_frame_add_monitor(&frames->list.at[in->first + i], number, at < count ? values[at] : 0);
+  }
 done:
   airy_pool_free(&pool);
-  return rc;
+  return airy_err_prefix(rc, err, "the monitor");
 }
 
 int airy_h5_list_frames(airy_frames *frames, const char *path, const char *dataset, airy_err *err) {
-  static const char *const masks[] = {"/entry/instrument/detector/pixel_mask",
-                                      "/entry/instrument/detector/detectorSpecific/pixel_mask"};
   int rc;
   airy_h5_scope scope = {0};
-  hid_t file;
-  int64_t first = frames->list.count;
-  TRY(airy_h5_open(path, &scope, &file, err));
-  TRY(dataset ? airy_h5_list_dataset(frames, file, dataset, &frames->list, err)
-              : list_usual_datasets(frames, file, path, err));
-  for (int i = 0; i < COUNT_OF(masks); i++)
-    if (airy_h5_has(file, masks[i]))
-      TRY(airy_h5_list_dataset(frames, file, masks[i], &frames->pixel_masks, err));
-  if (frames->monitor_key) rc = read_monitor(frames, file, first, err);
+  input in = {.first = frames->list.count, .dataset = dataset};
+  const airy_linked_file *earlier = frames->linked;
+  airy_marks marks;
+  frames->input = path;
+  TRY(airy_h5_open(path, &scope, &in.file, err));
+  if (airy_h5_is_growing(in.file)) TRY(airy_frames_link(frames, path, true, err));
+  TRY(dataset ? airy_h5_list_dataset(frames, in.file, dataset, &frames->list, err)
+              : list_usual_datasets(frames, &in, err));
+  if (any_grows(frames->linked, earlier)) {
+    in.unfinished = true;
+    drop_unflushed(&frames->list, in.first);
+  }
+  TRY(airy_h5_read_detector(frames, in.file, path, in.dataset, &marks, err));
+  for (int64_t i = in.first; i < frames->list.count; i++)
+    frames->list.at[i].marks = airy_marks_join(frames->list.at[i].marks, marks);
+  for (int i = 0; frames->monitor_keys && frames->monitor_keys[i]; i++)
+    TRY(read_monitor(frames, &in, i, err));
 done:
+  frames->input = NULL;
   airy_h5_release(&scope);
   return rc;
 }

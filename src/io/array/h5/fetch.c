@@ -103,6 +103,7 @@ static int open_fetcher(airy_frames *frames, const airy_frame *frame, airy_err *
   struct airy_h5_fetcher *f = frames->fetcher = calloc(1, sizeof *f);
   HAVE_MEMORY(f);
   airy_h5_stack *stack = &f->stack;
+  stack->takes_missing_sources = frames->missing_files == AIRY_MISSING_TAKEN;
   TRY(airy_h5_open(frame->path, &stack->scope, &file, err));
   TRY(airy_h5_stack_open(&f->pool, file, frame->dataset, stack, err));
   NEED(stack->like.rows == frame->rows && stack->like.columns == frame->columns &&

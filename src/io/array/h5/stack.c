@@ -38,7 +38,7 @@ int airy_h5_dataset_open(airy_pool *pool, hid_t file, const char *name, bool tak
   airy_h5_scope *scope = &stack->scope;
   airy_h5_number number;
   TRY(airy_h5_open_linked(file, name, scope, &stack->dataset, err));
-  TRY(airy_h5_check_storage(stack->dataset, err));
+  TRY(airy_h5_check_storage(stack->dataset, stack->takes_missing_sources, err));
   TRY(find_home(pool, stack, err));
   stack->space = airy_h5_keep(scope, H5Dget_space(stack->dataset));
   stack->layout = airy_h5_keep(scope, H5Dget_create_plist(stack->dataset));

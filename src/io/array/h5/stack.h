@@ -5,6 +5,7 @@
 #include "io/hdf5/h5.h"
 
 typedef struct {
+  bool takes_missing_sources; // given by the caller; as in airy_h5_check_storage
   airy_h5_scope scope;
   hid_t dataset, space, layout;
   int rank;

@@ -5,6 +5,9 @@
 #include <string.h>
 
 #include "core/base.h"
+#include "io/array/h5/detector.h"
+#include "io/array/h5/footprint.h"
+#include "io/file.h"
 #include "io/hdf5/links.h"
 
 enum { KEPT_SOURCES = 64 };
@@ -20,13 +23,16 @@ typedef struct {
 typedef struct {
   airy_frame *frame; // NULL while they are only counted
   bool *mapped;
-  int64_t present; // the frames that mappings have found in their sources
+  int64_t present;              // the frames that mappings have found in their sources
+  airy_h5_footprint *footprint; // NULL unless the frames are a detector's
+  int64_t *pixels;              // [frame], with the footprint: those that mappings have given it
 } cover;
 
 typedef struct {
   const char *path, *name; // as the mapping has them
   airy_h5_stack stack;     // closed
   airy_frame_list list;
+  const char *problem; // NULL unless its file is missing
 } listed_source;
 
 // The last few, as there may be a mapping for each frame of a source.
@@ -83,26 +89,44 @@ static selection read_selection(hid_t space, const airy_h5_stack *stack) {
   return s;
 }
 
-static int list_stack(airy_frames *frames, const airy_h5_stack *stack, airy_frame_list *list,
+static int list_stack(airy_frames *frames, airy_h5_stack *stack, airy_frame_list *list,
                       airy_err *err);
+
+static bool have_one_shape(const airy_h5_stack *a, const airy_h5_stack *b) {
+  return a->like.rows == b->like.rows && a->like.columns == b->like.columns;
+}
 
 // Whole frames are read straight from the source. Parts pass on only their faults.
 static void pair_frames(const airy_h5_stack *stack, selection to, const airy_h5_stack *source,
                         selection from, const airy_frame *sources, cover own) {
-  bool whole = to.whole && from.whole && source->like.rows == stack->like.rows &&
-               source->like.columns == stack->like.columns;
+  bool whole = to.whole && from.whole && have_one_shape(source, stack);
   for (int64_t i = 0; i < to.count; i++) {
     int64_t at = frame_at(&to, i);
     airy_frame *frame = &own.frame[at];
     const airy_frame *its = i < from.count ? &sources[frame_at(&from, i)] : NULL;
     bool paired = (to.exact && from.exact) || to.count == from.count;
+    airy_marks marks = its ? airy_marks_join(frame->marks, its->marks) : frame->marks;
     if (whole && its) {
       *frame = *its;
     } else if (!own.mapped[at] || !frame->fault) {
       frame->fault = !paired ? AIRY_FRAME_SOUND : its ? its->fault : AIRY_FRAME_UNWRITTEN;
     }
+    frame->marks = marks;
     own.mapped[at] = true;
   }
+}
+
+static void lose_frames(selection to, const char *problem, cover own) {
+  for (int64_t i = 0; i < to.count; i++) {
+    int64_t at = frame_at(&to, i);
+    own.frame[at].fault = AIRY_FRAME_UNWRITTEN;
+    own.frame[at].problem = problem;
+    own.mapped[at] = true;
+  }
+}
+
+static bool takes_missing(const airy_frames *frames) {
+  return frames->input && frames->missing_files == AIRY_MISSING_TAKEN;
 }
 
 static int list_source(airy_frames *frames, const char *path, const char *name,
@@ -114,16 +138,30 @@ static int list_source(airy_frames *frames, const char *path, const char *name,
   hid_t file;
   listed_source *source = &recent->at[recent->count++ % KEPT_SOURCES];
   *found = source;
-  source->stack = (airy_h5_stack){0};
+  source->stack = (airy_h5_stack){.takes_missing_sources = takes_missing(frames)};
   source->list.count = 0;
+  source->problem = NULL;
   PRINT(&frames->pool, source->path, "%s", path);
   PRINT(&frames->pool, source->name, "%s", name);
+  if (takes_missing(frames) && airy_h5_lacks_file(path, name)) {
+    PRINT(&frames->pool, source->problem, "the virtual source %s::%s is missing or damaged", path,
+          name);
+    goto done;
+  }
   TRY(airy_h5_open(path, &scope, &file, err));
   TRY(airy_h5_stack_open(&frames->pool, file, name, &source->stack, err));
   rc = list_stack(frames, &source->stack, &source->list, err);
 done:
   airy_h5_release(&source->stack.scope);
   airy_h5_release(&scope);
+  return rc;
+}
+
+static int add_to_footprint(const airy_h5_stack *stack, hid_t place, selection to, const cover *own,
+                            airy_err *err) {
+  int64_t pixels;
+  int rc = airy_h5_footprint_add(own->footprint, stack, place, &pixels, err);
+  for (int64_t i = 0; !rc && i < to.count; i++) own->pixels[frame_at(&to, i)] += pixels;
   return rc;
 }
 
@@ -137,14 +175,22 @@ static int follow_mapping(airy_frames *frames, const airy_h5_stack *stack, size_
   airy_h5_source named;
   hid_t layout = stack->layout;
   TRY(airy_h5_name_source(layout, stack->like.path, mapping, block, &pool, &named, err));
-  selection to =
-      read_selection(airy_h5_keep(&scope, H5Pget_virtual_vspace(layout, mapping)), stack);
+  hid_t place = airy_h5_keep(&scope, H5Pget_virtual_vspace(layout, mapping));
+  selection to = read_selection(place, stack);
   *more = named.numbered && (block + 1) * to.block < to.count;
   if (named.numbered) {
     to.start += block * to.stride;
     to.count = airy_min(to.block, to.count - block * to.block);
   }
+  if (own->footprint) TRY(add_to_footprint(stack, place, to, own, err));
+  int64_t masks = frames->pixel_masks.count;
   TRY(list_source(frames, named.path, named.dataset, recent, &source, err));
+  if (frames->input && !have_one_shape(&source->stack, stack))
+    frames->pixel_masks.count = masks; // those of a module do not fit the whole
+  if (source->problem) {
+    if (own->frame) lose_frames(to, source->problem, *own);
+    goto done;
+  }
   selection from = read_selection(airy_h5_keep(&scope, H5Pget_virtual_srcspace(layout, mapping)),
                                   &source->stack);
   own->present += airy_min(to.count, from.count);
@@ -174,20 +220,54 @@ done:
   return rc;
 }
 
-static int list_stack(airy_frames *frames, const airy_h5_stack *stack, airy_frame_list *list,
+// Pixels that no mapping covers are masked, and a frame that lacks any of the others is bad.
+static int mind_gaps(airy_frames *frames, const airy_h5_stack *stack, const cover *own,
+                     airy_err *err) {
+  int rc = AIRY_OK;
+  const airy_frame *like = &stack->like;
+  int64_t covered = airy_h5_footprint_pixels(own->footprint, stack);
+  for (int64_t i = 0; i < stack->frames; i++) {
+    if (own->frame[i].fault || own->pixels[i] >= covered) continue;
+    own->frame[i].fault = AIRY_FRAME_UNWRITTEN;
+    frames->lacks_parts = true;
+  }
+  airy_frame mask = {.path = like->path,
+                     .dataset = like->dataset,
+                     .rows = like->rows,
+                     .columns = like->columns,
+                     .type = {AIRY_UNSIGNED, 1},
+                     .bytes = like->rows * like->columns};
+  if (covered == mask.bytes) goto done;
+  // A scan's many files have one layout, which is held once.
+  if (!frames->last_gaps.memory || !airy_frames_are_alike(&frames->last_gaps, &mask) ||
+      memcmp(frames->last_gaps.memory, own->footprint->uncovered, mask.bytes) != 0) {
+    mask.memory = airy_pool_copy(&frames->pool, own->footprint->uncovered, mask.bytes, 1);
+    HAVE_MEMORY(mask.memory);
+    frames->last_gaps = mask;
+  }
+  rc = airy_frame_list_add(&frames->pixel_masks, frames->last_gaps, err);
+done:
+  return rc;
+}
+
+// Of a stack that lies in another file than the input.
+static int read_own_detector(airy_frames *frames, airy_h5_stack *stack, airy_err *err) {
+  airy_frame *like = &stack->like;
+  hid_t file = airy_h5_keep(&stack->scope, H5Iget_file_id(stack->dataset));
+  return airy_h5_read_detector(frames, file, like->path, like->dataset, &like->marks, err);
+}
+
+static int list_stack(airy_frames *frames, airy_h5_stack *stack, airy_frame_list *list,
                       airy_err *err) {
   int rc;
   airy_pool pool = {0};
-  if (!frames->linked || strcmp(frames->linked->path, stack->like.path) != 0) {
-    airy_linked_file *file;
-    ALLOC(&frames->pool, file, 1);
-    *file = (airy_linked_file){.path = stack->like.path, .next = frames->linked};
-    frames->linked = file;
-  }
+  cover own = {0};
+  TRY(airy_frames_link(frames, stack->like.path, airy_h5_is_growing(stack->dataset), err));
+  if (frames->input && !airy_file_same(frames->input, stack->like.path))
+    TRY(read_own_detector(frames, stack, err));
   frames->converts |= stack->converted;
   frames->chunk_bytes = airy_max(frames->chunk_bytes, airy_h5_stack_chunk_bytes(stack));
   if (H5Pget_layout(stack->layout) != H5D_VIRTUAL) return airy_h5_stack_list(stack, list, err);
-  cover own = {0};
   if (stack->frames > AIRY_MOST_MISSING_FRAMES) TRY(follow_mappings(frames, stack, &own, err));
   TRY(airy_frames_check_claim(stack->like.path, stack->frames, own.present, err));
   int64_t first = list->count;
@@ -198,15 +278,21 @@ static int list_stack(airy_frames *frames, const airy_h5_stack *stack, airy_fram
   if (!stack->frames) goto done;
   own.frame = list->at + first;
   ALLOC(&pool, own.mapped, stack->frames);
-  rc = follow_mappings(frames, stack, &own, err);
+  if (frames->input) {
+    ALLOC(&pool, own.pixels, stack->frames);
+    ALLOC(&pool, own.footprint, 1);
+  }
+  TRY(follow_mappings(frames, stack, &own, err));
+  if (own.footprint) rc = mind_gaps(frames, stack, &own, err);
 done:
+  if (own.footprint) free(own.footprint->uncovered);
   airy_pool_free(&pool);
   return rc;
 }
 
 int airy_h5_list_dataset(airy_frames *frames, hid_t file, const char *name, airy_frame_list *list,
                          airy_err *err) {
-  airy_h5_stack stack = {0};
+  airy_h5_stack stack = {.takes_missing_sources = takes_missing(frames)};
   int rc = airy_h5_stack_open(&frames->pool, file, name, &stack, err);
   if (!rc) rc = list_stack(frames, &stack, list, err);
   airy_h5_release(&stack.scope);

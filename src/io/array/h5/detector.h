@@ -1,0 +1,11 @@
+// What a NeXus file says of the detector that took its frames: the marks of invalid values, and the
+// masks, which are added to frames->pixel_masks.
+#pragma once
+
+#include "io/array/frame_list.h"
+#include "io/hdf5/handles.h"
+
+// For a dataset of the open file `path`. An Eiger's data file says nothing itself, so the master
+// file beside it is read too, and added to frames->masters.
+int airy_h5_read_detector(airy_frames *frames, hid_t file, const char *path, const char *dataset,
+                          airy_marks *marks, airy_err *err);
