@@ -140,10 +140,12 @@ typedef struct {
   double diameter_m; // Airy; Gaussian, in place of sigma_rad
   // Gaussian: the field's width is sigma_rad * (frequency / reference_hz)^spectral_index.
   double sigma_rad, reference_hz, spectral_index;
-  bool x_north; // short dipole: feed x points north and y east
+  bool x_north;  // short dipole: feed x points north and y east
+  bool unscaled; // grid: take the values as they are, without scaling each frequency to a peak of 1
 
   // Grid: [frequency][zenith angle][azimuth][feed x, y][along zenith angle, azimuth][re, im].
-  // Azimuth runs from east through north. Each frequency is scaled to a peak of 1.
+  // Azimuth runs from east through north, round the whole circle. Zenith angles come within a
+  // step of the zenith and of the horizon.
   const double *efield;
   airy_range frequency_hz, zenith_rad, azimuth_rad;
   airy_interpolation across_frequency;
@@ -186,8 +188,8 @@ typedef struct {
   int64_t channels;
   const double *frequency_hz;
   airy_vis_sky sky;
-  bool pyuvsim_pol_angle; // mirror polarisation angles as pyuvsim does
-  const char *eop_path;   // Earth orientation table; NULL: the built-in one
+  bool pyuvsim_pol_angle; // take a polarised sky as pyuvsim does: mirrored, and with any beam
+  const char *eop_path;   // Earth orientation table; NULL: the built-in one; "none": zeros
   airy_vis_method method;
   double tolerance; // of a NUFFT; 0: 1e-9, or 1e-6 in single precision
 } airy_vis_setup;

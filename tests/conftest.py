@@ -187,7 +187,7 @@ def write_healpix_beam(nside, order):
     """Of random values, so that any wrong pixel or weight shows."""
     from pyuvdata import UVBeam
 
-    values = np.random.default_rng(7).normal(0, 1, (2, 2, 5, 12 * nside**2, 2)) @ [1, 1j]
+    values = np.random.default_rng(7).normal(2, 1, (2, 2, 5, 12 * nside**2, 2)) @ [1, 1j]
     UVBeam.new(
         telescope_name="Test",
         data_normalization="physical",

@@ -12,3 +12,4 @@ telescope:
   telescope_config_name: telescope.yaml
 sources:
   catalog: catalog.txt
+polarization_array: [xx, yy] # xy and yx need polarised beams

@@ -5,6 +5,7 @@
 #include "core/guest.h"
 #include "run/device.h"
 #include "run/driver.h"
+#include "vis/checks.h"
 #include "vis/job.h"
 
 struct airy_vis {
@@ -52,6 +53,7 @@ int airy_vis_simulate(airy_vis *vis, int64_t times, const double *utc_jd, double
   NEED(times > 0 && utc_jd && out_jy, AIRY_EINPUT,
        "expected at least one time, and room for the result");
   TRY(airy_vis_site_check_times(&vis->job.model.site, utc_jd, times, &vis->ctx.log, err));
+  airy_vis_warn_of_empty_sky(&vis->job.model, utc_jd, times, &vis->ctx.log);
   vis->job.times = times;
   vis->job.utc_jd = utc_jd;
   vis->out_jy = out_jy;

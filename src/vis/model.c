@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/base.h"
+#include "vis/checks.h"
 
 static bool mixes_planes(const airy_vis_tuned_beam *beam, int64_t channels) {
   if (!beam->grid.taps) return false;
@@ -17,10 +18,8 @@ int airy_vis_model_add_sky(airy_vis_model *model, const airy_catalog *catalog,
                            const airy_vis_kept_sources *kept, int threads, const airy_log *log,
                            airy_pool *pool, airy_err *err) {
   int rc;
-  const char *scalar_class = NULL;
   bool gridded = false;
   for (const airy_vis_tuned_beam *beam = model->beam; beam < model->beam + model->beams; beam++) {
-    if (beam->scalar) scalar_class = beam->analytic->class_name;
     gridded |= !beam->analytic;
     if (mixes_planes(beam, model->channels)) model->table_size += beam->grid.plane_size;
   }
@@ -30,17 +29,7 @@ int airy_vis_model_add_sky(airy_vis_model *model, const airy_catalog *catalog,
                          model->pyuvsim_pol_angle, threads, pool, &model->sky, err));
   TRY(airy_vis_pattern_build(model->beam, model->beams, model->frequency_hz, model->channels, pool,
                              &model->pattern, err));
-  if (kept->gapped)
-    airy_warn(log,
-              "%s: %" PRId64
-              " sources are NaN in some subbands, and are interpolated through "
-              "their others",
-              catalog->path, kept->gapped);
-  if (kept->polarised && scalar_class)
-    airy_warn(
-        log,
-        "the sky is polarised, but %s has no polarised response: its products are all the same",
-        scalar_class);
+  rc = airy_vis_check_model(model, catalog, kept, log, err);
 done:
   return rc;
 }
@@ -132,6 +121,7 @@ int airy_vis_model_from_setup(const airy_vis_setup *setup, int threads, const ai
     rc = airy_vis_beam_build(&setup->beam[i], NULL, (double[]){0, INFINITY}, model->frequency_hz,
                              model->channels, pool, &model->beam[i], err);
     TRY(airy_err_prefix(rc, err, "beam %" PRId64, i));
+    PRINT(pool, model->beam[i].name, "beam %" PRId64, i);
   }
   rc = build_sky(&setup->sky, threads, log, pool, model, err);
 done:

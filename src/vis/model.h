@@ -23,6 +23,7 @@ typedef struct {
   int products, product[4]; // in the output's order
   airy_vis_sky_model sky;
   bool pyuvsim_pol_angle;
+  bool pixels_as_points; // a map need not resolve the baselines' fringes
   airy_vis_method method;
   double tolerance; // 0 for the precision's own
 } airy_vis_model;

@@ -182,6 +182,10 @@ static void make_bench_sky(dice *d, int sources, random_setup *r) {
   }
 }
 
+static bool is_scalar(airy_beam_kind kind) {
+  return kind != AIRY_BEAM_SHORT_DIPOLE && kind != AIRY_BEAM_GRID;
+}
+
 void plain_make_job(dice *d, int antennas, random_setup *r) {
   airy_vis_setup *s = &r->setup;
   *s = (airy_vis_setup){.antennas = antennas,
@@ -189,7 +193,8 @@ void plain_make_job(dice *d, int antennas, random_setup *r) {
                         .beam_of = r->beam_of,
                         .beam = r->beam,
                         .pairs = r->pairs[0],
-                        .frequency_hz = r->frequency_hz};
+                        .frequency_hz = r->frequency_hz,
+                        .eop_path = "none"};
   s->latitude_rad = uniform(d, -1.5, 1.5);
   s->longitude_rad = uniform(d, -3, 3);
   s->height_m = 800;
@@ -208,4 +213,6 @@ void plain_make_job(dice *d, int antennas, random_setup *r) {
   for (int i = 0; i < s->beams; i++) make_bench_beam(d, r, i);
   for (int i = 0; i < s->channels; i++) r->frequency_hz[i] = i == 1 ? 1.25e8 : uniform(d, 1e8, 2e8);
   make_bench_sky(d, roll(d, 8, antennas > 20 ? 60 : MOST_SOURCES), r);
+  for (int i = 0; i < s->beams; i++) // only pyuvsim's convention has scalar beams see Q, U and V
+    s->pyuvsim_pol_angle |= s->sky.polarised && is_scalar(r->beam[i].kind);
 }

@@ -1,5 +1,5 @@
 // The sum of docs/vis.md written out plainly, on ERFA's own routines, and random set-ups for it.
-// Times must lie outside the Earth orientation table, where its values count as zero.
+// It takes the Earth orientation as zero, so a set-up's eop_path must be "none".
 #pragma once
 
 #include <complex.h>

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import (
+    DIPOLE,
     JD,
     RUN,
     airy,
@@ -37,7 +38,7 @@ def test_a_streamed_polarised_sky_agrees_with_the_cpu(precision, limit):
     stokes = np.random.default_rng(1).uniform(-1, 2, (4, 3, 3000))
     sources = write_sky(stokes, spectral_type="full", freq_array=[1.42e8, 1.12e8, 1.27e8])
     write_obsparam(sources=sources, polarization_array=[-8, -5])
-    write_telescope(write_beam())
+    write_telescope(write_beam(), DIPOLE)
     expected = simulate("--device", "cpu")
     for memory in ("1G", "600K"):
         assert (

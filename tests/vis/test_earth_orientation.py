@@ -60,9 +60,17 @@ def test_the_iers_s_file_gives_what_astropy_reads_in_it():
 def test_distant_predictions_get_a_warning():
     at(LAST_MEASURED + 60)
     assert said() == ""
-    at(LAST_MEASURED + 59, LAST_MEASURED + 60.01, LAST_ROW, LAST_ROW + 0.01)
+    at(LAST_MEASURED + 59, LAST_MEASURED + 60.01, LAST_ROW)
     assert "2 of the times lie over 60 days past the last measured" in said()
-    assert "1 of the times lie outside" in said()
+
+
+@pytest.mark.parametrize("mjd", [51543.99, LAST_ROW + 0.01])
+def test_a_time_outside_the_table_needs_another_or_none(mjd):
+    at(60000, mjd)
+    assert f"(MJD {mjd:.2f}) lies outside the Earth orientation table" in said(code=2)
+    assert said("--eop", "none") == ""
+    Path("zeros.txt").write_text("40000 0 0 0\n70000 0 0 0\n")
+    assert np.array_equal(simulate("--eop", "none"), simulate("--eop", "zeros.txt"))
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
@@ -103,9 +111,7 @@ def test_the_settled_rows_are_those_of_version_0_1():
 
 
 @pytest.mark.parametrize("state", ["stopped", "finished"])
-@pytest.mark.parametrize(
-    ("mjd", "renewed"), [(61253, False), (61253.01, True), (61763, True), (61763.01, False)]
-)
+@pytest.mark.parametrize(("mjd", "renewed"), [(61253, False), (61253.01, True), (61763, True)])
 def test_version_0_1_s_files_are_continued_only_at_times_that_have_not_changed(state, mjd, renewed):
     """The archive has what that version wrote, for a settled time and one at the MJD."""
     shutil.unpack_archive(ROOT / "tests/released/earth_orientation_0_1.tar.xz")
@@ -120,3 +126,11 @@ def test_version_0_1_s_files_are_continued_only_at_times_that_have_not_changed(s
         words.append("--overwrite")
     assert ("found finished" in airy(*words).stderr) == (state == "finished" and not renewed)
     assert abs(visibilities(f"{state}-{mjd}.uvh5") - today).max() < 1e-11
+
+
+@pytest.mark.parametrize("state", ["stopped", "finished"])
+def test_nor_are_they_continued_without_the_table_that_they_used(state):
+    shutil.unpack_archive(ROOT / "tests/released/earth_orientation_0_1.tar.xz")
+    words = ["vis", "61763.01.yaml", "-o", f"{state}-61763.01.uvh5", "--resume"]
+    assert "lies outside" in airy(*words, code=2).stderr
+    assert "stand in for the Earth orientation" in airy(*words, "--eop", "none", code=2).stderr

@@ -228,6 +228,18 @@ OTHERS = {
         obsparam(time={"time_array": [59000.5], "integration_time": 1}),
         "59000.5 is no Julian date",
     ),
+    "MHz": (
+        obsparam(freq={"start_freq": 1400, "channel_width": 1, "Nfreqs": 2}),
+        "freq has a channel at 1400 Hz",
+    ),
+    "misplaced spectral index": (
+        telescope("{type: gaussian, sigma: 0.3}", more="spectral_index: -1.5"),
+        "spectral_index does not reach the GaussianBeam",
+    ),
+    "misplaced reference": (
+        telescope("{class: PolyBeam, beam_coeffs: [1]}", more="ref_freq: 150000000.0"),
+        "ref_freq does not reach the PolyBeam",
+    ),
     "repeated time": (
         obsparam(time={"time_array": [JD, JD], "integration_time": 1}),
         "time.time_array holds",

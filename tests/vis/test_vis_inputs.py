@@ -153,7 +153,7 @@ def test_a_galactic_map_is_points_at_its_pixel_centres(order):
     stokes = np.array([1, 0, 0, 0])[:, None, None] * brightness
     model = {"nside": 8, "hpx_inds": pixels, "hpx_order": order, "frame": "galactic"}
     write_obsparam(sources=write_sky(stokes, "Jy / sr", **model))
-    found = simulate()
+    found = simulate("--pixels-as-points")
     centres = SkyCoord(*HEALPix(8, order).healpix_to_lonlat(pixels), frame="galactic").icrs
     write_catalog(
         "RA_ICRS Dec_ICRS Flux", centres.ra.deg, centres.dec.deg, brightness * 4 * np.pi / 768
@@ -182,7 +182,7 @@ def test_galactic_q_and_u_count_from_galactic_north(as_map):
     write_telescope(DIPOLE, DIPOLE)
     if as_map:
         keys = {"nside": 1, "hpx_inds": pixels, "frame": "galactic", "unit": "Jy / sr"}
-        found = observe(stokes * 3 / np.pi, **keys)
+        found = observe(stokes * 3 / np.pi, "--pixels-as-points", **keys)
     else:
         copied = observe(stokes, "--pol-angle", "pyuvsim", skycoord=places)
         found = simulate()
@@ -243,5 +243,5 @@ def test_another_earth_orientation_table():
     simulate("--eop", "eop.txt")
     assert np.allclose(header("lst_array") - sidereal, np.pi / 86164.1, rtol=1e-6, atol=0)
     Path("eop.txt").write_text("50000 0 0 0\n50001 0 0 0\n")
-    result = airy("vis", "obsparam.yaml", "--dry-run", "--eop", "eop.txt")
-    assert "2 of the times lie outside the Earth orientation table" in result.stderr
+    result = airy("vis", "obsparam.yaml", "--dry-run", "--eop", "eop.txt", code=2)
+    assert "lies outside the Earth orientation table, MJD 50000 to 50001" in result.stderr

@@ -89,6 +89,7 @@ TEST(one_tiny_array_matches_the_plain_sum) {
     r.beam_of[i] = r.pairs[i][0] = i;
     r.pairs[i][1] = i * 2 % 5;
   }
+  r.setup.pyuvsim_pol_angle = true; // for the scalar beams
   r.setup.baselines = 5;
   r.setup.channels = 1;
   check_setup(1, false);

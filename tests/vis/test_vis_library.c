@@ -1,4 +1,6 @@
 // libairy through airy.h alone: the conventions in closed form, and the interface's promises.
+#include <stdio.h>
+
 #include "plain_vis.h"
 
 enum { XX, YY, XY, YX };
@@ -10,28 +12,43 @@ typedef struct {
   airy_vis_beam beam;
   double azimuth, zenith, iquv[4];
   bool pyuvsim_pol_angle;
+  const airy_vis_beam *other;      // the second antenna's, if it differs
+  const char *refusal;             // that is expected
   double complex own[4], cross[4]; // the result for the pairs (0, 0) and (0, 1)
+  char warning[400];               // the last
 } scene;
 
 static const double wavelength_m = 2;
+
+static void keep_warning(void *user, const char *text) {
+  scene *s = user;
+  snprintf(s->warning, sizeof s->warning, "%s", text);
+}
 
 static scene observe(scene s) {
   double ra, dec;
   airy_vis_setup setup = {
       .antennas = 2,
       .enu_m = (double[]){0, 0, 0, 1, 1, 1},
-      .beams = 1,
-      .beam = &s.beam,
+      .beam_of = (int32_t[]){0, 1},
+      .beams = 2,
+      .beam = (airy_vis_beam[]){s.beam, s.other ? *s.other : s.beam},
       .baselines = 2,
       .pairs = (int32_t[]){0, 0, 0, 1},
       .channels = 1,
       .frequency_hz = &(double){LIGHT_SPEED / wavelength_m},
       .sky = {.sources = 1, .ra_rad = &ra, .dec_rad = &dec, .polarised = true, .stokes_jy = s.iquv},
-      .pyuvsim_pol_angle = s.pyuvsim_pol_angle};
+      .pyuvsim_pol_angle = s.pyuvsim_pol_angle,
+      .eop_path = "none"};
   plain_position(&setup, PLAIN_JD, s.azimuth, s.zenith, &ra, &dec);
   airy_vis *vis;
   double complex out[8];
-  assert_ok(airy_vis_create(&setup, NULL, &vis, &err));
+  int rc = airy_vis_create(&setup, &(airy_settings){.warn = keep_warning, .user = &s}, &vis, &err);
+  if (s.refusal) {
+    assert_refused(rc, s.refusal);
+    return s;
+  }
+  assert_ok(rc);
   assert_ok(airy_vis_simulate(vis, 1, &(double){PLAIN_JD}, (double *)out, &err));
   airy_vis_free(vis);
   memcpy(s.own, out, sizeof s.own);
@@ -52,9 +69,77 @@ TEST(the_phase_leads_at_the_antenna_nearer_the_source) {
 }
 
 TEST(a_source_counts_only_above_the_horizon) {
-  assert_near(creal(observe((scene){.zenith = AIRY_PI / 2 - 1e-8, .iquv = {-2}}).own[XX]), -1,
+  scene s = observe((scene){.zenith = AIRY_PI / 2 - 1e-8, .iquv = {-2}});
+  assert_near(creal(s.own[XX]), -1, 1e-12);
+  assert_string_equal(s.warning, "");
+  s = observe((scene){.zenith = AIRY_PI / 2 + 1e-8, .iquv = {-2}});
+  assert_true(s.own[XX] == 0);
+  assert_non_null(strstr(s.warning, "no source is above the horizon"));
+}
+
+TEST(a_polarised_sky_needs_polarised_beams) {
+  airy_vis_beam dipole = {AIRY_BEAM_SHORT_DIPOLE}, dish = {AIRY_BEAM_AIRY, .diameter_m = 3};
+  for (int stokes = 1; stokes < 4; stokes++) {
+    scene s = {dipole, 1, 0.2, {2}, .other = &dish, .refusal = "AiryBeam has no real feed's"};
+    s.iquv[stokes] = 0.5;
+    observe(s);
+  }
+}
+
+// A short dipole times `gain`, in steps of 5 degrees of zenith angle.
+static airy_vis_beam sample_dipole(int rows, int columns, double step_deg, double gain,
+                                   double *efield) {
+  airy_vis_beam beam = {.kind = AIRY_BEAM_GRID,
+                        .efield = efield,
+                        .frequency_hz = {.count = 1, .first = LIGHT_SPEED / wavelength_m},
+                        .zenith_rad = {.count = rows, .step = AIRY_PI / 36},
+                        .azimuth_rad = {.count = columns, .step = step_deg * AIRY_PI / 180}};
+  for (int row = 0; row < rows; row++)
+    for (int column = 0; column < columns; column++) {
+      double up = cos(row * beam.zenith_rad.step), azimuth = column * beam.azimuth_rad.step;
+      double jones[] = {up * cos(azimuth), -sin(azimuth), up * sin(azimuth), cos(azimuth)};
+      for (int i = 0; i < 4; i++) {
+        *efield++ = gain * jones[i];
+        *efield++ = 0;
+      }
+    }
+  return beam;
+}
+
+static double efields[2][19 * 73 * 8];
+
+TEST(a_grid_is_right_at_its_seam_and_its_edge_or_is_refused) {
+  const struct {
+    int rows, columns;
+    double step_deg;
+    const char *refusal;
+  } grids[] = {{19, 72, 5},
+               {19, 73, 5},
+               {19, 72, 359. / 71},
+               {18, 72, 5},
+               {19, 71, 5, "expected the full circle"},
+               {17, 72, 5, "expected the zenith to the horizon"}};
+  for (int i = 0; i < COUNT_OF(grids); i++)
+    for (int side = -1; side <= 1; side += 2) {
+      scene s = {{AIRY_BEAM_SHORT_DIPOLE}, 0.04 * side, 1.53, {2}};
+      scene exact = observe(s);
+      s.beam = sample_dipole(grids[i].rows, grids[i].columns, grids[i].step_deg, 3, efields[0]);
+      s.refusal = grids[i].refusal;
+      s = observe(s);
+      if (!s.refusal) assert_near(plain_error(s.own, exact.own, 4), 0, 1e-5);
+    }
+}
+
+TEST(grids_are_scaled_to_their_peaks_unless_that_is_turned_off) {
+  airy_vis_beam weak = sample_dipole(19, 72, 5, 0.75, efields[1]);
+  scene s = {sample_dipole(19, 72, 5, 2, efields[0]), 1, 0.4, {2}, .other = &weak};
+  scene scaled = observe(s);
+  assert_non_null(strstr(scaled.warning, "beam 0 peaks at 2 and beam 1 at 0.75"));
+  s.beam.unscaled = weak.unscaled = true;
+  s = observe(s);
+  assert_string_equal(s.warning, "");
+  assert_near(cabs(s.own[XX] / scaled.own[XX] - 4) + cabs(s.cross[YY] / scaled.cross[YY] - 1.5), 0,
               1e-12);
-  assert_true(observe((scene){.zenith = AIRY_PI / 2 + 1e-8, .iquv = {-2}}).own[XX] == 0);
 }
 
 TEST(scalar_beams_have_their_widths) {
@@ -120,14 +205,17 @@ TEST(callbacks_warn_and_stop) {
   static double out[MOST_BASELINES * MOST_CHANNELS * 8];
   dice d = seeded(8);
   plain_make_job(&d, 3, &r);
+  r.setup.eop_path = NULL;
+  const double predicted_jd = 2461700.5;
   int warnings = 0;
   airy_vis *vis;
   assert_ok(airy_vis_create(
       &r.setup, &(airy_settings){.warn = count_warning, .stop = always, .user = &warnings}, &vis,
       &err));
-  assert_int_equal(airy_vis_simulate(vis, 1, &(double){PLAIN_JD}, out, &err), AIRY_ESTOPPED);
+  assert_int_equal(airy_vis_simulate(vis, 1, &predicted_jd, out, &err), AIRY_ESTOPPED);
   assert_int_equal(warnings, 1);
   assert_refused(airy_vis_simulate(vis, 1, &(double){60000}, out, &err), "no Julian date");
+  assert_refused(airy_vis_simulate(vis, 1, &(double){PLAIN_JD}, out, &err), "lies outside");
   airy_vis_free(vis);
 }
 
@@ -152,6 +240,9 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(the_phase_leads_at_the_antenna_nearer_the_source),
       cmocka_unit_test(a_source_counts_only_above_the_horizon),
+      cmocka_unit_test(a_polarised_sky_needs_polarised_beams),
+      cmocka_unit_test(a_grid_is_right_at_its_seam_and_its_edge_or_is_refused),
+      cmocka_unit_test(grids_are_scaled_to_their_peaks_unless_that_is_turned_off),
       cmocka_unit_test(scalar_beams_have_their_widths),
       cmocka_unit_test(a_dipole_is_blind_along_its_axis),
       cmocka_unit_test(polarisation_follows_the_iau_at_any_azimuth),

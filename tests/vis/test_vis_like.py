@@ -92,17 +92,21 @@ def test_like_refuses_a_damaged_header(name, index, value, message):
 
 
 @pytest.mark.parametrize("old", [False, True])
-def test_like_warns_if_the_files_feeds_point_the_other_way(old):
+def test_like_turns_dipoles_as_the_file_has_them_unless_they_are_told_otherwise(old):
     write_telescope(more="x_orientation: north")
-    simulate()
+    expected = simulate()
     Path("out.uvh5").rename("real.uvh5")
     if old:
         with h5py.File("real.uvh5", "a") as file:
             del file["Header/feed_angle"]
             file["Header/x_orientation"] = np.bytes_("NORTH")
-    run = [*RUN, "--like", "real.uvh5", "--dry-run"]
+    run = ["vis", "obsparam.yaml", "--like", "real.uvh5", "--dry-run"]
     assert "warning" not in airy(*run).stderr
     write_telescope()
+    assert "warning" not in airy(*run).stderr
+    assert error(simulate("--like", "real.uvh5"), expected) < 1e-8
+    assert not header("feed_angle")[:, 0].any()
+    write_telescope(more="x_orientation: east")
     assert "feed x at 90 degrees from north, but real.uvh5 at 0" in airy(*run).stderr
 
 
@@ -146,14 +150,14 @@ def test_a_pattern_streams_one_file_for_each_channel():
     stokes[0] = np.random.default_rng(1).uniform(1, 9, (4, 48))
     write_maps(stokes, {"sky.skyh5": ([0, 1, 2], CHANNELS_HZ)})
     write_obsparam(sources={"catalog": "sky.skyh5"})
-    expected = simulate()
+    expected = simulate("--pixels-as-points")
     folder = Path("set [1]")
     folder.mkdir()
     files = {folder / f"fch{9 - i}.skyh5": ([i], [hz]) for i, hz in enumerate([*CHANNELS_HZ, 2e8])}
     write_maps(stokes, files)
     write_obsparam(sources={"catalog": "fch*.skyh5"})
     Path("obsparam.yaml").rename(folder / "obsparam.yaml")
-    run = ["vis", folder / "obsparam.yaml", "-o", "out.uvh5", "--overwrite"]
+    run = ["vis", folder / "obsparam.yaml", "-o", "out.uvh5", "--overwrite", "--pixels-as-points"]
     airy(*run, ranks=2)
     with h5py.File("out.uvh5") as file:
         assert np.array_equal(file["Data/visdata"], expected)

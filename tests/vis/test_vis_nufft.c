@@ -120,6 +120,7 @@ TEST(one_tiny_array_matches_the_matrix_path) {
   while (r.setup.beams != 1 || r.setup.baselines < 8 || r.setup.sky.sources > 200);
   r.setup.channels = 1;
   r.beam[0] = (airy_vis_beam){.kind = AIRY_BEAM_UNIFORM};
+  r.setup.pyuvsim_pol_angle = true; // for the scalar beam
   shape_array(&d, TILTED, 1);
   check_setup(2, TILTED, 1e-4);
 }

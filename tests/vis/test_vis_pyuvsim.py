@@ -114,6 +114,7 @@ def test_feeds_in_ant_str_pick_products():
 
 @pytest.mark.parametrize(("nside", "order"), [(1, "ring"), (4, "nested")])
 def test_healpix_beam(nside, order):
+    """Of a beam that is smooth at the zenith in the file's basis, which pyuvsim always keeps."""
     write_catalog("RA_ICRS Dec_ICRS Flux", *random_sources(400))
     write_telescope(write_healpix_beam(nside, order), DIPOLE)
     assert_same_as_pyuvsim()
@@ -197,6 +198,8 @@ def test_subbands_with_nan():
     stokes = np.zeros((4, 7, 60))
     stokes[0] = rng.uniform(1, 2, (7, 60))
     stokes[0, rng.uniform(0, 1, (7, 60)) < np.linspace(0, 0.8, 60)] = np.nan
+    stokes[0, 0, 1::2], stokes[0, 1, ::2] = 1.2, 1.7  # each has a band below the channels
+    stokes[0, 5, 1::3], stokes[0, 6, ::3], stokes[0, 6, 2::3] = 1.4, 1.1, 1.9  # and one above
     bands = np.array([1.0, 1.07, 1.2, 1.27, 1.33, 1.45, 1.7]) * 1e8
     edges = [bands - 1e6, bands + 1e6]
     sources = write_sky(stokes, spectral_type="subband", freq_array=bands, freq_edge_array=edges)
@@ -214,4 +217,4 @@ def test_partial_healpix_map(unit):
     write_obsparam(
         sources=write_sky(stokes, unit, spectral_type="full", freq_array=CHANNELS_HZ, **model)
     )
-    assert_same_as_pyuvsim()
+    assert_same_as_pyuvsim("--pixels-as-points")

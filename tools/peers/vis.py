@@ -232,7 +232,8 @@ def write_inputs(job: Job, folder: Path) -> None:
 
 
 def run_airy(folder: Path, cores: int) -> float:
-    inputs = [folder / "obsparam.yaml", "--eop", folder / "eop.txt"]
+    inputs: list[Path | str] = [folder / "obsparam.yaml", "--eop", folder / "eop.txt"]
+    inputs.append("--pixels-as-points")  # as the peers take a map
     return time_airy("vis", *inputs, output=folder / "out.uvh5", cores=cores)
 
 

@@ -145,15 +145,16 @@ typedef struct {
   int64_t samples;
 } airy_vis_grid_axis;
 
-// In steps from the first sample, and clamped to the last.
+// In steps from the first sample, up to one beyond each end.
 DEVICE double airy_vis_grid_position(airy_vis_grid_axis axis, double angle) {
-  double at = (angle - axis.first_rad) * axis.per_rad, last = (double)(axis.samples - 1);
-  return at < 0 ? 0 : at > last ? last : at;
+  double at = (angle - axis.first_rad) * axis.per_rad, end = (double)axis.samples;
+  return at < -1 ? -1 : at > end ? end : at;
 }
 
+// Beyond the samples, the first and last cells' polynomials go on.
 DEVICE int airy_vis_grid_cell(airy_vis_grid_axis axis, double position) {
   double last = (double)(axis.samples - 2);
-  return (int)(position < last ? position : last);
+  return (int)(position < 0 ? 0 : position < last ? position : last);
 }
 
 // `width` is 4 for a cubic and 2 for a line.
@@ -164,6 +165,16 @@ DEVICE double airy_vis_grid_weight(int width, int tap, double t) {
 // Into the turn that starts at `wrap_rad`.
 DEVICE double airy_vis_wrapped(double azimuth_rad, double wrap_rad) {
   return azimuth_rad - AIRY_VIS_TURN * floor((azimuth_rad - wrap_rad) * (1 / AIRY_VIS_TURN));
+}
+
+// Takes a Jones matrix to Ludwig's third basis, given its azimuth, or back with the sine negated.
+DEVICE void airy_vis_turn_jones(double *jones, double cosine, double sine) {
+  for (int feed = 0; feed < AIRY_VIS_JONES; feed += 4)
+    for (int part = feed; part < feed + 2; part++) {
+      double first = jones[part], second = jones[part + 2];
+      jones[part] = first * cosine - second * sine;
+      jones[part + 2] = first * sine + second * cosine;
+    }
 }
 
 // A ring of HEALPix pixels, from the north pole to the end of the equatorial belt, and the two
@@ -242,6 +253,7 @@ typedef struct {
   int64_t formula;        // an airy_vis_formula
   int64_t x_north, terms; // of an analytic beam
   int64_t nside;          // of a HEALPix beam, or 0
+  int64_t ludwig_basis;   // its planes are in that
   int64_t width;          // of a grid's stencil
   airy_vis_grid_axis zenith, azimuth;
   double wrap_rad;

@@ -129,16 +129,17 @@ DEVICE void look_up(airy_vis_gpu_beam beam, GLOBAL const airy_vis_gpu_channel *c
   j[1] = airy_vis_feed_of(sum[4], sum[5], sum[6], sum[7]);
 }
 
-DEVICE void look_up_pixels(int64_t nside, GLOBAL const airy_vis_gpu_channel *channel,
+DEVICE void look_up_pixels(airy_vis_gpu_beam beam, GLOBAL const airy_vis_gpu_channel *channel,
                            GLOBAL const double *planes, double zenith_rad, double azimuth_rad,
                            airy_vis_feed *j) {
-  airy_vis_pixel_stencil near = airy_vis_pixel_stencil_at(nside, zenith_rad, azimuth_rad);
+  airy_vis_pixel_stencil near = airy_vis_pixel_stencil_at(beam.nside, zenith_rad, azimuth_rad);
   double sum[8] = {0, 0, 0, 0, 0, 0, 0, 0};
   for (int tap = 0; tap < channel->taps; tap++)
     for (int k = 0; k < 4; k++)
       for (int part = 0; part < 8; part++)
         sum[part] += channel->weight[tap] * near.weight[k] *
                      planes[channel->start[tap] + near.pixel[k] * 8 + part];
+  if (beam.ludwig_basis) airy_vis_turn_jones(sum, cos(azimuth_rad), -sin(azimuth_rad));
   j[0] = airy_vis_feed_of(sum[0], sum[1], sum[2], sum[3]);
   j[1] = airy_vis_feed_of(sum[4], sum[5], sum[6], sum[7]);
 }
@@ -204,7 +205,7 @@ KERNEL find_jones(airy_vis_kernel_block block, GLOBAL const double *batch,
     if (beam.formula != AIRY_VIS_NO_FORMULA)
       apply_formula(beam, tuned, planes, pattern, source, j);
     else if (beam.nside)
-      look_up_pixels(beam.nside, tuned, planes, zenith_rad, azimuth_rad, j);
+      look_up_pixels(beam, tuned, planes, zenith_rad, azimuth_rad, j);
     else
       look_up(beam, tuned, planes, zenith_rad, azimuth_rad, j);
     for (int feed = 0; feed < 2; feed++) {

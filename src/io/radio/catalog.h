@@ -1,6 +1,8 @@
 // A sky model as its file states it: point sources or HEALPix pixels, and their spectra.
 #pragma once
 
+#include <math.h>
+
 #include "io/hdf5/h5.h"
 #include "mpi/lockstep.h"
 
@@ -29,6 +31,11 @@ typedef struct {
   hid_t dataset;
   airy_h5_scope scope;
 } airy_catalog;
+
+// HEALPix's mark for a pixel with no data, which healpy calls UNSEEN. It stands for NaN.
+static inline bool airy_catalog_is_blank(const airy_catalog *catalog, double value) {
+  return catalog->nside && fabs(value + 1.6375e30) <= 1.6375e25;
+}
 
 // Arrays live in the pool, and `path` is borrowed. Close the catalogue even after a failure.
 int airy_catalog_read_text(const char *path, airy_pool *pool, airy_catalog *catalog, airy_err *err);

@@ -1,10 +1,13 @@
 #include "io/radio/uvh5.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "core/base.h"
+#include "io/file.h"
 #include "io/text/ascii.h"
 
 enum { ANT_1, ANT_2, UVW, TIME, INTEGRATION, LST, APPARENT_RA, ROW_ARRAYS };
@@ -17,6 +20,8 @@ const char *const airy_uvh5_filled[] = {"Header/ant_1_array",
                                         "Header/phase_center_app_ra",
                                         AIRY_UVH5_DATA,
                                         NULL};
+
+static const char pol_convention[] = "Header/pol_convention";
 
 enum {
   ROWS_A_WRITE = 1 << 16,
@@ -145,6 +150,11 @@ static int add_scalars(hid_t file, const airy_uvh5_header *h, const char *histor
                             err));
 done:
   return rc;
+}
+
+static int add_pol_convention(hid_t file, airy_err *err) {
+  return airy_h5_add_texts(file, pol_convention, (const char *[]){"sum"},
+                           as_ascii((airy_h5_dataset){0}), err);
 }
 
 static int add_antennas(hid_t file, const airy_uvh5_header *h, airy_pool *pool, airy_err *err) {
@@ -276,6 +286,7 @@ int airy_uvh5_create(const char *path, const airy_uvh5_header *header, const air
   TRY(airy_h5_create(path, &file, err));
   TRY(airy_stamp_write_h5(file, stamp, err));
   TRY(add_scalars(file, header, history, err));
+  TRY(add_pol_convention(file, err));
   TRY(add_antennas(file, header, &pool, err));
   TRY(add_spectrum(file, header, &pool, err));
   TRY(add_rows(file, header, &pool, err));
@@ -283,6 +294,27 @@ int airy_uvh5_create(const char *path, const airy_uvh5_header *header, const air
 done:
   airy_pool_free(&pool);
   return airy_h5_close(file, path, rc, err);
+}
+
+int airy_uvh5_has_pol_convention(const char *path, bool *has, airy_err *err) {
+  airy_h5_scope scope = {0};
+  hid_t file;
+  int rc = airy_h5_open(path, &scope, &file, err);
+  if (!rc) *has = airy_h5_has(file, pol_convention);
+  airy_h5_release(&scope);
+  return rc;
+}
+
+int airy_uvh5_add_pol_convention(const char *path, airy_err *err) {
+  hid_t file = -1;
+  int fd = -1, rc = airy_h5_open_shared(airy_comm_alone(), path, &file, err);
+  if (!rc) rc = add_pol_convention(file, err);
+  TRY(airy_h5_close(file, path, rc, err));
+  TRY(airy_file_open(path, &fd, &(int64_t){0}, err));
+  NEED(!fdatasync(fd), AIRY_ERUN, "%s: %s", path, strerror(errno));
+done:
+  if (fd >= 0) close(fd);
+  return rc;
 }
 
 static int allocate(const char *path, const airy_uvh5_header *header, airy_uvh5 **out,

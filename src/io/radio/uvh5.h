@@ -39,20 +39,29 @@ typedef struct {
 typedef struct {
   int64_t count, *antenna_number[2];
   double *utc_jd, *integration_s;
-  bool phased;
-  double x_angle_rad; // of the first antenna's feed x, from north; NaN if the file does not say
 } airy_uvh5_columns;
 
+typedef struct {
+  bool phased;             // some row is
+  const char **mount_type; // [antenna]; NULL if the file does not say
+  double x_angle_rad; // of the first antenna's feed x, from north; NaN if the file does not say
+} airy_uvh5_pointing;
+
 // Of any UVH5 file: fills in the site, the antennas' names, numbers and places, the channels and
-// the products, and gives its rows.
+// the products, and gives its rows and where it points.
 int airy_uvh5_read_header(const char *path, airy_pool *pool, airy_pool *row_pool,
-                          airy_uvh5_header *header, airy_uvh5_columns *rows, airy_err *err);
+                          airy_uvh5_header *header, airy_uvh5_columns *rows,
+                          airy_uvh5_pointing *pointing, airy_err *err);
 
 int64_t airy_uvh5_bytes(const airy_uvh5_header *header);
 
 // By one rank. Writes all but the visibilities and, unless rows are listed, their values.
 int airy_uvh5_create(const char *path, const airy_uvh5_header *header, const airy_stamp *stamp,
                      airy_err *err);
+
+// By one rank, on a closed file. A created file says that xx + yy is Stokes I.
+int airy_uvh5_has_pol_convention(const char *path, bool *has, airy_err *err);
+int airy_uvh5_add_pol_convention(const char *path, airy_err *err);
 
 #define AIRY_UVH5_DATA "Data/visdata"
 

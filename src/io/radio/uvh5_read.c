@@ -1,12 +1,15 @@
 // The header of any UVH5 file, old or new.
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "core/base.h"
 #include "io/radio/feeds.h"
 #include "io/radio/uvh5.h"
+
+#define CATALOG "Header/phase_center_catalog"
 
 typedef struct {
   const char *path;
@@ -125,12 +128,65 @@ done:
   return rc;
 }
 
-static bool is_phased(const reader *r) {
-  airy_phrase type = {""};
-  airy_err ignored;
-  if (airy_h5_read_text(r->file, "Header/phase_center_catalog/0/cat_type", &type, &ignored))
-    airy_h5_read_text(r->file, "Header/phase_type", &type, &ignored);
-  return airy_words_find((const char *[]){"phased", "sidereal", "ephem", NULL}, type.text) >= 0;
+static int by_id(const void *a, const void *b) {
+  return AIRY_ORDER(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+// An entry is a group under its ID, and only those that rows use count.
+static int search_catalog(const reader *r, int64_t rows, bool *phased, airy_err *err) {
+  int rc;
+  int64_t *id;
+  TRY(read_wholes(r, "Header/phase_center_id_array", rows, &id, err));
+  int64_t count = 1;
+  for (int64_t i = 1; i < rows; i++)
+    if (id[i] != id[count - 1]) id[count++] = id[i];
+  qsort(id, count, sizeof *id, by_id);
+  for (int64_t i = 0; i < count && !*phased; i++) {
+    if (i && id[i] == id[i - 1]) continue;
+    airy_phrase type, name = airy_text_print(CATALOG "/%" PRId64 "/cat_type", id[i]);
+    TRY(airy_h5_read_text(r->file, name.text, &type, err));
+    *phased = strcmp(type.text, "unprojected") != 0;
+  }
+done:
+  return rc;
+}
+
+// The path of the catalogue's entry at an index. False past the last.
+static bool name_entry(hid_t catalog, hsize_t index, airy_phrase *name) {
+  airy_phrase leaf;
+  if (H5Lget_name_by_idx(catalog, ".", H5_INDEX_NAME, H5_ITER_INC, index, leaf.text,
+                         sizeof leaf.text, H5P_DEFAULT) < 0)
+    return false;
+  *name = airy_text_print(CATALOG "/%s", leaf.text);
+  return true;
+}
+
+// The oldest files have one phase_type. The next have a line of JSON under each centre's name.
+static int find_phasing(const reader *r, int64_t rows, bool *phased, airy_err *err) {
+  int rc;
+  airy_h5_scope scope = {0};
+  airy_phrase name, text = {""};
+  airy_h5_target place;
+  TRY(airy_h5_resolve(r->file, CATALOG, &place, err));
+  if (!place.found) {
+    if (airy_h5_has(r->file, "Header/phase_type"))
+      TRY(airy_h5_read_text(r->file, "Header/phase_type", &text, err));
+    *phased = !strcmp(text.text, "phased");
+    goto done;
+  }
+  hid_t catalog = airy_h5_keep(&scope, H5Gopen2(place.group, place.leaf, H5P_DEFAULT));
+  for (hsize_t i = 0; !*phased && name_entry(catalog, i, &name); i++) {
+    if (airy_h5_rank(r->file, name.text) < 0) {
+      rc = search_catalog(r, rows, phased, err);
+      break;
+    }
+    TRY(airy_h5_read_text(r->file, name.text, &text, err));
+    *phased = !strstr(text.text, "\"unprojected\"") && !strstr(text.text, "\"unphased\"");
+  }
+done:
+  airy_h5_release(&scope);
+  airy_h5_target_clear(&place);
+  return rc;
 }
 
 static double find_x_angle(const reader *r) {
@@ -150,7 +206,8 @@ static double find_x_angle(const reader *r) {
 }
 
 int airy_uvh5_read_header(const char *path, airy_pool *pool, airy_pool *row_pool,
-                          airy_uvh5_header *header, airy_uvh5_columns *rows, airy_err *err) {
+                          airy_uvh5_header *header, airy_uvh5_columns *rows,
+                          airy_uvh5_pointing *pointing, airy_err *err) {
   int rc;
   airy_h5_scope scope = {0};
   reader r = {.path = path, .pool = pool};
@@ -158,14 +215,18 @@ int airy_uvh5_read_header(const char *path, airy_pool *pool, airy_pool *row_pool
   TRY(read_site(&r, header, err));
   TRY(read_antennas(&r, header, err));
   TRY(read_spectrum(&r, header, err));
+  *pointing = (airy_uvh5_pointing){0};
+  if (airy_h5_has(r.file, "Header/mount_type"))
+    TRY(airy_h5_read_texts(r.file, "Header/mount_type", header->antennas, pool,
+                           &pointing->mount_type, err));
   r.pool = row_pool;
   TRY(count_stated(&r, "Header/time_array", "Header/Nblts", &rows->count, err));
   TRY(read_reals(&r, "Header/time_array", rows->count, 0, &rows->utc_jd, err));
   TRY(read_reals(&r, "Header/integration_time", rows->count, 0, &rows->integration_s, err));
   TRY(read_wholes(&r, "Header/ant_1_array", rows->count, &rows->antenna_number[0], err));
   TRY(read_wholes(&r, "Header/ant_2_array", rows->count, &rows->antenna_number[1], err));
-  rows->phased = is_phased(&r);
-  rows->x_angle_rad = find_x_angle(&r);
+  TRY(find_phasing(&r, rows->count, &pointing->phased, err));
+  pointing->x_angle_rad = find_x_angle(&r);
 done:
   airy_h5_release(&scope);
   return rc;

@@ -150,6 +150,7 @@ const airy_vis_analytic_type airy_vis_analytic_types[] = {
      .type_name = "short_dipole",
      .formula = AIRY_VIS_SHORT_DIPOLE,
      .dipoles = true,
+     .polarised = true,
      .skips_zenith_rad = true},
     {.kind = AIRY_BEAM_CHEBYSHEV,
      .class_name = "PolyBeam",

@@ -10,16 +10,21 @@ typedef struct airy_vis_analytic_type airy_vis_analytic_type;
 
 // A sampled beam's planes. An analytic beam's coefficients, if it has any, are the one plane.
 typedef struct {
-  int64_t nside; // of a HEALPix beam, whose planes are [pixel in ring order][AIRY_VIS_JONES]
+  int64_t nside;     // of a HEALPix beam, whose planes are [pixel in ring order][AIRY_VIS_JONES]
+  bool ludwig_basis; // those planes are in it; see pixels.c
   airy_vis_grid_axis zenith, azimuth;
+  bool extrapolated;  // the samples stop short of the zenith or the horizon
+  bool uneven_seam;   // their last azimuth is not one step before the first
   double wrap_rad;    // azimuths are brought into the turn that starts here
   int64_t plane_size; // doubles in [zenith place][azimuth place][AIRY_VIS_JONES]
   int64_t plane_count;
   const double *planes; // [plane][plane_size]
   airy_taps *taps;      // [channel]
+  double *peak;         // [channel], that the samples were divided by; NULL if they were not
 } airy_vis_beam_grid;
 
 typedef struct {
+  const char *name;                       // for messages; set by the model's maker
   airy_vis_beam given;                    // without its arrays
   const airy_vis_analytic_type *analytic; // NULL for a sampled beam
   bool scalar;                            // all four elements are the same
@@ -57,6 +62,7 @@ struct airy_vis_analytic_type {
   int formula;           // an airy_vis_formula
   bool scalar;           // the formula calls only airy_vis_set_scalar
   bool dipoles;          // the feeds must point east and north, and the formula reads x_north
+  bool polarised;        // the formula has real feeds' response to Q, U and V
   bool reads_pattern;    // the formula reads airy_vis_pattern, up to a = scale
   bool skips_zenith_rad; // the formula never reads it, which spares the CPU an arctangent
 };

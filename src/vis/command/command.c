@@ -7,6 +7,7 @@
 
 typedef struct {
   int method, pol_angle;
+  bool pixels_as_points;
   double tolerance;
   const char *eop_path, *like_path;
   airy_vis_noise noise;
@@ -25,9 +26,12 @@ static const airy_opt options[] = {
      .help = "of a NUFFT [1e-9, or 1e-6 in single]"},
     {"pol-angle", AIRY_OPT_CHOICE, AT(pol_angle), "iau",
      .choices = (const char *const[]){"iau", "pyuvsim", NULL},
-     .help = "pyuvsim mirrors polarisation angles"},
+     .help = "pyuvsim mirrors polarisation angles, and takes any beam for a polarised sky"},
+    {"pixels-as-points", AIRY_OPT_FLAG, AT(pixels_as_points), .role = AIRY_OPT_LIMIT,
+     .help = "take a map's pixels as point sources, however long the baselines"},
     {"eop", AIRY_OPT_TEXT, AT(eop_path), .value = "FILE",
-     .help = "Earth orientation: finals2000A.all, or rows of MJD, xp, yp and UT1-UTC [built in]",
+     .help =
+         "Earth orientation: finals2000A.all, rows of MJD, xp, yp and UT1-UTC, or none [built in]",
      .role = AIRY_OPT_FILES},
     {"like", AIRY_OPT_TEXT, AT(like_path), .value = "FILE.uvh5",
      .help = "take the antennas, baselines, times and channels from its header",
@@ -62,6 +66,7 @@ static int start(const airy_ctx *ctx, const config *c, void **job, airy_err *err
   HAVE_MEMORY(*job);
   airy_vis_model *model = &((airy_vis_job *)*job)->model;
   model->pyuvsim_pol_angle = c->pol_angle;
+  model->pixels_as_points = c->pixels_as_points;
   model->method = (airy_vis_method)c->method;
   model->tolerance = c->tolerance;
 done:
@@ -76,6 +81,7 @@ static int read_job(airy_ctx *ctx, const airy_request *request, airy_inputs *inp
   NEED(c->noise.sefd_jy || !(c->noise.seed || c->noise.spectral_index), AIRY_EINPUT,
        "--seed and --sefd-index need --sefd, which turns noise on");
   airy_vis_observation *observation = *job;
+  observation->log = &ctx->log;
   observation->job.compares = request->dry;
   observation->job.noise = c->noise;
   observation->job.noise.header = &observation->header;

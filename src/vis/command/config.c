@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "io/file.h"
+#include "vis/checks.h"
 #include "vis/command/observation.h"
 
 int airy_vis_obsparam_file(airy_vis_obsparam *r, const airy_yaml *node, const char **path,
@@ -121,7 +122,7 @@ static int read_sections(airy_vis_obsparam *r, const char *path, const char *eop
   TRY(airy_inputs_add(r->inputs, path, err));
   TRY(airy_yaml_read(path, &r->scratch, &root, err));
   TRY(airy_yaml_check_keys(root, keys, NULL, err));
-  if (eop_path) TRY(airy_inputs_add(r->inputs, eop_path, err));
+  if (eop_path && !airy_vis_eop_is_none(eop_path)) TRY(airy_inputs_add(r->inputs, eop_path, err));
   TRY(airy_vis_eop_read(eop_path, r->pool, &r->model->site.eop, err));
   r->header->phase_centre_name = "unprojected";
   TRY(airy_vis_obsparam_name(r, airy_yaml_get(root, "cat_name"), &r->header->phase_centre_name,
@@ -141,14 +142,6 @@ done:
   return rc;
 }
 
-// A file of --eop is an input itself, but the built-in table changes with airy's version.
-static void note_built_in_eop(const airy_vis_job *job, airy_inputs *inputs) {
-  uint32_t checksum = airy_vis_eop_checksum(&job->model.site.eop, job->utc_jd, job->times);
-  airy_inputs_note_new(inputs, airy_text_print("Earth orientation %08" PRIx32, checksum).text);
-  if (airy_vis_eop_was_renewed(job->utc_jd, job->times))
-    airy_inputs_note_change(inputs, "the Earth orientation table has been renewed");
-}
-
 int airy_vis_observation_read(airy_ctx *ctx, const char *obsparam, const char *eop_path,
                               const char *like_path, airy_inputs *inputs,
                               airy_vis_observation *observation, airy_err *err) {
@@ -164,13 +157,12 @@ int airy_vis_observation_read(airy_ctx *ctx, const char *obsparam, const char *e
   airy_vis_sky_cuts cuts = {0};
   airy_vis_kept_sources kept;
   TRY(airy_lockstep_meet(&inputs->step, read_sections(&r, obsparam, eop_path, &cuts, err), err));
-  if (!eop_path) note_built_in_eop(&observation->job, inputs);
   TRY(airy_vis_apply_cuts(ctx->comm, &observation->catalog, &cuts, r.pool, &kept, err));
   rc = airy_vis_model_add_sky(r.model, &observation->catalog, &kept, ctx->settings.threads, r.log,
                               r.pool, err);
-  rc = airy_agree(ctx->comm, rc, err);
-  // A run that was stopped while Q and U were not turned must not be continued.
-  if (r.model->sky.twice_psi) airy_inputs_note(inputs, "galactic north");
+  TRY(airy_agree(ctx->comm, rc, err));
+  airy_vis_warn_of_empty_sky(r.model, r.header->utc_jd, r.header->times, r.log);
+  airy_vis_obsparam_note_changes(&r, eop_path, &kept);
   if (r.model->sky.streamed) {
     airy_inputs_watch(inputs, observation->catalog.path);
   } else {

@@ -9,6 +9,9 @@
 enum { ARRAY, START, END, COUNT, WIDTH, LENGTH, OTHER_LENGTH, KEYS };
 enum { MOST_SAMPLES = 10000000 };
 
+// No array observes below this, and a frequency that is meant in MHz or GHz lies there.
+static const double least_frequency_hz = 1e5;
+
 typedef struct {
   const char *const *keys;      // by their role; then any others that are known
   double per_sample_unit[KEYS]; // a key's value for one unit of the samples; 0 if there is no key
@@ -143,7 +146,9 @@ static void warn_of_surplus(const airy_vis_obsparam *r, const axis *a) {
                         [LENGTH] = length,          [OTHER_LENGTH] = length};
   for (int key = START; key < KEYS; key++)
     if (a->given[key] && fabs(a->given[key] - found[key]) > a->rules->tolerance)
-      airy_warn(r->log, "%s is %s, but the keys that rank above it give %.15g, which is used",
+      airy_warn(r->log,
+                "%s is %s, but the keys that rank above it give %.15g, which is used; remove the "
+                "key that is wrong",
                 airy_yaml_place(a->node[key]).text, a->node[key]->text, found[key] * scale[key]);
 }
 
@@ -202,6 +207,10 @@ int airy_vis_obsparam_frequencies(airy_vis_obsparam *r, const airy_yaml *section
   int rc;
   axis a = {.rules = &rules, .section = section};
   TRY(read_axis(r, &a, false, err));
+  for (int64_t i = 0; i < a.count; i++)
+    NEED_AT(a.sample[i] >= least_frequency_hz, section,
+            "has a channel at %g Hz, expected %g or more; frequencies are in Hz, not MHz",
+            a.sample[i], least_frequency_hz);
   const airy_yaml *windows = airy_yaml_get(section, "Nspws");
   TRY(airy_yaml_choice(windows, (const char *[]){"1", NULL}, &(int){0}, err));
   r->header->channels = a.count;

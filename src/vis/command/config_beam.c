@@ -10,6 +10,8 @@ const char *const airy_vis_mount_types[] = {
     "fixed",  "alt-az", "equatorial", "orbiting", "x-y", "alt-az+nasmyth-r", "alt-az+nasmyth-l",
     "phased", "other",  NULL};
 
+const char *const airy_vis_beam_only_keys[] = {"ref_freq", "spectral_index", NULL};
+
 #define FEED_KEYS "mount_type", "x_orientation", "feed_angle", "feed_array"
 
 // NULL if no row has this name.
@@ -84,6 +86,22 @@ done:
   return rc;
 }
 
+// The beam would take its default in place of a value that seems meant for it.
+static int check_misplaced_keys(const airy_yaml *node, const airy_yaml *telescope,
+                                const airy_vis_analytic_type *analytic, airy_err *err) {
+  int rc = AIRY_OK;
+  for (const char *const *key = airy_vis_beam_only_keys; *key; key++) {
+    const airy_yaml *above = airy_yaml_get(telescope, *key);
+    double value = 0;
+    if (airy_yaml_get(node, *key) || airy_words_find(analytic->keys, *key) < 0) continue;
+    TRY(airy_yaml_number(above, &value, err));
+    NEED_AT(value == 0, above, "does not reach the %s at %s; move it there", analytic->class_name,
+            airy_yaml_place(node).text);
+  }
+done:
+  return rc;
+}
+
 static int read_feeds(airy_vis_obsparam *r, const airy_yaml *node, const airy_yaml *telescope,
                       airy_vis_beam_entry *entry, airy_err *err) {
   int rc, north = 0, feed[2] = {0, 1};
@@ -92,6 +110,10 @@ static int read_feeds(airy_vis_obsparam *r, const airy_yaml *node, const airy_ya
   TRY(airy_yaml_choice(side, airy_feed_sides, &north, err));
   TRY(airy_yaml_list(airy_yaml_get(node, "feed_array"), &r->scratch, &names, err));
   TRY(airy_yaml_list(airy_yaml_get(node, "feed_angle"), &r->scratch, &angles, err));
+  // An analytic beam that is not told otherwise points as the antennas of --like's file do.
+  entry->follows_like = r->like_path && entry->analytic && !side && !angles &&
+                        fabs(cos(r->like.x_angle_rad)) > M_SQRT1_2;
+  if (entry->follows_like) north = 1;
   int count = names && names->count == 1 ? 1 : 2;
   if (names) EXPECT(names->count == count, names, "one or two feeds");
   if (angles) EXPECT(angles->count == count, angles, "one angle for each feed");
@@ -137,6 +159,8 @@ int airy_vis_obsparam_beam(airy_vis_obsparam *r, const airy_yaml *node, const ai
   TRY(airy_yaml_flag(airy_yaml_get(node, "include_cross_pols"), &(bool){0}, err));
   if (mount >= 0) entry->mount = airy_vis_mount_types[mount];
   airy_vis_beam_keys keys = {.own = node, .telescope = telescope, .pool = &r->scratch};
+  if (entry->analytic && entry->analytic->keys)
+    TRY(check_misplaced_keys(node, telescope, entry->analytic, err));
   if (entry->analytic && entry->analytic->read)
     TRY(entry->analytic->read(&keys, &entry->beam, err));
   entry->range = airy_yaml_get(node, "freq_range");

@@ -1,5 +1,6 @@
 // --like: the antennas, rows and channels of a UVH5 file.
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "core/base.h"
@@ -74,10 +75,7 @@ int airy_vis_obsparam_like(airy_vis_obsparam *r, const airy_yaml *layout, airy_e
   airy_uvh5_columns columns;
   const char *path = r->layout_path = r->like_path;
   TRY(airy_inputs_add(r->inputs, path, err));
-  TRY(airy_uvh5_read_header(path, r->pool, &pool, r->header, &columns, err));
-  if (columns.phased)
-    airy_warn(r->log, "%s is phased, but the output is unprojected; phase it with pyuvdata", path);
-  r->like_x_angle_rad = columns.x_angle_rad;
+  TRY(airy_uvh5_read_header(path, r->pool, &pool, r->header, &columns, &r->like, err));
   int32_t twins[2];
   TRY(airy_vis_obsparam_number_antennas(r, twins, err));
   NEED(twins[0] < 0, AIRY_EINPUT, "%s: Header/antenna_numbers holds %" PRId64 " twice", path,
@@ -87,5 +85,48 @@ int airy_vis_obsparam_like(airy_vis_obsparam *r, const airy_yaml *layout, airy_e
   if (layout) rc = find_beam_ids(r, layout, err);
 done:
   airy_pool_free(&pool);
+  return rc;
+}
+
+void airy_vis_obsparam_like_feeds(airy_vis_obsparam *r, const airy_yaml *node,
+                                  const airy_vis_beam_entry *entry) {
+  bool oriented = !entry->analytic || entry->analytic->dipoles;
+  r->like_turned_dipoles |= oriented && entry->follows_like;
+  if (oriented && fabs(sin(entry->feed_angle_rad[0] - r->like.x_angle_rad)) > sin(AIRY_DEGREE))
+    airy_warn(r->log,
+              "%s has its feed x at %.0f degrees from north, but %s at %.0f; match their products "
+              "by feed_angle, not by name",
+              airy_yaml_place(node).text, entry->feed_angle_rad[0] / AIRY_DEGREE, r->like_path,
+              r->like.x_angle_rad / AIRY_DEGREE);
+}
+
+// A phased array's beam file holds its steering.
+static bool stands_still(const char *mount) {
+  return mount && airy_words_find((const char *[]){"fixed", "phased", NULL}, mount) >= 0;
+}
+
+static bool tracks(const char *mount) {
+  return mount && !stands_still(mount) &&
+         airy_words_find((const char *[]){"", "other", NULL}, mount) < 0;
+}
+
+int airy_vis_obsparam_like_mount(const airy_vis_obsparam *r, int64_t antenna, const airy_yaml *node,
+                                 const airy_vis_beam_entry *entry, airy_err *err) {
+  if (!r->like.phased) return AIRY_OK;
+  int rc;
+  const char *own = r->like.mount_type ? r->like.mount_type[antenna] : NULL;
+  const char *name = r->header->antenna_name[antenna];
+  bool has_main_lobe = !entry->analytic || entry->analytic->scale;
+  NEED(!tracks(own) && !tracks(entry->mount), AIRY_EINPUT,
+       "%s is phased and %s has the mount_type %s in %s, so it tracks the field, but the beams "
+       "would stay at the zenith; only drift scans can be modelled, so if this was one, undo the "
+       "phasing with pyuvdata's unproject_phase",
+       r->like_path, name, tracks(own) ? own : entry->mount,
+       tracks(own) ? "that file" : airy_yaml_place(node).text);
+  NEED(stands_still(own) || stands_still(entry->mount) || !has_main_lobe, AIRY_EINPUT,
+       "%s is phased and does not say whether %s tracks the field, but the beams would stay at the "
+       "zenith; if it stands still, give %s 'mount_type: fixed'",
+       r->like_path, name, airy_yaml_place(node).text);
+done:
   return rc;
 }

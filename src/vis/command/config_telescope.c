@@ -9,6 +9,7 @@
 typedef struct {
   const airy_yaml *root, *beam_paths;
   airy_interpolation across_frequency, across_sky;
+  bool peak_normalize;
   double keep_hz[2]; // the channels of a beam file that may be used
 } telescope;
 
@@ -129,18 +130,6 @@ done:
   return rc;
 }
 
-// The output says where its feeds point, but its xx must not be compared with the file's.
-static void warn_of_crossed_feeds(const airy_vis_obsparam *r, const airy_yaml *node,
-                                  const airy_vis_beam_entry *entry) {
-  bool oriented = !entry->analytic || entry->analytic->dipoles;
-  if (r->like_path && oriented && fabs(sin(entry->feed_angle_rad[0] - r->like_x_angle_rad)) > 0.5)
-    airy_warn(r->log,
-              "%s has its feed x at %.0f degrees from north, but %s at %.0f, so their xx differ; "
-              "see x_orientation",
-              airy_yaml_place(node).text, entry->feed_angle_rad[0] / AIRY_DEGREE, r->like_path,
-              r->like_x_angle_rad / AIRY_DEGREE);
-}
-
 static int build_beam(airy_vis_obsparam *r, const telescope *t, const airy_yaml *node,
                       listed_beam *listed, airy_err *err) {
   int rc;
@@ -150,6 +139,7 @@ static int build_beam(airy_vis_obsparam *r, const telescope *t, const airy_yaml 
   const char *path = NULL;
   entry->beam.across_frequency = t->across_frequency;
   entry->beam.across_sky = t->across_sky;
+  entry->beam.unscaled = !t->peak_normalize;
   if (entry->file) {
     TRY(airy_vis_obsparam_file(r, entry->file, &path, err));
     TRY_AT(node, airy_beamfits_open(path, &r->inputs->step, &file, err));
@@ -160,7 +150,7 @@ static int build_beam(airy_vis_obsparam *r, const telescope *t, const airy_yaml 
           "%s", "has other feeds than an earlier beam, expected the same in all");
   r->header->feeds = feeds;
   r->header->first_feed = first_feed;
-  warn_of_crossed_feeds(r, node, entry);
+  if (r->like_path) airy_vis_obsparam_like_feeds(r, node, entry);
   double keep_hz[2] = {t->keep_hz[0], t->keep_hz[1]};
   TRY(narrow_range(r, entry->range, keep_hz, err));
   listed->built = true;
@@ -168,6 +158,7 @@ static int build_beam(airy_vis_obsparam *r, const telescope *t, const airy_yaml 
   rc = airy_vis_beam_build(&entry->beam, path ? &file : NULL, keep_hz, model->frequency_hz,
                            model->channels, r->pool, &model->beam[listed->index], err);
   TRY_AT(node, path ? airy_err_prefix(rc, err, "%s", path) : rc);
+  model->beam[listed->index].name = path ? path : entry->analytic->class_name;
 done:
   airy_beamfits_close(&file);
   return rc;
@@ -234,6 +225,8 @@ static int assign_beams(airy_vis_obsparam *r, const telescope *t, airy_err *err)
       TRY(airy_vis_obsparam_beam(r, paths->items[at], t->root, &listed[at].entry, err));
     listed[at].parsed = true;
     if (in_use[i] && !listed[at].built) TRY(build_beam(r, t, paths->items[at], &listed[at], err));
+    if (in_use[i])
+      TRY(airy_vis_obsparam_like_mount(r, i, paths->items[at], &listed[at].entry, err));
     place_of[i] = at;
   }
   for (int64_t i = 0; i < model->antennas; i++) {
@@ -255,6 +248,7 @@ int airy_vis_obsparam_telescope(airy_vis_obsparam *r, const airy_yaml *section, 
                                      "beam_paths",
                                      "freq_interp_kind",
                                      "spline_interp_opts",
+                                     "peak_normalize",
                                      "select",
                                      "diameter",
                                      "sigma",
@@ -263,27 +257,31 @@ int airy_vis_obsparam_telescope(airy_vis_obsparam *r, const airy_yaml *section, 
                                      "ellipsoid",
                                      "Nants",
                                      NULL};
-  static const char *const ignored[] = {"ref_freq", "spectral_index"};
   int rc;
-  telescope t = {.keep_hz = {0, INFINITY}};
+  telescope t = {.peak_normalize = true, .keep_hz = {0, INFINITY}};
   const airy_yaml *node;
   const char *path;
   TRY(airy_yaml_need(section, "telescope_config_name", &node, err));
   TRY(airy_vis_obsparam_file(r, node, &path, err));
   TRY(airy_yaml_read(path, &r->scratch, &t.root, err));
   TRY(airy_yaml_check_keys(t.root, keys, (const char *[]){"lunar_ellipsoid", NULL}, err));
-  for (int i = 0; i < COUNT_OF(ignored); i++)
-    if ((node = airy_yaml_get(t.root, ignored[i])))
-      airy_warn(r->log, "%s is ignored here; a beam takes its own settings under beam_paths",
-                airy_yaml_place(node).text);
   TRY(read_site(r, t.root, err));
   r->header->instrument = r->header->telescope_name;
   TRY(airy_vis_obsparam_name(r, airy_yaml_get(section, "instrument"), &r->header->instrument, err));
   TRY(read_interpolation(&t, err));
+  TRY(airy_yaml_flag(airy_yaml_get(t.root, "peak_normalize"), &t.peak_normalize, err));
   TRY(read_beam_band(r, section, t.keep_hz, err));
   TRY(read_beam_band(r, t.root, t.keep_hz, err));
   TRY(airy_yaml_need(t.root, "beam_paths", &t.beam_paths, err));
-  rc = assign_beams(r, &t, err);
+  TRY(assign_beams(r, &t, err));
+  for (const char *const *key = airy_vis_beam_only_keys; *key; key++)
+    if ((node = airy_yaml_get(t.root, *key)))
+      airy_warn(r->log, "%s is not used; a beam takes its own settings under beam_paths",
+                airy_yaml_place(node).text);
+  if (r->like.phased)
+    airy_warn(r->log,
+              "%s is phased, but the output is unprojected; phase it with pyuvdata to compare them",
+              r->like_path);
 done:
   return rc;
 }

@@ -11,6 +11,8 @@ typedef struct {
   airy_uvh5_header header;
   airy_catalog catalog; // without its arrays, but open if the sky is streamed
   airy_uvh5 *file;
+  bool filled; // this run has opened the output to write it
+  const airy_log *log;
 } airy_vis_observation;
 
 // Collective. Fills a zeroed observation. `eop_path` and `like_path` may be NULL.
@@ -48,9 +50,10 @@ typedef struct {
   int64_t *beam_id;   // [antenna], as in the layout; NULL if there is none
   int32_t *by_number; // antennas in order of their numbers
   const char *layout_path, *beam_id_path, *like_path;
-  double like_x_angle_rad; // where the feed x of --like's file points, or NaN
-  double band_hz[2];       // before any selection
-  int named_products;      // a bit for each that ant_str leaves
+  airy_uvh5_pointing like;  // of --like's file
+  bool like_turned_dipoles; // some point north for that file's sake alone
+  double band_hz[2];        // before any selection
+  int named_products;       // a bit for each that ant_str leaves
   int64_t row_count;
   airy_vis_listed_row *rows; // those that there may be; NULL for all
 } airy_vis_obsparam;
@@ -91,6 +94,10 @@ int airy_vis_obsparam_sources(airy_vis_obsparam *r, const airy_yaml *sources,
                               airy_vis_sky_cuts *cuts, airy_err *err);
 int airy_vis_obsparam_telescope(airy_vis_obsparam *r, const airy_yaml *section, airy_err *err);
 
+// Adds to the fingerprint what the job's files do not show, once the model is whole.
+void airy_vis_obsparam_note_changes(const airy_vis_obsparam *r, const char *eop_path,
+                                    const airy_vis_kept_sources *kept);
+
 // What a telescope file says of one beam.
 typedef struct {
   airy_vis_beam beam;
@@ -99,6 +106,7 @@ typedef struct {
   const airy_yaml *range;                 // its freq_range
   int lone_feed;                          // 0 for both feeds, 1 for x alone and 2 for y
   double feed_angle_rad[2];
+  bool follows_like; // its feed x points north only because that of --like's file does
   const char *mount; // NULL if not given
 } airy_vis_beam_entry;
 
@@ -106,4 +114,13 @@ typedef struct {
 int airy_vis_obsparam_beam(airy_vis_obsparam *r, const airy_yaml *node, const airy_yaml *telescope,
                            airy_vis_beam_entry *entry, airy_err *err);
 
+// With --like, these hold a beam against where the file's feeds and one of its antennas point.
+void airy_vis_obsparam_like_feeds(airy_vis_obsparam *r, const airy_yaml *node,
+                                  const airy_vis_beam_entry *entry);
+int airy_vis_obsparam_like_mount(const airy_vis_obsparam *r, int64_t antenna, const airy_yaml *node,
+                                 const airy_vis_beam_entry *entry, airy_err *err);
+
 extern const char *const airy_vis_mount_types[];
+
+// Keys of a beam that old telescope files have at their top level, where they set nothing.
+extern const char *const airy_vis_beam_only_keys[];

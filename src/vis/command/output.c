@@ -33,6 +33,7 @@ done:
 static int open_file(void *job, const airy_comm *comm, const char *path, airy_err *err) {
   airy_vis_observation *observation = job;
   observation->header = planned_header(observation);
+  observation->filled = true;
   return airy_uvh5_open(comm, path, &observation->header, &observation->file, err);
 }
 
@@ -115,6 +116,22 @@ static int read_stamp(const void *job, const airy_target *target, const char *pa
   return airy_stamp_read_h5(path, pool, stamp, err);
 }
 
+// airy 0.1 did not write pol_convention. A file that it began gets it before it is published.
+static int review(void *job, const char *path, airy_err *err) {
+  int rc;
+  const airy_vis_observation *observation = job;
+  bool stated;
+  TRY(airy_uvh5_has_pol_convention(path, &stated, err));
+  if (stated) goto done;
+  if (observation->filled) return airy_uvh5_add_pol_convention(path, err);
+  airy_warn(observation->log,
+            "%s is from airy 0.1 and does not say that xx + yy is Stokes I; set its pol_convention "
+            "to 'sum' with pyuvdata, or pass --overwrite without --resume",
+            path);
+done:
+  return rc;
+}
+
 const airy_format airy_vis_format = {.extensions = (const char *const[]){".uvh5", NULL},
                                      .create = create,
                                      .open = open_file,
@@ -122,4 +139,5 @@ const airy_format airy_vis_format = {.extensions = (const char *const[]){".uvh5"
                                      .write = write_tile,
                                      .locate = locate,
                                      .read_stamp = read_stamp,
-                                     .bytes_in_result = bytes_in_result};
+                                     .bytes_in_result = bytes_in_result,
+                                     .review = review};

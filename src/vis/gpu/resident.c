@@ -93,6 +93,7 @@ static int send_beams(sender *s, airy_err *err) {
         .x_north = beam->given.x_north,
         .terms = grid->plane_size,
         .nside = grid->nside,
+        .ludwig_basis = grid->ludwig_basis,
         .width = beam->given.across_sky == AIRY_CUBIC ? 4 : 2,
         .zenith = grid->zenith,
         .azimuth = grid->azimuth,

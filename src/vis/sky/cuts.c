@@ -13,7 +13,9 @@ enum {
   HAS_INFINITY = 4,
   IS_CUT = 8,
   IS_POLARISED = 16,
-  IS_CIRCULAR = 32
+  IS_CIRCULAR = 32,
+  HAS_NAN_IN_QUV = 64,
+  HAS_BLANK = 128
 };
 enum { VALUES_A_READ = 1 << 20 };
 
@@ -29,11 +31,14 @@ airy_err airy_vis_catalog_place(const airy_catalog *catalog, int64_t source) {
 static void mark_values(const airy_catalog *catalog, const airy_vis_sky_cuts *cuts, int stokes,
                         const double *values, int64_t count, uint8_t *marks) {
   int nonzero = (stokes ? IS_POLARISED : 0) | (stokes == 3 ? IS_CIRCULAR : 0);
-  for (int64_t i = 0; i < count; i++)
-    if (values[i] != 0)
-      marks[i] |= isfinite(values[i]) ? nonzero
-                  : isnan(values[i])  ? HAS_NAN | (nonzero & IS_POLARISED)
-                                      : HAS_INFINITY;
+  int missing = HAS_NAN | (stokes ? HAS_NAN_IN_QUV : 0);
+  for (int64_t i = 0; i < count; i++) {
+    if (values[i] == 0) continue;
+    if (airy_catalog_is_blank(catalog, values[i]))
+      marks[i] |= missing | HAS_BLANK;
+    else
+      marks[i] |= isfinite(values[i]) ? nonzero : isnan(values[i]) ? missing : HAS_INFINITY;
+  }
   if (stokes || !(cuts->has_min || cuts->has_max || cuts->non_negative)) return;
   for (int64_t i = 0; i < count; i++) {
     double flux = values[i] * catalog->unit;
@@ -77,18 +82,26 @@ static bool stays(int mark, airy_vis_nan_rule rule) {
          !(rule == AIRY_VIS_DROP_ALL_NAN && !(mark & HAS_BAND));
 }
 
+static const char *name_fault(int mark) {
+  if (mark & HAS_INFINITY) return "infinite";
+  if (mark & HAS_BLANK)
+    return "HEALPix's blank value, which counts as NaN; 'non_nan: any' under sources drops such "
+           "pixels";
+  return "NaN; 'non_nan: any' under sources drops such sources";
+}
+
 static int choose(const airy_catalog *catalog, airy_vis_nan_rule rule, const uint8_t *marks,
                   airy_pool *pool, airy_vis_kept_sources *kept, airy_err *err) {
   int rc, all_marks = 0;
   int64_t count = 0, gapped = 0, *source = NULL;
+  bool had_blanks = false;
   for (int64_t i = 0; i < catalog->sources; i++) {
+    had_blanks |= (marks[i] & (HAS_BLANK | IS_CUT)) == HAS_BLANK;
     if (!stays(marks[i], rule)) continue;
     bool bridged = catalog->spectrum == AIRY_SPECTRUM_SUBBAND && marks[i] & HAS_BAND;
     gapped += bridged && marks[i] & HAS_NAN;
     NEED(!(marks[i] & (bridged ? HAS_INFINITY : HAS_NAN | HAS_INFINITY)), AIRY_EINPUT,
-         "%s: a flux is %s", airy_vis_catalog_place(catalog, i).text,
-         marks[i] & HAS_INFINITY ? "infinite"
-                                 : "NaN; 'non_nan: any' under sources drops such sources");
+         "%s: a flux is %s", airy_vis_catalog_place(catalog, i).text, name_fault(marks[i]));
     all_marks |= marks[i];
     count++;
   }
@@ -101,8 +114,10 @@ static int choose(const airy_catalog *catalog, airy_vis_nan_rule rule, const uin
   }
   *kept = (airy_vis_kept_sources){.count = count,
                                   .source = source,
+                                  .stokes = all_marks & (IS_POLARISED | HAS_NAN_IN_QUV) ? 4 : 1,
                                   .polarised = all_marks & IS_POLARISED,
                                   .circular = all_marks & IS_CIRCULAR,
+                                  .had_blanks = had_blanks,
                                   .gapped = gapped};
 done:
   return rc;

@@ -14,9 +14,11 @@ typedef struct {
 
 typedef struct {
   int64_t count;
-  const int64_t *source; // [count], rising; NULL if all stay
-  bool polarised, circular;
-  int64_t gapped; // those with NaN in some subbands
+  const int64_t *source;    // [count], rising; NULL if all stay
+  int stokes;               // 1 if Q, U and V are all zero, else 4
+  bool polarised, circular; // by values other than NaN
+  bool had_blanks;          // among the pixels that the cuts on flux leave
+  int64_t gapped;           // those with NaN in some subbands
 } airy_vis_kept_sources;
 
 // Collective: ranks share out the bands. Refuses values that stay and are not finite, but

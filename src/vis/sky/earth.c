@@ -10,7 +10,7 @@ int airy_vis_site_check_times(const airy_vis_site *site, const double *utc_jd, i
   for (int64_t i = 0; i < times; i++)
     NEED(utc_jd[i] > 2e6 && utc_jd[i] < 3e6, AIRY_EINPUT,
          "the time %.12g is no Julian date, such as 2460000.5 (an MJD plus 2400000.5)", utc_jd[i]);
-  airy_vis_eop_warn(&site->eop, utc_jd, times, log);
+  rc = airy_vis_eop_check(&site->eop, utc_jd, times, log, err);
 done:
   return rc;
 }

@@ -9,7 +9,7 @@ typedef struct {
   airy_vis_eop_table eop;
 } airy_vis_site;
 
-// Refuses what cannot be a Julian date, and warns of times that the table does not know well.
+// Refuses what cannot be a Julian date, and checks the times against the table.
 int airy_vis_site_check_times(const airy_vis_site *site, const double *utc_jd, int64_t times,
                               const airy_log *log, airy_err *err);
 

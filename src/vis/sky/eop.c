@@ -25,6 +25,10 @@ enum { LAST_SETTLED_MJD = 61253 };
 static const airy_vis_eop_table built_in = {
     .rows = COUNT_OF(built_in_rows), .row = built_in_rows, .last_measured_mjd = LAST_MEASURED_MJD};
 
+static const airy_vis_eop_row zero_rows[] = {{.mjd = -1e6}, {.mjd = 1e6}};
+static const airy_vis_eop_table zeros = {
+    .rows = COUNT_OF(zero_rows), .row = zero_rows, .last_measured_mjd = INFINITY};
+
 // Bytes of a line, counted from 1 as in the IERS's readme.finals2000A.
 typedef struct {
   int first, last;
@@ -162,12 +166,14 @@ done:
   return rc;
 }
 
+bool airy_vis_eop_is_none(const char *path) { return path && !strcmp(path, "none"); }
+
 int airy_vis_eop_read(const char *path, airy_pool *pool, airy_vis_eop_table *table, airy_err *err) {
   int rc = AIRY_OK;
   airy_pool scratch = {0};
   char *text;
-  *table = built_in;
-  if (!path) goto done;
+  *table = path ? zeros : built_in;
+  if (!path || airy_vis_eop_is_none(path)) goto done;
   TRY(airy_file_read_text(path, MOST_FILE_BYTES, &scratch, &text, err));
   rc = is_finals(text) ? read_finals(path, text, pool, table, err)
                        : read_columns(path, &scratch, pool, table, err);
@@ -197,28 +203,27 @@ airy_vis_eop_row airy_vis_eop_at(const airy_vis_eop_table *table, double utc_jd)
                             .ut1_minus_utc_s = a->ut1_minus_utc_s + t * change_s};
 }
 
-void airy_vis_eop_warn(const airy_vis_eop_table *table, const double *utc_jd, int64_t times,
-                       const airy_log *log) {
-  int64_t outside = 0, predicted = 0;
+int airy_vis_eop_check(const airy_vis_eop_table *table, const double *utc_jd, int64_t times,
+                       const airy_log *log, airy_err *err) {
+  int rc = AIRY_OK;
+  int64_t predicted = 0;
   for (int64_t i = 0; i < times; i++) {
     double mjd = utc_jd[i] - ERFA_DJM0;
-    if (!covers(table, mjd))
-      outside++;
-    else if (mjd > table->last_measured_mjd + TRUSTED_DAYS)
-      predicted++;
+    NEED(covers(table, mjd), AIRY_EINPUT,
+         "the time %.12g (MJD %.2f) lies outside the Earth orientation table, MJD %.0f to %.0f; "
+         "give --eop a finals2000A.all that covers it, or for a date that none covers pass "
+         "--eop none, which takes polar motion and UT1-UTC as 0",
+         utc_jd[i], mjd, table->row->mjd, last_mjd(table));
+    predicted += mjd > table->last_measured_mjd + TRUSTED_DAYS;
   }
-  if (outside)
-    airy_warn(log,
-              "%" PRId64
-              " of the times lie outside the Earth orientation table (MJD %.0f to %.0f), "
-              "so polar motion and UT1-UTC are taken as 0; --eop reads another table",
-              outside, table->row->mjd, last_mjd(table));
   if (predicted)
     airy_warn(log,
               "%" PRId64
               " of the times lie over %d days past the last measured Earth orientation (MJD %.0f), "
               "so UT1 may be off by over 5 ms; --eop reads a newer finals2000A.all",
               predicted, TRUSTED_DAYS, table->last_measured_mjd);
+done:
+  return rc;
 }
 
 uint32_t airy_vis_eop_checksum(const airy_vis_eop_table *table, const double *utc_jd,
@@ -231,7 +236,12 @@ uint32_t airy_vis_eop_checksum(const airy_vis_eop_table *table, const double *ut
   return (uint32_t)crc;
 }
 
-// Both tables give zeros past the end of today's.
+bool airy_vis_eop_is_built_in(const double *utc_jd, int64_t times) {
+  for (int64_t i = 0; i < times; i++)
+    if (covers(&built_in, utc_jd[i] - ERFA_DJM0)) return true;
+  return false;
+}
+
 bool airy_vis_eop_was_renewed(const double *utc_jd, int64_t times) {
   for (int64_t i = 0; i < times; i++) {
     double mjd = utc_jd[i] - ERFA_DJM0;

@@ -174,6 +174,9 @@ static int read_plane(const airy_catalog *catalog, const airy_vis_sky_model *sky
     TRY(airy_catalog_read_bands(catalog, stokes, index, 1, whole, err));
     if (sky->order)
       for (int64_t i = 0; i < sky->sources; i++) plane[i] = whole[sky->order[i]];
+    if (catalog->spectrum == AIRY_SPECTRUM_SUBBAND) // the cuts leave others no blanks
+      for (int64_t i = 0; i < sky->sources; i++)
+        if (airy_catalog_is_blank(catalog, plane[i])) plane[i] = NAN;
     if (stokes == 2 && sky->twice_psi) turn_to_icrs(sky, plane - sky->sources, plane);
   }
 done:
@@ -247,9 +250,34 @@ static bool has_band(const airy_vis_sky_model *sky, const double *planes, int64_
   return present;
 }
 
+// A source's own bands must span the job's channels, as the catalogue's must.
+static int check_gaps(const airy_catalog *catalog, const airy_vis_sky_model *sky,
+                      const double *band_hz, const double *frequency_hz, int64_t channels,
+                      airy_err *err) {
+  int rc = AIRY_OK;
+  double low_hz = INFINITY, high_hz = 0;
+  for (int64_t i = 0; i < channels; i++) {
+    low_hz = fmin(low_hz, frequency_hz[i]);
+    high_hz = fmax(high_hz, frequency_hz[i]);
+  }
+  for (int64_t i = 0; i < sky->sources; i++) {
+    int64_t first = 0, last = catalog->bands - 1;
+    while (first < last && !has_band(sky, sky->planes + i, first)) first++;
+    while (first < last && !has_band(sky, sky->planes + i, last)) last--;
+    NEED(band_hz[first] <= low_hz + AIRY_VIS_SAME_FREQUENCY_HZ &&
+             band_hz[last] >= high_hz - AIRY_VIS_SAME_FREQUENCY_HZ,
+         AIRY_EINPUT,
+         "%s: the flux is NaN outside %.10g to %.10g Hz, but the channels run from %.10g to %.10g "
+         "Hz; 'non_nan: any' under sources drops such sources",
+         airy_vis_catalog_place(catalog, source_of(sky->order, i)).text, band_hz[first],
+         band_hz[last], low_hz, high_hz);
+  }
+done:
+  return rc;
+}
+
 // pyradiosky's rule for a source with NaN subbands: a spline through the others, or a line through
-// fewer than four, and constant beyond them. That has a kink, so each interval keeps the curvature
-// at both of its ends. `work` has room for three times the bands.
+// fewer than four. No channel lies beyond them. `work` has room for three times the bands.
 static int bridge_gaps(const airy_vis_sky_model *sky, const double *band_hz, int64_t bands,
                        double *planes, double *work, airy_err *err) {
   int rc = AIRY_OK;
@@ -273,33 +301,26 @@ static int bridge_gaps(const airy_vis_sky_model *sky, const double *band_hz, int
       for (int tap = 0; tap + 2 < taps.count; tap++)
         bend += taps.weight[tap] * y[taps.index[tap + 2]];
       own[i * size] = value;
-      own[(bands + i) * size] = band_hz[i] >= x[0] && band_hz[i] < x[n - 1] ? bend : 0;
-      own[(2 * bands + i) * size] = band_hz[i] > x[0] && band_hz[i] <= x[n - 1] ? bend : 0;
+      own[(bands + i) * size] = bend;
     }
   }
 done:
   return rc;
 }
 
-// The bands, then if needed their curvatures, and with gaps those at the intervals' upper ends.
+// The bands, and then if needed their curvatures.
 static int hold_planes(const airy_catalog *catalog, const band *bands, const double *band_hz,
-                       bool curved, bool gapped, airy_pool *scratch, airy_pool *pool,
-                       airy_vis_sky_model *sky, airy_err *err) {
+                       bool curved, airy_pool *pool, airy_vis_sky_model *sky, double **planes,
+                       airy_err *err) {
   int rc;
   int64_t size = sky->stokes * sky->sources, count = catalog->bands;
-  double *planes, *work;
-  sky->plane_count = (gapped ? 3 : 1 + curved) * count;
-  ALLOC(pool, planes, airy_times(sky->plane_count, size) + spare_size(catalog, sky));
-  sky->planes = planes;
+  sky->plane_count = curved ? 2 * count : count;
+  ALLOC(pool, *planes, airy_times(sky->plane_count, size) + spare_size(catalog, sky));
+  sky->planes = *planes;
   for (int64_t i = 0; i < count; i++)
-    TRY(read_plane(catalog, sky, bands[i].index, planes + i * size, err));
+    TRY(read_plane(catalog, sky, bands[i].index, *planes + i * size, err));
   if (curved)
-    TRY(airy_spline_curvatures(band_hz, count, planes, size, size, planes + count * size, err));
-  if (!gapped) goto done;
-  memcpy(planes + 2 * count * size, planes + count * size, count * size * sizeof *planes);
-  ALLOC(scratch, work, 3 * count);
-  for (int64_t i = 0; i < sky->sources; i++)
-    TRY(bridge_gaps(sky, band_hz, count, planes + i, work, err));
+    rc = airy_spline_curvatures(band_hz, count, *planes, size, size, *planes + count * size, err);
 done:
   return rc;
 }
@@ -310,11 +331,12 @@ int airy_vis_sky_build(const airy_catalog *catalog, const airy_vis_kept_sources 
   int rc;
   airy_pool scratch = {0};
   band *bands;
-  double *band_hz;
-  bool curved = false, streamed = catalog->spectrum == AIRY_SPECTRUM_FULL && !catalog->values;
+  double *band_hz, *planes, *work;
+  bool curved = kept->gapped;
+  bool streamed = catalog->spectrum == AIRY_SPECTRUM_FULL && !catalog->values;
   *sky = (airy_vis_sky_model){.sources = kept->count,
                               .by_place = by_place || catalog->nside,
-                              .stokes = kept->polarised ? 4 : 1,
+                              .stokes = kept->stokes,
                               .circular = kept->circular,
                               .streamed = streamed ? catalog : NULL,
                               .order = kept->source};
@@ -326,16 +348,20 @@ int airy_vis_sky_build(const airy_catalog *catalog, const airy_vis_kept_sources 
     for (int i = 0; i < taps->count; i++)
       taps->weight[i] *= to_jansky(catalog, frequency_hz[channel]);
     if (streamed) taps->index[0] = bands[taps->index[0]].index;
-    if (kept->gapped && taps->count == 4) taps->index[3] += catalog->bands;
     curved |= taps->count > 1;
   }
   TRY(place_sources(catalog, threads, pool, sky, err));
   if (by_place && !catalog->nside) TRY(sort_by_place(&scratch, pool, sky, err));
-  if (kept->polarised && catalog->frame == AIRY_GALACTIC && !icrs_north)
+  if (kept->stokes > 1 && catalog->frame == AIRY_GALACTIC && !icrs_north)
     TRY(find_turns(catalog, threads, pool, sky, err));
   if (catalog->spectrum == AIRY_SPECTRUM_POWER_LAW) TRY(copy_power_law(catalog, pool, sky, err));
-  if (!streamed)
-    TRY(hold_planes(catalog, bands, band_hz, curved, kept->gapped, &scratch, pool, sky, err));
+  if (streamed) goto done;
+  TRY(hold_planes(catalog, bands, band_hz, curved, pool, sky, &planes, err));
+  if (!kept->gapped) goto done;
+  TRY(check_gaps(catalog, sky, band_hz, frequency_hz, channels, err));
+  ALLOC(&scratch, work, 3 * catalog->bands);
+  for (int64_t i = 0; i < sky->sources; i++)
+    TRY(bridge_gaps(sky, band_hz, catalog->bands, planes + i, work, err));
 done:
   airy_pool_free(&scratch);
   return rc;

@@ -174,17 +174,18 @@ AIRY_INLINE void look_up(const airy_vis_beam_grid *grid, const airy_vis_mix *mix
   }
 }
 
-static void look_up_pixels(int64_t nside, const airy_vis_mix *mix, const airy_vis_block *b,
-                           airy_vis_row *j) {
+static void look_up_pixels(const airy_vis_beam_grid *grid, const airy_vis_mix *mix,
+                           const airy_vis_block *b, airy_vis_row *j) {
   for (int i = 0; i < airy_vis_padded(b); i++) {
     airy_vis_pixel_stencil near =
-        airy_vis_pixel_stencil_at(nside, b->zenith_rad[i], b->azimuth_rad[i]);
+        airy_vis_pixel_stencil_at(grid->nside, b->zenith_rad[i], b->azimuth_rad[i]);
     double sum[AIRY_VIS_JONES] = {0};
     for (int tap = 0; tap < mix->count; tap++)
       for (int k = 0; k < 4; k++)
         for (int part = 0; part < AIRY_VIS_JONES; part++)
           sum[part] += mix->weight[tap] * near.weight[k] *
                        mix->plane[tap][near.pixel[k] * AIRY_VIS_JONES + part];
+    if (grid->ludwig_basis) airy_vis_turn_jones(sum, b->cos_azimuth[i], -b->sin_azimuth[i]);
     for (int part = 0; part < AIRY_VIS_JONES; part++) j[part][i] = sum[part];
   }
 }
@@ -210,7 +211,7 @@ static void jones(const airy_vis_tuned_beam *beam, const airy_vis_pattern *patte
   if (beam->analytic)
     apply_formula(beam, pattern, scale, b, j->part);
   else if (beam->grid.nside)
-    look_up_pixels(beam->grid.nside, grid, b, j->part);
+    look_up_pixels(&beam->grid, grid, b, j->part);
   else if (beam->given.across_sky == AIRY_CUBIC)
     look_up(&beam->grid, grid, b, 4, j->part);
   else
