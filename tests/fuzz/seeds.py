@@ -137,7 +137,7 @@ def targets():
     yield "spline", f"a.spline {integrate} --poni bent.poni", written("a.spline", write_spline)
     yield "worker", "in.json integrate in.npy --config in.json", workers()
     yield "chain", "in.yaml image in.tif --pipeline in.yaml", [*examples("image/*.yaml"), CHAIN]
-    frames = [edf(FRAME) + edf(FRAME.astype(">f4"), "\r\n")]
+    frames = [edf(FRAME, Dummy=-1, DDummy=0.5) + edf(FRAME.astype(">f4"), "\r\n")]
     frames += written("seed.cbf", fabio.cbfimage.CbfImage(FRAME).write)
     frames += written("seed.msk", fabio.fit2dmaskimage.Fit2dMaskImage(FRAME > 40).write)
     frames += written("seed.npy", *(lambda name, a=a: np.save(name, a) for a in (FRAME, FRAME.T)))

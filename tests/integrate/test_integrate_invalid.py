@@ -189,6 +189,14 @@ def test_a_data_file_takes_its_masters_mask_and_marks():
     assert "would replace the input" in run(names[0], output="a_master.h5", code=2).stderr
 
 
+@pytest.mark.parametrize("first", [1, 2])
+def test_a_detectors_further_masks_are_joined(first):
+    frame, masks = counts(1)[0], [np.eye(*SHAPE, k, "u4") for k in (1, 4, -3)]
+    names = "pixel_mask", f"pixel_mask_{first}", f"pixel_mask_{first + 1}"
+    write_nexus("in.h5", [frame], **dict(zip(names, masks, strict=True)))
+    assert_sums(["in.h5"], [np.where(sum(masks), np.nan, frame)])
+
+
 def test_a_virtual_datasets_gaps_are_masked_and_its_modules_marks_hold():
     frames = counts(3)
     frames[1, 2, 3] = 65535

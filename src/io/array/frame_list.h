@@ -47,7 +47,7 @@ typedef struct {
   airy_pool pool;
   airy_frame_list list;
   airy_frame_list pixel_masks;     // of HDF5 inputs: their detectors', and virtual datasets' gaps
-  int64_t usual_masks;             // those that lie in an input's own /entry/instrument/detector
+  int64_t usual_masks;             // the unnumbered ones of an input's /entry/instrument/detector
   const airy_linked_file *linked;  // the files that HDF5 inputs name, the last first
   const airy_linked_file *masters; // of the data files of an Eiger among all those, the last first
   bool lacks_parts;    // a virtual frame is bad, as a mapping that others have leaves it out

@@ -62,19 +62,34 @@ done:
   return rc;
 }
 
-static int list_masks(airy_frames *frames, hid_t file, const char *group, airy_pool *pool,
-                      airy_err *err) {
+static int list_mask(airy_frames *frames, hid_t file, const char *name, airy_err *err) {
+  const char *input = frames->input;
+  frames->input = NULL; // a mask has no detector of its own
+  int rc = airy_h5_list_dataset(frames, file, name, &frames->pixel_masks, err);
+  frames->input = input;
+  return rc;
+}
+
+// `is_usual` if it is the usual group of the input itself.
+static int list_masks(airy_frames *frames, hid_t file, const char *group, bool is_usual,
+                      airy_pool *pool, airy_err *err) {
   static const char *const leaves[] = {"pixel_mask", "detectorSpecific/pixel_mask"};
   int rc = AIRY_OK;
-  const char *input = frames->input, *name;
-  frames->input = NULL; // a mask has no detector of its own
+  const char *name;
+  int64_t earlier = frames->pixel_masks.count;
   for (int i = 0; i < COUNT_OF(leaves); i++) {
     PRINT(pool, name, "%s/%s", group, leaves[i]);
+    if (airy_h5_has(file, name)) TRY(list_mask(frames, file, name, err));
+  }
+  if (is_usual) frames->usual_masks += frames->pixel_masks.count - earlier;
+  for (int number = 1;; number++) { // NeXus's own example of further masks starts at 2
+    PRINT(pool, name, "%s/pixel_mask_%d", group, number);
     if (airy_h5_has(file, name))
-      TRY(airy_h5_list_dataset(frames, file, name, &frames->pixel_masks, err));
+      TRY(list_mask(frames, file, name, err));
+    else if (number > 1)
+      break;
   }
 done:
-  frames->input = input;
   return rc;
 }
 
@@ -99,7 +114,7 @@ static int read_master(airy_frames *frames, const char *path, airy_pool *pool, a
   frames->linked = frames->masters;
   TRY(airy_h5_open(path, &scope, &file, err));
   TRY(read_marks(file, path, usual_group, pool, &frames->master_marks, err));
-  TRY(list_masks(frames, file, usual_group, pool, err));
+  TRY(list_masks(frames, file, usual_group, false, pool, err));
   PRINT(&frames->pool, path, "%s", path);
   rc = airy_frames_link(frames, path, airy_h5_is_growing(file), err);
 done:
@@ -128,11 +143,9 @@ int airy_h5_read_detector(airy_frames *frames, hid_t file, const char *path, con
   int rc;
   airy_pool pool = {0};
   const char *group;
-  int64_t earlier = frames->pixel_masks.count;
-  TRY(list_masks(frames, file, usual_group, &pool, err));
-  if (path == frames->input) frames->usual_masks += frames->pixel_masks.count - earlier;
+  TRY(list_masks(frames, file, usual_group, path == frames->input, &pool, err));
   TRY(find_group(file, dataset, &pool, &group, err));
-  if (strcmp(group, usual_group) != 0) TRY(list_masks(frames, file, group, &pool, err));
+  if (strcmp(group, usual_group) != 0) TRY(list_masks(frames, file, group, false, &pool, err));
   TRY(read_marks(file, path, group, &pool, marks, err));
   rc = join_master(frames, path, &pool, marks, err);
 done:
