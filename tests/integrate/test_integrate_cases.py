@@ -60,3 +60,8 @@ def test_case(name, arguments, folder):
             for row, (a, b) in enumerate(zip(ours, theirs, strict=True)):
                 filled = expected["count"][row] > 0.05
                 assert np.abs(a - b)[filled].max() <= 1e-4 * np.abs(b[filled]).max(), (key, row)
+
+
+def test_dioptass_own_calibration_is_refused_without_its_orientation(folder):
+    words = ("integrate", "ceo2.cbf", "--poni", "ceo2.poni", "-o", folder / "out.h5")
+    assert "pass --orientation 2" in airy(*words, cwd=CASES, code=2).stderr

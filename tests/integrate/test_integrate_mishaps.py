@@ -10,7 +10,17 @@ import fabio
 import h5py
 import numpy as np
 import pytest
-from integrating import SHAPE, integrate, results, run, write_nexus, write_poni
+from integrating import (
+    PIXEL_M,
+    PONI,
+    SHAPE,
+    integrate,
+    radius_and_azimuth,
+    results,
+    run,
+    write_nexus,
+    write_poni,
+)
 
 EVEN = ("--bins", 4, "--no-solid-angle")
 NAN = np.nan
@@ -193,6 +203,29 @@ def test_an_option_that_could_mean_both_takes_one_value():
     twice = ["--poni", "cal.poni", "--poni", "./cal.poni"]
     run("in.npy", *EVEN, *twice, "--normalization", 2, "--normalization", "2.0")
     assert_rows([3])
+
+
+def test_a_calibration_without_an_orientation_is_refused_if_it_fits_upside_down():
+    rng = np.random.default_rng(3)
+    job = ("--bins", 50, "--dummy", -1)
+    for shape in (90, 110), (150, 301), (411, 160):
+        beam = rng.uniform(0.2, 0.4, 2) * shape * PIXEL_M
+        poni = PONI | {"Distance": 0.2, "Poni1": beam[0], "Poni2": beam[1], "Rot2": -0.02}
+        write_poni(**poni)
+        angle = radius_and_azimuth(*np.indices(shape) + 0.5, "2th_deg", poni)[0]
+        frame = rng.poisson(10 + 90 * np.cos(angle / 2) ** 8)
+        frame[rng.random(shape) < 0.002] = 10**6  # spots
+        frame[30:37] = -1
+        np.save("pyfai", frame)
+        np.save("dioptas", frame[::-1])
+        np.save("sparse", rng.poisson(0.002, shape))
+        assert "pass --orientation 2" in run("dioptas.npy", *job, code=2).stderr
+        run("sparse.npy", *job)
+        expected = integrate("pyfai.npy", *job)["intensity"]
+        found = integrate("dioptas.npy", *job, "--orientation", 2)["intensity"]
+        np.testing.assert_allclose(found, expected, 1e-5)
+    run("dioptas.npy", *job, "--orientation", 3)
+    run("dioptas.npy", *job, code=2, ranks=2)
 
 
 def test_text_whose_readers_assume_a_unit_needs_one_chosen():

@@ -7,6 +7,7 @@
 #include "core/base.h"
 #include "integrate/command/changes.h"
 #include "integrate/command/images.h"
+#include "integrate/command/orientation.h"
 #include "integrate/command/text_output.h"
 
 typedef struct {
@@ -238,6 +239,9 @@ int airy_integrate_reduction_read(const airy_ctx *ctx, const airy_request *reque
   airy_inputs_unwatch_after(inputs, last_frames);
   TRY(airy_integrate_model_create(ctx, &setup, &calibration, images.like->path, pool, &r->job.model,
                                   err));
+  rc = airy_integrate_check_orientation(&images, &r->sources[AIRY_INTEGRATE_VALUES], &r->job.model,
+                                        err);
+  TRY(airy_err_prefix(rc, err, "%s", calibration.source));
   airy_integrate_note_changes(r, images.found_invalid, inputs);
 done:
   airy_pool_free(&scratch);
