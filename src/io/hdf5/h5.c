@@ -291,6 +291,30 @@ airy_phrase airy_h5_attribute(hid_t file, const char *object, const char *name) 
   return text;
 }
 
+// They are read in their own type, as a conversion would put a zero in place of a lone character.
+airy_phrase airy_h5_joined_attribute(hid_t file, const char *object, const char *name,
+                                     const char *joint) {
+  airy_phrase joined = {""};
+  airy_h5_scope scope = {0};
+  char *stored[sizeof joined.text] = {0}; // pointers, or the texts themselves
+  hid_t id = airy_h5_keep(&scope, open_attribute(file, object, name));
+  if (id < 0) return joined;
+  hid_t type = airy_h5_keep(&scope, H5Aget_type(id));
+  int64_t count = H5Sget_simple_extent_npoints(airy_h5_keep(&scope, H5Aget_space(id)));
+  bool variable = H5Tis_variable_str(type) > 0;
+  int64_t each = variable ? (int64_t)sizeof *stored : (int64_t)H5Tget_size(type);
+  bool sound = H5Tget_class(type) == H5T_STRING && count > 0 &&
+               airy_times(count, each) <= (int64_t)sizeof stored && H5Aread(id, type, stored) >= 0;
+  for (int64_t i = 0; sound && i < count; i++) {
+    const char *text = variable ? stored[i] : (const char *)stored + i * each;
+    joined = airy_text_print("%s%s%.*s", joined.text, i ? joint : "",
+                             variable ? (int)sizeof joined.text : (int)each, text ? text : "");
+    if (variable) H5free_memory(stored[i]);
+  }
+  airy_h5_release(&scope);
+  return joined;
+}
+
 int64_t airy_h5_numbers(hid_t file, const char *object, const char *name, int64_t most,
                         double *values) {
   airy_h5_scope scope = {0};

@@ -54,6 +54,10 @@ airy_phrase airy_h5_attribute(hid_t file, const char *object, const char *name);
 void airy_h5_long_attribute(hid_t file, const char *object, const char *name, char *text,
                             size_t room);
 
+// An attribute of several texts, with `joint` between them, cut to fit. "" if there is none.
+airy_phrase airy_h5_joined_attribute(hid_t file, const char *object, const char *name,
+                                     const char *joint);
+
 // A numeric attribute's values, if it has no more than `most`. Returns their number: 0 if there is
 // no such attribute, and -1 if it holds something else.
 int64_t airy_h5_numbers(hid_t file, const char *object, const char *name, int64_t most,

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "core/base.h"
+#include "io/array/formats/tiff_directory.h"
 
 enum { MOST_TILE_BYTES = 1 << 30, METAMORPH_PLANES = 33629 };
 
@@ -220,13 +221,9 @@ done:
 
 // libtiff takes a directory whose link to the next is cut off for the last.
 static bool has_whole_link(TIFF *tiff, const airy_array_source *source) {
-  int64_t at = (int64_t)TIFFCurrentDirOffset(tiff), entries = 0;
-  int64_t word = TIFFIsBigTIFF(tiff) ? 8 : 4, count_bytes = word == 8 ? 8 : 2;
-  uint8_t count[8];
-  if (pread(source->fd, count, count_bytes, at) != count_bytes) return false;
-  for (int64_t i = 0; i < count_bytes; i++)
-    entries = entries << 8 | count[TIFFIsBigEndian(tiff) ? i : count_bytes - 1 - i];
-  return at + count_bytes + entries * (4 + 2 * word) + word <= source->bytes;
+  airy_tiff_directory directory;
+  return !airy_tiff_directory_read(source, (int64_t)TIFFCurrentDirOffset(tiff), &directory,
+                                   &(airy_err){""});
 }
 
 int airy_tiff_list_pages(const airy_array_source *source, airy_pool *problems, airy_err *err) {
