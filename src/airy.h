@@ -375,7 +375,7 @@ AIRY_API void airy_optics_free(airy_optics *optics);
 typedef struct {
   int64_t times, channels, size[3];
   airy_element type;
-  double voxel_um[3]; // zeros: 1
+  double voxel_um[3]; // 0 for a side that is unknown
 } airy_image_layout;
 
 // A row of the table of `measure`.

@@ -26,7 +26,8 @@ int airy_deconvolver_create(const airy_deconvolve_setup *setup, const airy_setti
   TRY(airy_deconvolve_job_bind(&d->job, setup, err));
   TRY(airy_plan_make(&d->ctx, &airy_deconvolve_work, &d->job, true, &d->plan, err));
   if (d->job.stack_plans->tiles > 1 && !*setup->tile)
-    airy_warn(&d->ctx.log, "a volume does not fit in memory_bytes; using tiles of %s",
+    airy_warn(&d->ctx.log,
+              "a volume does not fit in memory_bytes; using tiles of %s, which is approximate",
               airy_size_show(d->job.stack_plans->tile).text);
   *out = d;
   d = NULL;

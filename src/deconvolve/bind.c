@@ -20,9 +20,9 @@ static int pick(const airy_stack_pair *pair, int64_t channel, int64_t count, con
 static bool same_voxels(const airy_stack *a, const airy_stack *b) {
   for (int axis = 0; axis < 3; axis++)
     if (a->form.size[axis] != b->form.size[axis] ||
-        a->form.voxel_um[axis] != b->form.voxel_um[axis])
+        airy_form_side_um(&a->form, axis) != airy_form_side_um(&b->form, axis))
       return false;
-  return a->calibrated == b->calibrated && a->partly_calibrated == b->partly_calibrated;
+  return true;
 }
 
 // One that an earlier channel or input has had prepared, or NULL.
@@ -38,10 +38,10 @@ static const airy_deconvolve_psf *find_psf(const airy_deconvolve_job *job,
 }
 
 static int check_voxels(const airy_psf_source *psf, const airy_stack_pair *pair, airy_err *err) {
-  if (pair->input.calibrated && psf->kind == AIRY_PSF_SAMPLES)
+  if (psf->kind == AIRY_PSF_SAMPLES)
     for (int a = 0; a < 3; a++) {
-      double own = psf->voxel_um[a], image = pair->input.form.voxel_um[a];
-      if (own && psf->size[a] > 1 && fabs(own - image) > 0.02 * image)
+      double own = psf->voxel_um[a], image = airy_form_side_um(&pair->input.form, a);
+      if (own && image && psf->size[a] > 1 && fabs(own - image) > 0.02 * image)
         return FAILURE(AIRY_EINPUT,
                        "its voxels are %g um along %c, but those of %s are %g um; resample it, or "
                        "pass --ignore-psf-voxel",
@@ -70,9 +70,8 @@ static int bind_channel(airy_deconvolve_job *job, const airy_deconvolve_setup *s
   ALLOC(&job->pool, psf, 1);
   rc = check_voxels(source, pair, err);
   if (!rc)
-    rc = airy_deconvolve_psf_prepare(source, &pair->output.form,
-                                     pair->input.calibrated && !pair->input.partly_calibrated,
-                                     job->ctx->settings.threads, &job->pool, psf, err);
+    rc = airy_deconvolve_psf_prepare(source, &pair->output.form, job->ctx->settings.threads,
+                                     &job->pool, psf, err);
   if (source->name) airy_err_prefix(rc, err, "%s", source->name);
   channel->psf = psf;
 done:
@@ -95,6 +94,9 @@ static int bind_stack_plan(airy_deconvolve_job *job, const airy_deconvolve_setup
   int64_t volumes = pair->output.times * pair->output.channels;
   form.type = AIRY_F32;
   airy_pair_set_form(pair, &form);
+  if (setup->tv > 0)
+    TRY(airy_err_prefix(airy_form_check_one_unit(&form, "total variation", err), err, "%s",
+                        pair->name));
   double curvature = most_curvature(&pair->output.form);
   NEED(setup->tv * curvature < 1, AIRY_EINPUT,
        "the weight of total variation is %g, expected below %.4g for the voxels of %s; 0.002 is "

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "io/array/element.h"
 
@@ -60,17 +61,18 @@ done:
   return rc;
 }
 
-// The origin, and the box of all that lies above the offset.
-static int find_support(const airy_psf_source *source, int64_t *origin, int64_t *low, int64_t *high,
-                        double *peak, airy_err *err) {
+// What lies above the offset.
+typedef struct {
+  int64_t low[3], high[3]; // its first and last indices
+  int64_t brightest[3];    // the first such voxel
+  double peak;
+} support;
+
+static int find_support(const airy_psf_source *source, support *s, airy_err *err) {
   int rc;
   const airy_box all = {{0}, {source->size[0], source->size[1], source->size[2]}};
   const double *value = source->values;
-  *peak = 0;
-  for (int a = 0; a < 3; a++) {
-    low[a] = all.size[a];
-    high[a] = 0;
-  }
+  *s = (support){.low = {all.size[0], all.size[1], all.size[2]}};
   AIRY_EACH_ROW(all, z, y) {
     for (int64_t x = 0; x < all.size[AXIS_X]; x++) {
       double above = *value++ - source->offset;
@@ -78,29 +80,28 @@ static int find_support(const airy_psf_source *source, int64_t *origin, int64_t 
       if (above <= 0) continue;
       const int64_t at[] = {z, y, x};
       for (int a = 0; a < 3; a++) {
-        low[a] = airy_min(low[a], at[a]);
-        high[a] = airy_max(high[a], at[a]);
-        if (above > *peak) origin[a] = at[a];
+        s->low[a] = airy_min(s->low[a], at[a]);
+        s->high[a] = airy_max(s->high[a], at[a]);
+        if (above > s->peak) s->brightest[a] = at[a];
       }
-      if (above > *peak) *peak = above;
+      if (above > s->peak) s->peak = above;
     }
   }
-  NEED(*peak > 0, AIRY_EINPUT, "the PSF has no value above %g", source->offset);
+  NEED(s->peak > 0, AIRY_EINPUT, "the PSF has no value above %g", source->offset);
 done:
   return rc;
 }
 
-static int centre(const airy_psf_source *source, const int64_t *image, airy_pool *pool,
-                  airy_deconvolve_psf *psf, airy_err *err) {
+static int centre(const airy_psf_source *source, const support *s, const int64_t *origin,
+                  const int64_t *image, airy_pool *pool, airy_deconvolve_psf *psf, airy_err *err) {
   int rc;
   const int64_t *size = source->size;
-  int64_t origin[3] = {0}, low[3], high[3], side[3];
-  double peak, sum = 0;
+  int64_t side[3];
+  double sum = 0;
   airy_box kept; // in offsets
-  TRY(find_support(source, origin, low, high, &peak, err));
   for (int a = 0; a < 3; a++) {
-    int64_t before = airy_min(origin[a] - low[a], image[a] - 1),
-            after = airy_min(high[a] - origin[a], image[a] - 1);
+    int64_t before = airy_min(origin[a] - s->low[a], image[a] - 1),
+            after = airy_min(s->high[a] - origin[a], image[a] - 1);
     kept.at[a] = -before;
     kept.size[a] = before + 1 + after;
     psf->radius[a] = airy_max(before, after);
@@ -112,8 +113,9 @@ static int centre(const airy_psf_source *source, const int64_t *image, airy_pool
         source->values + ((origin[0] + z) * size[1] + origin[1] + y) * size[2] + origin[2];
     double *to = airy_deconvolve_psf_row(psf, z, y);
     for (int64_t x = kept.at[AXIS_X]; x < airy_box_end(&kept, AXIS_X); x++)
-      sum += to[x] = from[x] > source->offset ? (from[x] - source->offset) / peak : 0;
+      sum += to[x] = from[x] > source->offset ? (from[x] - source->offset) / s->peak : 0;
   }
+  NEED(sum > 0, AIRY_EINPUT, "the PSF is 0 as far from its origin as the image reaches");
   for (int64_t i = 0, count = airy_voxels(side); i < count; i++) psf->h[i] /= sum;
 done:
   return rc;
@@ -162,17 +164,20 @@ done:
   return rc;
 }
 
-int airy_deconvolve_psf_prepare(const airy_psf_source *source, const airy_form *image,
-                                bool calibrated, int threads, airy_pool *pool,
-                                airy_deconvolve_psf *psf, airy_err *err) {
+int airy_deconvolve_psf_prepare(const airy_psf_source *source, const airy_form *image, int threads,
+                                airy_pool *pool, airy_deconvolve_psf *psf, airy_err *err) {
   int rc;
   airy_pool scratch = {0};
   airy_psf_source samples = *source;
+  support s;
+  int64_t origin[3];
   if (source->kind != AIRY_PSF_SAMPLES)
-    TRY(airy_deconvolve_psf_draw(image, calibrated, threads, &scratch, &samples, err));
+    TRY(airy_deconvolve_psf_draw(image, threads, &scratch, &samples, err));
   NEED(samples.values && samples.size[0] > 0 && samples.size[1] > 0 && samples.size[2] > 0,
        AIRY_EINPUT, "the PSF has no voxels");
-  TRY(centre(&samples, image->size, pool, psf, err));
+  TRY(find_support(&samples, &s, err));
+  memcpy(origin, s.brightest, sizeof origin);
+  TRY(centre(&samples, &s, origin, image->size, pool, psf, err));
   airy_pool_free(&scratch);
   psf->mirrored = is_mirrored(psf);
   rc = add_up(pool, psf, err);

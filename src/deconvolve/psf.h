@@ -20,7 +20,7 @@ int airy_deconvolve_psf_read(const airy_stack *stack, airy_pool *pool, airy_psf_
                              airy_err *err);
 
 // The same from its model, as far as an image of this form can feel it.
-int airy_deconvolve_psf_draw(const airy_form *image, bool calibrated, int threads, airy_pool *pool,
+int airy_deconvolve_psf_draw(const airy_form *image, int threads, airy_pool *pool,
                              airy_psf_source *source, airy_err *err);
 
 // The median of the planes' rims, and the share of the sum that subtracting it would remove.
@@ -28,9 +28,8 @@ int airy_deconvolve_psf_find_offset(const airy_psf_source *source, double *offse
                                     airy_err *err);
 
 // From any kind of source. It lives in the pool.
-int airy_deconvolve_psf_prepare(const airy_psf_source *source, const airy_form *image,
-                                bool calibrated, int threads, airy_pool *pool,
-                                airy_deconvolve_psf *psf, airy_err *err);
+int airy_deconvolve_psf_prepare(const airy_psf_source *source, const airy_form *image, int threads,
+                                airy_pool *pool, airy_deconvolve_psf *psf, airy_err *err);
 
 static inline int64_t airy_deconvolve_psf_side(const airy_deconvolve_psf *psf, int axis) {
   return 2 * psf->radius[axis] + 1;

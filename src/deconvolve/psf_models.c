@@ -131,6 +131,13 @@ done:
   return rc;
 }
 
+// A pixel's width counts even in a single row or column.
+static int check_calibration(const airy_form *image, airy_err *err) {
+  airy_form wide = *image;
+  wide.size[AXIS_Y] = wide.size[AXIS_X] = 2;
+  return airy_form_check_um(&wide, NULL, "the widefield PSF", err);
+}
+
 static int size_widefield(const airy_psf_source *source, const airy_form *image, double *radius,
                           airy_err *err) {
   int rc;
@@ -152,16 +159,16 @@ done:
   return rc;
 }
 
-int airy_deconvolve_psf_draw(const airy_form *image, bool calibrated, int threads, airy_pool *pool,
+int airy_deconvolve_psf_draw(const airy_form *image, int threads, airy_pool *pool,
                              airy_psf_source *source, airy_err *err) {
   int rc;
   bool widefield = source->kind == AIRY_PSF_WIDEFIELD;
   double radius[3], sigma[3];
   drawing d;
   NEED(widefield || source->kind == AIRY_PSF_GAUSSIAN, AIRY_EINPUT, "the PSF is of no known kind");
-  NEED(calibrated || !(widefield || source->sigma_in_um), AIRY_EINPUT,
-       "%s needs a calibrated image, with a size for each axis; pass --voxel ZxYxX",
-       widefield ? "the widefield PSF" : "a sigma in um");
+  if (widefield) TRY(check_calibration(image, err));
+  if (!widefield && source->sigma_in_um)
+    TRY(airy_form_check_um(image, source->sigma, "a sigma in um", err));
   if (widefield) TRY(size_widefield(source, image, radius, err));
   if (!widefield)
     for (int a = 0; a < 3; a++) {

@@ -56,7 +56,7 @@ airy_image_layout airy_chain_output(const airy_chain *chain) {
                               .channels = output->channels,
                               .type = airy_sample_element(output->form.type)};
   memcpy(layout.size, output->form.size, sizeof layout.size);
-  if (output->calibrated) memcpy(layout.voxel_um, output->form.voxel_um, sizeof layout.voxel_um);
+  for (int a = 0; a < 3; a++) layout.voxel_um[a] = airy_form_side_um(&output->form, a);
   return layout;
 }
 

@@ -88,6 +88,11 @@ done:
   return rc;
 }
 
+static void note_size(airy_image_entry *entry, const airy_size *size) {
+  if (!size->in_um) return;
+  for (int a = 0; a < 3; a++) entry->longest_um[a] = fmax(entry->longest_um[a], size->along[a]);
+}
+
 static int set_key(airy_image_entry *entry, const airy_opt *row, const char *text,
                    const char *pipeline, airy_pool *pool, airy_err *err) {
   int rc;
@@ -98,7 +103,7 @@ static int set_key(airy_image_entry *entry, const airy_opt *row, const char *tex
   entry->given[row - entry->rows] = true;
   if (row->type == AIRY_OPT_REAL) entry->takes_numbers = true;
   if (row->parser == &airy_image_size_parser)
-    entry->in_um |= ((const airy_image_size_key *)field)->size.in_um;
+    note_size(entry, &((const airy_image_size_key *)field)->size);
   if (row->role == AIRY_OPT_FILES || row->role == AIRY_OPT_TARGET)
     rc = note_path(entry, row, text, pipeline, pool, err);
 done:
@@ -240,8 +245,7 @@ static int bind_step(airy_image_step *step, bool several, airy_inputs *inputs, a
     step->map.size[a] = step->in.size[a];
   }
   TRY(open_files(step, several, inputs, pool, err));
-  NEED(!step->entry->in_um || !step->pair->input.partly_calibrated, AIRY_EINPUT,
-       "the file lacks the voxel's size on an axis; pass --voxel ZxYxX");
+  TRY(airy_form_check_um(&step->in, step->entry->longest_um, "a size in um", err));
   step->takes_numbers = step->may_overflow = step->other || step->entry->takes_numbers;
   TRY(step->op.bind(step, pool, err));
   NEED(step->out.size[AXIS_X] <= AIRY_LONGEST_AXIS && airy_form_bytes(&step->out) <= INT64_C(1)
@@ -250,8 +254,23 @@ static int bind_step(airy_image_step *step, bool several, airy_inputs *inputs, a
   NEED(airy_doubles_within(step->out.voxel_um, 3, DBL_MAX), AIRY_EINPUT,
        "the voxel's size overflows");
   if (inputs && step->holds_other) airy_inputs_unwatch_after(inputs, earlier);
+  if (inputs && step->change) airy_inputs_note_change(inputs, step->change);
 done:
   return rc;
+}
+
+// One that leaves its input as it is.
+static airy_image_step blank_step(const airy_image_entry *entry, const airy_stack_pair *pair,
+                                  const airy_form *form, airy_sample real) {
+  return (airy_image_step){.op = *entry->op,
+                           .entry = entry,
+                           .keys = entry->keys,
+                           .pair = pair,
+                           .other_channel = -1,
+                           .in = *form,
+                           .out = *form,
+                           .real = real,
+                           .ns = 0.1};
 }
 
 int airy_image_entries_bind(const airy_image_entries *entries, const airy_stack_pair *pair,
@@ -259,6 +278,7 @@ int airy_image_entries_bind(const airy_image_entries *entries, const airy_stack_
                             airy_pool *pool, airy_image_step **steps, int *count, airy_err *err) {
   int rc, most = entries->count, tables = 0;
   airy_form form = pair->input.form;
+  airy_sample real = precision == AIRY_DOUBLE ? AIRY_F64 : AIRY_F32;
   for (int i = 0; i < entries->count; i++) most += entries->at[i].op->more_steps;
   NEED(most <= AIRY_IMAGE_MOST_STEPS, AIRY_EINPUT, "a chain may have %d steps, and this has %d",
        AIRY_IMAGE_MOST_STEPS, most);
@@ -267,17 +287,9 @@ int airy_image_entries_bind(const airy_image_entries *entries, const airy_stack_
   for (const airy_image_entry *entry = entries->at; entry < entries->at + entries->count; entry++)
     for (int part = 0; part <= entry->op->more_steps; part++) {
       airy_image_step *step = &(*steps)[*count];
-      *step = (airy_image_step){.op = *entry->op,
-                                .entry = entry,
-                                .keys = entry->keys,
-                                .part = part,
-                                .pair = pair,
-                                .other_channel = -1,
-                                .table_number = tables,
-                                .in = form,
-                                .out = form,
-                                .real = precision == AIRY_DOUBLE ? AIRY_F64 : AIRY_F32,
-                                .ns = 0.1};
+      *step = blank_step(entry, pair, &form, real);
+      step->part = part;
+      step->table_number = tables;
       rc = bind_step(step, several, inputs, pool, err);
       TRY(airy_err_prefix(rc, err, "%s: %s", pair->name, entry->text));
       tables += step->op.stage == AIRY_IMAGE_STAGE_MEASURE;

@@ -13,12 +13,8 @@
 
 int airy_image_job_bind(airy_image_job *job, airy_inputs *inputs, airy_err *err) {
   int rc;
-  bool in_um = false;
-  for (const airy_image_entry *entry = job->entries.at;
-       entry < job->entries.at + job->entries.count; entry++) {
-    job->tables += entry->op->stage == AIRY_IMAGE_STAGE_MEASURE;
-    in_um |= entry->in_um;
-  }
+  for (int i = 0; i < job->entries.count; i++)
+    job->tables += job->entries.at[i].op->stage == AIRY_IMAGE_STAGE_MEASURE;
   ALLOC(&job->pool, job->chain_plans, job->series.count);
   for (int64_t i = 0; i < job->series.count; i++) {
     airy_stack_pair *pair = &job->series.at[i];
@@ -33,8 +29,10 @@ int airy_image_job_bind(airy_image_job *job, airy_inputs *inputs, airy_err *err)
     airy_pair_set_form(pair, chain_plan->step_count
                                  ? &chain_plan->steps[chain_plan->step_count - 1].out
                                  : &pair->input.form);
-    if (in_um && !pair->input.calibrated)
-      airy_warn(&job->ctx->log, "%s is uncalibrated, so sizes in um count as voxels", pair->name);
+    for (const airy_image_step *step = chain_plan->steps;
+         step < chain_plan->steps + chain_plan->step_count; step++)
+      if (step->warning)
+        airy_warn(&job->ctx->log, "%s: %s: %s", pair->name, step->entry->text, step->warning);
   }
 done:
   return rc;

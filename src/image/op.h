@@ -20,7 +20,7 @@ extern const airy_opt_parser airy_image_size_parser;
 enum {
   AIRY_IMAGE_STAGE_POINTS = AIRY_STAGE_OWN,
   AIRY_IMAGE_STAGE_FILTERS,
-  AIRY_IMAGE_STAGE_GEOMETRY,
+  AIRY_IMAGE_STAGE_GEOMETRY, // of all the ops that move or pool voxels, which `measure` follows
   AIRY_IMAGE_STAGE_HISTOGRAM,
   AIRY_IMAGE_STAGE_LABEL,
   AIRY_IMAGE_STAGE_DISTANCE,
@@ -71,7 +71,7 @@ typedef struct {
   bool *given;              // for each row
   void *keys;               // the op's struct
   const char *file, *table; // the paths of its second image and its table, or NULL
-  bool in_um;               // one of its sizes is
+  double longest_um[3];     // of its sizes that are in um
   bool takes_numbers;       // a real key is given
   const char *text;         // NAME:key=value,key=value
 } airy_image_entry;
@@ -88,7 +88,9 @@ struct airy_image_step {
   const char *table;       // the path of the table that it makes
   int table_number;
   airy_form in, out;
-  airy_sample real; // float32, or in double precision float64
+  airy_sample real;    // float32, or in double precision float64
+  const char *warning; // for the user, or NULL
+  const char *change;  // NULL, or why airy 0.1.0 gave another result
 
   // Both of these start true if the step has a second image or was given a real key.
   bool takes_numbers; // of the user's, so that an infinite distance may not pass through
@@ -113,8 +115,10 @@ bool airy_image_step_has_key(const airy_image_step *step, const char *name); // 
 
 // A size in voxels, which is 0 on an axis of length 1.
 double airy_image_step_voxels(const airy_image_step *step, const airy_size *size, int axis);
-int airy_image_step_whole_voxels(const airy_image_step *step, const char *key,
-                                 const airy_size *size, int64_t *voxels, airy_err *err);
+
+// A size on all axes, in whole voxels of this form.
+int airy_image_whole_voxels(const airy_form *form, const char *key, const airy_size *size,
+                            int64_t *voxels, airy_err *err);
 
 // Makes an array one of step->real, in place.
 const void *airy_image_step_narrow(const airy_image_step *step, double *values, int64_t count);

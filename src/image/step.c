@@ -9,18 +9,18 @@ bool airy_image_step_has_key(const airy_image_step *step, const char *name) {
   return row && step->entry->given[row - step->entry->rows];
 }
 
-static double in_voxels(const airy_image_step *step, const airy_size *size, int axis) {
-  return size->along[axis] / (size->in_um ? step->in.voxel_um[axis] : 1);
+static double in_voxels(const airy_form *form, const airy_size *size, int axis) {
+  return size->along[axis] / (size->in_um ? form->voxel_um[axis] : 1);
 }
 
 double airy_image_step_voxels(const airy_image_step *step, const airy_size *size, int axis) {
-  return step->in.size[axis] > 1 ? in_voxels(step, size, axis) : 0;
+  return step->in.size[axis] > 1 ? in_voxels(&step->in, size, axis) : 0;
 }
 
-int airy_image_step_whole_voxels(const airy_image_step *step, const char *key,
-                                 const airy_size *size, int64_t *voxels, airy_err *err) {
+int airy_image_whole_voxels(const airy_form *form, const char *key, const airy_size *size,
+                            int64_t *voxels, airy_err *err) {
   for (int a = 0; a < 3; a++) {
-    double exact = in_voxels(step, size, a);
+    double exact = in_voxels(form, size, a);
     if (exact > AIRY_LONGEST_AXIS || !(size->in_um || airy_is_whole(exact)))
       return FAILURE(AIRY_EINPUT, "%s is %g voxels, expected a whole number up to %d", key, exact,
                      AIRY_LONGEST_AXIS);

@@ -8,14 +8,25 @@
 
 enum { MOST_REPEATS = 16, MOST_DEPTH = 64 };
 
+const char *const airy_channel_keys[] = {"Name",
+                                         "Fluor",
+                                         "Color",
+                                         "ExcitationWavelength",
+                                         "ExcitationWavelengthUnit",
+                                         "EmissionWavelength",
+                                         "EmissionWavelengthUnit",
+                                         NULL};
+
 typedef struct {
   XML_Parser parser;
   airy_stack_choice choice;
   int64_t pages, images, depth;
-  airy_pool *pool;
+  airy_pool *pool, *scratch;
   airy_stack *stack;
   int64_t size[3], stride[3]; // along T, C and Z, and their steps in the DimensionOrder
   int64_t planes, *page_of;
+  airy_channel_label *labels;
+  int64_t labelled; // channels, so far
   bool has_tiff_data, in_uuid;
   int64_t placed;                    // planes, with those that TiffData give again
   const char *own_uuid, *first_uuid; // the root's, and the first of any TiffData
@@ -69,8 +80,23 @@ static int read_pixels(reading *r, const char **list, airy_err *err) {
        "%s has %" PRId64 " pages for %" PRId64
        " planes: it is truncated, or part of a multi-file OME-TIFF, which is not supported",
        stack->path, r->pages, r->planes);
-  ALLOC(r->pool, r->page_of, r->planes);
+  ALLOC(r->pool, r->labels, stack->channels);
+  stack->channel_labels = r->labels;
+  r->labelled = 0;
+  ALLOC(r->scratch, r->page_of, r->planes);
   memset(r->page_of, -1, r->planes * sizeof *r->page_of);
+done:
+  return rc;
+}
+
+static int read_channel(reading *r, const char **list, airy_err *err) {
+  int rc = AIRY_OK;
+  if (r->labelled == r->stack->channels) goto done;
+  airy_channel_label *label = &r->labels[r->labelled++];
+  for (int key = 0; key < AIRY_CHANNEL_KEYS; key++) {
+    const char *value = attribute(list, airy_channel_keys[key], NULL);
+    if (value) PRINT(r->pool, label->values[key], "%s", value);
+  }
 done:
   return rc;
 }
@@ -115,8 +141,11 @@ static int enter(reading *r, const char *name, const char **list, airy_err *err)
   NEED(++r->depth <= MOST_DEPTH, AIRY_EINPUT, "%s: its OME-XML is nested over %d levels deep",
        r->stack->path, MOST_DEPTH);
   if (!strcmp(name, "OME") && attribute(list, "UUID", NULL))
-    PRINT(r->pool, r->own_uuid, "%s", attribute(list, "UUID", ""));
+    PRINT(r->scratch, r->own_uuid, "%s", attribute(list, "UUID", ""));
   if (!strcmp(name, "BinaryOnly")) return refuse_other_files(r);
+  NEED(strcmp(name, "ModuloAlongZ") != 0 || r->size[2] <= 1, AIRY_EINPUT,
+       "%s has an axis of %s folded into z by ModuloAlongZ; save each of its parts as an image",
+       r->stack->path, attribute(list, "Type", "other"));
   r->images += !strcmp(name, "Image");
   r->chosen = r->images == airy_max(r->choice.series, 0) + 1;
   r->in_uuid = !strcmp(name, "UUID");
@@ -124,6 +153,7 @@ static int enter(reading *r, const char *name, const char **list, airy_err *err)
   r->named_here =
       r->in_uuid && !strcmp(basename(attribute(list, "FileName", "")), basename(r->stack->path));
   if (r->chosen && !strcmp(name, "Pixels")) return read_pixels(r, list, err);
+  if (r->chosen && !strcmp(name, "Channel") && r->page_of) return read_channel(r, list, err);
   if (r->chosen && !strcmp(name, "TiffData") && r->page_of) return read_tiff_data(r, list, err);
 done:
   return rc;
@@ -148,7 +178,7 @@ static int leave_uuid(reading *r, airy_err *err) {
   int rc = AIRY_OK;
   const char *uuid = airy_text_trim(r->uuid.text);
   if (r->own_uuid) return r->chosen && strcmp(r->own_uuid, uuid) != 0 ? refuse_other_files(r) : rc;
-  if (!r->first_uuid) PRINT(r->pool, r->first_uuid, "%s", uuid);
+  if (!r->first_uuid) PRINT(r->scratch, r->first_uuid, "%s", uuid);
   r->several_files |= strcmp(r->first_uuid, uuid) != 0;
   r->named_elsewhere |= r->chosen && !r->named_here;
   if (r->several_files && r->named_elsewhere) rc = refuse_other_files(r);
@@ -165,13 +195,14 @@ static void on_end(void *self, const char *name) {
 }
 
 int airy_ome_read(const char *xml, airy_stack_choice choice, int64_t pages, airy_pool *pool,
-                  airy_stack *stack, int64_t **page_of, airy_err *err) {
+                  airy_pool *scratch, airy_stack *stack, int64_t **page_of, airy_err *err) {
   int rc;
   // Some writers put a Latin-1 micro sign in what they declare as UTF-8.
   reading r = {.parser = XML_ParserCreate(xml[airy_text_utf8_span(xml)] ? "ISO-8859-1" : NULL),
                .choice = choice,
                .pages = pages,
                .pool = pool,
+               .scratch = scratch,
                .stack = stack,
                .err = err};
   HAVE_MEMORY(r.parser);

@@ -14,9 +14,10 @@ int airy_stack_project(const airy_stack *stack, int64_t volume, airy_pool *pool,
   int64_t shrink[3];
   airy_range *ranges[] = {NULL, &picture->y, &picture->x};
   airy_stack_reader reader = {0};
+  bool in_um = stack->form.known[AXIS_Y] && stack->form.known[AXIS_X];
   double *values, *row, *room;
   for (int a = AXIS_Y; a <= AXIS_X; a++) {
-    double um = stack->form.voxel_um[a];
+    double um = in_um ? stack->form.voxel_um[a] : 1;
     shrink[a] = airy_div_up(size[a], MOST_SIDE);
     *ranges[a] = (airy_range){.count = airy_div_up(size[a], shrink[a]),
                               .first = um * (double)(shrink[a] - 1) / 2,
@@ -41,8 +42,8 @@ int airy_stack_project(const airy_stack *stack, int64_t volume, airy_pool *pool,
   }
   picture->values = values;
   picture->to_scale = true;
-  picture->labels.x = stack->calibrated ? "x (um)" : "x (pixels)";
-  picture->labels.y = stack->calibrated ? "y (um)" : "y (pixels)";
+  picture->labels.x = in_um ? "x (um)" : "x (pixels)";
+  picture->labels.y = in_um ? "y (um)" : "y (pixels)";
 done:
   airy_stack_reader_close(&reader);
   return rc;

@@ -68,6 +68,19 @@ done:
   return rc;
 }
 
+static int label_channels(airy_stack_pair *pair, airy_pool *pool, airy_err *err) {
+  int rc = AIRY_OK;
+  const airy_channel_label *all = pair->input.channel_labels;
+  airy_channel_label *chosen;
+  if (!all) goto done;
+  ALLOC(pool, chosen, pair->output.channels);
+  for (int64_t c = 0; c < pair->output.channels; c++)
+    chosen[c] = all[pair->channels ? pair->channels[c] : c];
+  pair->output.channel_labels = chosen;
+done:
+  return rc;
+}
+
 int airy_sides_read(const char *option, const char *text, int least, int64_t *sides,
                     airy_err *err) {
   airy_size size;
@@ -107,15 +120,13 @@ int airy_series_read(airy_stack_series *series, const airy_request *request, air
     TRY(airy_stack_open(word, choice, pool, in, err));
     TRY(airy_stack_add_inputs(in, inputs, err));
     if (in->dataset) airy_inputs_note(inputs, in->dataset);
-    if (voxel.given) {
-      memcpy(in->form.voxel_um, voxel.along, sizeof voxel.along);
-      in->calibrated = true;
-    }
+    if (voxel.given) airy_form_set_voxel(&in->form, voxel.along);
     pair->name = word;
     out->times = in->times;
     out->channels = in->channels;
     TRY(select_from("time", config->times, in, pool, &out->times, &pair->times, err));
     TRY(select_from("channel", config->channels, in, pool, &out->channels, &pair->channels, err));
+    TRY(label_channels(pair, pool, err));
     if (!request->output) continue;
     TRY(airy_series_name(request->output, word, count > 1, pool, &pair->final_path, err));
     airy_target *target = request->targets->at[0];
@@ -147,9 +158,8 @@ int airy_series_hold(airy_stack_series *series, const airy_image_layout *layout,
          "the array has %" PRId64 " voxels of %g um on an axis, expected positive sizes",
          layout->size[a], um);
     in.form.size[a] = layout->size[a];
-    in.form.voxel_um[a] = um > 0 ? um : 1;
-    in.calibrated |= um > 0;
   }
+  airy_form_set_voxel(&in.form, layout->voxel_um);
   airy_stack_pack(&in);
   NEED(in.times >= 1 && in.channels >= 1 && airy_times(in.step[0], in.times) < INT64_C(1) << 52,
        AIRY_EINPUT, "the array has no volume, or is too large");
@@ -190,10 +200,9 @@ void airy_series_describe(const airy_stack_series *series, airy_facts *facts) {
 void airy_pair_set_form(airy_stack_pair *pair, const airy_form *form) {
   airy_stack *out = &pair->output;
   out->form = *form;
-  out->calibrated = pair->input.calibrated;
   out->interval_s = pair->input.interval_s;
-  if (!out->calibrated)
-    for (int a = 0; a < 3; a++) out->form.voxel_um[a] = 1;
+  for (int a = 0; a < 3; a++)
+    if (!form->known[a]) out->form.voxel_um[a] = 1;
   // Chosen time points have an interval only if they are evenly spaced.
   int64_t step = pair->times && out->times > 1 ? pair->times[1] - pair->times[0] : 1;
   if (pair->times)
@@ -201,6 +210,22 @@ void airy_pair_set_form(airy_stack_pair *pair, const airy_form *form) {
       if (pair->times[t] - pair->times[t - 1] != step) step = 0;
   out->interval_s *= (double)airy_max(step, 0);
   airy_stack_lay_out(pair->final_path ? pair->final_path : ".h5", out);
+}
+
+void airy_series_note_losses(const airy_stack_series *series, airy_inputs *inputs,
+                             const airy_log *log) {
+  for (const airy_stack_pair *p = series->at; p < series->at + series->count; p++) {
+    if (p->input.pages_left_out)
+      airy_warn(log, "%s ends within a volume; leaving out its last %s", p->name,
+                airy_text_count(p->input.pages_left_out, "page").text);
+    if (!airy_form_is_partly_calibrated(&p->output.form)) continue;
+    airy_inputs_note_change(inputs, "an unknown side of the voxel is no longer written as 1 um");
+    if (p->final_path && !airy_stack_keeps_calibration(p->final_path, &p->output.form))
+      airy_warn(log,
+                "%s gives the voxel's size on only some axes, so %s is left uncalibrated; pass "
+                "--voxel ZxYxX, or write .ome.tif",
+                p->name, p->final_path);
+  }
 }
 
 int64_t airy_pair_source(const airy_stack_pair *pair, int64_t volume) {

@@ -23,7 +23,7 @@ typedef struct {
        AIRY_OPT_INTEGER,                                                                     \
        offsetof(airy_stack_config, series),                                                  \
        .value = "N",                                                                         \
-       .help = "which image of an OME-TIFF, from 0",                                         \
+       .help = "which image or stage position of a TIFF, from 0",                            \
        .max = 1e9},                                                                          \
       {"sparse", AIRY_OPT_FLAG, offsetof(airy_stack_config, sparse), .role = AIRY_OPT_LIMIT, \
        .help = "take HDF5 chunks that were never written as zeros"},                         \
@@ -73,8 +73,12 @@ int airy_series_make_bench(airy_stack_series *series, const airy_image_layout *l
 // Adds the counts, sizes and type of the outputs.
 void airy_series_describe(const airy_stack_series *series, airy_facts *facts);
 
-// Gives the output its form, and the input's calibration.
+// Gives the output its form, and the input's time interval.
 void airy_pair_set_form(airy_stack_pair *pair, const airy_form *form);
+
+// Once the outputs have their forms. Warns of what they will lack.
+void airy_series_note_losses(const airy_stack_series *series, airy_inputs *inputs,
+                             const airy_log *log);
 
 // The input's volume that becomes this one of the output.
 int64_t airy_pair_source(const airy_stack_pair *pair, int64_t volume);

@@ -6,6 +6,15 @@
 
 #include "volume/formats.h"
 
+bool airy_stack_is_unit(const char *name) {
+  static const char *const none[] = {"pixel", "pixels", "px", "null", "", " ", NULL};
+  return name && airy_words_find(none, name) < 0;
+}
+
+void airy_stack_take_step(double step, double *value) {
+  if (isnormal(step)) *value = fabs(step); // a stack taken downwards has a negative step
+}
+
 int airy_stack_quantity(const airy_stack *stack, const char *key, const char *number,
                         const char *unit, const airy_unit *units, double *value, airy_err *err) {
   int rc = AIRY_OK;
@@ -16,8 +25,7 @@ int airy_stack_quantity(const airy_stack *stack, const char *key, const char *nu
   NEED(factor || units != airy_micron_units, AIRY_EINPUT,
        "%s: the unit of %s is '%s', expected um, nm, mm or cm; or pass --voxel", stack->path, key,
        unit);
-  // A stack taken downwards has a negative step.
-  if (isnormal(found * factor)) *value = fabs(found) * factor;
+  airy_stack_take_step(found * factor, value);
 done:
   return rc;
 }
@@ -58,31 +66,41 @@ static int take_type(airy_stack *stack, airy_element element, airy_err *err) {
                  airy_words_list(airy_sample_names).text);
 }
 
-int airy_stack_take_axes(airy_stack *stack, const airy_named_axes *axes, int64_t stride[5],
-                         airy_err *err) {
-  static const char own[] = "TCZYX";
+void airy_stack_rename_axis(airy_stack *stack, airy_named_axes *axes, int axis, char letter) {
+  if (axes->lengths[axis] > 1 && toupper((unsigned char)axes->letters[axis]) != letter)
+    stack->change = "a dataset's axes are those that its file names";
+  axes->letters[axis] = letter;
+}
+
+// Its place in TCZYX, or -1.
+static int place_of(char letter) {
+  static const char *const letters[] = {"T", "CES", "ZIQ?", "Y", "X"};
+  for (int a = 0; a < 5; a++)
+    if (strchr(letters[a], toupper((unsigned char)letter))) return a;
+  return -1;
+}
+
+int airy_stack_take_axes(airy_stack *stack, const airy_named_axes *axes, airy_err *err) {
   int rc = AIRY_OK;
-  int64_t voxels = 1, size[5];
+  int64_t size[5];
   int *place = stack->axis_of;
   for (int a = 0; a < 5; a++) {
     size[a] = 1;
-    stride[a] = 0;
     place[a] = -1;
   }
   for (int i = (int)strlen(axes->letters) - 1, spatial = 5; i >= 0; i--) {
-    const char *known = strchr(own, toupper((unsigned char)axes->letters[i]));
-    int a = known ? (int)(known - own) : 2 + AXIS_Z;
+    int a = place_of(axes->letters[i]);
     NEED(axes->lengths[i] >= 1 && axes->lengths[i] <= AIRY_LONGEST_AXIS, AIRY_EINPUT,
          "%s has an axis that is empty or over %d long", stack->path, AIRY_LONGEST_AXIS);
     if (axes->lengths[i] == 1) continue;
-    NEED(place[a] < 0 && a < spatial, AIRY_EINPUT,
+    NEED(a >= 0 && place[a] < 0 && a < spatial, AIRY_EINPUT,
          "%s has the axes %s, expected some of TCZYX, with Z, Y and X in that order", stack->path,
          axes->letters);
+    if (strchr("ESes", axes->letters[i]))
+      stack->change = "wavelengths and samples are channels, and not planes of z";
     if (a >= 2) spatial = a;
     place[a] = i;
     size[a] = axes->lengths[i];
-    stride[a] = voxels;
-    voxels = airy_times(voxels, size[a]);
   }
   stack->times = size[0];
   stack->channels = size[1];
@@ -96,6 +114,7 @@ int airy_stack_add_inputs(const airy_stack *stack, airy_inputs *inputs, airy_err
   if (!inputs) return AIRY_OK;
   // A run that was stopped while such values were misread must not be continued.
   if (stack->array->odd_type) airy_inputs_note(inputs, "converted");
+  if (stack->change) airy_inputs_note_change(inputs, stack->change);
   TRY(airy_inputs_add_bulk(inputs, stack->path, err));
   for (const airy_linked_file *file = stack->array->linked; file; file = file->next)
     TRY(airy_inputs_add_linked(inputs, file->path, err));
@@ -109,17 +128,9 @@ int airy_stack_add_whole_inputs(const airy_stack *stack, airy_inputs *inputs, ai
   for (const airy_linked_file *file = stack->array->linked; file; file = file->next)
     TRY(airy_inputs_add(inputs, file->path, err));
   if (stack->dataset) airy_inputs_note(inputs, stack->dataset);
+  if (stack->change) airy_inputs_note_change(inputs, stack->change);
 done:
   return rc;
-}
-
-static void complete_calibration(airy_stack *stack) {
-  double *um = stack->form.voxel_um;
-  stack->calibrated = um[AXIS_Z] || um[AXIS_Y] || um[AXIS_X];
-  for (int a = 0; a < 3; a++) {
-    stack->partly_calibrated |= stack->calibrated && !um[a] && stack->form.size[a] > 1;
-    if (!um[a]) um[a] = 1;
-  }
 }
 
 // The last of TCZYX, unless an HDF5 dataset names them.
@@ -127,7 +138,6 @@ static int name_axes(airy_stack_choice choice, airy_stack *stack, airy_err *err)
   int rc;
   const airy_stored_array *array = stack->array;
   airy_named_axes axes = {0};
-  int64_t stride[5];
   NEED(choice.series <= 0 || !stack->dataset, AIRY_EINPUT,
        "%s has no series; name a dataset as %s:/NAME", stack->path, stack->path);
   NEED(choice.series <= 0, AIRY_EINPUT,
@@ -137,7 +147,7 @@ static int name_axes(airy_stack_choice choice, airy_stack *stack, airy_err *err)
   memcpy(axes.letters, &"TCZYX"[5 - array->rank], array -> rank);
   memcpy(axes.lengths, array->shape, sizeof array->shape);
   if (stack->dataset) TRY(airy_stack_read_h5(choice, stack, &axes, err));
-  rc = airy_stack_take_axes(stack, &axes, stride, err);
+  rc = airy_stack_take_axes(stack, &axes, err);
 done:
   return rc;
 }
@@ -208,10 +218,10 @@ int airy_stack_open(const char *name, airy_stack_choice choice, airy_pool *pool,
   stack->array = array;
   stack->path = array->path;
   stack->dataset = array->dataset;
-  if (array->format != &airy_tiff_format) TRY(name_axes(choice, stack, err));
   TRY(take_type(stack, array->type, err));
+  if (array->format != &airy_tiff_format) TRY(name_axes(choice, stack, err));
   place_voxels(stack);
-  complete_calibration(stack);
+  airy_form_set_voxel(&stack->form, stack->form.voxel_um);
 done:
   return rc;
 }

@@ -11,14 +11,23 @@ typedef enum {
   AIRY_IN_ARRAY   // in any other way
 } airy_stack_storage;
 
+// The attributes of OME's Channel that tell channels apart. The list ends with NULL.
+enum { AIRY_CHANNEL_KEYS = 7 };
+extern const char *const airy_channel_keys[AIRY_CHANNEL_KEYS + 1];
+
+typedef struct {
+  const char *values[AIRY_CHANNEL_KEYS]; // NULL where the file has none
+} airy_channel_label;
+
 typedef struct {
   const char *path, *dataset;
   const airy_stored_array *array; // NULL unless it was opened by name
   int64_t times, channels;
   airy_form form;
-  bool calibrated;
-  bool partly_calibrated; // an axis longer than 1 has no size in the file, and counts as 1 um
-  double interval_s;      // 0 if unknown
+  double interval_s;                        // 0 if unknown
+  const airy_channel_label *channel_labels; // for each channel, or NULL
+  int64_t pages_left_out;                   // at the file's end, as they make no whole volume
+  const char *change;                       // NULL, or how airy 0.1.0 misread the file
 
   airy_stack_storage storage;
   int64_t offset, step[3]; // bytes to the first plane, and to the next along T, C and Z
@@ -32,7 +41,7 @@ typedef struct {
 } airy_stack;
 
 typedef struct {
-  int64_t series;            // of an OME-TIFF; -1 if there must be just one
+  int64_t series;            // of an OME-TIFF, or a stage position; -1 if there must be just one
   bool ignores_calibration;  // so that an unknown unit is no error
   bool sparse;               // takes parts that were never written as zeros
   const airy_inputs *inputs; // for the arrays of the library's caller; may be NULL

@@ -72,6 +72,38 @@ bool airy_sample_of(airy_element element, airy_sample *type) {
   return false;
 }
 
+void airy_form_set_voxel(airy_form *form, const double *um) {
+  for (int a = 0; a < 3; a++) {
+    form->known[a] = um[a] > 0;
+    form->voxel_um[a] = form->known[a] ? um[a] : 1;
+  }
+}
+
+static bool lacks_side(const airy_form *form, int axis) {
+  return !form->known[axis] && form->size[axis] > 1;
+}
+
+bool airy_form_is_partly_calibrated(const airy_form *form) {
+  return airy_form_is_calibrated(form) &&
+         (lacks_side(form, AXIS_Z) || lacks_side(form, AXIS_Y) || lacks_side(form, AXIS_X));
+}
+
+int airy_form_check_um(const airy_form *form, const double *lengths_um, const char *what,
+                       airy_err *err) {
+  static const char letters[] = "zyx";
+  for (int a = 0; a < 3; a++)
+    if (lacks_side(form, a) && (!lengths_um || lengths_um[a] > 0))
+      return FAILURE(AIRY_EINPUT,
+                     "%s needs a calibrated image, but the voxel's size along %c is unknown; pass "
+                     "--voxel ZxYxX",
+                     what, letters[a]);
+  return AIRY_OK;
+}
+
+int airy_form_check_one_unit(const airy_form *form, const char *what, airy_err *err) {
+  return airy_form_is_calibrated(form) ? airy_form_check_um(form, NULL, what, err) : AIRY_OK;
+}
+
 int64_t airy_tiles_count(const int64_t *size, const int64_t *tile) {
   return airy_div_up(size[0], tile[0]) * airy_div_up(size[1], tile[1]) *
          airy_div_up(size[2], tile[2]);

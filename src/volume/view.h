@@ -31,8 +31,32 @@ static inline bool airy_sample_is_wide(airy_sample type) {
 typedef struct {
   int64_t size[3];
   double voxel_um[3];
+  bool known[3]; // the voxel's sides. One that is not starts as 1, and so counts voxels.
   airy_sample type;
 } airy_form;
+
+// Sets the voxel from sides in um, which are 0 where they are unknown.
+void airy_form_set_voxel(airy_form *form, const double *um);
+
+// The voxel's side in um, or 0 if it is unknown.
+static inline double airy_form_side_um(const airy_form *form, int axis) {
+  return form->known[axis] ? form->voxel_um[axis] : 0;
+}
+
+static inline bool airy_form_is_calibrated(const airy_form *form) {
+  return form->known[AXIS_Z] || form->known[AXIS_Y] || form->known[AXIS_X];
+}
+
+// Some side is known, but not that along an axis longer than 1.
+bool airy_form_is_partly_calibrated(const airy_form *form);
+
+// Refuses lengths in um, unless they are 0 on each axis that is longer than 1 and has no known
+// side. NULL stands for any lengths. `what` is the subject of the message.
+int airy_form_check_um(const airy_form *form, const double *lengths_um, const char *what,
+                       airy_err *err);
+
+// For what works in um or in voxels, but not in a mixture of the two.
+int airy_form_check_one_unit(const airy_form *form, const char *what, airy_err *err);
 
 enum { AIRY_LONGEST_AXIS = 1 << 30 };
 

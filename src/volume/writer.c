@@ -33,13 +33,17 @@ void airy_stack_lay_out(const char *name, airy_stack *stack) {
   stack->step[2] = airy_times(stack->step[1], stack->channels);
 }
 
+bool airy_stack_keeps_calibration(const char *name, const airy_form *form) {
+  return is_ome(name) || !airy_form_is_partly_calibrated(form);
+}
+
 // A TIFF description is ASCII. ImageJ reads it as Java's properties.
 static void put_text(FILE *out, const char *text, bool xml) {
   for (const uint8_t *at = (const uint8_t *)text; *at;) {
     int more = *at < 0xC0 ? 0 : *at < 0xE0 ? 1 : *at < 0xF0 ? 2 : 3;
     unsigned code = *at++ & (more ? 0x3F >> more : 0xFF);
     while (more-- && *at) code = code << 6 | (*at++ & 0x3F);
-    if (code >= ' ' && code < 127 && !strchr(xml ? "<>&" : "\\=", (int)code))
+    if (code >= ' ' && code < 127 && !strchr(xml ? "<>&\"" : "\\=", (int)code))
       fputc((int)code, out);
     else if (xml)
       fprintf(out, "&#%u;",
@@ -70,9 +74,22 @@ static void describe_imagej(FILE *out, const airy_stack *s, int64_t planes,
           "\nframes=%" PRId64 "\n",
           planes, s->channels, s->form.size[AXIS_Z], s->times);
   if (s->times * s->channels > 1) fputs("hyperstack=true\nmode=grayscale\n", out);
-  if (s->calibrated) fprintf(out, "unit=um\nspacing=%.15g\n", s->form.voxel_um[AXIS_Z]);
+  if (airy_form_is_calibrated(&s->form)) fputs("unit=um\n", out);
+  if (s->form.known[AXIS_Z]) fprintf(out, "spacing=%.15g\n", s->form.voxel_um[AXIS_Z]);
   if (s->interval_s) fprintf(out, "finterval=%.15g\n", s->interval_s);
   put_stamp(out, stamp, false);
+}
+
+static void describe_channel(FILE *out, const airy_stack *s, int64_t c) {
+  fprintf(out, "<Channel ID=\"Channel:0:%" PRId64 "\" SamplesPerPixel=\"1\"", c);
+  for (int key = 0; key < AIRY_CHANNEL_KEYS; key++) {
+    const char *value = s->channel_labels ? s->channel_labels[c].values[key] : NULL;
+    if (!value) continue;
+    fprintf(out, " %s=\"", airy_channel_keys[key]);
+    put_text(out, value, true);
+    fputc('"', out);
+  }
+  fputs("/>", out);
 }
 
 static void describe_ome(FILE *out, const airy_stack *s, int64_t planes, const airy_stamp *stamp) {
@@ -92,12 +109,12 @@ static void describe_ome(FILE *out, const airy_stack *s, int64_t planes, const a
           big_endian ? "true" : "false", s->times, s->channels);
   for (int a = 0; a < 3; a++) {
     fprintf(out, " Size%c=\"%" PRId64 "\"", "ZYX"[a], s -> form.size[a]);
-    if (s->calibrated) fprintf(out, " PhysicalSize%c=\"%.15g\"", "ZYX"[a], s -> form.voxel_um[a]);
+    if (s->form.known[a])
+      fprintf(out, " PhysicalSize%c=\"%.15g\"", "ZYX"[a], s -> form.voxel_um[a]);
   }
   if (s->interval_s) fprintf(out, " TimeIncrement=\"%.15g\"", s->interval_s);
   fputc('>', out);
-  for (int64_t c = 0; c < s->channels; c++)
-    fprintf(out, "<Channel ID=\"Channel:0:%" PRId64 "\" SamplesPerPixel=\"1\"/>", c);
+  for (int64_t c = 0; c < s->channels; c++) describe_channel(out, s, c);
   fprintf(out, "<TiffData IFD=\"0\" PlaneCount=\"%" PRId64 "\"/></Pixels></Image></OME>", planes);
 }
 
@@ -184,7 +201,7 @@ static int create_h5(const airy_stack *s, const airy_stamp *stamp, airy_err *err
   TRY(airy_stamp_write_h5(file, stamp, err));
   TRY(airy_h5_add(file, "data", types[s->form.type],
                   (airy_h5_dataset){5, {s->times, s->channels, size[0], size[1], size[2]}}, err));
-  if (s->calibrated)
+  if (airy_form_is_calibrated(&s->form))
     TRY(airy_h5_set_numbers(file, "data", "element_size_um", H5T_NATIVE_DOUBLE,
                             (airy_h5_dataset){1, {3}, .values = s->form.voxel_um}, err));
   if (s->interval_s)
@@ -197,16 +214,19 @@ done:
 
 int airy_stack_create(const char *name, const airy_stack *stack, const airy_stamp *stamp,
                       airy_err *err) {
-  if (is_h5(name)) return create_h5(stack, stamp, err);
   int rc;
+  airy_stack stated = *stack;
+  if (!airy_stack_keeps_calibration(name, &stack->form))
+    airy_form_set_voxel(&stated.form, (double[3]){0});
+  if (is_h5(name)) return create_h5(&stated, stamp, err);
   char *text = NULL;
   size_t bytes;
   int64_t planes = stack->times * stack->channels * stack->form.size[AXIS_Z];
   FILE *out = open_memstream(&text, &bytes);
   HAVE_MEMORY(out);
-  (is_ome(name) ? describe_ome : describe_imagej)(out, stack, planes, stamp);
+  (is_ome(name) ? describe_ome : describe_imagej)(out, &stated, planes, stamp);
   HAVE_MEMORY(!fclose(out));
-  rc = create_tiff(stack, planes, is_ome(name), text, err);
+  rc = create_tiff(&stated, planes, is_ome(name), text, err);
 done:
   free(text);
   return rc;

@@ -12,6 +12,10 @@ extern const char *const airy_stack_extensions[];
 // Sets the steps between planes for the format that `name` asks for by its extension.
 void airy_stack_lay_out(const char *name, airy_stack *stack);
 
+// Only OME-TIFF can give some of a voxel's sides and leave others unknown. The other formats then
+// give none, unless all the unknown ones are on axes of length 1.
+bool airy_stack_keeps_calibration(const char *name, const airy_form *form);
+
 // By one rank: the header, and the file at its full length.
 int airy_stack_create(const char *name, const airy_stack *stack, const airy_stamp *stamp,
                       airy_err *err);

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import h5py
 import numpy as np
 import tifffile
 from conftest import airy
@@ -18,6 +19,13 @@ def image(*arguments, ops=(), output="out.tif", **launch):
     """The result, without its axes of length 1."""
     airy("image", *arguments, *as_options(ops), "-o", output, "--overwrite", **launch)
     return tifffile.imread(output).squeeze()
+
+
+def converted(name, *options):
+    """The TCZYX data, and its attributes."""
+    airy("image", name, *options, "-o", "out.h5", "--overwrite")
+    with h5py.File("out.h5") as file:
+        return file["data"][:], dict(file["data"].attrs)
 
 
 def refused(*arguments, **launch):

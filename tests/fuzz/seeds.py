@@ -20,6 +20,7 @@ sys.path[:0] = [
     str(Path(__file__).parents[1] / folder)
     for folder in (".", "common", "integrate", "relax", "vis")
 ]
+import vendors
 from conftest import LAYOUT, ROOT
 from imaging import save_hyperstack
 from integrating import PONI, SHAPE, counts, write_poni
@@ -86,6 +87,23 @@ def tiffs():
     )
 
 
+def vendor_tiffs():
+    stack = np.resize(FRAME, (2, 2, 2, 3, 4)).astype("u2")
+    planes = stack.reshape(-1, 3, 4)
+    fast = {"hFastZ.enable": "true", "hStackManager.numSlices": 3, "hChannels.channelSave": "[1;2]"}
+    axes = [("Z", 4, 0.5, "um"), ("XY", 2, 0, "")]
+    return written(
+        "seed.tif",
+        lambda name: vendors.write_lsm(name, stack[None]),
+        lambda name: vendors.write_lsm(name, stack[:, None, :1]),
+        lambda name: vendors.write_scanimage(name, planes, fast),
+        lambda name: vendors.write_stk(name, planes, [0.5] * 8),
+        lambda name: vendors.write_metaseries(name, planes[:2], [1, 2]),
+        lambda name: vendors.write_fluoview(name, planes, axes),
+        lambda name: vendors.write_sis(name, planes, {"Band": 2, "Z": 4}),
+    )
+
+
 def chunks():
     values = np.resize(FRAME, 300)
     yield bytes([14, 43, 1]) + zlib.compress(values.tobytes())
@@ -144,6 +162,7 @@ def targets():
     yield "frames", "in frames", frames
     yield "chunk", "in chunk", list(chunks())
     yield "stack", "in.tif stack", tiffs()
+    yield "vendors", "in.tif stack", vendor_tiffs()
     yield "array", "in stack", [*frames, gzip.compress(frames[-1])]
     yield "fits", "in stack", fits_images()
     yield "axistags", "in.json axistags", ['{"axes": [{"key": "y", "step": NaN}, {"key": "x"}]}']

@@ -9,20 +9,13 @@ import numpy as np
 import pytest
 import tifffile
 from conftest import airy
-from imaging import blobs, image, refused, save_hyperstack
+from imaging import blobs, converted, image, refused, save_hyperstack
 from lxml import etree
 from scipy import ndimage
 
 DATA = blobs((2, 3, 4, 37, 41))
 VOLUME = DATA[0, 0]
 VOXEL = (0.3, 0.125, 0.13)
-
-
-def converted(name, *options):
-    """The TCZYX data, and its attributes."""
-    airy("image", name, *options, "-o", "out.h5", "--overwrite")
-    with h5py.File("out.h5") as file:
-        return file["data"][:], dict(file["data"].attrs)
 
 
 def save(path, data, **options):
@@ -125,12 +118,6 @@ def test_ome_series_beside_thumbnails_colour_and_other_files():
     assert "each plane over 16 times" in refused("in.tif", "--series", 1)
 
 
-def test_microns_need_a_size_for_every_axis():
-    save_ome("in.tif", DATA, 'DimensionOrder="XYZCT" PhysicalSizeX="0.1" PhysicalSizeY="0.1"')
-    assert "pass --voxel" in refused("in.tif", "--op", "mean:radius=0.3um")
-    assert tuple(converted("in.tif")[1]["element_size_um"]) == (1, 0.1, 0.1)
-
-
 @pytest.mark.parametrize(
     ("axes", "description", "voxel"),
     [
@@ -161,13 +148,6 @@ def test_imagej_signed_values_and_pixels_per_centimetre():
     data, attributes = converted("in.tif")
     np.testing.assert_array_equal(data[0, 0], signed, strict=True)
     assert tuple(attributes.pop("element_size_um")) == (1, 0.2, 0.125) and not attributes
-
-
-def test_a_metamorph_stack_has_all_its_planes():
-    per_plane = (33629, "2I", 4, [1] * 8)
-    save("in.stk", VOLUME, truncate=True, extratags=[per_plane])
-    tifffile.tiffcomment("in.stk", "Exposure: 10 ms")
-    np.testing.assert_array_equal(image("in.stk"), VOLUME)
 
 
 def test_hdf5_axistags_links_and_layouts():
@@ -283,7 +263,7 @@ def test_a_pipeline_as_people_save_it_equals_its_options():
         ("--op deconvolve:psf=gaussian,ignore_psf_voxel=yes", "expected false or true"),
         ("--op add", "either value or image"),
         ("--op add:image=small.tif", "small.tif has 4x9x41 voxels, expected 4x37x41"),
-        ("--op project --op measure:file=a.csv", "in.tif has 4x37x41 voxels, expected 1x37x41"),
+        ("--op project --op measure:file=a.csv,intensity=in.tif", "4x37x41 voxels, expected 1x37"),
         ("--op measure", "measure needs file"),
         ("--op measure:file=a.csv,channel=1", "channel is 1, expected 0 to 0"),
         ("--op divide:value=7 --op measure:file=a.csv", "expected labels"),

@@ -53,8 +53,10 @@ static void make_input(int round, double zeros, double most_span) {
 static void save_other(void) {
   static float values[PLAIN_MOST_VOXELS];
   airy_err err;
-  airy_stack stack = {other_path, .times = 1, .channels = 1,
-                      .form = {{other.n[0], other.n[1], other.n[2]}, {1, 1, 1}, AIRY_F32}};
+  airy_stack stack = {
+      other_path, .times = 1, .channels = 1,
+      .form = {
+          .size = {other.n[0], other.n[1], other.n[2]}, .voxel_um = {1, 1, 1}, .type = AIRY_F32}};
   airy_stack_writer writer = {airy_comm_alone()};
   airy_view view = airy_view_packed((airy_buf){values}, airy_form_box(&stack.form), AIRY_F32);
   pack(&other, AIRY_F32, values);

@@ -10,6 +10,13 @@ elseif(AIRY_PYTHON)
     ${CMAKE_CURRENT_LIST_DIR}/test_image_files.py -k "bad_files or tiff_data or int16-options3")
 endif()
 
+if(NOT AIRY_SANITIZE)
+  foreach(device cuda opencl) # which see the same headers, and so need only the values
+    airy_python_test(image_vendors ${device} -k filter)
+  endforeach()
+  airy_python_test(image_vendors cpu)
+endif()
+
 if(AIRY_CASES AND NOT AIRY_SANITIZE)
   foreach(device cpu cuda opencl)
     airy_python_test(image_cases ${device})

@@ -39,6 +39,7 @@ static int read_own(const airy_ctx *ctx, const airy_request *request, airy_input
   TRY(airy_series_read(&job->series, request, inputs, err));
   TRY(airy_deconvolve_config_read(config, inputs, &pool, &setup, err));
   TRY(airy_deconvolve_job_bind(job, &setup, err));
+  airy_series_note_losses(&job->series, inputs, &ctx->log);
   if (request->output && config->save_psf)
     rc = airy_deconvolve_task_list_psfs(task, config->save_psf, request->targets, err);
 done:
@@ -81,7 +82,9 @@ static int settle(void *self, const airy_ctx *ctx, airy_err *err) {
   *task->tile_option = task->tile.text;
   for (; stack_plan < task->job.stack_plans + task->job.series.count; stack_plan++)
     if (stack_plan->tiles > 1)
-      airy_warn(&ctx->log, "a volume of %s does not fit in --memory; using --tile %s",
+      airy_warn(&ctx->log,
+                "a volume of %s does not fit in --memory; using --tile %s, which is approximate; "
+                "leave --memory out to keep it whole",
                 stack_plan->pair->name, airy_size_show(stack_plan->tile).text);
   return AIRY_OK;
 }

@@ -128,8 +128,7 @@ static int read_file(const airy_deconvolve_config *config, airy_inputs *inputs, 
   TRY(airy_stack_open(source->name, choice, pool, &stack, err));
   TRY(airy_stack_add_whole_inputs(&stack, inputs, err));
   TRY(airy_deconvolve_psf_read(&stack, pool, source, err));
-  if (stack.calibrated && !config->ignores_psf_voxel)
-    memcpy(source->voxel_um, stack.form.voxel_um, sizeof source->voxel_um);
+  for (int a = 0; a < 3; a++) source->voxel_um[a] = airy_form_side_um(&stack.form, a);
   rc = settle_offset(config, source, err);
 done:
   return rc;

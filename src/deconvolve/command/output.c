@@ -11,8 +11,7 @@ static void shape_psfs(airy_deconvolve_task *task) {
   const airy_deconvolve_stack_plan *stack_plan = task->job.stack_plans;
   const airy_stack *image = &stack_plan->pair->output;
   airy_stack *psfs = &task->psfs;
-  *psfs =
-      (airy_stack){.times = 1, .channels = 1, .form = image->form, .calibrated = image->calibrated};
+  *psfs = (airy_stack){.times = 1, .channels = 1, .form = image->form};
   memset(psfs->form.size, 0, sizeof psfs->form.size);
   for (int64_t c = 0; c < image->channels; c++) {
     if (stack_plan->channels[c].psf != stack_plan->channels->psf) psfs->channels = image->channels;
@@ -20,6 +19,7 @@ static void shape_psfs(airy_deconvolve_task *task) {
       psfs->form.size[a] =
           airy_max(psfs->form.size[a], airy_deconvolve_psf_side(stack_plan->channels[c].psf, a));
   }
+  if (psfs->channels == image->channels) psfs->channel_labels = image->channel_labels;
   airy_stack_lay_out(task->psfs_path, psfs);
 }
 

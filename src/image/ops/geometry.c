@@ -47,6 +47,10 @@ static AIRY_IMAGE_BIND(bind_project) {
   int64_t side[] = {1, 1, 1};
   side[keys->axis] = step->in.size[keys->axis];
   pool_blocks(step, hows[keys->method], side, keys->method == MEAN);
+  if (side[keys->axis] > 1) { // a projection has no thickness, so its objects have areas
+    step->out.voxel_um[keys->axis] = 1;
+    step->out.known[keys->axis] = false;
+  }
   return AIRY_OK;
 }
 
@@ -63,7 +67,7 @@ static AIRY_IMAGE_BIND(bind_bin) {
   const bin_keys *keys = step->keys;
   int rc;
   int64_t side[3];
-  TRY(airy_image_step_whole_voxels(step, "factor", &keys->factor.size, side, err));
+  TRY(airy_image_whole_voxels(&step->in, "factor", &keys->factor.size, side, err));
   for (int a = 0; a < 3; a++) {
     if (step->in.size[a] == 1) side[a] = 1;
     NEED(side[a] >= 1 && side[a] <= step->in.size[a], AIRY_EINPUT,
@@ -123,8 +127,8 @@ static AIRY_IMAGE_BIND(bind_crop) {
   const crop_keys *keys = step->keys;
   int rc;
   int64_t start[3], *size = step->out.size;
-  TRY(airy_image_step_whole_voxels(step, "start", &keys->start.size, start, err));
-  TRY(airy_image_step_whole_voxels(step, "size", &keys->size.size, size, err));
+  TRY(airy_image_whole_voxels(&step->in, "start", &keys->start.size, start, err));
+  TRY(airy_image_whole_voxels(&step->in, "size", &keys->size.size, size, err));
   for (int a = 0; a < 3; a++) {
     if (step->in.size[a] == 1) start[a] = size[a] = 0;
     if (!size[a]) size[a] = step->in.size[a] - start[a];
@@ -175,6 +179,7 @@ static AIRY_IMAGE_BIND(bind_transpose) {
     step->map.m[from][a] = 1;
     step->out.size[a] = step->in.size[from];
     step->out.voxel_um[a] = step->in.voxel_um[from];
+    step->out.known[a] = step->in.known[from];
   }
   step->ns = 0.7;
   return AIRY_OK;
@@ -236,6 +241,58 @@ static const airy_opt affine_options[] = {
      .choices = outsides, .help = "what lies beyond the input"},
     {0}};
 
+// Of a cosine and of a determinant. It lets a rotation be typed with three digits.
+static const double matrix_tolerance = 2e-3;
+
+// In um², of two of the matrix's columns. A column is the step in the input from one output voxel
+// to the next.
+static double dot_columns(const airy_image_step *step, int i, int j) {
+  const double *um = step->in.voxel_um;
+  double sum = 0;
+  for (int a = 0; a < 3; a++) sum += (step->map.m[a][i] * um[a]) * (step->map.m[a][j] * um[a]);
+  return sum;
+}
+
+static double determinant(const image_map *map) {
+  const double(*m)[4] = map->m;
+  double sum = 0;
+  for (int i = 0; i < 3; i++) {
+    int j = (i + 1) % 3, k = (i + 2) % 3;
+    sum += m[0][i] * (m[1][j] * m[2][k] - m[1][k] * m[2][j]);
+  }
+  return sum;
+}
+
+// Columns at right angles are the sides of the result's voxel. No three sides describe a slanted
+// one, which keeps the input's.
+static int map_voxel(airy_image_step *step, airy_pool *pool, airy_err *err) {
+  int rc = AIRY_OK;
+  const airy_form *in = &step->in;
+  double length_um[3], side_um[3], scale = fabs(determinant(&step->map));
+  bool slanted = false;
+  for (int a = 0; a < 3; a++) length_um[a] = sqrt(dot_columns(step, a, a));
+  for (int a = 0; a < 3; a++) {
+    int b = (a + 1) % 3;
+    slanted |= fabs(dot_columns(step, a, b)) > matrix_tolerance * length_um[a] * length_um[b];
+  }
+  for (int a = 0; a < 3; a++) {
+    bool same = fabs(length_um[a] / in->voxel_um[a] - 1) < 1e-12; // but for rounding
+    side_um[a] = slanted || same ? in->voxel_um[a] : length_um[a];
+    for (int from = 0; from < 3; from++)
+      if (!in->known[from] && (step->map.m[from][a] != 0 || (slanted && from == a))) side_um[a] = 0;
+    if (side_um[a] != airy_form_side_um(in, a))
+      step->change = "affine gives its result the voxel that its matrix implies";
+  }
+  airy_form_set_voxel(&step->out, side_um);
+  if (slanted && fabs(scale - 1) > matrix_tolerance)
+    PRINT(pool, step->warning,
+          "the matrix slants the voxel, so its size is kept, though its volume changes %.3g times; "
+          "scale in an affine of its own",
+          scale);
+done:
+  return rc;
+}
+
 // The matrix has a row for each of z, y and x, or of y and x, and may end each with an offset.
 static AIRY_IMAGE_BIND(bind_affine) {
   const affine_keys *keys = step->keys;
@@ -243,13 +300,15 @@ static AIRY_IMAGE_BIND(bind_affine) {
   int64_t size[3];
   NEED(count == 4 || count == 6 || count == 9 || count == 12, AIRY_EINPUT,
        "matrix has %d numbers, expected 3 rows of 3 or 4, or for planes 2 rows of 2 or 3", count);
-  TRY(airy_image_step_whole_voxels(step, "size", &keys->size.size, size, err));
   for (int i = 0; i < count; i++) {
     double number = keys->matrix.at[i];
     NEED(fabs(number) <= AIRY_LONGEST_AXIS, AIRY_EINPUT, "matrix holds %g, expected at most %d",
          number, AIRY_LONGEST_AXIS);
     step->map.m[3 - axes + i / columns][3 - axes + i % columns] = number;
   }
+  if (airy_form_is_calibrated(&step->in)) TRY(map_voxel(step, pool, err));
+  TRY(airy_form_check_um(&step->out, step->entry->longest_um, "a size in um", err));
+  TRY(airy_image_whole_voxels(&step->out, "size", &keys->size.size, size, err));
   for (int a = 0; a < 3; a++) {
     if (size[a]) step->out.size[a] = size[a];
     if (a >= 3 - axes) allow_fractions(step, a, keys->interpolation == LINEAR);
@@ -267,6 +326,8 @@ done:
 static AIRY_IMAGE_BIND(bind_distance) {
   int axis = step->part;
   const int64_t *size = step->in.size;
+  int rc = airy_form_check_one_unit(&step->in, "a distance", err);
+  if (rc) return rc;
   if (size[axis] == 1 && axis != AXIS_X) {
     step->op.run = NULL;
     return AIRY_OK;
