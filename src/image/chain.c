@@ -273,6 +273,26 @@ static airy_image_step blank_step(const airy_image_entry *entry, const airy_stac
                            .ns = 0.1};
 }
 
+// Binds the geometric steps before a `measure` again, to the input's own type.
+static int bind_moves(const airy_image_step *first, airy_image_step *measure, airy_pool *pool,
+                      airy_err *err) {
+  int rc, count = 0;
+  const airy_form *form = &measure->pair->input.form;
+  for (const airy_image_step *step = first; step < measure; step++)
+    count += step->op.stage == AIRY_IMAGE_STAGE_GEOMETRY;
+  ALLOC(pool, measure->moves, count);
+  for (const airy_image_step *step = first; step < measure; step++) {
+    if (step->op.stage != AIRY_IMAGE_STAGE_GEOMETRY) continue;
+    airy_image_step *move = &measure->moves[measure->move_count++];
+    *move = blank_step(step->entry, step->pair, form, step->real);
+    move->part = step->part;
+    TRY(bind_step(move, false, NULL, pool, err));
+    form = &move->out;
+  }
+done:
+  return rc;
+}
+
 int airy_image_entries_bind(const airy_image_entries *entries, const airy_stack_pair *pair,
                             bool several, airy_precision precision, airy_inputs *inputs,
                             airy_pool *pool, airy_image_step **steps, int *count, airy_err *err) {
@@ -290,6 +310,7 @@ int airy_image_entries_bind(const airy_image_entries *entries, const airy_stack_
       *step = blank_step(entry, pair, &form, real);
       step->part = part;
       step->table_number = tables;
+      if (step->op.stage == AIRY_IMAGE_STAGE_MEASURE) TRY(bind_moves(*steps, step, pool, err));
       rc = bind_step(step, several, inputs, pool, err);
       TRY(airy_err_prefix(rc, err, "%s: %s", pair->name, entry->text));
       tables += step->op.stage == AIRY_IMAGE_STAGE_MEASURE;

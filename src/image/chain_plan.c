@@ -76,19 +76,19 @@ static double write_ns(const airy_image_chain_plan *chain_plan, const airy_image
          store_ns / 2 * fmin(bytes, writes * scattered_bytes);
 }
 
-// Fills in the rest of a phase from its tile. `source` is NULL for a store.
-static void assess(const airy_image_chain_plan *chain_plan, const airy_stack *source,
-                   const airy_image_tile_limits *limits, airy_image_phase *phase) {
-  int64_t box[3], reach[3], transform[3];
-  for (int a = 0; a < 3; a++)
-    box[a] = airy_min(phase->tile[a] + paints(phase), phase->form.size[a]);
-  int64_t voxels = airy_voxels(box), most = voxels,
-          spares = phase->whole_step ? phase->whole_step->spares : 0;
-  int64_t bytes = voxels * airy_max(airy_sample_bytes(phase->form.type),
-                                    phase->whole_step ? phase->whole_step->other ? 8 : 4 : 1);
-  double ns = phase->whole_step ? phase->whole_step->halo_ns * (double)voxels : 0;
-  for (int i = phase->end - 1; i >= phase->first; i--) {
-    const airy_image_step *step = &chain_plan->steps[i];
+// What a tile takes on its way through some steps.
+typedef struct {
+  int64_t voxels, bytes; // the most in one buffer
+  int64_t spares;
+  double ns;
+} tile_cost;
+
+// Adds the steps from `first` up to `end`, and turns the box that they give into the one they need.
+static void add_steps(const airy_image_step *first, const airy_image_step *end, int64_t *box,
+                      tile_cost *cost) {
+  int64_t reach[3], transform[3];
+  while (end > first) {
+    const airy_image_step *step = --end;
     if (!step->op.run) continue;
     airy_image_step_reach(step, box, reach);
     int64_t in = step->transforms ? airy_image_step_transform_size(step, box, transform)
@@ -96,16 +96,42 @@ static void assess(const airy_image_chain_plan *chain_plan, const airy_stack *so
             out = airy_voxels(box);
     int64_t width = airy_max(airy_sample_bytes(step->in.type), airy_sample_bytes(step->out.type));
     if (step->other) width = airy_max(width, airy_sample_bytes(step->other->form.type));
-    most = airy_max(most, airy_max(in, out));
-    bytes = airy_max(bytes, airy_times(most, width));
-    spares = airy_max(spares, step->spares);
-    ns += step->ns * (double)out + step->halo_ns * (double)in +
-          row_ns * (double)(box[AXIS_Z] * box[AXIS_Y] + reach[AXIS_Z] * reach[AXIS_Y]);
-    memcpy(box, reach, sizeof box);
+    cost->voxels = airy_max(cost->voxels, airy_max(in, out));
+    cost->bytes = airy_max(cost->bytes, airy_times(cost->voxels, width));
+    cost->spares = airy_max(cost->spares, step->spares);
+    cost->ns += step->ns * (double)out + step->halo_ns * (double)in +
+                row_ns * (double)(box[AXIS_Z] * box[AXIS_Y] + reach[AXIS_Z] * reach[AXIS_Y]);
+    memcpy(box, reach, sizeof reach);
   }
-  phase->needs =
-      (airy_image_needs){.slots = AIRY_IMAGE_FIRST_SPARE + (int)airy_max(spares, limits->on_gpu),
-                         .slot_bytes = bytes + 64};
+}
+
+// Adds the phase's whole-volume op, with the moves of its second image.
+static void add_whole_step(airy_image_phase *phase, const int64_t *box, bool maps,
+                           tile_cost *cost) {
+  const airy_image_step *step = phase->whole_step;
+  int64_t reach[] = {box[AXIS_Z], box[AXIS_Y], box[AXIS_X]};
+  cost->bytes = airy_max(cost->bytes, airy_voxels(box) * (step->other ? 8 : 4));
+  cost->spares = step->spares;
+  cost->ns = step->halo_ns * (double)airy_voxels(box);
+  if (!step->move_count) return;
+  add_steps(step->moves, step->moves + step->move_count, reach, cost);
+  cost->ns += read_ns(step->other, reach, maps, phase);
+}
+
+// Fills in the rest of a phase from its tile. `source` is NULL for a store.
+static void assess(const airy_image_chain_plan *chain_plan, const airy_stack *source,
+                   const airy_image_tile_limits *limits, airy_image_phase *phase) {
+  int64_t box[3];
+  for (int a = 0; a < 3; a++)
+    box[a] = airy_min(phase->tile[a] + paints(phase), phase->form.size[a]);
+  tile_cost cost = {.voxels = airy_voxels(box),
+                    .bytes = airy_voxels(box) * airy_sample_bytes(phase->form.type)};
+  if (phase->whole_step) add_whole_step(phase, box, limits->maps, &cost);
+  add_steps(chain_plan->steps + phase->first, chain_plan->steps + phase->end, box, &cost);
+  double ns = cost.ns;
+  phase->needs = (airy_image_needs){
+      .slots = AIRY_IMAGE_FIRST_SPARE + (int)airy_max(cost.spares, limits->on_gpu),
+      .slot_bytes = cost.bytes + 64};
   phase->tiles = airy_tiles_count(phase->form.size, phase->tile);
   phase->result_bytes =
       phase->stores ? airy_voxels(phase->tile) * airy_sample_bytes(phase->stored_type) : 0;
@@ -114,7 +140,7 @@ static void assess(const airy_image_chain_plan *chain_plan, const airy_stack *so
   phase->work_ns = ns * (double)phase->tiles;
 
   // Large buffers miss the cache, long tiles hold up a stop, and few leave workers idle.
-  ns *= 1 + 0.15 * log2(1 + (double)bytes / cached_bytes[limits->on_gpu]) +
+  ns *= 1 + 0.15 * log2(1 + (double)cost.bytes / cached_bytes[limits->on_gpu]) +
         (limits->on_gpu ? 0 : 0.1 * ns / long_tile_ns);
   int64_t worker_bytes = airy_image_phase_host_bytes(phase, limits->on_gpu) +
                          airy_image_phase_device_bytes(phase, limits->on_gpu) +
@@ -127,7 +153,7 @@ static void assess(const airy_image_chain_plan *chain_plan, const airy_stack *so
       (ns + tile_ns[limits->on_gpu]) * ((double)phase->tiles / workers + (all > 1 ? 1 : 0)) +
       fresh_ns * (double)phase->result_bytes;
   if (worker_bytes > limits->bytes || phase->needs.slot_bytes > limits->buffer_bytes ||
-      most > INT32_MAX)
+      cost.voxels > INT32_MAX)
     phase->wall_ns = unfit_ns * (double)worker_bytes;
 }
 

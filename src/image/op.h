@@ -92,6 +92,10 @@ struct airy_image_step {
   const char *warning; // for the user, or NULL
   const char *change;  // NULL, or why airy 0.1.0 gave another result
 
+  // Of `measure`: the geometric steps that its intensities take on their way from `other`.
+  airy_image_step *moves;
+  int move_count;
+
   // Both of these start true if the step has a second image or was given a real key.
   bool takes_numbers; // of the user's, so that an infinite distance may not pass through
   bool may_overflow;  // even on integers, so that the chain's result must be checked

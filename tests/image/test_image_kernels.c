@@ -436,6 +436,43 @@ TEST(components_and_distances_match) {
   }
 }
 
+// The tests above hold each move to its plain loop. Those before and after `label` count alike.
+TEST(intensities_move_with_their_labels) {
+  static const char *const moves[] = {
+      "flip:axis=x",
+      "flip:axis=y",
+      "transpose:axes=xzy",
+      "crop:start=0,size=0x1x0",
+      "affine:matrix=1,0,0,0.6,0,0.9,0.1,-1,0,-0.1,1.1,2.5,outside=zero",
+      "project:method=sum",
+      "project:axis=y",
+      "deskew:shift=-0.7",
+      "affine:matrix=0.5,0,0,1.5,interpolation=nearest",
+  };
+  for (int round = 0; round < rounds(36); round++) {
+    make_input(round, 0.7, INFINITY);
+    const char *first = moves[round * 4 % COUNT_OF(moves)];
+    const char *second = moves[roll(&d, 0, COUNT_OF(moves) - 1)], *last = moves[roll(&d, 0, 3)];
+    airy_form form =
+        compute(airy_text_print("%s %s %s", first, second, last).text, false, between.at);
+    compute(
+        airy_text_print("%s abs %s label:connectivity=cross %s measure", first, second, last).text,
+        round % 3, expected.at);
+    int64_t count = objects.used / (int64_t)sizeof(airy_image_object);
+    for (const airy_image_object *row = (airy_image_object *)objects.at; count--; row++) {
+      double sum = 0, scale = 0, high = -INFINITY;
+      for (int64_t i = 0; i < airy_voxels(form.size); i++) {
+        if (expected.at[i] != (double)row->label) continue;
+        sum += between.at[i];
+        scale += fabs(between.at[i]);
+        high = fmax(high, between.at[i]);
+      }
+      assert_true(row->max == high);
+      assert_near(row->sum, sum, 1e-9 * (scale + 1));
+    }
+  }
+}
+
 // Edges repeat for each op at the volume's border alone, and a whole-volume op sees the ops before
 // it.
 TEST(one_tiny_chain_matches) {
@@ -509,6 +546,7 @@ int main(int argc, char **argv) {
       cmocka_unit_test(geometry_matches),
       cmocka_unit_test(thresholds_match),
       cmocka_unit_test(components_and_distances_match),
+      cmocka_unit_test(intensities_move_with_their_labels),
       cmocka_unit_test(one_tiny_chain_matches),
       cmocka_unit_test(a_chain_deconvolves_in_single_precision_whatever_its_settings)};
   int rc = open_named_device(argc, argv, &ctx);

@@ -11,6 +11,9 @@ elseif(AIRY_PYTHON)
 endif()
 
 if(NOT AIRY_SANITIZE)
+  foreach(device cpu cuda opencl)
+    airy_python_test(image_measures ${device})
+  endforeach()
   foreach(device cuda opencl) # which see the same headers, and so need only the values
     airy_python_test(image_vendors ${device} -k filter)
   endforeach()

@@ -77,9 +77,60 @@ done:
 
 static double largest_labelled(const double *labels, const double *values, int64_t count) {
   double largest = 0;
-  for (int64_t x = 0; x < count; x++)
-    if (labels[x] != 0 && fabs(values[x]) > largest) largest = fabs(values[x]);
+  for (int64_t x = 0; x < count; x++) {
+    if (labels[x] == 0 || fabs(values[x]) <= largest) continue;
+    largest = isnan(values[x]) ? INFINITY : fabs(values[x]);
+  }
   return largest;
+}
+
+// The moves pass a tile between two spares, as their kernels may use the first.
+enum { FIRST_MOVE_SPARE = 1, SPARES_WITH_MOVES = 3 };
+
+static int move_intensities(const measuring *m, airy_image_worker *w, airy_box box, airy_view *view,
+                            airy_err *err) {
+  int rc, turn = 0;
+  const airy_image_step *step = m->step;
+  airy_box boxes[AIRY_IMAGE_MOST_STEPS + 1];
+  boxes[step->move_count] = box;
+  for (int i = step->move_count - 1; i >= 0; i--)
+    boxes[i] = airy_image_step_source(&step->moves[i], boxes[i + 1]);
+  airy_view room = airy_image_spare(w, FIRST_MOVE_SPARE, *boxes, step->other->form.type);
+  TRY(airy_image_fetch(w, airy_image_step_reader(w, m->flow, step), step->other,
+                       airy_image_step_other_volume(step, m->flow), room.box, room.buf, view, err));
+  for (int i = 0; i < step->move_count; i++) {
+    const airy_image_step *move = &step->moves[i];
+    turn = 1 - turn;
+    room = airy_image_spare(w, FIRST_MOVE_SPARE + turn, boxes[i + 1], move->out.type);
+    TRY(move->op.run(w, m->flow, move, view, &room, err));
+    *view = room;
+  }
+done:
+  return rc;
+}
+
+static airy_sample intensity_type(const airy_image_step *step) {
+  return step->move_count ? step->moves[step->move_count - 1].out.type : step->other->form.type;
+}
+
+// Those of a box of the labels, on the host, and outside the staging memory.
+static int read_intensities(const measuring *m, airy_image_worker *w, airy_box box, airy_view *view,
+                            airy_err *err) {
+  int rc;
+  const airy_image_step *step = m->step;
+  airy_sample type = intensity_type(step);
+  airy_view moved;
+  TRY(airy_buffer_fit(&w->own[2], airy_voxels(box.size) * airy_sample_bytes(type), err));
+  if (!step->move_count)
+    return airy_stack_read(airy_image_step_reader(w, m->flow, step), step->other,
+                           airy_image_step_other_volume(step, m->flow), box, w->own[2].at, view,
+                           err);
+  TRY(move_intensities(m, w, box, &moved, err));
+  TRY(airy_image_on_host(w, &moved, &moved, err));
+  *view = airy_view_packed((airy_buf){w->own[2].at}, box, type);
+  airy_view_copy(&moved, view);
+done:
+  return rc;
 }
 
 static int measure_tile(void *self, airy_image_worker *w, int64_t tile, const airy_view *in,
@@ -88,16 +139,11 @@ static int measure_tile(void *self, airy_image_worker *w, int64_t tile, const ai
   (void)out;
   int rc;
   measuring *m = self;
-  const airy_stack *other = m->step->other;
   airy_view labels, intensities;
   int64_t count = in->box.size[AXIS_X], places[PLACES] = {0};
+  TRY(read_intensities(m, w, in->box, &intensities, err));
   TRY(airy_image_on_host(w, in, &labels, err));
   TRY(airy_buffer_fit(&w->own[1], count * 16, err));
-  TRY(airy_buffer_fit(&w->own[2], airy_voxels(in->box.size) * airy_sample_bytes(other->form.type),
-                      err));
-  TRY(airy_stack_read(airy_image_step_reader(w, m->flow, m->step), other,
-                      airy_image_step_other_volume(m->step, m->flow), in->box, w->own[2].at,
-                      &intensities, err));
   double *rows = (double *)w->own[1].at;
   double largest = 0;
   w->own->used = 0;
@@ -175,6 +221,10 @@ static int find_scale(measuring *m, airy_err *err) {
   int exponent, rc = airy_image_flow_sweep(m->flow, measure_tile, m, false, err);
   if (rc) return rc;
   airy_comm_max_reals(m->flow->comm, &m->largest, 1);
+  if (isinf(m->largest))
+    return FAILURE(AIRY_ERUN,
+                   "%s: the intensities overflow on their way to measure; scale them down",
+                   m->step->pair->name);
   frexp(fmax(m->largest, 0x1p-900), &exponent);
   m->scale = ldexp(1, 62 - exponent);
   return AIRY_OK;
@@ -182,7 +232,7 @@ static int find_scale(measuring *m, airy_err *err) {
 
 static int run_whole(airy_image_flow *flow, const airy_image_step *step, airy_err *err) {
   int rc = AIRY_OK;
-  bool floats = image_is_float(step->other->form.type), keeps = airy_comm_rank(flow->comm) == 0;
+  bool floats = image_is_float(intensity_type(step)), keeps = airy_comm_rank(flow->comm) == 0;
   measuring m = {.flow = flow,
                  .step = step,
                  .scale = floats ? 0 : 1,
@@ -209,21 +259,40 @@ static const airy_opt measure_options[] = {
     {"file", AIRY_OPT_TEXT, offsetof(measure_keys, file), .value = "FILE.csv",
      .role = AIRY_OPT_TARGET, .help = "where the table goes"},
     {"intensity", AIRY_OPT_TEXT, offsetof(measure_keys, intensity), .value = "FILE",
-     .role = AIRY_OPT_FILES, .help = "the stack whose values are measured [the command's input]"},
+     .role = AIRY_OPT_FILES,
+     .help = "the stack whose values are measured [the input, moved as the labels were]"},
     {"channel", AIRY_OPT_INTEGER, offsetof(measure_keys, channel), .value = "N", .max = 1e9,
      .help = "of that stack, from 0 [the labels']"},
     {0}};
 
+static bool drops_thickness(const airy_image_step *move) {
+  int lost = 0;
+  for (int a = 0; a < 3; a++) lost += move->in.known[a] - move->out.known[a];
+  return lost > 0;
+}
+
+// A file of intensities lies as the labels do by now, and so takes none of their moves.
+static int bind_file(airy_image_step *step, airy_err *err) {
+  for (int i = 0; i < step->move_count; i++)
+    if (drops_thickness(&step->moves[i])) step->change = "measure gives areas after project";
+  step->move_count = 0;
+  return airy_image_step_check_other(step, false, err);
+}
+
 static AIRY_IMAGE_BIND(bind) {
   int rc;
   const measure_keys *keys = step->keys;
-  if (!step->other) step->other = &step->pair->input;
+  TRY(airy_form_check_one_unit(&step->in, "a volume", err));
   if (airy_image_step_has_key(step, "channel")) step->other_channel = keys->channel;
-  step->spares = 1;
+  if (step->other)
+    TRY(bind_file(step, err));
+  else
+    step->other = &step->pair->input;
+  if (step->move_count) step->change = "measure moves the intensities as the labels have moved";
+  step->spares = step->move_count ? SPARES_WITH_MOVES : 1;
   step->halo_ns = 1.5;
   NEED(step->other_channel < step->other->channels, AIRY_EINPUT,
        "channel is %" PRId64 ", expected 0 to %" PRId64, keys->channel, step->other->channels - 1);
-  rc = airy_image_step_check_other(step, false, err);
 done:
   return rc;
 }
