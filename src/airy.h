@@ -416,6 +416,7 @@ typedef struct {
   double aperture, immersion_index, wavelength_nm;
   double sigma[3]; // in voxels
   bool sigma_in_um;
+  bool origin_at_peak; // of the samples, as --psf-origin peak
 } airy_psf_source;
 
 enum { AIRY_MOST_ITERATIONS = 1000000 };

@@ -73,6 +73,7 @@ static int bind_channel(airy_deconvolve_job *job, const airy_deconvolve_setup *s
     rc = airy_deconvolve_psf_prepare(source, &pair->output.form, job->ctx->settings.threads,
                                      &job->pool, psf, err);
   if (source->name) airy_err_prefix(rc, err, "%s", source->name);
+  if (psf->shifted) job->change = "a PSF's origin is its centroid, and not its brightest voxel";
   channel->psf = psf;
 done:
   return rc;

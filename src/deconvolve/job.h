@@ -27,7 +27,8 @@ typedef struct airy_deconvolve_job {
   airy_deconvolve_stack_plan *stack_plans;
   int64_t volumes, halo[3]; // a halo of -1 is twice the PSF's radius
   airy_deconvolve_method method;
-  bool streams; // even if a GPU could hold it all
+  bool streams;       // even if a GPU could hold it all
+  const char *change; // NULL, or why airy 0.1.0 gave another result
 
   bool tiles_only_if_asked;
 

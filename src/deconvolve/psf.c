@@ -177,6 +177,9 @@ int airy_deconvolve_psf_prepare(const airy_psf_source *source, const airy_form *
        AIRY_EINPUT, "the PSF has no voxels");
   TRY(find_support(&samples, &s, err));
   memcpy(origin, s.brightest, sizeof origin);
+  if (source->kind == AIRY_PSF_SAMPLES && !source->origin_at_peak)
+    TRY(airy_deconvolve_psf_shift(&samples, origin, &psf->shifted, &scratch, err));
+  if (psf->shifted) TRY(find_support(&samples, &s, err));
   TRY(centre(&samples, &s, origin, image->size, pool, psf, err));
   airy_pool_free(&scratch);
   psf->mirrored = is_mirrored(psf);

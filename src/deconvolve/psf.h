@@ -10,6 +10,7 @@ typedef struct {
   double *sums; // [2 r + 2] on each axis: of h below each index
   // How far before and after the image w can be other than 0, and one voxel more.
   int64_t reach[3][2];
+  bool shifted;  // so that its centroid, and not its brightest voxel, is the origin
   bool mirrored; // in z, and through the axis, so that its transform is real and even in z
 } airy_deconvolve_psf;
 
@@ -26,6 +27,11 @@ int airy_deconvolve_psf_draw(const airy_form *image, int threads, airy_pool *poo
 // The median of the planes' rims, and the share of the sum that subtracting it would remove.
 int airy_deconvolve_psf_find_offset(const airy_psf_source *source, double *offset, double *removed,
                                     airy_err *err);
+
+// Moves *origin from the brightest voxel to the centroid of the samples' core, unless that is near.
+// The source then holds the shifted samples, in the pool.
+int airy_deconvolve_psf_shift(airy_psf_source *source, int64_t *origin, bool *shifted,
+                              airy_pool *pool, airy_err *err);
 
 // From any kind of source. It lives in the pool.
 int airy_deconvolve_psf_prepare(const airy_psf_source *source, const airy_form *image, int threads,

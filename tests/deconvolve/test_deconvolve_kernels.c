@@ -51,7 +51,8 @@ static int solve(airy_ctx own, const char *checkpoint) {
   airy_deconvolve_job job = {.ctx = &own, .method.tallies = true, .checkpoint.path = checkpoint};
   airy_plan plan = {0};
   airy_psf_source psf = {.size = {2 * r->radius[0] + 1, 2 * r->radius[1] + 1, 2 * r->radius[2] + 1},
-                         .values = r->h};
+                         .values = r->h,
+                         .origin_at_peak = true};
   airy_deconvolve_setup setup = {{1,
                                   1,
                                   {r->size[0], r->size[1], r->size[2]},

@@ -240,4 +240,4 @@ def test_bad_input_is_refused_with_its_cause():
         assert re.search(cause, message) and message.count("\n") == 1, message
         assert set(Path().iterdir()) == before
     deconvolve("in.tif", "--psf", "coarse.tif", "--ignore-psf-voxel")
-    deconvolve("in.tif", "--psf", "plain.tif", "--psf-background", 0)
+    deconvolve("in.tif", "--psf", "plain.tif", "--psf-background", 0, "--psf-origin", "peak")

@@ -39,6 +39,7 @@ static int read_own(const airy_ctx *ctx, const airy_request *request, airy_input
   TRY(airy_series_read(&job->series, request, inputs, err));
   TRY(airy_deconvolve_config_read(config, inputs, &pool, &setup, err));
   TRY(airy_deconvolve_job_bind(job, &setup, err));
+  if (job->change) airy_inputs_note_change(inputs, job->change);
   airy_series_note_losses(&job->series, inputs, &ctx->log);
   if (request->output && config->save_psf)
     rc = airy_deconvolve_task_list_psfs(task, config->save_psf, request->targets, err);

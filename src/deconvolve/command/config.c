@@ -10,6 +10,8 @@
 
 static const char *const methods[] = {"accelerated", "rl", NULL};
 static const char *const edges[] = {"free", "periodic", NULL};
+enum { CENTROID, PEAK };
+static const char *const origins[] = {[CENTROID] = "centroid", [PEAK] = "peak", NULL};
 const char *const airy_deconvolve_psf_models[] = {"widefield", "gaussian", NULL};
 
 #define ITERATION_OPTIONS                                                               \
@@ -37,6 +39,9 @@ const airy_opt airy_deconvolve_options[] = {
      "the camera's offset in counts, for all channels or for each"},
     {"psf-background", AIRY_OPT_TEXT, AT(psf_background), .value = "V|auto",
      .help = "the offset of a measured PSF [0]"},
+    {"psf-origin", AIRY_OPT_CHOICE, AT(psf_origin), "centroid",
+     .help = "of a measured PSF: the middle of its bright core, or its brightest voxel",
+     .choices = origins},
     {"ignore-psf-voxel", AIRY_OPT_FLAG, AT(ignores_psf_voxel),
      .help = "take a PSF whose voxels differ from the image's", .role = AIRY_OPT_LIMIT},
     {"save-psf", AIRY_OPT_TEXT, AT(save_psf), .value = "FILE", .help = "write the prepared PSFs"},
@@ -149,7 +154,8 @@ static int check_models(const airy_deconvolve_config *config, airy_err *err) {
                  {"size", AIRY_PSF_WIDEFIELD, config->psf_size > 0},
                  {"nslice", AIRY_PSF_WIDEFIELD, config->psf_planes > 0},
                  {"sigma", AIRY_PSF_GAUSSIAN, config->sigma, true},
-                 {"psf-background", AIRY_PSF_SAMPLES, config->psf_background}};
+                 {"psf-background", AIRY_PSF_SAMPLES, config->psf_background},
+                 {"psf-origin", AIRY_PSF_SAMPLES, config->psf_origin == PEAK}};
   for (int i = 0; i < COUNT_OF(options); i++) {
     const char *kind = options[i].kind ? airy_deconvolve_psf_models[options[i].kind - 1] : "FILE";
     if (options[i].given && !used[options[i].kind])
@@ -190,7 +196,8 @@ static int read_psfs(const airy_deconvolve_config *config, airy_inputs *inputs, 
                                    .immersion_index = config->immersion_index,
                                    .wavelength_nm = wavelengths_nm[i % colours],
                                    .sigma = {sigma.along[0], sigma.along[1], sigma.along[2]},
-                                   .sigma_in_um = sigma.in_um};
+                                   .sigma_in_um = sigma.in_um,
+                                   .origin_at_peak = config->psf_origin == PEAK};
     if (model < 0) TRY(read_file(config, inputs, pool, &sources[i], err));
   }
 done:

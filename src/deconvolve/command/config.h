@@ -7,7 +7,7 @@ typedef struct {
   airy_stack_config stacks;
   airy_texts psfs;
   int64_t iterations, psf_size, psf_planes;
-  int method, edge;
+  int method, edge, psf_origin;
   const char *background, *psf_background, *wavelengths, *sigma, *halo, *save_psf;
   double tv, aperture, immersion_index;
   bool ignores_psf_voxel, streams;

@@ -64,6 +64,7 @@ static AIRY_IMAGE_BIND(bind) {
   job->pool = (airy_pool){0};
   job->ctx = NULL;
   step->deconvolution = job;
+  step->change = job->change;
   step->paints = true;
   step->out.type = AIRY_F32;
   step->halo_ns = 4 * (double)setup.iterations;
