@@ -18,6 +18,7 @@ if(NOT AIRY_SANITIZE)
     airy_python_test(image_vendors ${device} -k filter)
   endforeach()
   airy_python_test(image_vendors cpu)
+  airy_python_test(image_changes cpu)
 endif()
 
 if(AIRY_CASES AND NOT AIRY_SANITIZE)
