@@ -4,4 +4,5 @@ airy_kernels(vis_sums_float src/vis/cpu/simd/sums.c REAL=float)
 airy_kernels(vis_nufft src/vis/cpu/simd/nufft.c)
 airy_gpu_program(common airy_vis_program
   gpu/kernels/bspline.h gpu/kernels/vis/shared.h gpu/kernels/vis/beams.h gpu/kernels/vis/vis.cl
-  gpu/kernels/kaiser.h gpu/kernels/vis/nufft.h gpu/kernels/vis/nufft.cl)
+  gpu/kernels/vis/matrix.cl gpu/kernels/kaiser.h gpu/kernels/vis/nufft.h gpu/kernels/vis/sort.cl
+  gpu/kernels/vis/nufft.cl)

@@ -174,8 +174,9 @@ static airy_vis_costs gpu_costs(const airy_vis_job *job) {
   airy_vis_costs c = {
       .per_time = AIRY_VIS_ASTROMETRY_NS + 6 * gpu_launch_ns + 200 * gpu_byte_ns * sources,
       .per_collect = 2 * gpu_launch_ns + 2. * (double)(model->baselines * model->products)};
-  c.per_sample = risen * (flops * gpu_flop_ns + bytes * gpu_byte_ns) +
-                 ceil(risen / AIRY_VIS_GPU_BLOCK) * launches * gpu_launch_ns;
+  c.per_sample =
+      risen * (flops * gpu_flop_ns + bytes * gpu_byte_ns) +
+      ceil(risen / (double)job->choices[AIRY_VIS_BLOCK_SOURCES]) * launches * gpu_launch_ns;
   if (!airy_vis_uses_nufft(job)) return c;
   pass_costs passes = nufft_costs(job);
   c.per_sample = c.per_sample * (double)scheme->groups + risen * (0.3 + passes.per_source);

@@ -5,8 +5,7 @@
 #include "vis/job.h"
 
 #define AIRY_VIS_ASTROMETRY_NS 5e4
-#define AIRY_VIS_FRESH_BYTE_NS 0.8   // for two workers to touch new memory
-enum { AIRY_VIS_GPU_BLOCK = 16384 }; // sources, where memory allows
+#define AIRY_VIS_FRESH_BYTE_NS 0.8 // for two workers to touch new memory
 
 typedef struct {
   double once;        // arranging the baselines, and a worker's first touch of its memory

@@ -10,10 +10,12 @@ enum {
   MODEL_LANES = 8,
   BATCH_BLOCKS = 128,
   MOST_NUFFT_BLOCKS = 1 << 14,
-  GPU_BATCH_BLOCKS = 64,
-  GPU_NUFFT_BLOCKS = 256,
+  GPU_PRODUCT_BLOCK = 1 << 16, // sources, where memory allows
+  GPU_DOTS_BLOCK = 1 << 14,
+  GPU_BATCH = 1 << 21,
+  GPU_NUFFT_BATCH = 1 << 23,
   LEAST_SPLIT = 256,    // sources
-  BUSY_PAIRS = 1 << 20, // sums that fill a card, in one batch of products
+  BUSY_PAIRS = 3 << 18, // sums that fill a card, in one batch of products
   BUSY_TERMS = 1 << 11, // and in one launch of dots
   FEW_CORES = 2,
   PLENTY_OF_TILES = 1024,
@@ -143,14 +145,19 @@ static void shape_cpu_blocks(trial *t) {
 static void shape_gpu_blocks(trial *t) {
   const airy_vis_scheme *scheme = &t->job.scheme;
   int64_t sources = t->job.model.sky.sources;
-  raise_choice(t, AIRY_VIS_BLOCK_SOURCES, airy_min(AIRY_VIS_GPU_BLOCK, sources));
+  raise_choice(t, AIRY_VIS_BLOCK_SOURCES,
+               airy_min(scheme->terms ? GPU_DOTS_BLOCK : GPU_PRODUCT_BLOCK, sources));
   int64_t block = t->job.choices[AIRY_VIS_BLOCK_SOURCES];
   int64_t busy =
       scheme->terms ? BUSY_TERMS / scheme->terms : BUSY_PAIRS / (scheme->sums / 2 / scheme->groups);
   if (!airy_vis_uses_nufft(&t->job))
     raise_choice(t, AIRY_VIS_SPLITS, airy_min(busy, block / LEAST_SPLIT));
-  int64_t blocks = airy_vis_uses_nufft(&t->job) ? GPU_NUFFT_BLOCKS : GPU_BATCH_BLOCKS;
-  raise_choice(t, AIRY_VIS_BATCH_BLOCKS, airy_min(blocks, airy_div_up(sources, block)));
+  // Batches are even, as each repeats some work whatever its size.
+  int64_t blocks = airy_div_up(sources, block);
+  int64_t batches =
+      airy_div_up(sources, airy_vis_uses_nufft(&t->job) ? GPU_NUFFT_BATCH : GPU_BATCH);
+  while (batches < blocks && !try_choice(t, AIRY_VIS_BATCH_BLOCKS, airy_div_up(blocks, batches)))
+    batches += airy_div_up(batches, 4);
 }
 
 // From the least plan. Returns the job's time on a few cores, or far more if it does not fit.

@@ -11,9 +11,9 @@ const char *const airy_vis_scheme_names[] = {[AIRY_VIS_BY_BEAM] = "by beam",
                                              [AIRY_VIS_BY_NUFFT] = "by NUFFT",
                                              [AIRY_VIS_SCHEMES] = NULL};
 
-// On the CPU, so that a plane of their phasors stays in the L2 cache. On a GPU, so that little of a
-// product lies below the diagonal.
-enum { MOST_SLOTS_A_RUN = 384, MOST_SLOTS_A_GPU_RUN = 64 };
+// On the CPU, so that a plane of their phasors stays in the L2 cache. On a GPU, longer runs put
+// more of a product below the diagonal, and shorter ones read the right operand more often.
+enum { MOST_SLOTS_A_RUN = 384, MOST_SLOTS_A_GPU_RUN = 128 };
 
 typedef struct {
   const airy_vis_model *model;
@@ -73,19 +73,34 @@ static bool for_gpu(const builder *b) { return b->lanes == AIRY_VIS_GPU_LANES; }
 
 static void add_panel(builder *b, const run *left, const run *right) {
   airy_vis_group *group = add_group(b, left->beam, right->beam);
-  group->panel =
-      (airy_vis_panel){.left = left->first,
-                       .lefts = left->strips,
-                       .right = right->first,
-                       .rights = for_gpu(b) ? right->beam_end - right->first : right->strips,
-                       .triangle = left == right && !for_gpu(b)};
+  group->panel = (airy_vis_panel){
+      .left = left->first,
+      .lefts = left->strips,
+      .right = right->first,
+      .rights = for_gpu(b) ? right->beam_end - right->first : right->strips,
+      .triangle = left == right && !for_gpu(b),
+      .stacked = for_gpu(b) && b->scheme->kind == AIRY_VIS_BY_ANTENNA && group->fields.fields > 2};
   int64_t pairs = airy_vis_tiles_before(&group->panel, left->strips) * b->lanes * b->lanes;
   group->part_stride = for_gpu(b) ? 1 : pairs;
-  group->field_stride = (for_gpu(b) ? 2 : 3) * pairs;
-  b->scheme->sums += group->fields.fields * group->field_stride;
+  group->field_stride = for_gpu(b) ? 2 * group->panel.rights : 3 * pairs;
+  b->scheme->sums +=
+      (group->panel.stacked ? 4 : group->fields.fields) * (for_gpu(b) ? 2 : 3) * pairs;
 }
 
-// Cuts each beam's strips into even runs, and returns how many there are.
+// Where the sums of a pair of slots start among those of its group.
+static int64_t place_of_pair(const builder *b, const airy_vis_group *group, int64_t row,
+                             int64_t column) {
+  const airy_vis_panel *panel = &group->panel;
+  int64_t lanes = b->lanes, shift = __builtin_ctz(b->lanes);
+  int64_t down = (row >> shift) - panel->left, across = (column >> shift) - panel->right;
+  if (panel->stacked) return 4 * (2 * down * panel->rights + across);
+  if (for_gpu(b)) return down * group->fields.fields * group->field_stride + 2 * across;
+  int64_t tile = airy_vis_tiles_before(panel, down) + across - (panel->triangle ? down : 0);
+  return (tile * lanes + (row & (lanes - 1))) * lanes + (column & (lanes - 1));
+}
+
+// Cuts each beam's strips into runs, and returns how many there are. The CPU's are even, and a
+// GPU's are full but for the last, so that they fill the library's tiles.
 static int64_t cut_runs(const builder *b, const int64_t *start, run *runs, int64_t *run_of_strip) {
   bool by_beam = b->scheme->kind == AIRY_VIS_BY_BEAM;
   int64_t count = 0;
@@ -95,8 +110,9 @@ static int64_t cut_runs(const builder *b, const int64_t *start, run *runs, int64
     for (int64_t left = airy_div_up((end - first) * b->lanes,
                                     for_gpu(b) ? MOST_SLOTS_A_GPU_RUN : MOST_SLOTS_A_RUN);
          left; left--) {
-      runs[count] =
-          (run){.first = first, .strips = (end - first) / left, .beam = beam, .beam_end = end};
+      int64_t strips =
+          for_gpu(b) ? airy_min(end - first, MOST_SLOTS_A_GPU_RUN) : (end - first) / left;
+      runs[count] = (run){.first = first, .strips = strips, .beam = beam, .beam_end = end};
       for (int64_t i = 0; i < runs[count].strips; i++) run_of_strip[first++] = count;
       count++;
     }
@@ -130,12 +146,7 @@ static int build_panels(builder *b, airy_err *err) {
       *known = (int32_t)scheme->groups;
     }
     const airy_vis_group *group = &scheme->group[*known - 1];
-    int64_t down = (row >> shift) - group->panel.left,
-            across = (column >> shift) - group->panel.right;
-    int64_t tile =
-        airy_vis_tiles_before(&group->panel, down) + across - (group->panel.triangle ? down : 0);
-    int64_t pair = (tile * lanes + (row & (lanes - 1))) * lanes + (column & (lanes - 1));
-    int64_t sum = group->sums + (for_gpu(b) ? 2 * pair : pair);
+    int64_t sum = group->sums + place_of_pair(b, group, row, column);
     scheme->lookup[i] = (airy_vis_lookup){
         .sum = sum, .group = *known - 1, .flipped = one > two, .same = one == two};
   }
@@ -254,7 +265,9 @@ airy_vis_reading airy_vis_reading_of(const airy_vis_model *model, const airy_vis
     // V[j][i] is the conjugate transpose of V[i][j].
     int product = model->product[i], transposed = airy_vis_transposed(product);
     bool mirrored = at.same ? product == AIRY_VIS_YX : at.flipped;
-    r.re[i] = field[mirrored ? transposed : product] * g->field_stride;
+    int read = mirrored ? transposed : product;
+    r.re[i] = g->panel.stacked ? 2 * (read / 2 * g->field_stride + read % 2)
+                               : field[read] * g->field_stride;
     r.im[i] = r.re[i] + g->part_stride;
     r.sign[i] = at.same && field[product] == field[transposed] ? 0 : mirrored ? -1 : 1;
   }

@@ -18,11 +18,12 @@ extern const char *const airy_vis_scheme_names[];
 
 // A strip is as many slots as a vector has lanes. A panel is the pairs of two runs of strips. On
 // the CPU its sums are [field][3][tile][lane][lane], with tiles row by row. A GPU has strips of one
-// slot, right runs that go on to their beam's last slot, and sums of [field][left][right][2].
+// slot, right runs that go on to their beam's last slot, and sums of [left][field][right][2].
 enum { AIRY_VIS_GPU_LANES = 1 };
 typedef struct {
   int64_t left, lefts, right, rights;
   bool triangle; // both runs are the same, and tiles below the diagonal are left out
+  bool stacked;  // a GPU's one product gives all pairs of feeds, as [left][feed][right][feed][2]
 } airy_vis_panel;
 
 static inline int64_t airy_vis_tiles_before(const airy_vis_panel *panel, int64_t row) {

@@ -2,29 +2,6 @@
 
 #include <math.h>
 
-// V[p][q] is the sum over the sky's two axes k of (J C)[p][k] conj(K[q][k]), with their phasors.
-static int add_by_antenna(airy_vis_piece *p, airy_err *err) {
-  int rc = AIRY_OK;
-  const airy_vis_steps *steps = p->job->steps;
-  const airy_vis_scheme *scheme = &p->job->scheme;
-  const airy_vis_fields *f = &scheme->group->fields; // all groups have the same
-  for (int k = 0; k < 2; k++) {
-    TRY(steps->modulate(p, k, AIRY_VIS_RIGHT_X, err));
-    TRY(steps->modulate(p, 2 + k, AIRY_VIS_RIGHT_Y, err));
-    for (int feed = 0; feed < 2; feed++) {
-      TRY(steps->modulate(p, 2 * feed + k, AIRY_VIS_LEFT, err));
-      for (int i = 0; i < f->fields; i++) {
-        if (f->field[i].product / 2 != feed) continue;
-        airy_vis_operand right = f->field[i].product % 2 ? AIRY_VIS_RIGHT_Y : AIRY_VIS_RIGHT_X;
-        for (int64_t g = 0; g < scheme->groups; g++)
-          TRY(steps->add_field(p, &scheme->group[g], i, right, err));
-      }
-    }
-  }
-done:
-  return rc;
-}
-
 static int add_block(airy_vis_piece *p, airy_err *err) {
   int rc;
   const airy_vis_steps *steps = p->job->steps;
@@ -34,7 +11,7 @@ static int add_block(airy_vis_piece *p, airy_err *err) {
   TRY(steps->phasors(p, err));
   TRY(airy_worker_lap(p->worker, AIRY_VIS_PHASOR, err));
   if (scheme->kind == AIRY_VIS_BY_BASELINE) TRY(steps->add_dots(p, err));
-  if (scheme->kind == AIRY_VIS_BY_ANTENNA) TRY(add_by_antenna(p, err));
+  if (scheme->kind == AIRY_VIS_BY_ANTENNA) TRY(steps->add_by_antenna(p, err));
   if (scheme->kind == AIRY_VIS_BY_BEAM)
     for (int64_t g = 0; g < scheme->groups; g++) TRY(steps->add_panel(p, &scheme->group[g], err));
   TRY(airy_worker_lap(p->worker, AIRY_VIS_PRODUCT, err));
@@ -56,10 +33,7 @@ static int add_group_by_nufft(airy_vis_piece *p, airy_err *err) {
   int rc;
   const airy_vis_steps *steps = p->job->steps;
   const airy_vis_fields *fields = &p->group->fields;
-  for (p->block = 0; p->block < p->blocks; p->block++) {
-    TRY(steps->beams(p, err));
-    TRY(steps->keep_rows(p, err));
-  }
+  TRY(steps->keep_rows(p, err));
   TRY(airy_worker_lap(p->worker, AIRY_VIS_BEAM, err));
   for (int64_t i = 0; i < airy_vis_nufft_passes(&p->grid, fields->rows); i++) {
     if (airy_worker_abandoned(p->worker)) break;

@@ -23,15 +23,6 @@ typedef struct {
   airy_vis_nufft_pass pass;
 } airy_vis_piece;
 
-// Arrays of a complex number for each slot and each source of a block.
-typedef enum {
-  AIRY_VIS_PHASORS,
-  AIRY_VIS_LEFT,
-  AIRY_VIS_RIGHT_X,
-  AIRY_VIS_RIGHT_Y,
-  AIRY_VIS_OPERANDS
-} airy_vis_operand;
-
 typedef int airy_vis_step(airy_vis_piece *, airy_err *);
 
 struct airy_vis_steps {
@@ -42,20 +33,18 @@ struct airy_vis_steps {
   airy_vis_step *begin; // with a result of zeros
   // Fills a batch with risen sources from `next` on. `blocks` is 0 once there are no more.
   airy_vis_step *rise;
-  airy_vis_step *beams;   // a block's J and J C, for each beam, or at least those of `group`
-  airy_vis_step *phasors; // a block's exp(2 pi i x.s / wavelength), for each slot
+  airy_vis_step *beams; // a block's J and J C, for each beam
+  // A block's exp(2 pi i x.s / wavelength), for each slot. A GPU folds in what it can of the beams.
+  airy_vis_step *phasors;
 
-  // By baseline, by beam, and the two steps by antenna. All but `modulate` add to the sums.
+  // By baseline, by beam and by antenna. Each adds the block to the sums.
   airy_vis_step *add_dots;
   int (*add_panel)(airy_vis_piece *, const airy_vis_group *, airy_err *);
-  // Folds one element of each slot's J C, for the left operand, or J, into its phasors.
-  int (*modulate)(airy_vis_piece *, int element, airy_vis_operand, airy_err *);
-  int (*add_field)(airy_vis_piece *, const airy_vis_group *, int field, airy_vis_operand right,
-                   airy_err *);
+  airy_vis_step *add_by_antenna;
 
   // By NUFFT.
   airy_vis_step *lay_grid;  // for the channel and the batch
-  airy_vis_step *keep_rows; // a block's, of the group's fields
+  airy_vis_step *keep_rows; // the batch's, of the group's fields
   airy_vis_step *spread;    // the batch's, for the pass
   airy_vis_step *transform; // the grid's FFT, read into the group's sums
 

@@ -1,102 +1,75 @@
 // The NUFFT path of airy vis. Needs vis.cl, kaiser.h and vis/nufft.h.
 //
-// Sources are sorted by the tile where their window starts. A group then owns a tile's cells and
-// gathers from the four bins that reach it, so that nothing is atomic and the order is fixed.
+// Sources are sorted by the small bin where their window starts. A group then owns a tile's cells
+// and gathers from the bins that reach it, so that nothing is atomic and the order is fixed.
 
-#define CHUNK 64 // sources whose windows are in local memory at once
+enum {
+  SIDE = AIRY_VIS_NUFFT_TILE,
+  BIN = AIRY_VIS_NUFFT_BIN,
+  BINS = SIDE / BIN, // along a tile's side
+  CHUNK = 32,        // sources whose windows are in local memory at once
+  // A window's row there ends in a place for the taps that miss the tile. Its length keeps rows
+  // aligned, and spreads them over the banks.
+  WINDOW_PAIRS = SIDE / 2 + 1
+};
 
-// rows[row][batch]. Three bits of `parts` give each row's product, and whether it is imaginary.
-KERNEL keep_rows(airy_vis_kernel_block block, airy_vis_gpu_pairing pairing, int64_t count,
-                 int64_t parts, GLOBAL const double *matrices, GLOBAL double *rows) {
+// Two doubles that one instruction loads.
+typedef struct __attribute__((aligned(16))) {
+  double first, second;
+} real_pair;
+
+// rows[batch][count], for the whole batch. Three bits of `parts` give each row's product, and
+// whether it is imaginary. The arguments before `pairing` are those of find_jones.
+KERNEL keep_rows(airy_vis_kernel_block block, airy_vis_gpu_sample sample,
+                 GLOBAL const double *batch, GLOBAL const int64_t *source_of,
+                 GLOBAL const double *sky_planes, GLOBAL const double *power_law,
+                 GLOBAL const airy_vis_gpu_beam *beams, GLOBAL const airy_vis_gpu_channel *channels,
+                 GLOBAL const double *planes, GLOBAL const double *pattern,
+                 airy_vis_gpu_pairing pairing, int64_t count, int64_t parts, GLOBAL double *rows) {
   int64_t i = ITEM(0);
   if (i >= block.count) return;
-  for (int row = 0; row < count; row++) {
-    airy_vis_complex a = apparent(pairing, parts >> 3 * row & 3, matrices + i, block.stride);
-    rows[row * block.batch_stride + block.first + i] = parts >> 3 * row & 4 ? a.im : a.re;
+  airy_vis_coherency c = coherency_at(i, block.batch_stride, batch, source_of, sample.sky,
+                                      sample.flux, sky_planes, power_law);
+  airy_vis_feed j[2], weighted[2];
+  for (int side = 0; side < 1 + (pairing.left_beam != pairing.right_beam); side++) {
+    int64_t b = side ? pairing.right_beam : pairing.left_beam;
+    jones_at(batch + i, block.batch_stride, beams[b], channels + sample.channel * sample.beams + b,
+             planes, pattern, j);
+    if (side) break;
+    weighted[0] = airy_vis_feed_times(j[0], c);
+    weighted[1] = airy_vis_feed_times(j[1], c);
+  }
+  for (int row = 0; row < (int)count; row++) {
+    int part = (int)parts >> 3 * row;
+    airy_vis_feed left = weighted[0], right = j[0]; // an index would put both arrays in memory
+    if (part & 2) left = weighted[1];
+    if (part & 1) right = j[1];
+    airy_vis_complex a = airy_vis_feed_product(left, right);
+    rows[i * count + row] = part & 4 ? a.im : a.re;
   }
 }
 
-DEVICE int64_t first_cell(int64_t width, int64_t size, double x) {
-  return ((int64_t)airy_kaiser_first(width, x) + size) % size;
+// No window starts a whole period away.
+DEVICE int first_cell(int64_t width, int64_t size, double x) {
+  int first = (int)airy_kaiser_first(width, x);
+  return first < 0 ? first + (int)size : first < (int)size ? first : first - (int)size;
 }
 
-// An entry is a source's bin, and below that its place in the batch.
+// Makes the entries of sort.cl. Bins are numbered row by row.
 KERNEL find_bins(airy_vis_nufft_grid grid, int64_t count, int64_t stride,
-                 GLOBAL const double *batch, GLOBAL double *position, GLOBAL int64_t *entries) {
-  int64_t i = ITEM(0), bin = 0;
+                 GLOBAL const double *batch, GLOBAL real_pair *position, GLOBAL int64_t *entries) {
+  int64_t i = ITEM(0), width = grid.spreading.width;
   if (i >= count) return;
   airy_vis_xyz s = column(batch, stride, i);
-  for (int k = 1; k >= 0; k--) {
-    double x = position[k * stride + i] = airy_vis_nufft_cell(grid.axis[k], s.x, s.y, s.z);
-    bin = bin * (grid.axis[k].size / AIRY_VIS_NUFFT_TILE) +
-          first_cell(grid.spreading.width, grid.axis[k].size, x) / AIRY_VIS_NUFFT_TILE;
-  }
+  real_pair at = {airy_vis_nufft_cell(grid.axis[0], s.x, s.y, s.z),
+                  airy_vis_nufft_cell(grid.axis[1], s.x, s.y, s.z)};
+  int64_t bin = first_cell(width, grid.axis[1].size, at.second) / BIN * (grid.axis[0].size / BIN) +
+                first_cell(width, grid.axis[0].size, at.first) / BIN;
+  position[i] = at;
   entries[i] = bin << 32 | i;
 }
 
-// Three kernels make one pass of a stable radix sort. The first and the last share a grid.
-DEVICE void load_digits(IN_LOCAL int *digits, int64_t count, int64_t shift,
-                        GLOBAL const int64_t *entries) {
-  digits[LID(0)] =
-      ITEM(0) < count ? (int)(entries[ITEM(0)] >> shift & (AIRY_VIS_NUFFT_RADIX - 1)) : -1;
-  BARRIER();
-}
-
-DEVICE int count_equal(IN_LOCAL const int *digits, int64_t count, int digit) {
-  int found = 0;
-  for (int i = 0; i < count; i++) found += digits[i] == digit;
-  return found;
-}
-
-// counts[digit][group]
-KERNEL count_digits(int64_t count, int64_t shift, GLOBAL const int64_t *entries,
-                    GLOBAL int *counts) {
-  LOCAL int digits[MOST_GROUP];
-  load_digits(digits, count, shift, entries);
-  for (int64_t digit = LID(0); digit < AIRY_VIS_NUFFT_RADIX; digit += LSIZE(0))
-    counts[digit * GROUPS(0) + GROUP(0)] = count_equal(digits, LSIZE(0), (int)digit);
-}
-
-// A group for each digit turns its counts into the sums of those before.
-KERNEL sum_counts(int64_t groups, GLOBAL int *counts, GLOBAL int *totals) {
-  LOCAL int sums[MOST_GROUP];
-  GLOBAL int *own = counts + GROUP(0) * groups;
-  int before = 0;
-  for (int64_t first = 0; first < groups; first += LSIZE(0)) {
-    int64_t i = first + LID(0);
-    int count = i < groups ? own[i] : 0, so_far = running_sum(sums, count);
-    if (i < groups) own[i] = before + so_far - count;
-    before += sums[LSIZE(0) - 1];
-  }
-  if (LID(0) == 0) totals[GROUP(0)] = before;
-}
-
-KERNEL move_entries(int64_t count, int64_t shift, GLOBAL const int64_t *entries,
-                    GLOBAL const int *counts, GLOBAL const int *totals, GLOBAL int64_t *sorted) {
-  LOCAL int digits[MOST_GROUP];
-  load_digits(digits, count, shift, entries);
-  int digit = digits[LID(0)];
-  if (digit < 0) return;
-  int64_t place = counts[digit * GROUPS(0) + GROUP(0)] + count_equal(digits, LID(0), digit);
-  for (int lower = 0; lower < digit; lower++) place += totals[lower];
-  sorted[place] = entries[ITEM(0)];
-}
-
-DEVICE int64_t bin_start(GLOBAL const int64_t *entries, int64_t count, int64_t bin) {
-  int64_t low = 0;
-  for (int64_t high = count; low < high;) {
-    int64_t middle = (low + high) / 2;
-    if (entries[middle] >> 32 < bin)
-      low = middle + 1;
-    else
-      high = middle;
-  }
-  return low;
-}
-
-// 0 outside the window.
 DEVICE double tap_of(GLOBAL const airy_kaiser_taps *taps, int64_t width, int64_t tap, double x) {
-  if (tap < 0 || tap >= width) return 0;
   double t = airy_kaiser_offset(width, x), sum = 0;
   if (2 * tap >= width) {
     tap = width - 1 - tap;
@@ -126,68 +99,158 @@ DEVICE double layer_weight(int64_t layers, double node, double up) {
   return sum / (double)layers;
 }
 
-// An item for each cell, tile by tile. The second axis splits the sources, for grids too small to
-// fill a card. cells[split][lane][second axis][first axis + 2]
+DEVICE void store_tap(IN_LOCAL real_pair *window, int cell, double tap) {
+  ((IN_LOCAL double *)window)[(uint32_t)cell < SIDE ? cell : SIDE] = tap;
+}
+
+// A source's two windows over a tile, in which they start at the cells x and y. Opposite taps share
+// their polynomials, and the axes share the coefficients.
+DEVICE void lay_windows(IN_LOCAL const real_pair *coefficients, int terms, int width, real_pair at,
+                        int x, int y, IN_LOCAL real_pair *across, IN_LOCAL real_pair *down) {
+  const real_pair zeros = {0, 0};
+  for (int i = 0; i < SIDE / 2; i++) {
+    across[i] = zeros;
+    down[i] = zeros;
+  }
+  double t = airy_kaiser_offset(width, at.first), u = airy_kaiser_offset(width, at.second);
+  for (int tap = 0, opposite = width - 1; tap <= opposite; tap++, opposite--) {
+    IN_LOCAL const real_pair *own = coefficients + tap * AIRY_KAISER_TERMS;
+    real_pair of_t = own[0], of_u = of_t;
+#pragma unroll
+    for (int k = 1; k < AIRY_KAISER_TERMS; k++) {
+      if (k >= terms) break;
+      real_pair next = own[k];
+      of_t.first = of_t.first * (t * t) + next.first;
+      of_t.second = of_t.second * (t * t) + next.second;
+      of_u.first = of_u.first * (u * u) + next.first;
+      of_u.second = of_u.second * (u * u) + next.second;
+    }
+    store_tap(across, x + opposite, of_t.first - t * of_t.second);
+    store_tap(across, x + tap, of_t.first + t * of_t.second);
+    store_tap(down, y + opposite, of_u.first - u * of_u.second);
+    store_tap(down, y + tap, of_u.first + u * of_u.second);
+  }
+}
+
+// Adds a chunk's sources to an item's cells in one row of bins: sum[BIN], for two lanes.
+DEVICE void add_chunk(int held, IN_LOCAL const double *across, IN_LOCAL const real_pair *down,
+                      IN_LOCAL const real_pair *strength, real_pair *sum) {
+#pragma unroll 4
+  for (int source = 0; source < held; source++) {
+    double weight = across[source * 2 * WINDOW_PAIRS];
+    real_pair lanes = strength[source];
+    lanes.first *= weight;
+    lanes.second *= weight;
+#pragma unroll
+    for (int y = 0; y < BIN; y += 2) {
+      real_pair taps = down[source * WINDOW_PAIRS + y / 2];
+      sum[y].first += taps.first * lanes.first;
+      sum[y].second += taps.first * lanes.second;
+      sum[y + 1].first += taps.second * lanes.first;
+      sum[y + 1].second += taps.second * lanes.second;
+    }
+  }
+}
+
+// What undoes the reading window, at one cell of an axis.
+DEVICE double gain_at(airy_kaiser reading, int size, int origin, int cell) {
+  int distance = 2 * cell < size ? cell : size - cell;
+  return reading.width > 1 && distance <= origin
+             ? correction_of(reading, (double)distance / (double)size)
+             : 1;
+}
+
+// An item sums one column of a tile in registers, for two lanes, and no group spans two tiles. The
+// second axis splits the sources, for grids too small to fill a card.
+// cells[split][lane][second axis][first axis + 2]
 KERNEL spread_tiles(airy_vis_nufft_grid grid, airy_vis_nufft_pass pass,
-                    GLOBAL const airy_kaiser_taps *taps, int64_t count, int64_t stride,
-                    GLOBAL const int64_t *entries, GLOBAL const double *position,
-                    GLOBAL const double *batch, GLOBAL const double *rows, int64_t lanes,
-                    GLOBAL double *cells) {
-  LOCAL double window[CHUNK][2][AIRY_VIS_NUFFT_TILE], strength[CHUNK][AIRY_VIS_NUFFT_LANES];
-  const int64_t side = AIRY_VIS_NUFFT_TILE, width = grid.spreading.width;
-  int64_t across = grid.axis[0].size / side, down = grid.axis[1].size / side;
-  int64_t tile = ITEM(0) / (side * side), x = ITEM(0) % side, y = ITEM(0) / side % side;
-  double sum[AIRY_VIS_NUFFT_LANES] = {0, 0, 0, 0};
-  for (int near = 0; near < 4; near++) {
-    int64_t bin =
-        (tile / across + down - near / 2) % down * across + (tile + across - near % 2) % across;
-    int64_t end = bin_start(entries, count, bin + 1);
-    for (int64_t first = bin_start(entries, count, bin) + GROUP(1) * CHUNK; first < end;
-         first += GROUPS(1) * CHUNK) {
-      int64_t held = end - first < CHUNK ? end - first : CHUNK;
-      BARRIER();
-      for (int64_t i = LID(0); i < held * 2 * side; i += LSIZE(0)) {
-        int64_t source = i / (2 * side), k = i / side % 2;
-        double at = position[k * stride + (entries[first + source] & 0xFFFFFFFF)];
-        int64_t start =
-            ((int64_t)airy_kaiser_first(width, at) & (side - 1)) - (near >> k & 1) * side;
-        window[source][k][i % side] = tap_of(taps, width, i % side - start, at);
+                    GLOBAL const airy_kaiser_taps *taps, GLOBAL const int *starts,
+                    GLOBAL const int64_t *entries, GLOBAL const real_pair *position, int64_t stride,
+                    GLOBAL const double *batch, int64_t row_count, GLOBAL const double *rows,
+                    int64_t lanes, GLOBAL double *cells) {
+  LOCAL real_pair across[CHUNK][WINDOW_PAIRS], down[CHUNK][WINDOW_PAIRS];
+  LOCAL real_pair strength[AIRY_VIS_NUFFT_LANES / 2][CHUNK + 1];
+  LOCAL real_pair coefficients[AIRY_KAISER_WIDEST / 2 * AIRY_KAISER_TERMS]; // even and odd
+  LOCAL double gain[SIDE];
+  const int item = (int)LID(0), items = (int)LSIZE(0), splits = (int)GROUPS(1);
+  const int width = (int)grid.spreading.width, terms = (int)taps->terms;
+  const int columns = (int)grid.axis[0].size, lines = (int)grid.axis[1].size;
+  const int tile = (int)(GROUP(0) * items / AIRY_VIS_NUFFT_TILE_ITEMS);
+  const int tile_row = tile / (columns / SIDE), left = tile * SIDE - tile_row * columns;
+  const int top = tile_row * SIDE, x = (int)ITEM(0) & (SIDE - 1), pair = (int)(ITEM(0) / SIDE) & 1;
+  const int reach = (width + BIN - 2) / BIN; // the bins after its own that a window may touch
+  for (int i = item; i < (width + 1) / 2 * AIRY_KAISER_TERMS; i += items) {
+    int tap = i / AIRY_KAISER_TERMS, power = terms - 1 - i % AIRY_KAISER_TERMS; // highest first
+    if (power < 0) continue;
+    coefficients[i].first = taps->even[tap][power];
+    coefficients[i].second = taps->odd[tap][power];
+  }
+  for (int y = item; y < SIDE; y += items)
+    gain[y] = gain_at(grid.reading, lines, (int)grid.axis[1].origin, top + y);
+  real_pair sum[SIDE] = {{0, 0}};
+  for (int bin_row = -reach; bin_row < BINS; bin_row++) {
+    int wrapped_top = top + bin_row < 0 ? lines : top;
+    GLOBAL const int *row_starts = starts + (wrapped_top / BIN + bin_row) * (columns / BIN);
+    // The first tile of a row also gathers from the row's far end.
+    for (int wraps = 0; wraps <= (left == 0); wraps++) {
+      int wrapped_left = wraps ? columns : left;
+      int first = row_starts[wrapped_left ? wrapped_left / BIN - reach : 0];
+      int end = row_starts[wrapped_left / BIN + (wraps ? 0 : BINS)];
+      if (splits > 1) {
+        int share = (end - first + splits - 1) / splits;
+        first += (int)GROUP(1) * share;
+        end = first + share < end ? first + share : end;
       }
-      for (int64_t i = LID(0); i < held * AIRY_VIS_NUFFT_LANES; i += LSIZE(0)) {
-        int64_t source = i / AIRY_VIS_NUFFT_LANES, lane = i % AIRY_VIS_NUFFT_LANES;
-        int64_t place = entries[first + source] & 0xFFFFFFFF;
-        strength[source][lane] = lane < pass.lanes
-                                     ? rows[pass.row[lane] * stride + place] *
-                                           layer_weight(grid.layers, pass.up[lane],
-                                                        batch[AIRY_VIS_ROW_UP * stride + place])
-                                     : 0;
-      }
-      BARRIER();
-      for (int source = 0; source < held; source++) {
-        double weight = window[source][0][x] * window[source][1][y];
-        for (int lane = 0; lane < AIRY_VIS_NUFFT_LANES; lane++)
-          sum[lane] += weight * strength[source][lane];
+      for (; first < end; first += CHUNK) {
+        int held = end - first < CHUNK ? end - first : CHUNK;
+        BARRIER();
+        for (int source = item; source < held; source += items) {
+          int place = (int)(entries[first + source] & 0x7FFFFFFF);
+          real_pair at = position[place];
+          double up = grid.layers > 1 ? batch[AIRY_VIS_ROW_UP * stride + place] : 0;
+          double lane[AIRY_VIS_NUFFT_LANES] = {0, 0, 0, 0}, weight = 1;
+#pragma unroll
+          for (int i = 0; i < AIRY_VIS_NUFFT_LANES; i++) {
+            if (i >= pass.lanes) continue;
+            if (grid.layers > 1 && (i == 0 || pass.row[i] == 0))
+              weight = layer_weight(grid.layers, pass.up[i], up);
+            lane[i] = weight * rows[place * row_count + pass.row[i]];
+          }
+          for (int i = 0; i < AIRY_VIS_NUFFT_LANES / 2; i++) {
+            real_pair both = {lane[2 * i], lane[2 * i + 1]};
+            strength[i][source] = both;
+          }
+          lay_windows(
+              coefficients, terms, width, at, first_cell(width, columns, at.first) - wrapped_left,
+              first_cell(width, lines, at.second) - wrapped_top, across[source], down[source]);
+        }
+        BARRIER();
+#pragma unroll
+        for (int touched = 0; touched < BINS; touched++)
+          if (touched >= bin_row && touched <= bin_row + reach)
+            add_chunk(held, (IN_LOCAL const double *)across[0] + x, down[0] + touched * BIN / 2,
+                      strength[pair], sum + touched * BIN);
       }
     }
   }
-  int64_t cell[2] = {tile % across * side + x, tile / across * side + y};
-  double gain = 1;
-  if (grid.reading.width > 1)
-    for (int k = 0; k < 2; k++) {
-      int64_t size = grid.axis[k].size, distance = 2 * cell[k] < size ? cell[k] : size - cell[k];
-      if (distance <= grid.axis[k].origin)
-        gain *= correction_of(grid.reading, (double)distance / (double)size);
-    }
-  for (int lane = 0; lane < AIRY_VIS_NUFFT_LANES; lane++)
-    if (lane < lanes)
-      cells[((GROUP(1) * lanes + lane) * grid.axis[1].size + cell[1]) * (grid.axis[0].size + 2) +
-            cell[0]] = gain * sum[lane];
+  BARRIER();
+  if (2 * pair >= lanes) return;
+  double own_gain = gain_at(grid.reading, columns, (int)grid.axis[0].origin, left + x);
+  int64_t line = columns + 2, plane = lines * line;
+  GLOBAL double *out = cells + (GROUP(1) * lanes + 2 * pair) * plane + top * line + left + x;
+#pragma unroll
+  for (int y = 0; y < SIDE; y++, out += line) {
+    out[0] = own_gain * gain[y] * sum[y].first;
+    if (lanes > 1) out[plane] = own_gain * gain[y] * sum[y].second;
+  }
 }
 
 KERNEL add_splits(int64_t count, int64_t splits, GLOBAL double *cells) {
   int64_t i = ITEM(0);
   if (i >= count) return;
-  for (int64_t split = 1; split < splits; split++) cells[i] += cells[split * count + i];
+  double sum = cells[i];
+  for (int64_t split = 1; split < splits; split++) sum += cells[split * count + i];
+  cells[i] = sum;
 }
 
 // An item for each term of a group. `modes` is the forward transform of real cells, so the sum that

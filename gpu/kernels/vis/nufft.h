@@ -8,8 +8,12 @@
 #include "gpu/kernels/vis/shared.h"
 #endif
 
-// A grid's sizes are multiples of a GPU's tile, whose number is sorted in digits of this radix.
-enum { AIRY_VIS_NUFFT_TILE = AIRY_KAISER_WIDEST, AIRY_VIS_NUFFT_RADIX = 256 };
+enum {
+  AIRY_VIS_NUFFT_TILE = AIRY_KAISER_WIDEST, // a grid's sizes are multiples of a GPU's tile
+  AIRY_VIS_NUFFT_TILE_ITEMS = 2 * AIRY_VIS_NUFFT_TILE, // that spread on one
+  AIRY_VIS_NUFFT_BIN = 4,    // the side of the squares by which a GPU sorts sources,
+  AIRY_VIS_NUFFT_RADIX = 256 // in digits of this radix
+};
 
 // One of the grid's two axes, at one channel.
 typedef struct {

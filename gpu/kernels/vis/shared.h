@@ -249,6 +249,15 @@ typedef struct {
   double mirror;
 } airy_vis_gpu_sky;
 
+// What the sky and the beams need to know of the current channel.
+typedef struct {
+  airy_vis_gpu_sky sky;
+  airy_vis_gpu_channel flux;
+  int64_t beams, channel;
+} airy_vis_gpu_sample;
+
+enum { AIRY_VIS_GPU_SLOTS = 64 }; // whose phasors one item makes
+
 typedef struct {
   int64_t formula;        // an airy_vis_formula
   int64_t x_north, terms; // of an analytic beam

@@ -1,6 +1,6 @@
-// The matrix path of airy vis. Needs prelude.h, bspline.h, vis/shared.h and vis/beams.h.
-// Sources run along the first axis of every grid and the last of every array. Nothing is atomic,
-// so every run gives the same bits.
+// The directions, the sky and the beams of airy vis. Needs prelude.h, bspline.h, vis/shared.h and
+// vis/beams.h. Sources run along the first axis of every grid and the last of every array. Nothing
+// is atomic, so every run gives the same bits.
 
 typedef struct __attribute__((aligned(2 * sizeof(REAL)))) {
   REAL re, im;
@@ -25,12 +25,13 @@ DEVICE airy_vis_xyz column(GLOBAL const double *rows, int64_t stride, int64_t at
 // The sum of `own` over this item and those before it. Leaves all such sums in `sums`.
 DEVICE int running_sum(IN_LOCAL int *sums, int own) {
   BARRIER();
-  sums[LID(0)] = own;
-  for (int64_t step = 1; step < LSIZE(0); step *= 2) {
+  int item = (int)LID(0);
+  sums[item] = own;
+  for (int step = 1; step < (int)LSIZE(0); step *= 2) {
     BARRIER();
-    if (LID(0) >= step) own += sums[LID(0) - step];
+    if (item >= step) own += sums[item - step];
     BARRIER();
-    sums[LID(0)] = own;
+    sums[item] = own;
   }
   BARRIER();
   return own;
@@ -75,14 +76,12 @@ KERNEL pack_risen(airy_vis_epoch epoch, GLOBAL const double *xyz, int64_t source
   batch[AIRY_VIS_ROW_SIN_2CHI * stride + place] = twice_chi.im;
 }
 
-// coherency[4][block]. `power_law` holds the spectral indices, then the logarithms of their
-// frequencies.
-KERNEL find_coherency(airy_vis_kernel_block block, GLOBAL const double *batch,
-                      GLOBAL const int64_t *source_of, airy_vis_gpu_sky sky,
-                      airy_vis_gpu_channel channel, GLOBAL const double *planes,
-                      GLOBAL const double *power_law, GLOBAL double *coherency) {
-  int64_t i = ITEM(0), at = block.first + i;
-  if (i >= block.count) return;
+// Of the source at this place in the batch. `power_law` holds the spectral indices, then the
+// logarithms of their frequencies.
+DEVICE airy_vis_coherency coherency_at(int64_t at, int64_t stride, GLOBAL const double *batch,
+                                       GLOBAL const int64_t *source_of, airy_vis_gpu_sky sky,
+                                       airy_vis_gpu_channel channel, GLOBAL const double *planes,
+                                       GLOBAL const double *power_law) {
   int64_t source = source_of[at];
   double scale =
       sky.power_law
@@ -94,15 +93,9 @@ KERNEL find_coherency(airy_vis_kernel_block block, GLOBAL const double *batch,
       if (s < sky.stokes && tap < channel.taps)
         stokes[s] +=
             scale * channel.weight[tap] * planes[channel.start[tap] + s * sky.sources + source];
-  airy_vis_complex twice_chi =
-      airy_vis_complex_of(batch[AIRY_VIS_ROW_COS_2CHI * block.batch_stride + at],
-                          batch[AIRY_VIS_ROW_SIN_2CHI * block.batch_stride + at]);
-  airy_vis_coherency c =
-      airy_vis_coherency_of(stokes[0], stokes[1], stokes[2], stokes[3], twice_chi, sky.mirror);
-  coherency[i] = c.first;
-  coherency[block.stride + i] = c.second;
-  coherency[2 * block.stride + i] = c.re;
-  coherency[3 * block.stride + i] = c.im;
+  airy_vis_complex twice_chi = airy_vis_complex_of(batch[AIRY_VIS_ROW_COS_2CHI * stride + at],
+                                                   batch[AIRY_VIS_ROW_SIN_2CHI * stride + at]);
+  return airy_vis_coherency_of(stokes[0], stokes[1], stokes[2], stokes[3], twice_chi, sky.mirror);
 }
 
 DEVICE void look_up(airy_vis_gpu_beam beam, GLOBAL const airy_vis_gpu_channel *channel,
@@ -159,6 +152,31 @@ DEVICE void apply_formula(airy_vis_gpu_beam beam, GLOBAL const airy_vis_gpu_chan
   j[1] = airy_vis_feed_of(jones[4][0], 0, jones[6][0], 0);
 }
 
+// One beam's two feeds, for the source whose column of the batch starts at `own`.
+DEVICE void jones_at(GLOBAL const double *own, int64_t stride, airy_vis_gpu_beam beam,
+                     GLOBAL const airy_vis_gpu_channel *tuned, GLOBAL const double *planes,
+                     GLOBAL const double *pattern, airy_vis_feed *j) {
+  double zenith_rad = own[AIRY_VIS_ROW_ZENITH * stride];
+  if (beam.formula == AIRY_VIS_NO_FORMULA) {
+    double azimuth_rad = own[AIRY_VIS_ROW_AZIMUTH * stride];
+    if (beam.nside)
+      look_up_pixels(beam, tuned, planes, zenith_rad, azimuth_rad, j);
+    else
+      look_up(beam, tuned, planes, zenith_rad, azimuth_rad, j);
+    return;
+  }
+  airy_vis_xyz s = column(own, stride, 0);
+  airy_vis_bearing bearing = airy_vis_bearing_of(s.x, s.y);
+  airy_vis_directions source;
+  source.count = 1;
+  source.zenith_rad = &zenith_rad;
+  source.cos_zenith = &s.z;
+  source.sin_zenith = &bearing.sin_zenith;
+  source.cos_azimuth = &bearing.cos_azimuth;
+  source.sin_azimuth = &bearing.sin_azimuth;
+  apply_formula(beam, tuned, planes, pattern, source, j);
+}
+
 // The matrices are [beam][J, J C][feed][4][block].
 DEVICE int64_t feed_start(int64_t beam, int64_t weighted, int64_t feed, int64_t stride) {
   return ((beam * 2 + weighted) * 2 + feed) * 4 * stride;
@@ -176,133 +194,25 @@ DEVICE airy_vis_feed load_feed(GLOBAL const double *at, int64_t stride) {
 }
 
 // The second axis runs over beams. `channels` is [channel][beam].
-KERNEL find_jones(airy_vis_kernel_block block, GLOBAL const double *batch,
-                  GLOBAL const double *coherency, int64_t beam_count,
+KERNEL find_jones(airy_vis_kernel_block block, airy_vis_gpu_sample sample,
+                  GLOBAL const double *batch, GLOBAL const int64_t *source_of,
+                  GLOBAL const double *sky_planes, GLOBAL const double *power_law,
                   GLOBAL const airy_vis_gpu_beam *beams,
-                  GLOBAL const airy_vis_gpu_channel *channels, int64_t channel,
-                  GLOBAL const double *planes, GLOBAL const double *pattern,
-                  GLOBAL double *matrices) {
-  int64_t i = ITEM(0), stride = block.stride;
+                  GLOBAL const airy_vis_gpu_channel *channels, GLOBAL const double *planes,
+                  GLOBAL const double *pattern, GLOBAL double *matrices) {
+  int64_t i = ITEM(0), at = block.first + i, stride = block.stride;
   if (i >= block.count) return;
-  GLOBAL const double *own = batch + block.first + i;
-  airy_vis_xyz s = column(own, block.batch_stride, 0);
-  airy_vis_bearing bearing = airy_vis_bearing_of(s.x, s.y);
-  double zenith_rad = own[AIRY_VIS_ROW_ZENITH * block.batch_stride];
-  double azimuth_rad = own[AIRY_VIS_ROW_AZIMUTH * block.batch_stride];
-  airy_vis_directions source;
-  source.count = 1;
-  source.zenith_rad = &zenith_rad;
-  source.cos_zenith = &s.z;
-  source.sin_zenith = &bearing.sin_zenith;
-  source.cos_azimuth = &bearing.cos_azimuth;
-  source.sin_azimuth = &bearing.sin_azimuth;
-  airy_vis_coherency c = {coherency[i], coherency[stride + i], coherency[2 * stride + i],
-                          coherency[3 * stride + i]};
-  for (int64_t b = GROUP(1); b < beam_count; b += GROUPS(1)) {
-    airy_vis_gpu_beam beam = beams[b];
-    GLOBAL const airy_vis_gpu_channel *tuned = channels + channel * beam_count + b;
+  airy_vis_coherency c = coherency_at(at, block.batch_stride, batch, source_of, sample.sky,
+                                      sample.flux, sky_planes, power_law);
+  for (int64_t b = GROUP(1); b < sample.beams; b += GROUPS(1)) {
     airy_vis_feed j[2];
-    if (beam.formula != AIRY_VIS_NO_FORMULA)
-      apply_formula(beam, tuned, planes, pattern, source, j);
-    else if (beam.nside)
-      look_up_pixels(beam, tuned, planes, zenith_rad, azimuth_rad, j);
-    else
-      look_up(beam, tuned, planes, zenith_rad, azimuth_rad, j);
+    jones_at(batch + at, block.batch_stride, beams[b], channels + sample.channel * sample.beams + b,
+             planes, pattern, j);
     for (int feed = 0; feed < 2; feed++) {
       store_feed(matrices + feed_start(b, 0, feed, stride) + i, stride, j[feed]);
       store_feed(matrices + feed_start(b, 1, feed, stride) + i, stride,
                  airy_vis_feed_times(j[feed], c));
     }
-  }
-}
-
-// phasors[slot][block]. The second axis runs over slots, here and below.
-KERNEL find_phasors(airy_vis_kernel_block block, GLOBAL const double *batch, int64_t slots,
-                    GLOBAL const double *position_m, double per_wavelength, GLOBAL value *phasors) {
-  int64_t i = ITEM(0);
-  if (i >= block.padded) return;
-  airy_vis_xyz s = i < block.count ? column(batch, block.batch_stride, block.first + i)
-                                   : airy_vis_xyz_of(0, 0, 0);
-  for (int64_t slot = GROUP(1); slot < slots; slot += GROUPS(1)) {
-    double turns = per_wavelength * airy_vis_dot(column(position_m, slots, slot), s);
-    REAL half_turns = (REAL)(2 * (turns - rint(turns)));
-    phasors[slot * block.stride + i] = value_of(cospi(half_turns), sinpi(half_turns));
-  }
-}
-
-DEVICE airy_vis_complex apparent(airy_vis_gpu_pairing pairing, int64_t product,
-                                 GLOBAL const double *matrices, int64_t stride) {
-  return airy_vis_feed_product(
-      load_feed(matrices + feed_start(pairing.left_beam, 1, product / 2, stride), stride),
-      load_feed(matrices + feed_start(pairing.right_beam, 0, product % 2, stride), stride));
-}
-
-DEVICE value field_of(airy_vis_gpu_pairing pairing, int field, GLOBAL const double *matrices,
-                      int64_t stride) {
-  return narrowed(apparent(pairing, pairing.products >> 2 * field & 3, matrices, stride));
-}
-
-// left[field][row][block] is each field times the conjugate phasors of a run of slots.
-KERNEL weigh_phasors(airy_vis_kernel_block block, airy_vis_gpu_pairing pairing,
-                     GLOBAL const double *matrices, int64_t first_slot, int64_t rows,
-                     GLOBAL const value *phasors, GLOBAL value *left) {
-  int64_t i = ITEM(0);
-  if (i >= block.padded) return;
-  for (int field = 0; field < pairing.fields; field++) {
-    value weight =
-        i < block.count ? field_of(pairing, field, matrices + i, block.stride) : value_of(0, 0);
-    for (int64_t row = GROUP(1); row < rows; row += GROUPS(1))
-      left[(field * rows + row) * block.stride + i] =
-          times_conjugate(weight, phasors[(first_slot + row) * block.stride + i]);
-  }
-}
-
-// Phasors times the conjugate of an element of each slot's J, or the conjugate of that for J C.
-KERNEL modulate_phasors(airy_vis_kernel_block block, GLOBAL const double *matrices,
-                        int64_t weighted, int64_t element, int64_t slots, GLOBAL const int *beam_of,
-                        GLOBAL const value *phasors, GLOBAL value *out) {
-  int64_t i = ITEM(0), stride = block.stride;
-  if (i >= block.padded) return;
-  for (int64_t slot = GROUP(1); slot < slots; slot += GROUPS(1)) {
-    GLOBAL const double *at = matrices + feed_start(beam_of[slot], weighted, element / 2, stride) +
-                              element % 2 * 2 * stride + i;
-    value factor = i < block.count ? value_of((REAL)at[0], (REAL)at[stride]) : value_of(0, 0);
-    value phasor = phasors[slot * stride + i];
-    out[slot * stride + i] =
-        weighted ? times_conjugate(factor, phasor) : times_conjugate(phasor, factor);
-  }
-}
-
-// A group adds one term over one split of the block, the grid's second axis, to sums[split][sum].
-KERNEL add_dots(airy_vis_kernel_block block, GLOBAL const airy_vis_gpu_term *terms,
-                GLOBAL const double *matrices, GLOBAL const value *phasors, int64_t sum_count,
-                GLOBAL value *sums) {
-  LOCAL value parts[4][MOST_GROUP];
-  airy_vis_gpu_term term = terms[GROUP(0)];
-  int64_t own = LID(0);
-  for (int field = 0; field < 4; field++) parts[field][own] = value_of(0, 0);
-  for (int64_t i = GROUP(1) * LSIZE(0) + own; i < block.count; i += GROUPS(1) * LSIZE(0)) {
-    value back =
-        times_conjugate(phasors[term.one * block.stride + i], phasors[term.two * block.stride + i]);
-    for (int field = 0; field < term.pairing.fields; field++) {
-      value part = times_conjugate(field_of(term.pairing, field, matrices + i, block.stride), back);
-      parts[field][own].re += part.re;
-      parts[field][own].im += part.im;
-    }
-  }
-  for (int64_t step = LSIZE(0) / 2; step > 0; step /= 2) {
-    BARRIER();
-    if (own < step)
-      for (int field = 0; field < 4; field++) {
-        parts[field][own].re += parts[field][own + step].re;
-        parts[field][own].im += parts[field][own + step].im;
-      }
-  }
-  if (own != 0) return;
-  GLOBAL value *out = sums + GROUP(1) * sum_count + term.sum;
-  for (int field = 0; field < term.pairing.fields; field++) {
-    out[field].re += parts[field][0].re;
-    out[field].im += parts[field][0].im;
   }
 }
 

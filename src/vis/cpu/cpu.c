@@ -4,6 +4,9 @@
 #include "core/base.h"
 #include "vis/steps.h"
 
+// Arrays of a complex number for each slot and each source of a block.
+typedef enum { PHASORS, LEFT, RIGHT_X, RIGHT_Y, OPERANDS } operand_kind;
+
 typedef struct {
   airy_vis_block *batch;
   airy_vis_row *directions, *coherency, *rows;
@@ -12,7 +15,7 @@ typedef struct {
   double *scale;                       // [beam]
   double *tables;                      // [channel of the tile][beam that needs one][plane]
   int64_t *tabulated;                  // [channel of the tile], the one that is there plus 1
-  char *operand[AIRY_VIS_OPERANDS];
+  char *operand[OPERANDS];
   double *sums;
   airy_vis_row *kept_rows; // [block][row of the group], for a NUFFT
   airy_vis_nufft_work nufft;
@@ -49,7 +52,7 @@ static int equip(const airy_vis_job *job, airy_worker *worker, airy_err *err) {
     ALLOC_HUGE(pool, s.kept_rows, (choices[AIRY_VIS_BATCH_BLOCKS] + 1) * job->nufft.most_rows);
     TRY(airy_vis_nufft_work_create(&job->nufft, &job->scheme, pool, &s.nufft, err));
   } else {
-    for (int i = 0; i < (job->scheme.kind == AIRY_VIS_BY_ANTENNA ? AIRY_VIS_OPERANDS : 1); i++)
+    for (int i = 0; i < (job->scheme.kind == AIRY_VIS_BY_ANTENNA ? OPERANDS : 1); i++)
       ALLOC(pool, s.operand[i], operand_bytes);
   }
   ALLOC(pool, s.sums, job->scheme.sums);
@@ -169,8 +172,7 @@ static int phasors(airy_vis_piece *p, airy_err *err) {
   const airy_vis_sum_kernels *kernels = p->job->sum_kernels;
   const airy_vis_scheme *scheme = &p->job->scheme;
   (scheme->kind == AIRY_VIS_BY_BASELINE ? kernels->row_phasors : kernels->strip_phasors)(
-      scheme, frequency_hz(p) / AIRY_VIS_LIGHT_SPEED, block_of(p),
-      scratch_of(p)->operand[AIRY_VIS_PHASORS]);
+      scheme, frequency_hz(p) / AIRY_VIS_LIGHT_SPEED, block_of(p), scratch_of(p)->operand[PHASORS]);
   return AIRY_OK;
 }
 
@@ -187,7 +189,7 @@ static int add_dots(airy_vis_piece *p, airy_err *err) {
   for (const airy_vis_group *g = scheme->group; g < scheme->group + scheme->groups; g++) {
     find_rows(p, g, s->rows);
     p->job->sum_kernels->dots(g, (const int32_t(*)[2])scheme->term + g->first_term,
-                              s->operand[AIRY_VIS_PHASORS], (const airy_vis_row *)s->rows,
+                              s->operand[PHASORS], (const airy_vis_row *)s->rows,
                               airy_vis_padded(block_of(p)), s->sums + g->sums);
   }
   return AIRY_OK;
@@ -197,7 +199,7 @@ static int add_panel(airy_vis_piece *p, const airy_vis_group *g, airy_err *err) 
   (void)err;
   const airy_vis_fields *f = &g->fields;
   scratch *s = scratch_of(p);
-  const char *both = s->operand[AIRY_VIS_PHASORS];
+  const char *both = s->operand[PHASORS];
   find_rows(p, g, s->rows);
   for (int i = 0; i < f->fields; i++)
     p->job->sum_kernels->multiply(&g->panel, both, both, s->rows[f->field[i].re],
@@ -206,23 +208,37 @@ static int add_panel(airy_vis_piece *p, const airy_vis_group *g, airy_err *err) 
   return AIRY_OK;
 }
 
-static int modulate(airy_vis_piece *p, int element, airy_vis_operand operand, airy_err *err) {
-  (void)err;
+// Folds one element of each slot's J C, for the left operand, or J, into its phasors.
+static void modulate(const airy_vis_piece *p, int element, operand_kind operand) {
   scratch *s = scratch_of(p);
-  p->job->sum_kernels->modulate(&p->job->scheme, operand == AIRY_VIS_LEFT ? s->weighted : s->jones,
-                                element, block_of(p)->count, s->operand[AIRY_VIS_PHASORS],
-                                s->operand[operand]);
-  return AIRY_OK;
+  p->job->sum_kernels->modulate(&p->job->scheme, operand == LEFT ? s->weighted : s->jones, element,
+                                block_of(p)->count, s->operand[PHASORS], s->operand[operand]);
 }
 
-static int add_field(airy_vis_piece *p, const airy_vis_group *g, int field, airy_vis_operand right,
-                     airy_err *err) {
-  (void)err;
+static void add_field(const airy_vis_piece *p, int field, operand_kind right) {
+  const airy_vis_scheme *scheme = &p->job->scheme;
   scratch *s = scratch_of(p);
   double *ones = s->rows[0];
   for (int i = 0; i < AIRY_VIS_BLOCK; i++) ones[i] = 1;
-  p->job->sum_kernels->multiply(&g->panel, s->operand[AIRY_VIS_LEFT], s->operand[right], ones, ones,
-                                0, block_of(p)->count, s->sums + g->sums + field * g->field_stride);
+  for (const airy_vis_group *g = scheme->group; g < scheme->group + scheme->groups; g++)
+    p->job->sum_kernels->multiply(&g->panel, s->operand[LEFT], s->operand[right], ones, ones, 0,
+                                  block_of(p)->count, s->sums + g->sums + field * g->field_stride);
+}
+
+// V[p][q] is the sum over the sky's two axes k of (J C)[p][k] conj(K[q][k]), with their phasors.
+static int add_by_antenna(airy_vis_piece *p, airy_err *err) {
+  (void)err;
+  const airy_vis_fields *f = &p->job->scheme.group->fields; // all groups have the same
+  for (int k = 0; k < 2; k++) {
+    modulate(p, k, RIGHT_X);
+    modulate(p, 2 + k, RIGHT_Y);
+    for (int feed = 0; feed < 2; feed++) {
+      modulate(p, 2 * feed + k, LEFT);
+      for (int i = 0; i < f->fields; i++)
+        if (f->field[i].product / 2 == feed)
+          add_field(p, i, f->field[i].product % 2 ? RIGHT_Y : RIGHT_X);
+    }
+  }
   return AIRY_OK;
 }
 
@@ -237,9 +253,13 @@ static airy_vis_row *kept_rows(const airy_vis_piece *p) {
 }
 
 static int keep_rows(airy_vis_piece *p, airy_err *err) {
-  (void)err;
-  find_rows(p, p->group, kept_rows(p));
-  return AIRY_OK;
+  int rc = AIRY_OK;
+  for (p->block = 0; p->block < p->blocks; p->block++) {
+    TRY(beams(p, err));
+    find_rows(p, p->group, kept_rows(p));
+  }
+done:
+  return rc;
 }
 
 static int spread(airy_vis_piece *p, airy_err *err) {
@@ -301,8 +321,7 @@ const airy_vis_steps airy_vis_on_cpu = {.measure = measure,
                                         .phasors = phasors,
                                         .add_dots = add_dots,
                                         .add_panel = add_panel,
-                                        .modulate = modulate,
-                                        .add_field = add_field,
+                                        .add_by_antenna = add_by_antenna,
                                         .lay_grid = lay_grid,
                                         .keep_rows = keep_rows,
                                         .spread = spread,

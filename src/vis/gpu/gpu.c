@@ -1,4 +1,4 @@
-// The matrix path's steps on a GPU: the kernels of gpu/kernels/vis/vis.cl, and the library's GEMM.
+// The matrix path's steps on a GPU: the kernels of vis.cl and matrix.cl, and the library's GEMM.
 //
 // A product's result is small and its inner size large, which would leave most of a card idle. So a
 // block's sources are cut into splits, a batch of products with sums of their own.
@@ -9,25 +9,18 @@
 
 extern const airy_gpu_program airy_vis_program;
 
-static const char *const kernel_names[KERNELS] = {[COUNT_RISEN] = "count_risen",
-                                                  [PACK_RISEN] = "pack_risen",
-                                                  [FIND_COHERENCY] = "find_coherency",
-                                                  [FIND_JONES] = "find_jones",
-                                                  [FIND_PHASORS] = "find_phasors",
-                                                  [WEIGH_PHASORS] = "weigh_phasors",
-                                                  [MODULATE_PHASORS] = "modulate_phasors",
-                                                  [ADD_DOTS] = "add_dots",
-                                                  [COLLECT] = "collect",
-                                                  [KEEP_ROWS] = "keep_rows",
-                                                  [FIND_BINS] = "find_bins",
-                                                  [COUNT_DIGITS] = "count_digits",
-                                                  [SUM_COUNTS] = "sum_counts",
-                                                  [MOVE_ENTRIES] = "move_entries",
-                                                  [SPREAD_TILES] = "spread_tiles",
-                                                  [ADD_SPLITS] = "add_splits",
-                                                  [READ_MODES] = "read_modes"};
+static const char *const kernel_names[KERNELS] = {
+    [COUNT_RISEN] = "count_risen",     [PACK_RISEN] = "pack_risen",
+    [FIND_JONES] = "find_jones",       [FIND_PHASORS] = "find_phasors",
+    [WEIGH_PHASORS] = "weigh_phasors", [MODULATE_PHASORS] = "modulate_phasors",
+    [ADD_DOTS] = "add_dots",           [COLLECT] = "collect",
+    [KEEP_ROWS] = "keep_rows",         [FIND_BINS] = "find_bins",
+    [COUNT_DIGITS] = "count_digits",   [SUM_COUNTS] = "sum_counts",
+    [MOVE_ENTRIES] = "move_entries",   [FIND_STARTS] = "find_starts",
+    [SPREAD_TILES] = "spread_tiles",   [ADD_SPLITS] = "add_splits",
+    [READ_MODES] = "read_modes"};
 
-enum { SPLIT_STEP = 16, ROWS_A_THREAD = 8 };
+enum { SPLIT_STEP = 16, ROWS_A_THREAD = 16, BEAMS_A_THREAD = 4 };
 
 static int64_t value_bytes(const airy_vis_job *job) {
   return job->precision == AIRY_SINGLE ? 8 : 16;
@@ -43,26 +36,35 @@ static int64_t input_bytes(const airy_vis_sky_model *sky, int64_t channels) {
   return sky->streamed ? airy_times(channels, sky->stokes * sky->sources * 8) : 0;
 }
 
-static void find_sizes(const airy_vis_job *job, int64_t sorting_group, int64_t bytes[BUFFERS]) {
+// With one beam all groups have the same fields, so the left operand is made along with the
+// phasors.
+static bool weighs_once(const airy_vis_job *job) {
+  return job->scheme.kind == AIRY_VIS_BY_BEAM && job->model.beams == 1;
+}
+
+static void find_block_sizes(const airy_vis_job *job, int64_t bytes[BUFFERS]) {
   const airy_vis_scheme *scheme = &job->scheme;
-  int64_t stride = block_stride(job), row_bytes = stride * value_bytes(job),
-          batch = batch_sources(job), left_rows = 0;
-  bool by_antenna = scheme->kind == AIRY_VIS_BY_ANTENNA;
+  int64_t stride = block_stride(job), left_rows = 0, right_rows = scheme->slots;
   for (const airy_vis_group *g = scheme->group; g < scheme->group + scheme->groups; g++)
-    left_rows = airy_max(left_rows, g->fields.fields * g->panel.lefts);
+    left_rows =
+        airy_max(left_rows, g->fields.fields * (weighs_once(job) ? scheme->slots : g->panel.lefts));
+  if (scheme->kind == AIRY_VIS_BY_ANTENNA) left_rows = right_rows = 4 * scheme->slots;
+  bytes[MATRICES] = job->model.beams * stride * 2 * AIRY_VIS_JONES * 8;
+  bytes[LEFT] = left_rows * stride * value_bytes(job);
+  bytes[RIGHT] = right_rows * stride * value_bytes(job);
+}
+
+static void find_sizes(const airy_vis_job *job, int64_t sorting_group, int64_t bytes[BUFFERS]) {
+  int64_t batch = batch_sources(job);
   if (airy_vis_uses_nufft(job))
     airy_vis_nufft_gpu_sizes(job, sorting_group, bytes);
   else
-    bytes[AIRY_VIS_PHASORS] = scheme->slots * row_bytes;
-  bytes[AIRY_VIS_LEFT] = (by_antenna ? scheme->slots : left_rows) * row_bytes;
-  bytes[AIRY_VIS_RIGHT_X] = bytes[AIRY_VIS_RIGHT_Y] = by_antenna ? scheme->slots * row_bytes : 0;
+    find_block_sizes(job, bytes);
   bytes[RANKS] = bytes[COUNTS] = batch * 4;
   bytes[TOTAL] = 8;
   bytes[BATCH] = batch * AIRY_VIS_BATCH_ROWS * 8;
   bytes[SOURCE_OF] = batch * 8;
   bytes[INPUT] = input_bytes(&job->model.sky, job->choices[AIRY_VIS_TILE_CHANNELS]);
-  bytes[COHERENCY] = stride * 4 * 8;
-  bytes[MATRICES] = job->model.beams * stride * 2 * AIRY_VIS_JONES * 8;
   bytes[SUMS] = job->choices[AIRY_VIS_SPLITS] * sum_count(job) * value_bytes(job);
   bytes[TILE] = airy_times(airy_vis_tile_reals(&job->model, job->choices[AIRY_VIS_TILE_TIMES],
                                                job->choices[AIRY_VIS_TILE_CHANNELS]),
@@ -148,7 +150,7 @@ static int64_t splits_of(const airy_vis_piece *p, int64_t count) {
 }
 
 // Blocks are of even size.
-airy_vis_kernel_block airy_vis_gpu_block(const airy_vis_piece *p) {
+static airy_vis_kernel_block block_of(const airy_vis_piece *p) {
   const scratch *s = scratch_of(p);
   int64_t first = s->risen * p->block / p->blocks,
           count = s->risen * (p->block + 1) / p->blocks - first;
@@ -159,105 +161,133 @@ airy_vis_kernel_block airy_vis_gpu_block(const airy_vis_piece *p) {
                                  .stride = block_stride(p->job)};
 }
 
-static int beams(airy_vis_piece *p, airy_err *err) {
-  int rc;
+airy_vis_gpu_sample airy_vis_gpu_sample_of(const airy_vis_piece *p) {
   const airy_vis_model *model = p->model;
   const airy_vis_sky_model *sky = &model->sky;
   int64_t channel = p->tile.first_channel + p->channel;
-  airy_vis_kernel_block block = airy_vis_gpu_block(p);
-  airy_vis_gpu_sky shape = {.sources = sky->sources,
-                            .stokes = sky->stokes,
-                            .power_law = sky->spectral_index != NULL,
-                            .mirror = model->pyuvsim_pol_angle ? -1 : 1};
   airy_taps taps = airy_vis_sky_taps(sky, p->tile.first_channel, channel);
-  airy_vis_gpu_channel flux =
-      airy_vis_channel_of(&taps, 0, sky->stokes * sky->sources, log(model->frequency_hz[channel]));
-  airy_buf planes =
-      sky->streamed ? scratch_of(p)->buf[INPUT] : p->job->resident->buf[AIRY_VIS_ON_SKY_PLANES];
-  TRY(LAUNCH(FIND_COHERENCY, grid_of(block.count, 1), AIRY_VALUE(block), OWN(BATCH), OWN(SOURCE_OF),
-             AIRY_VALUE(shape), AIRY_VALUE(flux), AIRY_BUF(planes), RESIDENT(AIRY_VIS_ON_POWER_LAW),
-             OWN(COHERENCY)));
-  rc = LAUNCH(FIND_JONES, grid_of(block.count, model->beams), AIRY_VALUE(block), OWN(BATCH),
-              OWN(COHERENCY), AIRY_VALUE(model->beams), RESIDENT(AIRY_VIS_ON_BEAMS),
-              RESIDENT(AIRY_VIS_ON_BEAM_CHANNELS), AIRY_VALUE(channel),
-              RESIDENT(AIRY_VIS_ON_BEAM_PLANES), RESIDENT(AIRY_VIS_ON_PATTERN), OWN(MATRICES));
-done:
-  return rc;
+  return (airy_vis_gpu_sample){.sky = {.sources = sky->sources,
+                                       .stokes = sky->stokes,
+                                       .power_law = sky->spectral_index != NULL,
+                                       .mirror = model->pyuvsim_pol_angle ? -1 : 1},
+                               .flux = airy_vis_channel_of(&taps, 0, sky->stokes * sky->sources,
+                                                           log(model->frequency_hz[channel])),
+                               .beams = model->beams,
+                               .channel = channel};
 }
 
-static airy_grid grid_of_rows(airy_vis_kernel_block block, int64_t rows) {
-  return grid_of(block.padded, airy_div_up(rows, ROWS_A_THREAD));
+static int beams(airy_vis_piece *p, airy_err *err) {
+  airy_vis_kernel_block block = block_of(p);
+  airy_vis_gpu_sample sample = airy_vis_gpu_sample_of(p);
+  return LAUNCH(FIND_JONES, grid_of(block.count, airy_div_up(sample.beams, BEAMS_A_THREAD)),
+                SKY_AND_BEAMS(block, sample), OWN(MATRICES));
 }
 
 static int phasors(airy_vis_piece *p, airy_err *err) {
-  airy_vis_kernel_block block = airy_vis_gpu_block(p);
-  int64_t slots = p->job->scheme.slots;
+  const airy_vis_scheme *scheme = &p->job->scheme;
+  airy_vis_kernel_block block = block_of(p);
+  airy_grid grid = grid_of(block.padded, airy_div_up(scheme->slots, AIRY_VIS_GPU_SLOTS));
   double per_wavelength =
       p->model->frequency_hz[p->tile.first_channel + p->channel] / AIRY_VIS_LIGHT_SPEED;
-  return LAUNCH(FIND_PHASORS, grid_of_rows(block, slots), AIRY_VALUE(block), OWN(BATCH),
-                AIRY_VALUE(slots), RESIDENT(AIRY_VIS_ON_POSITIONS), AIRY_VALUE(per_wavelength),
-                OWN(AIRY_VIS_PHASORS));
+  if (scheme->kind == AIRY_VIS_BY_ANTENNA)
+    return LAUNCH(MODULATE_PHASORS, grid, AIRY_VALUE(block), OWN(BATCH), AIRY_VALUE(scheme->slots),
+                  RESIDENT(AIRY_VIS_ON_POSITIONS), AIRY_VALUE(per_wavelength),
+                  RESIDENT(AIRY_VIS_ON_BEAM_OF), OWN(MATRICES), OWN(RIGHT), OWN(LEFT));
+  airy_vis_gpu_pairing pairing = {.fields = 0};
+  if (weighs_once(p->job)) pairing = airy_vis_pairing_of(scheme->group);
+  return LAUNCH(FIND_PHASORS, grid, AIRY_VALUE(block), OWN(BATCH), AIRY_VALUE(scheme->slots),
+                RESIDENT(AIRY_VIS_ON_POSITIONS), AIRY_VALUE(per_wavelength), AIRY_VALUE(pairing),
+                OWN(MATRICES), OWN(RIGHT), OWN(LEFT));
 }
 
 static int add_dots(airy_vis_piece *p, airy_err *err) {
-  airy_vis_kernel_block block = airy_vis_gpu_block(p);
+  airy_vis_kernel_block block = block_of(p);
   int64_t items = p->job->scheme.terms * (int64_t)scratch_of(p)->kernel[ADD_DOTS].group;
   return LAUNCH(ADD_DOTS, grid_of(items, splits_of(p, block.count)), AIRY_VALUE(block),
-                RESIDENT(AIRY_VIS_ON_TERMS), OWN(MATRICES), OWN(AIRY_VIS_PHASORS),
+                RESIDENT(AIRY_VIS_ON_TERMS), OWN(MATRICES), OWN(RIGHT),
                 AIRY_INDEX(sum_count(p->job)), OWN(SUMS));
 }
 
-// Adds `rows` rows of the left operand, from `first_row` on, times a group's run of `right`.
-static int multiply(const airy_vis_piece *p, const airy_vis_group *g, int64_t first_row,
-                    int64_t rows, airy_vis_operand right, int64_t first_sum, airy_err *err) {
+// Some rows of an operand, at even steps.
+typedef struct {
+  int64_t first, count, step;
+} row_range;
+
+// Adds left times right to the sums from `first_sum` on, whose rows are `sum_stride` values apart.
+static int multiply(const airy_vis_piece *p, row_range left, row_range right, int64_t first_sum,
+                    int64_t sum_stride, airy_err *err) {
   const airy_buf *buf = scratch_of(p)->buf;
-  airy_vis_kernel_block block = airy_vis_gpu_block(p);
-  int64_t bytes = value_bytes(p->job), splits = splits_of(p, block.count),
-          k = block.padded / splits;
+  airy_vis_kernel_block block = block_of(p);
+  int64_t axes = p->job->scheme.kind == AIRY_VIS_BY_ANTENNA ? 2 : 1; // values for each source
+  int64_t bytes = value_bytes(p->job), splits = splits_of(p, block.count);
+  int64_t k = axes * block.padded / splits, row = axes * block.stride;
   airy_gemm gemm = {.precision = p->job->precision,
                     .is_complex = true,
                     .add = true,
-                    .m = rows,
-                    .n = g->panel.rights,
+                    .m = left.count,
+                    .n = right.count,
                     .k = k,
                     .batch = splits,
-                    .a = {.buf = airy_buf_at(buf[AIRY_VIS_LEFT], first_row * block.stride * bytes),
-                          .row_stride = block.stride,
+                    .a = {.buf = airy_buf_at(buf[LEFT], left.first * row * bytes),
+                          .row_stride = left.step * row,
                           .batch_stride = k,
                           .op = AIRY_AS_IS},
-                    .b = {.buf = airy_buf_at(buf[right], g->panel.right * block.stride * bytes),
-                          .row_stride = block.stride,
+                    .b = {.buf = airy_buf_at(buf[RIGHT], right.first * row * bytes),
+                          .row_stride = right.step * row,
                           .batch_stride = k,
                           .op = AIRY_TRANSPOSED},
                     .c = {.buf = airy_buf_at(buf[SUMS], first_sum / 2 * bytes),
-                          .row_stride = g->panel.rights,
+                          .row_stride = sum_stride,
                           .batch_stride = sum_count(p->job),
                           .op = AIRY_AS_IS}};
   return airy_gpu_gemm(p->worker->stream, &gemm, err);
 }
 
 static int add_panel(airy_vis_piece *p, const airy_vis_group *g, airy_err *err) {
-  airy_vis_kernel_block block = airy_vis_gpu_block(p);
+  int rc;
+  const airy_vis_panel *panel = &g->panel;
+  airy_vis_kernel_block block = block_of(p);
   airy_vis_gpu_pairing pairing = airy_vis_pairing_of(g);
-  int rc = LAUNCH(WEIGH_PHASORS, grid_of_rows(block, g->panel.lefts), AIRY_VALUE(block),
-                  AIRY_VALUE(pairing), OWN(MATRICES), AIRY_VALUE(g->panel.left),
-                  AIRY_VALUE(g->panel.lefts), OWN(AIRY_VIS_PHASORS), OWN(AIRY_VIS_LEFT));
-  return rc ? rc
-            : multiply(p, g, 0, pairing.fields * g->panel.lefts, AIRY_VIS_PHASORS, g->sums, err);
+  row_range left = {.first = 0, .count = panel->lefts * pairing.fields, .step = 1};
+  row_range right = {.first = panel->right, .count = panel->rights, .step = 1};
+  if (weighs_once(p->job))
+    left.first = panel->left * pairing.fields;
+  else
+    TRY(LAUNCH(WEIGH_PHASORS, grid_of(block.padded, airy_div_up(panel->lefts, ROWS_A_THREAD)),
+               AIRY_VALUE(block), AIRY_VALUE(pairing), OWN(MATRICES), AIRY_VALUE(panel->left),
+               AIRY_VALUE(panel->lefts), OWN(RIGHT), OWN(LEFT)));
+  rc = multiply(p, left, right, g->sums, right.count, err);
+done:
+  return rc;
 }
 
-static int modulate(airy_vis_piece *p, int element, airy_vis_operand operand, airy_err *err) {
-  airy_vis_kernel_block block = airy_vis_gpu_block(p);
-  int64_t slots = p->job->scheme.slots;
-  return LAUNCH(MODULATE_PHASORS, grid_of_rows(block, slots), AIRY_VALUE(block), OWN(MATRICES),
-                AIRY_INDEX(operand == AIRY_VIS_LEFT), AIRY_INDEX(element), AIRY_VALUE(slots),
-                RESIDENT(AIRY_VIS_ON_BEAM_OF), OWN(AIRY_VIS_PHASORS), OWN(operand));
+// The operands have a row for each slot and feed. One or two fields take only their own feeds'
+// rows.
+static int add_feeds(const airy_vis_piece *p, const airy_vis_group *g, airy_err *err) {
+  int rc = AIRY_OK;
+  const airy_vis_panel *panel = &g->panel;
+  if (panel->stacked)
+    return multiply(p, (row_range){.first = 2 * panel->left, .count = 2 * panel->lefts, .step = 1},
+                    (row_range){.first = 2 * panel->right, .count = 2 * panel->rights, .step = 1},
+                    g->sums, 2 * panel->rights, err);
+  for (int i = 0; i < g->fields.fields; i++) {
+    int product = g->fields.field[i].product;
+    row_range left = {.first = 2 * panel->left + product / 2, .count = panel->lefts, .step = 2};
+    row_range right = {.first = 2 * panel->right + product % 2, .count = panel->rights, .step = 2};
+    TRY(multiply(p, left, right, g->sums + i * g->field_stride, g->fields.fields * panel->rights,
+                 err));
+  }
+done:
+  return rc;
 }
 
-static int add_field(airy_vis_piece *p, const airy_vis_group *g, int field, airy_vis_operand right,
-                     airy_err *err) {
-  return multiply(p, g, g->panel.left, g->panel.lefts, right, g->sums + field * g->field_stride,
-                  err);
+static int add_by_antenna(airy_vis_piece *p, airy_err *err) {
+  int rc = AIRY_OK;
+  const airy_vis_scheme *scheme = &p->job->scheme;
+  for (const airy_vis_group *g = scheme->group; g < scheme->group + scheme->groups; g++)
+    TRY(add_feeds(p, g, err));
+done:
+  return rc;
 }
 
 static int collect(airy_vis_piece *p, airy_err *err) {
@@ -293,8 +323,7 @@ const airy_vis_steps airy_vis_on_gpu = {.measure = measure,
                                         .phasors = phasors,
                                         .add_dots = add_dots,
                                         .add_panel = add_panel,
-                                        .modulate = modulate,
-                                        .add_field = add_field,
+                                        .add_by_antenna = add_by_antenna,
                                         .lay_grid = airy_vis_nufft_gpu_lay_grid,
                                         .keep_rows = airy_vis_nufft_gpu_keep_rows,
                                         .spread = airy_vis_nufft_gpu_spread,

@@ -7,7 +7,6 @@
 enum {
   COUNT_RISEN,
   PACK_RISEN,
-  FIND_COHERENCY,
   FIND_JONES,
   FIND_PHASORS,
   WEIGH_PHASORS,
@@ -19,22 +18,24 @@ enum {
   COUNT_DIGITS,
   SUM_COUNTS,
   MOVE_ENTRIES,
+  FIND_STARTS,
   SPREAD_TILES,
   ADD_SPLITS,
   READ_MODES,
   KERNELS
 };
 
-// A worker's buffers. The numbers below these are those of airy_vis_operand.
+// A worker's buffers.
 enum {
-  RANKS = AIRY_VIS_OPERANDS,
+  RANKS,
   COUNTS,
   TOTAL,
   BATCH,
   SOURCE_OF,
   INPUT,
-  COHERENCY,
   MATRICES,
+  LEFT,
+  RIGHT, // the phasors, or by antenna their product with the beams
   SUMS,
   TILE,
   KEPT_ROWS,
@@ -43,6 +44,7 @@ enum {
   SPARE_ENTRIES,
   DIGIT_COUNTS,
   DIGIT_TOTALS,
+  STARTS,
   CELLS,
   BUFFERS
 };
@@ -73,7 +75,19 @@ static inline airy_grid grid_of(int64_t sources, int64_t row_groups) {
   return (airy_grid){.items = {sources, airy_min(row_groups, AIRY_MOST_GROUPS_YZ), 1}};
 }
 
-airy_vis_kernel_block airy_vis_gpu_block(const airy_vis_piece *p);
+airy_vis_gpu_sample airy_vis_gpu_sample_of(const airy_vis_piece *p);
+
+// The arguments from which a kernel finds sources' coherencies and Jones matrices.
+#define SKY_AND_BEAMS(block, sample)                                                              \
+  AIRY_VALUE(block), AIRY_VALUE(sample), OWN(BATCH), OWN(SOURCE_OF), AIRY_BUF(*sky_planes_of(p)), \
+      RESIDENT(AIRY_VIS_ON_POWER_LAW), RESIDENT(AIRY_VIS_ON_BEAMS),                               \
+      RESIDENT(AIRY_VIS_ON_BEAM_CHANNELS), RESIDENT(AIRY_VIS_ON_BEAM_PLANES),                     \
+      RESIDENT(AIRY_VIS_ON_PATTERN)
+
+static inline const airy_buf *sky_planes_of(const airy_vis_piece *p) {
+  return p->model->sky.streamed ? &scratch_of(p)->buf[INPUT]
+                                : &p->job->resident->buf[AIRY_VIS_ON_SKY_PLANES];
+}
 
 // The buffers from KEPT_ROWS on. The sort's kernels run in groups of `sorting_group`.
 void airy_vis_nufft_gpu_sizes(const airy_vis_job *job, int64_t sorting_group,
