@@ -4,7 +4,10 @@
 
 #include "core/base.h"
 
-static const double gpu_flop_ns = 1 / 3e4, gpu_byte_ns = 1 / 3e3, gpu_launch_ns = 5e3;
+static const double gpu_flop_ns = 1 / 3e4, gpu_instruction_ns = 1 / 2e4, gpu_byte_ns = 1 / 3e3,
+                    gpu_launch_ns = 4e3;
+// What the host adds: a pageable upload, and a result's download, copy and check.
+static const double upload_byte_ns = 0.1, result_value_ns = 2;
 // Baselines are arranged twice, while the other core waits.
 static const double term_arranging_ns = 300;
 
@@ -55,12 +58,21 @@ static pass_costs cpu_pass_costs(const airy_vis_nufft_grid *grid, int lanes, boo
       .per_term = 20 + 3 * lanes + reading * (1 + 0.1 * reading * reals)};
 }
 
+// Each tile that a source's bin reaches finds its windows, and adds them to some rows of bins.
+static double gpu_spreading_instructions(const airy_vis_nufft_grid *grid) {
+  int64_t width = grid->spreading.width, reach = airy_vis_nufft_bin_reach(width);
+  double tiles_across = 1 + (double)(reach * AIRY_VIS_NUFFT_BIN) / AIRY_VIS_NUFFT_TILE;
+  double visit = 360 + 32 * (double)width + 8 * (double)grid->layers;
+  return tiles_across * (tiles_across * visit + 340 * (double)(reach + 1));
+}
+
 static pass_costs gpu_pass_costs(const airy_vis_nufft_grid *grid, int lanes) {
-  double bytes = 8. * lanes * (double)grid->axis[0].size * (double)grid->axis[1].size;
+  double cells = (double)grid->axis[0].size * (double)grid->axis[1].size;
   double reading = (double)grid->reading.width;
-  return (pass_costs){.per_source = 1,
-                      .per_grid = 5 * gpu_launch_ns + 8 * bytes * gpu_byte_ns,
-                      .per_term = 16 * lanes * reading * reading * gpu_byte_ns};
+  return (pass_costs){
+      .per_source = gpu_spreading_instructions(grid) * gpu_instruction_ns,
+      .per_grid = 4 * gpu_launch_ns + cells * (100 * gpu_instruction_ns + 64 * lanes * gpu_byte_ns),
+      .per_term = 16 * lanes * reading * reading * gpu_byte_ns};
 }
 
 // Of all passes of all groups, as the mean of a few channels. `per_grid` includes the terms.
@@ -100,6 +112,11 @@ static double count_batches(const airy_vis_job *job) {
   return pieces * ceil(job->risen / pieces / blocks / AIRY_VIS_BLOCK);
 }
 
+// Each group of a NUFFT finds its own beams: one, or two if they differ.
+static double beam_repeats(const airy_vis_job *job) {
+  return fmax(1, 2 * (double)job->scheme.groups / (double)job->model.beams - 1);
+}
+
 // For each risen source.
 static double cpu_products_ns(const airy_vis_job *job) {
   const airy_vis_scheme *scheme = &job->scheme;
@@ -133,12 +150,10 @@ static airy_vis_costs cpu_costs(const airy_vis_job *job) {
                                      4. * (double)(model->baselines * model->products),
                       .per_table = (double)model->table_size};
   if (airy_vis_uses_nufft(job)) {
-    // Each group finds its own beams: one, or two if they differ.
-    double groups = (double)job->scheme.groups, beams = (double)model->beams;
+    double groups = (double)job->scheme.groups;
     pass_costs passes = nufft_costs(job);
     c.per_collect += passes.per_grid + 8 * (double)job->scheme.terms;
-    c.per_sample =
-        risen * (beams_ns * fmax(1, 2 * groups / beams - 1) + 2 * groups + passes.per_source);
+    c.per_sample = risen * (beams_ns * beam_repeats(job) + 2 * groups + passes.per_source);
   } else {
     c.per_sample = risen * (beams_ns + cpu_products_ns(job));
   }
@@ -146,42 +161,86 @@ static airy_vis_costs cpu_costs(const airy_vis_job *job) {
   return c;
 }
 
-static airy_vis_costs gpu_costs(const airy_vis_job *job) {
-  const double least_side = 32; // of a product; less takes as long
+// Of all beams' Jones matrices, for each risen source. A sampled beam is bound by its loads.
+static double gpu_beams_ns(const airy_vis_model *model) {
+  double ns = 0;
+  for (const airy_vis_tuned_beam *beam = model->beam; beam < model->beam + model->beams; beam++) {
+    int stencil = beam->given.across_sky == AIRY_CUBIC && !beam->grid.nside ? 16 : 4;
+    int64_t cells = beam->analytic ? 0 : stencil * airy_min(beam->grid.plane_count, 4);
+    ns += 400 * gpu_instruction_ns + (double)(150 + cells * AIRY_VIS_JONES * 8) * gpu_byte_ns;
+  }
+  return ns;
+}
+
+// What every scheme costs, whatever its plan.
+static airy_vis_costs least_gpu_costs(const airy_vis_job *job) {
   const airy_vis_model *model = &job->model;
+  const airy_vis_sky_model *sky = &model->sky;
+  double sources = (double)sky->sources;
+  double planes = (double)(sky->streamed ? model->channels : sky->plane_count);
+  double source_reals = 3 + planes * (double)sky->stokes + (sky->spectral_index ? 2 : 0);
+  return (airy_vis_costs){
+      .once = 8 * sources * source_reals * upload_byte_ns,
+      .per_time = AIRY_VIS_ASTROMETRY_NS + 6 * gpu_launch_ns + 600 * gpu_instruction_ns * sources,
+      .per_sample = job->risen * gpu_beams_ns(model),
+      .per_collect =
+          2 * gpu_launch_ns + result_value_ns * (double)(model->baselines * model->products)};
+}
+
+// The phasors and their products, for a sample.
+static double gpu_products_ns(const airy_vis_job *job) {
+  const double least_side = 32; // of a product; less takes as long
   const airy_vis_scheme *scheme = &job->scheme;
-  double sources = (double)model->sky.sources, risen = job->risen, launches = 4, flops = 0;
-  double bytes = 300. * (double)model->beams +
-                 (double)scheme->slots * (scheme->kind == AIRY_VIS_BY_ANTENNA ? 400 : 16);
-  int64_t groups = airy_vis_uses_nufft(job) ? 0 : scheme->groups;
-  for (const airy_vis_group *g = scheme->group; g < scheme->group + groups; g++) {
-    double fields = g->fields.fields, rows = (double)g->panel.lefts,
-           columns = (double)g->panel.rights;
+  bool by_antenna = scheme->kind == AIRY_VIS_BY_ANTENNA;
+  double slots = (double)scheme->slots, launches = 2, flops = 0;
+  double bytes = slots * (by_antenna ? 256 : 16), ns = slots * 70 * gpu_instruction_ns;
+  for (const airy_vis_group *g = scheme->group; g < scheme->group + scheme->groups; g++) {
     if (scheme->kind == AIRY_VIS_BY_BASELINE) {
-      bytes += (double)g->terms * term_ns(job, g->fields.rows, g->fields.fields) / gpu_byte_ns;
+      ns += (double)g->terms * term_ns(job, g->fields.rows, g->fields.fields);
       continue;
     }
-    double products = scheme->kind == AIRY_VIS_BY_BEAM ? 1 : 2 * fields;
-    if (scheme->kind == AIRY_VIS_BY_BEAM) {
-      rows *= fields;
-      bytes += 16 * rows;
-      launches++;
+    double rows = (double)g->panel.lefts, columns = (double)g->panel.rights;
+    double products = 1, axes = by_antenna ? 2 : 1;
+    if (g->panel.stacked) {
+      rows *= 2;
+      columns *= 2;
+    } else if (by_antenna) {
+      products = g->fields.fields;
+    } else {
+      bool weighs_apart = job->model.beams > 1;
+      rows *= g->fields.fields;
+      bytes += 16 * rows + (weighs_apart ? 16 * (double)g->panel.lefts : 0);
+      launches += weighs_apart;
     }
-    flops += products * 8 * fmax(rows, least_side) * fmax(columns, least_side);
-    bytes += products * 16 * (rows + columns);
+    flops += products * axes * 8 * fmax(rows, least_side) * fmax(columns, least_side);
+    bytes += products * axes * 16 * (rows + columns);
     launches += products;
   }
-  airy_vis_costs c = {
-      .per_time = AIRY_VIS_ASTROMETRY_NS + 6 * gpu_launch_ns + 200 * gpu_byte_ns * sources,
-      .per_collect = 2 * gpu_launch_ns + 2. * (double)(model->baselines * model->products)};
-  c.per_sample =
-      risen * (flops * gpu_flop_ns + bytes * gpu_byte_ns) +
-      ceil(risen / (double)job->choices[AIRY_VIS_BLOCK_SOURCES]) * launches * gpu_launch_ns;
-  if (!airy_vis_uses_nufft(job)) return c;
+  double blocks = ceil(job->risen / (double)job->choices[AIRY_VIS_BLOCK_SOURCES]);
+  double sum_bytes = 16 * (double)(scheme->sums * job->choices[AIRY_VIS_SPLITS]); // in and out
+  return job->risen * (ns + flops * gpu_flop_ns + bytes * gpu_byte_ns) +
+         blocks * (launches * gpu_launch_ns + sum_bytes * gpu_byte_ns);
+}
+
+static airy_vis_costs gpu_costs(const airy_vis_job *job) {
+  const double sorting_instructions = 1300, sorting_launches = 10;
+  airy_vis_costs c = least_gpu_costs(job);
+  if (!airy_vis_uses_nufft(job)) {
+    c.per_sample += gpu_products_ns(job);
+    return c;
+  }
+  double groups = (double)job->scheme.groups;
   pass_costs passes = nufft_costs(job);
-  c.per_sample = c.per_sample * (double)scheme->groups + risen * (0.3 + passes.per_source);
-  c.per_collect += 10 * gpu_launch_ns + passes.per_grid;
+  c.per_sample = c.per_sample * beam_repeats(job) +
+                 job->risen * (sorting_instructions * gpu_instruction_ns + passes.per_source);
+  c.per_collect += (sorting_launches + groups) * gpu_launch_ns + passes.per_grid;
   return c;
+}
+
+double airy_vis_least_gpu_ns(const airy_vis_job *job) {
+  airy_vis_costs c = least_gpu_costs(job);
+  c.per_sample += c.per_collect;
+  return c.once + airy_vis_tile_ns(&c, job->times, job->model.channels);
 }
 
 airy_vis_costs airy_vis_costs_of(const airy_vis_job *job) {
@@ -190,8 +249,8 @@ airy_vis_costs airy_vis_costs_of(const airy_vis_job *job) {
   costs.per_sample += count_batches(job) * costs.per_collect;
   airy_plan plan;
   airy_vis_size(job, &plan);
-  costs.once = term_arranging_ns * (double)job->scheme.terms +
-               AIRY_VIS_FRESH_BYTE_NS * (double)plan.worker_bytes;
+  costs.once += term_arranging_ns * (double)job->scheme.terms +
+                AIRY_VIS_FRESH_BYTE_NS * (double)plan.worker_bytes;
   return costs;
 }
 

@@ -1,5 +1,6 @@
 // The fixed cost model behind the plan, in nanoseconds. The CPU's is fitted to one AVX-512 core.
-// The GPU's is worked out for a card of 30 TFLOP/s and 3 TB/s, and has not been fitted to one.
+// The GPU's is worked out from the stand-in's counts, for an H100 whose products reach 30 TFLOP/s,
+// and has not been fitted to a card.
 #pragma once
 
 #include "vis/job.h"
@@ -8,7 +9,7 @@
 #define AIRY_VIS_FRESH_BYTE_NS 0.8 // for two workers to touch new memory
 
 typedef struct {
-  double once;        // arranging the baselines, and a worker's first touch of its memory
+  double once;        // arranging the baselines, uploads, and a worker's first touch of its memory
   double per_time;    // directions
   double per_sample;  // one time and channel
   double per_source;  // the part of that for each risen source
@@ -22,6 +23,9 @@ airy_vis_costs airy_vis_costs_of(const airy_vis_job *job);
 
 // A scheme of this kind, which has terms, cannot beat `ns` in all with more than this many.
 double airy_vis_most_terms(const airy_vis_job *job, airy_vis_scheme_kind kind, double ns);
+
+// No plan for a GPU is quicker than this. The job may be aimed at any device.
+double airy_vis_least_gpu_ns(const airy_vis_job *job);
 
 // With the job's tiles and pieces.
 double airy_vis_job_ns(const airy_vis_job *job, const airy_vis_costs *costs);

@@ -105,6 +105,7 @@ static int adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err
   airy_vis_size(job, plan);
   airy_vis_costs costs = airy_vis_costs_of(job);
   plan->seconds = 1e-9 * airy_vis_job_ns(job, &costs);
+  plan->gpu_seconds = job->on_gpu ? plan->seconds : 1e-9 * airy_vis_least_gpu_ns(job);
 done:
   return rc;
 }

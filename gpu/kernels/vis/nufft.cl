@@ -8,6 +8,7 @@ enum {
   BIN = AIRY_VIS_NUFFT_BIN,
   BINS = SIDE / BIN, // along a tile's side
   CHUNK = 32,        // sources whose windows are in local memory at once
+  STEP = 4,          // and that an item adds at once
   // A window's row there ends in a place for the taps that miss the tile. Its length keeps rows
   // aligned, and spreads them over the banks.
   WINDOW_PAIRS = SIDE / 2 + 1
@@ -132,23 +133,38 @@ DEVICE void lay_windows(IN_LOCAL const real_pair *coefficients, int terms, int w
   }
 }
 
-// Adds a chunk's sources to an item's cells in one row of bins: sum[BIN], for two lanes.
-DEVICE void add_chunk(int held, IN_LOCAL const double *across, IN_LOCAL const real_pair *down,
-                      IN_LOCAL const real_pair *strength, real_pair *sum) {
-#pragma unroll 4
-  for (int source = 0; source < held; source++) {
-    double weight = across[source * 2 * WINDOW_PAIRS];
-    real_pair lanes = strength[source];
-    lanes.first *= weight;
-    lanes.second *= weight;
+// Adds STEP sources' lanes times their taps to the BIN cells of a column.
+DEVICE void add_products(const real_pair *lanes, IN_LOCAL const real_pair *down, real_pair *sum) {
+#pragma unroll
+  for (int i = 0; i < STEP; i++)
 #pragma unroll
     for (int y = 0; y < BIN; y += 2) {
-      real_pair taps = down[source * WINDOW_PAIRS + y / 2];
-      sum[y].first += taps.first * lanes.first;
-      sum[y].second += taps.first * lanes.second;
-      sum[y + 1].first += taps.second * lanes.first;
-      sum[y + 1].second += taps.second * lanes.second;
+      real_pair taps = down[i * WINDOW_PAIRS + y / 2];
+      sum[y].first += taps.first * lanes[i].first;
+      sum[y].second += taps.first * lanes[i].second;
+      sum[y + 1].first += taps.second * lanes[i].first;
+      sum[y + 1].second += taps.second * lanes[i].second;
     }
+}
+
+// Adds a chunk's sources to an item's column, sum[SIDE], in the rows of bins from `first` to
+// `last`.
+DEVICE void add_chunk(int held, int first, int last, IN_LOCAL const double *across,
+                      IN_LOCAL const real_pair *down, IN_LOCAL const real_pair *strength,
+                      real_pair *sum) {
+  for (int source = 0; source < held; source += STEP) {
+    real_pair lanes[STEP];
+#pragma unroll
+    for (int i = 0; i < STEP; i++) {
+      double weight = across[(source + i) * 2 * WINDOW_PAIRS];
+      lanes[i] = strength[source + i];
+      lanes[i].first *= weight;
+      lanes[i].second *= weight;
+    }
+#pragma unroll
+    for (int bin_row = 0; bin_row < BINS; bin_row++)
+      if (bin_row >= first && bin_row <= last)
+        add_products(lanes, down + source * WINDOW_PAIRS + bin_row * BIN / 2, sum + bin_row * BIN);
   }
 }
 
@@ -178,7 +194,7 @@ KERNEL spread_tiles(airy_vis_nufft_grid grid, airy_vis_nufft_pass pass,
   const int tile = (int)(GROUP(0) * items / AIRY_VIS_NUFFT_TILE_ITEMS);
   const int tile_row = tile / (columns / SIDE), left = tile * SIDE - tile_row * columns;
   const int top = tile_row * SIDE, x = (int)ITEM(0) & (SIDE - 1), pair = (int)(ITEM(0) / SIDE) & 1;
-  const int reach = (width + BIN - 2) / BIN; // the bins after its own that a window may touch
+  const int reach = airy_vis_nufft_bin_reach(width);
   for (int i = item; i < (width + 1) / 2 * AIRY_KAISER_TERMS; i += items) {
     int tap = i / AIRY_KAISER_TERMS, power = terms - 1 - i % AIRY_KAISER_TERMS; // highest first
     if (power < 0) continue;
@@ -204,14 +220,15 @@ KERNEL spread_tiles(airy_vis_nufft_grid grid, airy_vis_nufft_pass pass,
       for (; first < end; first += CHUNK) {
         int held = end - first < CHUNK ? end - first : CHUNK;
         BARRIER();
-        for (int source = item; source < held; source += items) {
-          int place = (int)(entries[first + source] & 0x7FFFFFFF);
+        for (int source = item; source < (held + STEP - 1) / STEP * STEP; source += items) {
+          int pads = source >= held; // with a copy of the first, of no strength
+          int place = (int)(entries[pads ? first : first + source] & 0x7FFFFFFF);
           real_pair at = position[place];
           double up = grid.layers > 1 ? batch[AIRY_VIS_ROW_UP * stride + place] : 0;
           double lane[AIRY_VIS_NUFFT_LANES] = {0, 0, 0, 0}, weight = 1;
 #pragma unroll
           for (int i = 0; i < AIRY_VIS_NUFFT_LANES; i++) {
-            if (i >= pass.lanes) continue;
+            if (pads || i >= pass.lanes) continue;
             if (grid.layers > 1 && (i == 0 || pass.row[i] == 0))
               weight = layer_weight(grid.layers, pass.up[i], up);
             lane[i] = weight * rows[place * row_count + pass.row[i]];
@@ -225,11 +242,8 @@ KERNEL spread_tiles(airy_vis_nufft_grid grid, airy_vis_nufft_pass pass,
               first_cell(width, lines, at.second) - wrapped_top, across[source], down[source]);
         }
         BARRIER();
-#pragma unroll
-        for (int touched = 0; touched < BINS; touched++)
-          if (touched >= bin_row && touched <= bin_row + reach)
-            add_chunk(held, (IN_LOCAL const double *)across[0] + x, down[0] + touched * BIN / 2,
-                      strength[pair], sum + touched * BIN);
+        add_chunk(held, bin_row, bin_row + reach, (IN_LOCAL const double *)across[0] + x, down[0],
+                  strength[pair], sum);
       }
     }
   }

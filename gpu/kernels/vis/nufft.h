@@ -15,6 +15,11 @@ enum {
   AIRY_VIS_NUFFT_RADIX = 256 // in digits of this radix
 };
 
+// The bins after its first that a window may touch.
+DEVICE int airy_vis_nufft_bin_reach(int64_t width) {
+  return ((int)width + AIRY_VIS_NUFFT_BIN - 2) / AIRY_VIS_NUFFT_BIN;
+}
+
 // One of the grid's two axes, at one channel.
 typedef struct {
   airy_vis_xyz toward;   // a source stands at the cell toward . s,

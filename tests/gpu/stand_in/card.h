@@ -53,9 +53,11 @@ void drain(CUstream stream);
 #define TALLIES(X)                                                                                \
   X(waits)                                                                                        \
   X(products)                                                                                     \
+  X(product_sums)                                                                                 \
   X(product_flops)                                                                                \
   X(product_bytes)                                                                                \
-  X(ffts) X(fft_bytes) X(zeroings) X(pinned_uploads) X(pinned_upload_bytes) X(pinned_downloads)   \
+  X(ffts)                                                                                         \
+  X(fft_bytes) X(zeroings) X(pinned_uploads) X(pinned_upload_bytes) X(pinned_downloads)           \
       X(pinned_download_bytes) X(pageable_uploads) X(pageable_upload_bytes) X(pageable_downloads) \
           X(pageable_download_bytes) X(peak_device_bytes) X(peak_pinned_bytes)
 #define TALLY_FIELD(name) int64_t name;

@@ -115,6 +115,7 @@ static cublasStatus_t queue_product(cublasHandle_t handle, product *p, const voi
   admit(p, &p->c, p->m, p->n);
   if (p->beta != 0) tally.product_bytes += p->m * p->n * p->batch * p->number_bytes * p->parts;
   tally.products++;
+  tally.product_sums += p->m * p->n * p->batch;
   tally.product_flops += flops_of(p);
   enqueue(LIVE(handle->stream, STREAM), run_product, p, sizeof *p);
   return CUBLAS_STATUS_SUCCESS;

@@ -119,12 +119,21 @@ typedef struct {
   void *to;
   const void *from;
   size_t bytes;
-  void *staged; // the driver's own copy of pageable memory, or NULL
+  void *staged;    // the driver's own copy of pageable memory, or NULL
+  bool is_made_up; // in null mode
 } copy;
+
+// A kernel that counts something sends back one 64-bit integer.
+static void make_up_download(void *to, size_t bytes) {
+  int64_t count = (int64_t)setting("STAND_IN_NULL_COUNT", 0);
+  memset(to, 0, bytes);
+  if (bytes == sizeof count) memcpy(to, &count, sizeof count);
+}
 
 static double run_copy(void *arguments) {
   const copy *c = arguments;
   if (!is_null()) memcpy(c->to, c->from, c->bytes);
+  if (is_null() && c->is_made_up) make_up_download(c->to, c->bytes);
   free(c->staged);
   return launch_s + (double)c->bytes / bus_bytes_per_s;
 }
@@ -153,6 +162,8 @@ CUresult cuMemcpyDtoHAsync(void *dstHost, CUdeviceptr srcDevice, size_t ByteCoun
   LOCKED;
   copy c = {
       .to = dstHost, .from = device_range(srcDevice, ByteCount, __func__), .bytes = ByteCount};
+  // Pinned memory is zeros already, but where a count has been put.
+  c.is_made_up = getenv("STAND_IN_NULL_COUNT") || !block_with(dstHost, ByteCount, __func__);
   enqueue(LIVE(hStream, STREAM), run_copy, &c, sizeof c);
   if (block_with(dstHost, ByteCount, __func__)) {
     tally.pinned_downloads++;
@@ -162,7 +173,6 @@ CUresult cuMemcpyDtoHAsync(void *dstHost, CUdeviceptr srcDevice, size_t ByteCoun
   tally.pageable_downloads++;
   tally.pageable_download_bytes += (int64_t)ByteCount;
   drain(hStream);
-  if (is_null()) memset(dstHost, 0, ByteCount);
   return CUDA_SUCCESS;
 }
 
