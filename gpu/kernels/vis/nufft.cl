@@ -9,6 +9,7 @@ enum {
   BINS = SIDE / BIN, // along a tile's side
   CHUNK = 32,        // sources whose windows are in local memory at once
   STEP = 4,          // and that an item adds at once
+  LEAST_TERMS = 6,   // of a tap's polynomials, which cost less to add than to test for
   // A window's row there ends in a place for the taps that miss the tile. Its length keeps rows
   // aligned, and spreads them over the banks.
   WINDOW_PAIRS = SIDE / 2 + 1
@@ -119,17 +120,17 @@ DEVICE void lay_windows(IN_LOCAL const real_pair *coefficients, int terms, int w
     real_pair of_t = own[0], of_u = of_t;
 #pragma unroll
     for (int k = 1; k < AIRY_KAISER_TERMS; k++) {
-      if (k >= terms) break;
+      if (k >= LEAST_TERMS && k >= terms) break;
       real_pair next = own[k];
       of_t.first = of_t.first * (t * t) + next.first;
       of_t.second = of_t.second * (t * t) + next.second;
       of_u.first = of_u.first * (u * u) + next.first;
       of_u.second = of_u.second * (u * u) + next.second;
     }
-    store_tap(across, x + opposite, of_t.first - t * of_t.second);
-    store_tap(across, x + tap, of_t.first + t * of_t.second);
-    store_tap(down, y + opposite, of_u.first - u * of_u.second);
-    store_tap(down, y + tap, of_u.first + u * of_u.second);
+    store_tap(across, x + opposite, fma(-t, of_t.second, of_t.first));
+    store_tap(across, x + tap, fma(t, of_t.second, of_t.first));
+    store_tap(down, y + opposite, fma(-u, of_u.second, of_u.first));
+    store_tap(down, y + tap, fma(u, of_u.second, of_u.first));
   }
 }
 
@@ -189,7 +190,8 @@ KERNEL spread_tiles(airy_vis_nufft_grid grid, airy_vis_nufft_pass pass,
   LOCAL real_pair coefficients[AIRY_KAISER_WIDEST / 2 * AIRY_KAISER_TERMS]; // even and odd
   LOCAL double gain[SIDE];
   const int item = (int)LID(0), items = (int)LSIZE(0), splits = (int)GROUPS(1);
-  const int width = (int)grid.spreading.width, terms = (int)taps->terms;
+  const int width = (int)grid.spreading.width,
+            terms = taps->terms < LEAST_TERMS ? LEAST_TERMS : (int)taps->terms;
   const int columns = (int)grid.axis[0].size, lines = (int)grid.axis[1].size;
   const int tile = (int)(GROUP(0) * items / AIRY_VIS_NUFFT_TILE_ITEMS);
   const int tile_row = tile / (columns / SIDE), left = tile * SIDE - tile_row * columns;
@@ -201,8 +203,7 @@ KERNEL spread_tiles(airy_vis_nufft_grid grid, airy_vis_nufft_pass pass,
     coefficients[i].first = taps->even[tap][power];
     coefficients[i].second = taps->odd[tap][power];
   }
-  for (int y = item; y < SIDE; y += items)
-    gain[y] = gain_at(grid.reading, lines, (int)grid.axis[1].origin, top + y);
+  int is_empty = 1;
   real_pair sum[SIDE] = {{0, 0}};
   for (int bin_row = -reach; bin_row < BINS; bin_row++) {
     int wrapped_top = top + bin_row < 0 ? lines : top;
@@ -219,6 +220,7 @@ KERNEL spread_tiles(airy_vis_nufft_grid grid, airy_vis_nufft_pass pass,
       }
       for (; first < end; first += CHUNK) {
         int held = end - first < CHUNK ? end - first : CHUNK;
+        is_empty = 0;
         BARRIER();
         for (int source = item; source < (held + STEP - 1) / STEP * STEP; source += items) {
           int pads = source >= held; // with a copy of the first, of no strength
@@ -247,9 +249,12 @@ KERNEL spread_tiles(airy_vis_nufft_grid grid, airy_vis_nufft_pass pass,
       }
     }
   }
+  for (int y = item; y < SIDE; y += items)
+    gain[y] = is_empty ? 0 : gain_at(grid.reading, lines, (int)grid.axis[1].origin, top + y);
   BARRIER();
   if (2 * pair >= lanes) return;
-  double own_gain = gain_at(grid.reading, columns, (int)grid.axis[0].origin, left + x);
+  double own_gain =
+      is_empty ? 0 : gain_at(grid.reading, columns, (int)grid.axis[0].origin, left + x);
   int64_t line = columns + 2, plane = lines * line;
   GLOBAL double *out = cells + (GROUP(1) * lanes + 2 * pair) * plane + top * line + left + x;
 #pragma unroll

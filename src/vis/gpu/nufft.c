@@ -1,4 +1,4 @@
-// The NUFFT path's steps on a GPU: the kernels of gpu/kernels/vis/nufft.cl, and the library's FFT.
+// The NUFFT path's steps on a GPU: the kernels of sort.cl and nufft.cl, and the library's FFT.
 #include "vis/gpu/gpu.h"
 
 enum {

@@ -1,5 +1,5 @@
 // What stays on a GPU for a whole run, for all of its streams to read: the sky, the beams and the
-// scheme. gpu/kernels/vis/vis.cl gives the layouts.
+// scheme. The kernels in gpu/kernels/vis give the layouts.
 #pragma once
 
 #include "vis/job.h"
