@@ -18,7 +18,7 @@ enum { MOST_ALONG_AN_AXIS = 1 << 30 };
 static const double most_spacing_ratio = 1e9; // so that links fit a float
 
 int airy_relax_set_edges(airy_relax_grid *grid, const int edges[AIRY_RELAX_SIDE_NAMES],
-                         airy_err *err) {
+                         airy_relax_stated *stated, airy_err *err) {
   int rc = AIRY_OK;
   for (int name = 0; name < AIRY_RELAX_SIDE_NAMES; name++) {
     int axis = name < 3 ? name : (name - 3) / 2;
@@ -27,15 +27,17 @@ int airy_relax_set_edges(airy_relax_grid *grid, const int edges[AIRY_RELAX_SIDE_
          airy_relax_side_names[name]);
     for (int end = 0; end < 2; end++) {
       bool on_the_axis = grid->cylindrical && axis == 1 && !end;
-      if (name < 3 ? !on_the_axis : (name - 3) % 2 == end)
-        grid->edges[axis][end] = (airy_edge)edges[name];
+      if (name < 3 ? on_the_axis : (name - 3) % 2 != end) continue;
+      grid->edges[axis][end] = (airy_edge)edges[name];
+      stated->edge[axis][end] = true;
     }
   }
 done:
   return rc;
 }
 
-int airy_relax_parse_edges(airy_relax_grid *grid, const char *text, airy_err *err) {
+int airy_relax_parse_edges(airy_relax_grid *grid, const char *text, airy_relax_stated *stated,
+                           airy_err *err) {
   int rc, edges[AIRY_RELAX_SIDE_NAMES];
   airy_pool pool = {0};
   char *rest;
@@ -52,7 +54,7 @@ int airy_relax_parse_edges(airy_relax_grid *grid, const char *text, airy_err *er
          airy_words_suggest(airy_relax_edge_names, kind).text);
     for (int last = side ? name : grid->dimensions - 1; name <= last; name++) edges[name] = edge;
   }
-  rc = airy_relax_set_edges(grid, edges, err);
+  rc = airy_relax_set_edges(grid, edges, stated, err);
 done:
   airy_pool_free(&pool);
   return rc;

@@ -147,6 +147,12 @@ done:
   return airy_agree(ctx->comm, rc, err);
 }
 
+void airy_relax_job_count_loaded(airy_relax_job *job) {
+  static const airy_relax_buffer loaded[] = {AIRY_RELAX_POTENTIAL, AIRY_RELAX_RESISTIVITY,
+                                             AIRY_RELAX_SOURCE, AIRY_RELAX_FREE};
+  for (int i = 0; i < COUNT_OF(loaded); i++) job->loaded_bytes += airy_relax_bytes(job, loaded[i]);
+}
+
 void airy_relax_job_clear(airy_relax_job *job) {
   airy_worker_clear(&job->worker);
   airy_pool_free(&job->resistivity_pool);

@@ -154,6 +154,9 @@ int airy_relax_job_init(airy_relax_job *job, const airy_ctx *ctx, bool has_coeff
                         bool has_source, airy_err *err);
 void airy_relax_job_clear(airy_relax_job *job);
 
+// Once the tile is loaded, the plan counts it as input.
+void airy_relax_job_count_loaded(airy_relax_job *job);
+
 // Charges the work since the last lap to a stage. A failure goes to job->rc.
 void airy_relax_lap(airy_relax_job *job, int stage);
 

@@ -154,6 +154,12 @@ airy_relax_box airy_relax_tile(const airy_relax_level *level) {
   return box;
 }
 
+airy_relax_box airy_relax_with_ghosts(const airy_relax_level *level, int64_t but_for) {
+  airy_relax_box tile = airy_relax_tile(level);
+  int64_t ghosts = airy_max(level->axis[AIRY_RELAX_Y].ghosts, level->axis[AIRY_RELAX_Z].ghosts);
+  return airy_relax_box_rows(&tile) ? airy_relax_grown(level, tile, ghosts - but_for, 1) : tile;
+}
+
 airy_relax_box airy_relax_with_pairs(const airy_relax_level *level, airy_relax_box box) {
   for (int a = AIRY_RELAX_Y; a <= AIRY_RELAX_Z; a++)
     if (level->axis[a].halved)

@@ -15,6 +15,9 @@ int64_t airy_relax_part_start(const airy_relax_job *job, int level, int axis, in
 
 airy_relax_box airy_relax_tile(const airy_relax_level *level);
 
+// The tile and its ghosts, but for so many of the outermost layers. Empty for an idle rank.
+airy_relax_box airy_relax_with_ghosts(const airy_relax_level *level, int64_t but_for);
+
 // The box, and the rest of its last pair along each axis.
 airy_relax_box airy_relax_with_pairs(const airy_relax_level *level, airy_relax_box box);
 

@@ -16,9 +16,6 @@ RUNS = [
     "slit.txt --edges x=neumann,y=neumann",
     "mixed2d.h5 --field --edges x=periodic,y-=neumann",
     "mixed3d.h5 --field --edges y=periodic,z+=neumann",
-    "aperture.yaml --capacitance",
-    "chip.yaml",
-    "detector.yaml --capacitance",
     "cylinder_fast_adjust_test.pa#",
     *sorted(path.name for path in CASES.glob("simion_test_*.pa")),
 ]

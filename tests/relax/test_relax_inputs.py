@@ -108,14 +108,14 @@ def test_shapes_cover_the_nodes_that_the_manual_says():
         electrodes:
           - {name: ball, potential: 1, sphere: {center: [0, 0, 1], radius: 0.5},
              minus: [{cylinder: {center: [0, 0, 1], axis: x, radius: 0.2, length: 0.6}}]}
-          - {name: foil, potential: 2, box: {from: [0.3, -9, 1.31], to: [-0.3, 0.2, 1.33]}}
+          - {name: foil, potential: 2, box: {from: [0.3, -9, 1.39], to: [-0.3, 0.2, 1.43]}}
           - {name: ball, potential: 1, point: [-0.96, 0.74, 2.45]}
           - {potential: 3, point: [0.8, 0, 0]}""",
     )
     k, j, i = np.indices((13, 17, 21))
     x, y, z = i - 10, j - 8, 2 * k - 10
     foil = (abs(x) <= 3) & (y <= 2) & (k == 7)
-    ball = (x**2 + y**2 + z**2 <= 25) & ~((y**2 + z**2 <= 4) & (abs(x) <= 3)) & ~foil
+    ball = (x**2 + y**2 + z**2 <= 25) & ~((y**2 + z**2 < 4) & (abs(x) < 3)) & ~foil
     ball[12, 15, 0] = True
     found = relax("in.yaml", "--basis", "--potential", "foil=-7", "--physics", "heat")
     assert list(found["names"]) == [b"ball", b"foil", b"electrode 4"]
@@ -172,6 +172,10 @@ def test_surfaces_are_copied_beside_a_simion_output():
 
 def scene(old, new):
     return lambda: write("in.yaml", SCENE.replace(old, new))
+
+
+def shaped(shape):
+    return scene("point: [3, 3]", shape)
 
 
 def arrays(**more):
@@ -255,6 +259,26 @@ REFUSALS = [
         "in.yaml:3: electrodes.piont is an unknown key; did you mean 'point'",
     ),
     (scene("[3, 3]", "[3, 7]"), "", "in.yaml:3: electrodes has an entry that covers no node"),
+    (shaped("box: {from: [3.2, 3.2], to: [3.8, 3.8]}"), "", "covers no node and cuts no link"),
+    (shaped("sphere: {center: [3, 3], radius: 0.4}"), "", "in.yaml:3: electrodes has a radius"),
+    (shaped("sphere: {center: [3, 3], radius: 1}"), "--spacing 3", "half the spacing of 2.6"),
+    (shaped("box: {from: [2.9, 2.9], to: [3.1, 3.1]}"), "", "has a wire 0.2 across"),
+    (
+        shaped("box: {from: [2, 2], to: [5, 5]}, minus: [{box: {from: [3, 0], to: [3, 9]}}]"),
+        "",
+        "a hole with no thickness along x",
+    ),
+    (
+        scene("elec", "materials: [{coefficient: 2, box: {from: [0, 1], to: [9, 1]}}]\nelec"),
+        "",
+        "in.yaml:2: materials has an entry with no thickness along y",
+    ),
+    (scene("elec", "physics: heat\nedges: {x: neumann}\nelec"), "", "edges leaves out y-"),
+    (
+        shaped("box: {from: [0, 0], to: [8, 0]}"),
+        "--physics heat --edges x=dirichlet",
+        "in.yaml: edges leaves out y+",
+    ),
     (scene("[3, 3]", "[3, 3, 3]"), "", "expected [x, y]"),
     (scene("point", "sphere: {center: [1, 1], radius: 1}, point"), "", "2 shapes"),
     (

@@ -63,11 +63,12 @@ def test_charges_bases_and_capacitances_match_direct_solves():
         "ring µ": ([8, 5], [10, 7], -25),
         "cap": ([20, 0], [20, 6], 5),
     }
+    cells = {"from": [4.5, 0], "to": [14.5, 4.25]}  # whole ones, as the matrix has k by nodes
     scene = {
         "units": "mm",
         "grid": {"nodes": [25, 19], "spacing": [1, 0.5], "coordinates": "cylindrical"},
         "edges": {"x": "periodic"},
-        "materials": [{"coefficient": 12, "source": 1e-4, "box": {"from": [5, 0], "to": [14, 4]}}],
+        "materials": [{"coefficient": 12, "source": 1e-4, "box": cells}],
         "electrodes": [
             {"name": name, "potential": volts, "box": {"from": low, "to": high}}
             for name, (low, high, volts) in boxes.items()

@@ -1,22 +1,10 @@
 """Surfaces that lie between nodes, on each device, against closed forms."""
 
-import os
-
 import numpy as np
 import pytest
-from plain_relax import EPSILON, range_error, relax
+from plain_relax import EPSILON, range_error
 from relaxing import write_pa, write_surfaces
-
-ON_CPU = os.environ["AIRY_DEVICE"] == "cpu"
-
-
-def on_one_and_three_ranks(source, *options):
-    """A device starts slowly, so it runs on three ranks alone."""
-    shared = relax(source, *options, ranks=3)
-    if ON_CPU:
-        alone = relax(source, *options)
-        assert all(np.array_equal(alone[name], shared[name]) for name in alone)
-    return shared
+from scenes import ON_CPU, on_one_and_three_ranks
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Times `airy relax`, from file to file, beside hypre's PCG on MPI ranks and a numba loop."""
+"""Times `airy relax`, from file to file, beside hypre's PCG, a numba loop and NGSolve."""
 
 import subprocess
 import sys
@@ -13,6 +13,7 @@ import h5py
 import numba
 import numpy as np
 from race import AIRY, parser_for, race, time_airy, verdict
+from relax_rods import compare_rods
 
 Array = Any
 ROOT = Path(__file__).resolve().parents[2]
@@ -46,6 +47,7 @@ JOBS = {
     "jumps3d": Job((181, 179, 180), 1000, 2, "pfmg:2:1:1"),
     "jacobi": Job((4000, 4000), 1, 2, ""),
 }
+NAMES = [*JOBS, "rods"]
 
 
 def make_grid(job: Job) -> dict[str, Array]:
@@ -164,6 +166,8 @@ def beside_numba(job: Job, folder: Path, cores: int) -> tuple[Run, Run, Array]:
 
 
 def compare(name: str, cores: int, runs: int, tune: bool) -> bool:
+    if name == "rods":
+        return compare_rods(cores, runs, tune)
     job = JOBS[name]
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -184,12 +188,12 @@ def compare(name: str, cores: int, runs: int, tune: bool) -> bool:
 
 
 def main() -> int:
-    parser = parser_for("relax", __doc__, JOBS)
-    parser.add_argument("--tune", action="store_true", help="try all of hypre's settings first")
+    parser = parser_for("relax", __doc__, NAMES)
+    parser.add_argument("--tune", action="store_true", help="try all of the peer's settings first")
     options = parser.parse_args()
     build_hypre()
     print("benchmark   airy s  peer s   ratio     error peer error  goal", flush=True)
-    names = options.names or JOBS
+    names = options.names or NAMES
     results = [compare(name, options.cores, options.runs, options.tune) for name in names]
     return 0 if all(results) else 1
 

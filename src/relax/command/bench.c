@@ -29,11 +29,15 @@ int airy_relax_make_bench(airy_relax_task *task, const airy_relax_config *config
     for (int a = 0; a < grid->dimensions; a++) {
       double side = (double)grid->nodes[a], at = (0.1 + 0.6 * fmod((i + 1) * steps[a], 1)) * side;
       bool extends = electrode <= PLATES && a != i % grid->dimensions;
-      shapes[i].from[a] = at;
-      shapes[i].to[a] = at + (extends ? side / 4 : 0);
       shapes[i].round[a] = !electrode;
       shapes[i].centre[a] = at + side / 10;
       shapes[i].radius = side / 16;
+      shapes[i].bounds.low[a] = round(at);
+      shapes[i].bounds.high[a] = round(at + (extends ? side / 4 : 0));
+    }
+    for (int a = 0; !electrode && a < grid->dimensions; a++) {
+      shapes[i].bounds.low[a] = shapes[i].centre[a] - shapes[i].radius;
+      shapes[i].bounds.high[a] = shapes[i].centre[a] + shapes[i].radius;
     }
   }
   task->scene = (airy_relax_scene){.unit_m = 1,
@@ -44,7 +48,8 @@ int airy_relax_make_bench(airy_relax_task *task, const airy_relax_config *config
   job->electrodes = COUNT_OF(potentials);
   TRY(airy_relax_check_grid(grid, err));
   TRY(airy_relax_job_init(job, task->ctx, !first, false, err));
-  rc = airy_relax_load_scene(task, "the benchmark", err);
+  TRY(airy_relax_scene_load(&task->scene, job, "the benchmark", &task->ctx->log, err));
+  airy_relax_job_count_loaded(job);
 done:
   task->scene = (airy_relax_scene){0};
   return rc;

@@ -22,7 +22,7 @@ static const airy_opt options[] = {
     {"edges", AIRY_OPT_TEXT, AT(edges), .value = "LIST",
      .help = "such as x=periodic,y+=neumann [the input's, else dirichlet]"},
     {"spacing", AIRY_OPT_TEXT, AT(spacing), .value = "H[,H[,H]]",
-     .help = "in metres, along x, y and z [the input's, else 1]"},
+     .help = "in metres; a scene keeps its extent [the input's, else 1]"},
     {"potential", AIRY_OPT_LIST, AT(potentials), .value = "NAME=V",
      .help = "set a named or numbered electrode; may be repeated"},
     {"field", AIRY_OPT_FLAG, AT(field), .help = "write minus the gradient too (.h5)"},
@@ -80,7 +80,10 @@ static int read_job(airy_ctx *ctx, const airy_request *request, airy_inputs *inp
   TRY(airy_relax_read(task, c, request->words[0], inputs, err));
   c->physics = (int)task->job.grid.physics; // for the fingerprint
   airy_inputs_unwatch_after(inputs, NULL);
-  if (request->output) rc = airy_relax_list_targets(task, request->targets, err);
+  if (request->output) {
+    request->targets->change = inputs->change;
+    rc = airy_relax_list_targets(task, request->targets, err);
+  }
   if (task->surfaces_copy) airy_inputs_watch(inputs, task->surfaces);
   rc = airy_agree(ctx->comm, rc, err);
 done:

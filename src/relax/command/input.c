@@ -20,7 +20,7 @@ typedef struct {
   airy_inputs *inputs;
   airy_relax_array array[ROLES];
   hid_t file; // while an HDF5 input's attributes and names are read
-  bool is_scene, is_numbered;
+  bool is_scene, is_numbered, is_respaced;
 } reader;
 
 static int read_spacing(reader *r, airy_err *err) {
@@ -56,7 +56,7 @@ static int read_settings(reader *r, airy_err *err) {
   if (cylindrical) grid->edges[1][0] = AIRY_NEUMANN;
   airy_phrase edges = airy_h5_attribute(r->file, "/", "edges");
   if (*edges.text)
-    rc = airy_err_prefix(airy_relax_parse_edges(grid, edges.text, err), err,
+    rc = airy_err_prefix(airy_relax_parse_edges(grid, edges.text, &r->task->scene.stated, err), err,
                          "%s: the attribute edges", r->path);
 done:
   return rc;
@@ -173,6 +173,23 @@ done:
   return rc;
 }
 
+static int override_grid(reader *r, airy_err *err) {
+  int rc = AIRY_OK;
+  airy_relax_grid *grid = &r->task->job.grid;
+  airy_relax_scene *scene = &r->task->scene;
+  const airy_relax_config *config = r->config;
+  if (config->overrides_physics) grid->physics = (airy_physics)config->physics;
+  if (config->edges)
+    TRY(airy_err_prefix(airy_relax_parse_edges(grid, config->edges, &scene->stated, err), err,
+                        "--edges"));
+  if (r->is_scene) airy_relax_scene_close_seams(scene, grid);
+  if (!config->spacing) goto done;
+  TRY(airy_relax_parse_spacing(grid, config->spacing, err));
+  if (r->is_scene) r->is_respaced = airy_relax_scene_respace(scene, grid);
+done:
+  return rc;
+}
+
 static int describe(reader *r, airy_err *err) {
   int rc;
   airy_relax_job *job = &r->task->job;
@@ -184,13 +201,7 @@ static int describe(reader *r, airy_err *err) {
   if (dataset) airy_inputs_note(r->inputs, dataset);
   TRY(r->is_scene ? airy_relax_scene_read(r->path, &job->pool, &job->grid, scene, err)
                   : describe_arrays(r, err));
-  if (config->overrides_physics) job->grid.physics = (airy_physics)config->physics;
-  if (config->edges)
-    TRY(airy_err_prefix(airy_relax_parse_edges(&job->grid, config->edges, err), err, "--edges"));
-  if (config->spacing) {
-    TRY(airy_relax_parse_spacing(&job->grid, config->spacing, err));
-    for (int a = 0; a < 3; a++) scene->spacing[a] = job->grid.spacing_m[a] / scene->unit_m;
-  }
+  TRY(override_grid(r, err));
   TRY(airy_err_prefix(airy_relax_check_grid(&job->grid, err), err, "%s", r->path));
   job->electrodes = r->is_numbered ? 1 : scene->electrodes; // numbers are counted once loaded
   rc = airy_relax_plan_output(r->task, config, r->is_numbered, err);
@@ -282,14 +293,6 @@ done:
   return rc;
 }
 
-static int settle(airy_relax_job *job, const char *name, airy_err *err) {
-  airy_relax_settle_links(job);
-  for (int buffer = AIRY_RELAX_POTENTIAL; buffer <= AIRY_RELAX_FREE; buffer++)
-    if (buffer != AIRY_RELAX_NEXT_POTENTIAL)
-      job->loaded_bytes += airy_relax_bytes(job, (airy_relax_buffer)buffer);
-  return job->source ? airy_relax_settle_source(job, name, err) : AIRY_OK;
-}
-
 static int load_arrays(reader *r, airy_err *err) {
   int rc = AIRY_OK;
   airy_relax_job *job = &r->task->job;
@@ -304,17 +307,23 @@ static int load_arrays(reader *r, airy_err *err) {
                             : has_nan ? AIRY_RELAX_FREE_IF_NAN
                                       : AIRY_RELAX_FREE_IF_ZERO);
   if (has_nan) TRY(airy_relax_check_fixed(job, r->array->name.text, err));
-  TRY(settle(job, r->path, err));
+  airy_relax_settle_links(job);
+  if (job->source) TRY(airy_relax_settle_source(job, r->path, err));
   if (airy_relax_has_surfaces(r->task)) rc = airy_relax_load_surfaces(job, r->task->surfaces, err);
 done:
   return rc;
 }
 
-int airy_relax_load_scene(airy_relax_task *task, const char *name, airy_err *err) {
-  int rc = airy_relax_scene_paint(&task->scene, &task->job, err);
-  if (rc) return rc;
-  airy_relax_mark_free(&task->job, AIRY_RELAX_FREE_AS_MARKED);
-  return settle(&task->job, name, err);
+// Collective. Which jobs have other numbers than they had in format version 1.
+static void note_changes(const reader *r) {
+  const airy_relax_task *task = r->task;
+  const char *change = NULL;
+  if (task->field && airy_relax_field_meets_edge(&task->job))
+    change = "the field on an electrode at a neumann edge has been corrected";
+  if (task->scene.lies_between_nodes)
+    change = "a scene's surfaces lie where they are drawn, between nodes too";
+  if (r->is_respaced) change = "--spacing keeps a scene's extent, and changes its number of nodes";
+  if (change) airy_inputs_note_change(r->inputs, change);
 }
 
 int airy_relax_read(airy_relax_task *task, const airy_relax_config *config, const char *path,
@@ -333,10 +342,10 @@ int airy_relax_read(airy_relax_task *task, const airy_relax_config *config, cons
                            scene->has_coefficient || r.array[AIRY_RELAX_LOAD_COEFFICIENT].home,
                            scene->has_source || r.array[AIRY_RELAX_LOAD_SOURCE].home, err);
   TRY(airy_err_prefix(rc, err, "%s", path));
-  TRY(r.is_scene ? airy_relax_load_scene(task, path, err) : load_arrays(&r, err));
-  if (task->field && airy_relax_field_meets_edge(job))
-    airy_inputs_note_change(inputs,
-                            "the field on an electrode at a neumann edge has been corrected");
+  TRY(r.is_scene ? airy_relax_scene_load(&task->scene, job, path, &task->ctx->log, err)
+                 : load_arrays(&r, err));
+  airy_relax_job_count_loaded(job);
+  note_changes(&r);
   rc = airy_relax_check_range(task, err);
 done:
   for (int role = 0; role < ROLES; role++) airy_relax_array_close(&r.array[role]);

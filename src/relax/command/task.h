@@ -56,6 +56,3 @@ static inline bool airy_relax_has_surfaces(const airy_relax_task *task) {
 int airy_relax_read(airy_relax_task *task, const airy_relax_config *config, const char *path,
                     airy_inputs *inputs, airy_err *err);
 int airy_relax_make_bench(airy_relax_task *task, const airy_relax_config *config, airy_err *err);
-
-// Collective. Fills the tile from the scene, once the job has been made for it.
-int airy_relax_load_scene(airy_relax_task *task, const char *name, airy_err *err);

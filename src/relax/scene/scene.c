@@ -46,6 +46,21 @@ done:
   return rc;
 }
 
+static int read_box(const reader *r, const airy_yaml *node, airy_relax_bounds *bounds,
+                    airy_err *err) {
+  int rc;
+  double from[3] = {0}, to[3] = {0};
+  TRY(airy_yaml_check_keys(node, KEYS("from", "to"), NULL, err));
+  TRY(need_vector(r, node, "from", from, err));
+  TRY(need_vector(r, node, "to", to, err));
+  for (int a = 0; a < 3; a++) {
+    bounds->low[a] = fmin(from[a], to[a]);
+    bounds->high[a] = fmax(from[a], to[a]);
+  }
+done:
+  return rc;
+}
+
 static int read_round(const reader *r, const airy_yaml *node, bool cylinder,
                       airy_relax_shape *shape, airy_err *err) {
   int rc, axis = 0;
@@ -58,14 +73,18 @@ static int read_round(const reader *r, const airy_yaml *node, bool cylinder,
       err));
   TRY(need_vector(r, node, "center", shape->centre, err));
   TRY(need_length(node, "radius", &shape->radius, err));
-  for (int a = 0; a < r->grid->dimensions; a++) shape->round[a] = true;
+  for (int a = 0; a < r->grid->dimensions; a++) {
+    shape->round[a] = true;
+    shape->bounds.low[a] = shape->centre[a] - shape->radius;
+    shape->bounds.high[a] = shape->centre[a] + shape->radius;
+  }
   if (!cylinder) goto done;
   TRY(airy_yaml_need(node, "axis", &along, err));
   TRY(airy_yaml_choice(along, KEYS("x", "y", "z"), &axis, err));
   TRY(need_length(node, "length", &length, err));
   shape->round[axis] = false;
-  shape->from[axis] = shape->centre[axis] - length / 2;
-  shape->to[axis] = shape->centre[axis] + length / 2;
+  shape->bounds.low[axis] = shape->centre[axis] - length / 2;
+  shape->bounds.high[axis] = shape->centre[axis] + length / 2;
 done:
   return rc;
 }
@@ -83,12 +102,11 @@ static int read_shape(const reader *r, const airy_yaml *map, airy_relax_shape *s
           airy_words_list(kinds).text);
   const airy_yaml *node = airy_yaml_get(map, kinds[kind]);
   if (kind == POINT) {
-    TRY(read_vector(r, node, shape->from, err));
-    memcpy(shape->to, shape->from, sizeof shape->to);
+    shape->point = true;
+    TRY(read_vector(r, node, shape->bounds.low, err));
+    memcpy(shape->bounds.high, shape->bounds.low, sizeof shape->bounds.high);
   } else if (kind == BOX) {
-    TRY(airy_yaml_check_keys(node, KEYS("from", "to"), NULL, err));
-    TRY(need_vector(r, node, "from", shape->from, err));
-    TRY(need_vector(r, node, "to", shape->to, err));
+    TRY(read_box(r, node, &shape->bounds, err));
   } else {
     TRY(read_round(r, node, kind == CYLINDER, shape, err));
   }
@@ -217,7 +235,8 @@ done:
   return rc;
 }
 
-static int read_edges(const airy_yaml *node, airy_relax_grid *grid, airy_err *err) {
+static int read_edges(const reader *r, const airy_yaml *node, airy_err *err) {
+  airy_relax_grid *grid = r->grid;
   int rc, edges[AIRY_RELAX_SIDE_NAMES];
   bool all = node->kind == AIRY_YAML_SCALAR;
   memset(edges, -1, sizeof edges);
@@ -225,7 +244,7 @@ static int read_edges(const airy_yaml *node, airy_relax_grid *grid, airy_err *er
   for (int name = 0; name < (all ? grid->dimensions : AIRY_RELAX_SIDE_NAMES); name++)
     TRY(airy_yaml_choice(all ? node : airy_yaml_get(node, airy_relax_side_names[name]),
                          airy_relax_edge_names, &edges[name], err));
-  TRY_AT(node, airy_relax_set_edges(grid, edges, err));
+  TRY_AT(node, airy_relax_set_edges(grid, edges, &r->scene->stated, err));
 done:
   return rc;
 }
@@ -249,7 +268,7 @@ int airy_relax_scene_read(const char *path, airy_pool *pool, airy_relax_grid *gr
   TRY(airy_yaml_need(root, "grid", &node, err));
   TRY(read_grid(&r, node, err));
   node = airy_yaml_get(root, "edges");
-  if (node) TRY(read_edges(node, grid, err));
+  if (node) TRY(read_edges(&r, node, err));
   rc = read_entries(&r, root, err);
 done:
   tdestroy(names, leave_name);

@@ -27,9 +27,7 @@ done:
 }
 
 airy_relax_box airy_relax_cut_box(const airy_relax_level *level) {
-  airy_relax_box tile = airy_relax_tile(level);
-  int64_t ghosts = airy_max(level->axis[AIRY_RELAX_Y].ghosts, level->axis[AIRY_RELAX_Z].ghosts);
-  return airy_relax_box_rows(&tile) ? airy_relax_grown(level, tile, ghosts - 1, 1) : tile;
+  return airy_relax_with_ghosts(level, 1);
 }
 
 double airy_relax_stretch_link(const airy_relax_level *level, const int64_t node[3], int side,

@@ -187,11 +187,12 @@ static bool in_one_folder(const char *a, const char *b) {
 int airy_targets_check_unproven(const airy_targets *targets, airy_target *const *list,
                                 int64_t count, airy_err *err) {
   int rc = AIRY_OK;
+  const char *change = targets->change;
   for (int64_t i = 0; i < count; i++)
     NEED(list[i]->standing != AIRY_UNPROVEN || agrees(targets, list[i]), AIRY_EINPUT,
-         "%s exists, from other inputs or settings: it differs from this job's result; pass "
+         "%s exists, from other inputs or settings: it differs from this job's result%s%s; pass "
          "--overwrite to replace it",
-         list[i]->name);
+         list[i]->name, change ? ", perhaps because since airy 0.1.0 " : "", change ? change : "");
 done:
   return rc;
 }

@@ -59,6 +59,7 @@ typedef struct {
   // For an unproven file that differs in its bytes: true if it is the same result. May be NULL.
   bool (*agree)(const void *job, const char *partial, const char *path);
   const void *job;
+  const char *change; // NULL, or why such a file of format version 1 would differ
 
   airy_pool pool;
   airy_target **at;
