@@ -38,7 +38,7 @@ b 355 -35 1 1.5e8 -0.8
 }
 SCENE = """
 grid: {nodes: [<9>, 8], spacing: [<0.5>, <0.4>], origin: [<-1>, 0], coordinates: %s}
-edges: {x: neumann}
+edges: {x: neumann, y: dirichlet}
 materials: [{coefficient: <3>, source: <1e-11>, sphere: {center: [<1>, 1], radius: <1>}}]
 electrodes:
   - {name: a, potential: <5>, box: {from: [<-1>, 0], to: [-0.5, <1>]}}
