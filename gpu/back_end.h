@@ -49,7 +49,7 @@ typedef struct {
   int (*launch)(void *stream, void *kernel, const size_t groups[3], const size_t group[3],
                 const airy_arg *args, int count, airy_err *);
   int (*gemm)(void *stream, const airy_gemm *, airy_err *);
-  int (*fft)(void *stream, void *plan, bool inverse, void *buffer, airy_err *);
+  int (*fft)(void *stream, void *plan, bool inverse, airy_buf data, airy_err *);
 } airy_back_end_table;
 
 // Each module's one export.

@@ -355,8 +355,9 @@ done:
   return rc;
 }
 
-static int fft(void *self, void *plan, bool inverse, void *data, airy_err *err) {
+static int fft(void *self, void *plan, bool inverse, airy_buf buf, airy_err *err) {
   int rc;
+  void *data = pointer(buf);
   const transform *t = plan;
   bool single = t->shape.precision == AIRY_SINGLE;
   ENTER((queue *)self);

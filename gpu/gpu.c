@@ -303,9 +303,8 @@ int airy_gpu_fft_plan(airy_stream *stream, const airy_fft_shape *shape, void **p
 }
 
 int airy_gpu_fft_run(airy_stream *stream, void *plan, bool inverse, airy_buf data, airy_err *err) {
-  if (data.offset) return FAILURE(AIRY_ERUN, "an FFT must start at its buffer's start");
   stream->gpu->counts[AIRY_LAUNCHES]++;
-  return stream->table->fft(stream->handle, plan, inverse, data.handle, err);
+  return stream->table->fft(stream->handle, plan, inverse, data, err);
 }
 
 void airy_gpu_fft_drop(airy_stream *stream, void *plan) {

@@ -17,7 +17,7 @@ typedef struct {
   void *host;
 } pinned;
 
-static int check(cl_int status, const char *call, airy_err *err) {
+int airy_cl_check(cl_int status, const char *call, airy_err *err) {
   if (status == CL_SUCCESS) return AIRY_OK;
   const char *reason = "failure";
   if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_HOST_MEMORY)
@@ -27,13 +27,13 @@ static int check(cl_int status, const char *call, airy_err *err) {
   return FAILURE(AIRY_ERUN, "OpenCL: %s: %s (%d)", call, reason, status);
 }
 
-#define CL(call, ...) TRY(check(call(__VA_ARGS__), #call, err))
+#define CL(call, ...) TRY(airy_cl_check(call(__VA_ARGS__), #call, err))
 // For the calls that return an object, and their status through a last argument.
-#define CL_MAKE(object, call, ...)         \
-  do {                                     \
-    cl_int status;                         \
-    (object) = call(__VA_ARGS__, &status); \
-    TRY(check(status, #call, err));        \
+#define CL_MAKE(object, call, ...)          \
+  do {                                      \
+    cl_int status;                          \
+    (object) = call(__VA_ARGS__, &status);  \
+    TRY(airy_cl_check(status, #call, err)); \
   } while (0)
 
 // GPUs of all platforms, and then the other devices.
@@ -274,7 +274,7 @@ static int make_program(void *self, const airy_gpu_program *source, airy_precisi
   CL_MAKE(program, clCreateProgramWithSource, device->context, 1, &text, NULL);
   cl_int built = clBuildProgram(program, 1, &device->id, options, NULL, NULL);
   TRY(built == CL_BUILD_PROGRAM_FAILURE ? explain_build(device, program, err)
-                                        : check(built, "clBuildProgram", err));
+                                        : airy_cl_check(built, "clBuildProgram", err));
   *out = program;
 done:
   if (rc && program) clReleaseProgram(program);
@@ -315,22 +315,22 @@ done:
 }
 
 static int upload(void *self, airy_buf to, const void *from, size_t bytes, airy_err *err) {
-  return check(clEnqueueWriteBuffer(queue_of(self), to.handle, CL_FALSE, to.offset, bytes, from, 0,
-                                    NULL, NULL),
-               "clEnqueueWriteBuffer", err);
+  return airy_cl_check(clEnqueueWriteBuffer(queue_of(self), to.handle, CL_FALSE, to.offset, bytes,
+                                            from, 0, NULL, NULL),
+                       "clEnqueueWriteBuffer", err);
 }
 
 static int download(void *self, void *to, airy_buf from, size_t bytes, airy_err *err) {
-  return check(clEnqueueReadBuffer(queue_of(self), from.handle, CL_FALSE, from.offset, bytes, to, 0,
-                                   NULL, NULL),
-               "clEnqueueReadBuffer", err);
+  return airy_cl_check(clEnqueueReadBuffer(queue_of(self), from.handle, CL_FALSE, from.offset,
+                                           bytes, to, 0, NULL, NULL),
+                       "clEnqueueReadBuffer", err);
 }
 
 static int zero(void *self, airy_buf buf, size_t bytes, airy_err *err) {
   size_t width = (buf.offset | bytes) % 8 ? 1 : 8; // of the pattern, which must divide both
-  return check(clEnqueueFillBuffer(queue_of(self), buf.handle, &(cl_ulong){0}, width, buf.offset,
-                                   bytes, 0, NULL, NULL),
-               "clEnqueueFillBuffer", err);
+  return airy_cl_check(clEnqueueFillBuffer(queue_of(self), buf.handle, &(cl_ulong){0}, width,
+                                           buf.offset, bytes, 0, NULL, NULL),
+                       "clEnqueueFillBuffer", err);
 }
 
 static int record(void *self, void *event, airy_err *err) {
@@ -346,8 +346,8 @@ done:
 
 static int await(void *self, void *event, airy_err *err) {
   if (!*(cl_event *)event) return AIRY_OK;
-  return check(clEnqueueBarrierWithWaitList(queue_of(self), 1, event, NULL),
-               "clEnqueueBarrierWithWaitList", err);
+  return airy_cl_check(clEnqueueBarrierWithWaitList(queue_of(self), 1, event, NULL),
+                       "clEnqueueBarrierWithWaitList", err);
 }
 
 static int seconds(void *self, void *from, void *to, double *elapsed_s, airy_err *err) {
@@ -406,7 +406,7 @@ static int gemm(void *self, const airy_gemm *g, airy_err *err) {
   else
     status = g->is_complex ? GEMM(CLBlastCgemmStridedBatched, one_f, kept_f)
                            : GEMM(CLBlastSgemmStridedBatched, 1, g->add);
-  return check(status, "CLBlast", err);
+  return airy_cl_check(status, "CLBlast", err);
 }
 
 const airy_back_end_table airy_back_end_module = {

@@ -17,6 +17,8 @@ typedef struct {
   cl_command_queue queue;
 } airy_cl_stream;
 
+int airy_cl_check(cl_int status, const char *call, airy_err *err);
+
 int airy_cl_make_fft(void *self, const airy_fft_shape *shape, void **out, airy_err *err);
-int airy_cl_fft(void *self, void *plan, bool inverse, void *buffer, airy_err *err);
+int airy_cl_fft(void *self, void *plan, bool inverse, airy_buf data, airy_err *err);
 void airy_cl_free_fft(void *plan);

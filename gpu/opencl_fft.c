@@ -16,6 +16,7 @@ typedef struct {
   VkFFTApplication application;
   uint64_t bytes; // VkFFT keeps pointers to this and to the buffer
   cl_mem buffer;
+  cl_mem scratch; // made when data first lies within a buffer
 } transform;
 
 static int check(VkFFTResult result, airy_err *err) {
@@ -48,15 +49,33 @@ done:
   return rc;
 }
 
-int airy_cl_fft(void *self, void *plan, bool inverse, void *buffer, airy_err *err) {
+// Data within a buffer passes through scratch memory. A sub-buffer would need an aligned start, and
+// VkFFT sizes its indices for the transform alone, so a large offset would overflow them.
+int airy_cl_fft(void *self, void *plan, bool inverse, airy_buf data, airy_err *err) {
+  int rc;
+  airy_cl_stream *s = self;
   transform *t = plan;
-  t->buffer = buffer;
-  VkFFTLaunchParams launch = {.commandQueue = &((airy_cl_stream *)self)->queue,
-                              .buffer = &t->buffer};
-  return check(VkFFTAppend(&t->application, inverse ? 1 : -1, &launch), err);
+  cl_int status = CL_SUCCESS;
+  if (data.offset && !t->scratch)
+    t->scratch = clCreateBuffer(s->device->context, CL_MEM_READ_WRITE, t->bytes, NULL, &status);
+  if (data.offset && !status)
+    status = clEnqueueCopyBuffer(s->queue, data.handle, t->scratch, data.offset, 0, t->bytes, 0,
+                                 NULL, NULL);
+  TRY(airy_cl_check(status, "a copy to scratch memory", err));
+  t->buffer = data.offset ? t->scratch : data.handle;
+  VkFFTLaunchParams launch = {.commandQueue = &s->queue, .buffer = &t->buffer};
+  TRY(check(VkFFTAppend(&t->application, inverse ? 1 : -1, &launch), err));
+  if (data.offset)
+    status = clEnqueueCopyBuffer(s->queue, t->scratch, data.handle, 0, data.offset, t->bytes, 0,
+                                 NULL, NULL);
+  rc = airy_cl_check(status, "a copy from scratch memory", err);
+done:
+  return rc;
 }
 
 void airy_cl_free_fft(void *plan) {
-  deleteVkFFT(&((transform *)plan)->application);
-  free(plan);
+  transform *t = plan;
+  deleteVkFFT(&t->application);
+  if (t->scratch) clReleaseMemObject(t->scratch);
+  free(t);
 }

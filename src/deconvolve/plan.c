@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "deconvolve/job.h"
+#include "run/card_model.h"
 #include "run/workers.h"
 
 enum { STREAMED, CHOICE_COUNT }; // a plan's choices
@@ -259,6 +260,23 @@ static int team_size(const airy_deconvolve_job *job, const airy_plan *plan, int6
   return (int)airy_clamp(bytes / (LEAST_THREAD_BYTES / 4), 1, threads / solvers);
 }
 
+// From the counts of tests/deconvolve/test_deconvolve_budgets.py, for each padded voxel, as if no
+// cache helped. The host reads and converts each voxel.
+static double estimate_gpu_seconds(const airy_deconvolve_job *job, int64_t result_bytes) {
+  const airy_deconvolve_method *method = &job->method;
+  const double host_s = 4e-9, launches_a_byte = 6 / 12e6;
+  double real_bytes = method->precision == AIRY_SINGLE ? 4 : 8;
+  double padded = (double)airy_voxels(job->needs.length), bytes = padded * real_bytes;
+  double voxels = (double)result_bytes / sizeof(float);
+  airy_card_work iteration = {.instructions = (method->tv > 0 ? 650 : 400) * padded,
+                              .memory_bytes = 25 * bytes,
+                              .launches = 14 + launches_a_byte * bytes,
+                              .bus_bytes = method->streamed ? 5 * bytes : 0};
+  airy_card_work copies = {.bus_bytes = 2 * voxels * real_bytes};
+  return (double)job->units * ((double)method->iterations * airy_card_seconds(iteration) +
+                               airy_card_seconds(copies) + host_s * voxels / AIRY_CORES_PER_CARD);
+}
+
 int airy_deconvolve_adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err) {
   int rc, ranks = airy_comm_size(ctx->comm);
   airy_deconvolve_job *job = self;
@@ -277,8 +295,10 @@ int airy_deconvolve_adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy
   for (int64_t i = 0; i < job->series.count; i++)
     plan->result_bytes = airy_max(plan->result_bytes, result_bytes(&job->stack_plans[i]));
   TRY(measure(job, method, &job->needs, err));
-  plan->seconds = (method->gpu ? 5e-11 : 2e-9) * (double)airy_voxels(job->needs.length) *
-                  (double)job->units * (double)method->iterations;
+  plan->gpu_seconds = estimate_gpu_seconds(job, plan->result_bytes);
+  plan->seconds = method->gpu ? plan->gpu_seconds
+                              : 2e-9 * (double)airy_voxels(job->needs.length) * (double)job->units *
+                                    (double)method->iterations;
 
   if (!method->gpu && ranks > 1 &&
       (job->units < ranks || job->needs.host_bytes + plan->result_bytes > most.host)) {

@@ -96,6 +96,8 @@ airy_box airy_deconvolve_result_box(const airy_deconvolve_solver *s) {
 int airy_deconvolve_result(const airy_deconvolve_solver *s, const int64_t *origin,
                            const airy_view *to, airy_err *err) {
   const int64_t *at = to->box.at, *size = to->box.size;
+  const airy_deconvolve_sheets *from = s->result_in_y ? &s->y : &s->x;
+  const int64_t *before = s->result_in_y ? (const int64_t[3]){0} : s->before;
   const double mean = s->mean;
   bool finite = true;
 #pragma omp parallel for num_threads(s->method.threads) reduction(&& : finite)
@@ -107,9 +109,9 @@ int airy_deconvolve_result(const airy_deconvolve_solver *s, const int64_t *origi
       memset(out, 0, size[AXIS_X] * sizeof *out);
       continue;
     }
-    airy_deconvolve_sheets_get(&s->x, z - origin[AXIS_Z] + s->before[AXIS_Z],
-                               y - origin[AXIS_Y] + s->before[AXIS_Y], row);
-    row += at[AXIS_X] - origin[AXIS_X] + s->before[AXIS_X];
+    airy_deconvolve_sheets_get(from, z - origin[AXIS_Z] + before[AXIS_Z],
+                               y - origin[AXIS_Y] + before[AXIS_Y], row);
+    row += at[AXIS_X] - origin[AXIS_X] + before[AXIS_X];
     for (int64_t x = 0; x < size[AXIS_X]; x++) out[x] = (float)(row[x] * mean);
     finite = airy_floats_within(out, size[AXIS_X], FLT_MAX) && finite;
   }

@@ -84,8 +84,8 @@ typedef struct {
   int (*planes)(airy_deconvolve_solver *s, airy_deconvolve_step step, airy_err *err);
   // Transforms along z. Keeps that of h, and multiplies the others by it or by its conjugate.
   int (*columns)(airy_deconvolve_solver *s, airy_deconvolve_side from, airy_err *err);
-  // `send` and `fetch` copy x, with p if `all`, between the host's arrays and the device. `send`
-  // copies y too. They and `close` may be NULL.
+  // `send` copies y to the device, and `fetch` the result from it. With `all` they copy x and p,
+  // for a checkpoint. They and `close` may be NULL.
   int (*send)(airy_deconvolve_solver *s, bool all, airy_err *err);
   int (*fetch)(airy_deconvolve_solver *s, bool all, airy_err *err);
   void (*close)(airy_deconvolve_solver *s);
@@ -106,6 +106,7 @@ struct airy_deconvolve_solver {
   int64_t before[3];                 // the grid's voxels before the image's
   int64_t length[3];                 // of the transforms
   airy_deconvolve_sheets y, x, p, w; // y is in units of the mean
+  bool result_in_y;                  // a GPU has left the image's part of x there
   double *rows;                      // a row of the grid, or of sums, for each thread
   int64_t row_length;
   const airy_deconvolve_engine *engine;
@@ -151,8 +152,8 @@ typedef struct {
   double *divergence, *voxels; // [iteration], which this rank's part is added to
 } airy_deconvolve_watch;
 
-// Collective. Leaves x on the host, or saves and returns AIRY_ESTOPPED. Sets *resumed_from to the
-// iterations that the checkpoint held.
+// Collective. Leaves the result on the host, or saves and returns AIRY_ESTOPPED. Sets *resumed_from
+// to the iterations that the checkpoint held.
 int airy_deconvolve_iterate(airy_deconvolve_solver *s, const airy_deconvolve_watch *watch,
                             int64_t *resumed_from, airy_err *err);
 

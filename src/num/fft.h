@@ -15,7 +15,8 @@ enum { AIRY_FFT_PLANS = 8 };
 int airy_fft_create(airy_stream *stream, airy_fft **out, airy_err *err);
 void airy_fft_free(airy_fft *fft);
 
-// Each size is 2 or more. Host data is aligned to 64 bytes, as a pool's is.
+// Each size is 2 or more. Host data is aligned to 64 bytes, as a pool's is. A device's may start at
+// any complex number of a buffer, though OpenCL then takes as much memory again.
 int airy_fft_run(airy_fft *fft, const airy_fft_shape *shape, bool inverse, airy_buf data,
                  airy_err *err);
 

@@ -6,14 +6,12 @@
 
 #include "core/base.h"
 #include "io/text/yaml_value.h"
+#include "run/card_model.h"
 
 enum { AUTO = AIRY_BACK_ENDS, CPU, ANY = -1 };
 static const char *const kinds[] = {
     [AIRY_CUDA] = "cuda", [AIRY_OPENCL] = "opencl", [AUTO] = "auto", [CPU] = "cpu", NULL};
 
-// A card must beat the cores that a cluster gives with it. Their number may not follow the thread
-// count, which would then change the bits.
-static const double cores_per_card = 16;
 static const double card_start_s = 1;               // of the driver and its libraries
 static const double h100_double_flops_per_s = 5e13; // in a large product
 
@@ -102,7 +100,7 @@ int airy_ctx_open_alone(airy_ctx *ctx, const airy_settings *settings, airy_err *
 bool airy_device_gains(const airy_ctx *ctx, double core_seconds, double gpu_seconds) {
   double cards = airy_comm_size(ctx->comm);
   bool gains = fmax(ctx->device.slowness, 1) * gpu_seconds / cards + card_start_s <
-               core_seconds / (cores_per_card * cards);
+               core_seconds / (AIRY_CORES_PER_CARD * cards);
   airy_comm_broadcast(ctx->comm, &gains, sizeof gains);
   return gains;
 }

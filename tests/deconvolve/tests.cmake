@@ -1,5 +1,6 @@
 airy_device_test(deconvolve_kernels "cpu;cuda" plain_deconvolve.c)
 airy_oclgrind_test(deconvolve_kernels)
+airy_stand_in_test(deconvolve_budgets)
 
 # Each start of the program is slow under sanitizers, so they see only the ranks and the bad input.
 if(AIRY_SANITIZE AND AIRY_PYTHON)

@@ -17,9 +17,12 @@ static void transform(const airy_fft_shape *shape, bool inverse, const double *i
   airy_buf buf = {data, 0};
   narrow(shape->precision, in, MOST_REALS, data);
   // A new buffer each time, as a plan must not hold on to the last.
-  if (stream)
-    assert_ok(airy_gpu_alloc(stream, sizeof data, &buf, &err) ||
-              airy_gpu_upload(stream, buf, data, sizeof data, &err));
+  if (stream) {
+    int64_t offset = inverse ? 48 : 0;
+    assert_ok(airy_gpu_alloc(stream, offset + sizeof data, &buf, &err));
+    buf = airy_buf_at(buf, offset);
+    assert_ok(airy_gpu_upload(stream, buf, data, sizeof data, &err));
+  }
   assert_ok(airy_fft_run(fft, shape, inverse, buf, &err));
   if (stream)
     assert_ok(airy_gpu_download(stream, data, buf, sizeof data, &err) ||

@@ -54,7 +54,7 @@ FAILING(launch,
          int count, airy_err *e),
         real->launch(s, kernel, groups, group, args, count, e))
 FAILING(gemm, (void *s, const airy_gemm *g, airy_err *e), real->gemm(s, g, e))
-FAILING(run_fft, (void *s, void *plan, bool inverse, void *data, airy_err *e),
+FAILING(run_fft, (void *s, void *plan, bool inverse, airy_buf data, airy_err *e),
         real->fft(s, plan, inverse, data, e))
 
 static int make_kernel(void *s, void *program, const char *name, void **out,

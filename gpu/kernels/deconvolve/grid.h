@@ -39,13 +39,26 @@ typedef struct {
   double background, momentum, tv, per_z, per_y;
 } rl_batch;
 
-enum { RL_LOCAL_BYTES = 32 << 10, RL_WIDEST_RADIX = 5 };
+enum { RL_LOCAL_BYTES = 32 << 10, RL_WIDEST_RADIX = 8 };
+
+// A pass along z, whose butterflies have their points `step` apart. Each pass has a row of the
+// table of roots, with those of each butterfly side by side. A butterfly's first root would be 1,
+// and holds the place of its first point instead.
+typedef struct {
+  int32_t radix, step;
+} rl_pass;
+
+// A table gives, for each place along z, where its plane starts, or -1 if it has none. These rows
+// are for the transfer function, and one for each side of the spectrum follows. If h is mirrored, a
+// frequency and its negative read one plane, and only the first writes it.
+enum { RL_TRANSFER_READ, RL_TRANSFER_WRITTEN, RL_FIRST_SIDE };
 
 typedef struct {
   int64_t columns, width_bits; // of a plane's spectrum; a group takes 2^width_bits of them
   int64_t length, passes;
-  rl_span from, to;
-  int64_t mirrored, stores, adjoint;
+  int64_t from; // a row of the table of planes
+  rl_span to;
+  int64_t mirrored, adjoint;
   double scale;
 } rl_columns;
 

@@ -1,5 +1,5 @@
 // The sweeps on a GPU. Two lanes, each a stream, take batches of planes in turn through the
-// library's transforms in y and x, in a buffer small enough for the card's cache. Only the spectrum
+// library's transforms in y and x, where they lie. A batch fits the card's cache. Only the spectrum
 // and the transfer function have to stay on the card. If the rest is streamed, one lane's copies
 // overlap with the other's transforms.
 #include <inttypes.h>
@@ -11,19 +11,26 @@
 
 extern const airy_gpu_program airy_deconvolve_program;
 
-enum { COPY_POINTS, GIVE, RATIO, TALLY, UPDATE, FILTER, KERNELS };
-static const char *const kernel_names[KERNELS] = {
-    [COPY_POINTS] = "copy_points", [GIVE] = "give_prediction",   [RATIO] = "find_ratio",
-    [TALLY] = "sum_divergence",    [UPDATE] = "update_estimate", [FILTER] = "filter_columns"};
+enum { GIVE, RATIO, TALLY, UPDATE, UPDATE_WITH_TV, CROP, FILTER, STORE_TRANSFER, KERNELS };
+static const char *const kernel_names[KERNELS] = {[GIVE] = "give_prediction",
+                                                  [RATIO] = "find_ratio",
+                                                  [TALLY] = "sum_divergence",
+                                                  [UPDATE] = "update_estimate",
+                                                  [UPDATE_WITH_TV] = "update_with_variation",
+                                                  [CROP] = "crop_estimate",
+                                                  [FILTER] = "filter_columns",
+                                                  [STORE_TRANSFER] = "store_transfer"};
 
 enum { Y, X, P, NEXT_P, W, ARRAYS }; // with total variation, an update leaves p as it is
 enum { LANES = 2, BATCH_BYTES = 12 << 20, STREAMED_BATCHES = 64, MOST_WIDTH_BITS = 5 };
+enum { ROW_ITEMS = 64 }; // that share a row
+enum { PLANE_ROWS = RL_FIRST_SIDE + AIRY_DECONVOLVE_SIDES };
 
 typedef struct {
   airy_stream *stream;
   airy_fft *fft;
   airy_event *done;
-  airy_buf planes, held[ARRAYS]; // a batch's part of each array, or the whole
+  airy_buf held[ARRAYS]; // a batch's part of each array, or the whole
 } lane;
 
 typedef struct {
@@ -33,11 +40,11 @@ typedef struct {
   airy_lines_plan plan;
   airy_fft_shape batch;
   int64_t columns, pitch, plane_bytes;
-  airy_buf spectrum, transfer, roots, frequencies, radices, sums;
+  airy_buf spectrum, transfer, roots, planes, passes, sums;
   airy_deconvolve_sheets next_p, *host[ARRAYS];
   airy_deconvolve_sheets psf_plane;
   double *host_sums;
-  void *tables;
+  double *psf_row;
 } gpu;
 
 // With a measuring pool, a buffer or pinned memory is only counted.
@@ -80,6 +87,10 @@ static int choose_lengths(airy_deconvolve_solver *s, airy_err *err) {
                               .precision = s->method.precision,
                               .real = true};
   g->columns = airy_fft_volume(&g->batch);
+  NEED(g->columns <= INT32_MAX / 2, AIRY_EINPUT,
+       "with its padding a plane has %" PRId64 " x %" PRId64
+       " voxels, which is too many for a GPU; cut it with --tile, or use --device cpu",
+       s->length[AXIS_Y], s->length[AXIS_X]);
   g->pitch = 2 * airy_fft_row(&g->batch);
   g->plane_bytes = airy_times(g->columns, point_bytes);
   int64_t planes = s->shape.size[AXIS_Z],
@@ -103,7 +114,7 @@ static int allocate_arrays(airy_deconvolve_solver *s, airy_err *err) {
     int64_t planes =
         streamed ? g->batch.batch + (array == P && tv ? 2 : 0) : g->host[array]->planes;
     if (!shared && (streamed || array != NEXT_P))
-      TRY(take_host(s, g->host[array], streamed || array <= X, err));
+      TRY(take_host(s, g->host[array], streamed || array == Y, err));
     for (lane *l = g->lanes; l < g->lanes + LANES; l++)
       if (shared)
         l->held[array] = l->held[P];
@@ -123,20 +134,20 @@ static int allocate(airy_deconvolve_solver *s, airy_err *err) {
   TRY(choose_lengths(s, err));
   airy_deconvolve_shape_sheets(s, 0);
   int64_t depth = g->plan.length, batch_bytes = airy_times(g->batch.batch, g->plane_bytes);
-  int64_t planes = airy_max(s->x.planes, s->span[AIRY_DECONVOLVE_ON_PSF][AXIS_Z].count),
+  int64_t planes = airy_round_up(
+              airy_max(s->x.planes, s->span[AIRY_DECONVOLVE_ON_PSF][AXIS_Z].count), g->batch.batch),
           sums = s->method.tallies ? s->y.planes * s->y.columns : 0;
   for (lane *l = g->lanes; l < g->lanes + LANES; l++) {
     if (!s->pool.measuring) TRY(airy_stream_create(s->method.gpu, &l->stream, err));
-    TRY(take(s, batch_bytes, &l->planes, err));
-    s->device_bytes += batch_bytes; // what the library takes for its plan
+    s->device_bytes += 2 * batch_bytes; // what the back end and its library take for a plan
   }
   TRY(allocate_arrays(s, err));
   TRY(take(s, airy_times(planes, g->plane_bytes), &g->spectrum, err));
   TRY(take(s, airy_times(s->shape.psf->mirrored ? depth / 2 + 1 : 2 * depth, g->plane_bytes / 2),
            &g->transfer, err));
-  TRY(take(s, 2 * depth * s->x.real_bytes, &g->roots, err));
-  TRY(take(s, depth * 4, &g->frequencies, err));
-  TRY(take(s, sizeof g->plan.radix, &g->radices, err));
+  TRY(take(s, g->plan.passes * depth * 2 * s->x.real_bytes, &g->roots, err));
+  TRY(take(s, PLANE_ROWS * depth * 8, &g->planes, err));
+  TRY(take(s, AIRY_MOST_PASSES * sizeof(rl_pass), &g->passes, err));
   TRY(take(s, s->y.planes * s->y.columns * 8, &g->sums, err));
   g->psf_plane = (airy_deconvolve_sheets){.data = NULL,
                                           .first = 0,
@@ -147,8 +158,7 @@ static int allocate(airy_deconvolve_solver *s, airy_err *err) {
                                           .real_bytes = s->x.real_bytes};
   TRY(take_host(s, &g->psf_plane, false, err));
   ALLOC(&s->pool, g->host_sums, sums);
-  g->tables = airy_pool_alloc(&s->pool, airy_max(depth * 20, g->pitch * 8), 1);
-  HAVE_MEMORY(g->tables);
+  ALLOC(&s->pool, g->psf_row, g->pitch);
 done:
   return rc;
 }
@@ -164,12 +174,71 @@ static int copy_whole(const airy_deconvolve_solver *s, int array, bool up, airy_
                                 airy_deconvolve_sheets_bytes(host), err);
 }
 
+// The tables of grid.h. `circle` has all the roots of the length.
+static void tabulate_passes(const airy_lines_plan *plan, const char *circle, int64_t point_bytes,
+                            rl_pass *passes, char *roots) {
+  int64_t step = plan->length;
+  for (int i = 0; i < plan->passes; i++) {
+    int64_t radix = plan->radix[i], span = step;
+    step /= radix;
+    passes[i] = (rl_pass){.radix = (int32_t)radix, .step = (int32_t)step};
+    for (int64_t j = 0; j < plan->length / radix; j++, roots += radix * point_bytes) {
+      int64_t place = j / step * span + j % step, root = j % step * (plan->length / span);
+      if (point_bytes == 2 * sizeof(float))
+        *(float *)roots = (float)place;
+      else
+        *(double *)roots = (double)place;
+      for (int64_t q = 1; q < radix; q++)
+        memcpy(roots + q * point_bytes, circle + q * root * point_bytes, point_bytes);
+    }
+  }
+}
+
+static void tabulate_planes(const airy_deconvolve_solver *s, int64_t *planes) {
+  const gpu *g = s->state;
+  int64_t depth = g->plan.length;
+  for (int64_t place = 0; place < depth; place++) {
+    int64_t own = s->shape.psf->mirrored ? airy_lines_frequency(&g->plan, place) : place;
+    bool negative = s->shape.psf->mirrored && own > depth / 2;
+    planes[RL_TRANSFER_READ * depth + place] = (negative ? depth - own : own) * g->columns;
+    planes[RL_TRANSFER_WRITTEN * depth + place] = negative ? -1 : own * g->columns;
+    for (int side = 0; side < AIRY_DECONVOLVE_SIDES; side++) {
+      int64_t sample = rl_sample(s->span[side][AXIS_Z], place, depth);
+      planes[(RL_FIRST_SIDE + side) * depth + place] = sample < 0 ? -1 : sample * g->columns;
+    }
+  }
+}
+
+// What the transforms along z look up.
+static int send_tables(const airy_deconvolve_solver *s, airy_err *err) {
+  int rc;
+  const gpu *g = s->state;
+  airy_stream *stream = s->worker->stream;
+  airy_pool pool = {0};
+  int64_t depth = g->plan.length, point_bytes = 2 * s->x.real_bytes;
+  rl_pass passes[AIRY_MOST_PASSES] = {{0}};
+  char *circle, *roots;
+  int64_t *planes, roots_bytes = g->plan.passes * depth * point_bytes;
+  ALLOC(&pool, circle, depth * point_bytes);
+  ALLOC(&pool, roots, roots_bytes);
+  ALLOC(&pool, planes, PLANE_ROWS * depth);
+  airy_lines_roots(s->method.precision, depth, -1 / (double)depth, circle);
+  tabulate_passes(&g->plan, circle, point_bytes, passes, roots);
+  tabulate_planes(s, planes);
+  TRY(airy_gpu_upload(stream, g->roots, roots, roots_bytes, err));
+  TRY(airy_gpu_upload(stream, g->planes, planes, PLANE_ROWS * depth * 8, err));
+  TRY(airy_gpu_upload(stream, g->passes, passes, sizeof passes, err));
+  rc = airy_stream_sync(stream, err);
+done:
+  if (rc) airy_stream_sync(stream, &(airy_err){""}); // an upload may still be reading
+  airy_pool_free(&pool);
+  return rc;
+}
+
 static int open_gpu(airy_deconvolve_solver *s, airy_err *err) {
   int rc;
   gpu *g = s->state;
-  airy_stream *owner = g->lanes->stream, *stream = s->worker->stream;
-  int64_t depth = g->plan.length;
-  int32_t *frequencies = (int32_t *)((char *)g->tables + 16 * depth);
+  airy_stream *owner = g->lanes->stream;
   for (int i = 0; i < KERNELS; i++)
     TRY(airy_gpu_kernel(owner, &airy_deconvolve_program, s->method.precision, kernel_names[i],
                         &g->kernels[i], err));
@@ -179,16 +248,8 @@ static int open_gpu(airy_deconvolve_solver *s, airy_err *err) {
     TRY(airy_event_create(l->stream, &l->done, err));
   }
   TRY(airy_stream_sync(owner, err));
-  airy_lines_roots(s->method.precision, depth, -1 / (double)depth, g->tables);
-  for (int64_t place = 0; place < depth; place++) {
-    int64_t frequency = airy_lines_frequency(&g->plan, place);
-    frequencies[place] = (int32_t)(frequency > depth / 2 ? frequency - depth : frequency);
-  }
-  TRY(airy_gpu_upload(stream, g->roots, g->tables, 2 * depth * s->x.real_bytes, err));
-  TRY(airy_gpu_upload(stream, g->frequencies, frequencies, depth * 4, err));
-  TRY(airy_gpu_upload(stream, g->radices, g->plan.radix, sizeof g->plan.radix, err));
   TRY(copy_whole(s, W, true, err));
-  rc = airy_stream_sync(stream, err);
+  rc = send_tables(s, err);
 done:
   return rc;
 }
@@ -208,10 +269,46 @@ static int send(airy_deconvolve_solver *s, bool all, airy_err *err) {
   return rc;
 }
 
+static airy_grid grid_of_rows(const airy_kernel *kernel, int64_t planes, int64_t rows) {
+  size_t wide = (size_t)airy_min((int64_t)kernel->group, ROW_ITEMS);
+  return (airy_grid){{wide, rows, planes}, {wide, kernel->group / wide, 1}};
+}
+
+// Only the image's part of x comes down, into the place of y, which has served.
+static int fetch_result(airy_deconvolve_solver *s, airy_err *err) {
+  int rc;
+  const gpu *g = s->state;
+  const rl_span *span = s->span[AIRY_DECONVOLVE_ON_GRID];
+  const airy_buf *held = g->lanes->held;
+  rl_batch b = {.y = span[AXIS_Y], .x = span[AXIS_X]};
+  int64_t first =
+      (s->before[AXIS_Z] * s->x.rows + s->before[AXIS_Y]) * s->x.columns + s->before[AXIS_X];
+  TRY(airy_gpu_launch(s->worker->stream, &g->kernels[CROP],
+                      grid_of_rows(&g->kernels[CROP], s->y.planes, s->y.rows),
+                      AIRY_ARGS(AIRY_VALUE(b), AIRY_BUF(held[X]), AIRY_VALUE(first),
+                                AIRY_VALUE(s->y.rows), AIRY_VALUE(s->y.columns), AIRY_BUF(held[Y])),
+                      err));
+  s->result_in_y = true;
+  rc = copy_whole(s, Y, false, err);
+done:
+  return rc;
+}
+
 static int fetch(airy_deconvolve_solver *s, bool all, airy_err *err) {
   int rc = AIRY_OK;
-  for (int array = X; !rc && array <= (all ? P : X); array++) rc = copy_whole(s, array, false, err);
-  return rc ? rc : airy_stream_sync(s->worker->stream, err);
+  if (all) {
+    TRY(copy_whole(s, X, false, err));
+    TRY(copy_whole(s, P, false, err));
+  } else if (!s->method.streamed) {
+    TRY(fetch_result(s, err));
+  }
+  rc = airy_stream_sync(s->worker->stream, err);
+done:
+  return rc;
+}
+
+static airy_buf plane_at(const gpu *g, int64_t plane) {
+  return airy_buf_at(g->spectrum, plane * g->plane_bytes);
 }
 
 static int stream_planes(const airy_deconvolve_solver *s, const lane *l, int array, int64_t first,
@@ -247,8 +344,8 @@ static int give_psf(const airy_deconvolve_solver *s, const lane *l, const rl_bat
   int rc;
   const gpu *g = s->state;
   const int64_t *length = s->length;
-  double *row = g->tables;
-  TRY(airy_gpu_zero(l->stream, l->planes, g->batch.batch * g->plane_bytes, err));
+  double *row = g->psf_row;
+  TRY(airy_gpu_zero(l->stream, plane_at(g, b->first), g->batch.batch * g->plane_bytes, err));
   for (int64_t i = 0; i < b->count; i++) {
     memset(g->psf_plane.data, 0, g->plane_bytes);
     for (int64_t y = b->y.offset; y <= -b->y.offset; y++) {
@@ -259,8 +356,8 @@ static int give_psf(const airy_deconvolve_solver *s, const lane *l, const rl_bat
         row[x < 0 ? x + length[AXIS_X] : x] += h[x];
       airy_deconvolve_sheets_put(&g->psf_plane, 0, place, row);
     }
-    TRY(airy_gpu_upload(l->stream, airy_buf_at(l->planes, i * g->plane_bytes), g->psf_plane.data,
-                        g->plane_bytes, err));
+    TRY(airy_gpu_upload(l->stream, plane_at(g, b->first + i), g->psf_plane.data, g->plane_bytes,
+                        err));
     TRY(airy_stream_sync(l->stream, err));
   }
 done:
@@ -271,13 +368,12 @@ static int act(const airy_deconvolve_solver *s, const lane *l, airy_deconvolve_s
                const rl_batch *b, airy_err *err) {
   const gpu *g = s->state;
   if (step.action == AIRY_DECONVOLVE_PSF) return give_psf(s, l, b, err);
-  int rc, kernel = step.action == AIRY_DECONVOLVE_RESUME  ? GIVE
-                   : step.action == AIRY_DECONVOLVE_RATIO ? RATIO
-                                                          : UPDATE;
-  size_t group = g->kernels[kernel].group, wide = (size_t)airy_min((int64_t)group, 64);
-  airy_grid grid = {{g->pitch, b->padded_rows, g->batch.batch}, {wide, group / wide, 1}};
+  int rc, update = s->method.tv > 0 && !step.fresh ? UPDATE_WITH_TV : UPDATE;
+  int kernel = step.action == AIRY_DECONVOLVE_RESUME  ? GIVE
+               : step.action == AIRY_DECONVOLVE_RATIO ? RATIO
+                                                      : update;
   airy_arg args[] = {AIRY_VALUE(*b),
-                     AIRY_BUF(l->planes),
+                     AIRY_BUF(g->spectrum),
                      AIRY_BUF(l->held[kernel == GIVE    ? P
                                       : kernel == RATIO ? Y
                                                         : X]),
@@ -285,23 +381,15 @@ static int act(const airy_deconvolve_solver *s, const lane *l, airy_deconvolve_s
                      AIRY_BUF(l->held[NEXT_P]),
                      AIRY_BUF(l->held[W]),
                      {0}};
-  if (kernel != UPDATE) args[3] = (airy_arg){0};
+  if (kernel != update) args[3] = (airy_arg){0};
   if (kernel == RATIO && s->method.tallies)
     TRY(airy_gpu_launch(l->stream, &g->kernels[TALLY], (airy_grid){{b->x.count, b->count, 1}},
                         AIRY_ARGS(args[0], args[1], args[2], AIRY_BUF(g->sums)), err));
-  rc = airy_gpu_launch(l->stream, &g->kernels[kernel], grid, args, err);
+  rc =
+      airy_gpu_launch(l->stream, &g->kernels[kernel],
+                      grid_of_rows(&g->kernels[kernel], g->batch.batch, b->padded_rows), args, err);
 done:
   return rc;
-}
-
-static int copy_batch(const gpu *g, const lane *l, const rl_batch *b, bool in, airy_err *err) {
-  int64_t count = b->count * g->columns, first = b->first * g->columns;
-  return airy_gpu_launch(
-      l->stream, &g->kernels[COPY_POINTS], (airy_grid){{count, 1, 1}},
-      AIRY_ARGS(AIRY_BUF(*(in ? &g->spectrum : &l->planes)), AIRY_INDEX(in ? first : 0),
-                AIRY_BUF(*(in ? &l->planes : &g->spectrum)), AIRY_INDEX(in ? 0 : first),
-                AIRY_VALUE(count)),
-      err);
 }
 
 static int run_batch(const airy_deconvolve_solver *s, const lane *l, airy_deconvolve_step step,
@@ -310,15 +398,10 @@ static int run_batch(const airy_deconvolve_solver *s, const lane *l, airy_deconv
   const gpu *g = s->state;
   bool streamed = s->method.streamed && step.action != AIRY_DECONVOLVE_PSF;
   if (streamed) TRY(stream_in(s, l, step, &b, err));
-  if (airy_deconvolve_takes(step)) {
-    TRY(copy_batch(g, l, &b, true, err));
-    TRY(airy_fft_run(l->fft, &g->batch, true, l->planes, err));
-  }
+  if (airy_deconvolve_takes(step))
+    TRY(airy_fft_run(l->fft, &g->batch, true, plane_at(g, b.first), err));
   TRY(act(s, l, step, &b, err));
-  if (!step.last) {
-    TRY(airy_fft_run(l->fft, &g->batch, false, l->planes, err));
-    TRY(copy_batch(g, l, &b, false, err));
-  }
+  if (!step.last) TRY(airy_fft_run(l->fft, &g->batch, false, plane_at(g, b.first), err));
   if (!streamed || step.action != AIRY_DECONVOLVE_UPDATE) goto done;
   if (s->method.momentum || step.last)
     TRY(stream_planes(s, l, X, b.first, b.first + b.count, false, err));
@@ -392,28 +475,27 @@ done:
 
 static int sweep_columns(airy_deconvolve_solver *s, airy_deconvolve_side from, airy_err *err) {
   const gpu *g = s->state;
-  const airy_kernel *kernel = &g->kernels[FILTER];
+  bool stores = from == AIRY_DECONVOLVE_ON_PSF;
+  const airy_kernel *kernel = &g->kernels[stores ? STORE_TRANSFER : FILTER];
   rl_columns c = {.columns = g->columns,
                   .width_bits = MOST_WIDTH_BITS,
                   .length = g->plan.length,
                   .passes = g->plan.passes,
-                  .from = s->span[from][AXIS_Z],
+                  .from = RL_FIRST_SIDE + from,
                   .mirrored = s->shape.psf->mirrored,
-                  .stores = from == AIRY_DECONVOLVE_ON_PSF,
                   .adjoint = from == AIRY_DECONVOLVE_ON_IMAGE,
                   .scale = 1 / (double)airy_voxels(s->length)};
-  if (!c.stores)
+  if (!stores)
     c.to = s->span[from == AIRY_DECONVOLVE_ON_GRID ? AIRY_DECONVOLVE_ON_IMAGE
                                                    : AIRY_DECONVOLVE_ON_GRID][AXIS_Z];
   while ((2 * c.length * s->x.real_bytes << c.width_bits) > RL_LOCAL_BYTES ||
          (size_t)1 << c.width_bits > kernel->group)
     c.width_bits--;
   size_t groups = (size_t)airy_div_up(c.columns, INT64_C(1) << c.width_bits);
-  return airy_gpu_launch(
-      s->worker->stream, kernel, (airy_grid){{groups * kernel->group, 1, 1}},
-      AIRY_ARGS(AIRY_VALUE(c), AIRY_BUF(g->spectrum), AIRY_BUF(g->transfer), AIRY_BUF(g->roots),
-                AIRY_BUF(g->frequencies), AIRY_BUF(g->radices)),
-      err);
+  return airy_gpu_launch(s->worker->stream, kernel, (airy_grid){{groups * kernel->group, 1, 1}},
+                         AIRY_ARGS(AIRY_VALUE(c), AIRY_BUF(g->spectrum), AIRY_BUF(g->transfer),
+                                   AIRY_BUF(g->roots), AIRY_BUF(g->planes), AIRY_BUF(g->passes)),
+                         err);
 }
 
 const airy_deconvolve_engine airy_deconvolve_gpu = {.state_bytes = sizeof(gpu),
