@@ -131,6 +131,7 @@ static int adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err
   job->batch = plan->choices[AIRY_INTEGRATE_BATCH];
   NEED_SOUND_PLAN(job->batch >= 1 && job->batch <= job->device->most_frames(job));
   measure(job, plan);
+  plan->gpu_seconds = airy_integrate_gpu_seconds(job);
 done:
   return rc;
 }

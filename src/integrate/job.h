@@ -84,4 +84,8 @@ typedef struct airy_integrate_device {
 
 extern const airy_integrate_device airy_integrate_cpu, airy_integrate_gpu;
 
+// The plan's estimate. It is infinite unless every frame can cross the bus compressed: floats take
+// as long on the bus as the whole job on the cores.
+double airy_integrate_gpu_seconds(const airy_integrate_job *job);
+
 void airy_integrate_leave_gpu(airy_integrate_job *job);

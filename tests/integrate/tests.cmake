@@ -1,5 +1,6 @@
 airy_device_test(integrate_kernels "cpu;cuda;opencl")
 airy_oclgrind_test(integrate_kernels)
+airy_stand_in_test(integrate_budgets)
 airy_python_test(integrate_files cpu)
 airy_python_test(integrate_outputs cpu ${CMAKE_CURRENT_LIST_DIR}/test_integrate_released.py)
 

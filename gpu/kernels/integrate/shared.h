@@ -68,6 +68,9 @@ typedef struct {
 
 enum { AIRY_INTEGRATE_GPU_LANES = 32, AIRY_INTEGRATE_GPU_BLOCK_BYTES = 8192 };
 
+// The most items that unpack a block, and the pixels that a group transposes.
+enum { AIRY_INTEGRATE_GPU_BLOCK_ITEMS = 32, AIRY_INTEGRATE_GPU_STRIP = 128 };
+
 typedef struct {
   int64_t bins, frames;
   int64_t lanes;  // a power of two that holds the frames

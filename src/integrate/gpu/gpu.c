@@ -6,15 +6,11 @@
 #include "core/base.h"
 #include "integrate/intake.h"
 #include "integrate/overflow.h"
+#include "run/card_model.h"
 
 extern const airy_gpu_program airy_integrate_program;
 
-enum {
-  BLOCK_ITEMS = 32,
-  LONG_BIN = 256,
-  SLICES = AIRY_GROUP / AIRY_INTEGRATE_GPU_LANES,
-  LENGTH_BYTES = 4
-};
+enum { LONG_BIN = 256, SLICES = AIRY_GROUP / AIRY_INTEGRATE_GPU_LANES, LENGTH_BYTES = 4 };
 
 // Small blocks would make a table as large as the data.
 enum { LEAST_BLOCK_BYTES = 512 };
@@ -95,6 +91,31 @@ static void find_sizes(const airy_integrate_job *job, int64_t bytes[BUFFERS]) {
   bytes[VARIANCES] = has_variances(job) ? bytes[VALUES] : 0;
 }
 
+// From the counts of tests/integrate/test_integrate_budgets.py. The host sorts the weights once,
+// and copies or decodes each frame.
+static double estimate_seconds(const airy_integrate_job *job) {
+  const double sort_s = 1e-8, copy_s = 1e-10, decode_s = 5e-10; // an entry, a byte and a pixel
+  const airy_integrate_setup *setup = &job->model.setup;
+  double frames = (double)job->frames, pixels = (double)job->model.weights.pixels,
+         entries = (double)job->model.weights.entries, host_s = 0;
+  double passes = 1 + (setup->median ? 32 : setup->sigma_clip ? (double)setup->clip_iterations : 0);
+  airy_card_work work = {.instructions = frames * (140 * pixels + 60 * passes * entries),
+                         .memory_bytes = frames * (12 * pixels + 4 * passes * entries),
+                         .launches = 4 * frames / AIRY_INTEGRATE_GPU_LANES};
+  for (const airy_frame *f = job->rows->frame; f < job->rows->frame + job->frames; f++) {
+    bool packed = may_cross_packed(job, f);
+    work.bus_bytes += packed ? (double)f->bytes : 4 * pixels * (1 + has_variances(job));
+    host_s += packed ? copy_s * (double)f->bytes : decode_s * pixels;
+  }
+  return sort_s * entries + fmax(airy_card_seconds(work), host_s / AIRY_CORES_PER_CARD);
+}
+
+double airy_integrate_gpu_seconds(const airy_integrate_job *job) {
+  for (const airy_frame *f = job->rows->frame; f < job->rows->frame + job->frames; f++)
+    if (!may_cross_packed(job, f)) return INFINITY;
+  return estimate_seconds(job);
+}
+
 static void measure(const airy_integrate_job *job, airy_plan *plan) {
   int64_t resident[RESIDENT_BUFFERS], bytes[BUFFERS];
   find_resident_sizes(&job->model.weights, resident);
@@ -106,7 +127,7 @@ static void measure(const airy_integrate_job *job, airy_plan *plan) {
   plan->device_buffer_bytes = decoded_bytes(job);
   airy_plan_note_buffers(plan, resident, RESIDENT_BUFFERS);
   airy_plan_note_buffers(plan, bytes, BUFFERS);
-  plan->seconds = 1e-10 * (double)job->frames * (double)job->model.weights.pixels;
+  plan->seconds = estimate_seconds(job);
 }
 
 static int start(airy_integrate_job *job, const airy_ctx *ctx, airy_err *err) {
@@ -269,7 +290,8 @@ static int send_frames(const airy_integrate_piece *p, int kind, airy_err *err) {
                           decoded(p, lane, kind), pixels * 4, err));
     }
   }
-  size_t group = (size_t)airy_min(BLOCK_ITEMS, (int64_t)s->kernel[UNPACK_BLOCKS].group);
+  size_t group =
+      (size_t)airy_min(AIRY_INTEGRATE_GPU_BLOCK_ITEMS, (int64_t)s->kernel[UNPACK_BLOCKS].group);
   airy_grid grid = {{blocks * group, p->batch.frames, 1}, {group, 1, 1}};
   if (blocks)
     TRY(LAUNCH(UNPACK_BLOCKS, grid, OWN(STORED), OWN(BLOCKS), AIRY_INDEX(share_of(p, BLOCKS) / 8),
@@ -329,13 +351,13 @@ static int run(const airy_integrate_piece *p, airy_err *err) {
   if (airy_worker_abandoned(p->worker)) goto done;
   TRY(upload_share(p, FRAMES, 0, s->bytes[FRAMES], err));
   TRY(airy_gpu_zero(p->worker->stream, s->buf[CORRUPT], s->bytes[CORRUPT], err));
-  airy_grid squares = {
-      .items = {airy_div_up(pixels, AIRY_INTEGRATE_GPU_LANES) * s->kernel[TRANSPOSE_FRAMES].group,
-                1, 1}};
+  size_t group =
+      (size_t)airy_min(AIRY_INTEGRATE_GPU_STRIP, (int64_t)s->kernel[TRANSPOSE_FRAMES].group);
+  airy_grid strips = {{airy_div_up(pixels, AIRY_INTEGRATE_GPU_STRIP) * group, 1, 1}, {group, 1, 1}};
   for (int kind = AIRY_INTEGRATE_VALUES; kind <= has_variances(p->job); kind++) {
     TRY(send_frames(p, kind, err));
-    TRY(LAUNCH(TRANSPOSE_FRAMES, squares, OWN(ROWS), AIRY_INDEX(pixels), AIRY_VALUE(task),
-               OWN(VALUES + kind)));
+    TRY(LAUNCH(TRANSPOSE_FRAMES, strips, OWN(ROWS), AIRY_INDEX(pixels), AIRY_INDEX(task.frames),
+               AIRY_INDEX(__builtin_ctzll(task.lanes)), OWN(VALUES + kind)));
     TRY(airy_worker_lap(p->worker, AIRY_INTEGRATE_STAGE_TRANSPOSE, err));
   }
   airy_grid bins = {.items = {task.bins * task.slices * task.lanes, 1, 1}};
