@@ -81,6 +81,10 @@ static int put(airy_shared_file *file, int fd, int64_t offset, const char *data,
       TRY(airy_mpi_file_write(file->mpi, offset + at, from, &count, err));
     else
       count = (int)pwrite(fd, from, count, offset + at);
+    if (count < 0 && errno == EFAULT && fd == file->direct_fd) {
+      fd = file->fd; // a GPU's driver may pin memory in a way that the disk cannot read
+      continue;
+    }
     NEED(count > 0, AIRY_ERUN, "%s: %s", file->path, strerror(errno));
     at += count;
   }

@@ -5,4 +5,5 @@ foreach(real float double)
   endforeach()
 endforeach()
 airy_gpu_program(common airy_image_program
-  gpu/kernels/samples.h gpu/kernels/image/shared.h gpu/kernels/image/image.cl gpu/kernels/image/parts.cl)
+  gpu/kernels/samples.h gpu/kernels/image/shared.h gpu/kernels/image/spans.cl
+  gpu/kernels/image/image.cl gpu/kernels/image/windows.cl gpu/kernels/image/parts.cl)

@@ -135,7 +135,10 @@ static void assess(const airy_image_chain_plan *chain_plan, const airy_stack *so
   phase->tiles = airy_tiles_count(phase->form.size, phase->tile);
   phase->result_bytes =
       phase->stores ? airy_voxels(phase->tile) * airy_sample_bytes(phase->stored_type) : 0;
-  ns += source ? read_ns(source, box, limits->maps, phase) : copy_ns / 2 * (double)airy_voxels(box);
+  double reading_ns =
+      source ? read_ns(source, box, limits->maps, phase) : copy_ns / 2 * (double)airy_voxels(box);
+  phase->read_ns = source ? reading_ns * (double)phase->tiles : 0;
+  ns += reading_ns;
   if (phase->stores) ns += write_ns(chain_plan, phase);
   phase->work_ns = ns * (double)phase->tiles;
 

@@ -14,7 +14,7 @@ typedef struct {
   int64_t tile[3], tiles;
   airy_image_needs needs;
   int64_t result_bytes, decoder_bytes;
-  double work_ns, wall_ns; // for one volume
+  double read_ns, work_ns, wall_ns; // for one volume
 } airy_image_phase;
 
 typedef struct {
@@ -42,6 +42,9 @@ int64_t airy_image_phase_device_bytes(const airy_image_phase *phase, bool on_gpu
 int airy_image_chain_plan_make(airy_image_chain_plan *chain_plan,
                                const airy_image_tile_limits *limits, airy_pool *pool,
                                airy_err *err);
+
+// The estimate for one volume on a GPU, which may hold it between phases or not. In gpu/cost.c.
+double airy_image_gpu_seconds(const airy_image_chain_plan *chain_plan, bool held);
 
 // The box that a phase's steps must give for a tile. Where parts are found, it overlaps earlier
 // tiles.

@@ -123,10 +123,7 @@ int airy_image_flow_tile(const airy_image_flow *flow, airy_image_worker *w, int6
   }
   if (!to) goto done;
   if (direct && !visit && last < 0) TRY(airy_image_copy(w, &in, to, err));
-  if (!direct) {
-    TRY(airy_image_on_host(w, &in, &in, err));
-    airy_view_copy(&in, to);
-  }
+  if (!direct) TRY(airy_image_download(w, &in, to, err));
   if (!to->on_device && phase == flow->chain_plan->phases + flow->chain_plan->phase_count - 1)
     TRY(check_values(flow, w, flow->chain_plan->step_count, to, err));
   rc = airy_worker_lap(w->worker, AIRY_STAGE_WRITE, err);

@@ -89,6 +89,7 @@ static int run(const void *self, airy_worker *worker, int64_t unit, int64_t piec
   airy_box box;
   airy_image_flow flow = find_unit((airy_image_job *)self, unit, &tile, &box);
   airy_view to = airy_pair_result(flow.chain_plan->pair, flow.volume, box, result);
+  to.pinned = worker->pinned_results && to.buf.handle == result;
   flow.alone = worker->scratch;
   if (flow.job->split == AIRY_IMAGE_BY_TILES)
     return airy_image_flow_tile(&flow, flow.alone, tile, NULL, NULL, &to, err);

@@ -85,6 +85,9 @@ typedef struct {
 
 extern const airy_image_kernels airy_image_cpu, airy_image_gpu;
 
+// For each voxel, about as tests/image/test_image_budgets.py counts them.
+double airy_image_gpu_window_instructions(const airy_image_window *window, airy_sample type);
+
 // Tiles pass back and forth between the first two slots. An op has the others as spares.
 enum { AIRY_IMAGE_FIRST_SPARE = 2, AIRY_IMAGE_MOST_SLOTS = 6, AIRY_IMAGE_READERS = 4 };
 
@@ -127,6 +130,10 @@ int airy_image_upload(airy_image_worker *w, const airy_view *host, airy_buf room
 
 // The view itself, or a GPU's copy in the staging memory. May use the first spare.
 int airy_image_on_host(airy_image_worker *w, const airy_view *view, airy_view *host, airy_err *err);
+
+// Copies a view of the worker's device to the host. May use the first spare.
+int airy_image_download(airy_image_worker *w, const airy_view *view, const airy_view *to,
+                        airy_err *err);
 
 // Between two views on the worker's device, of any types.
 int airy_image_copy(airy_image_worker *w, const airy_view *in, const airy_view *out, airy_err *err);

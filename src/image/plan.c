@@ -106,9 +106,10 @@ int airy_image_adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err 
   int64_t volume_bytes = 0;
   airy_pool_free(&job->plan_pool);
   plan->units = 0;
-  plan->seconds = 0;
+  plan->seconds = plan->gpu_seconds = 0;
   plan->pieces = plan->units_per_input = 1;
   plan->together = sweeps;
+  plan->pins_results = !sweeps && job->series.at->output.path;
   for (airy_image_chain_plan *chain_plan = job->chain_plans;
        chain_plan < job->chain_plans + job->series.count; chain_plan++) {
     TRY(airy_image_chain_plan_make(chain_plan, &limits, &job->plan_pool, err));
@@ -121,11 +122,14 @@ int airy_image_adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err 
       need_too(phase, &most);
       if (phase->whole_step && !phase->whole_step->deconvolution) need_too(phase, &whole_steps);
       if (sweep_bytes(phase, on_gpu) > sweep_bytes(&largest, on_gpu)) largest = *phase;
-      plan->seconds += 1e-9 * phase->work_ns * (double)chain_plan->volumes / (on_gpu ? 10 : 1);
+      plan->seconds += 1e-9 * phase->work_ns * (double)chain_plan->volumes;
     }
+    plan->gpu_seconds +=
+        (double)chain_plan->volumes * airy_image_gpu_seconds(chain_plan, !(on_gpu && sweeps));
     if (lone) most.needs.held_bytes = airy_max(most.needs.held_bytes, chain_plan->held_bytes);
     volume_bytes = airy_max(volume_bytes, airy_form_bytes(&chain_plan->pair->output.form));
   }
+  if (on_gpu) plan->seconds = plan->gpu_seconds;
   NEED(!choices[TILING] || choices[TILING] == tiling_checksum(job), AIRY_EINPUT,
        "the saved plan has other tiles than this version makes; start afresh without --resume");
   plan->device_buffer_bytes = on_gpu ? airy_max(most.needs.slot_bytes, most.needs.held_bytes) : 0;

@@ -92,20 +92,35 @@ int airy_image_copy(airy_image_worker *w, const airy_view *in, const airy_view *
   return w->kernels->point(w, in, NULL, (airy_image_formula){.how = IMAGE_COPY}, out, err);
 }
 
-int airy_image_on_host(airy_image_worker *w, const airy_view *view, airy_view *host,
-                       airy_err *err) {
-  int rc = AIRY_OK;
-  const int64_t *size = view->box.size;
-  *host = *view;
-  if (!view->on_device) goto done;
-  if (view->stride[AXIS_Y] != size[AXIS_X] || view->stride[AXIS_Z] != size[AXIS_Y] * size[AXIS_X]) {
-    airy_view packed = airy_image_spare(w, 0, view->box, view->type);
+// `to` is packed and pinned.
+static int bring_down(airy_image_worker *w, const airy_view *view, const airy_view *to,
+                      airy_err *err) {
+  int rc;
+  airy_view packed = *view;
+  if (!airy_view_is_packed(view)) {
+    packed = airy_image_spare(w, 0, view->box, view->type);
     TRY(airy_image_copy(w, view, &packed, err));
-    *host = packed;
   }
-  TRY(airy_gpu_download(w->worker->stream, w->staging, host->buf, view_bytes(view), err));
-  *host = airy_view_packed((airy_buf){w->staging}, view->box, view->type);
+  TRY(airy_gpu_download(w->worker->stream, (char *)to->buf.handle + to->buf.offset, packed.buf,
+                        view_bytes(view), err));
   rc = airy_stream_sync(w->worker->stream, err);
 done:
+  return rc;
+}
+
+int airy_image_on_host(airy_image_worker *w, const airy_view *view, airy_view *host,
+                       airy_err *err) {
+  const airy_view given = *view; // which may be `host`
+  *host = given.on_device ? airy_view_packed((airy_buf){w->staging}, given.box, given.type) : given;
+  return given.on_device ? bring_down(w, &given, host, err) : AIRY_OK;
+}
+
+int airy_image_download(airy_image_worker *w, const airy_view *view, const airy_view *to,
+                        airy_err *err) {
+  airy_view host = airy_view_part(view, to->box);
+  if (view->on_device && to->pinned && airy_view_is_packed(to))
+    return bring_down(w, &host, to, err);
+  int rc = airy_image_on_host(w, view, &host, err);
+  if (!rc) airy_view_copy(&host, to);
   return rc;
 }

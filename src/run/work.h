@@ -16,8 +16,9 @@ enum { AIRY_PLAN_CHOICES = 8 };
 typedef struct {
   int64_t choices[AIRY_PLAN_CHOICES]; // the workload's own; a resumed run gets them back
 
-  bool together;    // its memory is then one worker's
-  int most_workers; // 0 for any number; less if each has threads of its own
+  bool together;     // its memory is then one worker's
+  bool pins_results; // on a GPU, if there are enough units to repay it
+  int most_workers;  // 0 for any number; less if each has threads of its own
   int64_t units, pieces;
   int64_t units_per_input; // consecutive units that share what `load` reads
   int64_t result_bytes, input_bytes, worker_bytes;

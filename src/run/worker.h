@@ -11,6 +11,7 @@ enum { AIRY_WORKER_MARKS = 128 };
 typedef struct {
   airy_pool pool;
   airy_stream *stream; // NULL on the CPU
+  bool pinned_results; // a piece may download straight into its result
   void *scratch;
   void (*release)(void *scratch); // for what it holds outside the pool; may be NULL
 

@@ -45,6 +45,7 @@ struct airy_workers {
   pthread_cond_t for_workers, for_main;
   task *tasks; // as many as results
   result *results;
+  airy_stream *pinner; // owns the results if they are pinned
   int running, rc;
   bool news;
   airy_err err;
@@ -105,6 +106,13 @@ done:
   return rc;
 }
 
+// Pinning memory costs about as much as a few copies of it.
+static bool pins_results(const airy_workers *workers) {
+  const airy_plan *plan = workers->plan;
+  return workers->gpu && plan->pins_results && plan->units >= INT64_C(4) * workers->size.results &&
+         plan->result_bytes <= airy_gpu_buffer_limit(workers->gpu);
+}
+
 int airy_workers_create(const airy_work *work, const void *job, const airy_plan *plan,
                         airy_gpu *gpu, airy_workers_size size, airy_workers **out, airy_err *err) {
   int rc;
@@ -128,9 +136,15 @@ int airy_workers_create(const airy_work *work, const void *job, const airy_plan 
         (input){.data = airy_pool_alloc(&workers->pool, plan->input_bytes, 1), .index = -1};
     HAVE_MEMORY(workers->inputs[i].data);
   }
+  if (pins_results(workers)) TRY(airy_stream_create(gpu, &workers->pinner, err));
+  for (int i = 0; i < size.workers; i++) workers->each[i].pinned_results = workers->pinner;
   for (int i = 0; i < size.results; i++) {
-    workers->results[i].data = airy_pool_alloc_pages(&workers->pool, plan->result_bytes);
-    HAVE_MEMORY(workers->results[i].data);
+    void **data = &workers->results[i].data;
+    if (workers->pinner)
+      TRY(airy_gpu_pin(workers->pinner, plan->result_bytes, data, err));
+    else
+      *data = airy_pool_alloc_pages(&workers->pool, plan->result_bytes);
+    HAVE_MEMORY(*data);
   }
 done:
   return rc;
@@ -140,6 +154,7 @@ void airy_workers_free(airy_workers *workers) {
   if (!workers) return;
   if (workers->each)
     for (int i = 0; i < workers->size.workers; i++) airy_worker_clear(&workers->each[i]);
+  airy_stream_free(workers->pinner);
   pthread_mutex_destroy(&workers->lock);
   pthread_cond_destroy(&workers->for_workers);
   pthread_cond_destroy(&workers->for_main);

@@ -92,10 +92,17 @@ typedef struct {
   int64_t stride[2]; // voxels from plane to plane, and from row to row
   airy_sample type;
   bool on_device;
+  bool pinned; // on the host, where a GPU can copy it directly
 } airy_view;
 
 airy_view airy_view_packed(airy_buf buf, airy_box box, airy_sample type);
 airy_view airy_view_part(const airy_view *view, airy_box box);
+
+static inline bool airy_view_is_packed(const airy_view *view) {
+  const int64_t *size = view->box.size;
+  return view->stride[AXIS_Y] == size[AXIS_X] &&
+         view->stride[AXIS_Z] == size[AXIS_Y] * size[AXIS_X];
+}
 
 // On the host, by the volume's indices.
 static inline char *airy_view_at(const airy_view *view, int64_t z, int64_t y, int64_t x) {

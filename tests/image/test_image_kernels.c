@@ -95,6 +95,7 @@ static airy_form compute(const char *ops, bool tiled, double *found) {
   assert_ok(airy_image_job_bind(&job, NULL, &err));
   airy_stack_pair *pair = job.series.at;
   airy_form form = pair->output.form;
+  assert_true(airy_voxels(form.size) <= PLAIN_MOST_VOXELS);
   if (tiled)
     for (int a = 0; a < 3; a++)
       job.series.tile[a] =
@@ -241,6 +242,14 @@ TEST(medians_of_small_squares_match) {
     fill(&in, type = (airy_sample[]){AIRY_U8, AIRY_U16, AIRY_F32}[round % 3], 0, INFINITY);
     plain_rank(&in, PLAIN_MEDIAN, (int[]){0, r, r}, false, &expected);
     check(type, EXACT, "median:radius=0x%dx%d", r, r);
+  }
+}
+
+TEST(medians_of_small_cubes_match) {
+  for (int round = 0; round < rounds(8); round++) {
+    make_input(round, 0.1, INFINITY);
+    plain_rank(&in, PLAIN_MEDIAN, (int[]){1, 1, 1}, false, &expected);
+    check(type, EXACT, "median:radius=1");
   }
 }
 
@@ -451,6 +460,7 @@ TEST(intensities_move_with_their_labels) {
   };
   for (int round = 0; round < rounds(36); round++) {
     make_input(round, 0.7, INFINITY);
+    in.n[2] = (int)airy_min(in.n[2], 32); // or a transpose and a deskew would outgrow the arrays
     const char *first = moves[round * 4 % COUNT_OF(moves)];
     const char *second = moves[roll(&d, 0, COUNT_OF(moves) - 1)], *last = moves[roll(&d, 0, 3)];
     airy_form form =
@@ -538,6 +548,7 @@ int main(int argc, char **argv) {
       cmocka_unit_test(separable_windows_match_on_long_axes),
       cmocka_unit_test(extremes_of_signed_zeros_do_not_depend_on_tiles),
       cmocka_unit_test(medians_of_small_squares_match),
+      cmocka_unit_test(medians_of_small_cubes_match),
       cmocka_unit_test(medians_of_bytes_follow_a_ramp),
       cmocka_unit_test(large_windows_match),
       cmocka_unit_test(formulas_match),

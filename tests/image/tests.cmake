@@ -1,5 +1,6 @@
 airy_device_test(image_kernels "cpu;cuda;opencl" plain_image.c)
 airy_oclgrind_test(image_kernels)
+airy_stand_in_test(image_budgets)
 
 # Each start of the program is slow under sanitizers, so they see only the odd and the bad files.
 if(NOT AIRY_SANITIZE)

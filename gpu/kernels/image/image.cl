@@ -9,15 +9,6 @@
 #define ATOMIC_MIN atomic_min
 #endif
 
-DEVICE int64_t bounded(int64_t x, int64_t low, int64_t high) {
-  return x < low ? low : x > high ? high : x;
-}
-
-DEVICE int64_t index_in(const image_view *view, int64_t z, int64_t y, int64_t x) {
-  return view->first + (z - view->at[0]) * view->stride[0] + (y - view->at[1]) * view->stride[1] +
-         x - view->at[2];
-}
-
 // Beyond the view, its nearest voxel.
 DEVICE REAL load(GLOBAL const char *data, const image_view *view, int64_t z, int64_t y, int64_t x) {
 #define NEAREST(a, i) bounded(i, view->at[a], view->at[a] + view->size[a] - 1)
@@ -31,9 +22,7 @@ DEVICE REAL load(GLOBAL const char *data, const image_view *view, int64_t z, int
 DEVICE void store(GLOBAL char *data, const image_view *view, int64_t z, int64_t y, int64_t x,
                   REAL value) {
   int64_t i = index_in(view, z, y, x);
-  if (!image_is_float(view->type))
-    value =
-        rint(fmin(fmax(value, (REAL)image_least(view->type)), (REAL)image_greatest(view->type)));
+  value = fitted(value, view->type);
 #define STORE(name, stored) \
   case name: ((GLOBAL stored *)data)[i] = (stored)value; break;
   switch (view->type) { AIRY_EACH_SAMPLE(STORE) }
@@ -55,13 +44,33 @@ DEVICE bool find_voxel(const image_view *view, int64_t number, int64_t *z, int64
 KERNEL image_point(GLOBAL const char *from, image_view in, GLOBAL const char *second,
                    image_view other, int64_t how, double first, double limit, GLOBAL char *to,
                    image_view out) {
-  OWN_VOXEL(out);
-  REAL a = load(from, &in, z, y, x),
-       b = other.size[0] ? load(second, &other, z, y, x) : (REAL)first, c = (REAL)limit, value = 0;
-#define APPLY(name, expression) \
-  case name: value = (REAL)(expression); break;
-  switch (how) { IMAGE_EACH_FORMULA(APPLY) }
-  store(to, &out, z, y, x, value);
+  image_span span = span_of(&out, ITEM(0));
+  if (span.x >= span.end) return;
+  const image_line row = row_of(&in, &out, span.z, span.y);
+  const int64_t start = out.first + span.z * out.stride[0] + span.y * out.stride[1];
+  const REAL c = (REAL)limit;
+  EACH_ROUND(span) {
+    REAL values[IMAGE_OWN], others[IMAGE_OWN];
+    const int count = left_in(span);
+    EACH_OWN(i) {
+      values[i] = 0;
+      others[i] = (REAL)first;
+    }
+    load_own(from, in.type, row, span.x + (int)(out.at[2] - in.at[2]), IMAGE_LANES, count, values);
+    if (other.size[0])
+      load_own(second, other.type, row_of(&other, &out, span.z, span.y),
+               span.x + (int)(out.at[2] - other.at[2]), IMAGE_LANES, count, others);
+#define APPLY(name, expression)                \
+  case name:                                   \
+    EACH_OWN(i) {                              \
+      const REAL a = values[i], b = others[i]; \
+      (void)b;                                 \
+      values[i] = (REAL)(expression);          \
+    }                                          \
+    break;
+    switch ((int)how) { IMAGE_EACH_FORMULA(APPLY) }
+    store_own(to, out.type, start + span.x, IMAGE_LANES, count, values);
+  }
 }
 
 // The value whose place among all those of the type is `key`.
@@ -233,31 +242,48 @@ KERNEL image_multiply(GLOBAL REAL *a, GLOBAL const REAL *b, int64_t count, doubl
   a[i + 1] = re * b[i + 1] + im * b[i];
 }
 
-// Each item leaves its least and its greatest.
-KERNEL image_range(GLOBAL const char *from, image_view in, GLOBAL double *ranges) {
+// Each item leaves its least and its greatest. The view's spans need `items`, which may be more.
+KERNEL image_range(GLOBAL const char *from, image_view in, int64_t items, GLOBAL double *ranges) {
   REAL low = INFINITY, high = -INFINITY;
-  for (int64_t i = ITEM(0), z, y, x; find_voxel(&in, i, &z, &y, &x); i += GROUPS(0) * LSIZE(0)) {
-    REAL value = load(from, &in, z, y, x);
-    low = fmin(low, value);
-    high = isnan(value) ? (REAL)INFINITY : fmax(high, value);
+  for (int64_t item = ITEM(0); item < items; item += GROUPS(0) * LSIZE(0)) {
+    image_span span = span_of(&in, item);
+    const image_line row = row_of(&in, &in, span.z, span.y);
+    EACH_ROUND(span) {
+      REAL values[IMAGE_OWN];
+      load_own(from, in.type, row, span.x, IMAGE_LANES, IMAGE_OWN, values); // a repeat does no harm
+      EACH_OWN(i) {
+        low = fmin(low, values[i]);
+        high = isnan(values[i]) ? (REAL)INFINITY : fmax(high, values[i]);
+      }
+    }
   }
   ranges[2 * ITEM(0)] = low;
   ranges[2 * ITEM(0) + 1] = high;
 }
 
 // The first bins, where a dark background falls, are counted in local memory.
-KERNEL image_count(GLOBAL const char *from, image_view in, double low, double span,
+KERNEL image_count(GLOBAL const char *from, image_view in, int64_t items, double low, double span,
                    GLOBAL uint32_t *counts) {
   LOCAL uint32_t own[IMAGE_LOCAL_BINS];
   for (int64_t i = LID(0); i < IMAGE_LOCAL_BINS; i += LSIZE(0)) own[i] = 0;
   BARRIER();
-  for (int64_t i = ITEM(0), z, y, x; find_voxel(&in, i, &z, &y, &x); i += GROUPS(0) * LSIZE(0)) {
-    REAL value = load(from, &in, z, y, x);
-    int32_t bin = span > 0 ? image_float_bin(value, low, span) : (int32_t)(value - (REAL)low);
-    if (bin < IMAGE_LOCAL_BINS)
-      ATOMIC_ADD(&own[bin], 1u);
-    else
-      ATOMIC_ADD(&counts[bin], 1u);
+  for (int64_t item = ITEM(0); item < items; item += GROUPS(0) * LSIZE(0)) {
+    image_span part = span_of(&in, item);
+    const image_line row = row_of(&in, &in, part.z, part.y);
+    EACH_ROUND(part) {
+      REAL values[IMAGE_OWN];
+      const int count = left_in(part);
+      load_own(from, in.type, row, part.x, IMAGE_LANES, count, values);
+      EACH_OWN(i) {
+        if (i >= count) break;
+        int32_t bin =
+            span > 0 ? image_float_bin(values[i], low, span) : (int32_t)(values[i] - (REAL)low);
+        if (bin < IMAGE_LOCAL_BINS)
+          ATOMIC_ADD(&own[bin], 1u);
+        else
+          ATOMIC_ADD(&counts[bin], 1u);
+      }
+    }
   }
   BARRIER();
   for (int64_t i = LID(0); i < IMAGE_LOCAL_BINS; i += LSIZE(0))

@@ -28,6 +28,12 @@ enum { IMAGE_FLOAT_BINS = 256 };
 
 // On a GPU: the voxels that an item of a window's kernel computes, and those in local memory.
 enum { IMAGE_PER_ITEM = 4, IMAGE_CELLS = 4096, IMAGE_LOCAL_BINS = 4096 };
+// The other kernels: the items that take neighbouring voxels, the voxels that each holds at once,
+// and those that they share in all. Then the taps of a pass that local memory holds, and a small
+// median's voxels for an item and its most taps.
+enum { IMAGE_LANE_BITS = 5, IMAGE_LANES = 1 << IMAGE_LANE_BITS, IMAGE_OWN = 8, IMAGE_SPAN = 1024 };
+enum { IMAGE_TEAMS = MOST_GROUP / IMAGE_LANES, IMAGE_CHUNK_TAPS = 56 };
+enum { IMAGE_WALK = 16, IMAGE_MEDIAN_TAPS = 27 };
 enum { IMAGE_START, IMAGE_JOIN, IMAGE_TALLY, IMAGE_LIST, IMAGE_ASSIGN, IMAGE_PAINT };
 
 typedef struct {
@@ -37,6 +43,15 @@ typedef struct {
 typedef struct {
   int64_t size[3], before[3], brick[3], chunk[3], how, has_table, taps;
 } image_window;
+
+// A window along one axis. Triples give that axis first, and then the faster of the other two.
+typedef struct {
+  int64_t size[3], groups[2]; // of the output; along x, and then the next axis
+  int64_t in_first, in_stride[3], in_length, in_type; // from the input's start along the axis
+  int64_t out_first, out_stride[3], out_type;
+  int64_t how, taps, shift; // the first voxel's first tap is at `shift` in the input
+  double divisor;
+} image_pass;
 
 // The place in the input of each voxel of the output: m[axis] . (z, y, x, 1).
 typedef struct {

@@ -6,7 +6,23 @@
 
 extern const airy_gpu_program airy_image_program;
 
-enum { POINT, FILTER, RESAMPLE, REDUCE, ENVELOPE, MULTIPLY, RANGE, COUNT, PARTS, KERNELS };
+enum {
+  POINT,
+  FILTER,
+  ALONG_ROWS,
+  ACROSS_ROWS,
+  MEDIAN_1X3,
+  MEDIAN_1X5,
+  MEDIAN_3X3,
+  RESAMPLE,
+  REDUCE,
+  ENVELOPE,
+  MULTIPLY,
+  RANGE,
+  COUNT,
+  PARTS,
+  KERNELS
+};
 enum { MOST_HISTOGRAM_ITEMS = 1 << 16 }; // each takes many voxels
 enum { PARENTS = 1, OF_ROOT, LIST };     // spares
 
@@ -45,10 +61,20 @@ static bool is_wide(const airy_view *a, const airy_view *b) {
 
 static int find(airy_image_worker *w, int which, bool wide, const airy_kernel **found,
                 airy_err *err) {
-  static const char *const names[] = {
-      [POINT] = "image_point",   [FILTER] = "image_filter",     [RESAMPLE] = "image_resample",
-      [REDUCE] = "image_reduce", [ENVELOPE] = "image_envelope", [MULTIPLY] = "image_multiply",
-      [RANGE] = "image_range",   [COUNT] = "image_count",       [PARTS] = "image_parts"};
+  static const char *const names[] = {[POINT] = "image_point",
+                                      [FILTER] = "image_filter",
+                                      [RESAMPLE] = "image_resample",
+                                      [REDUCE] = "image_reduce",
+                                      [ENVELOPE] = "image_envelope",
+                                      [MULTIPLY] = "image_multiply",
+                                      [RANGE] = "image_range",
+                                      [COUNT] = "image_count",
+                                      [PARTS] = "image_parts",
+                                      [ALONG_ROWS] = "image_along_rows",
+                                      [ACROSS_ROWS] = "image_across_rows",
+                                      [MEDIAN_1X3] = "image_median_1x3",
+                                      [MEDIAN_1X5] = "image_median_1x5",
+                                      [MEDIAN_3X3] = "image_median_3x3"};
   airy_kernel *kernel = &w->device->kernels[which][wide];
   *found = kernel;
   return kernel->handle
@@ -83,13 +109,27 @@ static int bring_back(airy_image_worker *w, airy_buf from, int64_t bytes, airy_b
 
 static int64_t voxels(const airy_view *view) { return airy_voxels(view->box.size); }
 
+static int64_t span_items(const airy_view *view) {
+  const int64_t *size = view->box.size;
+  return size[AXIS_Z] * size[AXIS_Y] * airy_div_up(size[AXIS_X], IMAGE_SPAN) * IMAGE_LANES;
+}
+
+// Makes one row of views that are packed and have the same box, as short rows leave items idle.
+static void join_rows(airy_view *views, int count) {
+  const airy_box box = views->box;
+  if (voxels(views) > AIRY_LONGEST_AXIS) return;
+  for (int i = 0; i < count; i++)
+    if (!airy_view_is_packed(&views[i]) || memcmp(&views[i].box, &box, sizeof box)) return;
+  for (int i = 0; i < count; i++) views[i].box = (airy_box){.size = {1, 1, airy_voxels(box.size)}};
+}
+
 static int point(airy_image_worker *w, const airy_view *in, const airy_view *other,
                  airy_image_formula formula, const airy_view *out, airy_err *err) {
-  airy_view none = {.buf = in->buf, .type = in->type};
-  if (!other) other = &none;
-  return launch(w, POINT, is_wide(in, out) || is_wide(other, other), voxels(out),
-                AIRY_ARGS(VIEW(in), VIEW(other), AIRY_INDEX(formula.how), NUMBER(formula.b),
-                          NUMBER(formula.c), VIEW(out)),
+  airy_view views[] = {*in, *out, other ? *other : (airy_view){.buf = in->buf, .type = in->type}};
+  join_rows(views, other ? 3 : 2);
+  return launch(w, POINT, is_wide(in, out) || is_wide(in, &views[2]), span_items(&views[1]),
+                AIRY_ARGS(VIEW(&views[0]), VIEW(&views[2]), AIRY_INDEX(formula.how),
+                          NUMBER(formula.b), NUMBER(formula.c), VIEW(&views[1])),
                 err);
 }
 
@@ -121,6 +161,74 @@ static void shape_bricks(image_window *shape, int64_t voxels_of_brick) {
   }
 }
 
+// The one axis along which a window reaches, or -1.
+static int only_axis(const airy_image_window *window) {
+  if (window->reach || window->how == IMAGE_MEDIAN) return -1;
+  for (int a = 0; a < 3; a++)
+    if (window->size[a] == airy_voxels(window->size)) return a;
+  return -1;
+}
+
+// The kernel that is made for a window, or else FILTER.
+static int kernel_for(const airy_image_window *window) {
+  const int64_t *size = window->size;
+  int axis = only_axis(window);
+  if (axis >= 0) return axis == AXIS_X ? ALONG_ROWS : ACROSS_ROWS;
+  if (window->how != IMAGE_MEDIAN || window->reach || size[AXIS_Y] != size[AXIS_X]) return FILTER;
+  if (size[AXIS_X] == 3 && size[AXIS_Z] <= 3) return size[AXIS_Z] == 1 ? MEDIAN_1X3 : MEDIAN_3X3;
+  return size[AXIS_X] == 5 && size[AXIS_Z] == 1 ? MEDIAN_1X5 : FILTER;
+}
+
+double airy_image_gpu_window_instructions(const airy_image_window *window, airy_sample type) {
+  double taps = (double)window->taps;
+  if (only_axis(window) >= 0) return 70 + 2.5 * taps;
+  if (kernel_for(window) != FILTER) return 20 * taps;
+  return 500 + 20 * taps * (window->how == IMAGE_MEDIAN ? image_bits(type) : 1);
+}
+
+// A pass repeats the input's edge only along its own axis.
+static bool covers_across(const airy_view *in, const airy_view *out, int axis) {
+  for (int a = 0; a < 3; a++)
+    if (a != axis &&
+        (in->box.at[a] > out->box.at[a] || airy_box_end(&in->box, a) < airy_box_end(&out->box, a)))
+      return false;
+  return true;
+}
+
+static int run_pass(airy_image_worker *w, const airy_view *in, const airy_image_window *window,
+                    const airy_view *out, airy_err *err) {
+  static const int orders[3][3] = {[AXIS_Z] = {AXIS_Z, AXIS_X, AXIS_Y},
+                                   [AXIS_Y] = {AXIS_Y, AXIS_X, AXIS_Z},
+                                   [AXIS_X] = {AXIS_X, AXIS_Y, AXIS_Z}};
+  int axis = only_axis(window);
+  image_pass p = {.in_first = describe(in).first,
+                  .in_length = in->box.size[axis],
+                  .in_type = in->type,
+                  .out_first = describe(out).first,
+                  .out_type = out->type,
+                  .how = window->how,
+                  .taps = window->size[axis],
+                  .shift = out->box.at[axis] - in->box.at[axis] - window->before[axis],
+                  .divisor = window->divisor};
+  for (int i = 0; i < 3; i++) {
+    int a = orders[axis][i];
+    p.size[i] = out->box.size[a];
+    p.in_stride[i] = a == AXIS_X ? 1 : in->stride[a];
+    p.out_stride[i] = a == AXIS_X ? 1 : out->stride[a];
+    if (i) p.in_first += (out->box.at[a] - in->box.at[a]) * p.in_stride[i];
+  }
+  bool along_rows = axis == AXIS_X;
+  p.groups[0] =
+      airy_div_up(out->box.size[AXIS_X], along_rows ? IMAGE_LANES * IMAGE_OWN : IMAGE_LANES);
+  p.groups[1] = along_rows ? airy_div_up(p.size[1], IMAGE_TEAMS)
+                           : airy_div_up(p.size[0], (int64_t)IMAGE_TEAMS * IMAGE_OWN);
+  return launch(w, kernel_for(window), is_wide(in, out),
+                p.groups[0] * p.groups[1] * p.size[2] * MOST_GROUP,
+                AIRY_ARGS({.buf = &(airy_buf){in->buf.handle}}, AIRY_VALUE(p),
+                          AIRY_BUF(w->device->table), {.buf = &(airy_buf){out->buf.handle}}),
+                err);
+}
+
 static int window(airy_image_worker *w, const airy_view *in, const airy_image_window *window,
                   const airy_view *out, airy_err *err) {
   int rc;
@@ -132,9 +240,18 @@ static int window(airy_image_worker *w, const airy_view *in, const airy_image_wi
   int64_t bytes = window->weights ? airy_sample_bytes(out->type) * airy_voxels(shape.size)
                   : table         ? 4 * shape.size[AXIS_Z] * shape.size[AXIS_Y]
                                   : 0;
-  TRY(find(w, FILTER, is_wide(in, out), &kernel, err));
+  const int64_t *size = out->box.size;
+  int which = kernel_for(window), axis = only_axis(window);
+  if (axis < 0 && which != FILTER)
+    return launch(w, which, is_wide(in, out),
+                  size[AXIS_Z] * airy_div_up(size[AXIS_Y], IMAGE_WALK) * size[AXIS_X],
+                  AIRY_ARGS(VIEW(in), VIEW(out)), err);
   TRY(fit_table(w, bytes, err));
   TRY(airy_gpu_upload(w->worker->stream, w->device->table, table, bytes, err));
+  TRY(find(w, which, is_wide(in, out), &kernel, err));
+  if (axis >= 0 && kernel->group == MOST_GROUP && covers_across(in, out, axis))
+    return run_pass(w, in, window, out, err);
+  TRY(find(w, FILTER, is_wide(in, out), &kernel, err));
   shape_bricks(&shape, (int64_t)kernel->group * IMAGE_PER_ITEM);
   rc = launch(w, FILTER, is_wide(in, out),
               airy_tiles_count(out->box.size, shape.brick) * (int64_t)kernel->group,
@@ -174,15 +291,17 @@ static int multiply(airy_image_worker *w, const airy_view *a, airy_buf b, int64_
 }
 
 static int64_t histogram_items(const airy_view *in) {
-  return airy_round_up(airy_clamp(voxels(in) / 16, 1, MOST_HISTOGRAM_ITEMS), AIRY_GROUP);
+  return airy_round_up(airy_clamp(span_items(in), 1, MOST_HISTOGRAM_ITEMS), AIRY_GROUP);
 }
 
 static int range(airy_image_worker *w, const airy_view *in, double *low_high, airy_err *err) {
   int rc;
-  int64_t items = histogram_items(in);
+  airy_view all = *in;
+  join_rows(&all, 1);
+  int64_t items = histogram_items(&all);
   TRY(fit_table(w, 16 * items, err));
-  TRY(launch(w, RANGE, is_wide(in, in), items, AIRY_ARGS(VIEW(in), AIRY_BUF(w->device->table)),
-             err));
+  TRY(launch(w, RANGE, is_wide(in, in), items,
+             AIRY_ARGS(VIEW(&all), AIRY_INDEX(span_items(&all)), AIRY_BUF(w->device->table)), err));
   TRY(bring_back(w, w->device->table, 16 * items, &w->table, err));
   const double *ranges = (const double *)w->table.at;
   low_high[0] = INFINITY;
@@ -198,10 +317,13 @@ done:
 static int count(airy_image_worker *w, const airy_view *in, const airy_image_bins *bins,
                  const uint32_t **counts, airy_err *err) {
   int rc;
+  airy_view all = *in;
+  join_rows(&all, 1);
   TRY(fit_table(w, 4 * bins->count, err));
   TRY(airy_gpu_zero(w->worker->stream, w->device->table, 4 * bins->count, err));
-  TRY(launch(w, COUNT, is_wide(in, in), histogram_items(in),
-             AIRY_ARGS(VIEW(in), NUMBER(bins->low), NUMBER(bins->span), AIRY_BUF(w->device->table)),
+  TRY(launch(w, COUNT, is_wide(in, in), histogram_items(&all),
+             AIRY_ARGS(VIEW(&all), AIRY_INDEX(span_items(&all)), NUMBER(bins->low),
+                       NUMBER(bins->span), AIRY_BUF(w->device->table)),
              err));
   rc = bring_back(w, w->device->table, 4 * bins->count, &w->table, err);
   *counts = (const uint32_t *)w->table.at;
