@@ -113,7 +113,7 @@ static void add_whole_step(airy_image_phase *phase, const int64_t *box, bool map
   cost->bytes = airy_max(cost->bytes, airy_voxels(box) * (step->other ? 8 : 4));
   cost->spares = step->spares;
   cost->ns = step->halo_ns * (double)airy_voxels(box);
-  if (!step->move_count) return;
+  if (!step->other || !step->move_count) return;
   add_steps(step->moves, step->moves + step->move_count, reach, cost);
   cost->ns += read_ns(step->other, reach, maps, phase);
 }

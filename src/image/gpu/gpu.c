@@ -119,7 +119,7 @@ static void join_rows(airy_view *views, int count) {
   const airy_box box = views->box;
   if (voxels(views) > AIRY_LONGEST_AXIS) return;
   for (int i = 0; i < count; i++)
-    if (!airy_view_is_packed(&views[i]) || memcmp(&views[i].box, &box, sizeof box)) return;
+    if (!airy_view_is_packed(&views[i]) || memcmp(&views[i].box, &box, sizeof box) != 0) return;
   for (int i = 0; i < count; i++) views[i].box = (airy_box){.size = {1, 1, airy_voxels(box.size)}};
 }
 
