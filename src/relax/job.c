@@ -4,9 +4,9 @@
 
 #include "relax/derived.h"
 #include "relax/halo.h"
-#include "relax/hierarchy.h"
 #include "relax/kernels.h"
 #include "relax/layout.h"
+#include "relax/multigrid/hierarchy.h"
 #include "relax/solve.h"
 #include "run/driver.h"
 #include "run/workers.h"

@@ -123,6 +123,7 @@ typedef struct {
   double *inverse; // of the coarsest level's matrix
 
   bool any_fixed;
+  bool matches_leaks;               // see multigrid/leaks.h
   double least_k, most_k, contrast; // the last is their ratio
   double most_result;               // that the output's precision holds
   double link_unit;                 // in F or W/K

@@ -5,6 +5,9 @@
 enum {
   LEAST_SLAB = 16,      // planes, below which 3-D tiles are cut along y too
   SHARED_NODES = 32768, // smaller levels are copied to every rank
+  // Up to here a V-cycle takes at most two iterations more than a W-cycle. At 1,000 it takes
+  // two or three times as many.
+  MOST_MATCHED_CONTRAST = 12,
   // A second visit starts from the first's result, and a pair may reach into the next tile.
   CYCLE_GHOSTS = AIRY_RELAX_HALF_SWEEPS + 2
 };
@@ -110,19 +113,23 @@ void airy_relax_lay_out(airy_relax_job *job) {
   for (int index = 0; index < job->levels; index++) place_tile(job, index);
 }
 
-// A W-cycle. Each coarse correction may overshoot twofold where k varies, and two in a row make the
-// cycle indefinite, so there every level is visited twice. In 3-D the first with a 64th of the
+// Matched leaks allow a V-cycle, which exchanges each level's ghosts once. The first level that is
+// small enough for all ranks to hold is visited twice, which saves an iteration on large grids.
+static void plan_v_cycle(airy_relax_job *job) {
+  for (int index = 1; index < job->levels; index++)
+    job->level[index].visits = index == job->shared_levels && index < job->levels - 1 ? 2 : 1;
+}
+
+// Islands of high k need a W-cycle. Each coarse correction may overshoot twofold, and two in a row
+// make the cycle indefinite, so every level is visited twice. In 3-D the first with a 64th of the
 // nodes gets four, which costs a few per cent and saves up to a quarter of the iterations.
-static void count_visits(airy_relax_job *job, bool uniform) {
-  bool doubles = !uniform && !job->level->flat;
-  for (int index = 1, halvings = 0, in_all = 0; index < job->levels; index++) {
+static void plan_w_cycle(airy_relax_job *job) {
+  bool doubles = !job->level->flat;
+  for (int index = 1, halvings = 0; index < job->levels; index++) {
     airy_relax_level *level = &job->level[index];
     for (int a = 0; a < 3; a++) halvings += (int)level[-1].axis[a].halved;
-    level->visits = halvings > uniform && index < job->levels - 1 ? 2 : 1;
-    if (level->visits == 1) continue;
-    in_all += halvings;
-    halvings = 0;
-    if (doubles && in_all >= 6) {
+    level->visits = index < job->levels - 1 ? 2 : 1;
+    if (level->visits > 1 && doubles && halvings >= 6) {
       level->visits = 4;
       doubles = false;
     }
@@ -130,7 +137,11 @@ static void count_visits(airy_relax_job *job, bool uniform) {
 }
 
 void airy_relax_place_arrays(airy_relax_job *job, bool stored) {
-  count_visits(job, !stored && job->contrast <= 1);
+  job->matches_leaks = job->contrast <= MOST_MATCHED_CONTRAST;
+  if (job->matches_leaks)
+    plan_v_cycle(job);
+  else
+    plan_w_cycle(job);
   job->level->stored = stored;
   job->float_count = 0;
   if (job->estimates)

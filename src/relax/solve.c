@@ -3,9 +3,9 @@
 #include <float.h>
 #include <inttypes.h>
 
-#include "relax/cycle.h"
 #include "relax/derived.h"
 #include "relax/halo.h"
+#include "relax/multigrid/cycle.h"
 #include "relax/surfaces/cuts.h"
 #include "relax/tile.h"
 #include "run/poll.h"

@@ -1,24 +1,41 @@
-#include "relax/hierarchy.h"
+#include "relax/multigrid/hierarchy.h"
 
 #include <omp.h>
 
 #include "relax/cpu/simd/rows.h"
 #include "relax/halo.h"
+#include "relax/multigrid/coarsest.h"
+#include "relax/multigrid/leaks.h"
 #include "relax/surfaces/cuts.h"
 
-// A row's leaks, and then its links along each axis, in the order of x.
-enum { TERMS = AIRY_RELAX_ARRAYS - AIRY_RELAX_LEAK };
+enum {
+  LEAK = AIRY_RELAX_LEAK,
+  LINK = AIRY_RELAX_LINK,
+  DROP = AIRY_RELAX_DROP,
+  SLOPE = AIRY_RELAX_SLOPE
+};
+
+// A row of each array, in the order of x.
 typedef struct {
-  float *term[TERMS];
+  float *of[AIRY_RELAX_ARRAYS];
 } terms;
 
-static bool has_term(const airy_relax_level *level, int term) {
-  return !level->flat || term != 1 + AIRY_RELAX_Y;
+static bool has_array(const airy_relax_level *level, int array) {
+  return !level->flat || array != LINK + AIRY_RELAX_Y;
+}
+
+static bool is_matched(const airy_relax_job *job, const airy_relax_level *level) {
+  return job->matches_leaks && level != job->level;
+}
+
+// The arrays from this one on come from the finer level.
+static int first_term(const airy_relax_job *job, const airy_relax_level *level) {
+  return is_matched(job, level) ? SLOPE : LEAK;
 }
 
 static terms terms_in(float *scratch, const airy_relax_level *level) {
   terms t;
-  for (int i = 0; i < TERMS; i++) t.term[i] = scratch + i * airy_relax_pitch(level);
+  for (int i = 0; i < AIRY_RELAX_ARRAYS; i++) t.of[i] = scratch + i * airy_relax_pitch(level);
   return t;
 }
 
@@ -30,20 +47,22 @@ static float *stored_row(const airy_relax_job *job, const airy_relax_level *leve
 static void load_terms(const airy_relax_job *job, const airy_relax_level *level, airy_relax_row row,
                        terms t) {
   int64_t half = airy_relax_pitch(level) / 2;
-  for (int i = 0; i < TERMS; i++) {
-    const float *from = stored_row(job, level, AIRY_RELAX_LEAK + i, row);
-    if (has_term(level, i)) zip(from, from + half, half, t.term[i]);
+  for (int i = job->matches_leaks ? AIRY_RELAX_WEIGHT : LEAK; i < AIRY_RELAX_ARRAYS; i++) {
+    const float *from = stored_row(job, level, i, row);
+    if (has_array(level, i)) zip(from, from + half, half, t.of[i]);
   }
 }
 
 static void store_terms(const airy_relax_job *job, const airy_relax_level *level,
                         airy_relax_row row, terms t) {
   int64_t half = airy_relax_pitch(level) / 2;
-  for (int i = 0; i < TERMS; i++) {
-    float *to = stored_row(job, level, AIRY_RELAX_LEAK + i, row);
-    if (has_term(level, i)) unzip(t.term[i], half, to, to + half);
+  for (int i = first_term(job, level); i < AIRY_RELAX_ARRAYS; i++) {
+    float *to = stored_row(job, level, i, row);
+    if (has_array(level, i)) unzip(t.of[i], half, to, to + half);
   }
 }
+
+AIRY_INLINE float weight_of(float diagonal) { return diagonal > 0 ? 1 / diagonal : 0; }
 
 AIRY_INLINE void link_nodes(form f, const airy_relax_job *job, airy_relax_row row, terms out,
                             int64_t x, int first, int count) {
@@ -55,14 +74,16 @@ AIRY_INLINE void link_nodes(form f, const airy_relax_job *job, airy_relax_row ro
   for (int i = first; i < first + count; i++) {
     double g[AIRY_RELAX_SIDES];
     links_of(f.stored, f.flat, &s, conductance, resistivity + i, g);
-    float leak = 0;
+    float leak = 0, diagonal = 0;
     AIRY_RELAX_EACH_SIDE(f.flat, side) {
       float link = (float)g[side], own = free[i] ? link : 0,
             kept = free[i + s.step[side]] ? own : 0;
       leak += own - kept;
-      if (side % 2) out.term[1 + side / 2][i] = kept;
+      diagonal += own;
+      if (side % 2) out.of[LINK + side / 2][i] = kept;
     }
-    out.term[0][i] = leak;
+    out.of[LEAK][i] = leak;
+    out.of[AIRY_RELAX_WEIGHT][i] = weight_of(diagonal);
   }
 }
 
@@ -79,9 +100,11 @@ static void link_cut_node(const airy_relax_job *job, airy_relax_row row,
   AIRY_RELAX_EACH_SIDE(job->level->flat, side) {
     float kept = free[step[side]] ? g[side] : 0;
     leak += g[side] - kept;
-    if (side % 2) out.term[1 + side / 2][cut->x] = kept;
+    if (side % 2) out.of[LINK + side / 2][cut->x] = kept;
   }
-  out.term[0][cut->x] = leak;
+  out.of[LEAK][cut->x] = leak;
+  out.of[AIRY_RELAX_WEIGHT][cut->x] =
+      weight_of((float)AIRY_RELAX_DIAGONAL(job->level->flat, cut->g));
 }
 
 static void link_row(const airy_relax_job *job, airy_relax_row row, terms out) {
@@ -100,31 +123,87 @@ static void add_row(const airy_relax_level_axis *axis, const float *fine, float 
     for (int64_t i = 0; i < count; i++) coarse[i] += factor * fine[i];
 }
 
+// Twice the length of the link from a node, in the finest level's spacings. The last cell is narrow
+// unless the finest nodes fill it, and on a periodic axis it leads to the first.
+static float link_length(const airy_relax_job *job, const airy_relax_level *level, int a,
+                         int64_t i) {
+  const airy_relax_level_axis *axis = &level->axis[a], *finest = &job->level->axis[a];
+  int64_t width = (int64_t)(axis->spacing / finest->spacing);
+  return (float)(width + (i < axis->nodes - 2 ? width : finest->nodes - (axis->nodes - 1) * width));
+}
+
+// The factor on that link when it becomes its parent's.
+static float weakening(const airy_relax_job *job, const airy_relax_level *level, int a, int64_t i) {
+  if (!level->axis[a].halved) return 1;
+  if (!job->matches_leaks) return 0.5F;
+  return link_length(job, level, a, i) / link_length(job, level + 1, a, i / 2);
+}
+
+static void add_links_along_x(const airy_relax_job *job, const airy_relax_level *level,
+                              const float *fine, float *coarse) {
+  int64_t pairs = level[1].axis[AIRY_RELAX_X].nodes;
+  for (int64_t pair = 0; pair < pairs - 2; pair++) coarse[pair] += fine[2 * pair + 1] / 2;
+  for (int64_t pair = pairs - 2; pair < pairs; pair++) {
+    int64_t x = airy_min(2 * pair + 1, level->axis[AIRY_RELAX_X].nodes - 1);
+    coarse[pair] += fine[x] * weakening(job, level, AIRY_RELAX_X, x);
+  }
+}
+
 // A link counts if it leaves its node's pair for another one. It is halved if its axis was, but a
 // leak is not, so that thin plates and points survive on all levels.
-static void gather_row(const airy_relax_level *level, airy_relax_row row, terms fine,
-                       terms coarse) {
+static void gather_row(const airy_relax_job *job, const airy_relax_level *level, airy_relax_row row,
+                       terms fine, terms coarse) {
   const airy_relax_level_axis *along = &level->axis[AIRY_RELAX_X];
-  add_row(along, fine.term[0], 1, coarse.term[0]);
+  add_row(along, fine.of[LEAK], 1, coarse.of[LEAK]);
   for (int a = AIRY_RELAX_X; a <= AIRY_RELAX_Z; a++) {
     const airy_relax_level_axis *axis = &level->axis[a];
     int64_t i = a == AIRY_RELAX_Y ? row.y : row.z, pairs = level[1].axis[a].nodes;
     if (pairs == 1) continue;
-    if (a == AIRY_RELAX_X && axis->halved) {
-      for (int64_t pair = 0; pair < pairs; pair++)
-        coarse.term[1][pair] += fine.term[1][airy_min(2 * pair + 1, axis->nodes - 1)] / 2;
-    } else if (!axis->halved || i % 2 || i == axis->nodes - 1) {
-      add_row(along, fine.term[1 + a], axis->halved ? 0.5F : 1, coarse.term[1 + a]);
-    }
+    if (a == AIRY_RELAX_X && axis->halved)
+      add_links_along_x(job, level, fine.of[LINK], coarse.of[LINK]);
+    else if (!axis->halved || i % 2 || i == axis->nodes - 1)
+      add_row(along, fine.of[LINK + a], weakening(job, level, a, i), coarse.of[LINK + a]);
   }
+}
+
+// Turns a row's weights into drops, and its leaks into what they then carry.
+static void find_drops(const airy_relax_level *level, terms t) {
+  int64_t length = level->axis[AIRY_RELAX_X].nodes;
+  INDEPENDENT
+  for (int64_t x = 0; x < length; x++) {
+    float weight = t.of[AIRY_RELAX_WEIGHT][x], drop = t.of[LEAK][x] * weight, value = 1 - drop;
+    t.of[DROP][x] = weight > 0 ? drop : 1;
+    t.of[LEAK][x] *= value > 0 ? value : 0;
+  }
+  t.of[DROP][length] = t.of[DROP][length - 1]; // a lone last node is its own mate
+}
+
+// -1 for the first of a pair, 1 for the second, and 0 for a node that is alone.
+static float side_in_pair(const airy_relax_level_axis *axis, int64_t i) {
+  if (!axis->halved) return 0;
+  return i % 2 ? 1 : i == axis->nodes - 1 ? 0 : -1;
+}
+
+static void gather_drops(const airy_relax_level *level, airy_relax_row row, const float *drop,
+                         terms coarse) {
+  int64_t halved = level->axis[AIRY_RELAX_X].halved, count = level[1].axis[AIRY_RELAX_X].nodes;
+  float y = side_in_pair(&level->axis[AIRY_RELAX_Y], row.y);
+  float z = side_in_pair(&level->axis[AIRY_RELAX_Z], row.z);
+  float share = (halved ? 0.5F : 1) * (y ? 0.5F : 1) * (z ? 0.5F : 1);
+  add_row(level->axis, drop, share, coarse.of[DROP]);
+  if (y) add_row(level->axis, drop, y * share, coarse.of[SLOPE + AIRY_RELAX_Y]);
+  if (z) add_row(level->axis, drop, z * share, coarse.of[SLOPE + AIRY_RELAX_Z]);
+  if (halved)
+    for (int64_t i = 0; i < count; i++)
+      coarse.of[SLOPE + AIRY_RELAX_X][i] += share * (drop[2 * i + 1] - drop[2 * i]);
 }
 
 static void coarsen_row(const airy_relax_job *job, const airy_relax_level *level,
                         airy_relax_row parent, float *scratch) {
   const airy_relax_level_axis *y = &level->axis[AIRY_RELAX_Y], *z = &level->axis[AIRY_RELAX_Z];
   terms fine = terms_in(scratch, level),
-        coarse = terms_in(scratch + TERMS * airy_relax_pitch(level), level + 1);
-  memset(coarse.term[0], 0, TERMS * airy_relax_pitch(level + 1) * sizeof *scratch);
+        coarse = terms_in(scratch + AIRY_RELAX_ARRAYS * airy_relax_pitch(level), level + 1);
+  memset(coarse.of[0], 0, AIRY_RELAX_ARRAYS * airy_relax_pitch(level + 1) * sizeof *scratch);
   airy_relax_row row;
   for (row.z = parent.z << z->halved; row.z < airy_min((parent.z + 1) << z->halved, z->nodes);
        row.z++)
@@ -134,7 +213,11 @@ static void coarsen_row(const airy_relax_job *job, const airy_relax_level *level
         load_terms(job, level, row, fine);
       else
         link_row(job, row, fine);
-      gather_row(level, row, fine, coarse);
+      if (job->matches_leaks) {
+        find_drops(level, fine);
+        gather_drops(level, row, fine.of[DROP], coarse);
+      }
+      gather_row(job, level, row, fine, coarse);
     }
   store_terms(job, level + 1, parent, coarse);
 }
@@ -154,81 +237,37 @@ static void weigh_nodes(const airy_relax_job *job, const airy_relax_level *level
     float diagonal = leak[i] + (link[0][i + step[0]] + link[0][i]) +
                      (link[2][i + step[4]] + link[2][i]) +
                      solid * (link[1][i + step[2]] + link[1][i]);
-    weight[i] = diagonal > 0 ? 1 / diagonal : 0;
+    weight[i] = weight_of(diagonal);
+  }
+}
+
+typedef void node_pass(const airy_relax_job *job, const airy_relax_level *level, airy_relax_row row,
+                       int64_t x, int64_t count);
+
+// On a periodic x, the ends of a row have other steps than its middle.
+static void pass_over(const airy_relax_job *job, const airy_relax_level *level, node_pass *pass) {
+  airy_relax_box tile = airy_relax_tile(level);
+  int64_t last = level->axis[AIRY_RELAX_X].nodes - 1;
+#pragma omp parallel for num_threads(job->threads)
+  for (int64_t i = 0; i < airy_relax_box_rows(&tile); i++) {
+    airy_relax_row row = airy_relax_box_row(&tile, i);
+    pass(job, level, row, 0, 1);
+    for (int64_t x = 1; x < airy_min(last, 3); x++) pass(job, level, row, x, (last - x + 1) / 2);
+    if (last) pass(job, level, row, last, 1);
   }
 }
 
 // Collective.
 static void complete_level(airy_relax_job *job, int index) {
   const airy_relax_level *level = &job->level[index];
-  airy_relax_box tile = airy_relax_tile(level);
-  int64_t length = level->axis[AIRY_RELAX_X].nodes;
-  for (int term = 0; term < TERMS; term++)
-    if (has_term(level, term)) airy_relax_complete(job, index, AIRY_RELAX_LEAK + term, false);
-#pragma omp parallel for num_threads(job->threads)
-  for (int64_t i = 0; i < airy_relax_box_rows(&tile); i++)
-    for (int64_t x = 0; x < airy_min(length, 3); x++)
-      weigh_nodes(job, level, airy_relax_box_row(&tile, i), x, x ? (length - x + 1) / 2 : 1);
+  for (int array = first_term(job, level); array < AIRY_RELAX_ARRAYS; array++)
+    if (has_array(level, array)) airy_relax_complete(job, index, array, false);
+  if (is_matched(job, level)) {
+    pass_over(job, level, airy_relax_match_leaks);
+    airy_relax_complete(job, index, LEAK, false);
+  }
+  pass_over(job, level, weigh_nodes);
   airy_relax_complete(job, index, AIRY_RELAX_WEIGHT, false);
-}
-
-typedef struct {
-  int64_t count;
-  double link[AIRY_RELAX_DIRECT_NODES][AIRY_RELAX_DIRECT_NODES], leak[AIRY_RELAX_DIRECT_NODES];
-  double pivot[AIRY_RELAX_DIRECT_NODES];
-} network;
-
-static void read_network(const airy_relax_job *job, const airy_relax_level *level, network *n) {
-  airy_relax_box box = airy_relax_tile(level);
-  int64_t length = level->axis[AIRY_RELAX_X].nodes;
-  n->count = airy_relax_box_nodes(&box);
-  for (int64_t i = 0; i < n->count; i++) {
-    airy_relax_row row = airy_relax_box_row(&box, i / length);
-    const float *floats = job->floats + airy_relax_slot(level, i % length, row.y, row.z);
-    n->leak[i] = floats[level->at[AIRY_RELAX_LEAK]];
-    for (int a = 0; a < 3; a++) {
-      int64_t next[3] = {i % length, row.y, row.z};
-      next[a] = (next[a] + 1) % level->axis[a].nodes;
-      int64_t j =
-          airy_relax_index(level, next[AIRY_RELAX_Y], next[AIRY_RELAX_Z]) + next[AIRY_RELAX_X];
-      if (j != i) n->link[j][i] = n->link[i][j] += floats[level->at[AIRY_RELAX_LINK + a]];
-    }
-  }
-}
-
-// Cholesky's elimination, on links and leaks. It never subtracts, so a null pivot is exactly zero.
-static void eliminate(network *n) {
-  for (int64_t k = 0; k < n->count; k++) {
-    n->pivot[k] = n->leak[k];
-    for (int64_t j = k + 1; j < n->count; j++) n->pivot[k] += n->link[k][j];
-    if (n->pivot[k] > 0)
-      for (int64_t i = k + 1; i < n->count; i++) {
-        double share = n->link[k][i] / n->pivot[k];
-        n->leak[i] += share * n->leak[k];
-        for (int64_t j = i + 1; j < n->count; j++) n->link[i][j] += share * n->link[k][j];
-      }
-  }
-}
-
-static void solve_network(const network *n, double *values) {
-  for (int64_t k = 0; k < n->count; k++)
-    if (n->pivot[k] > 0)
-      for (int64_t i = k + 1; i < n->count; i++)
-        values[i] += n->link[k][i] / n->pivot[k] * values[k];
-  for (int64_t k = n->count - 1; k >= 0; k--) {
-    for (int64_t j = k + 1; j < n->count; j++) values[k] += n->link[k][j] * values[j];
-    values[k] = n->pivot[k] > 0 ? values[k] / n->pivot[k] : 0;
-  }
-}
-
-static void invert_coarsest(airy_relax_job *job) {
-  network n = {0};
-  read_network(job, &job->level[job->levels - 1], &n);
-  eliminate(&n);
-  for (int64_t i = 0; i < n.count; i++) {
-    job->inverse[i * n.count + i] = 1;
-    solve_network(&n, job->inverse + i * n.count);
-  }
 }
 
 // Widens a span by a row's resistivities at free nodes.
@@ -268,7 +307,7 @@ static void find_even_rows(airy_relax_job *job) {
 int airy_relax_build_levels(airy_relax_job *job, airy_err *err) {
   int rc;
   airy_pool pool = {0};
-  int64_t room = INT64_C(2) * TERMS * airy_relax_pitch(job->level);
+  int64_t room = INT64_C(2) * AIRY_RELAX_ARRAYS * airy_relax_pitch(job->level);
   float *scratch = airy_pool_alloc(&pool, job->threads * room, sizeof *scratch);
   TRY(airy_agree(job->comm, scratch ? AIRY_OK : OUT_OF_MEMORY, err));
   if (job->level->stored) {
@@ -291,7 +330,7 @@ int airy_relax_build_levels(airy_relax_job *job, airy_err *err) {
                   scratch + omp_get_thread_num() * room);
     complete_level(job, index);
   }
-  invert_coarsest(job);
+  airy_relax_invert_coarsest(job);
 done:
   airy_pool_free(&pool);
   return rc;

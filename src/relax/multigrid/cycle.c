@@ -1,4 +1,4 @@
-#include "relax/cycle.h"
+#include "relax/multigrid/cycle.h"
 
 #include "relax/halo.h"
 
