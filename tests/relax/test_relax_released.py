@@ -49,7 +49,7 @@ def test_a_changed_job_is_refused_by_name_and_left_alone(name, monkeypatch):
         take_finished_output()
 
 
-@pytest.mark.parametrize("name", ["boxes", "period", "cells", "array"])
+@pytest.mark.parametrize("name", ["boxes", "period", "filled", "array"])
 def test_an_unchanged_job_goes_on(name, monkeypatch):
     words = unpack(f"same_{name}", monkeypatch)
     airy(*words, "--resume", "--report", "report.json")

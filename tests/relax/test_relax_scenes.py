@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from conftest import error
+from conftest import error, report
 from plain_relax import range_error, relax
 from scenes import ON_CPU, box, electrode, seeds, solve, sphere, write_scene
 
@@ -49,6 +49,50 @@ def test_layers_are_exact_wherever_they_lie_and_however_thin(seed):
     place = np.indices(nodes[::-1])[-1 - axis] * spacing[axis]
     u = np.interp(np.interp(place, faces, depth), depth[[0, 3, 4, 7]], volts[[0, 1, 1, 2]])
     assert np.abs(found["potential"] - u).max() < 1e-7 * np.ptp(volts)
+
+
+@pytest.mark.parametrize("seed", seeds(9, 0))
+def test_layers_along_the_flow_are_exact_too(seed):
+    """Bars in 3-D, and tubes about an axis."""
+    rng = np.random.default_rng(seed)
+    rings, dimensions = seed % 3 == 2, 2 if seed % 3 else 3
+    low = np.c_[[-FAR] * 3, rng.uniform(0, 1, (3, dimensions - 1)) + np.c_[[0, 3, 6]]]
+    high = np.c_[[FAR] * 3, low[:, 1:] + 10 ** rng.uniform(-2, 0.3, (3, dimensions - 1))]
+    high[:, 2:] = low[:, 2:] + 1.7  # or a bar might meet no link
+    k, (near, far) = 10 ** rng.uniform(-3, 3, 3), rng.uniform([0, 5], [2, 7])
+    write_scene(
+        [8, 10, 10][:dimensions],
+        [
+            electrode("hot", 1, layer(dimensions, 0, -1, near)),
+            electrode("cold", 0, layer(dimensions, 0, far, FAR)),
+        ],
+        [{"coefficient": k[i]} | box(low[i], high[i]) for i in range(3)],
+        coordinates="cylindrical" if rings else "cartesian",
+    )
+    areas = np.pi * (high**2 - low**2)[:, 1] if rings else np.prod((high - low)[:, 1:], axis=1)
+    whole = np.pi * 81 if rings else 9 ** (dimensions - 1)
+    flow = solve(seed, "in.yaml", "--tolerance", 1e-8)["charge"][0]
+    assert flow == pytest.approx((whole + areas @ (k - 1)) / (far - near), 1e-6)
+
+
+@on_cpu
+@pytest.mark.parametrize("k", [1e-3, 10, 1e4])
+@pytest.mark.parametrize("dimensions", [2, 3])
+def test_a_round_material_has_its_size_and_costs_few_iterations(dimensions, k):
+    """With its mirror images it is a lattice, whose conductivity Rayleigh found in 1892."""
+    if dimensions == 2:
+        share, t = np.pi / 16, (k + 1) / (k - 1)
+        exact = 1 + 2 * share / (t - share - 0.3058 * share**4 / t)
+    else:
+        share, t = np.pi / 48, (k + 2) / (k - 1)
+        exact = 1 + 3 * share / (t - share - 1.305 * share ** (10 / 3) * (k - 1) / (k + 4 / 3))
+    plates = [electrode(f"at {x}", x / 41, layer(dimensions, 0, x, x)) for x in (41, 0)]
+    ball = {"coefficient": k} | sphere([20.5] * dimensions, 10.25)
+    found = relax(write_scene([42] * dimensions, plates, [ball]), "--report", "report.json")
+    assert found["charge"][0] / 41 ** (dimensions - 2) == pytest.approx(
+        exact, 2e-3 if k > 1 else 2e-2
+    )
+    assert report()["iterations"] <= 11
 
 
 def between_circles(a, b, apart):

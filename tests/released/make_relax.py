@@ -48,7 +48,7 @@ JOBS = {
     "same_period": lambda: scene(
         [box([0, 2], [14, 3])], [{"point": [4.3, 8]}], edges={"x": "periodic", "y": "neumann"}
     ),
-    "same_cells": lambda: scene([BLOCK], materials=[{"coefficient": 3} | box([8.5, 0], [14, 11])]),
+    "same_filled": lambda: scene([BLOCK], materials=[{"coefficient": 3} | box([0, 0], [14, 11])]),
     "same_array": lambda: array("--edges", "neumann", "--spacing", "0.5,2"),
 }
 

@@ -47,7 +47,7 @@ typedef struct {
   const char *options[4][2];
 } example;
 
-enum { MOST_BYTES = 496 * 4 * 11 * 4 * 16 };
+enum { MOST_BYTES = 496 * 4 * 11 * 2 * 16 };
 
 static const example examples[] = {
     {&airy_vis_command, "vis/obsparam.yaml", NULL, "test_faults.uvh5", "Data/visdata", 2 << 20,
@@ -56,6 +56,7 @@ static const example examples[] = {
      "entry/results/intensity", 0, 3000},
     {&airy_optics_command, "optics/telescope.yaml", NULL, "test_faults.h5", "det_samp", 0, 5625},
     {&airy_relax_command, "relax/plates.txt", NULL, "test_faults.h5", "potential", 0, 1025},
+    {&airy_relax_command, "relax/heat_sink.yaml", NULL, "test_faults.h5", "potential", 0, 16281},
     {&airy_image_command,
      "image/nuclei.tif",
      NULL,

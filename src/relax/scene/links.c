@@ -213,7 +213,7 @@ done:
 static int search(cutter *c, airy_err *err) {
   const airy_relax_job *job = c->job;
   airy_relax_walk walk = {
-      .geometry = c->geometry, .before = 0.5, .after = 1, .visit = cut_node, .self = c};
+      .geometry = c->geometry, .before = 1, .after = 1, .visit = cut_node, .self = c};
   airy_relax_box box = c->cut_box; // and the links that lead into it
   memcpy(box.first, airy_relax_with_ghosts(job->level, 0).first, sizeof box.first);
   for (int i = 0; i < job->threads; i++)

@@ -60,12 +60,12 @@ static int share_cell(void *self, airy_relax_walker *walker, const airy_relax_se
   for (int side = 0; cut && side < AIRY_RELAX_SIDES; side++) {
     if (!cut->wall[side]) continue;
     airy_relax_bounds slab = cut_slab(&cell, node, side, cut->share[side]);
-    airy_relax_integrals sums = airy_relax_integrate(walker, parts, &slab, AIRY_RELAX_X);
-    whole += sums.whole;
+    airy_relax_integrals sums = airy_relax_integrate(walker, parts, &slab);
+    whole += sums.volume;
     beside[side] = sums.source;
   }
-  airy_relax_integrals own = airy_relax_integrate(walker, parts, &cell, AIRY_RELAX_X);
-  whole += own.whole;
+  airy_relax_integrals own = airy_relax_integrate(walker, parts, &cell);
+  whole += own.volume;
   if (!(whole > 0)) return AIRY_OK; // the grid lies so far out that rounding leaves it no cells
 
   double volume = airy_relax_cell_links_double(job->level, node[0], node[1], node[2], g);

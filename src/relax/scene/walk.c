@@ -7,6 +7,22 @@
 
 enum { PIECE_SIDE = 32, FEW_ROWS = 8 };
 
+void *airy_relax_walker_room(airy_relax_walker *walker, airy_buffer *buffer, int64_t count,
+                             int64_t size) {
+  airy_err err;
+  if (count * size > buffer->bytes && airy_buffer_fit(buffer, 2 * count * size, &err))
+    walker->failed = true;
+  return count && !walker->failed ? buffer->at : NULL;
+}
+
+static int close_walker(airy_relax_walker *walker, airy_err *err) {
+  airy_buffer_free(&walker->strips);
+  airy_buffer_free(&walker->lines);
+  int traced = airy_relax_tracer_close(&walker->tracer, err);
+  int sampled = airy_relax_tracer_close(&walker->sampler, err);
+  return traced || sampled || walker->failed ? OUT_OF_MEMORY : AIRY_OK;
+}
+
 static int longest_side(const airy_relax_box *box, int first_axis) {
   int longest = AIRY_RELAX_Z;
   for (int a = first_axis; a < AIRY_RELAX_Z; a++)
@@ -60,9 +76,8 @@ static int walk_share(const airy_relax_walk *walk, const airy_relax_pieces *piec
     airy_relax_box box = airy_relax_pieces_at(pieces, i);
     if (!rc) rc = descend(walk, &walker, &walk->geometry->all, &box, room, err);
   }
-  int traced = airy_relax_tracer_close(&walker.tracer, err);
-  int sampled = airy_relax_tracer_close(&walker.sampler, err);
-  return traced || sampled ? AIRY_ERUN : rc;
+  int closed = close_walker(&walker, err);
+  return closed ? closed : rc;
 }
 
 int airy_relax_walk_box(const airy_relax_walk *walk, const airy_relax_job *job, airy_relax_box box,
@@ -74,7 +89,7 @@ int airy_relax_walk_box(const airy_relax_walk *walk, const airy_relax_job *job, 
   airy_relax_pieces pieces =
       airy_relax_box_cut(box, (int64_t[]){INT64_MAX, PIECE_SIDE, PIECE_SIDE});
   int64_t places = airy_round_up(parts * most_selections(&pieces), 16),
-          break_count = airy_round_up(4 * parts + 4, 16); // so that threads share no cache line
+          break_count = airy_round_up(2 * parts + 2, 16); // so that threads share no cache line
   double *breaks;
   ALLOC(&pool, breaks, job->threads * break_count);
   const airy_relax_part **room =

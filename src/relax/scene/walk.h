@@ -9,8 +9,14 @@ typedef struct {
   int thread;
   airy_relax_tracer tracer, sampler; // the second is for means
   const airy_relax_part **spare;     // for a selection from the visitor's
-  double *breaks; // for twice the bounds of all parts along an axis, and two more each
+  double *breaks;                    // for the bounds of all parts along an axis, and two more
+  airy_buffer strips, lines;         // for means
+  bool failed;                       // memory ran short for those
 } airy_relax_walker;
+
+// Makes one of its buffers hold so many items. NULL if there are none, or if memory is short.
+void *airy_relax_walker_room(airy_relax_walker *walker, airy_buffer *buffer, int64_t count,
+                             int64_t size);
 
 typedef struct {
   const airy_relax_geometry *geometry;
