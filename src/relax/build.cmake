@@ -12,4 +12,5 @@ airy_relax_kernels(relax_cycle src/relax/cpu/simd/cycle.c)
 airy_relax_kernels(relax_sweeps_double src/relax/cpu/simd/sweeps.c REAL=double)
 airy_relax_kernels(relax_sweeps_float src/relax/cpu/simd/sweeps.c REAL=float)
 airy_gpu_program(common airy_relax_program
-  gpu/kernels/relax/shared.h gpu/kernels/relax/ops.h gpu/kernels/relax/relax.cl)
+  gpu/kernels/relax/shared.h gpu/kernels/relax/ops.h gpu/kernels/relax/columns.cl
+  gpu/kernels/relax/cycle.cl gpu/kernels/relax/potential.cl)

@@ -1,11 +1,13 @@
 #include "relax/derived.h"
 
 #include <omp.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 #include "core/lock.h"
 #include "io/file.h"
 #include "num/finite.h"
+#include "relax/halo.h"
 #include "relax/surfaces/cuts.h"
 #include "relax/tile.h"
 
@@ -105,6 +107,41 @@ int airy_relax_find_charges(const airy_relax_job *job, double *charges, airy_err
     if (job->wall_sources) charges[e] -= job->wall_sources[e + 1];
   }
   rc = check_range(job, "charge", charges, job->electrodes, err);
+done:
+  airy_pool_free(&pool);
+  return rc;
+}
+
+enum { CHARGED_RUN = 8, MOST_CHARGED_SHARE = 8 }; // a cache line of nodes, and one run in so many
+
+// The runs that hold a free node beside one of the row's electrodes or walls.
+static void mark_charged_runs(const airy_relax_job *job, airy_relax_row row, atomic_bool *marks) {
+  int64_t at = airy_relax_node(job->level, 0, row.y, row.z), length = job->grid.nodes[0];
+  int64_t inner_step[AIRY_RELAX_SIDES], step[AIRY_RELAX_SIDES];
+  double g[AIRY_RELAX_SIDES];
+  airy_relax_steps(job->level, 1, row.y, row.z, inner_step);
+  EACH_FIXED(job->free + at, length, x) {
+    if (!job->electrode[at + x] || is_buried(job, at, x, inner_step)) continue;
+    node_links(job, x, row, step, g);
+    for (int side = 0; side < AIRY_RELAX_SIDES; side++)
+      if (g[side] > 0) marks[(at + x + step[side]) / CHARGED_RUN] = true;
+  }
+  EACH_CUT_NODE(job, at, cut) marks[(at + cut->x) / CHARGED_RUN] = true;
+}
+
+int airy_relax_list_charged_nodes(airy_relax_job *job, airy_err *err) {
+  int rc;
+  airy_pool pool = {0};
+  atomic_bool *marks;
+  int64_t runs = job->level->size / CHARGED_RUN, marked = 0;
+  ALLOC(&pool, marks, runs);
+  { EACH_TILE_ROW(job, ) mark_charged_runs(job, airy_relax_box_row(&tile, index), marks); }
+  for (int64_t run = 0; run < runs; run++) marked += marks[run];
+  if (marked > runs / MOST_CHARGED_SHARE) goto done;
+  for (int64_t run = 0; run < runs; run++)
+    if (marks[run]) TRY(airy_relax_add_run(job, &job->charged, run * CHARGED_RUN, err));
+  job->charged.length = CHARGED_RUN;
+  job->packed_bytes = airy_max(job->packed_bytes, marked * CHARGED_RUN * (int64_t)sizeof(double));
 done:
   airy_pool_free(&pool);
   return rc;

@@ -13,6 +13,9 @@ bool airy_relax_field_meets_edge(const airy_relax_job *job);
 int airy_relax_find_charges(const airy_relax_job *job, double *charges, airy_err *err);
 int airy_relax_find_capacitance(airy_relax_job *job, airy_err *err); // from the scratch file
 
+// Fills in job->charged, unless that would be much of the tile.
+int airy_relax_list_charged_nodes(airy_relax_job *job, airy_err *err);
+
 int64_t airy_relax_capacitance_bytes(const airy_relax_job *job);
 
 // A row of the basis of an electrode, counted from 0, from the open scratch file.

@@ -3,6 +3,7 @@
 #include <float.h>
 
 #include "relax/derived.h"
+#include "relax/gpu/cost.h"
 #include "relax/halo.h"
 #include "relax/kernels.h"
 #include "relax/layout.h"
@@ -73,36 +74,43 @@ done:
   return rc;
 }
 
+// Jacobi needs about n^2 sweeps, and SOR 4 n.
+static double expected_iterations(const airy_relax_job *job) {
+  if (job->goal.iterations) return (double)job->goal.iterations;
+  if (job->goal.method == AIRY_MULTIGRID) return job->matches_leaks ? 8 : 13;
+  double side = pow((double)airy_relax_nodes(job->level), 1. / job->grid.dimensions);
+  return (job->goal.method == AIRY_SOR ? 4 : 2.5 * side) * side;
+}
+
+// On one core of Zen 5.
+static double iteration_node_s(const airy_relax_job *job) {
+  if (job->goal.method == AIRY_MULTIGRID) return job->matches_leaks ? 5e-9 : 9e-9;
+  return job->goal.method == AIRY_SOR ? 5e-10 : 2e-10;
+}
+
 // The tile counts as working memory until it is loaded, and from then on as input.
 static int adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err) {
   const airy_relax_job *job = self;
-  (void)err;
   int64_t bytes = 0, nodes = airy_relax_nodes(job->level),
           solutions = 1 + (job->bases ? job->electrodes : 0);
   for (int buffer = 0; buffer < AIRY_RELAX_BUFFERS; buffer++)
     bytes = airy_times(bytes + airy_relax_bytes(job, (airy_relax_buffer)buffer), 1);
-  // Nanoseconds a node on one core. Jacobi needs about n^2 sweeps, and SOR 4 n.
-  double side = pow((double)nodes, 1. / job->grid.dimensions),
-         exactly = (double)job->goal.iterations;
-  double each_ns = job->goal.method == AIRY_MULTIGRID ? 4 * (exactly ? exactly : 10)
-                   : exactly                          ? 0.2 * exactly
-                             : (job->goal.method == AIRY_SOR ? 2 : 0.5 * side) * side;
-  *plan = (airy_plan){
-      .together = true,
-      .units = solutions + job->capacitance,
-      .pieces = 1,
-      .units_per_input = 1,
-      .worker_bytes = bytes - job->loaded_bytes +
-                      (job->electrode && !job->loaded_bytes ? 2 * job->level->size : 0),
-      .scratch_bytes = job->keeps_bases ? airy_times(nodes, 8 * job->electrodes) : 0,
-      .seconds = 1e-9 * each_ns * (double)nodes * (double)solutions / (ctx->device.gpu ? 50 : 1)};
+  double iterations = expected_iterations(job);
+  double core_seconds = iteration_node_s(job) * iterations * (double)nodes * (double)solutions;
+  double gpu_seconds = airy_relax_gpu_seconds(job, (double)solutions, iterations);
+  *plan =
+      (airy_plan){.together = true,
+                  .units = solutions + job->capacitance,
+                  .pieces = 1,
+                  .units_per_input = 1,
+                  .worker_bytes = bytes - job->loaded_bytes +
+                                  (job->electrode && !job->loaded_bytes ? 2 * job->level->size : 0),
+                  .scratch_bytes = job->keeps_bases ? airy_times(nodes, 8 * job->electrodes) : 0,
+                  .seconds = ctx->device.gpu ? gpu_seconds : core_seconds,
+                  .gpu_seconds = gpu_seconds};
   if (job->capacitance) plan->worker_bytes += airy_relax_capacitance_bytes(job);
-  if (ctx->device.gpu) {
-    plan->device_bytes = bytes;
-    airy_relax_gpu_note_buffers(job, plan);
-  } else {
-    plan->worker_bytes += airy_times(job->threads, airy_relax_cpu_scratch_bytes(job));
-  }
+  if (ctx->device.gpu) return airy_relax_gpu_plan_buffers(job, plan, err);
+  plan->worker_bytes += airy_times(job->threads, airy_relax_cpu_scratch_bytes(job));
   return AIRY_OK;
 }
 
@@ -155,6 +163,8 @@ void airy_relax_job_count_loaded(airy_relax_job *job) {
 
 void airy_relax_job_clear(airy_relax_job *job) {
   airy_worker_clear(&job->worker);
+  airy_buffer_free(&job->run_starts);
+  airy_buffer_free(&job->messages);
   airy_pool_free(&job->resistivity_pool);
   airy_pool_free(&job->pool);
 }
@@ -167,6 +177,13 @@ int airy_relax_device_failure(airy_relax_job *job, airy_err *err) {
   int rc = airy_agree(job->comm, job->rc, &job->err);
   if (rc) *err = job->err;
   return rc;
+}
+
+bool airy_relax_has_equal_links(const airy_relax_job *job) {
+  const airy_relax_level_axis *axis = job->level->axis;
+  return !job->resistivity && !job->cuts.any_nodes && !job->grid.cylindrical &&
+         axis[AIRY_RELAX_X].spacing == 1 && axis[AIRY_RELAX_Y].spacing == 1 &&
+         axis[AIRY_RELAX_Z].spacing == 1;
 }
 
 static double *row_of(const void *self, int64_t index, int64_t *global_index) {
@@ -191,6 +208,7 @@ static int allocate_levels(airy_relax_job *job, airy_err *err) {
   ALLOC(&job->pool, job->floats, job->float_count);
   if (job->resistivity) ALLOC(&job->pool, job->even_rows, airy_relax_stored_rows(job->level));
   ALLOC(&job->pool, job->inverse, airy_relax_bytes(job, AIRY_RELAX_INVERSE) / 8);
+  if (job->charges && job->worker.stream) TRY(airy_relax_list_charged_nodes(job, err));
 done:
   return rc;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/base.h"
+#include "core/buffer.h"
 #include "gpu/kernels/prelude.h"
 #include "gpu/kernels/relax/shared.h"
 #include "num/exact_sum.h"
@@ -37,17 +38,39 @@ enum {
   AIRY_RELAX_STAGE_CAPACITANCE
 };
 
-// Consecutive layers of one axis that go to or come from a rank.
+// Stretches of an array, of one length. Their starts follow each other in job->run_starts.
+typedef struct {
+  int64_t first, count;
+  int64_t length; // in elements, as the starts are
+} airy_relax_runs;
+
+// What an exchange of ghosts is for.
+typedef enum {
+  AIRY_RELAX_HALO_NODES,    // all, of an array in the order of x
+  AIRY_RELAX_HALO_TERMS,    // all, of a level's links, leaks or weights
+  AIRY_RELAX_HALO_RESIDUAL, // for both ways of a visit
+  AIRY_RELAX_HALO_SMOOTHED, // the way down's result, for the way up
+  AIRY_RELAX_HALO_REVISIT,  // the way up's result, for the next visit
+  AIRY_RELAX_HALO_RESULT,   // or for the finer level, or for conjugate gradients
+  AIRY_RELAX_HALO_KINDS
+} airy_relax_halo_kind;
+
 typedef struct {
   int rank;
   bool sends;
-  int64_t first, count;
-} airy_relax_halo_part;
+  int64_t runs;
+} airy_relax_message;
+
+// Along one axis. Its messages follow each other in job->messages, with those that it sends first.
+typedef struct {
+  airy_relax_runs sent, taken;
+  int64_t first_message;
+  int messages;
+} airy_relax_halo;
 
 typedef struct {
-  int count;
-  airy_relax_halo_part *part;
-} airy_relax_halo;
+  double low, high; // both 0 if there is no node
+} airy_relax_range;
 
 // How jacobi and sor run. A pass has up to `stages` sweeps, or half-sweeps of the colours in turn.
 typedef struct {
@@ -96,9 +119,13 @@ typedef struct {
   int parts[3], part[3];     // the ranks along each axis, and this one's place
   int levels, shared_levels; // all ranks hold the whole of those after the shared ones
   airy_relax_level level[AIRY_RELAX_MOST_LEVELS];
-  airy_relax_halo halo[AIRY_RELAX_MOST_LEVELS][3];
+  airy_relax_halo halo[AIRY_RELAX_MOST_LEVELS][AIRY_RELAX_HALO_KINDS][2]; // along y and z
+  airy_relax_runs gathered; // an array of the first level that all ranks hold
+  airy_relax_runs charged; // the potential that charges depend on; of no length if it is not listed
+  airy_buffer run_starts, messages;
   airy_transfer *transfers;
-  char *packed; // halos along y
+  char *packed;
+  int64_t packed_bytes; // of the longest packed copy
   int64_t float_count;
   airy_relax_sweeping sweeping;
 
@@ -166,6 +193,9 @@ int airy_relax_device_failure(airy_relax_job *job, airy_err *err);
 
 void *airy_relax_host(const airy_relax_job *job, airy_relax_buffer buffer);
 int64_t airy_relax_bytes(const airy_relax_job *job, airy_relax_buffer buffer);
+
+// True if k is uniform, cells are cubes or squares, and no surface lies between nodes.
+bool airy_relax_has_equal_links(const airy_relax_job *job);
 
 // The finest level's rows, for a file of the whole grid.
 airy_rows airy_relax_rows(const airy_relax_job *job);

@@ -3,7 +3,7 @@
 #include <math.h>
 
 enum {
-  LEAST_SLAB = 16,      // planes, below which 3-D tiles are cut along y too
+  LEAST_SLAB = 64,      // planes, below which 3-D tiles are cut along y too
   SHARED_NODES = 32768, // smaller levels are copied to every rank
   // Up to here a V-cycle takes at most two iterations more than a W-cycle. At 1,000 it takes
   // two or three times as many.
@@ -12,8 +12,10 @@ enum {
   CYCLE_GHOSTS = AIRY_RELAX_HALF_SWEEPS + 2
 };
 
+// An odd tile shares a pair with the next.
 static int64_t size_with_ghosts(int64_t nodes, int64_t parts) {
-  return airy_div_up(nodes, parts) + (parts > 1 ? 2 * AIRY_RELAX_HALF_SWEEPS : 0);
+  if (parts == 1) return nodes;
+  return airy_round_up(airy_div_up(nodes, parts), 2) + INT64_C(2) * AIRY_RELAX_HALF_SWEEPS;
 }
 
 static void split_ranks(airy_relax_job *job) {
@@ -38,9 +40,17 @@ static void split_ranks(airy_relax_job *job) {
   job->part[AIRY_RELAX_Z] = rank / job->parts[AIRY_RELAX_Y]; // past the last, for an idle rank
 }
 
+// Tiles start at multiples of a power of two, so that fewer pairs straddle them. It is the largest
+// that leaves the widest tile as it is.
+static int64_t finest_start(int64_t nodes, int64_t parts, int64_t part) {
+  int64_t widest = airy_div_up(nodes, parts), step = 1;
+  while (2 * step * parts <= nodes && widest % (2 * step) == 0) step *= 2;
+  return airy_min(step * (airy_div_up(nodes, step) * part / parts), nodes);
+}
+
 int64_t airy_relax_part_start(const airy_relax_job *job, int level, int axis, int part) {
   int parts = job->parts[axis];
-  int64_t start = job->level->axis[axis].nodes * airy_min(part, parts) / parts;
+  int64_t start = finest_start(job->level->axis[axis].nodes, parts, airy_min(part, parts));
   for (int finer = 0; finer < level; finer++)
     if (job->level[finer].axis[axis].halved) start = (start + 1) / 2;
   return start;

@@ -111,23 +111,16 @@ static double offset_of(airy_relax_range fixed) {
   return narrow && (fixed.low > 0 || fixed.high < 0) ? fixed.low / 2 + fixed.high / 2 : 0;
 }
 
-static bool has_equal_links(const airy_relax_job *job) {
-  const airy_relax_level_axis *axis = job->level->axis;
-  return !job->resistivity && !job->cuts.any_nodes && !job->grid.cylindrical &&
-         axis[AIRY_RELAX_X].spacing == 1 && axis[AIRY_RELAX_Y].spacing == 1 &&
-         axis[AIRY_RELAX_Z].spacing == 1;
-}
-
 static int begin(solver *s, airy_err *err) {
   int rc;
   airy_relax_job *job = s->job;
   bool sweeps = job->goal.method != AIRY_MULTIGRID, untested = sweeps && job->goal.iterations;
   job->sourced = !s->unit && job->most_source > 0;
-  job->sweeping.plain = !job->sourced && has_equal_links(job);
+  job->sweeping.plain = !job->sourced && airy_relax_has_equal_links(job);
   if (job->sourced) copy_whole(job, AIRY_RELAX_SOURCE, true);
   if (s->unit || job->offset) set_fixed(s, job->offset);
   set_walls(s, 0);
-  airy_relax_range fixed = airy_relax_span(job, true);
+  airy_relax_range fixed = airy_relax_fixed_span(job);
   job->offset = s->unit || untested ? 0 : offset_of(fixed);
   if (job->offset) {
     set_fixed(s, -job->offset);
@@ -164,8 +157,7 @@ done:
 // Without a source, the fixed nodes hold the extremes.
 static airy_relax_range span_of(const solver *s) {
   if (!s->job->sourced) return s->fixed;
-  copy_whole(s->job, AIRY_RELAX_POTENTIAL, false);
-  return airy_relax_span(s->job, false);
+  return airy_relax_join_spans(s->job, s->job->kernels->span(s->job));
 }
 
 // Coarse levels merge islands of high k, and hide their error.
@@ -175,13 +167,23 @@ static void estimate_error(solver *s) {
   s->result.error_estimate = s->norm ? error / (span.high - span.low) : 0;
 }
 
+static void fetch_charged_nodes(airy_relax_job *job) {
+  airy_relax_halo_array u = {.buffer = AIRY_RELAX_POTENTIAL, .element_bytes = sizeof(double)};
+  if (!job->charged.length) {
+    copy_whole(job, AIRY_RELAX_POTENTIAL, false);
+    return;
+  }
+  const char *packed = job->kernels->pack(job, &job->charged, u);
+  if (!job->rc) airy_relax_unpack(job, &job->charged, u, packed);
+}
+
 // A long, thin conductor carries little flux, so a small error in u can be a large one in a charge.
 // Its error is taken to fall as the residual does. True also once rounding is all that is left.
 static bool charges_settled(solver *s) {
   airy_relax_job *job = s->job;
   airy_err err;
   double *earlier = s->charges, *latest = earlier + job->electrodes, change = 0, most = 0;
-  copy_whole(job, AIRY_RELAX_POTENTIAL, false);
+  fetch_charged_nodes(job);
   if (airy_relax_find_charges(job, latest, &err)) {
     job->rc = AIRY_ERUN;
     job->err = err;

@@ -69,7 +69,7 @@ static airy_relax_range share_span(const airy_relax_job *job, double low, double
                             : (airy_relax_range){0 - ends[0], ends[1] + 0};
 }
 
-airy_relax_range airy_relax_span(const airy_relax_job *job, bool fixed_only) {
+airy_relax_range airy_relax_tile_span(const airy_relax_job *job, bool fixed_only) {
   double low = INFINITY, high = -INFINITY;
   EACH_TILE_ROW(job, reduction(min : low) reduction(max : high)) {
     int64_t at = airy_relax_tile_place(job, &tile, index);
@@ -87,6 +87,11 @@ airy_relax_range airy_relax_span(const airy_relax_job *job, bool fixed_only) {
       }
     }
   }
+  return (airy_relax_range){low, high};
+}
+
+airy_relax_range airy_relax_join_spans(const airy_relax_job *job, airy_relax_range tile) {
+  double low = tile.low, high = tile.high;
   for (int64_t i = 0; i < job->cuts.count; i++)
     for (int side = 0; side < AIRY_RELAX_SIDES; side++) {
       int wall = job->cuts.nodes[i].wall[side];
@@ -95,6 +100,10 @@ airy_relax_range airy_relax_span(const airy_relax_job *job, bool fixed_only) {
       high = fmax(high, job->walls[wall]);
     }
   return share_span(job, low, high);
+}
+
+airy_relax_range airy_relax_fixed_span(const airy_relax_job *job) {
+  return airy_relax_join_spans(job, airy_relax_tile_span(job, true));
 }
 
 static void set_contrast(airy_relax_job *job, airy_relax_range k) {

@@ -46,15 +46,17 @@ void airy_relax_settle_links(airy_relax_job *job);
 // Once the source is loaded. With no fixed node it must be balanced. Agrees on failure.
 int airy_relax_settle_source(airy_relax_job *job, const char *name, airy_err *err);
 
-typedef struct {
-  double low, high; // both 0 if there is no node
-} airy_relax_range;
-
 // Collective. Takes in the k of this rank's cut links, of which low is above high if it has none.
 void airy_relax_widen_contrast(airy_relax_job *job, airy_relax_range k);
 
-// Of the potential. The walls that cut links count as fixed nodes.
-airy_relax_range airy_relax_span(const airy_relax_job *job, bool fixed_only);
+// Not collective. Of the host's potential on the tile; low is above high if there is no node.
+airy_relax_range airy_relax_tile_span(const airy_relax_job *job, bool fixed_only);
+
+// Of all the tiles' spans, and of the walls that cut links.
+airy_relax_range airy_relax_join_spans(const airy_relax_job *job, airy_relax_range tile);
+
+// Of the fixed nodes and the walls.
+airy_relax_range airy_relax_fixed_span(const airy_relax_job *job);
 
 // The volume-weighted mean of an array, and if asked, that of its size.
 double airy_relax_mean(const airy_relax_job *job, const double *values, double *mean_size);

@@ -28,20 +28,25 @@ def leftovers():
     return sorted(path.name for path in Path().glob("out.h5*"))
 
 
-# The first two have several levels that ranks share. The third's tiles are thinner than ghosts.
+# Multigrid's grids have several levels that ranks share, with and without an odd seam, in V-cycles
+# and W-cycles. Those of 24, 5 and 9 planes have tiles that are thinner than their ghosts.
 @pytest.mark.parametrize(
-    ("shape", "options", "counts"),
+    ("shape", "contrast", "options", "counts"),
     [
-        ((451, 301), "--edges y=periodic --tolerance 1e-3", (2, 3, 4, 7)),
-        ((67, 65, 63), "--edges y=periodic,z-=neumann,x=neumann --tolerance 1e-3", (4, 7)),
-        ((5, 40), "--edges periodic --method sor --iterations 41", (7,)),
-        ((9, 31, 6), "--edges z=periodic --method jacobi --iterations 9", (6,)),
+        ((451, 301), 30, "--edges y=periodic --tolerance 1e-3", (2, 7)),
+        ((451, 301), 4, "--edges y=periodic --tolerance 1e-3", (3,)),
+        ((24, 9001), 1, "--edges y=periodic --tolerance 1e-3", (5,)),
+        ((67, 65, 63), 30, "--edges y=periodic,z-=neumann,x=neumann --tolerance 1e-3", (7,)),
+        ((67, 65, 63), 30, "--edges neumann --iterations 2", (4,)),
+        ((67, 68, 63), 1, "--edges y=periodic --iterations 2", (6,)),
+        ((5, 40), 30, "--edges periodic --method sor --iterations 41", (7,)),
+        ((9, 31, 6), 30, "--edges z=periodic --method jacobi --iterations 9", (6,)),
     ],
 )
-def test_any_rank_count_gives_the_same_bits(shape, options, counts):
+def test_any_rank_count_gives_the_same_bits(shape, contrast, options, counts):
     rng = np.random.default_rng(2)
     k = np.ones(shape)
-    k[shape[0] // 2 :, ..., :20] = 30
+    k[shape[0] // 2 :, ..., :20] = contrast
     write_h5(
         potential=rng.normal(size=shape) * (rng.random(shape) < 0.03),
         coefficient=k,

@@ -30,6 +30,9 @@ enum {
 // The smoother's half-sweeps, each way.
 enum { AIRY_RELAX_HALF_SWEEPS = 4 };
 
+// The last red one on the way down covers so many ghost layers, which then need no exchange.
+enum { AIRY_RELAX_SMOOTHED_GHOSTS = 2 };
+
 // The coarsest level has at most so many nodes.
 enum { AIRY_RELAX_DIRECT_NODES = 64 };
 
@@ -232,10 +235,9 @@ DEVICE void airy_relax_stored_links(int flat, const int64_t *at, GLOBAL const fl
 #define AIRY_RELAX_FLUX(flat, g, v, step) \
   AIRY_RELAX_OVER_SIDES(flat, AIRY_RELAX_FLUX_TERM, g, v, step)
 
-// The listed node at this place of the finest level. `rows` has each row's start in the list.
-DEVICE int64_t airy_relax_cut_index(const airy_relax_level *level, GLOBAL const int64_t *rows,
-                                    GLOBAL const airy_relax_cut_node *nodes, int64_t at) {
-  int64_t pitch = level->axis[AIRY_RELAX_Y].stride, row = at / pitch, x = at - row * pitch;
+// The listed node at this x of a stored row. `rows` has each row's start in the list.
+DEVICE int64_t airy_relax_cut_in_row(GLOBAL const int64_t *rows,
+                                     GLOBAL const airy_relax_cut_node *nodes, int64_t row, int x) {
   int64_t low = rows[row], high = rows[row + 1];
   while (high - low > 1) {
     int64_t middle = (low + high) / 2;

@@ -55,7 +55,7 @@ int airy_relax_check_range(const airy_relax_task *task, airy_err *err) {
   int rc = AIRY_OK;
   bool simion = task->target == AIRY_RELAX_TO_SIMION;
   if (!simion && airy_relax_value_bytes(task) == 8) goto done;
-  airy_relax_range fixed = airy_relax_span(&task->job, true);
+  airy_relax_range fixed = airy_relax_fixed_span(&task->job);
   double most = simion ? task->simion.most_volts : FLT_MAX;
   if (task->family) fixed.high = fmax(fixed.high, airy_simion_basis_volts);
   NEED(fixed.low > -most && fixed.high <= most, AIRY_EINPUT,

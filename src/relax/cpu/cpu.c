@@ -4,7 +4,7 @@
 #include "core/lock.h"
 #include "core/sleepers.h"
 #include "relax/cpu/blocks.h"
-#include "relax/layout.h"
+#include "relax/tile.h"
 
 #ifdef __SSE__
 #include <xmmintrin.h>
@@ -226,6 +226,18 @@ static void sweep(airy_relax_job *job, int stages) {
   job->next_potential = last;
 }
 
+static airy_relax_range span(airy_relax_job *job) { return airy_relax_tile_span(job, false); }
+
+static char *pack(airy_relax_job *job, const airy_relax_runs *runs, airy_relax_halo_array array) {
+  airy_relax_pack(job, runs, array, job->packed);
+  return job->packed;
+}
+
+static void unpack(airy_relax_job *job, const airy_relax_runs *runs, airy_relax_halo_array array,
+                   const char *packed) {
+  airy_relax_unpack(job, runs, array, packed);
+}
+
 static void copy_nothing(airy_relax_job *job, airy_relax_buffer buffer, int64_t offset,
                          int64_t bytes) {
   (void)job;
@@ -240,6 +252,8 @@ const airy_relax_kernels airy_relax_cpu = {.open = open_cpu,
                                            .fetch = copy_nothing,
                                            .put = copy_nothing,
                                            .wait = do_nothing,
+                                           .pack = pack,
+                                           .unpack = unpack,
                                            .residual = residual,
                                            .descend = descend,
                                            .finish_cycle = solve_coarsest,
@@ -247,4 +261,5 @@ const airy_relax_kernels airy_relax_cpu = {.open = open_cpu,
                                            .coarse_dot = coarse_dot,
                                            .energy = energy,
                                            .step = step,
+                                           .span = span,
                                            .sweep = sweep};

@@ -9,8 +9,8 @@ double airy_relax_total(const airy_relax_job *job, airy_relax_tally *tally) {
 
 static void descend(airy_relax_job *job, int level, bool from_zero, airy_relax_tally *tally) {
   job->kernels->descend(job, level, from_zero, tally);
-  airy_relax_complete(job, level + 1, AIRY_RELAX_RESIDUAL, true);
-  if (level < job->shared_levels) airy_relax_complete(job, level, AIRY_RELAX_Z_DOWN, true);
+  airy_relax_complete(job, level + 1, AIRY_RELAX_RESIDUAL, AIRY_RELAX_HALO_RESIDUAL);
+  airy_relax_complete(job, level, AIRY_RELAX_Z_DOWN, AIRY_RELAX_HALO_SMOOTHED);
 }
 
 static void visit(airy_relax_job *job, int level) {
@@ -22,14 +22,16 @@ static void visit(airy_relax_job *job, int level) {
     descend(job, level, !again, NULL);
     visit(job, level + 1);
     job->kernels->ascend(job, level, 0, NULL);
-    if (level < job->shared_levels) airy_relax_complete(job, level, AIRY_RELAX_Z_UP, true);
+    bool last = again == job->level[level].visits - 1;
+    airy_relax_complete(job, level, AIRY_RELAX_Z_UP,
+                        last ? AIRY_RELAX_HALO_RESULT : AIRY_RELAX_HALO_REVISIT);
   }
 }
 
 // With S the smoother, M = S + S' - S' A S + (1 - S' A) P M1 P' (1 - A S).
 double airy_relax_cycle_down(airy_relax_job *job) {
   airy_relax_tally tally = {0};
-  airy_relax_complete(job, 0, AIRY_RELAX_RESIDUAL, true);
+  airy_relax_complete(job, 0, AIRY_RELAX_RESIDUAL, AIRY_RELAX_HALO_RESIDUAL);
   descend(job, 0, true, &tally);
   visit(job, 1);
   if (job->shared_levels > 1 || airy_comm_rank(job->comm) == 0)
@@ -40,7 +42,7 @@ double airy_relax_cycle_down(airy_relax_job *job) {
 double airy_relax_cycle_up(airy_relax_job *job, double keep, double *most) {
   airy_relax_tally tally = {0};
   job->kernels->ascend(job, 0, (float)keep, &tally);
-  airy_relax_complete(job, 0, AIRY_RELAX_Z_UP, true);
+  airy_relax_complete(job, 0, AIRY_RELAX_Z_UP, AIRY_RELAX_HALO_RESULT);
   airy_comm_max_reals(job->comm, &tally.most, 1);
   *most = tally.most;
   return airy_relax_total(job, &tally);

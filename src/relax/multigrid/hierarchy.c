@@ -261,13 +261,13 @@ static void pass_over(const airy_relax_job *job, const airy_relax_level *level, 
 static void complete_level(airy_relax_job *job, int index) {
   const airy_relax_level *level = &job->level[index];
   for (int array = first_term(job, level); array < AIRY_RELAX_ARRAYS; array++)
-    if (has_array(level, array)) airy_relax_complete(job, index, array, false);
+    if (has_array(level, array)) airy_relax_complete(job, index, array, AIRY_RELAX_HALO_TERMS);
   if (is_matched(job, level)) {
     pass_over(job, level, airy_relax_match_leaks);
-    airy_relax_complete(job, index, LEAK, false);
+    airy_relax_complete(job, index, LEAK, AIRY_RELAX_HALO_TERMS);
   }
   pass_over(job, level, weigh_nodes);
-  airy_relax_complete(job, index, AIRY_RELAX_WEIGHT, false);
+  airy_relax_complete(job, index, AIRY_RELAX_WEIGHT, AIRY_RELAX_HALO_TERMS);
 }
 
 // Widens a span by a row's resistivities at free nodes.

@@ -104,7 +104,7 @@ static int list_nodes(airy_relax_job *job, const airy_relax_cut_list *list, airy
   for (int64_t i = 0; i < airy_relax_box_rows(&box); i++)
     list_row(job, airy_relax_box_row(&box, i));
   for (const airy_relax_cut *cut = cuts; cut < cuts + count; cut++) {
-    int64_t index = airy_relax_cut_index(job->level, job->cuts.rows, job->cuts.nodes, cut->at);
+    int64_t index = airy_relax_cut_node_at(job, cut->at) - job->cuts.nodes;
     airy_relax_cut_node *node = &job->cuts.nodes[index];
     node->g[cut->side] = cut->g;
     node->share[cut->side] = cut->share;

@@ -49,7 +49,9 @@ int airy_relax_settle_cuts(airy_relax_job *job, airy_relax_cut_list *list, airy_
 // The node must be marked as cut.
 static inline const airy_relax_cut_node *airy_relax_cut_node_at(const airy_relax_job *job,
                                                                 int64_t at) {
-  return job->cuts.nodes + airy_relax_cut_index(job->level, job->cuts.rows, job->cuts.nodes, at);
+  int64_t pitch = airy_relax_pitch(job->level);
+  return job->cuts.nodes +
+         airy_relax_cut_in_row(job->cuts.rows, job->cuts.nodes, at / pitch, (int)(at % pitch));
 }
 
 // The gap that the conductor of a fixed node in the tile has on this side, or NULL.

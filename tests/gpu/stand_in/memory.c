@@ -123,11 +123,15 @@ typedef struct {
   bool is_made_up; // in null mode
 } copy;
 
-// A kernel that counts something sends back one 64-bit integer.
+// A kernel that counts something sends back one 64-bit integer, and one that sums, doubles.
 static void make_up_download(void *to, size_t bytes) {
   int64_t count = (int64_t)setting("STAND_IN_NULL_COUNT", 0);
   memset(to, 0, bytes);
   if (bytes == sizeof count) memcpy(to, &count, sizeof count);
+  double sum = setting("STAND_IN_NULL_SUM", 0);
+  if (sum != 0)
+    for (size_t at = 0; at + sizeof sum <= bytes; at += sizeof sum)
+      memcpy((char *)to + at, &sum, sizeof sum);
 }
 
 static double run_copy(void *arguments) {
@@ -162,8 +166,9 @@ CUresult cuMemcpyDtoHAsync(void *dstHost, CUdeviceptr srcDevice, size_t ByteCoun
   LOCKED;
   copy c = {
       .to = dstHost, .from = device_range(srcDevice, ByteCount, __func__), .bytes = ByteCount};
-  // Pinned memory is zeros already, but where a count has been put.
-  c.is_made_up = getenv("STAND_IN_NULL_COUNT") || !block_with(dstHost, ByteCount, __func__);
+  // Pinned memory is zeros already, but where a number has been put.
+  c.is_made_up = getenv("STAND_IN_NULL_COUNT") || getenv("STAND_IN_NULL_SUM") ||
+                 !block_with(dstHost, ByteCount, __func__);
   enqueue(LIVE(hStream, STREAM), run_copy, &c, sizeof c);
   if (block_with(dstHost, ByteCount, __func__)) {
     tally.pinned_downloads++;

@@ -22,6 +22,7 @@ typedef struct {
   bool saves;  // the next has its colours, across a seam, and must see its values from before
   bool second; // of its pair
   bool restricts, own;
+  bool kept; // for the way up
 } layer;
 
 static const int64_t NOTHING = INT64_MIN;
@@ -45,7 +46,7 @@ typedef struct {
   float keep;
 
   airy_relax_box box;
-  int64_t reach;
+  int64_t reach, keeping_stage;     // the second is -1 on the way up
   int64_t lanes, margin, own_lanes; // in a half: with margins, of the first margin, and without
   int64_t half, ring_half;          // from the even half to the odd one
   int64_t plane;
@@ -74,6 +75,10 @@ static layer layer_at(const pass *p, int a, int64_t i, int64_t ring, int64_t bef
              .saves = axis->periodic && here == axis->nodes - 1 && !(here & 1),
              .second = axis->halved && here & 1,
              .own = i < p->block->box.end[a]};
+  l.kept =
+      (i >= p->block->box.first[a] || (axis->split && p->block->box.first[a] == axis->first)) &&
+      (l.own || (axis->split && p->block->box.end[a] == axis->end &&
+                 i < axis->end + AIRY_RELAX_SMOOTHED_GHOSTS));
   l.restricts = i - l.second >= p->box.first[a]; // a pair is the block's in which it starts
   if (p->even_rows || p->cuts) l.row = l.at / airy_relax_pitch(p->level);
   if (p->even_rows || !p->level->stored) airy_relax_cell_float(axis, i, l.cell);
@@ -316,7 +321,17 @@ static void restrict_row(const pass *p, const layer *y, const layer *z) {
   }
 }
 
-// The way up needs only the red nodes, but for across a seam.
+// The way up needs only the red nodes, but for across a seam. They are kept once they are final,
+// and blocks at a tile's edge keep what that stage covers of the ghosts too.
+AIRY_INLINE void keep_row(const pass *p, const layer *y, const layer *z) {
+  float *kept = p->floats + z->at + y->at + p->margin + p->at[AIRY_RELAX_Z_DOWN];
+  const float *values = p->ring + z->ring + y->ring + p->margin;
+  for (int64_t other = 0; other <= p->level->odd_seam; other++) {
+    int64_t half = RED ^ other ^ y->odd ^ z->odd;
+    copy_lanes(kept + half * p->half, values + half * p->ring_half, p->own_lanes);
+  }
+}
+
 AIRY_INLINE void finish_down(form f, const pass *p, const layer *y, const layer *z) {
   for (int64_t half = 0; half < 2; half++) {
     stencil s = stencil_of(f, p, y, z, half);
@@ -324,19 +339,13 @@ AIRY_INLINE void finish_down(form f, const pass *p, const layer *y, const layer 
     run_half(f, true, p, s, y, z, half, p->spare + half * p->ring_half);
   }
   if (y->restricts && z->restricts) restrict_row(p, y, z);
-  if (!y->own || !z->own) return;
-  float *floats = p->floats + z->at + y->at + p->margin;
+  if (!p->tallies || !y->own || !z->own) return;
+  const float *floats = p->floats + z->at + y->at + p->margin;
   const float *values = p->ring + z->ring + y->ring + p->margin;
-  for (int64_t other = 0; other <= p->level->odd_seam; other++) {
-    int64_t half = RED ^ other ^ y->odd ^ z->odd;
-    copy_lanes(floats + p->at[AIRY_RELAX_Z_DOWN] + half * p->half, values + half * p->ring_half,
-               p->own_lanes);
-  }
-  if (p->tallies)
-    airy_exact_add(&p->block->tally.sum,
-                   (double)dot(values, p->ring_half, floats + p->at[AIRY_RELAX_RESIDUAL], p->half,
-                               p->own_lanes) +
-                       dot(values, p->ring_half, p->spare + p->margin, p->ring_half, p->own_lanes));
+  airy_exact_add(&p->block->tally.sum,
+                 (double)dot(values, p->ring_half, floats + p->at[AIRY_RELAX_RESIDUAL], p->half,
+                             p->own_lanes) +
+                     dot(values, p->ring_half, p->spare + p->margin, p->ring_half, p->own_lanes));
 }
 
 // Sizes order as their bits do, which vectorises.
@@ -407,6 +416,7 @@ AIRY_INLINE void run_front(form f, const pass *p, const airy_relax_box *boxes, c
                 after_z);
       else
         run_row(f, p, stage, y, z, after_y, after_z);
+      if (stage == p->keeping_stage && y->kept && z->kept) keep_row(p, y, z);
       if (stage == p->reach && !p->down) finish_up(p, y, z);
     }
   }
@@ -491,6 +501,7 @@ static void smooth(const airy_relax_block_task *task, airy_relax_block *block, a
             .own_lanes = airy_relax_box_side(&box, AIRY_RELAX_X) / 2,
             .half = half};
   memcpy(p.at, level->at, sizeof p.at);
+  p.keeping_stage = down ? p.reach - (level->odd_seam ? 0 : AIRY_RELAX_SMOOTHED_GHOSTS) : -1;
   airy_relax_box widest = airy_relax_grown(level, box, p.reach, 0);
   int64_t rows = airy_relax_box_side(&widest, AIRY_RELAX_Y), pitch = 2 * p.lanes + AIRY_RELAX_LANES;
   p.ring_half = p.lanes + AIRY_RELAX_LANES;
