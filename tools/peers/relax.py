@@ -13,7 +13,7 @@ import h5py
 import numba
 import numpy as np
 from race import AIRY, parser_for, race, time_airy, verdict
-from relax_rods import compare_rods
+from relax_rods import ROD_JOBS, compare_rods
 
 Array = Any
 ROOT = Path(__file__).resolve().parents[2]
@@ -47,7 +47,7 @@ JOBS = {
     "jumps3d": Job((181, 179, 180), 1000, 2, "pfmg:2:1:1"),
     "jacobi": Job((4000, 4000), 1, 2, ""),
 }
-NAMES = [*JOBS, "rods"]
+NAMES = [*JOBS, *ROD_JOBS]
 
 
 def make_grid(job: Job) -> dict[str, Array]:
@@ -166,8 +166,8 @@ def beside_numba(job: Job, folder: Path, cores: int) -> tuple[Run, Run, Array]:
 
 
 def compare(name: str, cores: int, runs: int, tune: bool) -> bool:
-    if name == "rods":
-        return compare_rods(cores, runs, tune)
+    if name in ROD_JOBS:
+        return compare_rods(name, cores, runs, tune)
     job = JOBS[name]
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -191,9 +191,10 @@ def main() -> int:
     parser = parser_for("relax", __doc__, NAMES)
     parser.add_argument("--tune", action="store_true", help="try all of the peer's settings first")
     options = parser.parse_args()
-    build_hypre()
-    print("benchmark   airy s  peer s   ratio     error peer error  goal", flush=True)
     names = options.names or NAMES
+    if set(names) & set(JOBS):
+        build_hypre()
+    print("benchmark   airy s  peer s   ratio     error peer error  goal", flush=True)
     results = [compare(name, options.cores, options.runs, options.tune) for name in names]
     return 0 if all(results) else 1
 

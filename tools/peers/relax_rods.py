@@ -17,6 +17,8 @@ CHARGE = 3.2908e-12  # on the pair at 1 V, by NGSolve at order 4 with refined ed
 WITHIN, GOAL = 2e-3, 5
 RADIUS, LENGTH, CORNER = 2.9, 16, (10, 10, 12)  # in mm
 RODS = [("x", 5.5, 0), ("x", -5.5, 0), ("y", 0, 5.5), ("y", 0, -5.5)]
+# airy's options: none, and a grid and a tolerance chosen for the error, as the peer's are.
+ROD_JOBS = {"rods": [], "rods_tuned": ["--spacing", "3.3334e-4", "--tolerance", "1e-3"]}
 
 
 class Elements(NamedTuple):
@@ -91,15 +93,21 @@ def find_fastest() -> Elements:
     return min(seconds, key=lambda elements: seconds[elements])
 
 
-def compare_rods(cores: int, runs: int, tune: bool) -> bool:
+def seconds_on(threads: int, elements: Elements) -> float:
+    ngsolve.SetNumThreads(threads)
+    return min(solve_by_elements(elements)[0] for _ in range(2))
+
+
+def compare_rods(name: str, cores: int, runs: int, tune: bool) -> bool:
     ngsolve.SetNumThreads(cores)
     elements = find_fastest() if tune else FASTEST
+    ngsolve.SetNumThreads(min({1, cores}, key=lambda threads: seconds_on(threads, elements)))
     _, peer_error = solve_by_elements(elements)
     with tempfile.TemporaryDirectory() as scratch:
         scene, output = Path(scratch, "rods.yaml"), Path(scratch, "out.h5")
         write_scene(scene)
         ours, theirs = race(
-            lambda: time_airy("relax", scene, output=output, cores=cores),
+            lambda: time_airy("relax", scene, *ROD_JOBS[name], output=output, cores=cores),
             lambda: solve_by_elements(elements)[0],
             runs,
         )
@@ -107,7 +115,7 @@ def compare_rods(cores: int, runs: int, tune: bool) -> bool:
             error = abs(file["charge"][0] / CHARGE - 1)
     agree = bool(max(error, peer_error) < WITHIN)
     print(
-        f"{'rods':10} {ours:7.3f} {theirs:7.3f} {theirs / ours:6.1f}x {error:9.1e}"
+        f"{name:10} {ours:7.3f} {theirs:7.3f} {theirs / ours:6.1f}x {error:9.1e}"
         f" {peer_error:10.1e}  {verdict(agree, theirs / ours, GOAL)}",
         flush=True,
     )

@@ -196,7 +196,7 @@ static int cut_node(void *self, airy_relax_walker *walker, const airy_relax_sele
       node[l.axis] += end;
       l.at[end] = airy_relax_node(level, node[0], node[1], node[2]);
       l.free[end] = c->job->free[l.at[end]];
-      l.electrode[end] = c->job->electrode ? c->job->electrode[l.at[end]] : 0;
+      l.electrode[end] = !l.free[end] && c->job->electrode ? c->job->electrode[l.at[end]] : 0;
     }
     if (can_matter(&l)) TRY(cut_link(&l, err));
   }
