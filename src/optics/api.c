@@ -12,7 +12,7 @@ struct airy_optics {
   airy_ctx ctx;
   airy_pool pool;
   airy_optics_job blank, job; // the job is read anew from the first, for each propagation
-  airy_optics_window window;  // of the result
+  int64_t side[2];            // of the result
   double *psf;
 };
 
@@ -40,13 +40,12 @@ int airy_optics_create(const airy_optics_setup *setup, const airy_settings *sett
       .arrays = arrays, .array_count = setup->arrays, .style.on_gpu = optics->ctx.device.gpu};
   TRY(airy_yaml_from_text(setup->system, "system", &optics->pool, &optics->blank.root, err));
   TRY(load(optics, err));
-  const airy_optics_sheet *sheet = optics->job.sample.sheet;
   if (shape)
     *shape = (airy_optics_shape){.points = optics->job.sweep.points,
-                                 .height = airy_optics_window_side(&sheet->window, 1),
-                                 .width = airy_optics_window_side(&sheet->window, 0),
-                                 .pixel = sheet->pixel};
-  optics->window = sheet->window;
+                                 .height = airy_optics_result_side(&optics->job, 1),
+                                 .width = airy_optics_result_side(&optics->job, 0),
+                                 .pixel = airy_optics_result_pixel(&optics->job)};
+  for (int a = 0; a < 2; a++) optics->side[a] = airy_optics_result_side(&optics->job, a);
   *out = optics;
   optics = NULL;
 done:
@@ -56,11 +55,18 @@ done:
 
 static int copy_psf(void *self, int64_t point, void *given, airy_err *err) {
   const airy_optics *optics = self;
-  int64_t count = airy_optics_window_area(&optics->window);
+  const airy_optics_sheet *sheet = optics->job.sample.sheet;
+  int64_t count = optics->side[0] * optics->side[1];
+  double *out = optics->psf + point * count;
   const double *psf = airy_optics_result(&optics->job, given);
-  if (!airy_doubles_within(psf, count, DBL_MAX))
+  if (!airy_doubles_within(psf, airy_optics_window_area(&sheet->window), DBL_MAX))
     return FAILURE(AIRY_ERUN, "the result overflows; scale the maps down, or use double precision");
-  memcpy(optics->psf + point * count, psf, count * sizeof *psf);
+  if (sheet->binning == 1) {
+    memcpy(out, psf, count * sizeof *psf);
+  } else {
+    memset(out, 0, count * sizeof *psf);
+    airy_optics_bin(&optics->job, psf, sheet->binning, out);
+  }
   return AIRY_OK;
 }
 
@@ -70,7 +76,8 @@ int airy_optics_propagate(airy_optics *optics, double *psf, airy_err *err) {
   airy_plan plan = {0};
   NEED(psf, AIRY_EINPUT, "expected room for the result");
   if (optics->blank.array_count) TRY(load(optics, err));
-  NEED(!memcmp(&optics->window, &optics->job.sample.sheet->window, sizeof optics->window),
+  NEED(optics->side[0] == airy_optics_result_side(&optics->job, 0) &&
+           optics->side[1] == airy_optics_result_side(&optics->job, 1),
        AIRY_EINPUT, "a file has changed the result's shape");
   optics->psf = psf;
   TRY(airy_plan_make(&optics->ctx, &airy_optics_work, &optics->job, true, &plan, err));

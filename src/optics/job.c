@@ -20,6 +20,8 @@ int airy_optics_point(const airy_optics_job *job, int64_t point, airy_inputs *in
       NEED_AT(r.change[i].used, job->sweep.key[i].values, "%s",
               r.change[i].name ? "names no optic's parameter; give the optic that name"
                                : "cannot be swept");
+  rc = airy_optics_sampling_choose(system, base, job->least, base ? 1 : job->ctx->settings.threads,
+                                   pool, err);
 done:
   return rc;
 }
@@ -27,9 +29,11 @@ done:
 int airy_optics_first_flux(const airy_optics_system *s, int threads, double *flux, airy_err *err) {
   int rc;
   airy_optics_screen screen;
+  airy_optics_screen_sums sums;
   airy_optics_screen_init(&screen, s, 0, 1, airy_optics_system_ruler(s), 1,
                           airy_optics_system_entrance(s));
-  TRY(airy_optics_screen_flux(&screen, s, airy_optics_system_entrance(s), threads, flux, err));
+  TRY(airy_optics_screen_sum(&screen, s, airy_optics_system_entrance(s), threads, &sums, err));
+  *flux = sums.flux;
   NEED_AT(*flux > 0 && (s->plane->draw || s->plane->value), s->plane->node,
           "starts with a %s that passes no light on this grid: the pupil is dark",
           s->plane->class_name);
@@ -92,7 +96,9 @@ static void note_needs(airy_optics_job *job, const airy_optics_program *program,
     }
     job->scratch_samples = airy_max(job->scratch_samples, scratch);
   }
-  job->field_samples = airy_max(job->field_samples, fields[0] + fields[1] + fields[2] + fields[3]);
+  int64_t all_fields = 0;
+  for (int i = 0; i < AIRY_OPTICS_FIELDS; i++) all_fields += fields[i];
+  job->field_samples = airy_max(job->field_samples, all_fields);
   job->screen_samples = airy_max(job->screen_samples, screens);
 }
 
@@ -118,45 +124,49 @@ done:
   return rc;
 }
 
-// Refuses a dark entrance, and warns of steep phases once.
-static int check_pupils(const airy_optics_job *job, const airy_optics_system *s, bool *warned,
-                        airy_err *err) {
-  int rc;
-  airy_pool pool = {0};
-  airy_optics_program program;
-  double shortest_m = s->band_m[0], flux, step_turns;
-  TRY(airy_optics_program_build(s, shortest_m, (airy_optics_program_style){0}, &pool, &program,
-                                err));
-  for (const airy_optics_screen *screen = program.screen; screen < program.screen + program.screens;
-       screen++) {
-    const airy_yaml *node = s->plane[screen->end_plane - 1].node;
-    if (!screen->first_plane && screen->end_plane > 1 && !screen->clear) {
-      TRY(airy_optics_screen_flux(screen, s, screen->box, job->ctx->settings.threads, &flux, err));
-      NEED_AT(flux > 0, node, "%s", "passes no light up to here on this grid: the pupil is dark");
-    }
-    if (*warned || s->plane[screen->first_plane].image) continue;
-    TRY(airy_optics_screen_steepness(screen, s, &step_turns, err));
-    *warned = step_turns > 0.5;
-    if (*warned)
-      airy_warn(&job->ctx->log,
-                "%s has phase steps of %.3g pi between pixels at %g m, which alias; raise npix",
-                airy_yaml_place(node).text, 2 * step_turns, shortest_m);
+// Refuses a dark entrance.
+static int check_pupils(airy_optics_job *job, const airy_optics_system *s,
+                        const airy_optics_program *program, airy_err *err) {
+  int rc = AIRY_OK;
+  const airy_optics_screen *screen = program->screen;
+  airy_optics_screen_sums sums;
+  if (program->screens && !screen->first_plane && screen->end_plane > 1 && !screen->clear) {
+    TRY(airy_optics_screen_sum(screen, s, screen->box, job->ctx->settings.threads, &sums, err));
+    NEED_AT(sums.flux > 0, s->plane[screen->end_plane - 1].node, "%s",
+            "passes no light up to here on this grid: the pupil is dark");
   }
 done:
-  airy_pool_free(&pool);
   return rc;
 }
 
-// The method takes the mask to be clear beyond its box.
-static void warn_of_small_boxes(const airy_optics_job *job) {
-  for (const airy_optics_optic *p = job->base.plane; p < job->base.plane + job->base.planes; p++) {
-    const airy_optics_bounds *b = &p->bounds;
-    double reach = fmax(fmax(-b->low[0], -b->low[1]), fmax(b->high[0], b->high[1]));
-    if (p->method == AIRY_OPTICS_SEMIANALYTIC && b->clear && reach > p->box_arcsec * 1.01)
-      airy_warn(&job->ctx->log,
-                "%s has a %s that reaches %.4g arcsec, and is cut off at its occulter_box of %.4g",
-                airy_yaml_place(p->node).text, p->class_name, reach, p->box_arcsec);
+enum { PLANE_BITS = 10, NPIX_BITS = 21, STEPS_A_TURN = 1024 };
+
+// Only a screen whose slopes may alias is drawn.
+static int check_phases(airy_optics_job *job, const airy_optics_system *s,
+                        const airy_optics_program *program, airy_err *err) {
+  int rc = AIRY_OK;
+  double step_turns;
+  for (const airy_optics_screen *screen = program->screen;
+       screen < program->screen + program->screens; screen++) {
+    if (screen->at_points || !(airy_optics_screen_most_steepness(screen, s) > 0.5)) continue;
+    TRY(airy_optics_screen_steepness(screen, s, &step_turns, err));
+    if (!(step_turns > 0.5)) continue;
+    int64_t steps = (int64_t)(fmin(step_turns, 1e6) * STEPS_A_TURN);
+    job->steepest = airy_max(
+        job->steepest, (steps << NPIX_BITS | s->npix) << PLANE_BITS | (screen->end_plane - 1));
   }
+done:
+  return rc;
+}
+
+static void warn_of_steep_phases(const airy_optics_job *job) {
+  double step_turns = (double)(job->steepest >> (NPIX_BITS + PLANE_BITS)) / STEPS_A_TURN;
+  int64_t npix = job->steepest >> PLANE_BITS & ((1 << NPIX_BITS) - 1),
+          plane = job->steepest & ((1 << PLANE_BITS) - 1);
+  airy_warn(&job->ctx->log,
+            "%s has phase steps of %.3g pi between pixels, which alias; raise npix to %.0f",
+            airy_yaml_place(job->base.plane[plane].node).text, 2 * step_turns,
+            airy_optics_power_of_two((double)npix * step_turns / AIRY_OPTICS_MOST_STEP_TURNS));
 }
 
 static int check_style(const airy_optics_job *job, airy_err *err) {
@@ -218,12 +228,40 @@ static bool could_fit(const airy_optics_job *job, int64_t npix) {
          ctx->memory_share_bytes * airy_comm_size(ctx->comm);
 }
 
-// Ranks take the points in turn. Rank 0, which warns, also checks the pupils of a few of them.
-static int check_points(airy_optics_job *job, const airy_comm *comm, airy_err *err) {
+static int check_point(airy_optics_job *job, const airy_optics_system *s, int64_t point,
+                       bool is_sampled, airy_err *err) {
+  int rc;
+  airy_pool pool = {0};
+  airy_optics_program program;
+  TRY(check_wavelengths(job, s, err));
+  NEED_AT(could_fit(job, s->npix), job->root,
+          "has a pupil of %" PRId64
+          " samples a side, and planes that need more memory than there is",
+          s->npix);
+  if (!point) TRY(airy_optics_first_flux(s, job->ctx->settings.threads, &job->first_flux, err));
+  TRY(airy_optics_program_build(s, s->band_m[0], (airy_optics_program_style){0}, &pool, &program,
+                                err));
+  if (is_sampled) TRY(check_pupils(job, s, &program, err));
+  if (is_sampled) airy_optics_sampling_warn(s, &program, &job->ctx->log, &job->said);
+  TRY(check_phases(job, s, &program, err));
+  job->changes |= airy_optics_sampling_changes(s);
+  job->most_npix = airy_max(job->most_npix, s->npix);
+done:
+  airy_pool_free(&pool);
+  return rc;
+}
+
+static bool is_same_grid(airy_optics_shared_grid a, airy_optics_shared_grid b) {
+  return a.diameter_m == b.diameter_m && a.npix == b.npix &&
+         a.detector_samples == b.detector_samples;
+}
+
+// Ranks take the points in turn. Rank 0, which warns, takes a few spread over the sweep. Once a
+// point needs a larger result than the first has, the rest are only asked what they need.
+static int check_points(airy_optics_job *job, const airy_comm *comm,
+                        airy_optics_shared_grid *needed, airy_err *err) {
   int rc = AIRY_OK, rank = airy_comm_rank(comm), ranks = airy_comm_size(comm);
   airy_pool pool = {0};
-  const airy_ctx *ctx = job->ctx;
-  bool warned = false;
   int64_t points = job->sweep.points, every = airy_div_up(points, SAMPLED_POINTS);
   if (points > LONG_SWEEP) TRY(try_axes(job, err));
   for (int64_t point = 0; point < points; point++) {
@@ -231,13 +269,11 @@ static int check_points(airy_optics_job *job, const airy_comm *comm, airy_err *e
     if ((is_sampled ? 0 : point % ranks) != rank) continue;
     airy_optics_system system = job->base;
     if (point) TRY(airy_optics_point(job, point, NULL, &pool, &system, err));
-    TRY(check_wavelengths(job, &system, err));
-    NEED_AT(could_fit(job, system.npix), job->root,
-            "has a pupil of %" PRId64
-            " samples a side, and planes that need more memory than there is",
-            system.npix);
-    if (!point) TRY(airy_optics_first_flux(&system, ctx->settings.threads, &job->first_flux, err));
-    if (is_sampled) TRY(check_pupils(job, &system, &warned, err));
+    airy_optics_shared_grid own = airy_optics_sampling_shared(&system);
+    needed->diameter_m = fmax(needed->diameter_m, own.diameter_m);
+    needed->npix = fmax(needed->npix, own.npix);
+    needed->detector_samples = fmax(needed->detector_samples, own.detector_samples);
+    if (is_same_grid(*needed, job->least)) TRY(check_point(job, &system, point, is_sampled, err));
     airy_pool_free(&pool);
   }
 done:
@@ -247,13 +283,41 @@ done:
 
 // Collective.
 static void join_needs(airy_optics_job *job, const airy_comm *comm) {
-  int64_t *const most[] = {&job->most_wavelengths, &job->field_samples, &job->screen_samples,
-                           &job->scratch_samples, &job->gpu_buffer_bytes};
+  int64_t *const most[] = {&job->most_wavelengths, &job->field_samples,    &job->screen_samples,
+                           &job->scratch_samples,  &job->gpu_buffer_bytes, &job->steepest,
+                           &job->most_npix};
   int64_t *const sums[] = {&job->pairs, &job->ffts, &job->matrices};
   for (int i = 0; i < COUNT_OF(most); i++) airy_comm_max(comm, most[i]);
   for (int i = 0; i < COUNT_OF(sums); i++) airy_comm_sum_integers(comm, sums[i], 1);
+  int64_t first_change = job->changes ? INT32_MAX - __builtin_ctz(job->changes) : 0;
+  airy_comm_max(comm, &first_change);
+  job->changes = first_change ? 1U << (INT32_MAX - first_change) : 0;
   airy_comm_sum(comm, &job->seconds, 1);
   airy_comm_broadcast(comm, &job->first_flux, sizeof job->first_flux);
+}
+
+// Collective. Goes through the points again if one of them enlarges the result of all.
+static int survey(airy_optics_job *job, airy_lockstep *step, airy_err *err) {
+  int rc = AIRY_OK;
+  const airy_comm *comm = airy_lockstep_comm(step);
+  for (bool settled = false; !settled;) {
+    airy_optics_shared_grid needed = job->least = airy_optics_sampling_shared(&job->base);
+    job->pairs = job->ffts = job->matrices = job->steepest = 0;
+    job->seconds = 0;
+    TRY(airy_optics_program_build(&job->base, job->base.wavelengths_m.at[0], job->style, &job->pool,
+                                  &job->sample, err));
+    TRY(airy_lockstep_meet(step, check_points(job, comm, &needed, err), err));
+    airy_comm_max_reals(comm, &needed.diameter_m, 1);
+    airy_comm_max_reals(comm, &needed.npix, 1);
+    airy_comm_max_reals(comm, &needed.detector_samples, 1);
+    settled = is_same_grid(needed, job->least);
+    if (!settled)
+      TRY(airy_optics_sampling_choose(&job->base, NULL, needed, job->ctx->settings.threads,
+                                      &job->pool, err));
+  }
+  join_needs(job, comm);
+done:
+  return rc;
 }
 
 int airy_optics_job_load(airy_optics_job *job, const airy_ctx *ctx, airy_inputs *inputs,
@@ -265,11 +329,10 @@ int airy_optics_job_load(airy_optics_job *job, const airy_ctx *ctx, airy_inputs 
   TRY(airy_optics_point(job, 0, inputs, &job->pool, &job->base, err));
   if (inputs && airy_lockstep_leads(step)) TRY(list_swept_files(job, inputs, err));
   TRY(check_style(job, err));
-  TRY(airy_optics_program_build(&job->base, job->base.wavelengths_m.at[0], job->style, &job->pool,
-                                &job->sample, err));
-  TRY(airy_lockstep_meet(step, check_points(job, airy_lockstep_comm(step), err), err));
-  join_needs(job, airy_lockstep_comm(step));
-  warn_of_small_boxes(job);
+  TRY(survey(job, step, err));
+  if (job->steepest) warn_of_steep_phases(job);
+  if (inputs && job->changes)
+    airy_inputs_note_change(inputs, airy_optics_sampling_change_text(job->changes));
 done:
   return rc;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "optics/engine.h"
+#include "optics/sampling/sampling.h"
 #include "optics/sweep.h"
 
 // One thread's or one rank's means of computing.
@@ -25,6 +26,10 @@ typedef struct {
   airy_pool pool;
   const airy_ctx *ctx;
   airy_optics_sweep sweep;
+  airy_optics_shared_grid least; // that every point takes
+  unsigned said, changes;        // bits of airy_optics_sampling_warn and _changes
+  int64_t steepest; // of the phases that alias, packed so that the steepest is the largest
+  int64_t most_npix;
   airy_optics_system base;    // the first point
   airy_optics_program sample; // its first wavelength, whose sheets are those of all
   double first_flux;
@@ -53,6 +58,18 @@ int airy_optics_point(const airy_optics_job *job, int64_t point, airy_inputs *in
 // The sum of T^2 of the first plane.
 int airy_optics_first_flux(const airy_optics_system *system, int threads, double *flux,
                            airy_err *err);
+
+// The result as it is stored, which for coarse Fresnel pixels is the sums of its samples.
+static inline int64_t airy_optics_result_side(const airy_optics_job *job, int axis) {
+  return airy_optics_window_side(&job->sample.sheet->window, axis) / job->sample.sheet->binning;
+}
+
+static inline double airy_optics_result_pixel(const airy_optics_job *job) {
+  return job->sample.sheet->pixel * (double)job->sample.sheet->binning;
+}
+
+// Adds this rank's rows of a PSF to the sums over squares of samples.
+void airy_optics_bin(const airy_optics_job *job, const double *psf, int64_t binning, double *sums);
 
 // What a sink was given, or for ranks that work together, this rank's part. NULL if it has none.
 double *airy_optics_result(const airy_optics_job *job, void *given);

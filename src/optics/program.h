@@ -6,7 +6,7 @@
 
 #include "optics/screen.h"
 
-enum { AIRY_OPTICS_FIELDS = 4, AIRY_OPTICS_ONES = -1 };
+enum { AIRY_OPTICS_FIELDS = 5, AIRY_OPTICS_ONES = -1 };
 
 typedef struct {
   int64_t field;             // or AIRY_OPTICS_ONES
@@ -39,11 +39,23 @@ typedef struct {
 typedef struct {
   airy_optics_window window;
   double pixel;
+  int64_t binning; // samples along the side of one that is stored
   bool in_arcsec, on_a_sample, normalized;
 } airy_optics_sheet;
 
+// What a program found that its grids should have been. A value is 0 if it has no wish.
+typedef struct {
+  double npix, detector_samples;
+  double oversample, beam_ratio;    // where those are given
+  const airy_optics_optic *coarse;  // the plane that wants one of those two
+  const airy_optics_optic *cropped; // one whose light is dropped beyond the central N x N
+} airy_optics_wishes;
+
 typedef struct {
   double wavelength_m;
+  airy_optics_wishes wishes;
+  const char *mask_method; // how the last focal mask is met, or NULL
+  double mask_oversample;  // its samples for each lambda / D
   int64_t passes, screens, sheets;
   airy_optics_pass *pass;
   airy_optics_screen *screen;
@@ -61,6 +73,12 @@ typedef struct {
 int airy_optics_program_build(const airy_optics_system *system, double wavelength_m,
                               airy_optics_program_style style, airy_pool *pool,
                               airy_optics_program *program, airy_err *err);
+
+// The samples along a pixel's side that give its integral, if it spans so many of the finest
+// fringes.
+static inline double airy_optics_samples_in_pixel(double fringes) {
+  return ceil(fringes / (fringes < 3 ? 0.15 : 0.25));
+}
 
 // The samples in a line at its longest.
 int64_t airy_optics_pass_longest(const airy_optics_pass *pass);

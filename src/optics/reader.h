@@ -21,6 +21,8 @@ typedef struct {
   airy_optics_change *change;
   bool changed; // set whenever one is taken
   bool fresnel;
+  bool chooses_npix, chooses_images; // the file leaves out npix; and oversample or beam_ratio
+  bool starts_with_map;
   airy_inputs *inputs;             // if set, all ranks read this point, and rank 0 its files
   const airy_optics_array *arrays; // that stand for files
   int64_t array_count;

@@ -5,10 +5,39 @@
 #include "core/lock.h"
 #include "num/exact_sum.h"
 
+static airy_optics_bounds in_units(const airy_optics_optic *optic, airy_optics_bounds given,
+                                   double arcsec_per_unit) {
+  airy_optics_bounds own = given;
+  if (!optic->image) return own;
+  for (int a = 0; a < 2; a++) {
+    own.low[a] = (arcsec_per_unit > 0 ? given.low : given.high)[a] / arcsec_per_unit;
+    own.high[a] = (arcsec_per_unit > 0 ? given.high : given.low)[a] / arcsec_per_unit;
+  }
+  return own;
+}
+
+airy_optics_bounds airy_optics_planes_bounds(const airy_optics_system *system, int64_t first,
+                                             int64_t end, double arcsec_per_unit) {
+  airy_optics_bounds all = airy_optics_nowhere;
+  for (const airy_optics_optic *optic = system->plane + first; optic < system->plane + end; optic++)
+    if (optic->draw)
+      all = airy_optics_bounds_product(all, in_units(optic, optic->bounds, arcsec_per_unit));
+  return all;
+}
+
+airy_optics_bounds airy_optics_planes_light(const airy_optics_system *system, int64_t first,
+                                            int64_t end, double arcsec_per_unit) {
+  airy_optics_bounds all = airy_optics_everywhere;
+  for (const airy_optics_optic *optic = system->plane + first; optic < system->plane + end; optic++)
+    if (optic->draw)
+      all = airy_optics_bounds_product(all, in_units(optic, optic->lit, arcsec_per_unit));
+  return all;
+}
+
 void airy_optics_screen_init(airy_optics_screen *s, const airy_optics_system *system, int64_t first,
                              int64_t end, airy_optics_ruler ruler, double arcsec_per_unit,
                              airy_optics_window within) {
-  airy_optics_bounds all = airy_optics_nowhere;
+  airy_optics_bounds all = airy_optics_planes_bounds(system, first, end, arcsec_per_unit);
   memset(s, 0, sizeof *s);
   s->first_plane = first;
   s->end_plane = end;
@@ -16,18 +45,10 @@ void airy_optics_screen_init(airy_optics_screen *s, const airy_optics_system *sy
   s->ruler.pitch = ruler.pitch;
   s->ruler.centre = ruler.centre;
   s->ruler.on_a_sample = ruler.on_a_sample;
+  memcpy(s->ruler.origin, ruler.origin, sizeof ruler.origin);
   for (const airy_optics_optic *optic = system->plane + first; optic < system->plane + end;
        optic++) {
-    airy_optics_bounds own = optic->bounds;
     if (!optic->draw) continue;
-    if (optic->image)
-      for (int a = 0; a < 2; a++) {
-        own.low[a] =
-            (arcsec_per_unit > 0 ? optic->bounds.low : optic->bounds.high)[a] / arcsec_per_unit;
-        own.high[a] =
-            (arcsec_per_unit > 0 ? optic->bounds.high : optic->bounds.low)[a] / arcsec_per_unit;
-      }
-    all = airy_optics_bounds_product(all, own);
     s->layers |= optic->layers;
     s->swept_layers |= optic->swept_layers;
   }
@@ -58,6 +79,7 @@ void airy_optics_screen_draw(const airy_optics_screen *s, const airy_optics_syst
     airy_optics_run_of_samples run = {.ruler = s->ruler,
                                       .first = s->box.first[0] + from,
                                       .row = row,
+                                      .wavelength_m = s->wavelength_m,
                                       .count = airy_min(width - from, AIRY_OPTICS_RUN_SAMPLES)};
     unsigned wanted = 0;
     for (int i = 0; i < AIRY_OPTICS_LAYERS; i++) {
@@ -69,7 +91,10 @@ void airy_optics_screen_draw(const airy_optics_screen *s, const airy_optics_syst
     }
     for (const airy_optics_optic *optic = system->plane + s->first_plane;
          optic < system->plane + s->end_plane; optic++) {
-      run.ruler.pitch = s->ruler.pitch * (optic->image ? s->arcsec_per_unit : 1);
+      double unit = optic->image ? s->arcsec_per_unit : 1;
+      run.ruler.pitch = s->ruler.pitch * unit;
+      for (int a = 0; a < 2; a++) run.ruler.origin[a] = s->ruler.origin[a] * unit;
+      run.pixel = fabs(run.ruler.pitch) * (s->at_points ? 1e-3 : 1);
       if (optic->layers & wanted) airy_optics_optic_draw(optic, run);
     }
   }
@@ -77,59 +102,89 @@ void airy_optics_screen_draw(const airy_optics_screen *s, const airy_optics_syst
     apply_taper(s, row, layer[AIRY_OPTICS_T]);
 }
 
-int airy_optics_screen_flux(const airy_optics_screen *s, const airy_optics_system *system,
-                            airy_optics_window within, int threads, double *flux, airy_err *err) {
+int airy_optics_screen_sum(const airy_optics_screen *s, const airy_optics_system *system,
+                           airy_optics_window within, int threads, airy_optics_screen_sums *sums,
+                           airy_err *err) {
   int rc;
   airy_pool pool = {0};
-  airy_exact_sum total = {0};
+  airy_exact_sum flux = {0}, area = {0};
   int64_t width = airy_optics_window_side(&s->box, 0), pitch = airy_round_up(width, 8);
   double *rows;
   ALLOC(&pool, rows, threads * pitch);
 #pragma omp parallel for num_threads(threads) if (airy_optics_window_area(&s->box) > 1 << 16)
   for (int64_t row = s->box.first[1]; row < s->box.end[1]; row++) {
-    double *t = rows + omp_get_thread_num() * pitch, part[8] = {0};
+    double *t = rows + omp_get_thread_num() * pitch, squares[8] = {0}, plain[8] = {0};
     airy_optics_screen_draw(s, system, row, (double *[AIRY_OPTICS_LAYERS]){t});
     for (int64_t i = 0; i < pitch; i += 8) {
 #pragma omp simd
-      for (int lane = 0; lane < 8; lane++) part[lane] += t[i + lane] * t[i + lane];
+      for (int lane = 0; lane < 8; lane++) {
+        squares[lane] += t[i + lane] * t[i + lane];
+        plain[lane] += t[i + lane];
+      }
     }
     airy_lock(AIRY_LOCK_BRIEF);
-    for (int lane = 0; lane < 8; lane++) airy_exact_add(&total, part[lane]);
+    for (int lane = 0; lane < 8; lane++) airy_exact_add(&flux, squares[lane]);
+    airy_exact_add(&area, ((plain[0] + plain[1]) + (plain[2] + plain[3])) +
+                              ((plain[4] + plain[5]) + (plain[6] + plain[7])));
     airy_unlock(AIRY_LOCK_BRIEF);
   }
-  *flux = airy_exact_value(&total) +
-          (s->clear ? (double)(airy_optics_window_area(&within) - airy_optics_window_area(&s->box))
-                    : 0);
+  double beyond =
+      s->clear ? (double)(airy_optics_window_area(&within) - airy_optics_window_area(&s->box)) : 0;
+  *sums = (airy_optics_screen_sums){.flux = airy_exact_value(&flux) + beyond,
+                                    .area = airy_exact_value(&area) + beyond};
 done:
   airy_pool_free(&pool);
   return rc;
+}
+
+// A grey edge has one pixel between its two sides, so a slope takes three steps in a row.
+enum { SLOPE_STEPS = 3, SURVEYED_ROWS = 48 };
+
+static double slope_from(const double *t, const double *turns, int64_t stride) {
+  double least = INFINITY, most = -INFINITY;
+  for (int64_t k = 0; k <= SLOPE_STEPS; k++)
+    if (t[k * stride] == 0) return 0;
+  for (int64_t k = 0; k < SLOPE_STEPS; k++) {
+    double step = turns[(k + 1) * stride] - turns[k * stride];
+    least = step < least ? step : least;
+    most = step > most ? step : most;
+  }
+  return least > 0 ? least : most < 0 ? -most : 0;
 }
 
 int airy_optics_screen_steepness(const airy_optics_screen *s, const airy_optics_system *system,
                                  double *step_turns, airy_err *err) {
   int rc;
   airy_pool pool = {0};
-  int64_t width = airy_optics_window_side(&s->box, 0),
-          every = airy_max(airy_optics_window_side(&s->box, 1) / 64, 1);
+  int64_t width = airy_optics_window_side(&s->box, 0), count = (SLOPE_STEPS + 1) * width,
+          every = airy_max(airy_optics_window_side(&s->box, 1) / SURVEYED_ROWS, 1);
   double *t, *opd, *turns;
-  ALLOC(&pool, t, 2 * width);
-  ALLOC(&pool, opd, 2 * width);
-  ALLOC(&pool, turns, 2 * width);
+  ALLOC(&pool, t, count);
+  ALLOC(&pool, opd, count);
+  ALLOC(&pool, turns, count);
   *step_turns = 0;
-  if (s->layers & ~(1U << AIRY_OPTICS_T))
-    for (int64_t row = s->box.first[1]; row + 1 < s->box.end[1]; row += every) {
-      for (int64_t k = 0; k < 2; k++)
-        airy_optics_screen_draw(
-            s, system, row + k,
-            (double *[AIRY_OPTICS_LAYERS]){t + k * width, opd + k * width, turns + k * width});
-      for (int64_t i = 0; i < 2 * width; i++) turns[i] += opd[i] / system->band_m[0];
-      for (int64_t i = 0; i < width; i++)
-        for (int64_t other = i + (i + 1 < width); other <= i + width;
-             other += airy_max(i + width - other, 1))
-          if (t[i] != 0 && t[other] != 0)
-            *step_turns = fmax(*step_turns, fabs(turns[other] - turns[i]));
+  for (int64_t row = s->box.first[1]; row + SLOPE_STEPS < s->box.end[1]; row += every) {
+    for (int64_t k = 0; k <= SLOPE_STEPS; k++)
+      airy_optics_screen_draw(
+          s, system, row + k,
+          (double *[AIRY_OPTICS_LAYERS]){t + k * width, opd + k * width, turns + k * width});
+    for (int64_t i = 0; i < count; i++) turns[i] += opd[i] / system->band_m[0];
+    for (int64_t i = 0; i < width; i++) {
+      double along = i + SLOPE_STEPS < width ? slope_from(t + i, turns + i, 1) : 0;
+      *step_turns = fmax(*step_turns, fmax(along, slope_from(t + i, turns + i, width)));
     }
+  }
 done:
   airy_pool_free(&pool);
   return rc;
+}
+
+double airy_optics_screen_most_steepness(const airy_optics_screen *s,
+                                         const airy_optics_system *system) {
+  double turns_per_m = 0;
+  for (const airy_optics_optic *p = system->plane + s->first_plane;
+       p < system->plane + s->end_plane; p++)
+    if (!p->image)
+      turns_per_m += p->most_slope / (p->layers & 1U << AIRY_OPTICS_PHASE ? 1 : system->band_m[0]);
+  return turns_per_m * s->ruler.pitch;
 }

@@ -14,7 +14,31 @@ airy_optics_ruler airy_optics_system_ruler(const airy_optics_system *s) {
 
 airy_optics_window airy_optics_system_entrance(const airy_optics_system *s) {
   int64_t first = s->fresnel ? (s->grid - s->npix) / 2 : 0;
-  return (airy_optics_window){{first, first}, {first + s->npix, first + s->npix}};
+  // With a sample on the axis, the far edge of the pupil lies in one sample more.
+  int64_t end = first + s->npix + (airy_optics_system_is_collins(s) && s->chooses.diameter);
+  return (airy_optics_window){{first, first}, {end, end}};
+}
+
+int64_t airy_optics_system_first_pupil(const airy_optics_system *s) {
+  int64_t end = 1;
+  while (end < s->planes && airy_optics_role_multiplies(s->plane[end].role) &&
+         !s->plane[end].image && !s->plane[end].distance_m)
+    end++;
+  return end;
+}
+
+// As in POPPY, the star's place is given in the last plane, after any turns.
+void airy_optics_system_star(const airy_optics_system *s, double angle_rad[2]) {
+  double x = -s->offset_arcsec * sin(s->offset_angle_rad),
+         y = s->offset_arcsec * cos(s->offset_angle_rad);
+  for (const airy_optics_optic *p = s->plane + s->planes - 1; p > s->plane; p--) {
+    if (p->role != AIRY_OPTICS_TURN) continue;
+    double cosine = cos(p->angle_rad), sine = sin(p->angle_rad), turned = cosine * x + sine * y;
+    y = (cosine * y - sine * x) * (p->choice & 2 ? -1 : 1);
+    x = turned * (p->choice & 1 ? -1 : 1);
+  }
+  angle_rad[0] = x * AIRY_OPTICS_ARCSEC;
+  angle_rad[1] = y * AIRY_OPTICS_ARCSEC;
 }
 
 const airy_optics_optic *airy_optics_system_detector(const airy_optics_system *s) {
@@ -41,6 +65,7 @@ static int read_planes(airy_optics_reader *r, const airy_optics_system *base, ai
       s->plane[s->planes] = base->plane[s->planes];
     else
       TRY(airy_optics_optic_read(r, list->items[i], NULL, &s->plane[s->planes], err));
+    if (!s->planes) r->starts_with_map = s->plane->draw == airy_optics_draw_maps;
     s->planes++;
   }
   EXPECT(s->planes, list, "at least one optic");
@@ -68,8 +93,7 @@ static int read_grid(airy_optics_reader *r, airy_optics_system *s, airy_err *err
   if (npix) EXPECT(s->npix >= 2 && s->npix <= MOST_SAMPLES, npix, "2 to 1048576");
   TRY(airy_optics_quantity(diameter, AIRY_OPTICS_LENGTH, &s->diameter_m, err));
   if (diameter) EXPECT(s->diameter_m > 0, diameter, "a positive length");
-  NEED_AT(s->diameter_m > 0, s->root, "lacks the key 'pupil_diameter', which a %s does not tell",
-          first->class_name);
+  s->default_npix = s->npix;
   TRY(airy_yaml_integer(oversample, &s->oversample, err));
   if (oversample) EXPECT(s->oversample >= 1 && s->oversample <= 1000, oversample, "1 to 1000");
   TRY(airy_yaml_positive(ratio, &beam_ratio, err));
@@ -152,41 +176,6 @@ done:
   return rc;
 }
 
-static int check_aliasing(const airy_optics_system *s, airy_err *err) {
-  int rc;
-  double shortest_m = s->band_m[0];
-  double field = shortest_m * (double)s->npix / s->diameter_m / AIRY_OPTICS_ARCSEC;
-  NEED_AT(fabs(s->offset_arcsec) <= field / 2, s->offset_node,
-          "is %g arcsec, and would alias: %" PRId64
-          " samples reach %.4g arcsec at %g m; raise npix",
-          s->offset_arcsec, s->npix, field / 2, shortest_m);
-  for (const airy_optics_optic *p = s->plane; p < s->plane + s->planes; p++) {
-    bool detects = p->role == AIRY_OPTICS_DETECTOR && !s->fresnel;
-    double width =
-        detects ? p->pixel * (double)airy_max(p->pixels[0], p->pixels[1]) : 2 * p->box_arcsec;
-    NEED_AT(width <= field * (1 + 1e-9), p->node,
-            "has a %s %g arcsec wide, which would alias: %" PRId64
-            " samples span %.4g arcsec at %g m; raise npix",
-            detects ? "Detector" : "occulter_box", width, s->npix, field, shortest_m);
-  }
-done:
-  return rc;
-}
-
-// Only a pupil's grid is known beforehand, and in a Fresnel system only until light has travelled.
-static int fit_maps(airy_pool *pool, airy_optics_system *s, airy_err *err) {
-  int rc = AIRY_OK;
-  bool known = true;
-  for (airy_optics_optic *p = s->plane; !rc && p < s->plane + s->planes; p++) {
-    known &= !p->distance_m;
-    if (p->draw != airy_optics_draw_maps || !p->map[1].values || p->map[1].spline) continue;
-    if (!known || p->image ||
-        !airy_optics_map_coincides(&p->map[1], p->pixel, airy_optics_system_ruler(s)))
-      rc = airy_optics_map_fit(&p->map[1], pool, err);
-  }
-  return rc;
-}
-
 int airy_optics_system_read(airy_optics_reader *r, const airy_yaml *root,
                             const airy_optics_system *base, airy_optics_system *s, airy_err *err) {
   int rc, fresnel = false;
@@ -199,12 +188,18 @@ int airy_optics_system_read(airy_optics_reader *r, const airy_yaml *root,
   TRY(airy_yaml_choice(airy_yaml_get(root, "propagation"), WORDS("fraunhofer", "fresnel"), &fresnel,
                        err));
   r->fresnel = s->fresnel = fresnel;
+  r->chooses_npix = s->chooses.npix = !airy_optics_get(r, root, "npix");
+  r->chooses_images = s->chooses.images =
+      !airy_optics_get(r, root, fresnel ? "beam_ratio" : "oversample");
+  s->chooses.diameter = !airy_optics_get(r, root, "pupil_diameter");
   TRY(read_planes(r, base, s, err));
   TRY(check_order(s, err));
   TRY(read_grid(r, s, err));
-  TRY(read_light(r, s, err));
-  TRY(check_aliasing(s, err));
-  rc = fit_maps(r->pool, s, err);
+  const airy_optics_optic *detector = airy_optics_system_detector(s);
+  s->chooses.detector = detector && (fresnel || (s->chooses.images && !detector->count));
+  s->detector_samples = fresnel ? 1 : detector && detector->count ? detector->count : s->oversample;
+  s->entrance_planes = 1;
+  rc = read_light(r, s, err);
 done:
   return rc;
 }

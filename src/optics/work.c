@@ -250,6 +250,15 @@ done:
   return rc;
 }
 
+void airy_optics_bin(const airy_optics_job *job, const double *psf, int64_t binning, double *sums) {
+  const airy_optics_window *window = &job->sample.sheet->window;
+  int64_t width = airy_optics_window_side(window, 0) / binning;
+  for (int64_t row = 0; row < airy_optics_window_side(window, 1); row++)
+    if (airy_optics_slab_owner(job->slabs, row) == job->slabs.rank)
+      for (int64_t x = 0; x < width; x++)
+        for (int64_t k = 0; k < binning; k++) sums[row / binning * width + x] += *psf++;
+}
+
 double *airy_optics_result(const airy_optics_job *job, void *given) {
   if (given) return given;
   const airy_optics_tracer *tracer = job->worker.scratch;

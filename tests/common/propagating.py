@@ -18,6 +18,11 @@ def write_system(*planes, **keys):
     Path("in.yaml").write_text(yaml.safe_dump(system | keys, sort_keys=False))
 
 
+def write_bare(*planes, **keys):
+    """With only those keys of the grid that are named."""
+    write_system(*planes, **{"npix": None, "pupil_diameter": None} | keys)
+
+
 def open_verified(path):
     with warnings.catch_warnings(action="error"), fits.open(path, memmap=False) as hdus:
         hdus.verify("exception")

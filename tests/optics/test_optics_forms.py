@@ -39,7 +39,7 @@ def test_a_circle_gives_the_airy_pattern_and_its_figures():
     figures = {
         key: value[0] / LAMBDA_OVER_D for key, value in report().items() if type(value) is list
     }
-    expected = {f"ee{n}_radius": radius_holding(n / 100 * psf.sum()) / np.pi for n in (50, 80)}
+    expected = {f"ee{n}_radius": radius_holding(n / 100) / np.pi for n in (50, 80)}
     expected |= {"fwhm": 1.029, "centroid_x": -0.25, "centroid_y": 0}
     assert figures == pytest.approx(expected, abs=0.01)
 

@@ -84,7 +84,10 @@ def compare(text, most=1e-9, normalize="first"):
     system.add_detector(0.05, fov_pixels=24)
     last = {"optic": "Detector", "pixelscale": "50 mas", "fov_pixels": 24}
     expected = system.calc_psf(1e-6, normalize=normalize)[0].data
-    assert error(propagate(*planes, last, normalize=normalize), np.asarray(expected)) < most
+    assert (
+        error(propagate(*planes, last, normalize=normalize, oversample=2), np.asarray(expected))
+        < most
+    )
 
 
 @pytest.mark.parametrize("pupil", PUPILS)

@@ -53,7 +53,7 @@ KEY, MIDDLE, LAST = "# more", "ScalarTransmission", "Detector, pixelscale: 50 ma
         ("fov_pixels: 16", "fov_pixels: 67", 7, "alias"),
         (KEY, "source_offset_r: 1.7 arcsec", 3, "alias"),
         (LAST, "ScalarTransmission, plane: image", 7, "varies with the wavelength"),
-        ("radius: 1 m", "radius: 1 m, shift_x: 5 m", 5, "the pupil is dark"),
+        ("radius: 1 m", "radius: 1 mm, gray_pixel: false, pad_factor: 900", 5, "pupil is dark"),
         (MIDDLE, "CircularAperture, shift_x: 2.5 m", 6, "the pupil is dark"),
         (MIDDLE, "HexagonAperture, side: 1 m, diameter: 1 m", 6, "more than one of side"),
         (MIDDLE, "SecondaryObscuration, support_width: -1 cm", 6, "0 or more"),
@@ -85,7 +85,9 @@ def test_a_bad_system(old, new, line, message):
 
 
 def test_a_fresnel_detector_must_fit_the_grid():
-    Path("in.yaml").write_text(SYSTEM.replace("50 mas", "1 m") + "propagation: fresnel")
+    Path("in.yaml").write_text(
+        SYSTEM.replace("50 mas", "1 m") + "propagation: fresnel\nbeam_ratio: 0.5"
+    )
     found = airy("optics", "in.yaml", "-o", "out.fits", code=2, ranks=2).stderr
     assert "in.yaml:7" in found and "the grid there spans 4 m" in found and found.count("\n") == 1
 

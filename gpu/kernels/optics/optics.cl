@@ -92,7 +92,8 @@ KERNEL chirp_lines(airy_optics_line_op op, double size, GLOBAL const cplx *in, i
   if (i >= count) return;
   out[GROUP(1) * count + i] =
       i < op.in ? times(in[GROUP(1) * pitch + skip + i],
-                        phasor(size, airy_optics_chirp_turns(&op.chirp, (double)i)))
+                        phasor(size * airy_optics_chirp_size(&op.chirp, (double)i),
+                               airy_optics_chirp_turns(&op.chirp, (double)i)))
                 : complex_of(0, 0);
 }
 

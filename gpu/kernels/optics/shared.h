@@ -21,9 +21,26 @@ DEVICE int airy_optics_window_holds(const airy_optics_window *w, int64_t i, int6
 }
 
 // exp(2 pi i (turns[0] + turns[1] k + turns[2] k^2)) at a window's sample k, negated before `flip`.
+// With a `period`, its size is not quite 1 near a flip.
 typedef struct {
-  double turns[3], flip;
+  double turns[3], flip, period;
 } airy_optics_chirp;
+
+// 2 Si(pi t) / pi - 1, for t = 1/2, 3/2 and so on (Abramowitz and Stegun, 5.2.39).
+DEVICE double airy_optics_overshoot(double t) {
+  double x2 = 9.869604401089358 * t * t,
+         g = (21.821899 + x2 * (352.018498 + x2 * (302.757865 + x2 * (42.242855 + x2)))) /
+             (449.690326 + x2 * (1114.978885 + x2 * (482.485984 + x2 * (48.196927 + x2)))) / x2;
+  return (floor(t / 2) == floor(t) / 2 ? -0.6366197723675814 : 0.6366197723675814) * g;
+}
+
+// A sampled sign convolves with a kernel that wraps round. With these sizes the kernel is the true
+// one, 2 / (pi n) at odd n, out to half the period.
+DEVICE double airy_optics_chirp_size(const airy_optics_chirp *c, double k) {
+  double t = fabs(k - c->flip);
+  return c->period > 0 ? 1 + airy_optics_overshoot(t) + airy_optics_overshoot(c->period / 2 - t)
+                       : 1;
+}
 
 DEVICE double airy_optics_chirp_turns(const airy_optics_chirp *c, double k) {
   return c->turns[0] + k * (c->turns[1] + k * c->turns[2]) + (k < c->flip ? 0.5 : 0);

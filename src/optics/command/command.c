@@ -148,6 +148,25 @@ static const char *benchmark_like(const void *self) {
   return benchmark_names[job->base.fresnel ? FRESNEL : job->matrices ? CORONAGRAPH : FFT];
 }
 
+// Of the first point. The mask is the last focal one.
+static void describe_choices(const airy_optics_job *job, airy_facts *facts) {
+  const airy_optics_system *s = &job->base;
+  const airy_optics_program *program = &job->sample;
+  airy_phrase chosen = airy_text_print(
+      "%s%s%s%s", s->chooses.npix ? ", npix" : "", s->chooses.diameter ? ", pupil_diameter" : "",
+      !s->chooses.images ? ""
+      : s->fresnel       ? ", beam_ratio"
+                         : ", oversample",
+      s->chooses.detector && !s->fresnel ? ", the Detector's oversample" : "");
+  ADD_FACTS(facts, {"chosen", .text = *chosen.text ? chosen.text + 2 : "none"});
+  if (program->mask_method)
+    ADD_FACTS(facts, {"mask_method", .text = program->mask_method},
+              {"mask_oversample", .number = program->mask_oversample});
+  if (s->fresnel) ADD_FACTS(facts, {"grids", .text = s->chooses.images ? "collins" : "pilot beam"});
+  if (s->fresnel && !s->chooses.images)
+    ADD_FACTS(facts, {"beam_ratio", .number = (double)s->npix / (double)s->grid});
+}
+
 static void describe(const void *self, airy_facts *facts) {
   static const char *const figure_names[AIRY_OPTICS_FIGURES] = {"fwhm", "centroid_x", "centroid_y",
                                                                 "ee50_radius", "ee80_radius"};
@@ -155,14 +174,17 @@ static void describe(const void *self, airy_facts *facts) {
   const airy_optics_job *job = self;
   const char *device = job->ctx->device.kind;
   ADD_FACTS(facts, {"propagation", .text = job->base.fresnel ? "fresnel" : "fraunhofer"},
-            {"npix", .number = (double)job->base.npix},
+            {"npix", .number = (double)job->most_npix},
+            {"pupil_diameter_m", .number = job->base.diameter_m},
+            {"detector_oversample", .number = (double)job->base.detector_samples},
             {"points", .number = (double)job->sweep.points},
             {"wavelengths", .number = (double)job->most_wavelengths},
-            {"pixel", .number = job->sample.sheet->pixel},
+            {"pixel", .number = airy_optics_result_pixel(job)},
             {"pixel_unit", .text = job->sample.sheet->in_arcsec ? "arcsec" : "m"},
             {"ffts_on", .text = job->ffts ? device : "none"},
             {"matrices_on", .text = job->matrices ? device : "none"},
             {"output_bytes", .number = (double)airy_optics_output_bytes(task)});
+  describe_choices(job, facts);
   if (!task->figures[AIRY_OPTICS_FIGURES - 1]) return;
   for (int i = 0; i < AIRY_OPTICS_FIGURES; i++)
     ADD_FACTS(facts,

@@ -20,7 +20,6 @@ static int list_contents(const airy_optics_task *task, contents *c, airy_err *er
   const airy_optics_system *s = &task->job.base;
   const airy_optics_sheet *sheet = task->job.sample.sheet;
   const airy_optics_image *psf = task->image;
-  const airy_optics_optic *detector = airy_optics_system_detector(s);
   double mean_m = 0;
   ALLOC(&c->pool, c->card, OTHER_CARDS + 2 * s->weights.count);
   for (int64_t i = 0; i < s->weights.count; i++)
@@ -30,7 +29,7 @@ static int list_contents(const airy_optics_task *task, contents *c, airy_err *er
              .key = "WAVELEN", .comment = "weighted mean wavelength in metres", .number = mean_m});
   add_card(c, (airy_card){.key = "PIXELSCL",
                           .comment = sheet->in_arcsec ? "arcsec per sample" : "metres per sample",
-                          .number = sheet->pixel});
+                          .number = airy_optics_result_pixel(&task->job)});
   if (!s->fresnel) {
     add_card(c, (airy_card){.key = "OVERSAMP",
                             .comment = "of the FFTs",
@@ -38,8 +37,7 @@ static int list_contents(const airy_optics_task *task, contents *c, airy_err *er
                             .whole = true});
     add_card(c, (airy_card){.key = "DET_SAMP",
                             .comment = "samples per detector pixel",
-                            .number = (double)(detector && detector->count ? detector->count
-                                                                           : s->oversample),
+                            .number = (double)s->detector_samples,
                             .whole = true});
   }
   bool square = psf->width == psf->height;

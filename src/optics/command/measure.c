@@ -1,5 +1,6 @@
 // What a finished output shows: each PSF's figures, and a picture of the first.
 #include "io/plot.h"
+#include "optics/command/exit_flux.h"
 #include "optics/command/output.h"
 
 enum { RINGS_A_SAMPLE = 4, MOST_DECADES = 8 };
@@ -76,10 +77,13 @@ static double full_width(const double *psf, int64_t width, int64_t height) {
   return sum / 2;
 }
 
-// A sample's light is spread over one sample of radius.
+// A sample's light is spread over one sample of radius. A radius is NaN if its circle leaves the
+// image.
 static void enclose(const double *psf, int64_t width, int64_t height, const double centre[2],
                     double flux, double *rings, double radius[2]) {
   int64_t count = RINGS_A_SAMPLE * (width + height + 2);
+  double room = 0.5 + fmin(fmin(centre[0], (double)width - 1 - centre[0]),
+                           fmin(centre[1], (double)height - 1 - centre[1]));
   memset(rings, 0, count * sizeof *rings);
   for (int64_t y = 0; y < height; y++)
     for (int64_t x = 0; x < width; x++) {
@@ -93,10 +97,12 @@ static void enclose(const double *psf, int64_t width, int64_t height, const doub
     int64_t ring = 0;
     for (; ring < count - 1 && left > rings[ring]; ring++) left -= rings[ring];
     radius[i] = ((double)ring + left / rings[ring]) / RINGS_A_SAMPLE;
+    if (!(radius[i] <= room)) radius[i] = NAN;
   }
 }
 
-static void measure_psf(airy_optics_task *task, int64_t point, const double *psf, double *rings) {
+static void measure_psf(airy_optics_task *task, int64_t point, const double *psf, double exit_flux,
+                        double *rings) {
   int64_t width = task->image->width, height = task->image->height;
   double flux = 0, centre[2] = {0}, radius[2] = {NAN, NAN};
   for (int64_t y = 0; y < height; y++)
@@ -107,19 +113,19 @@ static void measure_psf(airy_optics_task *task, int64_t point, const double *psf
     }
   centre[0] /= flux;
   centre[1] /= flux;
-  if (flux > 0) enclose(psf, width, height, centre, flux, rings, radius);
+  if (flux > 0 && exit_flux > 0) enclose(psf, width, height, centre, exit_flux, rings, radius);
   double samples[AIRY_OPTICS_FIGURES] = {
       full_width(psf, width, height), centre[0] - axis_sample(task, width),
       centre[1] - axis_sample(task, height), radius[0], radius[1]};
   for (int i = 0; i < AIRY_OPTICS_FIGURES; i++)
-    task->figures[i][point] = samples[i] * task->job.sample.sheet->pixel;
+    task->figures[i][point] = samples[i] * airy_optics_result_pixel(&task->job);
 }
 
 int airy_optics_measure(void *self, const char *path, airy_err *err) {
   int rc = AIRY_OK;
   airy_optics_task *task = self;
   reader r = {0};
-  double *rings;
+  double *rings, exit_flux = NAN;
   if (!task->measures) goto done;
   TRY(open_psfs(task, path, &r, err));
   ALLOC(&r.pool, rings, RINGS_A_SAMPLE * (task->image->width + task->image->height + 2));
@@ -127,7 +133,9 @@ int airy_optics_measure(void *self, const char *path, airy_err *err) {
     ALLOC(&task->job.pool, task->figures[i], task->job.sweep.points);
   for (int64_t point = 0; point < task->job.sweep.points; point++) {
     TRY(read_psf(task, &r, point, err));
-    measure_psf(task, point, r.psf, rings);
+    if (!point || airy_optics_exit_flux_varies(&task->job))
+      TRY(airy_optics_exit_flux(&task->job, point, &exit_flux, err));
+    measure_psf(task, point, r.psf, exit_flux, rings);
   }
 done:
   close_psfs(&r);
@@ -141,7 +149,8 @@ int airy_optics_plot(const void *self, const char *output, const char *png, airy
   const airy_optics_numbers_list *band = &task->job.base.wavelengths_m;
   reader r = {0};
   int64_t width = task->image->width, height = task->image->height;
-  double extent = sheet->pixel * (double)width,
+  double pixel = airy_optics_result_pixel(&task->job);
+  double extent = pixel * (double)width,
          unit = sheet->in_arcsec || extent >= 1 ? 1
                 : extent >= 1e-3                ? 1e-3
                                                 : 1e-6,
@@ -151,7 +160,7 @@ int airy_optics_plot(const void *self, const char *output, const char *png, airy
                      : unit == 1e-3   ? "mm"
                                       : "um",
              *to = "";
-  double step = sheet->pixel / unit;
+  double step = pixel / unit;
   TRY(open_psfs(task, output, &r, err));
   TRY(read_psf(task, &r, 0, err));
   for (int64_t i = 0; i < width * height; i++) peak = fmax(peak, r.psf[i]);

@@ -16,13 +16,14 @@ int airy_optics_list_images(airy_optics_task *task, airy_err *err) {
   for (int64_t i = 0; i < job->sample.sheets; i++) {
     const airy_optics_window *window = &job->sample.sheet[i].window;
     airy_optics_image *image = &task->image[task->images++];
+    int64_t binning = job->sample.sheet[i].binning;
     *image = (airy_optics_image){.fits_name = NULL,
                                  .h5_name = "psf",
                                  .sheet = i,
-                                 .binning = 1,
+                                 .binning = binning,
                                  .layers = i ? 2 : job->sweep.points,
-                                 .width = airy_optics_window_side(window, 0),
-                                 .height = airy_optics_window_side(window, 1)};
+                                 .width = airy_optics_window_side(window, 0) / binning,
+                                 .height = airy_optics_window_side(window, 1) / binning};
     if (i) PRINT(&job->pool, image->fits_name, "PLANE%" PRId64, i - 1);
     if (i) PRINT(&job->pool, image->h5_name, "plane%" PRId64, i - 1);
     if (!i && detector)
@@ -157,11 +158,7 @@ static int write_binned(const airy_optics_task *task, const airy_optics_image *i
   airy_optics_slabs slabs = task->job.slabs;
   double *sums = airy_pool_alloc(&pool, image->width * image->height, sizeof *sums);
   TRY(airy_agree(slabs.comm, sums ? AIRY_OK : OUT_OF_MEMORY, err));
-  for (int64_t row = 0; row < image->height * image->binning; row++)
-    if (airy_optics_slab_owner(slabs, row) == slabs.rank)
-      for (int64_t x = 0; x < image->width; x++)
-        for (int64_t k = 0; k < image->binning; k++)
-          sums[row / image->binning * image->width + x] += *psf++;
+  airy_optics_bin(&task->job, psf, image->binning, sums);
   if (slabs.ranks > 1)
     for (int64_t row = 0; row < image->height; row++)
       airy_comm_sum(slabs.comm, sums + row * image->width, (int)image->width);
@@ -176,9 +173,11 @@ static int write_point(void *self, int64_t point, void *given, airy_err *err) {
   const airy_optics_task *task = self;
   double *result = airy_optics_result(&task->job, given);
   bool binned = task->images > task->job.sample.sheets;
-  if (result && binned) rc = write_binned(task, &task->image[1], point, result, err);
+  bool only_sums = task->image->binning > 1;
+  if (result && (binned || only_sums))
+    rc = write_binned(task, &task->image[binned], point, result, err);
   if (result)
-    for (int64_t i = 0; !rc && i < task->images; i += 1 + (!i && binned))
+    for (int64_t i = only_sums; !rc && i < task->images; i += 1 + (!i && binned))
       rc = write_sheet(task, &task->image[i], point,
                        result + airy_optics_sheet_offset(&task->job.sample, task->image[i].sheet,
                                                          task->job.slabs),

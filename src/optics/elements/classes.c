@@ -8,6 +8,8 @@
   }
 #define GREY \
   { "gray_pixel", FLAG, AT(grey), 0, "true" }
+#define MAY_BE_GREY \
+  { "gray_pixel", FLAG, AT(grey) }
 #define CIRCLE                                                             \
   SIZED("radius", radius, "1 m"), GREY, {                                  \
     "pad_factor", NUMBER, AT(pad_factor), AIRY_OPTICS_PLAIN, "1", POSITIVE \
@@ -17,9 +19,9 @@
       {"center", FLAG, AT(has_centre), 0, centre}, {                                               \
     "segmentlist", OWN                                                                             \
   }
-#define HEXAGON SIZED("flattoflat", flat_to_flat, NULL), SIZED("side", side, NULL)
+#define HEXAGON SIZED("flattoflat", flat_to_flat, NULL), SIZED("side", side, NULL), MAY_BE_GREY
 #define SECONDARY                                                                 \
-  LENGTH("secondary_radius", radius, "0.5 m", NOT_NEGATIVE), {                    \
+  LENGTH("secondary_radius", radius, "0.5 m", NOT_NEGATIVE), MAY_BE_GREY, {       \
     "support_width", LIST, AT(widths), AIRY_OPTICS_LENGTH, "0.01 m", NOT_NEGATIVE \
   }
 #define TWICE \
@@ -34,21 +36,60 @@ enum {
   MOST_SUPPORTS = 1000
 };
 
+static airy_optics_bounds box_around(const double centre[2], double half_x, double half_y) {
+  return (airy_optics_bounds){{centre[0] - half_x, centre[1] - half_y},
+                              {centre[0] + half_x, centre[1] + half_y}};
+}
+
 static void bound(airy_optics_optic *optic, double half_x, double half_y, bool clear) {
-  optic->bounds = (airy_optics_bounds){{optic->shift[0] - half_x, optic->shift[1] - half_y},
-                                       {optic->shift[0] + half_x, optic->shift[1] + half_y},
-                                       clear};
+  optic->bounds = box_around(optic->shift, half_x, half_y);
+  optic->bounds.clear = clear;
+  if (!clear) optic->lit = optic->bounds;
+  optic->sharp = true;
+}
+
+static const airy_optics_bounds no_light = {{INFINITY, INFINITY}, {-INFINITY, -INFINITY}};
+
+static airy_optics_bounds bounds_union(airy_optics_bounds a, airy_optics_bounds b) {
+  for (int axis = 0; axis < 2; axis++) {
+    a.low[axis] = fmin(a.low[axis], b.low[axis]);
+    a.high[axis] = fmax(a.high[axis], b.high[axis]);
+  }
+  return a;
+}
+
+static void note_narrow(airy_optics_optic *optic, double width_m) {
+  if (width_m > 0 && (!optic->narrowest_m || width_m < optic->narrowest_m))
+    optic->narrowest_m = width_m;
 }
 
 #define FINISH(name) static int name(airy_optics_reader *r, airy_optics_optic *optic, airy_err *err)
 
 FINISH(finish_round) {
-  (void)r;
   (void)err;
   bool occults = optic->draw == airy_optics_draw_annulus && !optic->radius;
   double radius = occults ? optic->inner_radius : optic->radius;
   bound(optic, radius, radius, occults || optic->draw == airy_optics_draw_phase_disc);
   optic->diameter_m = 2 * radius * optic->pad_factor;
+  if (optic->draw != airy_optics_draw_thin_lens) return AIRY_OK;
+  optic->most_slope = 2 * fabs(optic->value) * optic->wavelength_m / radius;
+  optic->radius_by_default = !airy_optics_get(r, optic->node, "radius");
+  return AIRY_OK;
+}
+
+// Its grey edge changes the amplitude too.
+FINISH(finish_phase_mask) {
+  if (optic->grey) optic->layers |= T;
+  int rc = optic->draw == airy_optics_draw_phase_disc ? finish_round(r, optic, err) : AIRY_OK;
+  optic->sharp = false;
+  return rc;
+}
+
+FINISH(finish_sine) {
+  (void)r;
+  (void)err;
+  optic->ripples_per_m = optic->value ? fabs(optic->frequency) : 0;
+  optic->most_slope = 2 * AIRY_PI * fabs(optic->frequency * optic->value);
   return AIRY_OK;
 }
 
@@ -77,6 +118,7 @@ FINISH(finish_secondary) {
   int rc = AIRY_OK;
   airy_optics_numbers_list *angles = &optic->angles_rad;
   optic->diameter_m = 4 * optic->radius;
+  optic->sharp = true;
   for (int64_t i = 0; i < angles->count; i++) angles->at[i] += AIRY_PI / 2;
   if (!angles->at) {
     NEED_AT(optic->count <= MOST_SUPPORTS, optic->node, "has over %d supports", MOST_SUPPORTS);
@@ -91,6 +133,8 @@ FINISH(finish_secondary) {
     NEED_AT(lists[i]->count <= 1 || lists[i]->count == angles->count, optic->node,
             "has %" PRId64 " supports, but %" PRId64 " widths or offsets", angles->count,
             lists[i]->count);
+  if (angles->count && !optic->grey)
+    for (int64_t i = 0; i < optic->widths.count; i++) note_narrow(optic, optic->widths.at[i]);
 done:
   return rc;
 }
@@ -101,7 +145,10 @@ FINISH(finish_gaussian) {
   NEED_AT(!optic->width != !optic->full_width, optic->node, "%s",
           "has a GaussianAperture that needs either w or fwhm");
   if (!optic->width) optic->width = optic->full_width / (2 * sqrt(M_LN2));
-  if (!optic->diameter_m) optic->diameter_m = 6 * sqrt(M_LN2) * optic->width;
+  double reach = 3 * sqrt(M_LN2) * optic->width; // what lies beyond adds 0.16% to the peak
+  if (!optic->diameter_m) optic->diameter_m = 2 * reach;
+  reach = fmin(reach, optic->diameter_m / 2);
+  optic->lit = box_around(optic->shift, reach, reach);
 done:
   return rc;
 }
@@ -134,9 +181,29 @@ static int read_actuators(airy_optics_reader *r, airy_optics_optic *optic, const
       for (int k = 0; k < 3; k++)
         TRY(airy_optics_quantity(item->items[k], k ? AIRY_OPTICS_RADIANS : AIRY_OPTICS_LENGTH,
                                  &optic->segment[s][2 + k], err));
+      optic->most_slope =
+          fmax(optic->most_slope,
+               (1 + optic->doubles) * hypot(optic->segment[s][3], optic->segment[s][4]));
     }
 done:
   return rc;
+}
+
+static airy_optics_bounds light_of_segments(const airy_optics_optic *optic, bool round) {
+  double cosine = cos(optic->rotation_rad), sine = sin(optic->rotation_rad), half[2] = {0};
+  airy_optics_bounds lit = no_light;
+  for (int corner = 0; corner < 3; corner++) {
+    double angle = optic->rotation_rad + corner * AIRY_PI / 3;
+    half[0] = fmax(half[0], round ? optic->radius : optic->side * fabs(cos(angle)));
+    half[1] = fmax(half[1], round ? optic->radius : optic->side * fabs(sin(angle)));
+  }
+  for (int64_t s = 0; s < optic->segments; s++) {
+    const double *own = optic->segment[s];
+    double centre[] = {optic->shift[0] + cosine * own[0] - sine * own[1],
+                       optic->shift[1] + sine * own[0] + cosine * own[1]};
+    lit = bounds_union(lit, box_around(centre, half[0], half[1]));
+  }
+  return lit;
 }
 
 FINISH(finish_segments) {
@@ -167,6 +234,8 @@ FINISH(finish_segments) {
                             (round ? optic->radius : optic->side));
   }
   bound(optic, reach, reach, false);
+  if (optic->segments) optic->lit = light_of_segments(optic, round);
+  if (optic->segments > 1 && !optic->grey) note_narrow(optic, optic->gap);
   optic->diameter_m = spacing * (double)(2 * optic->rings + 1) - (round ? optic->gap : 0);
   rc = read_actuators(r, optic, numbers, err);
 done:
@@ -187,6 +256,10 @@ FINISH(finish_mirror) {
   int64_t across = optic->pixels[1] ? optic->pixels[1] : 10;
   if (!optic->spacing) optic->spacing = 2 * optic->radius / (double)airy_max(across - 1, 1);
   optic->grey = true;
+  optic->radius_by_default = !airy_optics_get(r, optic->node, "radius");
+  // The influences' slopes at one place add up to under 3 a spacing.
+  optic->most_slope =
+      3 * (1 + optic->doubles) * optic->map->factor * optic->map->largest / optic->spacing;
   bound(optic, optic->radius, optic->radius, false);
   optic->diameter_m =
       fmax((double)airy_max(across, optic->pixels[0]) * optic->spacing, 2 * optic->radius);
@@ -203,6 +276,11 @@ FINISH(finish_zernikes) {
           "has Zernike terms above order %d", AIRY_OPTICS_MOST_ZERNIKE_ORDER);
   bound(optic, optic->radius, optic->radius, !optic->stops);
   optic->layers |= optic->stops ? T : 0;
+  for (int64_t j = 0, n = 0; j < optic->numbers.count; j++) {
+    if (j == (n + 1) * (n + 2) / 2) n++;
+    optic->most_slope += fabs(optic->numbers.at[j]) * sqrt(2. * (double)(n + 1)) *
+                         (double)(n * (n + 2)) / 2 / optic->radius;
+  }
 done:
   return rc;
 }
@@ -220,19 +298,32 @@ FINISH(finish_parts) {
   NEED_AT(list && list->kind == AIRY_YAML_LIST && list->count && (!inverts || list->count == 1),
           optic->node, "needs an opticslist of %s", inverts ? "one optic" : "optics");
   optic->parts = list->count;
-  optic->bounds = airy_optics_nowhere;
+  optic->bounds = optic->choice ? no_light : airy_optics_nowhere;
+  if (optic->choice) optic->lit = no_light;
+  optic->sharp = true;
   ALLOC(r->pool, optic->part, optic->parts);
   for (airy_optics_optic *part = optic->part; part < optic->part + optic->parts; part++) {
     TRY(airy_optics_optic_read(r, list->items[part - optic->part], optic, part, err));
     optic->layers |= part->layers | (!part->draw || inverts || optic->choice ? T : 0);
     optic->swept_layers |=
         part->swept ? part->swept_layers | (optic->choice || !part->draw ? T | OPD | PHASE : 0) : 0;
-    optic->bounds = airy_optics_bounds_product(optic->bounds,
-                                               part->draw ? part->bounds : airy_optics_everywhere);
+    if (optic->choice)
+      optic->bounds =
+          bounds_union(optic->bounds, part->bounds.clear ? airy_optics_everywhere : part->bounds);
+    else
+      optic->bounds = airy_optics_bounds_product(optic->bounds, part->bounds);
     optic->diameter_m = fmax(optic->diameter_m, part->diameter_m);
+    if (!inverts)
+      optic->lit =
+          (optic->choice ? bounds_union : airy_optics_bounds_product)(optic->lit, part->lit);
+    optic->sharp &= part->sharp || (part->draw && !(part->layers & T));
+    optic->most_slope += part->most_slope;
+    optic->ripples_per_m = fmax(optic->ripples_per_m, part->ripples_per_m);
+    note_narrow(optic, part->narrowest_m);
   }
   optic->bounds.clear ^= inverts;
-  if (optic->choice) optic->bounds = airy_optics_everywhere;
+  if (inverts && !optic->bounds.clear && airy_optics_bounds_are_finite(optic->bounds))
+    optic->lit = optic->bounds;
   if (inverts) unbound_phases(optic);
 done:
   return rc;
@@ -305,13 +396,14 @@ const airy_optics_optic_class airy_optics_optic_classes[] = {
      .layers = T,
      .draw = airy_optics_draw_rectangle,
      .finish = finish_box,
-     .parameters = KEYS(SIZED("width", width, "0.5 m"), SIZED("height", height, "1 m"))},
+     .parameters =
+         KEYS(SIZED("width", width, "0.5 m"), SIZED("height", height, "1 m"), MAY_BE_GREY)},
     {.name = "SquareAperture",
      .home = PUPIL,
      .layers = T,
      .draw = airy_optics_draw_rectangle,
      .finish = finish_box,
-     .parameters = KEYS(SIZED("size", side, "1 m"))},
+     .parameters = KEYS(SIZED("size", side, "1 m"), MAY_BE_GREY)},
     {.name = "HexagonAperture",
      .home = PUPIL,
      .layers = T,
@@ -352,11 +444,12 @@ const airy_optics_optic_class airy_optics_optic_classes[] = {
      .finish = finish_zernikes,
      .parameters = KEYS(SIZED("radius", radius, ""),
                         {"coefficients", LIST, AT(numbers), AIRY_OPTICS_LENGTH, ""},
-                        {"aperture_stop", FLAG, AT(stops)})},
+                        {"aperture_stop", FLAG, AT(stops)}, MAY_BE_GREY)},
     {.name = "SineWaveWFE",
      .home = PUPIL,
      .layers = OPD,
      .draw = airy_optics_draw_sine,
+     .finish = finish_sine,
      .parameters = KEYS(LENGTH("amplitude", value, "1 um", ANY),
                         {"spatialfreq", NUMBER, AT(frequency), AIRY_OPTICS_PER_LENGTH, "1 1/m"},
                         {"phaseoffset", NUMBER, AT(offset)})},
@@ -378,28 +471,31 @@ const airy_optics_optic_class airy_optics_optic_classes[] = {
      .layers = T,
      .draw = airy_optics_draw_bar,
      .finish = finish_box,
-     .parameters = KEYS(SIZED("width", width, "1 arcsec"), SIZED("height", height, "10 arcsec"))},
+     .parameters = KEYS(SIZED("width", width, "1 arcsec"), SIZED("height", height, "10 arcsec"),
+                        MAY_BE_GREY)},
     {.name = "RectangularFieldStop",
      .home = IMAGE,
      .layers = T,
      .draw = airy_optics_draw_rectangle,
      .finish = finish_box,
-     .parameters = KEYS(SIZED("width", width, "0.5 arcsec"), SIZED("height", height, "5 arcsec"))},
+     .parameters = KEYS(SIZED("width", width, "0.5 arcsec"), SIZED("height", height, "5 arcsec"),
+                        MAY_BE_GREY)},
     {.name = "BandLimitedCoronagraph", BAND_LIMITED},
     {.name = "BandLimitedCoron", BAND_LIMITED},
     {.name = "IdealFQPM",
      .home = IMAGE,
      .layers = OPD,
      .draw = airy_optics_draw_quadrants,
-     .parameters = KEYS(LENGTH("wavelength", wavelength_m, "10.65 um", POSITIVE))},
+     .finish = finish_phase_mask,
+     .parameters = KEYS(LENGTH("wavelength", wavelength_m, "10.65 um", POSITIVE), MAY_BE_GREY)},
     {.name = "CircularPhaseMask",
      .home = IMAGE,
      .layers = OPD,
      .draw = airy_optics_draw_phase_disc,
-     .finish = finish_round,
+     .finish = finish_phase_mask,
      .parameters = KEYS(SIZED("radius", radius, "1 arcsec"),
                         LENGTH("wavelength", wavelength_m, "1 um", POSITIVE),
-                        {"retardance", NUMBER, AT(value), AIRY_OPTICS_PLAIN, "0.5"})},
+                        {"retardance", NUMBER, AT(value), AIRY_OPTICS_PLAIN, "0.5"}, MAY_BE_GREY)},
     {.name = "VortexMask",
      .home = IMAGE,
      .layers = PHASE,

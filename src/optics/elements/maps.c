@@ -78,25 +78,33 @@ static void flip(airy_optics_map *map, int axis) {
 }
 
 static double size_at(const airy_optics_map *map, int64_t at) {
-  return fabs(map->floats ? ((const float *)map->values)[at] : ((const double *)map->values)[at]);
+  return fabs(airy_optics_map_at(map, at));
 }
 
-// By the exponents' bits, which vectorises.
-static bool is_finite_row(const airy_optics_map *map, int64_t y) {
+// The largest size in a row, and NaN if it has one. Sizes rank as their bits do, which vectorises.
+static double largest_in_row(const airy_optics_map *map, int64_t y) {
   const int64_t width = map->size[0];
-  uint32_t bad = 0;
   if (map->floats) {
-    const uint32_t exponent = 0x7F800000;
     const char *row = (const char *)map->values + 4 * y * width;
+    int32_t most = 0;
+    float size;
     for (int64_t x = 0; x < width; x++) {
-      uint32_t word;
+      int32_t word;
       memcpy(&word, row + 4 * x, 4);
-      bad |= (word & exponent) == exponent;
+      word &= INT32_MAX;
+      most = word > most ? word : most;
     }
-  } else {
-    for (int64_t x = 0; x < width; x++) bad |= !(size_at(map, y * width + x) <= DBL_MAX);
+    memcpy(&size, &most, 4);
+    return size;
   }
-  return !bad;
+  const double *row = (const double *)map->values + y * width;
+  double most = 0, unsound = 0;
+#pragma omp simd reduction(max : most) reduction(+ : unsound)
+  for (int64_t x = 0; x < width; x++) {
+    most = fabs(row[x]) > most ? fabs(row[x]) : most;
+    unsound += row[x] * 0;
+  }
+  return most + unsound;
 }
 
 static int find_lit_window(airy_optics_map *map, const char *name, airy_err *err) {
@@ -105,12 +113,13 @@ static int find_lit_window(airy_optics_map *map, const char *name, airy_err *err
   map->lit = (airy_optics_window){{width, map->size[1]}};
   for (int64_t y = 0; y < map->size[1]; y++) {
     int64_t first = 0, end = width;
-    bool finite = is_finite_row(map, y);
-    for (int64_t x = 0; !finite; x++)
+    double largest = largest_in_row(map, y);
+    for (int64_t x = 0; !isfinite(largest); x++)
       NEED(size_at(map, y * width + x) <= DBL_MAX, AIRY_EINPUT,
            "%s is not finite at x = %" PRId64 ", y = %" PRId64, name, x, y);
-    while (first < width && size_at(map, y * width + first) == 0) first++;
-    if (first == width) continue;
+    if (largest == 0) continue;
+    map->largest = fmax(map->largest, largest);
+    while (size_at(map, y * width + first) == 0) first++;
     while (size_at(map, y * width + end - 1) == 0) end--;
     map->lit =
         (airy_optics_window){{airy_min(map->lit.first[0], first), airy_min(map->lit.first[1], y)},
@@ -229,7 +238,10 @@ int airy_optics_optic_read_maps(airy_optics_reader *r, airy_optics_optic *optic,
     double middle = (double)map->size[a] / 2, slack = 1e-3 * middle + 0.5;
     optic->bounds.low[a] = ((double)map->lit.first[a] - middle - slack) * optic->pixel;
     optic->bounds.high[a] = ((double)map->lit.end[a] - middle + slack) * optic->pixel;
+    optic->lit.low[a] = ((double)map->lit.first[a] - middle) * optic->pixel;
+    optic->lit.high[a] = ((double)map->lit.end[a] - middle) * optic->pixel;
   }
+  optic->most_slope = 2 * map[1].factor * map[1].largest / optic->pixel;
   optic->diameter_m = optic->pixel * (double)airy_max(map->size[0], map->size[1]);
 done:
   return rc;

@@ -169,6 +169,12 @@ done:
   return rc;
 }
 
+// Edges are grey on the grids that airy chooses, unless the file says otherwise.
+static bool is_grey_by_default(const airy_optics_reader *r, const airy_optics_optic *optic) {
+  if (optic->draw == airy_optics_draw_zernikes) return r->chooses_npix && !r->starts_with_map;
+  return r->chooses_npix || (optic->image && r->chooses_images && !optic->names_method);
+}
+
 int airy_optics_optic_read(airy_optics_reader *r, const airy_yaml *node,
                            const airy_optics_optic *holder, airy_optics_optic *optic,
                            airy_err *err) {
@@ -186,7 +192,8 @@ int airy_optics_optic_read(airy_optics_reader *r, const airy_yaml *node,
                                .role = kind->role,
                                .draw = kind->draw,
                                .layers = kind->layers,
-                               .bounds = airy_optics_everywhere};
+                               .bounds = airy_optics_everywhere,
+                               .lit = airy_optics_everywhere};
   TRY(choose_plane(r, kind, holder, optic, err));
   bool placed = airy_optics_role_multiplies(kind->role) && (kind->draw != airy_optics_draw_maps);
   const airy_optics_optic_key *tables[] = {kind->parameters, placed ? placing : no_keys,
@@ -194,6 +201,8 @@ int airy_optics_optic_read(airy_optics_reader *r, const airy_yaml *node,
   TRY(check_keys(r, node, tables, COUNT_OF(tables),
                  placed ? unsupported_if_placed : unsupported_if_not, err));
   r->changed = false;
+  optic->names_method = holder ? holder->names_method : !!airy_optics_get(r, node, "method");
+  optic->grey = is_grey_by_default(r, optic);
   for (int i = 0; i < COUNT_OF(tables); i++)
     for (const airy_optics_optic_key *p = tables[i]; p->key; p++)
       TRY(read_parameter(r, p, optic, err));

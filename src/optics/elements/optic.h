@@ -13,10 +13,11 @@
 // What an element contributes to: amplitude, path in metres, and phase in turns.
 enum { AIRY_OPTICS_T, AIRY_OPTICS_OPD, AIRY_OPTICS_PHASE, AIRY_OPTICS_LAYERS };
 
-// Sample j of either axis lies at (j - centre) pitch. The pitch of angles may be negative.
+// Sample j of an axis lies at origin + (j - centre) pitch. The pitch of angles may be negative.
 typedef struct {
   double pitch, centre;
   bool on_a_sample; // the centre is floor(count / 2), and not (count - 1) / 2
+  double origin[2];
 } airy_optics_ruler;
 
 // Beyond it there is no phase, and T is 1 if `clear`, else 0.
@@ -37,7 +38,13 @@ typedef struct {
   void *values;
   double factor;
   airy_optics_window lit; // where it is not zero
-  double *spline;         // coefficients with a rim of one, if it may need interpolating
+  double largest;         // of its values' sizes
+
+  // For an OPD that is to be resampled.
+  bool differs;   // from a plain spline through its values
+  bool wraps;     // it is in radians, and jumps by turns
+  double *filled; // its values, continued over the dark pixels
+  double *spline; // their coefficients with a rim of one, if the grid may be finer
 } airy_optics_map;
 
 typedef enum {
@@ -52,16 +59,22 @@ static inline bool airy_optics_role_multiplies(airy_optics_optic_role role) {
   return role == AIRY_OPTICS_MASK || role == AIRY_OPTICS_LENS;
 }
 
-enum { AIRY_OPTICS_BY_FFT, AIRY_OPTICS_SEMIANALYTIC, AIRY_OPTICS_BY_MFT }; // a mask's method
+// A mask's method.
+enum { AIRY_OPTICS_BY_FFT, AIRY_OPTICS_SEMIANALYTIC, AIRY_OPTICS_BY_MFT };
 
 typedef struct airy_optics_optic airy_optics_optic;
 
 enum { AIRY_OPTICS_RUN_SAMPLES = 512 };
 
+// No part of a pixel is so many pitches from its centre.
+#define AIRY_OPTICS_PIXEL_REACH 0.71
+
 // Up to AIRY_OPTICS_RUN_SAMPLES of a row. An element multiplies T, and adds to the other layers.
 typedef struct {
   airy_optics_ruler ruler;
   int64_t first, row, count;
+  double pixel;        // the side over which grey edges are averaged
+  double wavelength_m; // for the grey edges of phase masks, which lie in images
   const double *x, *y; // in the element's own frame
   double *layer[AIRY_OPTICS_LAYERS];
 } airy_optics_run_of_samples;
@@ -79,6 +92,14 @@ struct airy_optics_optic {
   double shift[2], rotation_rad; // with those of the optics that hold it
   double diameter_m;             // that POPPY would take for the grid, or 0
 
+  // What the sampling must allow for.
+  airy_optics_bounds lit; // the least box that holds the light that it passes
+  bool sharp;             // T is 0 or 1, but for the pixels on an edge
+  double most_slope;      // a bound on that of the OPD, or for a phase in turns a metre
+  double ripples_per_m;   // of its finest sine
+  bool radius_by_default; // the file gives none
+  double narrowest_m;     // of its supports and gaps, if they are drawn at pixel centres; or 0
+
   // Parameters, of which each class has a few. docs/optics.md lists them.
   double radius, inner_radius, width, height, side, flat_to_flat, full_width, gap, spacing;
   double value, wavelength_m, frequency, offset, angle_rad, pad_factor, pixel;
@@ -94,6 +115,7 @@ struct airy_optics_optic {
   // Of a whole plane.
   double distance_m, box_arcsec;
   int64_t method, box_oversample;
+  bool names_method;
 };
 
 // Draws an optic on a run whose x and y are yet to be found, within its bounds.
@@ -105,12 +127,34 @@ static const airy_optics_bounds airy_optics_nowhere = {
 static const airy_optics_bounds airy_optics_everywhere = {
     {-INFINITY, -INFINITY}, {INFINITY, INFINITY}, false};
 
+static inline bool airy_optics_bounds_are_finite(airy_optics_bounds bounds) {
+  return isfinite(bounds.low[0] + bounds.low[1] + bounds.high[0] + bounds.high[1]);
+}
+
+// The half-width of the least square about the axis that holds them.
+static inline double airy_optics_bounds_reach(airy_optics_bounds bounds) {
+  return fmax(fmax(-bounds.low[0], -bounds.low[1]), fmax(bounds.high[0], bounds.high[1]));
+}
+
+static inline double airy_optics_bounds_side(airy_optics_bounds bounds, int axis) {
+  return bounds.high[axis] - bounds.low[axis];
+}
+
+static inline double airy_optics_bounds_width(airy_optics_bounds bounds) {
+  return fmax(airy_optics_bounds_side(bounds, 0), airy_optics_bounds_side(bounds, 1));
+}
+
+typedef void airy_optics_drawing(const airy_optics_optic *optic,
+                                 const airy_optics_run_of_samples *run);
+
+// The first of some optics, or of their parts, that is drawn so. NULL if there is none.
+const airy_optics_optic *airy_optics_optic_find(const airy_optics_optic *optics, int64_t count,
+                                                airy_optics_drawing *draw);
+
 // The samples of `within` whose pixels may touch it. It may be empty.
 airy_optics_window airy_optics_bounds_window(airy_optics_bounds bounds, airy_optics_ruler ruler,
                                              airy_optics_window within);
 
-typedef void airy_optics_drawing(const airy_optics_optic *optic,
-                                 const airy_optics_run_of_samples *run);
 airy_optics_drawing airy_optics_draw_circle, airy_optics_draw_annulus, airy_optics_draw_thin_lens,
     airy_optics_draw_phase_disc;
 airy_optics_drawing airy_optics_draw_rectangle, airy_optics_draw_bar, airy_optics_draw_secondary,
@@ -128,4 +172,12 @@ enum {
 
 // True if a map's pixels are the grid's.
 bool airy_optics_map_coincides(const airy_optics_map *map, double pixel, airy_optics_ruler ruler);
-int airy_optics_map_fit(airy_optics_map *map, airy_pool *pool, airy_err *err);
+
+// Readies a FITSOpticalElement's OPD for a grid that is not its own. The pitch is 0 if unknown.
+// `shaded` marks the pixels that other optics keep dark, and may be NULL.
+int airy_optics_map_fit(airy_optics_optic *optic, double pitch, const bool *shaded, airy_pool *pool,
+                        airy_err *err);
+
+static inline double airy_optics_map_at(const airy_optics_map *map, int64_t index) {
+  return map->floats ? ((const float *)map->values)[index] : ((const double *)map->values)[index];
+}

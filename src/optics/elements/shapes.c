@@ -1,4 +1,5 @@
-// The analytic elements. Boundaries have POPPY's inequalities.
+// The analytic elements. A grey one takes each pixel's covered area. The others are sampled at
+// pixel centres, with POPPY's inequalities.
 #include "optics/elements/optic.h"
 
 #define EACH_SAMPLE(run, i) for (int64_t i = 0, count = (run)->count; (i) < count; (i)++)
@@ -18,14 +19,24 @@ airy_optics_bounds airy_optics_bounds_product(airy_optics_bounds a, airy_optics_
 airy_optics_window airy_optics_bounds_window(airy_optics_bounds bounds, airy_optics_ruler ruler,
                                              airy_optics_window within) {
   for (int a = 0; a < 2; a++) {
-    double low = (ruler.pitch > 0 ? bounds.low : bounds.high)[a] / ruler.pitch + ruler.centre;
-    double high = (ruler.pitch > 0 ? bounds.high : bounds.low)[a] / ruler.pitch + ruler.centre;
+    double axis = ruler.centre - ruler.origin[a] / ruler.pitch;
+    double low = (ruler.pitch > 0 ? bounds.low : bounds.high)[a] / ruler.pitch + axis;
+    double high = (ruler.pitch > 0 ? bounds.high : bounds.low)[a] / ruler.pitch + axis;
     double first = (double)within.first[a], end = (double)within.end[a];
     first = fmin(fmax(floor(low), first), end);
     within.first[a] = (int64_t)first;
     within.end[a] = (int64_t)fmax(fmin(ceil(high) + 1, end), first);
   }
   return within;
+}
+
+const airy_optics_optic *airy_optics_optic_find(const airy_optics_optic *optics, int64_t count,
+                                                airy_optics_drawing *draw) {
+  const airy_optics_optic *found = NULL;
+  for (int64_t i = 0; i < count && !found; i++)
+    found = optics[i].draw == draw ? &optics[i]
+                                   : airy_optics_optic_find(optics[i].part, optics[i].parts, draw);
+  return found;
 }
 
 static void draw_scalar(const airy_optics_optic *optic, const airy_optics_run_of_samples *run) {
@@ -51,10 +62,11 @@ void airy_optics_optic_draw(const airy_optics_optic *optic, airy_optics_run_of_s
   for (int layer = 0; layer < AIRY_OPTICS_LAYERS; layer++) run.layer[layer] += skip;
   double cosine = cos(optic->rotation_rad), sine = sin(optic->rotation_rad),
          first = (double)run.first - run.ruler.centre;
-  double up = ((double)run.row - run.ruler.centre) * run.ruler.pitch - optic->shift[1];
+  double shift[] = {optic->shift[0] - run.ruler.origin[0], optic->shift[1] - run.ruler.origin[1]};
+  double up = ((double)run.row - run.ruler.centre) * run.ruler.pitch - shift[1];
   if (optic->draw != airy_optics_draw_maps)
     for (int i = 0; i < (int)count; i++) {
-      double along = (first + i) * run.ruler.pitch - optic->shift[0];
+      double along = (first + i) * run.ruler.pitch - shift[0];
       x[i] = cosine * along + sine * up;
       y[i] = cosine * up - sine * along;
     }
@@ -76,11 +88,8 @@ static double area_to_corner(double x, double y, double radius) {
 
 // The share of a pixel in a circle, from its place in the optic's frame. Pixels do not turn with
 // it.
-static double covered(const airy_optics_optic *optic, double x, double y, double radius,
-                      double pitch) {
-  double squared = x * x + y * y, inner = radius - 0.71 * pitch, outer = radius + 0.71 * pitch;
-  if (squared >= outer * outer) return 0;
-  if (inner > 0 && squared <= inner * inner) return 1;
+static double rim_covered(const airy_optics_optic *optic, double x, double y, double radius,
+                          double pitch) {
   double cosine = cos(optic->rotation_rad), sine = sin(optic->rotation_rad), area = 0;
   double u = (cosine * x - sine * y) / pitch, v = (sine * x + cosine * y) / pitch;
   if (hypot(fmax(fabs(u) - 0.5, 0), fmax(fabs(v) - 0.5, 0)) >= radius / pitch) return 0;
@@ -90,10 +99,60 @@ static double covered(const airy_optics_optic *optic, double x, double y, double
   return fmin(fmax(area, 0), 1);
 }
 
-static double in_circle(const airy_optics_optic *optic, const airy_optics_run_of_samples *run,
-                        int64_t i) {
+AIRY_INLINE double covered(const airy_optics_optic *optic, double x, double y, double radius,
+                           double pitch) {
+  double squared = x * x + y * y, inner = radius - AIRY_OPTICS_PIXEL_REACH * pitch,
+         outer = radius + AIRY_OPTICS_PIXEL_REACH * pitch;
+  if (squared >= outer * outer) return 0;
+  if (inner > 0 && squared <= inner * inner) return 1;
+  return rim_covered(optic, x, y, radius, pitch);
+}
+
+// A pixel as a straight edge meets it: its two sides' shadows on the edge's normal.
+typedef struct {
+  double longer, shorter;
+} footprint;
+
+// The normal's angle is in the optic's frame.
+static footprint footprint_of(const airy_optics_optic *optic, const airy_optics_run_of_samples *run,
+                              double normal_rad) {
+  double one = fabs(run->pixel * cos(normal_rad + optic->rotation_rad)),
+         other = fabs(run->pixel * sin(normal_rad + optic->rotation_rad));
+  return (footprint){fmax(one, other), fmin(one, other)};
+}
+
+// The share of a pixel behind an edge, when its centre is so deep behind it.
+AIRY_INLINE double behind_edge(footprint pixel, double depth) {
+  double corner = (pixel.longer + pixel.shorter) / 2 - fabs(depth); // how far it juts over the edge
+  if (corner <= 0) return depth > 0;
+  double beyond = corner < pixel.shorter ? corner * corner / (2 * pixel.longer * pixel.shorter)
+                                         : (corner - pixel.shorter / 2) / pixel.longer;
+  return depth > 0 ? 1 - beyond : beyond;
+}
+
+// The share of a pixel in a strip, when its centre is so far from the strip's middle.
+AIRY_INLINE double in_strip(footprint pixel, double place, double half_width) {
+  return behind_edge(pixel, half_width - fabs(place)) -
+         behind_edge(pixel, -half_width - fabs(place));
+}
+
+// Gives a share of a pixel an OPD. The pixel takes the mean of the field, and not of the phase.
+static void retard(const airy_optics_run_of_samples *run, int64_t i, double share, double opd_m) {
+  if (share > 0 && share < 1) {
+    double sine, cosine;
+    airy_sincos_turns(opd_m / run->wavelength_m, &sine, &cosine);
+    double re = 1 + share * (cosine - 1), im = share * sine;
+    run->layer[AIRY_OPTICS_T][i] *= hypot(re, im);
+    run->layer[AIRY_OPTICS_OPD][i] += atan2(im, re) / (2 * AIRY_PI) * run->wavelength_m;
+  } else {
+    run->layer[AIRY_OPTICS_OPD][i] += share * opd_m;
+  }
+}
+
+AIRY_INLINE double in_circle(const airy_optics_optic *optic, const airy_optics_run_of_samples *run,
+                             int64_t i) {
   double x = run->x[i], y = run->y[i];
-  return optic->grey ? covered(optic, x, y, optic->radius, fabs(run->ruler.pitch))
+  return optic->grey ? covered(optic, x, y, optic->radius, run->pixel)
                      : sqrt(x * x + y * y) <= optic->radius;
 }
 
@@ -106,7 +165,7 @@ void airy_optics_draw_circle(const airy_optics_optic *optic,
 void airy_optics_draw_annulus(const airy_optics_optic *optic,
                               const airy_optics_run_of_samples *run) {
   UNPACK(run);
-  double pitch = fabs(run->ruler.pitch);
+  double pitch = run->pixel;
   EACH_SAMPLE(run, i) {
     t[i] *= (optic->radius > 0 ? covered(optic, x[i], y[i], optic->radius, pitch) : 1) -
             (optic->inner_radius > 0 ? covered(optic, x[i], y[i], optic->inner_radius, pitch) : 0);
@@ -127,23 +186,27 @@ void airy_optics_draw_thin_lens(const airy_optics_optic *optic,
 
 void airy_optics_draw_phase_disc(const airy_optics_optic *optic,
                                  const airy_optics_run_of_samples *run) {
-  EACH_SAMPLE(run, i)
-  run->layer[AIRY_OPTICS_OPD][i] += in_circle(optic, run, i) * optic->value * optic->wavelength_m;
+  EACH_SAMPLE(run, i) retard(run, i, in_circle(optic, run, i), optic->value * optic->wavelength_m);
 }
 
 static void draw_box(const airy_optics_optic *optic, const airy_optics_run_of_samples *run,
-                     double inside) {
+                     bool inside) {
   UNPACK(run);
   double width = optic->width / 2, height = optic->height / 2;
-  EACH_SAMPLE(run, i) t[i] *= (fabs(x[i]) <= width) & (fabs(y[i]) <= height) ? inside : 1 - inside;
+  footprint pixel = footprint_of(optic, run, 0);
+  EACH_SAMPLE(run, i) {
+    double share = optic->grey ? in_strip(pixel, x[i], width) * in_strip(pixel, y[i], height)
+                               : (fabs(x[i]) <= width) & (fabs(y[i]) <= height);
+    t[i] *= inside ? share : 1 - share;
+  }
 }
 
 void airy_optics_draw_rectangle(const airy_optics_optic *optic,
                                 const airy_optics_run_of_samples *run) {
-  draw_box(optic, run, 1);
+  draw_box(optic, run, true);
 }
 void airy_optics_draw_bar(const airy_optics_optic *optic, const airy_optics_run_of_samples *run) {
-  draw_box(optic, run, 0);
+  draw_box(optic, run, false);
 }
 
 static double item(const airy_optics_numbers_list *list, int64_t index) {
@@ -154,11 +217,23 @@ void airy_optics_draw_secondary(const airy_optics_optic *optic,
                                 const airy_optics_run_of_samples *run) {
   UNPACK(run);
   double radius = optic->radius;
-  EACH_SAMPLE(run, i) t[i] = sqrt(x[i] * x[i] + y[i] * y[i]) < radius ? 0 : t[i];
+  if (optic->grey && radius > 0)
+    EACH_SAMPLE(run, i) t[i] *= 1 - covered(optic, x[i], y[i], radius, run->pixel);
+  else
+    EACH_SAMPLE(run, i) t[i] = sqrt(x[i] * x[i] + y[i] * y[i]) < radius ? 0 : t[i];
   for (int64_t support = 0; support < optic->angles_rad.count; support++) {
     double cosine = cos(optic->angles_rad.at[support]), sine = sin(optic->angles_rad.at[support]);
     double half = item(&optic->widths, support) / 2;
     double from_x = item(&optic->offsets[0], support), from_y = item(&optic->offsets[1], support);
+    if (optic->grey) {
+      footprint pixel = footprint_of(optic, run, optic->angles_rad.at[support]);
+      EACH_SAMPLE(run, i) {
+        double u = x[i] - from_x, v = y[i] - from_y,
+               share = in_strip(pixel, cosine * v - sine * u, half);
+        if (share > 0) t[i] *= 1 - share * behind_edge(pixel, cosine * u + sine * v);
+      }
+      continue;
+    }
     EACH_SAMPLE(run, i) {
       double u = x[i] - from_x, v = y[i] - from_y;
       t[i] = (cosine * u + sine * v > 0) & (fabs(cosine * v - sine * u) < half) ? 0 : t[i];
@@ -186,20 +261,33 @@ static void samples_near(const airy_optics_optic *optic, const airy_optics_run_o
              : (int64_t)fmax(fmin(middle + reach / pitch + 2, (double)run->count), 0);
 }
 
-// Where segments overlap, the later one's surface counts.
+// A hexagon is where three strips cross.
+static double in_hexagon(const footprint pixel[3], double u, double v, double side) {
+  double root = sqrt(3), apothem = root / 2 * side;
+  return in_strip(pixel[0], v, apothem) * in_strip(pixel[1], (root * u + v) / 2, apothem) *
+         in_strip(pixel[2], (root * u - v) / 2, apothem);
+}
+
+// A pixel that segments share takes their mean path, by area.
 void airy_optics_draw_hexagons(const airy_optics_optic *optic,
                                const airy_optics_run_of_samples *run) {
   UNPACK(run);
   double lit[AIRY_OPTICS_RUN_SAMPLES] = {0}, path[AIRY_OPTICS_RUN_SAMPLES] = {0},
          side = optic->side, root = sqrt(3);
+  footprint pixel[] = {footprint_of(optic, run, AIRY_PI / 2), footprint_of(optic, run, AIRY_PI / 6),
+                       footprint_of(optic, run, -AIRY_PI / 6)};
   for (int64_t s = 0, first, end; s < optic->segments; s++) {
     const double *segment = optic->segment[s];
     samples_near(optic, run, segment, side, &first, &end);
     for (int64_t i = first; i < end; i++) {
       double u = x[i] - segment[0], v = y[i] - segment[1];
-      if (fabs(v) > (fabs(u) <= side / 2 ? root / 2 * side : (side - fabs(u)) * root)) continue;
-      lit[i] = 1;
-      path[i] = segment[2] + segment[3] * u + segment[4] * v;
+      double share = optic->grey ? in_hexagon(pixel, u, v, side)
+                                 : fabs(v) <= (fabs(u) <= side / 2 ? root / 2 * side
+                                                                   : (side - fabs(u)) * root);
+      if (share <= 0) continue;
+      double own = segment[2] + segment[3] * u + segment[4] * v;
+      path[i] = share < 1 ? (path[i] * lit[i] + own * share) / (lit[i] + share) : own;
+      lit[i] = lit[i] + share < 1 ? lit[i] + share : 1;
     }
   }
   EACH_SAMPLE(run, i) {
@@ -216,7 +304,7 @@ void airy_optics_draw_circles(const airy_optics_optic *optic,
     samples_near(optic, run, optic->segment[s], optic->radius, &first, &end);
     for (int64_t i = first; i < end; i++) {
       double u = x[i] - optic->segment[s][0], v = y[i] - optic->segment[s][1];
-      lit[i] += optic->grey ? covered(optic, u, v, optic->radius, run->ruler.pitch)
+      lit[i] += optic->grey ? covered(optic, u, v, optic->radius, run->pixel)
                             : sqrt(u * u + v * v) < optic->radius;
     }
   }
@@ -246,7 +334,13 @@ void airy_optics_draw_band_limited(const airy_optics_optic *optic,
 
 void airy_optics_draw_quadrants(const airy_optics_optic *optic,
                                 const airy_optics_run_of_samples *run) {
+  footprint pixel = footprint_of(optic, run, 0);
   EACH_SAMPLE(run, i) {
+    if (optic->grey) {
+      double right = behind_edge(pixel, run->x[i]), above = behind_edge(pixel, run->y[i]);
+      retard(run, i, right * (1 - above) + above * (1 - right), optic->wavelength_m / 2);
+      continue;
+    }
     double product = run->x[i] * run->y[i];
     run->layer[AIRY_OPTICS_OPD][i] += (product < 0   ? 0.5
                                        : product > 0 ? 0

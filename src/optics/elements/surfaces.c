@@ -1,5 +1,4 @@
-// The elements that are sums of many terms or come from arrays: Zernikes, mirrors and maps.
-#include "num/spline.h"
+// The elements that are sums of many terms: Zernikes and mirrors.
 #include "optics/elements/optic.h"
 
 enum { MOST_NODES = AIRY_OPTICS_MOST_ZERNIKE_ORDER + 1 };
@@ -51,16 +50,16 @@ static void sum_zernikes(const airy_optics_numbers_list *coefficients, int order
 }
 
 // Along a chord the sum is one polynomial, so it is found at Chebyshev nodes and evaluated by
-// Clenshaw's rule. That is stable at any order, and needs no stored basis.
+// Clenshaw's rule. That is stable at any order, and needs no stored basis. A grey one
+// continues it over the pixels that its rim touches.
 void airy_optics_draw_zernikes(const airy_optics_optic *optic,
                                const airy_optics_run_of_samples *run) {
   const double *x = run->x, *y = run->y;
   int64_t first = 0, end = run->count;
-  while (first < end && sqrt(x[first] * x[first] + y[first] * y[first]) > optic->radius) first++;
-  while (end > first && sqrt(x[end - 1] * x[end - 1] + y[end - 1] * y[end - 1]) > optic->radius)
-    end--;
-  if (optic->stops)
-    for (int64_t i = 0; i < run->count; i++) run->layer[AIRY_OPTICS_T][i] *= i >= first && i < end;
+  double rim = optic->radius + (optic->grey ? AIRY_OPTICS_PIXEL_REACH * run->pixel : 0);
+  while (first < end && sqrt(x[first] * x[first] + y[first] * y[first]) > rim) first++;
+  while (end > first && sqrt(x[end - 1] * x[end - 1] + y[end - 1] * y[end - 1]) > rim) end--;
+  if (optic->stops) airy_optics_draw_circle(optic, run);
   int order = (int)optic->count, count = (int)(end - first);
   if (!count) return;
   double node[MOST_NODES], u[MOST_NODES], v[MOST_NODES], value[MOST_NODES],
@@ -96,156 +95,83 @@ void airy_optics_draw_zernikes(const airy_optics_optic *optic,
   }
 }
 
-static double map_at(const airy_optics_map *map, int64_t index) {
-  return map->floats ? ((const float *)map->values)[index] : ((const double *)map->values)[index];
-}
-
 // An actuator's influence is under 1e-18 from this many spacings on.
-enum { MIRROR_REACH = 5, NEAR_ACTUATORS = 2 * MIRROR_REACH };
+enum { MIRROR_REACH = 5, NEAR_ACTUATORS = 2 * MIRROR_REACH, MOST_IN_A_RECURRENCE = 32 };
 
-// Those near a place along one axis. Returns the first.
-static int64_t influences(const airy_optics_optic *optic, int axis, double at, double *weight,
-                          int64_t *count) {
-  double place = at / optic->spacing + (double)(optic->map->size[axis] - 1) / 2;
-  int64_t first = (int64_t)fmax(floor(place) - MIRROR_REACH + 1, 0);
-  *count = airy_clamp(optic->map->size[axis] - first, 0, NEAR_ACTUATORS);
-  for (int k = 0; k < NEAR_ACTUATORS; k++)
-    weight[k] = airy_exp(log(0.15) * (place - (double)first - k) * (place - (double)first - k));
-  return first;
+static const double neighbour_influence = 0.15;
+
+// The first of the actuators near a place, which counts spacings from actuator 0.
+static int64_t first_near(double place) { return (int64_t)floor(place) - MIRROR_REACH + 1; }
+
+static double place_on(const airy_optics_optic *optic, int axis, double at) {
+  return at / optic->spacing + (double)(optic->map->size[axis] - 1) / 2;
 }
 
-// Unless the mirror is turned, a run's samples share their sums along y.
+static double influence(double spacings) {
+  return airy_exp(log(neighbour_influence) * spacings * spacings);
+}
+
+// The heights of some columns of actuators, summed along y at a place. Those off the mirror are 0.
+static void sum_columns(const airy_optics_optic *optic, double y, int64_t first, int64_t count,
+                        double *column) {
+  const airy_optics_map *surface = optic->map;
+  double place = place_on(optic, 1, y), gain = (1 + optic->doubles) * surface->factor;
+  int64_t top = first_near(place), end = airy_min(first + count, surface->size[0]);
+  memset(column, 0, count * sizeof *column);
+  for (int64_t row = airy_max(top, 0); row < airy_min(top + NEAR_ACTUATORS, surface->size[1]);
+       row++) {
+    double weight = gain * influence(place - (double)row);
+    for (int64_t k = airy_max(first, 0); k < end; k++)
+      column[k - first] += weight * airy_optics_map_at(surface, row * surface->size[0] + k);
+  }
+}
+
+static void draw_turned_mirror(const airy_optics_optic *optic,
+                               const airy_optics_run_of_samples *run) {
+  for (int64_t i = 0; i < run->count; i++) {
+    double place = place_on(optic, 0, run->x[i]), column[NEAR_ACTUATORS];
+    int64_t first = first_near(place);
+    sum_columns(optic, run->y[i], first, NEAR_ACTUATORS, column);
+    for (int k = 0; k < NEAR_ACTUATORS; k++)
+      run->layer[AIRY_OPTICS_OPD][i] += influence(place - (double)(first + k)) * column[k];
+  }
+}
+
+// The influence separates, so the surface is a product of three matrices: the influences along y,
+// the heights, and the influences along x. This is a row of it. With g the neighbour's influence,
+// an actuator k spacings on from a sample t past the first has g^(t^2) (g^(-2 t))^k g^(k^2): a
+// polynomial in one exponential, which itself moves by a factor from each sample to the next.
+static void draw_upright_mirror(const airy_optics_optic *optic,
+                                const airy_optics_run_of_samples *run) {
+  double column[AIRY_OPTICS_MOST_ACTUATORS + 2 * NEAR_ACTUATORS], falloff[NEAR_ACTUATORS];
+  double start = place_on(optic, 0, run->x[0]), step = run->ruler.pitch / optic->spacing;
+  double rate = log(neighbour_influence), *opd = run->layer[AIRY_OPTICS_OPD];
+  double ratio_step = airy_exp(-2 * rate * step), bell_bend = airy_exp(2 * rate * step * step);
+  sum_columns(optic, run->y[0], -NEAR_ACTUATORS, optic->map->size[0] + 2 * NEAR_ACTUATORS, column);
+  for (int k = 0; k < NEAR_ACTUATORS; k++) falloff[k] = influence(k);
+  for (int64_t i = 0, end; i < run->count; i = end) {
+    double place = start + (double)i * step, series[NEAR_ACTUATORS];
+    int64_t first = first_near(place);
+    double t = place - (double)first, left = ceil((MIRROR_REACH - t) / step);
+    end = left < MOST_IN_A_RECURRENCE ? i + airy_max((int64_t)left, 1) : i + MOST_IN_A_RECURRENCE;
+    end = airy_min(end, run->count);
+    if (first < -NEAR_ACTUATORS || first >= optic->map->size[0]) continue;
+    for (int k = 0; k < NEAR_ACTUATORS; k++)
+      series[NEAR_ACTUATORS - 1 - k] = falloff[k] * column[NEAR_ACTUATORS + first + k];
+    double ratio = airy_exp(-2 * rate * t), bell = influence(t),
+           bell_step = airy_exp(rate * step * (2 * t + step));
+    for (int64_t j = i; j < end; j++) {
+      opd[j] += bell * airy_polynomial(series, NEAR_ACTUATORS, ratio);
+      ratio *= ratio_step;
+      bell *= bell_step;
+      bell_step *= bell_bend;
+    }
+  }
+}
+
 void airy_optics_draw_mirror(const airy_optics_optic *optic,
                              const airy_optics_run_of_samples *run) {
-  const airy_optics_map *surface = optic->map;
-  double along[NEAR_ACTUATORS], up[NEAR_ACTUATORS], column[AIRY_OPTICS_MOST_ACTUATORS];
-  double gain = (1 + optic->doubles) * surface->factor;
-  int64_t summed = 0, first_row = 0, rows = 0, columns;
   airy_optics_draw_circle(optic, run);
-  if (surface->values)
-    for (int64_t i = 0; i < run->count; i++) {
-      if (!i || run->y[i] != run->y[i - 1]) {
-        first_row = influences(optic, 1, run->y[i], up, &rows);
-        summed = 0;
-      }
-      int64_t first = influences(optic, 0, run->x[i], along, &columns);
-      for (summed = airy_max(summed, first); summed < first + columns; summed++) {
-        column[summed] = 0;
-        for (int64_t k = 0; k < rows; k++)
-          column[summed] += up[k] * map_at(surface, (first_row + k) * surface->size[0] + summed);
-      }
-      if (i + 1 < run->count && run->x[i + 1] < run->x[i]) summed = 0;
-      for (int64_t k = 0; k < columns; k++)
-        run->layer[AIRY_OPTICS_OPD][i] += gain * along[k] * column[first + k];
-    }
-}
-
-// A map is centred as the grid is: between its middle samples, or on the later one.
-static double centre_of(const airy_optics_map *map, int axis, airy_optics_ruler ruler) {
-  return ruler.on_a_sample ? floor((double)map->size[axis] / 2) : (double)(map->size[axis] - 1) / 2;
-}
-
-bool airy_optics_map_coincides(const airy_optics_map *map, double pixel, airy_optics_ruler ruler) {
-  return fabs(pixel / ruler.pitch - 1) < 1e-3 &&
-         airy_is_whole(centre_of(map, 0, ruler) - ruler.centre) &&
-         airy_is_whole(centre_of(map, 1, ruler) - ruler.centre);
-}
-
-int airy_optics_map_fit(airy_optics_map *map, airy_pool *pool, airy_err *err) {
-  int rc;
-  int64_t width = map->size[0], height = map->size[1], pitch = width + 2;
-  double *column;
-  ALLOC(pool, map->spline, pitch * (height + 2));
-  ALLOC(pool, column, pitch * 16);
-  for (int64_t from = 0; from < height; from += 16) { // sixteen rows at once, as columns
-    int64_t count = airy_min(height - from, 16);
-    for (int64_t y = 0; y < count; y++)
-      for (int64_t x = 0; x < width; x++)
-        column[(x + 1) * 16 + y] = map_at(map, (from + y) * width + x);
-    TRY(airy_bspline_fit(column, width, 16, count, err));
-    for (int64_t y = 0; y < count; y++)
-      for (int64_t x = 0; x < pitch; x++)
-        map->spline[(from + y + 1) * pitch + x] = column[x * 16 + y];
-  }
-  rc = airy_bspline_fit(map->spline, height, pitch, pitch, err);
-done:
-  return rc;
-}
-
-// A run's samples in a map's: sample i is at (x + i step, y).
-typedef struct {
-  double x, y, step;
-} placing;
-
-static void copy_map(const airy_optics_map *map, placing p, int64_t count, bool multiplies,
-                     double *restrict out) {
-  int64_t x = (int64_t)p.x, y = (int64_t)p.y, at = y * map->size[0] + x;
-  int64_t first = airy_clamp(-x, 0, count),
-          end = y >= 0 && y < map->size[1] ? airy_clamp(map->size[0] - x, first, count) : first;
-  double factor = map->factor;
-  if (multiplies) {
-    memset(out, 0, first * sizeof *out);
-    memset(out + end, 0, (count - end) * sizeof *out);
-  }
-  if (multiplies && map->values)
-    for (int64_t i = first; i < end; i++) out[i] *= map_at(map, at + i);
-  if (!multiplies)
-    for (int64_t i = first; i < end; i++) out[i] += factor * map_at(map, at + i);
-}
-
-// Without values, the map is 1.
-static void average_map(const airy_optics_map *map, placing p, int64_t count, double *t) {
-  double half = fabs(p.step) / 2;
-  for (int64_t i = 0; i < count; i++) {
-    double centre[2] = {p.x + (double)i * p.step, p.y}, low[2], high[2], sum = 0;
-    for (int a = 0; a < 2; a++) {
-      low[a] = fmax(centre[a] + 0.5 - half, 0);
-      high[a] = fmin(centre[a] + 0.5 + half, (double)map->size[a]);
-    }
-    if (low[0] < high[0] && low[1] < high[1])
-      for (int64_t y = (int64_t)low[1]; (double)y < high[1]; y++)
-        for (int64_t x = (int64_t)low[0]; (double)x < high[0]; x++)
-          sum += (fmin((double)x + 1, high[0]) - fmax((double)x, low[0])) *
-                 (fmin((double)y + 1, high[1]) - fmax((double)y, low[1])) *
-                 (map->values ? map_at(map, y * map->size[0] + x) : 1);
-    t[i] *= sum / (p.step * p.step);
-  }
-}
-
-// The spline runs on to the edge of the outermost pixels.
-static void interpolate_map(const airy_optics_map *map, placing p, int64_t count, double *out) {
-  for (int64_t i = 0; i < count; i++) {
-    double at[2] = {p.x + (double)i * p.step, p.y}, weight[2][4], sum = 0;
-    int64_t knot[2];
-    for (int a = 0; a < 2; a++) {
-      at[a] = fmin(fmax(at[a], -0.5), (double)map->size[a] - 0.5);
-      knot[a] = airy_clamp((int64_t)at[a], 0, map->size[a] - 2);
-      for (int tap = 0; tap < 4; tap++)
-        weight[a][tap] = airy_bspline_weight(tap, at[a] - (double)knot[a]);
-    }
-    for (int tap = 0; tap < 16; tap++)
-      sum += weight[0][tap % 4] * weight[1][tap / 4] *
-             map->spline[(knot[1] + tap / 4) * (map->size[0] + 2) + knot[0] + tap % 4];
-    out[i] += map->factor * sum;
-  }
-}
-
-void airy_optics_draw_maps(const airy_optics_optic *optic, const airy_optics_run_of_samples *run) {
-  for (int which = 0; which < 2 && optic->map[which].size[0]; which++) {
-    const airy_optics_map *map = &optic->map[which];
-    airy_optics_ruler ruler = run->ruler;
-    bool copies = airy_optics_map_coincides(map, optic->pixel, ruler);
-    double step = copies ? 1 : ruler.pitch / optic->pixel;
-    placing p = {.x = ((double)run->first - ruler.centre) * step + centre_of(map, 0, ruler),
-                 .y = ((double)run->row - ruler.centre) * step + centre_of(map, 1, ruler),
-                 .step = step};
-    int opd_layer = optic->layers & 1U << AIRY_OPTICS_PHASE ? AIRY_OPTICS_PHASE : AIRY_OPTICS_OPD;
-    double *out = run->layer[which ? opd_layer : AIRY_OPTICS_T];
-    if (copies)
-      copy_map(map, p, run->count, !which, out);
-    else if (which)
-      interpolate_map(map, p, run->count, out);
-    else
-      average_map(map, p, run->count, out);
-  }
+  if (optic->map->values)
+    (optic->rotation_rad ? draw_turned_mirror : draw_upright_mirror)(optic, run);
 }

@@ -155,6 +155,9 @@ static int fill_tables(const airy_optics_line_op *op, void *room, airy_fft *fft,
     factors[2 * (int64_t)i] = size * re;
     factors[2 * (int64_t)i + 1] = size * im;
   }
+  if (chirp.period)
+    for (int64_t j = 0; j < 2 * op->in; j++)
+      factors[j] *= (REAL)airy_optics_chirp_size(&chirp, floor((double)j / 2));
   if (convolution)
     for (int64_t j = 0; j < op->in; j++) {
       REAL turn[2];

@@ -10,6 +10,7 @@
 typedef struct {
   double centre, turns[3];
   bool flips;
+  double period; // that of airy_optics_chirp
   int ops;
   airy_optics_line_op *op;
 } airy_optics_axis_state;
@@ -19,6 +20,7 @@ typedef struct {
   airy_optics_axis_state axis[2];
   airy_optics_window window; // after the ops
   double pitch;
+  double origin[2]; // the place of the axes' centres
   bool on_a_sample, in_arcsec;
   double complex gain;
 } airy_optics_wavefront;
@@ -29,7 +31,8 @@ typedef struct {
   airy_optics_program *program;
   airy_optics_line_op *ops; // the next that is free
   airy_optics_wavefront now;
-  unsigned kept; // fields that another branch holds
+  unsigned kept;   // fields that another branch holds
+  unsigned pinned; // those that a side branch must leave as they are
   int64_t normal_plane;
   bool normalized;
 } airy_optics_builder;
@@ -37,11 +40,14 @@ typedef struct {
 // A grid to transform to. With a length, its pitch is that of an FFT.
 typedef struct {
   airy_optics_ruler ruler; // a centre of NaN is the window's middle, on each axis
+  double offset[2];        // added to the centre on each axis
   airy_optics_window window;
   double rate; // turns for a sample of each grid, with the exponent's sign
   int64_t length;
   bool dense; // Chebyshev nodes cannot stand for its samples
 } airy_optics_target;
+
+airy_optics_ruler airy_optics_builder_ruler(const airy_optics_builder *b);
 
 void airy_optics_builder_crop(airy_optics_builder *b, airy_optics_window window);
 
@@ -62,6 +68,18 @@ airy_optics_wavefront airy_optics_builder_keep(airy_optics_builder *b);
 void airy_optics_builder_add(airy_optics_builder *b, const airy_optics_wavefront *kept,
                              double complex factor, bool releases);
 
+// A side branch leaves the wavefront as it found it, and serves only for records.
+typedef struct {
+  airy_optics_wavefront wavefront;
+  unsigned kept;
+} airy_optics_fork;
+
+airy_optics_fork airy_optics_builder_fork(airy_optics_builder *b);
+void airy_optics_builder_return(airy_optics_builder *b, const airy_optics_fork *fork);
+
+// After a plane: takes its flux if it is the one to normalise.
+void airy_optics_builder_normalize(airy_optics_builder *b, int64_t plane);
+
 // After a plane: takes its flux if it is the one to normalise, and records it if that is asked for.
 void airy_optics_builder_end_plane(airy_optics_builder *b, int64_t plane, airy_optics_window whole);
 void airy_optics_builder_record(airy_optics_builder *b, airy_optics_window whole);
@@ -72,7 +90,7 @@ int64_t airy_optics_builder_group_end(const airy_optics_builder *b, int64_t firs
 
 void airy_optics_build_fraunhofer(airy_optics_builder *b);
 int airy_optics_build_fresnel(airy_optics_builder *b, airy_err *err);
+int airy_optics_build_collins(airy_optics_builder *b, airy_err *err);
 
-static inline airy_optics_window airy_optics_square(int64_t first, int64_t count) {
-  return (airy_optics_window){{first, first}, {first + count, first + count}};
-}
+// The least multiple of 4 from `count` on whose FFT is quick.
+int64_t airy_optics_quick_length(double count);

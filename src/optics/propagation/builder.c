@@ -1,7 +1,17 @@
-#include "optics/builder.h"
+#include "optics/propagation/builder.h"
 
 // A vortex's levels take the most.
-enum { PASSES_A_PLANE = 80, SCREENS_A_PLANE = 8, OPS_A_PLANE = 2 * PASSES_A_PLANE, OPS_A_HOP = 4 };
+enum { PASSES_A_MASK = 80, SCREENS_A_MASK = 8, OPS_A_PASS = 3, OPS_A_HOP = 4 };
+
+int64_t airy_optics_quick_length(double count) {
+  int64_t best = INT64_MAX;
+  for (int64_t odd = 1; odd <= 5; odd += 2) {
+    int64_t length = 4 * odd;
+    while ((double)length < fmin(count, 1e12)) length *= 2;
+    best = airy_min(best, length);
+  }
+  return best;
+}
 
 int64_t airy_optics_pass_longest(const airy_optics_pass *pass) {
   int64_t longest = airy_optics_window_side(&pass->window, 0);
@@ -16,9 +26,13 @@ double airy_optics_line_seconds(int64_t kind, int64_t in, int64_t length) {
   return 1e-9 * (double)length * (each_ns + 0.5);
 }
 
-static airy_optics_ruler ruler_of(const airy_optics_builder *b) {
+airy_optics_ruler airy_optics_builder_ruler(const airy_optics_builder *b) {
+  const airy_optics_wavefront *w = &b->now;
   return (airy_optics_ruler){
-      .pitch = b->now.pitch, .centre = b->now.axis->centre, .on_a_sample = b->now.on_a_sample};
+      .pitch = w->pitch,
+      .centre = w->axis->centre,
+      .on_a_sample = w->on_a_sample,
+      .origin = {w->origin[0], w->origin[1] + (w->axis[0].centre - w->axis[1].centre) * w->pitch}};
 }
 
 static bool has_ops(const airy_optics_wavefront *w) { return w->axis[0].ops || w->axis[1].ops; }
@@ -32,9 +46,11 @@ static airy_optics_chirp take_chirp(airy_optics_wavefront *w, int a) {
   airy_optics_axis_state *axis = &w->axis[a];
   double t = (double)w->window.first[a] - axis->centre, *c = axis->turns;
   airy_optics_chirp chirp = {{c[0] + t * (c[1] + t * c[2]), c[1] + 2 * t * c[2], c[2]},
-                             axis->flips ? -t : 0};
+                             axis->flips ? -t : 0,
+                             axis->period};
   c[0] = c[1] = c[2] = 0;
   axis->flips = false;
+  axis->period = 0;
   return chirp;
 }
 
@@ -44,6 +60,7 @@ void airy_optics_builder_queue(airy_optics_builder *b, int a, airy_optics_line_o
   airy_optics_chirp waiting = take_chirp(w, a);
   for (int i = 0; i < 3; i++) op.chirp.turns[i] += waiting.turns[i];
   op.chirp.flip = waiting.flip;
+  op.chirp.period = waiting.period;
   op.in = airy_optics_window_side(&w->window, a);
   w->axis[a].op[w->axis[a].ops++] = op;
   w->axis[a].centre = centre;
@@ -63,7 +80,7 @@ static void queue_chirp(airy_optics_builder *b, int a) {
 static airy_optics_pass *emit(airy_optics_builder *b, int a, bool transposes) {
   airy_optics_wavefront *w = &b->now;
   airy_optics_pass *pass = &b->program->pass[b->program->passes++];
-  unsigned busy = b->kept;
+  unsigned busy = b->kept | b->pinned;
   *pass = w->load;
   pass->ops = w->axis[a].ops;
   pass->op = memcpy(b->ops, w->axis[a].op, pass->ops * sizeof *b->ops);
@@ -150,8 +167,8 @@ void airy_optics_builder_scale(airy_optics_builder *b, int64_t first, int64_t en
 airy_optics_screen *airy_optics_builder_shade(airy_optics_builder *b, int64_t first, int64_t end,
                                               double arcsec_per_unit, bool less_one) {
   airy_optics_screen *screen = &b->program->screen[b->program->screens];
-  airy_optics_screen_init(screen, b->system, first, end, ruler_of(b), arcsec_per_unit,
-                          b->now.window);
+  airy_optics_screen_init(screen, b->system, first, end, airy_optics_builder_ruler(b),
+                          arcsec_per_unit, b->now.window);
   if (!screen->layers) return NULL;
   b->program->screens++;
   screen->less_one = less_one;
@@ -160,7 +177,11 @@ airy_optics_screen *airy_optics_builder_shade(airy_optics_builder *b, int64_t fi
   flush(b);
   if (b->now.load.screen || b->now.load.tallies) settle(b);
   screen->lasting = !b->now.in_arcsec && b->now.pitch == airy_optics_system_ruler(b->system).pitch;
-  for (int64_t i = first; i < end; i++) screen->lasting &= !b->system->plane[i].image;
+  for (const airy_optics_optic *p = b->system->plane + first; p < b->system->plane + end; p++) {
+    screen->lasting &= !p->image;
+    if (p->image && p->layers & 1U << AIRY_OPTICS_OPD)
+      screen->wavelength_m = b->program->wavelength_m;
+  }
   b->now.load.screen = screen;
   return screen;
 }
@@ -190,9 +211,10 @@ static bool queue_transform(airy_optics_builder *b, int a, airy_optics_target to
                             .rate = to.rate,
                             .chirp.turns[1] = to.rate * out_first};
   *slope = to.rate * in_first;
-  if (!to.length ||
-      (!b->system->fresnel && matrix_s * (b->style.on_gpu ? 8 : 1) <
-                                  airy_optics_line_seconds(AIRY_OPTICS_LINE_FFT, in, to.length))) {
+  bool by_pilot = b->system->fresnel && !b->system->chooses.images;
+  if (airy_max(in, out) > to.length ||
+      (!by_pilot && matrix_s * (b->style.on_gpu ? 8 : 1) <
+                        airy_optics_line_seconds(AIRY_OPTICS_LINE_FFT, in, to.length))) {
     double in_half = (double)(in - 1) / 2, out_half = (double)(out - 1) / 2,
            tilt = to.rate * (out_first + out_half);
     op = (airy_optics_line_op){.kind = by_nodes ? AIRY_OPTICS_LINE_TO_NODES : AIRY_OPTICS_LINE_DFT,
@@ -211,6 +233,8 @@ void airy_optics_builder_transform(airy_optics_builder *b, airy_optics_target to
   double slope[2], centre[2] = {to.ruler.centre, to.ruler.centre};
   for (int a = 0; a < 2; a++) {
     if (isnan(to.ruler.centre)) centre[a] = (double)(to.window.first[a] + to.window.end[a] - 1) / 2;
+    centre[a] += to.offset[a];
+    b->now.origin[a] = to.ruler.origin[a];
     by_nodes[a] = queue_transform(b, a, to, centre[a], &slope[a]);
   }
   if (by_nodes[0] || by_nodes[1]) flush(b);
@@ -278,16 +302,30 @@ void airy_optics_builder_add(airy_optics_builder *b, const airy_optics_wavefront
   if (releases) b->kept &= ~(1U << kept->load.term->field);
 }
 
+airy_optics_fork airy_optics_builder_fork(airy_optics_builder *b) {
+  settle(b);
+  b->pinned = 1U << b->now.load.term->field;
+  return (airy_optics_fork){.wavefront = b->now, .kept = b->kept};
+}
+
+void airy_optics_builder_return(airy_optics_builder *b, const airy_optics_fork *fork) {
+  b->now = fork->wavefront;
+  b->kept = fork->kept;
+  b->pinned = 0;
+}
+
 static void aim_at_sheet(airy_optics_builder *b, airy_optics_pass *pass, int64_t index,
                          airy_optics_window whole) {
   pass->to_sheet = true;
   pass->to = index;
   pass->to_window = whole;
-  b->program->sheet[index] = (airy_optics_sheet){.window = whole,
-                                                 .pixel = b->now.pitch,
-                                                 .in_arcsec = b->now.in_arcsec,
-                                                 .on_a_sample = b->now.on_a_sample,
-                                                 .normalized = b->normalized};
+  b->program->sheet[index] =
+      (airy_optics_sheet){.window = whole,
+                          .pixel = b->now.pitch,
+                          .binning = index || !b->system->fresnel ? 1 : b->system->detector_samples,
+                          .in_arcsec = b->now.in_arcsec,
+                          .on_a_sample = b->now.on_a_sample,
+                          .normalized = b->normalized};
 }
 
 void airy_optics_builder_record(airy_optics_builder *b, airy_optics_window whole) {
@@ -299,15 +337,18 @@ void airy_optics_builder_record(airy_optics_builder *b, airy_optics_window whole
 }
 
 // The flux of a first plane that light enters at once is known from its drawing.
+void airy_optics_builder_normalize(airy_optics_builder *b, int64_t plane) {
+  if (plane != b->normal_plane) return;
+  b->program->tallies = plane || b->system->plane->distance_m;
+  if (b->program->tallies) flush(b);
+  b->now.load.tallies = b->program->tallies;
+  b->program->tally_factor = pow(cabs(b->now.gain), 2);
+  b->normalized = true;
+}
+
 void airy_optics_builder_end_plane(airy_optics_builder *b, int64_t plane,
                                    airy_optics_window whole) {
-  if (plane == b->normal_plane) {
-    b->program->tallies = plane || b->system->plane->distance_m;
-    if (b->program->tallies) flush(b);
-    b->now.load.tallies = b->program->tallies;
-    b->program->tally_factor = pow(cabs(b->now.gain), 2);
-    b->normalized = true;
-  }
+  airy_optics_builder_normalize(b, plane);
   if (b->style.intermediates) airy_optics_builder_record(b, whole);
 }
 
@@ -333,27 +374,18 @@ int64_t airy_optics_builder_group_end(const airy_optics_builder *b, int64_t firs
 }
 
 static int64_t plane_to_normalize(const airy_optics_system *s) {
-  int64_t plane = s->normalization == AIRY_OPTICS_NORM_FIRST ? 0 : -1;
+  int64_t plane = s->normalization == AIRY_OPTICS_NORM_FIRST ? s->entrance_planes - 1 : -1;
   if (s->normalization == AIRY_OPTICS_NORM_EXIT_PUPIL)
     for (int64_t i = 0; i < s->planes; i++)
       if (airy_optics_role_multiplies(s->plane[i].role) && !s->plane[i].image) plane = i;
   return plane;
 }
 
-// As in POPPY, the star's place is that in the last plane, after any turns.
 static void tilt(airy_optics_builder *b) {
-  const airy_optics_system *s = b->system;
-  double x = -s->offset_arcsec * sin(s->offset_angle_rad),
-         y = s->offset_arcsec * cos(s->offset_angle_rad);
-  for (const airy_optics_optic *p = s->plane + s->planes - 1; p > s->plane; p--) {
-    if (p->role != AIRY_OPTICS_TURN) continue;
-    double cosine = cos(p->angle_rad), sine = sin(p->angle_rad), turned = cosine * x + sine * y;
-    y = (cosine * y - sine * x) * (p->choice & 2 ? -1 : 1);
-    x = turned * (p->choice & 1 ? -1 : 1);
-  }
+  double angle_rad[2];
+  airy_optics_system_star(b->system, angle_rad);
   for (int a = 0; a < 2; a++)
-    b->now.axis[a].turns[1] =
-        -(a ? y : x) * AIRY_OPTICS_ARCSEC * b->now.pitch / b->program->wavelength_m;
+    b->now.axis[a].turns[1] = -angle_rad[a] * b->now.pitch / b->program->wavelength_m;
 }
 
 int airy_optics_program_build(const airy_optics_system *s, double wavelength_m,
@@ -368,23 +400,27 @@ int airy_optics_program_build(const airy_optics_system *s, double wavelength_m,
                            .normal_plane = plane_to_normalize(s),
                            .now = {{1, {{AIRY_OPTICS_ONES, lit, {1}}}, .window = lit},
                                    .window = lit,
-                                   ruler.pitch,
-                                   ruler.on_a_sample,
+                                   .pitch = ruler.pitch,
+                                   .on_a_sample = ruler.on_a_sample,
                                    .gain = 1}};
-  int64_t masks = 1;
-  for (int64_t i = 0; i < s->planes; i++)
-    masks += !s->fresnel && s->plane[i].image && s->plane[i].role == AIRY_OPTICS_MASK;
+  bool by_collins = airy_optics_system_is_collins(s);
+  int64_t masks = 0;
+  for (const airy_optics_optic *p = s->plane; p < s->plane + s->planes; p++)
+    masks += p->role == AIRY_OPTICS_MASK && (p->image || (by_collins && p->distance_m));
+  int64_t passes = masks * PASSES_A_MASK + (style.intermediates ? 32 : 12) * (s->planes + 1);
   *program = (airy_optics_program){.wavelength_m = wavelength_m, .sheets = 1};
-  ALLOC(pool, program->pass, masks * PASSES_A_PLANE + 12 * s->planes);
-  ALLOC(pool, program->screen, masks * SCREENS_A_PLANE + s->planes);
+  ALLOC(pool, program->pass, passes);
+  ALLOC(pool, program->screen, masks * SCREENS_A_MASK + 2 * s->planes);
   ALLOC(pool, program->sheet, 1 + s->planes);
-  ALLOC(pool, b.ops, masks * OPS_A_PLANE + 24 * s->planes);
+  ALLOC(pool, b.ops, OPS_A_PASS * passes);
   for (int a = 0; a < 2; a++) {
     ALLOC(pool, b.now.axis[a].op, OPS_A_HOP * (s->planes + 2));
     b.now.axis[a].centre = ruler.centre;
   }
-  tilt(&b);
-  if (s->fresnel)
+  if (!by_collins) tilt(&b);
+  if (by_collins)
+    rc = airy_optics_build_collins(&b, err);
+  else if (s->fresnel)
     rc = airy_optics_build_fresnel(&b, err);
   else
     airy_optics_build_fraunhofer(&b);
