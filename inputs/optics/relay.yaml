@@ -1,7 +1,5 @@
 # A laser beam 2 mm short of its focus, behind a lens that is a little off the axis.
 propagation: fresnel
-npix: 256
-beam_ratio: 0.25
 wavelength: 633 nm
 planes:
   - {optic: CircularAperture, radius: 5 mm}

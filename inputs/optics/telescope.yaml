@@ -1,6 +1,4 @@
 # A 2.4 m telescope with a little defocus, astigmatism and coma, in a red filter.
-npix: 256
-oversample: 4
 wavelength: {start: 600 nm, stop: 700 nm, count: 5}
 planes:
   - {optic: CircularAperture, radius: 1.2 m}
@@ -8,4 +6,4 @@ planes:
   - optic: ZernikeWFE
     radius: 1.2 m
     coefficients: [0 nm, 0 nm, 0 nm, 25 nm, 0 nm, 20 nm, 30 nm]
-  - {optic: Detector, pixelscale: 40 mas, fov_arcsec: 3 arcsec}
+  - {optic: Detector, pixelscale: 40 mas, fov_arcsec: 3 arcsec, oversample: 4}

@@ -149,6 +149,14 @@ def optics_jobs():
             f"{{optic: {last}, distance: <0.2> m}}",
             keys="propagation: fresnel\nnpix: 16\nbeam_ratio: <0.5>\nwavelength: <6e-7> m\n",
         )
+    for mask in ("CircularOcculter, radius: <9> arcsec", "CircularAperture, radius: <1e-5> m"):
+        yield optics(
+            "{optic: CircularAperture, radius: <0.005> m}",
+            "{optic: QuadraticLens, f_lens: <0.2> m}",
+            f"{{optic: {mask}, distance: <0.2> m}}",
+            "{optic: Detector, pixelscale: <20> um, fov_pixels: 4, distance: <0.01> m}",
+            keys="propagation: fresnel\nnpix: 16\nwavelength: <6e-7> m\n",
+        )
 
 
 JOBS = {
