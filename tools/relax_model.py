@@ -16,6 +16,7 @@ VISIT_S = 4e-9  # for a node that a level's visit repeats, in ghosts or on all r
 
 REACH, SMOOTHED_GHOSTS = 4, 2
 LEAST_SLAB, SHARED_NODES, DIRECT_NODES = 64, 32768, 64
+MOST_UNEVEN_LEVELS = 3
 COLLECTIVES = 6  # three sums and a maximum, the residual's norm, and the poll for a stop
 Y, Z = 0, 1
 
@@ -94,10 +95,14 @@ def lay_out(shape: list[int], ranks: int, islands: bool) -> list[Level]:
     while len(levels) == 1 or levels[-1].nodes() > DIRECT_NODES:
         fine = levels[-1]
         levels.append(Level((fine.row + 1) // 2, [[*map(halved, axis)] for axis in fine.tiles]))
-    for index, level in enumerate(levels[1:-1], 1):
-        if islands:
+    uneven = sum(1 in (at.row, at.side(Z), at.side(Y) if ny > 1 else 0) for at in levels[:-1])
+    if uneven > MOST_UNEVEN_LEVELS:
+        raise ValueError("the model does not cover so thin a grid")
+    if islands:
+        for index, level in enumerate(levels[1:-1], 1):
             level.visits = 4 if ny > 1 and index == 2 else 2
-        elif index == count_shared(levels):
+    else:
+        for level in levels[count_shared(levels) : -1 : 2]:
             level.visits = 2
     return levels
 

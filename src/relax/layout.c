@@ -5,9 +5,11 @@
 enum {
   LEAST_SLAB = 64,      // planes, below which 3-D tiles are cut along y too
   SHARED_NODES = 32768, // smaller levels are copied to every rank
-  // Up to here a V-cycle takes at most two iterations more than a W-cycle. At 1,000 it takes
-  // two or three times as many.
-  MOST_MATCHED_CONTRAST = 12,
+  // Within these a V-cycle takes at most two iterations more than a W-cycle. Thin walls of low k
+  // take three more at a contrast of 3, and islands of high k twice as many at 1,000. An uneven
+  // level leaves some axis unpaired, as the spacings differ or the grid is thin.
+  MOST_V_CONTRAST = 2,
+  MOST_UNEVEN_LEVELS = 3,
   // A second visit starts from the first's result, and a pair may reach into the next tile.
   CYCLE_GHOSTS = AIRY_RELAX_HALF_SWEEPS + 2
 };
@@ -123,23 +125,43 @@ void airy_relax_lay_out(airy_relax_job *job) {
   for (int index = 0; index < job->levels; index++) place_tile(job, index);
 }
 
-// Matched leaks allow a V-cycle, which exchanges each level's ghosts once. The first level that is
-// small enough for all ranks to hold is visited twice, which saves an iteration on large grids.
-static void plan_v_cycle(airy_relax_job *job) {
-  for (int index = 1; index < job->levels; index++)
-    job->level[index].visits = index == job->shared_levels && index < job->levels - 1 ? 2 : 1;
+static int count_halvings(const airy_relax_level *level) {
+  int halvings = 0;
+  for (int a = 0; a < 3; a++) halvings += (int)level->axis[a].halved;
+  return halvings;
 }
 
-// Islands of high k need a W-cycle. Each coarse correction may overshoot twofold, and two in a row
-// make the cycle indefinite, so every level is visited twice. In 3-D the first with a 64th of the
-// nodes gets four, which costs a few per cent and saves up to a quarter of the iterations.
-static void plan_w_cycle(airy_relax_job *job) {
-  bool doubles = !job->level->flat;
-  for (int index = 1, halvings = 0; index < job->levels; index++) {
+static bool suits_v_cycle(const airy_relax_job *job) {
+  int uneven = 0;
+  for (int index = 0; index < job->levels - 1; index++)
+    uneven += count_halvings(&job->level[index]) < job->grid.dimensions;
+  return job->contrast <= MOST_V_CONTRAST && uneven <= MOST_UNEVEN_LEVELS;
+}
+
+// Matched leaks allow a V-cycle, which exchanges each level's ghosts once. The first level that all
+// ranks hold is visited twice, which saves an iteration on large grids. A second visit makes the
+// cycle indefinite if the first overshoots twofold, as several levels together can. So from there
+// on, every second level has two.
+static void plan_v_cycle(airy_relax_job *job) {
+  for (int index = 1; index < job->levels; index++) {
+    int depth = index - job->shared_levels;
+    job->level[index].visits = depth >= 0 && depth % 2 == 0 && index < job->levels - 1 ? 2 : 1;
+  }
+}
+
+// Each coarse correction may overshoot twofold where k varies, so there every level is visited
+// twice. In 3-D the first with a 64th of the nodes gets four, which costs a few per cent and saves
+// up to a quarter of the iterations.
+static void plan_w_cycle(airy_relax_job *job, bool uniform) {
+  bool doubles = !uniform && !job->level->flat;
+  for (int index = 1, halvings = 0, in_all = 0; index < job->levels; index++) {
     airy_relax_level *level = &job->level[index];
-    for (int a = 0; a < 3; a++) halvings += (int)level[-1].axis[a].halved;
-    level->visits = index < job->levels - 1 ? 2 : 1;
-    if (level->visits > 1 && doubles && halvings >= 6) {
+    halvings += count_halvings(level - 1);
+    level->visits = halvings > uniform && index < job->levels - 1 ? 2 : 1;
+    if (level->visits == 1) continue;
+    in_all += halvings;
+    halvings = 0;
+    if (doubles && in_all >= 6) {
       level->visits = 4;
       doubles = false;
     }
@@ -147,11 +169,11 @@ static void plan_w_cycle(airy_relax_job *job) {
 }
 
 void airy_relax_place_arrays(airy_relax_job *job, bool stored) {
-  job->matches_leaks = job->contrast <= MOST_MATCHED_CONTRAST;
+  job->matches_leaks = suits_v_cycle(job);
   if (job->matches_leaks)
     plan_v_cycle(job);
   else
-    plan_w_cycle(job);
+    plan_w_cycle(job, !stored && job->contrast <= 1);
   job->level->stored = stored;
   job->float_count = 0;
   if (job->estimates)

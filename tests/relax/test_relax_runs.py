@@ -34,8 +34,8 @@ def leftovers():
     ("shape", "contrast", "options", "counts"),
     [
         ((451, 301), 30, "--edges y=periodic --tolerance 1e-3", (2, 7)),
-        ((451, 301), 4, "--edges y=periodic --tolerance 1e-3", (3,)),
-        ((24, 9001), 1, "--edges y=periodic --tolerance 1e-3", (5,)),
+        ((451, 301), 2, "--edges y=periodic --tolerance 1e-3", (3,)),
+        ((24, 6001), 1, "--edges y=periodic --tolerance 1e-3", (5,)),
         ((67, 65, 63), 30, "--edges y=periodic,z-=neumann,x=neumann --tolerance 1e-3", (7,)),
         ((67, 65, 63), 30, "--edges neumann --iterations 2", (4,)),
         ((67, 68, 63), 1, "--edges y=periodic --iterations 2", (6,)),

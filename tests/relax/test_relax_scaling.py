@@ -23,7 +23,7 @@ def traffic(shape, ranks, contrast, iterations):
 # The second's tiles are cut both ways, and the last one's coarse tiles are thinner than ghosts.
 @pytest.mark.parametrize(
     ("shape", "ranks", "contrast"),
-    [([901, 701], 3, 1), ([70, 67, 63], 6, 1), ([70, 67, 63], 4, 1000), ([20000, 37], 7, 1000)],
+    [([901, 701], 3, 1), ([70, 67, 63], 6, 1), ([70, 67, 63], 4, 1000), ([14000, 37], 7, 1000)],
 )
 def test_the_model_counts_what_an_iteration_sends(shape, ranks, contrast):
     one, two = (traffic(shape, ranks, contrast, iterations) for iterations in (1, 2))

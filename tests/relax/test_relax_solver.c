@@ -195,6 +195,29 @@ TEST(hard_grids_take_few_iterations_at_any_size) {
     assert_in_range(count_iterations(PLATES, 1200), 2, count_iterations(PLATES, 120) + 2);
 }
 
+// A point at each end of a grid that is insulated all round. The hard ones coarsen along one axis
+// for many levels, where a V-cycle's overshoots would pile up.
+TEST(thin_and_stretched_grids_take_few_iterations) {
+  static const struct {
+    int64_t nodes[2];
+    double spacing_y;
+    int most;
+  } grids[] = {{{5, 20000}, 1, 7}, {{9, 3000}, 1, 8}, {{301, 300}, 8, 12}, {{301, 300}, 1e3, 14}};
+  if (on_gpu) skip();
+  for (int i = 0; i < COUNT_OF(grids); i++) {
+    plain_problem p = plain_blank(
+        (airy_relax_grid){.dimensions = 2,
+                          .nodes = {grids[i].nodes[0], grids[i].nodes[1]},
+                          .spacing_m = {1, grids[i].spacing_y},
+                          .edges = {{AIRY_NEUMANN, AIRY_NEUMANN}, {AIRY_NEUMANN, AIRY_NEUMANN}}});
+    p.fixed[0] = p.fixed[p.nodes - 1] = 1;
+    p.potential[0] = 1;
+    solve(&p, (airy_relax_goal){0}, NULL);
+    assert_in_range(result.iterations, 2, grids[i].most);
+    airy_pool_free(&p.pool);
+  }
+}
+
 static bool at_once(void *user) { return !user; }
 
 TEST(one_set_up_serves_many_calls_and_a_failed_one_changes_nothing) {
@@ -243,6 +266,7 @@ int main(int argc, char **argv) {
       cmocka_unit_test(a_heated_slab_and_rod_follow_their_parabolas),
       cmocka_unit_test(with_no_fixed_node_the_mean_is_zero_and_sources_must_balance),
       cmocka_unit_test(hard_grids_take_few_iterations_at_any_size),
+      cmocka_unit_test(thin_and_stretched_grids_take_few_iterations),
       cmocka_unit_test(one_set_up_serves_many_calls_and_a_failed_one_changes_nothing)};
   airy_ctx device;
   int code = open_named_device(argc, argv, &device);
