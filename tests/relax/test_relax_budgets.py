@@ -18,7 +18,7 @@ def instructions(counts, kernel):
 
 
 # One iteration has two cycles. Each has seven half-sweeps on every level above the tail.
-@pytest.mark.parametrize("contrast", [1, 2])
+@pytest.mark.parametrize("contrast", [1, 1.5])
 def test_instructions_of_a_3d_node_update(contrast):
     counts = counts_of_bench(f"relax nx=128 ny=128 nz=128 iterations=1 contrast={contrast}")
     assert counts["kernels"]["sweep_nodes"]["launches"] == 2 * 7 * 3

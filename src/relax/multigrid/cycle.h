@@ -1,4 +1,4 @@
-// One multigrid W-cycle, z = M r, as the preconditioner of conjugate gradients. All collective.
+// One multigrid cycle, z = M r, as the preconditioner of conjugate gradients. All collective.
 #pragma once
 
 #include "relax/kernels.h"
