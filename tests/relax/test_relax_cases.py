@@ -44,3 +44,12 @@ def test_a_family_is_close_to_simion_s_own():
     ours, theirs = (path.read_bytes() for path in (Path("out.pa1"), next(CASES.glob("*.pa1"))))
     assert ours[:32] == theirs[:32]
     assert np.abs(np.frombuffer(ours[32:]) - np.frombuffer(theirs[32:])).max() < 1e-4 * 10000
+
+
+def test_the_rods_have_the_charge_that_finite_elements_find():
+    assert relax(CASES / "next/rods.yaml")["charge"][0] / 3.2908e-12 == pytest.approx(1, 2e-3)
+
+
+def test_simion_s_surfaces_give_a_straight_line():
+    expected = np.load(CASES / "next/plates.expected.npy")
+    assert range_error(relax(CASES / "next/plates.pa")["potential"], expected) < 2e-6

@@ -10,8 +10,8 @@ typedef struct {
 // What lies within the bounds, and along the round axes within the radius too.
 typedef struct {
   airy_relax_bounds bounds;
-  bool round[3];
   double centre[3], radius;
+  bool round[3];
   bool point; // it stands for its nearest node
 } airy_relax_shape;
 

@@ -35,8 +35,9 @@ double airy_relax_stretch_link(const airy_relax_level *level, const int64_t node
   double g[AIRY_RELAX_SIDES];
   airy_relax_cell_links_double(level, node[0], node[1], node[2], g);
   double link = g[side] * (k * level->conductance) / (to - from);
-  if (!level->axis[side / 2].radial) return link;
-  double radius = (double)node[side / 2], outward = side % 2 ? 1 : -1; // rings widen along it
+  int axis = side / 2;
+  if (!level->axis[axis].radial) return link;
+  double radius = (double)node[axis], outward = side % 2 ? 1 : -1; // rings widen along it
   return link * ((radius + outward * (from + to) / 2) / (radius + outward / 2));
 }
 
