@@ -28,7 +28,7 @@ class Elements(NamedTuple):
     rim_layers: int  # of hp-refinement towards the rods' rims, where the field is singular
 
 
-FASTEST = Elements(4, 1, 0.9, 1)  # of TRIALS, as --tune found
+FASTEST = Elements(4, 0.7, 0.5, 1)  # of TRIALS, as --tune found
 TRIALS = [
     Elements(*row) for row in itertools.product((3, 4, 5), (0.7, 1, 1.5), (0.5, 0.9), (0, 1, 2))
 ]
