@@ -11,15 +11,20 @@
 struct airy_optics {
   airy_ctx ctx;
   airy_pool pool;
-  airy_optics_job blank, job; // the job is read anew from the first, for each propagation
-  int64_t side[2];            // of the result
+  airy_optics_job blank, job; // the job is read anew from the first, if its arrays need that
+  bool is_loaded, is_planned;
+  airy_plan plan;
+  int64_t side[2]; // of the result
   double *psf;
 };
 
 static int load(airy_optics *optics, airy_err *err) {
   airy_optics_job_clear(&optics->job);
   optics->job = optics->blank;
-  return airy_optics_job_load(&optics->job, &optics->ctx, NULL, err);
+  int rc = airy_optics_job_load(&optics->job, &optics->ctx, NULL, err);
+  optics->is_loaded = !rc;
+  optics->is_planned = false;
+  return rc;
 }
 
 int airy_optics_create(const airy_optics_setup *setup, const airy_settings *settings,
@@ -36,8 +41,10 @@ int airy_optics_create(const airy_optics_setup *setup, const airy_settings *sett
   COPY(&optics->pool, arrays, setup->array, setup->arrays);
   for (int64_t i = 0; i < setup->arrays; i++)
     PRINT(&optics->pool, arrays[i].name, "%s", arrays[i].name ? arrays[i].name : "");
-  optics->blank = (airy_optics_job){
-      .arrays = arrays, .array_count = setup->arrays, .style.on_gpu = optics->ctx.device.gpu};
+  optics->blank = (airy_optics_job){.arrays = arrays,
+                                    .array_count = setup->arrays,
+                                    .runs_again = true,
+                                    .style.on_gpu = optics->ctx.device.gpu};
   TRY(airy_yaml_from_text(setup->system, "system", &optics->pool, &optics->blank.root, err));
   TRY(load(optics, err));
   if (shape)
@@ -73,16 +80,19 @@ static int copy_psf(void *self, int64_t point, void *given, airy_err *err) {
 int airy_optics_propagate(airy_optics *optics, double *psf, airy_err *err) {
   AIRY_AS_GUEST(optics->ctx.settings.threads);
   int rc;
-  airy_plan plan = {0};
   NEED(psf, AIRY_EINPUT, "expected room for the result");
-  if (optics->blank.array_count) TRY(load(optics, err));
+  if (!optics->is_loaded || (optics->blank.array_count && !airy_optics_job_renew(&optics->job)))
+    TRY(load(optics, err));
   NEED(optics->side[0] == airy_optics_result_side(&optics->job, 0) &&
            optics->side[1] == airy_optics_result_side(&optics->job, 1),
        AIRY_EINPUT, "a file has changed the result's shape");
   optics->psf = psf;
-  TRY(airy_plan_make(&optics->ctx, &airy_optics_work, &optics->job, true, &plan, err));
-  rc = airy_run(&optics->ctx, &airy_optics_work, &optics->job, &plan, NULL,
+  if (!optics->is_planned)
+    TRY(airy_plan_make(&optics->ctx, &airy_optics_work, &optics->job, true, &optics->plan, err));
+  optics->is_planned = true;
+  rc = airy_run(&optics->ctx, &airy_optics_work, &optics->job, &optics->plan, NULL,
                 &(airy_sink){.self = optics, .write = copy_psf}, err);
+  if (rc) airy_worker_clear(&optics->job.worker);
 done:
   return rc;
 }

@@ -337,4 +337,18 @@ done:
   return rc;
 }
 
-void airy_optics_job_clear(airy_optics_job *job) { airy_pool_free(&job->pool); }
+bool airy_optics_job_renew(airy_optics_job *job) {
+  airy_optics_system *s = &job->base;
+  bool stands = !job->sweep.keys;
+  job->renewals++;
+  for (airy_optics_optic *p = s->plane; p < s->plane + s->planes; p++)
+    stands &= airy_optics_optic_renew(p, airy_optics_system_is_collins(s) ||
+                                             (s->chooses.npix && p->draw != airy_optics_draw_maps));
+  if (!stands || !(s->plane->swept_layers & 1U << AIRY_OPTICS_T)) return stands;
+  return !airy_optics_first_flux(s, job->ctx->settings.threads, &job->first_flux, &(airy_err){""});
+}
+
+void airy_optics_job_clear(airy_optics_job *job) {
+  airy_worker_clear(&job->worker);
+  airy_pool_free(&job->pool);
+}

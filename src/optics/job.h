@@ -21,6 +21,7 @@ typedef struct {
   const airy_optics_array *arrays;
   int64_t array_count;
   airy_optics_program_style style;
+  bool runs_again; // so the rank's worker lasts until the job is cleared
 
   // The job's own, which start zeroed.
   airy_pool pool;
@@ -33,6 +34,7 @@ typedef struct {
   airy_optics_system base;    // the first point
   airy_optics_program sample; // its first wavelength, whose sheets are those of all
   double first_flux;
+  int64_t renewals; // of its arrays
   int64_t most_wavelengths, pairs;
   int64_t field_samples, screen_samples, scratch_samples; // the most that a program needs
   int64_t gpu_buffer_bytes; // the largest that one would make on a GPU
@@ -49,6 +51,8 @@ extern const airy_work airy_optics_work;
 // Reads and checks every point. `inputs` may be NULL, or else the caller ends its lockstep.
 int airy_optics_job_load(airy_optics_job *job, const airy_ctx *ctx, airy_inputs *inputs,
                          airy_err *err);
+// Takes the present values of the caller's arrays. False if the job must be loaded anew for them.
+bool airy_optics_job_renew(airy_optics_job *job);
 void airy_optics_job_clear(airy_optics_job *job);
 
 // In the pool. Planes that the sweep leaves alone are the first point's, once that is read.

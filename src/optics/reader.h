@@ -63,6 +63,11 @@ int airy_optics_optic_read(airy_optics_reader *r, const airy_yaml *node,
                            const airy_optics_optic *holder, airy_optics_optic *optic,
                            airy_err *err);
 
+// Reads the caller's arrays again, and marks their layers as swept. False if the system must be
+// read anew: a value is not finite, the light's bounds have moved, a map is resampled, or slopes
+// count and may have changed.
+bool airy_optics_optic_renew(airy_optics_optic *optic, bool slopes_count);
+
 // The maps of a FITSOpticalElement, and a mirror's surface.
 int airy_optics_optic_read_maps(airy_optics_reader *r, airy_optics_optic *optic, airy_err *err);
 int airy_optics_optic_read_surface(airy_optics_reader *r, airy_optics_optic *optic, airy_err *err);

@@ -32,8 +32,9 @@ static int adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err
       .comm = comm, .rank = airy_comm_rank(comm), .ranks = airy_comm_size(comm)};
   int64_t fields = airy_times(job->field_samples, size) / sharers * (sharers > 1 ? 2 : 1),
           scratch = airy_times(job->scratch_samples, size);
-  int64_t screens =
-              job->pairs > 1 || ctx->device.gpu ? airy_times(job->screen_samples, 8) / sharers : 0,
+  int64_t screens = job->pairs > 1 || job->runs_again || ctx->device.gpu
+                        ? airy_times(job->screen_samples, 8) / sharers
+                        : 0,
           result = result_count(job) * 8;
   *plan = (airy_plan){.units = job->sweep.points,
                       .pieces = job->most_wavelengths,
@@ -50,6 +51,7 @@ static int adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err
     plan->worker_bytes += fields + scratch;
   plan->together = sharers > 1 || is_quicker_together(plan, ranks, threads) ||
                    (threads > 1 && ranks == 1 && plan->worker_bytes + result > most_apart_bytes);
+  plan->together |= job->runs_again && (threads == 1 ? !ctx->device.gpu : job->pairs == 1);
   job->together = plan->together;
   if (plan->together)
     plan->worker_bytes += (threads - 1) * airy_min(scratch, size * 32 * job->base.grid);
@@ -68,7 +70,7 @@ static int go_to_point(const airy_optics_job *job, airy_optics_tracer *tracer, i
   int rc = AIRY_OK;
   const airy_optics_system *base = &job->base;
   airy_optics_system *s = &tracer->system;
-  if (tracer->point == point) goto done;
+  if (tracer->point == point && !job->renewals) goto done;
   airy_pool_free(&tracer->pool);
   tracer->point = -1;
   tracer->first_flux = job->first_flux;
@@ -120,7 +122,7 @@ static int propagate(const airy_optics_job *job, airy_optics_tracer *tracer, int
                     : tracer->first_flux * program.tally_factor;
   airy_optics_propagation propagation = {.system = s,
                                          .program = &program,
-                                         .point = tracer->point,
+                                         .point = tracer->point + job->renewals,
                                          .scale = late ? 1 : weight / flux,
                                          .result = result};
   TRY(airy_optics_engine_propagate(&tracer->engine, &propagation, err));
@@ -156,7 +158,7 @@ static int equip(const void *self, airy_worker *worker, airy_err *err) {
                                         .threads = job->together ? settings->threads : 1,
                                         .cpu_level = job->ctx->cpu_level,
                                         .precision = settings->precision,
-                                        .keeps_screens = job->pairs > 1};
+                                        .keeps_screens = job->pairs > 1 || job->runs_again};
   if (job->together) {
     int64_t count = result_count(job);
     ALLOC_HUGE(&worker->pool, tracer->sum, count);
@@ -193,7 +195,10 @@ static void fold(const void *self, int64_t point, void *sum, const void *result)
 
 static airy_worker *rank_worker(void *self) { return &((airy_optics_job *)self)->worker; }
 
-static void finish(void *self) { airy_worker_clear(rank_worker(self)); }
+static void finish(void *self) {
+  airy_optics_job *job = self;
+  if (!job->runs_again) airy_worker_clear(&job->worker);
+}
 
 // The wait for other ranks before a turn belongs to no stage.
 static int compute_turn(const airy_optics_job *job, airy_optics_tracer *tracer, int64_t index,

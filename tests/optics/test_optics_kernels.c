@@ -141,11 +141,46 @@ TEST(each_propagation_reads_the_arrays_anew) {
   airy_optics_free(optics);
 }
 
+// A resampled map, a flipped one and a mirror, and a first pupil whose light changes.
+TEST(a_kept_system_gives_the_bits_of_a_new_one) {
+  enum { SIDE = 8, SAMPLES = 15 };
+  static const char *const middles[] = {
+      "FITSOpticalElement, opd: opd, pixelscale: 0.25 m, flip_x: true",
+      "FITSOpticalElement, opd: opd, pixelscale: 0.3 m",
+      "CompoundAnalyticOptic, opticslist: [{optic: ContinuousDeformableMirror, surface: opd}]"};
+  double t[SIDE * SIDE], opd[SIDE * SIDE], kept[4 * SAMPLES], anew[MOST_VALUES];
+  airy_optics_array arrays[] = {{"t", SIDE, SIDE, t}, {"opd", SIDE, SIDE, opd}};
+  dice d = seeded(1);
+  for (int m = 0; m < COUNT_OF(middles); m++) {
+    char text[500];
+    airy_optics_setup setup = {text, COUNT_OF(arrays), arrays};
+    airy_optics *optics = NULL;
+    snprintf(text, sizeof text,
+             "npix: 8\nwavelength: 1 um\nplanes:\n- {optic: FITSOpticalElement, transmission: t, "
+             "pixelscale: 0.25 m}\n- {optic: %s}\n" DETECTOR,
+             middles[m]);
+    for (int call = 0; call < 4; call++) {
+      for (int i = 0; i < SIDE * SIDE; i++) {
+        t[i] = call < 2 && i < SIDE ? 0 : uniform(&d, 0.1, 1);
+        opd[i] = uniform(&d, 0, 1e-7);
+      }
+      if (!optics)
+        assert_ok(
+            airy_optics_create(&setup, &(airy_settings){.device = device}, &optics, NULL, &err));
+      assert_ok(airy_optics_propagate(optics, kept, &err));
+      propagate(&setup, device, AIRY_DOUBLE, anew);
+      assert_memory_equal(kept, anew, sizeof kept);
+    }
+    airy_optics_free(optics);
+  }
+}
+
 int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(random_coronagraphs_match_plain_sums),
                                      cmocka_unit_test(one_tiny_system_with_every_kernel),
                                      cmocka_unit_test(the_other_propagations_match_the_cpu),
-                                     cmocka_unit_test(each_propagation_reads_the_arrays_anew)};
+                                     cmocka_unit_test(each_propagation_reads_the_arrays_anew),
+                                     cmocka_unit_test(a_kept_system_gives_the_bits_of_a_new_one)};
   airy_ctx ctx;
   int code = open_named_device(argc, argv, &ctx);
   if (argc > 1) device = argv[1];

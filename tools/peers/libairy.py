@@ -1,4 +1,4 @@
-"""The chains of airy.h, on NumPy arrays."""
+"""The chains and the optical systems of airy.h, on NumPy arrays."""
 
 import ctypes as c
 from typing import Any
@@ -47,3 +47,38 @@ def run_chain(ops: list[str], stack: Array, threads: int) -> Array:
     if failed:
         raise RuntimeError(message.value.decode())
     return result
+
+
+class Map(c.Structure):
+    _fields_ = (
+        ("name", c.c_char_p),
+        ("width", c.c_int64),
+        ("height", c.c_int64),
+        ("values", c.c_void_p),
+    )
+
+
+class Setup(c.Structure):
+    _fields_ = (("system", c.c_char_p), ("arrays", c.c_int64), ("array", c.POINTER(Map)))
+
+
+class Optics:
+    """A system whose maps are arrays of doubles, which the caller may change between calls."""
+
+    def __init__(
+        self, system: str, maps: dict[str, Array], shape: tuple[int, int], threads: int
+    ) -> None:
+        self.library, self.maps = c.CDLL(str(AIRY.with_name("libairy.so"))), maps
+        self.handle, self.message = c.c_void_p(), c.create_string_buffer(1024)
+        self.psf: Array = np.empty(shape)
+        self.room = c.c_void_p(self.psf.ctypes.data)
+        rows = [Map(name.encode(), *a.shape[::-1], a.ctypes.data) for name, a in maps.items()]
+        setup = Setup(system.encode(), len(rows), (Map * len(rows))(*rows))
+        arguments = map(c.byref, (setup, Settings(threads=threads), self.handle))
+        if self.library.airy_optics_create(*arguments, None, self.message):
+            raise RuntimeError(self.message.value.decode())
+
+    def propagate(self) -> Array:
+        if self.library.airy_optics_propagate(self.handle, self.room, self.message):
+            raise RuntimeError(self.message.value.decode())
+        return self.psf

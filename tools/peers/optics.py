@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numexpr
 import numpy as np
+import optics_loops
 import scipy.fft
 import yaml
 from astropy.io import fits
@@ -148,9 +149,13 @@ def compare(name: str, options: argparse.Namespace) -> bool:
 
 
 def main() -> int:
-    options = parser_for("optics", __doc__, GOALS).parse_args()
+    names = [*GOALS, *optics_loops.GOALS]
+    options = parser_for("optics", __doc__, names).parse_args()
     print("benchmark     airy s  peer s   ratio difference  goal", flush=True)
-    results = [compare(name, options) for name in options.names or GOALS]
+    results = [
+        (compare if name in GOALS else optics_loops.compare)(name, options)
+        for name in options.names or names
+    ]
     return 0 if all(results) else 1
 
 

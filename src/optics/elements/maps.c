@@ -5,6 +5,7 @@
 #include "core/lock.h"
 #include "io/file.h"
 #include "io/fits.h"
+#include "num/finite.h"
 #include "optics/reader.h"
 
 // What the header of a map's file says.
@@ -111,6 +112,7 @@ static int find_lit_window(airy_optics_map *map, const char *name, airy_err *err
   int rc = AIRY_OK;
   int64_t width = map->size[0];
   map->lit = (airy_optics_window){{width, map->size[1]}};
+  map->largest = 0;
   for (int64_t y = 0; y < map->size[1]; y++) {
     int64_t first = 0, end = width;
     double largest = largest_in_row(map, y);
@@ -137,11 +139,13 @@ static int read_map(airy_optics_reader *r, const airy_optics_optic *optic, const
   for (const airy_optics_array *array = r->arrays;
        array < r->arrays + r->array_count && !map->values; array++) {
     if (strcmp(array->name, name) != 0) continue;
-    *map = (airy_optics_map){{array->width, array->height}};
+    *map = (airy_optics_map){.size = {array->width, array->height}, .source = array->values};
     NEED_AT(array->values && array->width > 0 && array->height > 0, node,
             "names an empty array, '%s'", name);
-    map->values = airy_pool_copy(r->pool, array->values, airy_times(array->width, array->height),
-                                 sizeof(double));
+    map->values = (void *)array->values; // which only a flip would change
+    if (optic->flips[0] || optic->flips[1])
+      map->values = airy_pool_copy(r->pool, array->values, airy_times(array->width, array->height),
+                                   sizeof(double));
     HAVE_MEMORY(map->values);
     h->unit = (airy_phrase){"m"};
   }
@@ -152,6 +156,34 @@ static int read_map(airy_optics_reader *r, const airy_optics_optic *optic, const
   TRY_AT(node, find_lit_window(map, name, err));
 done:
   return rc;
+}
+
+// An OPD's window bounds nothing.
+static bool renew_map(airy_optics_optic *optic, airy_optics_map *map, bool bounds_light) {
+  airy_optics_window before = map->lit;
+  int64_t count = map->size[0] * map->size[1];
+  if (map->values != map->source) memcpy(map->values, map->source, count * sizeof(double));
+  for (int axis = 0; axis < 2; axis++)
+    if (optic->flips[axis]) flip(map, axis);
+  if (!bounds_light) return airy_doubles_within(map->values, count, DBL_MAX);
+  return !find_lit_window(map, "", &(airy_err){""}) && !memcmp(&before, &map->lit, sizeof before);
+}
+
+bool airy_optics_optic_renew(airy_optics_optic *optic, bool slopes_count) {
+  const unsigned amplitude = 1U << AIRY_OPTICS_T;
+  bool stands = true;
+  for (int which = 0; which < 2; which++) {
+    bool is_amplitude = !which && optic->draw == airy_optics_draw_maps;
+    if (!optic->map[which].source) continue;
+    stands &= renew_map(optic, &optic->map[which], is_amplitude) && !optic->map[1].filled &&
+              !optic->map[1].wraps && (is_amplitude || !slopes_count);
+    optic->swept_layers |= optic->layers & (is_amplitude ? amplitude : ~amplitude);
+  }
+  for (airy_optics_optic *part = optic->part; part < optic->part + optic->parts; part++) {
+    stands &= airy_optics_optic_renew(part, slopes_count);
+    optic->swept_layers |= part->swept_layers;
+  }
+  return stands;
 }
 
 static bool is_phase(const char *unit) {

@@ -36,6 +36,7 @@ typedef struct {
   int64_t size[2]; // zeros for none
   bool floats;
   void *values;
+  const double *source; // the caller's array, if it is from one
   double factor;
   airy_optics_window lit; // where it is not zero
   double largest;         // of its values' sizes
