@@ -82,6 +82,7 @@ void airy_optics_screen_draw(const airy_optics_screen *s, const airy_optics_syst
                                       .wavelength_m = s->wavelength_m,
                                       .count = airy_min(width - from, AIRY_OPTICS_RUN_SAMPLES)};
     unsigned wanted = 0;
+    run.skips_t = !layer[AIRY_OPTICS_T];
     for (int i = 0; i < AIRY_OPTICS_LAYERS; i++) {
       wanted |= (unsigned)!!layer[i] << i;
       run.layer[i] = layer[i] ? layer[i] + from : unwanted[i];

@@ -169,6 +169,10 @@ done:
   return rc;
 }
 
+// A sweep of these leaves T as it is.
+static const char *const keys_of_the_path[] = {"surface", "surface_index", "actuators",
+                                               "coefficients", NULL};
+
 // Edges are grey on the grids that airy chooses, unless the file says otherwise.
 static bool is_grey_by_default(const airy_optics_reader *r, const airy_optics_optic *optic) {
   if (optic->draw == airy_optics_draw_zernikes) return r->chooses_npix && !r->starts_with_map;
@@ -200,16 +204,22 @@ int airy_optics_optic_read(airy_optics_reader *r, const airy_yaml *node,
                                            plane_keys(r, holder, optic)};
   TRY(check_keys(r, node, tables, COUNT_OF(tables),
                  placed ? unsupported_if_placed : unsupported_if_not, err));
+  unsigned own_changes = 0;
   r->changed = false;
   optic->names_method = holder ? holder->names_method : !!airy_optics_get(r, node, "method");
   optic->grey = is_grey_by_default(r, optic);
   for (int i = 0; i < COUNT_OF(tables); i++)
-    for (const airy_optics_optic_key *p = tables[i]; p->key; p++)
+    for (const airy_optics_optic_key *p = tables[i]; p->key; p++) {
+      bool before = r->changed;
+      r->changed = false;
       TRY(read_parameter(r, p, optic, err));
-  bool own_changes = r->changed;
+      if (r->changed)
+        own_changes |= airy_words_find(keys_of_the_path, p->key) < 0 ? ~0U : ~(1U << AIRY_OPTICS_T);
+      r->changed |= before;
+    }
   if (holder) place_in(holder, optic);
   if (kind->finish) TRY(kind->finish(r, optic, err));
-  if (own_changes) optic->swept_layers = optic->layers;
+  optic->swept_layers |= optic->layers & own_changes;
   optic->swept = r->changed;
   r->changed |= changed_before;
 done:

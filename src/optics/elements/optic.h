@@ -78,6 +78,7 @@ typedef struct {
   double wavelength_m; // for the grey edges of phase masks, which lie in images
   const double *x, *y; // in the element's own frame
   double *layer[AIRY_OPTICS_LAYERS];
+  bool skips_t; // nothing will read T, so an element need not draw it
 } airy_optics_run_of_samples;
 
 struct airy_optics_optic {

@@ -359,6 +359,7 @@ void airy_optics_draw_vortex(const airy_optics_optic *optic,
 // Draws a part by itself.
 static void draw_apart(const airy_optics_optic *part, airy_optics_run_of_samples run,
                        double own[AIRY_OPTICS_LAYERS][AIRY_OPTICS_RUN_SAMPLES]) {
+  run.skips_t = false;
   for (int layer = 0; layer < AIRY_OPTICS_LAYERS; layer++) {
     run.layer[layer] = own[layer];
     EACH_SAMPLE(&run, i) own[layer][i] = layer == AIRY_OPTICS_T;

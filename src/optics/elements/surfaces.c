@@ -59,7 +59,7 @@ void airy_optics_draw_zernikes(const airy_optics_optic *optic,
   double rim = optic->radius + (optic->grey ? AIRY_OPTICS_PIXEL_REACH * run->pixel : 0);
   while (first < end && sqrt(x[first] * x[first] + y[first] * y[first]) > rim) first++;
   while (end > first && sqrt(x[end - 1] * x[end - 1] + y[end - 1] * y[end - 1]) > rim) end--;
-  if (optic->stops) airy_optics_draw_circle(optic, run);
+  if (optic->stops && !run->skips_t) airy_optics_draw_circle(optic, run);
   int order = (int)optic->count, count = (int)(end - first);
   if (!count) return;
   double node[MOST_NODES], u[MOST_NODES], v[MOST_NODES], value[MOST_NODES],
@@ -160,18 +160,22 @@ static void draw_upright_mirror(const airy_optics_optic *optic,
       series[NEAR_ACTUATORS - 1 - k] = falloff[k] * column[NEAR_ACTUATORS + first + k];
     double ratio = airy_exp(-2 * rate * t), bell = influence(t),
            bell_step = airy_exp(rate * step * (2 * t + step));
-    for (int64_t j = i; j < end; j++) {
-      opd[j] += bell * airy_polynomial(series, NEAR_ACTUATORS, ratio);
+    double ratios[MOST_IN_A_RECURRENCE], bells[MOST_IN_A_RECURRENCE];
+    for (int64_t j = 0; j < end - i; j++) {
+      ratios[j] = ratio;
+      bells[j] = bell;
       ratio *= ratio_step;
       bell *= bell_step;
       bell_step *= bell_bend;
     }
+    for (int64_t j = 0; j < end - i; j++)
+      opd[i + j] += bells[j] * airy_polynomial(series, NEAR_ACTUATORS, ratios[j]);
   }
 }
 
 void airy_optics_draw_mirror(const airy_optics_optic *optic,
                              const airy_optics_run_of_samples *run) {
-  airy_optics_draw_circle(optic, run);
+  if (!run->skips_t) airy_optics_draw_circle(optic, run);
   if (optic->map->values)
     (optic->rotation_rad ? draw_turned_mirror : draw_upright_mirror)(optic, run);
 }
