@@ -172,6 +172,10 @@ done:
 // Collective.
 static int check_targets(run *r, airy_err *err) {
   bool checks = is_root(r) && r->targets.count;
+  const char *ending = r->command->format->folder_ending;
+  if (ending && r->request.output && airy_text_ends_with(r->request.output, ending) &&
+      r->targets.count)
+    r->targets.at[0]->kind = AIRY_TARGET_STAGING; // the command adds the folder itself
   return airy_agree(r->comm, checks ? airy_targets_check(&r->targets, &r->inputs, err) : AIRY_OK,
                     err);
 }

@@ -6,6 +6,7 @@
 
 #include "image/cpu/rows.h"
 #include "mpi/shared_file.h"
+#include "volume/chunk_cache.h"
 
 // In nanoseconds on one core, for each byte or each event.
 static const double copy_ns = 0.12, decode_ns = 4, store_ns = 0.8, call_ns = 2500, row_ns = 25;
@@ -76,6 +77,18 @@ static double write_ns(const airy_image_chain_plan *chain_plan, const airy_image
          store_ns / 2 * fmin(bytes, writes * scattered_bytes);
 }
 
+// If the cache holds all that a layer of tiles touches, each chunk is unpacked just once.
+static double source_ns(const airy_stack *source, const int64_t *box,
+                        const airy_image_tile_limits *limits, airy_image_phase *phase) {
+  double ns = read_ns(source, box, limits->maps, phase);
+  if (!airy_stack_has_chunks(source) ||
+      airy_chunk_cache_span_bytes(source, box[AXIS_Z]) > limits->cache_bytes)
+    return ns;
+  double bytes = (double)(airy_voxels(box) * airy_sample_bytes(source->form.type));
+  return 2 * copy_ns * bytes +
+         decode_ns * (double)airy_form_bytes(&source->form) / (double)phase->tiles;
+}
+
 // What a tile takes on its way through some steps.
 typedef struct {
   int64_t voxels, bytes; // the most in one buffer
@@ -136,7 +149,7 @@ static void assess(const airy_image_chain_plan *chain_plan, const airy_stack *so
   phase->result_bytes =
       phase->stores ? airy_voxels(phase->tile) * airy_sample_bytes(phase->stored_type) : 0;
   double reading_ns =
-      source ? read_ns(source, box, limits->maps, phase) : copy_ns / 2 * (double)airy_voxels(box);
+      source ? source_ns(source, box, limits, phase) : copy_ns / 2 * (double)airy_voxels(box);
   phase->read_ns = source ? reading_ns * (double)phase->tiles : 0;
   ns += reading_ns;
   if (phase->stores) ns += write_ns(chain_plan, phase);

@@ -32,6 +32,7 @@ typedef struct {
   int64_t bytes;        // for all those threads
   const int64_t *tile;  // the user's, or zeros
   bool on_gpu, maps;
+  int64_t cache_bytes;  // of unpacked chunks that all tiles of a volume share
   int64_t buffer_bytes; // the most that the device allows in one buffer
 } airy_image_tile_limits;
 

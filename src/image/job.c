@@ -10,6 +10,7 @@
 
 #include "image/flow.h"
 #include "io/file.h"
+#include "volume/chunk_cache.h"
 
 int airy_image_job_bind(airy_image_job *job, airy_inputs *inputs, airy_err *err) {
   int rc;
@@ -38,10 +39,29 @@ done:
   return rc;
 }
 
-// Collective, as only a job of sweeps spills.
-static int start(void *self, const airy_ctx *ctx, airy_err *err) {
+// One with less room than a cell for each thread would keep them waiting.
+static int open_cache(airy_image_job *job, airy_err *err) {
   int rc = AIRY_OK;
-  airy_image_job *job = self;
+  airy_stack_pair *end = job->series.at + job->series.count;
+  int64_t cell_bytes = 0, sides[3];
+  for (const airy_stack_pair *p = job->series.at; p < end; p++)
+    if (airy_stack_has_chunks(&p->input))
+      cell_bytes = airy_max(cell_bytes, airy_chunk_cache_cell(&p->input, sides));
+  if (!cell_bytes || job->cache_bytes < cell_bytes) goto done;
+  int64_t cells = job->cache_bytes / cell_bytes;
+  if (cells < job->ctx->settings.threads &&
+      job->cache_bytes < airy_form_bytes(&job->series.at->input.form))
+    goto done;
+  TRY(airy_chunk_cache_create(cells, cell_bytes, &job->cache, err));
+  for (airy_stack_pair *p = job->series.at; p < end; p++)
+    if (airy_stack_has_chunks(&p->input)) p->input.cache = job->cache;
+done:
+  return rc;
+}
+
+// Collective, as only a job of sweeps spills.
+static int make_folder(airy_image_job *job, const airy_ctx *ctx, airy_err *err) {
+  int rc = AIRY_OK;
   char path[PATH_MAX];
   if (!job->spills || job->folder) goto done;
   snprintf(path, sizeof path, "%s/airy-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
@@ -55,8 +75,16 @@ done:
   return rc;
 }
 
+static int start(void *self, const airy_ctx *ctx, airy_err *err) {
+  int rc = make_folder(self, ctx, err);
+  return rc ? rc : open_cache(self, err);
+}
+
 static void finish(void *self) {
   airy_image_job *job = self;
+  for (int64_t i = 0; i < job->series.count; i++) job->series.at[i].input.cache = NULL;
+  airy_chunk_cache_free(job->cache);
+  job->cache = NULL;
   if (!job->temporary) return;
   if (airy_comm_rank(job->ctx->comm) == 0) airy_folder_clear(job->temporary, AIRY_SPILL_FILES);
   free(job->temporary);
@@ -107,7 +135,7 @@ static int solve(void *self, airy_ctx *ctx, int64_t unit, const airy_checkpoint 
   int64_t first = unit * job->group, end = airy_min(first + job->group, job->volumes), tile;
   team.settings.progress = NULL;
   if (apart) team.comm = airy_comm_alone();
-  if (team.settings.memory_bytes) team.settings.memory_bytes -= job->store_bytes;
+  if (team.settings.memory_bytes) team.settings.memory_bytes -= job->store_bytes + job->cache_bytes;
   for (int64_t volume = first + (apart ? airy_comm_rank(ctx->comm) : 0); !rc && volume < end;
        volume += airy_comm_size(ctx->comm)) {
     airy_box box;

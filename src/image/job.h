@@ -39,6 +39,8 @@ typedef struct {
   bool spills;         // volumes between phases go to files
   int64_t store_bytes; // or take so much memory
   int64_t list_bytes;  // what is left for the lists of one whole-volume op
+  int64_t cache_bytes; // of the inputs' unpacked chunks
+  struct airy_chunk_cache *cache;
   airy_image_needs needs;
   airy_checkpoint checkpoint; // zeros in the library
   const char *folder;         // for those files; NULL asks for a temporary one

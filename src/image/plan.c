@@ -4,10 +4,11 @@
 #include "deconvolve/job.h"
 #include "image/job.h"
 #include "run/workers.h"
+#include "volume/chunk_cache.h"
 
 // A plan's choices. Tiles follow from them by a model that may change, so where tiles are the units
 // their checksum is kept too.
-enum { SPLIT, RANKS, THREADS, BYTES, GROUP_OF, TILING, CHOICE_COUNT };
+enum { SPLIT, RANKS, THREADS, BYTES, GROUP_OF, TILING, CACHE, CHOICE_COUNT };
 _Static_assert((int)CHOICE_COUNT <= AIRY_PLAN_CHOICES, "a state file holds no more choices");
 
 // In a brief job a worker takes volumes up to the first size alone, even if that leaves others
@@ -16,6 +17,18 @@ static const double brief_s = 0.02;
 enum { SMALL_VOLUME_BYTES = 1 << 20, MOST_LONE_BYTES = 128 << 20 };
 
 enum { LEAST_LIST_BYTES = 1 << 20 };
+
+// Tiles are seldom deeper than this, with their halos.
+enum { CACHED_PLANES = 96 };
+
+// For the inputs' chunks, which may take a quarter of the memory.
+static int64_t choose_cache_bytes(const airy_image_job *job, int64_t budget_bytes) {
+  int64_t bytes = 0;
+  for (const airy_stack_pair *p = job->series.at; p < job->series.at + job->series.count; p++)
+    if (airy_stack_has_chunks(&p->input))
+      bytes = airy_max(bytes, airy_chunk_cache_span_bytes(&p->input, CACHED_PLANES));
+  return airy_min(bytes, budget_bytes / 4);
+}
 
 static void need_too(const airy_image_phase *phase, airy_image_phase *most) {
   most->needs.slots = (int)airy_max(most->needs.slots, phase->needs.slots);
@@ -52,7 +65,8 @@ static int64_t plan_lists(const airy_image_job *job, const airy_image_phase *mos
   int64_t workers = on_gpu ? 2 : ctx->settings.threads;
   if (lone) workers = airy_min(workers, job->volumes);
   int64_t each = airy_image_phase_host_bytes(most, on_gpu) + 2 * result_bytes;
-  int64_t left = airy_workers_budget(ctx) - job->store_bytes - airy_times(workers, each);
+  int64_t left =
+      airy_workers_budget(ctx) - job->store_bytes - job->cache_bytes - airy_times(workers, each);
   left -= left / 8; // for the workers' own short lists, and the heap's slack
   return airy_max(lone ? left / workers : left, LEAST_LIST_BYTES);
 }
@@ -83,20 +97,24 @@ int airy_image_adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err 
   const int64_t *choices = plan->choices;
   bool on_gpu = ctx->device.gpu;
   NEED_SOUND_PLAN(choices[SPLIT] >= 0 && choices[SPLIT] <= AIRY_IMAGE_BY_SWEEPS &&
-                  choices[RANKS] > 0 && choices[THREADS] > 0 && choices[GROUP_OF] > 0);
+                  choices[RANKS] > 0 && choices[THREADS] > 0 && choices[GROUP_OF] > 0 &&
+                  choices[CACHE] >= 0);
   job->ctx = ctx;
   job->split = (airy_image_split)choices[SPLIT];
   job->group = choices[GROUP_OF];
   bool sweeps = job->split == AIRY_IMAGE_BY_SWEEPS, lone = job->split == AIRY_IMAGE_BY_VOLUMES;
+  // A run that resumes with less memory has a smaller cache.
+  job->cache_bytes = airy_min(choices[CACHE], airy_workers_budget(ctx) / 4);
   // Half is left for stores, and for the lists of a whole-volume op.
   airy_image_tile_limits limits = {
       .threads = choices[THREADS],
       .volume_shares = (double)choices[RANKS] / (double)(sweeps ? job->group : job->volumes),
-      .bytes = choices[BYTES] / (job->split == AIRY_IMAGE_BY_TILES ? 1 : 2),
+      .bytes = (choices[BYTES] - choices[CACHE]) / (job->split == AIRY_IMAGE_BY_TILES ? 1 : 2),
       .tile = job->series.tile,
       .on_gpu = on_gpu,
       .maps = !ctx->settings.memory_bytes,
       .buffer_bytes = airy_gpu_buffer_limit(ctx->device.gpu)};
+  if (choices[RANKS] == 1 || (sweeps && job->group > 1)) limits.cache_bytes = choices[CACHE];
   if (lone) {
     limits.bytes /= limits.threads;
     limits.threads = 1;
@@ -142,6 +160,7 @@ int airy_image_adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err 
   plan->result_bytes = lone ? volume_bytes : sweeps ? 0 : most.result_bytes;
   plan->worker_bytes = airy_image_phase_host_bytes(&most, on_gpu);
   plan->device_worker_bytes = airy_image_phase_device_bytes(&most, on_gpu);
+  plan->loader_bytes = job->cache_bytes;
   if (sweeps) {
     plan->worker_bytes += most.result_bytes + job->store_bytes;
     plan->units = airy_div_up(job->volumes, job->group);
@@ -164,6 +183,7 @@ int airy_image_choose(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err
   choices[GROUP_OF] = 1;
   choices[TILING] = 0;
   choices[BYTES] = device->gpu ? airy_min(bytes, device->budget_bytes) : bytes;
+  choices[CACHE] = choose_cache_bytes(job, choices[BYTES]);
   TRY(airy_image_adopt(job, ctx, plan, err));
   bool fused = true, deconvolves = false;
   for (int i = 0; i < job->entries.count; i++)
@@ -175,6 +195,8 @@ int airy_image_choose(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err
     goto done;
   }
 
+  int64_t cache_bytes = choices[CACHE];
+  choices[CACHE] = 0; // each worker has a volume of its own, which is small
   choices[SPLIT] = AIRY_IMAGE_BY_VOLUMES;
   TRY(airy_image_adopt(job, ctx, plan, err));
   int64_t largest =
@@ -189,6 +211,7 @@ int airy_image_choose(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err
               (plan->worker_bytes + plan->device_worker_bytes + 2 * plan->result_bytes) <=
           choices[BYTES])
     goto done;
+  choices[CACHE] = cache_bytes;
   choices[SPLIT] = AIRY_IMAGE_BY_SWEEPS;
   choices[GROUP_OF] = job->volumes >= ranks ? ranks : 1;
 done:

@@ -24,7 +24,9 @@ typedef struct {
   airy_pool *pool, *scratch;
   airy_stack *stack;
   int64_t size[3], stride[3]; // along T, C and Z, and their steps in the DimensionOrder
-  int64_t planes, *page_of;
+  char order[3];              // of those three, the fastest first
+  int64_t samples;            // of a page
+  int64_t planes, *page_of;   // set once the channels have been read
   airy_channel_label *labels;
   int64_t labelled; // channels, so far
   bool has_tiff_data, in_uuid;
@@ -70,19 +72,33 @@ static int read_pixels(reading *r, const char **list, airy_err *err) {
   stack->channels = size[1];
   memcpy(stack->form.size, size + 2, sizeof stack->form.size);
   memcpy(r->size, size, sizeof r->size);
+  memcpy(r->order, order + 2, sizeof r->order);
+  ALLOC(r->pool, r->labels, airy_min(stack->channels, r->pages));
+  stack->channel_labels = r->labels;
+  r->labelled = 0;
+  r->samples = 1;
+  r->page_of = NULL;
+done:
+  return rc;
+}
+
+static int count_planes(reading *r, airy_err *err) {
+  int rc;
+  airy_stack *stack = r->stack;
+  NEED(stack->channels % r->samples == 0, AIRY_EINPUT,
+       "%s: SizeC is no multiple of SamplesPerPixel", stack->path);
+  r->size[1] = stack->channels /= r->samples;
+  if (r->samples > 1) stack->channel_labels = NULL;
   r->planes = 1;
-  for (const char *letter = order + 2; *letter; letter++) {
-    int64_t a = strchr(letters, *letter) - letters;
+  for (int i = 0; i < 3; i++) {
+    int a = airy_stack_place_of(r->order[i]);
     r->stride[a] = r->planes;
-    r->planes = airy_times(r->planes, size[a]);
+    r->planes = airy_times(r->planes, r->size[a]);
   }
   NEED(r->planes <= r->pages, AIRY_EINPUT,
        "%s has %" PRId64 " pages for %" PRId64
        " planes: it is truncated, or part of a multi-file OME-TIFF, which is not supported",
        stack->path, r->pages, r->planes);
-  ALLOC(r->pool, r->labels, stack->channels);
-  stack->channel_labels = r->labels;
-  r->labelled = 0;
   ALLOC(r->scratch, r->page_of, r->planes);
   memset(r->page_of, -1, r->planes * sizeof *r->page_of);
 done:
@@ -91,7 +107,10 @@ done:
 
 static int read_channel(reading *r, const char **list, airy_err *err) {
   int rc = AIRY_OK;
-  if (r->labelled == r->stack->channels) goto done;
+  if (!r->labelled && !r->page_of)
+    TRY(airy_stack_count(r->stack, "SamplesPerPixel", attribute(list, "SamplesPerPixel", NULL), 1,
+                         &r->samples, err));
+  if (r->labelled >= airy_min(r->stack->channels, r->pages)) goto done;
   airy_channel_label *label = &r->labels[r->labelled++];
   for (int key = 0; key < AIRY_CHANNEL_KEYS; key++) {
     const char *value = attribute(list, airy_channel_keys[key], NULL);
@@ -105,6 +124,7 @@ static int read_tiff_data(reading *r, const char **list, airy_err *err) {
   static const char *const firsts[] = {"FirstT", "FirstC", "FirstZ"};
   int rc;
   int64_t page = 0, count = attribute(list, "IFD", NULL) ? 1 : r->pages, plane = 0;
+  if (!r->page_of) TRY(count_planes(r, err));
   TRY(airy_stack_count(r->stack, "IFD", attribute(list, "IFD", NULL), 0, &page, err));
   TRY(airy_stack_count(r->stack, "PlaneCount",
                        attribute(list, "PlaneCount", attribute(list, "NumPlanes", NULL)), 0, &count,
@@ -153,8 +173,8 @@ static int enter(reading *r, const char *name, const char **list, airy_err *err)
   r->named_here =
       r->in_uuid && !strcmp(basename(attribute(list, "FileName", "")), basename(r->stack->path));
   if (r->chosen && !strcmp(name, "Pixels")) return read_pixels(r, list, err);
-  if (r->chosen && !strcmp(name, "Channel") && r->page_of) return read_channel(r, list, err);
-  if (r->chosen && !strcmp(name, "TiffData") && r->page_of) return read_tiff_data(r, list, err);
+  if (r->chosen && !strcmp(name, "Channel") && r->labels) return read_channel(r, list, err);
+  if (r->chosen && !strcmp(name, "TiffData") && r->labels) return read_tiff_data(r, list, err);
 done:
   return rc;
 }
@@ -195,7 +215,8 @@ static void on_end(void *self, const char *name) {
 }
 
 int airy_ome_read(const char *xml, airy_stack_choice choice, int64_t pages, airy_pool *pool,
-                  airy_pool *scratch, airy_stack *stack, int64_t **page_of, airy_err *err) {
+                  airy_pool *scratch, airy_stack *stack, int64_t **page_of, int64_t *samples,
+                  airy_err *err) {
   int rc;
   // Some writers put a Latin-1 micro sign in what they declare as UTF-8.
   reading r = {.parser = XML_ParserCreate(xml[airy_text_utf8_span(xml)] ? "ISO-8859-1" : NULL),
@@ -217,14 +238,15 @@ int airy_ome_read(const char *xml, airy_stack_choice choice, int64_t pages, airy
   NEED(choice.series < 0 ? r.images == 1 : choice.series < r.images, AIRY_EINPUT,
        "%s has %" PRId64 " series; pass --series with 0 to %" PRId64, stack->path, r.images,
        r.images - 1);
-  NEED(r.page_of && (r.has_tiff_data || r.images == 1), AIRY_EINPUT,
+  NEED(r.labels && (r.has_tiff_data || r.images == 1), AIRY_EINPUT,
        "%s: its OME-XML lacks Pixels or TiffData", stack->path);
-  if (!r.has_tiff_data) TRY(read_tiff_data(&r, (const char *[]){NULL}, err));
+  if (!r.page_of) TRY(read_tiff_data(&r, (const char *[]){NULL}, err));
   for (int64_t i = 0; i < r.planes; i++)
     NEED(r.page_of[i] >= 0, AIRY_EINPUT,
          "%s is truncated or incomplete: its TiffData give no page for plane %" PRId64, stack->path,
          i);
   *page_of = r.page_of;
+  *samples = r.samples;
 done:
   XML_ParserFree(r.parser);
   return rc;

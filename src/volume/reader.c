@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #include "io/mapping.h"
-#include "volume/stack.h"
+#include "volume/chunk_cache.h"
 
 int64_t airy_stack_offset(const airy_stack *stack, int64_t volume, int64_t z, int64_t y,
                           int64_t x) {
@@ -74,8 +74,8 @@ static int read_planes(airy_array_reader *reader, const airy_stack *stack, int64
   return airy_array_read(reader, &planes, &part, values, err);
 }
 
-static int read_array(airy_array_reader *reader, const airy_stack *stack, int64_t volume,
-                      airy_box box, void *values, airy_err *err) {
+int airy_stack_read_array(airy_array_reader *reader, const airy_stack *stack, int64_t volume,
+                          airy_box box, void *values, airy_err *err) {
   const int64_t first[] = {volume / stack->channels, volume % stack->channels, box.at[AXIS_Z],
                            box.at[AXIS_Y], box.at[AXIS_X]};
   airy_array_box part = {.size = {1, 1, 1, 1, 1}};
@@ -115,18 +115,44 @@ static int check_finite(const airy_stack *stack, int64_t volume, const airy_view
   return AIRY_OK;
 }
 
+// The box's planes come from one file, or each from its own.
+static int read_files(airy_stack_reader *reader, const airy_stack *stack, int64_t volume,
+                      const airy_view *to, airy_err *err) {
+  int rc = AIRY_OK;
+  const int64_t *counts = stack->file_counts, depth = stack->files->form.size[AXIS_Z];
+  const int64_t t = volume / stack->channels, c = volume % stack->channels;
+  const airy_stack *first = stack->files + (t % counts[0] * counts[1] + c % counts[1]) * counts[2];
+  const int64_t own = t / counts[0] * first->channels + c / counts[1];
+  airy_box box = to->box;
+  if (depth == 1) box.size[AXIS_Z] = 1;
+  reader->maps = false; // each file is read too briefly to repay that
+  for (int64_t z = box.at[AXIS_Z]; z < airy_box_end(&to->box, AXIS_Z); z += box.size[AXIS_Z]) {
+    airy_view found;
+    char *room = airy_view_row(to, z, box.at[AXIS_Y]);
+    box.at[AXIS_Z] = z % depth;
+    TRY(airy_stack_read(reader, first + z / depth, own, box, room, &found, err));
+    airy_view packed = airy_view_packed((airy_buf){room}, box, to->type);
+    if (found.buf.handle != room) airy_view_copy(&found, &packed);
+  }
+done:
+  return rc;
+}
+
 int airy_stack_read(airy_stack_reader *reader, const airy_stack *stack, int64_t volume,
                     airy_box box, void *room, airy_view *view, airy_err *err) {
   int rc = AIRY_OK;
-  if (!stack->memory && reader->stack != stack) TRY(turn_to(reader, stack, err));
   *view = airy_view_packed((airy_buf){room}, box, stack->form.type);
+  if (stack->files) return read_files(reader, stack, volume, view, err);
+  if (!stack->memory && reader->stack != stack) TRY(turn_to(reader, stack, err));
   if (stack->memory || reader->map) {
     airy_view whole = airy_stack_view(stack, stack->memory ? stack->memory : reader->map, volume);
     *view = airy_view_part(&whole, box);
   } else if (!airy_voxels(box.size)) {
     goto done;
+  } else if (stack->cache) {
+    TRY(airy_chunk_cache_read(&reader->array, stack, volume, view, err));
   } else if (stack->storage == AIRY_IN_ARRAY) {
-    TRY(read_array(&reader->array, stack, volume, box, room, err));
+    TRY(airy_stack_read_array(&reader->array, stack, volume, box, room, err));
   } else {
     TRY(read_planes(&reader->array, stack, volume, box, room, err));
   }

@@ -5,7 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "io/file.h"
+#include "volume/numbered.h"
+
 static const char marker[] = "{name}";
+
+enum { ZARR_0_5, ZARR_0_4 };
+const char *const airy_zarr_versions[] = {[ZARR_0_5] = "0.5", [ZARR_0_4] = "0.4", NULL};
 
 static const char *stem_of(const char *input, airy_pool *pool) {
   const char *file, *dataset;
@@ -13,7 +19,12 @@ static const char *stem_of(const char *input, airy_pool *pool) {
     file = input; // refused when it is opened
   char *path = airy_pool_printf(pool, "%s", file);
   if (!path) return NULL;
-  char *name = basename(path), *dot = strrchr(name, '.');
+  for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';) path[--length] = 0;
+  char *name = basename(path);
+  if (!airy_file_exists(path)) // the markers of numbered files are no part of their name
+    for (char *at; (at = (char *)airy_numbered_find_marker(name));)
+      memmove(at, at + strlen("{z}"), strlen(at) - strlen("{z}") + 1);
+  char *dot = strrchr(name, '.');
   if (dot && dot != name) *dot = 0;
   if (dot && airy_text_ends_with(name, ".ome")) name[strlen(name) - strlen(".ome")] = 0;
   return name;
@@ -94,6 +105,32 @@ int airy_sides_read(const char *option, const char *text, int least, int64_t *si
                          option, text);
 }
 
+static int read_zarr_options(airy_stack_series *series, const airy_request *request,
+                             airy_err *err) {
+  static const char *const options[] = {"zarr", "chunk", "levels"};
+  const airy_stack_config *config = request->config;
+  if (request->output && !airy_stack_is_zarr(request->output))
+    for (int i = 0; i < COUNT_OF(options); i++)
+      if (airy_request_gives(request, options[i]))
+        return FAILURE(AIRY_EINPUT, "--%s applies only to an output that ends in .ome.zarr",
+                       options[i]);
+  series->zarr.version = config->zarr == ZARR_0_4 ? 2 : 3;
+  series->zarr.levels = config->levels;
+  return airy_sides_read("chunk", config->chunk, 1, series->zarr.chunk, err);
+}
+
+static int add_store(airy_stack_pair *pair, airy_target *staging, airy_targets *targets,
+                     airy_err *err) {
+  airy_target store = {.name = pair->final_path,
+                       .kind = AIRY_TARGET_EXPORTED,
+                       .suffix = AIRY_PARTIAL_SUFFIX ".store",
+                       .folder_marks = airy_zarr_marks,
+                       .item = staging->item};
+  staging->kind = AIRY_TARGET_STAGING;
+  int rc = airy_targets_add(targets, store, &pair->store, err);
+  return rc ? rc : airy_target_resolve(targets, pair->store, err);
+}
+
 int airy_series_read(airy_stack_series *series, const airy_request *request, airy_inputs *inputs,
                      airy_err *err) {
   int rc;
@@ -105,8 +142,11 @@ int airy_series_read(airy_stack_series *series, const airy_request *request, air
   NEED(sound && (!voxel.given || voxel.along[0] * voxel.along[1] * voxel.along[2] > 0), AIRY_EINPUT,
        "--voxel is '%s', expected ZxYxX in um, such as 0.3x0.13x0.13", config->voxel);
   if (config->tile) TRY(airy_sides_read("tile", config->tile, 1, series->tile, err));
+  TRY(read_zarr_options(series, request, err));
+  series->targets = request->targets;
   // No series is not series 0, which would pass over the others in silence.
   airy_stack_choice choice = {.series = airy_request_gives(request, "series") ? config->series : -1,
+                              .level = config->level,
                               .ignores_calibration = voxel.given,
                               .sparse = config->sparse,
                               .inputs = inputs};
@@ -135,6 +175,8 @@ int airy_series_read(airy_stack_series *series, const airy_request *request, air
                            (airy_target){.name = pair->final_path, .item = series->count}, &target,
                            err));
     out->path = target->partial;
+    out->trusted = true;
+    if (airy_stack_is_zarr(pair->final_path)) TRY(add_store(pair, target, request->targets, err));
   }
   airy_inputs_begin_list(inputs);
 done:
@@ -212,9 +254,13 @@ void airy_pair_set_form(airy_stack_pair *pair, const airy_form *form) {
   airy_stack_lay_out(pair->final_path ? pair->final_path : ".h5", out);
 }
 
-void airy_series_note_losses(const airy_stack_series *series, airy_inputs *inputs,
-                             const airy_log *log) {
-  for (const airy_stack_pair *p = series->at; p < series->at + series->count; p++) {
+int airy_series_settle(airy_stack_series *series, airy_inputs *inputs, const airy_log *log,
+                       airy_err *err) {
+  int rc = AIRY_OK;
+  for (airy_stack_pair *p = series->at; p < series->at + series->count; p++) {
+    if (p->store)
+      TRY(airy_ngff_plan(&p->output, &series->zarr, p->store->partial, &series->pool, &p->pyramid,
+                         err));
     if (p->input.pages_left_out)
       airy_warn(log, "%s ends within a volume; leaving out its last %s", p->name,
                 airy_text_count(p->input.pages_left_out, "page").text);
@@ -226,6 +272,8 @@ void airy_series_note_losses(const airy_stack_series *series, airy_inputs *input
                 "--voxel ZxYxX, or write .ome.tif",
                 p->name, p->final_path);
   }
+done:
+  return rc;
 }
 
 int64_t airy_pair_source(const airy_stack_pair *pair, int64_t volume) {
@@ -258,7 +306,7 @@ done:
 int airy_series_open(airy_stack_series *series, const airy_comm *comm, uint64_t token,
                      airy_stack_writer *writer, airy_err *err) {
   int rc = AIRY_OK;
-  *writer = (airy_stack_writer){.comm = comm, .bypasses_cache = true, .token = token};
+  *writer = (airy_stack_writer){.comm = comm, .bypasses_cache = !series->at->store, .token = token};
   for (airy_stack_pair *p = series->at; p < series->at + series->count; p++) {
     if (airy_comm_rank(comm) == 0) rc = airy_stack_find_planes(&p->output, err);
     TRY(airy_agree(comm, rc, err));
@@ -272,8 +320,26 @@ done:
 
 int airy_series_read_stamp(const airy_stack_series *series, const airy_target *target,
                            const char *path, airy_pool *pool, airy_stamp *stamp, airy_err *err) {
+  if (target->folder_marks) return airy_ngff_read_stamp(path, pool, stamp, err);
   return airy_stack_inspect(&series->at[target->item].output, path, pool, stamp, &(int64_t){0},
                             err);
+}
+
+// The first output is published last.
+int airy_series_export(const airy_stack_series *series, const airy_ctx *ctx,
+                       const airy_stamp *stamp, airy_err *err) {
+  int rc = AIRY_OK;
+  airy_pool pool = {0};
+  for (int64_t i = series->count - 1; i >= 0 && series->at->store; i--) {
+    const airy_stack_pair *p = &series->at[i];
+    airy_stamp own = *stamp;
+    if (series->count > 1) rc = airy_stamp_for_input(stamp, p->name, &pool, &own, err);
+    TRY(airy_agree(ctx->comm, rc, err));
+    TRY(airy_ngff_export(&p->pyramid, &own, ctx, series->targets, p->store, err));
+  }
+done:
+  airy_pool_free(&pool);
+  return rc;
 }
 
 int airy_series_locate_headers(const airy_stack_series *series, airy_audit *audit, airy_err *err) {

@@ -4,7 +4,11 @@
 #include <math.h>
 #include <string.h>
 
+#include "io/file.h"
+#include "io/folder.h"
 #include "volume/formats.h"
+#include "volume/numbered.h"
+#include "volume/zarr/ngff.h"
 
 bool airy_stack_is_unit(const char *name) {
   static const char *const none[] = {"pixel", "pixels", "px", "null", "", " ", NULL};
@@ -42,15 +46,6 @@ int airy_stack_count(const airy_stack *stack, const char *key, const char *numbe
   return AIRY_OK;
 }
 
-json_t *airy_stack_parse_json(char *text) {
-  for (const char *const *word = (const char *const[]){"NaN", "Infinity", NULL}; *word; word++)
-    for (char *at = text; (at = strstr(at, *word));) {
-      memset(at, ' ', strlen(*word));
-      *at = '0';
-    }
-  return json_loads(text, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL | JSON_DISABLE_EOF_CHECK, NULL);
-}
-
 void airy_stack_pack(airy_stack *stack) {
   stack->step[1] = airy_form_bytes(&stack->form);
   stack->step[2] = stack->step[1] / stack->form.size[AXIS_Z];
@@ -72,8 +67,7 @@ void airy_stack_rename_axis(airy_stack *stack, airy_named_axes *axes, int axis, 
   axes->letters[axis] = letter;
 }
 
-// Its place in TCZYX, or -1.
-static int place_of(char letter) {
+int airy_stack_place_of(char letter) {
   static const char *const letters[] = {"T", "CES", "ZIQ?", "Y", "X"};
   for (int a = 0; a < 5; a++)
     if (strchr(letters[a], toupper((unsigned char)letter))) return a;
@@ -89,7 +83,7 @@ int airy_stack_take_axes(airy_stack *stack, const airy_named_axes *axes, airy_er
     place[a] = -1;
   }
   for (int i = (int)strlen(axes->letters) - 1, spatial = 5; i >= 0; i--) {
-    int a = place_of(axes->letters[i]);
+    int a = airy_stack_place_of(axes->letters[i]);
     NEED(axes->lengths[i] >= 1 && axes->lengths[i] <= AIRY_LONGEST_AXIS, AIRY_EINPUT,
          "%s has an axis that is empty or over %d long", stack->path, AIRY_LONGEST_AXIS);
     if (axes->lengths[i] == 1) continue;
@@ -110,8 +104,16 @@ done:
 }
 
 int airy_stack_add_inputs(const airy_stack *stack, airy_inputs *inputs, airy_err *err) {
-  int rc;
+  int rc = AIRY_OK;
   if (!inputs) return AIRY_OK;
+  if (stack->files) {
+    for (int64_t i = 0; !rc && i < airy_voxels(stack->file_counts); i++)
+      rc = airy_stack_add_inputs(&stack->files[i], inputs, err);
+    airy_inputs_note(inputs, airy_size_show(stack->file_counts).text);
+    if (stack->files->dataset) airy_inputs_note(inputs, stack->files->dataset);
+    return rc;
+  }
+  if (stack->array->format == &airy_zarr_format) return airy_ngff_add_inputs(stack, inputs, err);
   // A run that was stopped while such values were misread must not be continued.
   if (stack->array->odd_type) airy_inputs_note(inputs, "converted");
   if (stack->change) airy_inputs_note_change(inputs, stack->change);
@@ -124,6 +126,8 @@ done:
 
 int airy_stack_add_whole_inputs(const airy_stack *stack, airy_inputs *inputs, airy_err *err) {
   int rc;
+  if (stack->files || stack->array->format == &airy_zarr_format)
+    return airy_stack_add_inputs(stack, inputs, err);
   TRY(airy_inputs_add(inputs, stack->path, err));
   for (const airy_linked_file *file = stack->array->linked; file; file = file->next)
     TRY(airy_inputs_add(inputs, file->path, err));
@@ -203,6 +207,17 @@ static int open_tiff(void *self, const airy_array_source *source, airy_pool *poo
   return airy_stack_open_tiff(source, o->choice, pool, o->stack, array, err);
 }
 
+// A file's own name may have braces too.
+static bool is_pattern(const char *name) {
+  airy_pool pool = {0};
+  const char *path, *dataset;
+  bool is = airy_numbered_find_marker(name) &&
+            !airy_array_split_name(name, &pool, &path, &dataset, &(airy_err){""}) &&
+            airy_numbered_find_marker(path) && !airy_file_exists(path);
+  airy_pool_free(&pool);
+  return is;
+}
+
 int airy_stack_open(const char *name, airy_stack_choice choice, airy_pool *pool, airy_stack *stack,
                     airy_err *err) {
   int rc;
@@ -213,13 +228,21 @@ int airy_stack_open(const char *name, airy_stack_choice choice, airy_pool *pool,
                            .sparse = choice.sparse,
                            .open_tiff = open_tiff,
                            .self = &(opening){.choice = choice, .stack = stack}};
+  if (!how.given && is_pattern(name)) return airy_numbered_open(name, choice, pool, stack, err);
   ALLOC(pool, array, 1);
-  TRY(airy_array_open(name, how, pool, array, err));
   stack->array = array;
-  stack->path = array->path;
-  stack->dataset = array->dataset;
-  TRY(take_type(stack, array->type, err));
-  if (array->format != &airy_tiff_format) TRY(name_axes(choice, stack, err));
+  if (!how.given && airy_folder_exists(name)) {
+    TRY(airy_ngff_open(name, choice, pool, stack, array, err));
+    TRY(take_type(stack, array->type, err));
+  } else {
+    TRY(airy_array_open(name, how, pool, array, err));
+    stack->path = array->path;
+    stack->dataset = array->dataset;
+    NEED(!choice.level, AIRY_EINPUT, "--level is %" PRId64 ", but %s is no OME-Zarr image",
+         choice.level, stack->path);
+    TRY(take_type(stack, array->type, err));
+    if (array->format != &airy_tiff_format) TRY(name_axes(choice, stack, err));
+  }
   place_voxels(stack);
   airy_form_set_voxel(&stack->form, stack->form.voxel_um);
 done:

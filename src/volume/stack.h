@@ -8,7 +8,8 @@
 typedef enum {
   AIRY_IN_PLANES, // of a file, plain and evenly spaced
   AIRY_IN_MEMORY, // the same, and fit to be used where they lie
-  AIRY_IN_ARRAY   // in any other way
+  AIRY_IN_ARRAY,  // in any other way
+  AIRY_IN_FILES   // each of which is a stack of its own
 } airy_stack_storage;
 
 // The attributes of OME's Channel that tell channels apart. The list ends with NULL.
@@ -19,9 +20,9 @@ typedef struct {
   const char *values[AIRY_CHANNEL_KEYS]; // NULL where the file has none
 } airy_channel_label;
 
-typedef struct {
+typedef struct airy_stack {
   const char *path, *dataset;
-  const airy_stored_array *array; // NULL unless it was opened by name
+  const airy_stored_array *array; // NULL unless it was opened by name, from one array
   int64_t times, channels;
   airy_form form;
   double interval_s;                        // 0 if unknown
@@ -32,9 +33,12 @@ typedef struct {
   airy_stack_storage storage;
   int64_t offset, step[3]; // bytes to the first plane, and to the next along T, C and Z
   void *memory;
-  int64_t grain[3];    // the least that can be decoded; zeros if nothing is packed
-  int64_t chunk_bytes; // unpacked, of an HDF5 chunk, which may reach over many volumes
-  int axis_of[5];      // the array's axis for each of TCZYX, or -1 if it has length 1
+  int64_t grain[3];               // the least that can be decoded; zeros if nothing is packed
+  int64_t chunk_bytes;            // unpacked, of a chunk, which may reach over many volumes
+  int axis_of[5];                 // the array's axis for each of TCZYX, or -1 if it has length 1
+  struct airy_chunk_cache *cache; // a job's, while it runs; or NULL
+  const struct airy_stack *files; // [t][c][z]
+  int64_t file_counts[3];
   bool big_endian;
   bool sparse;  // parts that were never written count as zeros
   bool trusted; // our own, in which infinities may stand
@@ -42,12 +46,14 @@ typedef struct {
 
 typedef struct {
   int64_t series;            // of an OME-TIFF, or a stage position; -1 if there must be just one
+  int64_t level;             // of an OME-Zarr image
   bool ignores_calibration;  // so that an unknown unit is no error
   bool sparse;               // takes parts that were never written as zeros
   const airy_inputs *inputs; // for the arrays of the library's caller; may be NULL
 } airy_stack_choice;
 
-// Reads the headers of an array as airy_array_open does. The stack lives in the pool.
+// Reads the headers of an array as airy_array_open does, of an OME-Zarr image, or of numbered
+// files. The stack lives in the pool.
 int airy_stack_open(const char *name, airy_stack_choice choice, airy_pool *pool, airy_stack *stack,
                     airy_err *err);
 
@@ -77,5 +83,9 @@ typedef struct {
 // The box, where it lies or packed into `room`, until the next call. Refuses NaN and infinity.
 int airy_stack_read(airy_stack_reader *reader, const airy_stack *stack, int64_t volume,
                     airy_box box, void *room, airy_view *view, airy_err *err);
+
+// A packed box of the stack's array, past any cache.
+int airy_stack_read_array(airy_array_reader *reader, const airy_stack *stack, int64_t volume,
+                          airy_box box, void *values, airy_err *err);
 
 void airy_stack_reader_close(airy_stack_reader *reader);

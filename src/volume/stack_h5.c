@@ -53,7 +53,7 @@ static int read_axistags(hid_t file, const airy_stack *stack, airy_named_axes *a
   char text[MOST_AXISTAGS_BYTES];
   airy_h5_long_attribute(file, stack->dataset, "axistags", text, sizeof text);
   if (!*text) return AIRY_OK;
-  json_t *tags = airy_stack_parse_json(text);
+  json_t *tags = airy_json_parse_python(text);
   const json_t *list = json_is_array(tags) ? tags : json_object_get(tags, "axes");
   NEED(tags, AIRY_EINPUT, "%s: the axistags of %s are not JSON of up to %d bytes", stack->path,
        stack->dataset, MOST_AXISTAGS_BYTES);

@@ -177,7 +177,7 @@ static void add_axis(saved_shape *shape, int64_t length) {
 static int read_json_shape(char *description, const airy_stack *stack, saved_shape *shape,
                            airy_err *err) {
   int rc;
-  json_t *root = airy_stack_parse_json(description);
+  json_t *root = airy_json_parse_python(description);
   const json_t *lengths = json_object_get(root, "shape");
   const char *letters = json_string_value(json_object_get(root, "axes"));
   // Any other text may start with a brace, but a damaged shape would leave the axes unknown.
@@ -206,14 +206,17 @@ static int read_shape(airy_tiff_pages *pages, airy_err *err) {
     char *at = strchr(description, '(');
     for (int64_t length; *at && (length = strtoll(at + 1, &at, 10)) > 0;) add_axis(&shape, length);
   }
-  if (shape.count && (int64_t)strlen(shape.axes.letters) == shape.count)
+  if (shape.count && (int64_t)strlen(shape.axes.letters) == shape.count) {
+    TRY(airy_tiff_pages_take_samples(pages, &shape.axes, err));
     return airy_tiff_pages_take_axes(pages, &shape.axes, err);
-  NEED(shape.long_axes <= 3, AIRY_EINPUT,
+  }
+  int samples = 1 + list->at->more_samples;
+  NEED(shape.long_axes <= (samples > 1 ? 4 : 3), AIRY_EINPUT,
        "%s has a shape of %" PRId64
        " axes in an unknown order; save it as an ImageJ hyperstack or as "
        "OME-TIFF",
        stack->path, shape.long_axes);
-  NEED(shape.values <= list->count * list->at->rows * list->at->columns, AIRY_EINPUT,
+  NEED(shape.values <= list->count * list->at->rows * list->at->columns * samples, AIRY_EINPUT,
        "%s is truncated: its pages do not fill the shape in its description", stack->path);
 done:
   return rc;
@@ -255,7 +258,7 @@ static int read_axes(airy_tiff_pages *pages, airy_pool *pool, bool *biased, airy
   pages->stack->form.size[AXIS_Z] = list->count;
   if (ome)
     return airy_ome_read(text, pages->choice, list->count, pool, &pages->scratch, pages->stack,
-                         &pages->page_of, err);
+                         &pages->page_of, &pages->named_samples, err);
   if (list->at->fault) TRY(airy_frame_refuse(list->at, list->at->fault, err));
   if (imagej) {
     TRY(read_imagej(pages, biased, err));
@@ -274,7 +277,8 @@ int airy_stack_open_tiff(const airy_array_source *source, airy_stack_choice choi
                          airy_stack *stack, airy_stored_array *array, airy_err *err) {
   int rc;
   airy_tiff_pages pages = {
-      .source = *source, .choice = choice, .stack = stack, .stride = {0, 0, 1}};
+      .source = *source, .choice = choice, .stack = stack, .stride = {0, 0, 1}, .sample_axis = 1};
+  pages.source.takes_samples = true;
   pages.source.list = &pages.list;
   stack->path = source->path;
   TRY(airy_tiff_directory_read(source, 0, &pages.first, err));

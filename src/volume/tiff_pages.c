@@ -51,6 +51,20 @@ done:
   return rc;
 }
 
+int airy_tiff_pages_take_samples(airy_tiff_pages *pages, airy_named_axes *axes, airy_err *err) {
+  const airy_frame *page = pages->list.at;
+  int count = (int)strlen(axes->letters), axis = count - (page->interleaved ? 1 : 3);
+  if (!page->more_samples) return AIRY_OK;
+  while (axis > 0 && axes->lengths[axis] == 1) axis--;
+  int place = axis < 0 ? -1 : airy_stack_place_of(axes->letters[axis]);
+  if (place < 0 || place > 2 || axes->lengths[axis] != 1 + page->more_samples)
+    return FAILURE(AIRY_EINPUT, "%s has the axes %s, of which none fits the %d samples of a pixel",
+                   pages->stack->path, axes->letters, 1 + page->more_samples);
+  pages->sample_axis = place;
+  axes->lengths[axis] = 1;
+  return AIRY_OK;
+}
+
 int airy_tiff_pages_take_axis(airy_tiff_pages *pages, char letter, airy_err *err) {
   const airy_frame_list *list = &pages->list;
   airy_named_axes axes = {.letters = {letter, 'Y', 'X'},
@@ -64,7 +78,7 @@ int airy_tiff_pages_place(airy_tiff_pages *pages, airy_pool *pool, airy_stored_a
   airy_stack *stack = pages->stack;
   const int64_t *page_of = pages->page_of, *stride = pages->stride;
   int64_t *size = stack->form.size, depth = size[AXIS_Z], channels = stack->channels;
-  int64_t count = stack->times * channels * depth;
+  int64_t *lengths[] = {&stack->times, &stack->channels, &size[AXIS_Z]};
   const airy_frame *first = &pages->list.at[page_of ? page_of[0] : pages->first_page];
   airy_frame *planes;
   if (first->fault) return airy_frame_refuse(first, first->fault, err);
@@ -72,15 +86,25 @@ int airy_tiff_pages_place(airy_tiff_pages *pages, airy_pool *pool, airy_stored_a
        "%s: SizeY and SizeX are not those of its pages", stack->path);
   size[AXIS_Y] = first->rows;
   size[AXIS_X] = first->columns;
-  ALLOC(&pages->scratch, planes, count);
-  for (int64_t i = 0; i < count; i++) {
-    int64_t t = i / depth / channels, c = i / depth % channels, z = i % depth;
-    planes[i] =
-        page_of ? pages->list.at[page_of[i]] : first[t * stride[0] + c * stride[1] + z * stride[2]];
+  int samples = 1 + first->more_samples;
+  NEED(!pages->named_samples || pages->named_samples == samples, AIRY_EINPUT,
+       "%s: SamplesPerPixel is not that of its pages", stack->path);
+  *lengths[pages->sample_axis] *= samples;
+  const int64_t all[] = {stack->times, stack->channels, size[AXIS_Z]};
+  ALLOC(&pages->scratch, planes, airy_voxels(all));
+  for (int64_t i = 0; i < airy_voxels(all); i++) {
+    int64_t at[] = {i / all[2] / all[1], i / all[2] % all[1], i % all[2]};
+    int sample = (int)(at[pages->sample_axis] % samples);
+    at[pages->sample_axis] /= samples;
+    planes[i] = page_of ? pages->list.at[page_of[(at[0] * channels + at[1]) * depth + at[2]]]
+                        : first[at[0] * stride[0] + at[1] * stride[1] + at[2] * stride[2]];
+    planes[i].sample = sample;
+    NEED(planes[i].fault || planes[i].more_samples == first->more_samples, AIRY_EINPUT,
+         "%s differs from the first in its samples", airy_frame_name(&planes[i]).text);
   }
   array->rank = 5;
   array->shape[0] = stack->times;
-  array->shape[1] = channels;
+  array->shape[1] = stack->channels;
   memcpy(array->shape + 2, size, sizeof stack->form.size);
   for (int a = 0; a < 5; a++) stack->axis_of[a] = a;
   TRY(airy_array_take_frames(array, planes, pool, err));

@@ -11,31 +11,14 @@ const char *const airy_sample_names[] = {
     [AIRY_F32] = "float32", [AIRY_F64] = "float64", [AIRY_SAMPLES] = NULL};
 
 // With the micro sign in UTF-8, as Java escapes it and in Latin-1, and with a Greek mu.
-const airy_unit airy_micron_units[] = {{"um", 1},
-                                       {"micron", 1},
-                                       {"microns", 1},
-                                       {"micrometer", 1},
-                                       {"micrometers", 1},
-                                       {"micrometre", 1},
-                                       {"µm", 1},
-                                       {"\\u00B5m", 1},
-                                       {"\xB5m", 1},
-                                       {"μm", 1},
-                                       {"\\u03BCm", 1},
-                                       {"pm", 1e-6},
-                                       {"Å", 1e-4},
-                                       {"\\u00C5", 1e-4},
-                                       {"nm", 1e-3},
-                                       {"nanometer", 1e-3},
-                                       {"mm", 1e3},
-                                       {"millimeter", 1e3},
-                                       {"cm", 1e4},
-                                       {"m", 1e6},
-                                       {"meter", 1e6},
-                                       {"inch", 25400},
-                                       {"inches", 25400},
-                                       {"in", 25400},
-                                       {0}};
+const airy_unit airy_micron_units[] = {
+    {"um", 1},           {"micron", 1},       {"microns", 1},      {"micrometer", 1},
+    {"micrometers", 1},  {"micrometre", 1},   {"µm", 1},           {"\\u00B5m", 1},
+    {"\xB5m", 1},        {"μm", 1},           {"\\u03BCm", 1},     {"pm", 1e-6},
+    {"Å", 1e-4},         {"\\u00C5", 1e-4},   {"nm", 1e-3},        {"nanometer", 1e-3},
+    {"mm", 1e3},         {"millimeter", 1e3}, {"cm", 1e4},         {"m", 1e6},
+    {"meter", 1e6},      {"inch", 25400},     {"inches", 25400},   {"in", 25400},
+    {"picometer", 1e-6}, {"angstrom", 1e-4},  {"centimeter", 1e4}, {0}};
 const airy_unit airy_second_units[] = {{"s", 1},
                                        {"sec", 1},
                                        {"second", 1},
@@ -54,6 +37,10 @@ const airy_unit airy_second_units[] = {{"s", 1},
                                        {"minute", 60},
                                        {"minutes", 60},
                                        {"hours", 3600},
+                                       {"nanosecond", 1e-9},
+                                       {"microsecond", 1e-6},
+                                       {"millisecond", 1e-3},
+                                       {"day", 86400},
                                        {0}};
 
 airy_element airy_sample_element(airy_sample type) {

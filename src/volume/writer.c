@@ -12,13 +12,18 @@
 #include "io/file.h"
 #include "run/files/claim.h"
 
-const char *const airy_stack_extensions[] = {".tif", ".ome.tif", ".h5", ".tiff", ".hdf5", NULL};
+#define FILE_EXTENSIONS ".tif", ".ome.tif", ".h5", ".tiff", ".hdf5"
+const char *const airy_stack_file_extensions[] = {FILE_EXTENSIONS, NULL};
+const char *const airy_stack_extensions[] = {FILE_EXTENSIONS, ".ome.zarr", AIRY_ZARR_ENDING, NULL};
 
 enum { TAGS = 15, PAGE_BYTES = 4096 };
 static const bool big_endian = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__;
 
+bool airy_stack_is_zarr(const char *name) { return airy_text_ends_with(name, AIRY_ZARR_ENDING); }
+
 static bool is_h5(const char *name) {
-  return airy_text_ends_with(name, ".h5") || airy_text_ends_with(name, ".hdf5");
+  return airy_text_ends_with(name, ".h5") || airy_text_ends_with(name, ".hdf5") ||
+         airy_stack_is_zarr(name);
 }
 static bool is_ome(const char *name) {
   return airy_text_ends_with(name, ".ome.tif") || airy_text_ends_with(name, ".ome.tiff");
@@ -34,7 +39,7 @@ void airy_stack_lay_out(const char *name, airy_stack *stack) {
 }
 
 bool airy_stack_keeps_calibration(const char *name, const airy_form *form) {
-  return is_ome(name) || !airy_form_is_partly_calibrated(form);
+  return is_ome(name) || airy_stack_is_zarr(name) || !airy_form_is_partly_calibrated(form);
 }
 
 // A TIFF description is ASCII. ImageJ reads it as Java's properties.

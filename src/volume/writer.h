@@ -7,13 +7,17 @@
 #include "run/files/audit.h"
 #include "volume/stack.h"
 
-extern const char *const airy_stack_extensions[];
+// The first list has those of files. The second adds OME-Zarr, which is made from an HDF5 file.
+extern const char *const airy_stack_file_extensions[], *const airy_stack_extensions[];
+
+#define AIRY_ZARR_ENDING ".zarr"
+bool airy_stack_is_zarr(const char *name);
 
 // Sets the steps between planes for the format that `name` asks for by its extension.
 void airy_stack_lay_out(const char *name, airy_stack *stack);
 
-// Only OME-TIFF can give some of a voxel's sides and leave others unknown. The other formats then
-// give none, unless all the unknown ones are on axes of length 1.
+// Only OME-TIFF and OME-Zarr can give some of a voxel's sides and leave others unknown. The other
+// formats then give none, unless all the unknown ones are on axes of length 1.
 bool airy_stack_keeps_calibration(const char *name, const airy_form *form);
 
 // By one rank: the header, and the file at its full length.

@@ -4,7 +4,8 @@
 // a stop for the $MEDDLE_LOOKS-th time, or later if it has not made $MEDDLE_WRITES writes since its
 // first look. $MEDDLE_LACKS lists what the file system lacks: locks, fallocate, noreplace or link.
 // Files whose names hold $MEDDLE_FULL cannot be synced, as if they were over a quota.
-// airy is killed when it looks for a stop for the $MEDDLE_LAST_LOOK-th time.
+// airy is killed when it looks for a stop for the $MEDDLE_LAST_LOOK-th time, or once the path
+// $MEDDLE_KILLED_AT exists.
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -47,6 +48,7 @@ int sigpending(sigset_t *pending) {
     if (system(command)) abort();
   }
   if (looks == setting("MEDDLE_LAST_LOOK")) raise(SIGKILL);
+  if (!access(text_of("MEDDLE_KILLED_AT"), F_OK)) raise(SIGKILL);
   return REAL(sigpending)(pending);
 }
 

@@ -134,6 +134,18 @@ def fits_images():
     return [image[:4000] for image in written("seed.fits", *writers)]
 
 
+def zarr_stores():
+    from stores import save_zarr
+
+    for version, options, names in (
+        (2, {}, [".zattrs", "0/.zarray", "0/0.0"]),
+        (3, {"shards": (8, 8)}, ["zarr.json", "0/zarr.json", "0/c/0/0"]),
+    ):
+        save_zarr("seed.zarr", counts(1, (7, 8))[0], "yx", version, chunks=(4, 4), **options)
+        yield b"\0".join(Path("seed.zarr", name).read_bytes() for name in names)
+    shutil.rmtree("seed.zarr")
+
+
 def targets():
     vis, integrate = "vis obsparam.yaml", "integrate in.npy --bins 9"
     yield "catalog", f"catalog.txt {vis}", [CATALOG, CATALOG.replace(" ", ";").replace(".", ",")]
@@ -165,6 +177,7 @@ def targets():
     yield "vendors", "in.tif stack", vendor_tiffs()
     yield "array", "in stack", [*frames, gzip.compress(frames[-1])]
     yield "fits", "in stack", fits_images()
+    yield "zarr", "in zarr", list(zarr_stores())
     yield "axistags", "in.json axistags", ['{"axes": [{"key": "y", "step": NaN}, {"key": "x"}]}']
 
 

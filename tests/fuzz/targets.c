@@ -7,6 +7,7 @@
 #include "cli/cli.h"
 #include "io/array/frames.h"
 #include "io/file.h"
+#include "io/folder.h"
 #include "io/hdf5/h5.h"
 #include "volume/stack.h"
 
@@ -63,7 +64,7 @@ static int read_stack(const char *path, airy_err *err) {
   airy_view view;
   char *room;
   TRY(airy_stack_open(path, (airy_stack_choice){.series = 0}, &pool, &stack, err));
-  if (airy_voxels(stack.form.size) > MOST_VALUES) goto done;
+  if (airy_voxels(stack.form.size) > MOST_VALUES || stack.chunk_bytes > 64 * MOST_VALUES) goto done;
   ALLOC(&pool, room, airy_form_bytes(&stack.form));
   for (int64_t volume = 0; volume < airy_min(stack.times * stack.channels, MOST_IMAGES); volume++)
     TRY(airy_stack_read(&reader, &stack, volume, airy_form_box(&stack.form), room, &view, err));
@@ -88,6 +89,26 @@ done:
   airy_pool_free(&pool);
   rc = airy_h5_close(file, "tagged.h5", rc, err);
   return rc ? rc : read_stack("tagged.h5", err);
+}
+
+// Parts that end with a zero byte: the group's JSON, the array's, and then all of its first file.
+static int read_zarr(const char *data, int64_t bytes, airy_err *err) {
+  static const char *const paths[2][3] = {
+      {"store/.zattrs", "store/0/.zarray", "store/0/0.0"},
+      {"store/zarr.json", "store/0/zarr.json", "store/0/c/0/0"}};
+  int rc;
+  const char *end = data + bytes, *const *names =
+                                      paths[memmem(data, bytes, "node_type", 9) != NULL];
+  TRY(airy_folder_remove("store", err));
+  for (int i = 0; i < 3 && data < end; i++) {
+    int64_t length = i < 2 ? (int64_t)strnlen(data, end - data) : end - data;
+    TRY(airy_folder_make_way(names[i], err));
+    TRY(airy_file_create(names[i], data, length, length, err));
+    data += airy_min(length + 1, end - data);
+  }
+  rc = read_stack("store", err);
+done:
+  return rc;
 }
 
 static int run_program(char **words, int count, airy_err *err) {
@@ -116,6 +137,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes) {
   int rc = !strcmp(words[1], "frames")     ? read_frames(words[0], level, &err)
            : !strcmp(words[1], "chunk")    ? read_chunk(data, (int64_t)bytes, level, &err)
            : !strcmp(words[1], "axistags") ? read_axistags(words[0], &err)
+           : !strcmp(words[1], "zarr")     ? read_zarr((const char *)data, (int64_t)bytes, &err)
            : !strcmp(words[1], "stack")    ? read_stack(words[0], &err)
                                            : run_program(words, count, &err);
   if (rc && !*err.text) abort(); // every failure has a message

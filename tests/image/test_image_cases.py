@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import tifffile
 from conftest import airy
-from imaging import image, table
+from imaging import converted, image, table
 
 CASES = Path(os.environ["AIRY_CASES"]) / "image"
 DEVICE = ["--device", os.environ["AIRY_DEVICE"]]
@@ -53,3 +53,13 @@ def test_files_are_read(name, shape, voxel):
         np.testing.assert_allclose(data.attrs["element_size_um"], voxel, rtol=1e-9)
         expected = tifffile.imread(CASES / name)
         np.testing.assert_array_equal(data[:].swapaxes(1, 2).squeeze(), expected)
+
+
+@pytest.mark.parametrize("name", ["small04.ome.zarr", "small05.ome.zarr"])
+def test_stores_are_read(name):
+    data, attributes = converted(CASES / "next" / name, *DEVICE)
+    np.testing.assert_array_equal(data[0, 0], tifffile.imread(CASES / "small.ome.tif"))
+    np.testing.assert_allclose(attributes["element_size_um"], (0.3, 0.13, 0.13))
+    data, attributes = converted(CASES / "next" / name, "--level", 1, *DEVICE)
+    assert data.shape == (1, 1, 12, 14, 16)
+    np.testing.assert_allclose(attributes["element_size_um"], (0.3, 0.26, 0.26))

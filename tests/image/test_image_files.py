@@ -114,7 +114,7 @@ def test_ome_series_beside_thumbnails_colour_and_other_files():
     np.testing.assert_array_equal(image("in.tif", "--series", 1), VOLUME[1:3])
     assert "multi-file" in refused("in.tif", "--series", 0)
     write('<TiffData IFD="1" PlaneCount="2"/>', "<TiffData/>" * 17)
-    assert "3 samples a pixel" in refused("in.tif", "--series", 0)
+    assert "not those of its pages" in refused("in.tif", "--series", 0)
     assert "each plane over 16 times" in refused("in.tif", "--series", 1)
 
 
@@ -294,8 +294,6 @@ def test_bad_requests_are_refused(arguments, words):
 
 
 def test_bad_files_are_refused():
-    tifffile.imwrite("rgb.tif", np.zeros((5, 6, 3), "uint8"))
-    assert "3 samples a pixel" in refused("rgb.tif")
     save("axes.tif", DATA)
     assert "5 axes in an unknown order" in refused("axes.tif")
     for dtype, value, words in ("f4", np.nan, "NaN"), ("f8", -np.inf, "an infinite value"):

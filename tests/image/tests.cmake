@@ -20,6 +20,8 @@ if(NOT AIRY_SANITIZE)
   endforeach()
   airy_python_test(image_vendors cpu)
   airy_python_test(image_changes cpu)
+  airy_python_test(image_zarr cpu)
+  airy_python_test(image_series cpu)
 endif()
 
 if(AIRY_CASES AND NOT AIRY_SANITIZE)

@@ -15,7 +15,7 @@ static int start(const airy_ctx *ctx, void **self, airy_err *err) {
 
 static int check_usage(const airy_ctx *ctx, const airy_deconvolve_config *config, airy_err *err) {
   int rc;
-  TRY(airy_target_check_ending("--save-psf", config->save_psf, airy_stack_extensions, err));
+  TRY(airy_target_check_ending("--save-psf", config->save_psf, airy_stack_file_extensions, err));
   NEED(!config->halo || config->stacks.tile || ctx->settings.memory_bytes, AIRY_EINPUT,
        "--halo applies only to tiles; pass --tile or --memory");
   NEED(!config->streams || ctx->device.gpu || ctx->device.may_move, AIRY_EINPUT,
@@ -40,7 +40,7 @@ static int read_own(const airy_ctx *ctx, const airy_request *request, airy_input
   TRY(airy_deconvolve_config_read(config, inputs, &pool, &setup, err));
   TRY(airy_deconvolve_job_bind(job, &setup, err));
   if (job->change) airy_inputs_note_change(inputs, job->change);
-  airy_series_note_losses(&job->series, inputs, &ctx->log);
+  TRY(airy_series_settle(&job->series, inputs, &ctx->log, err));
   if (request->output && config->save_psf)
     rc = airy_deconvolve_task_list_psfs(task, config->save_psf, request->targets, err);
 done:

@@ -106,22 +106,21 @@ static int read_stamp(const void *self, const airy_target *target, const char *p
   return airy_series_read_stamp(&task->job.series, target, path, pool, stamp, err);
 }
 
-// There is no file to export, only the ranks' tallies to gather for the report.
-static int gather_tallies(void *self, airy_ctx *ctx, const char *partial, const airy_stamp *stamp,
-                          airy_err *err) {
+// Also gathers the ranks' tallies, for the report.
+static int export(void *self, airy_ctx *ctx, const char *partial, const airy_stamp *stamp,
+                  airy_err *err) {
   (void)partial;
-  (void)stamp;
-  (void)err;
   airy_deconvolve_task *task = self;
   airy_deconvolve_job *job = &task->job;
   task->gathered = true;
   airy_comm_sum_integers(ctx->comm, &job->iterations_run, 1);
   airy_comm_sum(ctx->comm, job->divergence, 2 * (int)job->method.iterations);
   for (int64_t k = 0; k < job->method.iterations; k++) job->divergence[k] /= job->voxels[k];
-  return AIRY_OK;
+  return airy_series_export(&job->series, ctx, stamp, err);
 }
 
 const airy_format airy_deconvolve_format = {.extensions = airy_stack_extensions,
+                                            .folder_ending = AIRY_ZARR_ENDING,
                                             .create = create,
                                             .open = open_files,
                                             .close = sync_files,
@@ -130,4 +129,4 @@ const airy_format airy_deconvolve_format = {.extensions = airy_stack_extensions,
                                             .read_stamp = read_stamp,
                                             .bytes_in_result = airy_deconvolve_job_result_bytes,
                                             .sync = sync_files,
-                                            .export = gather_tallies};
+                                            .export = export};

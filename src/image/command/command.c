@@ -92,7 +92,7 @@ static int read_own(const airy_ctx *ctx, const airy_request *request, airy_input
   job->keep = run->in_memory ? keep_rows : airy_image_tables_keep;
   TRY(airy_series_read(&job->series, request, inputs, err));
   TRY(airy_image_job_bind(job, inputs, err));
-  airy_series_note_losses(&job->series, inputs, &ctx->log);
+  TRY(airy_series_settle(&job->series, inputs, &ctx->log, err));
   if (run->in_memory)
     ALLOC(&job->pool, run->rows, job->tables * job->volumes);
   else if (request->output)

@@ -80,14 +80,14 @@ static int read_stamp(const void *self, const airy_target *target, const char *p
 static int export(void *self, airy_ctx *ctx, const char *partial, const airy_stamp *stamp,
                   airy_err *err) {
   (void)partial;
-  (void)stamp;
   const airy_image_task *task = self;
-  return task->tables && task->job.tables && !airy_comm_rank(ctx->comm)
-             ? airy_image_tables_export(task, err)
-             : AIRY_OK;
+  bool has_tables = task->tables && task->job.tables && !airy_comm_rank(ctx->comm);
+  int rc = airy_agree(ctx->comm, has_tables ? airy_image_tables_export(task, err) : AIRY_OK, err);
+  return rc ? rc : airy_series_export(&task->job.series, ctx, stamp, err);
 }
 
 const airy_format airy_image_format = {.extensions = airy_stack_extensions,
+                                       .folder_ending = AIRY_ZARR_ENDING,
                                        .create = create,
                                        .open = open_files,
                                        .close = close_files,

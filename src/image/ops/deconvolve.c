@@ -29,8 +29,8 @@ static int run_whole(airy_image_flow *flow, const airy_image_step *step, airy_er
 
 // The op takes one PSF, and none of the options that choose the command's volumes or outputs.
 static bool adapt(airy_opt *row) {
-  static const char *const dropped[] = {"save-psf", "voxel",  "channel", "time",
-                                        "series",   "sparse", "stream",  NULL};
+  static const char *const dropped[] = {"save-psf", "voxel", "channel", "time",  "series", "sparse",
+                                        "stream",   "level", "zarr",    "chunk", "levels", NULL};
   if (!strcmp(row->name, "psf")) {
     row->type = AIRY_OPT_TEXT;
     row->offset = offsetof(airy_deconvolve_config, psfs.at);

@@ -25,6 +25,7 @@ typedef struct {
   const char *memory; // if set, `offset` counts from here and not from the file's start
   int64_t offset, stride[AIRY_ARRAY_MOST_AXES]; // in bytes
   const airy_frame *frames;
+  const void *own; // what the format's `read` needs
 
   int64_t grain[AIRY_ARRAY_MOST_AXES]; // the least box that can be decoded; zeros for plain rows
   int64_t chunk_bytes;                 // unpacked, of a chunk, which may reach past the array
@@ -49,6 +50,7 @@ typedef struct {
   // For `list`.
   const char *const *monitor_keys; // ends with NULL; may be NULL
   airy_frame_list *list;
+  bool takes_samples; // a TIFF's page of several, which is then listed as its first
 
   // For `open`.
   const char *default_dataset;

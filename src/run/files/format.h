@@ -10,6 +10,7 @@ enum { AIRY_HEADERS = -1 }; // in place of a unit: all that was written before t
 
 typedef struct {
   const char *const *extensions; // ends with NULL
+  const char *folder_ending;     // of an output that is exported as a folder, or NULL
 
   // By rank 0: the headers, and the files at their full lengths, of all targets that hold units.
   // Their partial files are begun. `path` is the first one's.

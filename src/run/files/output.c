@@ -19,6 +19,8 @@ enum { WRITE_BACK_BYTES = 1 << 20 };
 // Bad input that shows this soon leaves nothing behind, as if it had shown before the work.
 static const double worth_keeping_s = 10;
 
+static const double brief_run_s = 1; // which has made no commit
+
 typedef struct {
   airy_ctx *ctx;
   airy_output *output;
@@ -318,10 +320,10 @@ static int publish_filled(run *r, airy_err *err) {
   for (int64_t i = 1; i < targets->count; i++)
     if (targets->at[i]->kind == AIRY_TARGET_FILLED) filled[count++] = targets->at[i];
   TRY(airy_targets_publish(targets, filled, count, err));
-  if (targets->at[0]->kind == AIRY_TARGET_STAGING)
-    airy_target_discard(targets, targets->at[0]);
-  else
-    rc = airy_targets_publish(targets, targets->at, 1, err);
+  if (targets->at[0]->kind != AIRY_TARGET_STAGING)
+    return airy_targets_publish(targets, targets->at, 1, err);
+  for (int64_t i = 0; i < targets->count; i++)
+    if (targets->at[i]->kind == AIRY_TARGET_STAGING) airy_target_discard(targets, targets->at[i]);
 done:
   return rc;
 }
@@ -348,6 +350,17 @@ static void keep_finished_work(run *r) {
     mark_units(r, NULL, &ignored);
 }
 
+// Collective. A folder takes long to export, so a kill then must not lose the units of a long run.
+static void commit_before_export(run *r, double began_s) {
+  const airy_targets *targets = r->output->targets;
+  bool has_folder = false;
+  for (int64_t i = 0; i < targets->count; i++) has_folder |= targets->at[i]->folder_marks != NULL;
+  if (!has_folder) return;
+  int64_t is_long = r->state.finished || airy_clock_s() > began_s + brief_run_s;
+  airy_comm_max(r->ctx->comm, &is_long);
+  if (is_long) keep_finished_work(r);
+}
+
 // Collective, after a stop.
 static void count_idle_run(run *r, uint64_t saved_before) {
   int64_t published = r->output->targets->published;
@@ -371,6 +384,7 @@ static int work(run *r, airy_err *err) {
   uint64_t saved_before = is_root(r) ? airy_checkpoint_progress(&r->checkpoint) : 0;
   rc = check_undisturbed(r, fill(r, err), err);
   if (!rc) {
+    commit_before_export(r, began_s);
     rc = publish(r, err);
     if (rc) keep_finished_work(r);
     r->output->found_finished = r->output->targets->at[0]->standing == AIRY_UNPROVEN;

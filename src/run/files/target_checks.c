@@ -7,6 +7,7 @@
 
 #include "core/base.h"
 #include "io/file.h"
+#include "io/folder.h"
 #include "run/files/targets.h"
 
 // The endings of what a run keeps beside a partial file, and may replace or remove.
@@ -93,6 +94,34 @@ done:
   return rc;
 }
 
+// All that the folder holds would go with it.
+static int check_folder(const airy_targets *targets, const airy_target *target, const char *name,
+                        const airy_inputs *inputs, bool may_exist, airy_err *err) {
+  int rc = AIRY_OK;
+  if (access(name, F_OK)) goto done;
+  NEED(name == target->partial ? airy_folder_exists(name)
+                               : airy_folder_has_any(name, target->folder_marks),
+       AIRY_EINPUT, "%s exists and is not a Zarr store, so it is never replaced", name);
+  for (const airy_input *input = inputs->first; input; input = input->next)
+    NEED(input->held || !airy_folder_holds(name, input->path), AIRY_EINPUT,
+         "%s would replace the input %s; choose another name", name, input->path);
+  for (int64_t i = 0; i < targets->count; i++) {
+    const char *other = targets->at[i]->name;
+    NEED(!strcmp(other, target->name) || !airy_folder_holds(name, other), AIRY_EINPUT,
+         "%s would be lost when %s is replaced; choose another name", other, name);
+  }
+  if (!may_exist) rc = airy_target_refuse_existing(name, err);
+done:
+  return rc;
+}
+
+static int check_place(const airy_targets *targets, const airy_target *target, const char *name,
+                       const airy_inputs *inputs, airy_err *err) {
+  bool may_exist = targets->overwrite || targets->resume; // a resume looks closer later
+  return target->folder_marks ? check_folder(targets, target, name, inputs, may_exist, err)
+                              : check_file(name, inputs, may_exist, err);
+}
+
 static int check_working_files(const char *partial, const airy_inputs *inputs, airy_pool *pool,
                                place *places, airy_err *err) {
   int rc = AIRY_OK;
@@ -110,7 +139,6 @@ done:
 int airy_targets_check(airy_targets *targets, const airy_inputs *inputs, airy_err *err) {
   int rc;
   airy_pool pool = {0};
-  bool may_exist = targets->overwrite || targets->resume; // a resume looks closer later
   place *places;
   int64_t count = 0;
   ALLOC(&pool, places, COUNT_OF(working_suffixes) + 2 * targets->count);
@@ -120,7 +148,7 @@ int airy_targets_check(airy_targets *targets, const airy_inputs *inputs, airy_er
     if (airy_target_is_in_memory(target)) continue;
     if (target->kind != AIRY_TARGET_STAGING) {
       TRY(find_place(target->path, count ? &places[count - 1] : NULL, &pool, &places[count], err));
-      TRY(check_file(target->name, inputs, may_exist, err));
+      TRY(check_place(targets, target, target->name, inputs, err));
       count++;
     }
     if (i) {
@@ -130,7 +158,7 @@ int airy_targets_check(airy_targets *targets, const airy_inputs *inputs, airy_er
       TRY(check_working_files(target->partial, inputs, &pool, places + count, err));
       count += COUNT_OF(working_suffixes);
     }
-    TRY(check_file(target->partial, inputs, may_exist, err));
+    TRY(check_place(targets, target, target->partial, inputs, err));
   }
   rc = check_distinct(places, count, err);
 done:

@@ -9,6 +9,7 @@
 #include "core/base.h"
 #include "io/draft.h"
 #include "io/file.h"
+#include "io/folder.h"
 
 int airy_target_resolve(airy_targets *targets, airy_target *target, airy_err *err) {
   int rc = AIRY_OK;
@@ -74,11 +75,24 @@ done:
   return rc;
 }
 
+static int begin_folder(airy_target *target, airy_err *err) {
+  int rc;
+  struct stat replaced;
+  mode_t mode =
+      stat(target->path, &replaced) ? ACCESSPERMS : (replaced.st_mode & ACCESSPERMS) | S_IRWXU;
+  TRY(airy_folder_remove(target->partial, err));
+  NEED(!mkdir(target->partial, mode), AIRY_ERUN, "%s: %s", target->partial, strerror(errno));
+  target->identity = airy_draft_identity(target->partial);
+done:
+  return rc;
+}
+
 int airy_target_begin(airy_targets *targets, airy_target *target, airy_err *err) {
   int rc;
   TRY(airy_target_resolve(targets, target, err));
   if (airy_target_is_in_memory(target)) goto done;
   TRY(airy_claim_check(targets->claimant.token, target->partial, err));
+  if (target->folder_marks) return begin_folder(target, err);
   rc = airy_draft_begin(target->partial, target->path, &target->identity, err);
 done:
   return rc;
@@ -167,10 +181,16 @@ static bool agrees(const airy_targets *targets, const airy_target *target) {
 
 static int give_name(airy_targets *targets, airy_target *target, airy_err *err) {
   int rc = AIRY_OK;
+  bool may_replace = target->standing != AIRY_KEEP;
   if (target->standing == AIRY_UNPROVEN) {
     unlink(target->partial);
   } else {
-    rc = airy_draft_rename(target->partial, target->path, target->standing != AIRY_KEEP, err);
+    if (target->folder_marks)
+      rc = airy_folder_rename(
+          target->partial, target->path,
+          may_replace && airy_folder_has_any(target->path, target->folder_marks), err);
+    else
+      rc = airy_draft_rename(target->partial, target->path, may_replace, err);
     TRY(rc == AIRY_EINPUT ? refuse_newcomer(target, err) : rc);
     targets->published++;
   }
@@ -213,7 +233,12 @@ done:
 }
 
 void airy_target_discard(const airy_targets *targets, airy_target *target) {
-  if (target->identity && !verify(targets, target, &(airy_err){""})) unlink(target->partial);
+  airy_err ignored;
+  bool is_ours = target->identity && !verify(targets, target, &ignored);
+  if (is_ours && target->folder_marks)
+    airy_folder_remove(target->partial, &ignored);
+  else if (is_ours)
+    unlink(target->partial);
   target->identity = 0;
 }
 

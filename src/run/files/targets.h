@@ -41,6 +41,8 @@ typedef struct {
   bool unstamped;     // its format has no room for a stamp
   const char *suffix; // of its partial file; NULL for the usual one
   int64_t item;       // the workload's own number for it
+  // Of an exported Zarr store, which is a folder: it replaces only one with a file of these names.
+  const char *const *folder_marks;
 
   const char *path, *partial; // at the end of any links; NULL until they are needed
   airy_standing standing;

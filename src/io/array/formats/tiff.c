@@ -60,14 +60,19 @@ static int64_t long_field(TIFF *tiff, uint32_t tag) {
   return value;
 }
 
-static int read_type(TIFF *tiff, const char *path, airy_element *type, airy_err *err) {
+static int read_type(TIFF *tiff, const airy_array_source *source, airy_element *type,
+                     airy_err *err) {
   int rc;
+  const char *path = source->path;
   int64_t samples = short_field(tiff, TIFFTAG_SAMPLESPERPIXEL);
   int64_t bits = short_field(tiff, TIFFTAG_BITSPERSAMPLE);
   int64_t format = short_field(tiff, TIFFTAG_SAMPLEFORMAT);
   int64_t compression = short_field(tiff, TIFFTAG_COMPRESSION);
-  NEED(samples == 1, AIRY_EINPUT, "%s has %" PRId64 " samples a pixel, as colour does; expected 1",
-       path, samples);
+  NEED(samples == 1 || (source->takes_samples && samples > 1 && bits > 1), AIRY_EINPUT,
+       "%s has %" PRId64 " samples a pixel, as colour does; expected 1", path, samples);
+  NEED(samples == 1 || short_field(tiff, TIFFTAG_PHOTOMETRIC) != PHOTOMETRIC_YCBCR ||
+           compression == COMPRESSION_JPEG,
+       AIRY_EINPUT, "%s has the colours YCbCr, expected RGB", path);
   NEED((bits == 16 || bits == 32 || bits == 64 ||
         ((bits == 1 || bits == 8) && format != SAMPLEFORMAT_IEEEFP)) &&
            format <= SAMPLEFORMAT_VOID,
@@ -92,15 +97,21 @@ static void spread_bits(const uint8_t *row, int64_t first, int64_t end, uint8_t 
 }
 
 // A strip is a tile as wide as the page.
-static bool decode_parts(TIFF *tiff, const airy_frame_window *w, int64_t size, uint8_t *values) {
+static bool decode_parts(TIFF *tiff, const airy_frame *page, const airy_frame_window *w,
+                         uint8_t *values) {
+  int64_t size = page->type.bytes,
+          step = page->interleaved ? (1 + page->more_samples) * size : size;
+  int64_t parts = TIFFIsTiled(tiff) ? TIFFNumberOfTiles(tiff) : TIFFNumberOfStrips(tiff);
+  int64_t first_part = page->interleaved ? 0 : parts / (1 + page->more_samples) * page->sample;
   bool tiled = TIFFIsTiled(tiff), bits = short_field(tiff, TIFFTAG_BITSPERSAMPLE) == 1;
   int64_t page_width = long_field(tiff, TIFFTAG_IMAGEWIDTH);
   int64_t width = tiled ? long_field(tiff, TIFFTAG_TILEWIDTH) : page_width;
   int64_t bottom = w->top + w->rows, right = w->left + w->columns;
   int64_t height = tiled ? long_field(tiff, TIFFTAG_TILELENGTH)
                          : airy_min(long_field(tiff, TIFFTAG_ROWSPERSTRIP), bottom);
-  int64_t row_bytes = bits ? airy_div_up(width, 8) : width * size;
-  bool in_place = !tiled && !bits && height && w->top % height == 0 && w->columns == width;
+  int64_t row_bytes = bits ? airy_div_up(width, 8) : width * step;
+  bool in_place =
+      !tiled && !bits && step == size && height && w->top % height == 0 && w->columns == width;
   bool ok = width && height && (in_place || airy_times(row_bytes, height) <= MOST_TILE_BYTES);
   uint8_t *part = ok && !in_place ? malloc(row_bytes * height) : NULL;
   if (!ok || (!in_place && !part)) return false;
@@ -109,7 +120,7 @@ static bool decode_parts(TIFF *tiff, const airy_frame_window *w, int64_t size, u
       int64_t rows = airy_min(height, bottom - top), bytes = rows * row_bytes;
       int64_t first_row = airy_max(w->top - top, 0), first = airy_max(w->left - left, 0);
       int64_t end = airy_min(width, right - left);
-      int64_t number = top / height * airy_div_up(page_width, width) + left / width;
+      int64_t number = first_part + top / height * airy_div_up(page_width, width) + left / width;
       uint8_t *to =
           values + ((top + first_row - w->top) * w->columns + left + first - w->left) * size;
       ok = (tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(
@@ -119,6 +130,9 @@ static bool decode_parts(TIFF *tiff, const airy_frame_window *w, int64_t size, u
         const uint8_t *from = part + row * row_bytes;
         if (bits)
           spread_bits(from, first, end, to);
+        else if (page->interleaved)
+          for (int64_t x = first; x < end; x++)
+            memcpy(to + (x - first) * size, from + x * step + page->sample * size, size);
         else
           memcpy(to, from + first * size, (end - first) * size);
       }
@@ -131,8 +145,10 @@ static bool decode_parts(TIFF *tiff, const airy_frame_window *w, int64_t size, u
 static bool decode(int fd, const airy_frame *page, const airy_frame_window *window, void *values) {
   // The header alone, as the first directory's description may grow with the number of pages.
   TIFF *tiff = open_tiff(fd, "rmh", NULL);
-  bool ok = tiff && TIFFSetSubDirectory(tiff, page->offset) &&
-            decode_parts(tiff, window, page->type.bytes, values);
+  bool ok = tiff && TIFFSetSubDirectory(tiff, page->offset);
+  if (ok && page->more_samples && short_field(tiff, TIFFTAG_COMPRESSION) == COMPRESSION_JPEG)
+    TIFFSetField(tiff, TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
+  ok = ok && decode_parts(tiff, page, window, values);
   if (tiff) TIFFCleanup(tiff);
   return ok;
 }
@@ -151,7 +167,8 @@ static int64_t most_shrinkage(int64_t compression) {
 
 // Plain strips that follow one another need no library. Others are checked against the length.
 static void find_storage(TIFF *tiff, int64_t file_bytes, airy_frame *page) {
-  bool plain = !TIFFIsTiled(tiff) && short_field(tiff, TIFFTAG_COMPRESSION) == COMPRESSION_NONE &&
+  bool plain = !page->more_samples && !TIFFIsTiled(tiff) &&
+               short_field(tiff, TIFFTAG_COMPRESSION) == COMPRESSION_NONE &&
                short_field(tiff, TIFFTAG_BITSPERSAMPLE) >= 8 &&
                short_field(tiff, TIFFTAG_FILLORDER) == FILLORDER_MSB2LSB;
   uint32_t parts = TIFFIsTiled(tiff) ? TIFFNumberOfTiles(tiff) : TIFFNumberOfStrips(tiff);
@@ -165,7 +182,7 @@ static void find_storage(TIFF *tiff, int64_t file_bytes, airy_frame *page) {
     end = offset + bytes;
     stored += (double)bytes;
   }
-  double bits = (double)short_field(tiff, TIFFTAG_BITSPERSAMPLE);
+  double bits = (double)short_field(tiff, TIFFTAG_BITSPERSAMPLE) * (1 + page->more_samples);
   if (!page->fault && 8 * stored * (double)most_shrinkage(short_field(tiff, TIFFTAG_COMPRESSION)) <
                           bits * (double)page->rows * (double)page->columns)
     page->fault = AIRY_FRAME_TRUNCATED;
@@ -203,12 +220,15 @@ static int list_page(TIFF *tiff, const airy_array_source *source, airy_pool *pro
   TIFFGetField(tiff, TIFFTAG_MODEL, &model);
   page.marks.dectris = airy_marks_names_dectris(model);
   int64_t count = problems ? 1 : frames_in_page(tiff);
-  int rc = read_type(tiff, source->path, &page.type, err);
+  int rc = read_type(tiff, source, &page.type, err);
   if (rc && !problems) goto done;
   if (rc) {
     page.fault = AIRY_FRAME_CORRUPT;
     PRINT(problems, page.problem, "%s", err->text);
   } else {
+    page.more_samples = (int)short_field(tiff, TIFFTAG_SAMPLESPERPIXEL) - 1;
+    page.interleaved =
+        page.more_samples && short_field(tiff, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_CONTIG;
     find_storage(tiff, source->bytes, &page);
   }
   NEED(count == 1 || page.storage == AIRY_STORED_PLAIN || page.fault, AIRY_EINPUT,

@@ -1,4 +1,4 @@
-// TIFF pages of one sample a pixel, in strips or tiles, with any compression that libtiff has.
+// TIFF pages, in strips or tiles, with any compression that libtiff has.
 #pragma once
 
 #include "core/pool.h"
