@@ -1,9 +1,15 @@
 // The GPU interface, on the back end named.
 #include <complex.h>
+#include <pthread.h>
 
 #include "device.h"
 
 extern const airy_gpu_program probe_program;
+
+typedef struct {
+  int64_t width;
+  double scale;
+} probe_shape;
 
 static airy_ctx ctx;
 static airy_err err;
@@ -52,10 +58,7 @@ TEST(a_launch_is_seen_by_a_stream_that_waits_for_it) {
     airy_kernel kernel;
     airy_buf buf;
     airy_event *before, *after;
-    struct {
-      int64_t width;
-      double scale;
-    } shape = {WIDTH, -2};
+    probe_shape shape = {WIDTH, -2};
     airy_arg args[] = {AIRY_VALUE(shape), AIRY_BUF(buf), {0}};
     assert_ok(airy_gpu_kernel(stream, &probe_program, precision, "reverse_groups", &kernel, &err));
     assert_ok(airy_gpu_alloc(stream, sizeof sent, &buf, &err));
@@ -80,6 +83,63 @@ TEST(a_launch_is_seen_by_a_stream_that_waits_for_it) {
         AIRY_ERUN);
   }
   airy_stream_free(other);
+}
+
+typedef struct {
+  int step, rc;
+  airy_buf buf;
+  airy_event *event;
+  airy_kernel kernel;
+  double *pinned;
+} relay;
+
+enum { RELAY_STEPS = 11 };
+
+static void *take_step(void *self) {
+  relay *r = self;
+  const int64_t bytes = AIRY_GROUP * sizeof *r->pinned;
+  probe_shape shape = {AIRY_GROUP, 3};
+  airy_grid grid = {.items = {1, 1, 1}};
+  switch (r->step) {
+    case 0: r->rc = airy_gpu_alloc(stream, bytes, &r->buf, &err); break;
+    case 1: r->rc = airy_gpu_pin(stream, bytes, (void **)&r->pinned, &err); break;
+    case 2: r->rc = airy_event_create(stream, &r->event, &err); break;
+    case 3:
+      r->rc =
+          airy_gpu_kernel(stream, &probe_program, AIRY_DOUBLE, "reverse_groups", &r->kernel, &err);
+      break;
+    case 4: r->rc = airy_gpu_zero(stream, r->buf, bytes, &err); break;
+    case 5:
+      *r->pinned = 7;
+      r->rc = airy_gpu_upload(stream, r->buf, r->pinned, sizeof *r->pinned, &err);
+      break;
+    case 6:
+      r->rc = airy_gpu_launch(stream, &r->kernel, grid,
+                              AIRY_ARGS(AIRY_VALUE(shape), AIRY_BUF(r->buf)), &err);
+      break;
+    case 7: r->rc = airy_event_record(stream, r->event, &err); break;
+    case 8: r->rc = airy_stream_await(stream, r->event, &err); break;
+    case 9: r->rc = airy_gpu_download(stream, r->pinned, r->buf, bytes, &err); break;
+    default: r->rc = airy_stream_sync(stream, &err);
+  }
+  return NULL;
+}
+
+TEST(any_call_may_be_the_first_that_a_thread_makes_and_each_is_counted) {
+  relay r = {0};
+  double counts[AIRY_GPU_COUNTS];
+  airy_gpu_take_counts(ctx.device.gpu, counts);
+  for (; r.step < RELAY_STEPS; r.step++) {
+    pthread_t thread;
+    assert_ok(pthread_create(&thread, NULL, take_step, &r) || pthread_join(thread, NULL));
+    assert_ok(r.rc);
+  }
+  assert_near(r.pinned[r.kernel.group - 1], 21, 0);
+  airy_gpu_take_counts(ctx.device.gpu, counts);
+  assert_near(counts[AIRY_LAUNCHES], 3, 0);
+  assert_near(counts[AIRY_WAITS], 1, 0);
+  assert_near(counts[AIRY_UPLOADED_BYTES], 8, 0);
+  assert_near(counts[AIRY_DOWNLOADED_BYTES], 8 * AIRY_GROUP, 0);
 }
 
 TEST(the_device_proves_itself) { assert_ok(airy_gpu_prove(ctx.device.gpu, &err)); }
@@ -156,6 +216,7 @@ int main(int argc, char **argv) {
       WITH_STREAM(buffers_start_as_zeros_and_copies_keep_their_order),
       WITH_STREAM(too_large_a_buffer_is_an_error_that_the_stream_survives),
       WITH_STREAM(a_launch_is_seen_by_a_stream_that_waits_for_it),
+      WITH_STREAM(any_call_may_be_the_first_that_a_thread_makes_and_each_is_counted),
       cmocka_unit_test(the_device_proves_itself),
       WITH_STREAM(an_unknown_kernel_is_named),
       WITH_STREAM(matrix_products_match_a_plain_loop)};
