@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import shlex
 from pathlib import Path
@@ -77,7 +78,7 @@ def test_auto_takes_no_opencl_device_but_a_gpu():
     has_gpu = any("unavailable" not in line and "not a GPU" not in line for line in listed)
     write_obsparam(time={"start_time": JD, "integration_time": 1, "Ntimes": 10**6})
     plan = airy("vis", "obsparam.yaml", "--dry-run").stdout
-    assert has_gpu or float(plan.split("estimated core seconds:")[1]) > 20
+    assert has_gpu or re.search(r"device: +cpu", plan)
 
 
 def test_a_dry_run_prints_the_plan_and_writes_nothing():
