@@ -51,7 +51,8 @@ function(airy_test name device)
     set_tests_properties(${name} PROPERTIES COST 30) # so that the longest start first
   endif()
   if(stand_in_folder AND device STREQUAL cuda)
-    list(APPEND environment LD_LIBRARY_PATH=${stand_in_folder})
+    # cmocka would go on after a crash, and wait for the lock that the stand-in then still holds.
+    list(APPEND environment LD_LIBRARY_PATH=${stand_in_folder} CMOCKA_TEST_ABORT=1)
   endif()
   set_tests_properties(${name} PROPERTIES
     ENVIRONMENT "${environment};AIRY_DEVICE=${device}" LABELS ${device} TIMEOUT 400)

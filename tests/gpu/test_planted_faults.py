@@ -35,7 +35,7 @@ FAULTS = {
 def passes():
     variables = os.environ | {"LD_LIBRARY_PATH": f".:{os.environ['LD_LIBRARY_PATH']}"}
     return not any(
-        subprocess.run([BUILD / "tests" / program, "cuda"], env=variables).returncode
+        subprocess.run([BUILD / "tests" / program, "cuda"], env=variables, timeout=60).returncode
         for program in ("test_gpu", "test_fft")
     )
 
