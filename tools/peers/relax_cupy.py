@@ -185,7 +185,7 @@ def main() -> None:
             if sweeps
             else multigrid(u, free, xp.asarray(grid[2]))
         )
-        result = u.get() if ON_GPU else u
+        result = xp.asnumpy(u) if ON_GPU else u
         seconds = time.perf_counter() - began
     print(f"{count} iterations, mean {result.mean():.9g}", file=sys.stderr)
     print(seconds)
