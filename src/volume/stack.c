@@ -115,7 +115,8 @@ int airy_stack_add_inputs(const airy_stack *stack, airy_inputs *inputs, airy_err
   }
   if (stack->array->format == &airy_zarr_format) return airy_ngff_add_inputs(stack, inputs, err);
   // A run that was stopped while such values were misread must not be continued.
-  if (stack->array->odd_type) airy_inputs_note(inputs, "converted");
+  if (stack->array->odd_type)
+    airy_inputs_note_change(inputs, "HDF5 numbers of an unusual format are read rightly");
   if (stack->change) airy_inputs_note_change(inputs, stack->change);
   TRY(airy_inputs_add_bulk(inputs, stack->path, err));
   for (const airy_linked_file *file = stack->array->linked; file; file = file->next)

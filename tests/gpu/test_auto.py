@@ -66,7 +66,7 @@ def test_a_job_that_does_not_fit_stays_on_the_cpu():
 
 @pytest.mark.parametrize("name", ["vis", "relax", "integrate", "optics", "deconvolve", "image"])
 def test_the_report_counts_what_the_driver_was_asked(name):
-    ranks = counts_of_ranks(*JOBS[name](), "--report", "report.json", ranks=2)
+    ranks = counts_of_ranks(*JOBS[name](), "--memory", "8M", "--report", "report.json", ranks=2)
     traffic = report()["traffic"]
     assert traffic["launches"] == sum(map(all_launches, ranks)) > 0
     assert 0 < traffic["waits"] <= sum(counts["waits"] for counts in ranks)

@@ -64,7 +64,8 @@ int airy_integrate_images_list(const airy_integrate_images *images, const char *
     for (int64_t i = 0; i < frames->list.count; i++) *frames->list.at[i].md5.text = 0;
   TRY(add_linked_inputs(images, frames, err));
   // A run that was stopped while such values were taken as stored must not be continued.
-  if (frames->converts) airy_inputs_note(images->inputs, "converted");
+  if (frames->converts)
+    airy_inputs_note_change(images->inputs, "HDF5 numbers of an unusual format are read rightly");
 done:
   return rc;
 }
