@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
-from conftest import JD, airy, write_large_job, write_obsparam
+from conftest import airy, write_large_job
 from integrating import write_poni
 from long_jobs import output_of, stored
 from propagating import optic, write_system
@@ -111,8 +111,7 @@ def test_the_tile_that_deconvolve_names_would_do():
 
 
 def test_auto_tries_a_gpu_of_opencl_and_leaves_one_that_is_as_slow_as_a_cpu():
-    write_large_job(12, 3000, 2)
-    write_obsparam(time={"start_time": JD, "integration_time": 1, "Ntimes": 10**6})
+    write_large_job(100, 20000, 300, channels=100)
     variables = card(is_gpu=1, log="sizes") | {"CUDA_VISIBLE_DEVICES": ""}
     done = airy("vis", "obsparam.yaml", "--dry-run", env=variables)
     assert re.search(r"device: +cpu", done.stdout) and "not using" not in done.stderr

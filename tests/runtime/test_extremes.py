@@ -88,7 +88,7 @@ def test_an_overflow_exits_1(job, precision):
 @pytest.mark.parametrize(
     ("job", "cause"),
     [
-        (changed(VIS, "in.yaml", "<1e8>", "1e-308"), "a channel is at 1e-308 Hz"),
+        (changed(VIS, "in.yaml", "<1e8>", "1e-308"), "a channel at 1e-308 Hz"),
         (changed(VIS, "in.yaml", "<1e6>", "3e38"), "a channel is at 3e+38 Hz"),
         (changed(VIS, "in.yaml", "threshold: <0.1>", "threshold: 1e-308"), "is too small"),
         ((INTEGRATE + "--empty 1e308", FRAME), "the empty value"),

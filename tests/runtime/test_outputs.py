@@ -127,11 +127,11 @@ def test_a_time_limit_stops_and_other_settings_start_afresh(long_job):
 
 
 def test_the_fingerprint_is_as_stored_runs_expect_it():
-    scene = (Path(os.environ["AIRY_EXAMPLES"]) / "relax/trap.yaml").read_bytes()
-    Path("scene.yaml").write_bytes(scene)
-    airy("relax", "scene.yaml", "--method", "sor", "--device", "cpu", "-o", "out.h5")
+    grid = (Path(os.environ["AIRY_EXAMPLES"]) / "relax/plates.txt").read_bytes()
+    Path("grid.txt").write_bytes(grid)
+    airy("relax", "grid.txt", "--method", "sor", "--device", "cpu", "-o", "out.h5")
     settings = b"command=relax device=cpu precision=double memory=0 method=sor"
-    files = struct.pack("=q", len(scene)) + scene
+    files = struct.pack("=q", len(grid)) + grid
     with h5py.File("out.h5") as file:
         assert (
             file.attrs["airy_fingerprint"].decode()

@@ -134,7 +134,7 @@ int airy_h5_list_frames(airy_frames *frames, const char *path, const char *datas
     in.unfinished = true;
     drop_unflushed(&frames->list, in.first);
   }
-  TRY(airy_h5_read_detector(frames, in.file, path, in.dataset, &marks, err));
+  TRY(airy_h5_read_detector(frames, in.file, path, in.dataset, airy_h5_list_dataset, &marks, err));
   for (int64_t i = in.first; i < frames->list.count; i++)
     frames->list.at[i].marks = airy_marks_join(frames->list.at[i].marks, marks);
   for (int i = 0; frames->monitor_keys && frames->monitor_keys[i]; i++)

@@ -4,8 +4,9 @@
 #include <string.h>
 
 #include "core/base.h"
-#include "io/array/h5/virtual.h"
 #include "io/file.h"
+#include "io/hdf5/h5.h"
+#include "io/hdf5/links.h"
 
 static const char usual_group[] = "/entry/instrument/detector";
 
@@ -62,30 +63,31 @@ done:
   return rc;
 }
 
-static int list_mask(airy_frames *frames, hid_t file, const char *name, airy_err *err) {
+static int list_mask(airy_frames *frames, airy_h5_lister *lister, hid_t file, const char *name,
+                     airy_err *err) {
   const char *input = frames->input;
   frames->input = NULL; // a mask has no detector of its own
-  int rc = airy_h5_list_dataset(frames, file, name, &frames->pixel_masks, err);
+  int rc = lister(frames, file, name, &frames->pixel_masks, err);
   frames->input = input;
   return rc;
 }
 
 // `is_usual` if it is the usual group of the input itself.
-static int list_masks(airy_frames *frames, hid_t file, const char *group, bool is_usual,
-                      airy_pool *pool, airy_err *err) {
+static int list_masks(airy_frames *frames, airy_h5_lister *lister, hid_t file, const char *group,
+                      bool is_usual, airy_pool *pool, airy_err *err) {
   static const char *const leaves[] = {"pixel_mask", "detectorSpecific/pixel_mask"};
   int rc = AIRY_OK;
   const char *name;
   int64_t earlier = frames->pixel_masks.count;
   for (int i = 0; i < COUNT_OF(leaves); i++) {
     PRINT(pool, name, "%s/%s", group, leaves[i]);
-    if (airy_h5_has(file, name)) TRY(list_mask(frames, file, name, err));
+    if (airy_h5_has(file, name)) TRY(list_mask(frames, lister, file, name, err));
   }
   if (is_usual) frames->usual_masks += frames->pixel_masks.count - earlier;
   for (int number = 1;; number++) { // NeXus's own example of further masks starts at 2
     PRINT(pool, name, "%s/pixel_mask_%d", group, number);
     if (airy_h5_has(file, name))
-      TRY(list_mask(frames, file, name, err));
+      TRY(list_mask(frames, lister, file, name, err));
     else if (number > 1)
       break;
   }
@@ -106,7 +108,8 @@ done:
 }
 
 // The files of its masks count as masters too.
-static int read_master(airy_frames *frames, const char *path, airy_pool *pool, airy_err *err) {
+static int read_master(airy_frames *frames, airy_h5_lister *lister, const char *path,
+                       airy_pool *pool, airy_err *err) {
   int rc;
   airy_h5_scope scope = {0};
   hid_t file;
@@ -114,7 +117,7 @@ static int read_master(airy_frames *frames, const char *path, airy_pool *pool, a
   frames->linked = frames->masters;
   TRY(airy_h5_open(path, &scope, &file, err));
   TRY(read_marks(file, path, usual_group, pool, &frames->master_marks, err));
-  TRY(list_masks(frames, file, usual_group, false, pool, err));
+  TRY(list_masks(frames, lister, file, usual_group, false, pool, err));
   PRINT(&frames->pool, path, "%s", path);
   rc = airy_frames_link(frames, path, airy_h5_is_growing(file), err);
 done:
@@ -124,30 +127,31 @@ done:
   return rc;
 }
 
-static int join_master(airy_frames *frames, const char *path, airy_pool *pool, airy_marks *marks,
-                       airy_err *err) {
+static int join_master(airy_frames *frames, airy_h5_lister *lister, const char *path,
+                       airy_pool *pool, airy_marks *marks, airy_err *err) {
   int rc;
   const char *master;
   TRY(name_master(path, pool, &master, err));
   if (!master || !airy_file_exists(master) || airy_file_same(master, frames->input)) goto done;
   if (!frames->masters || strcmp(frames->masters->path, master) != 0)
-    TRY(airy_err_prefix(read_master(frames, master, pool, err), err, "the master file of %s",
-                        path));
+    TRY(airy_err_prefix(read_master(frames, lister, master, pool, err), err,
+                        "the master file of %s", path));
   *marks = airy_marks_join(*marks, frames->master_marks);
 done:
   return rc;
 }
 
 int airy_h5_read_detector(airy_frames *frames, hid_t file, const char *path, const char *dataset,
-                          airy_marks *marks, airy_err *err) {
+                          airy_h5_lister *lister, airy_marks *marks, airy_err *err) {
   int rc;
   airy_pool pool = {0};
   const char *group;
-  TRY(list_masks(frames, file, usual_group, path == frames->input, &pool, err));
+  TRY(list_masks(frames, lister, file, usual_group, path == frames->input, &pool, err));
   TRY(find_group(file, dataset, &pool, &group, err));
-  if (strcmp(group, usual_group) != 0) TRY(list_masks(frames, file, group, false, &pool, err));
+  if (strcmp(group, usual_group) != 0)
+    TRY(list_masks(frames, lister, file, group, false, &pool, err));
   TRY(read_marks(file, path, group, &pool, marks, err));
-  rc = join_master(frames, path, &pool, marks, err);
+  rc = join_master(frames, lister, path, &pool, marks, err);
 done:
   airy_pool_free(&pool);
   return rc;

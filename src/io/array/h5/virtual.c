@@ -254,7 +254,8 @@ done:
 static int read_own_detector(airy_frames *frames, airy_h5_stack *stack, airy_err *err) {
   airy_frame *like = &stack->like;
   hid_t file = airy_h5_keep(&stack->scope, H5Iget_file_id(stack->dataset));
-  return airy_h5_read_detector(frames, file, like->path, like->dataset, &like->marks, err);
+  return airy_h5_read_detector(frames, file, like->path, like->dataset, airy_h5_list_dataset,
+                               &like->marks, err);
 }
 
 static int list_stack(airy_frames *frames, airy_h5_stack *stack, airy_frame_list *list,
