@@ -15,7 +15,7 @@ function(help_as_roff result)
 endfunction()
 
 set(shared "\n.PP\nOptions of every command:(.*)(\n.PP\nThe precision)")
-foreach(command vis relax integrate optics deconvolve image)
+foreach(command vis relax integrate optics deconvolve image export dirty)
   help_as_roff(help ${command})
   string(REGEX MATCH "${shared}" ignored "${help}")
   set(SHARED_OPTIONS "${CMAKE_MATCH_1}")

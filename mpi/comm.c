@@ -33,6 +33,8 @@ static const airy_comm alone = {.uses_mpi = false};
 
 static bool started_mpi; // so this is the program, which may change its environment
 
+int64_t airy_comm_fortran_handle(const airy_comm *comm) { return MPI_Comm_c2f(comm->ranks); }
+
 const airy_comm *airy_comm_alone(void) { return &alone; }
 
 int airy_comm_start(const airy_comm **comm, airy_err *err) {

@@ -33,6 +33,9 @@ typedef struct {
 
 airy_traffic airy_comm_traffic(const airy_comm *comm);
 
+// As MPI_Comm_c2f gives it, for a job of several ranks.
+int64_t airy_comm_fortran_handle(const airy_comm *comm);
+
 int airy_comm_rank(const airy_comm *comm);
 int airy_comm_size(const airy_comm *comm);
 

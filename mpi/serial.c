@@ -74,6 +74,7 @@ void airy_comm_exchange(const airy_comm *comm, airy_transfer *transfers, int cou
 bool airy_comm_share_hdf5(const airy_comm *comm, const char *path, int64_t access_list) {
   return true;
 }
+int64_t airy_comm_fortran_handle(const airy_comm *comm) { return 0; }
 void airy_comm_expect_path(const char *path) {}
 
 int airy_mpi_file_open(const airy_comm *comm, bool apart, const char *path, airy_mpi_file **out,

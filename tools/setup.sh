@@ -7,7 +7,7 @@ build_packages=(
   build-essential cmake file pkg-config openmpi-bin libopenmpi-dev libhdf5-openmpi-dev liberfa-dev
   libcfitsio-dev libyaml-dev libjansson-dev libcairo2-dev zlib1g-dev libfftw3-dev libcmocka-dev
   liblz4-dev libzstd-dev libblosc-dev libdeflate-dev libtiff-dev libexpat1-dev
-  fonts-dejavu-core ocl-icd-opencl-dev libclblast-dev libvkfft-dev
+  fonts-dejavu-core ocl-icd-opencl-dev libclblast-dev libvkfft-dev libfftw3-mpi-dev
 )
 
 # Installs those of the Debian packages that are missing, or prints the command and fails.

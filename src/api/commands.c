@@ -4,19 +4,18 @@
 
 #include "core/base.h"
 #include "deconvolve/command/command.h"
+#include "dirty/command/command.h"
+#include "export/command.h"
 #include "image/command/command.h"
 #include "integrate/command/command.h"
 #include "optics/command/command.h"
 #include "relax/command/command.h"
 #include "vis/command/command.h"
 
-const airy_command *const airy_commands[] = {&airy_vis_command,
-                                             &airy_relax_command,
-                                             &airy_integrate_command,
-                                             &airy_optics_command,
-                                             &airy_deconvolve_command,
-                                             &airy_image_command,
-                                             NULL};
+const airy_command *const airy_commands[] = {
+    &airy_vis_command,    &airy_relax_command,      &airy_integrate_command,
+    &airy_optics_command, &airy_deconvolve_command, &airy_image_command,
+    &airy_export_command, &airy_dirty_command,      NULL};
 
 int airy_command_find(const char *name, const char *const *others, const airy_command **command,
                       airy_err *err) {

@@ -101,9 +101,11 @@ static int check_usage(const run *r, airy_err *err) {
   NEED(words[0], AIRY_EINPUT, "%s is missing; see airy %s --help", command->input, command->name);
   NEED(!words[1] || command->many_inputs, AIRY_EINPUT,
        "'%s' is one input too many; airy %s takes one", words[1], command->name);
+  NEED(!command->convert || !(options->resume || options->time_limit_s || options->plot),
+       AIRY_EINPUT, "airy %s takes no --resume, --time-limit or --plot", command->name);
   if (r->request.in_memory) {
-    NEED(!r->job->launch.comm, AIRY_EINPUT, "the output is missing; pass -o NAME%s",
-         command->format->extensions[0]);
+    NEED(!r->job->launch.comm && !command->convert, AIRY_EINPUT,
+         "the output is missing; pass -o NAME%s", command->format->extensions[0]);
     NEED(airy_comm_size(r->comm) == 1, AIRY_EINPUT,
          "a job of several ranks needs an output, as no rank has all of its results");
     NEED(!options->resume, AIRY_EINPUT, "--resume needs an output, as nothing else is saved");
@@ -143,7 +145,8 @@ static int list_targets(run *r, airy_err *err) {
   if (!output) goto done;
   if (r->command->name_output)
     TRY(r->command->name_output(r->request.words, &r->pool, &output, err));
-  TRY(airy_targets_add(targets, (airy_target){.name = output}, NULL, err));
+  if (!r->command->convert)
+    TRY(airy_targets_add(targets, (airy_target){.name = output}, NULL, err));
   airy_target summary = {.name = options->plot, .kind = AIRY_TARGET_SUMMARY, .unstamped = true};
   if (summary.name) TRY(airy_targets_add(targets, summary, &r->plot, err));
   summary.name = options->report;
@@ -359,14 +362,41 @@ done:
   return rc;
 }
 
+static int convert_alone(run *r, airy_err *err) {
+  int rc;
+  airy_report report = {.stage_names = {"read", "write"}};
+  airy_phrase summary;
+  if (r->report && !r->request.dry) TRY(airy_targets_claim(&r->targets, err));
+  TRY(r->command->convert(&r->ctx, &r->request, &report.facts, &summary, err));
+  double seconds = airy_clock_s() - r->began_s;
+  if (!r->request.dry) {
+    report.stages = r->ctx.stages;
+    ADD_FACTS(&report.facts, {"command", .text = r->command->name}, {"seconds", .number = seconds});
+    airy_err_set(&r->job->summary, "wrote %s (%s) in %s", r->request.output, summary.text,
+                 airy_text_duration(seconds).text);
+    if (r->report) TRY(airy_report_save(&r->targets, r->report, &report, 1, false, err));
+  }
+  r->job->report = r->request.dry ? airy_facts_text(&report.facts) : airy_report_text(&report);
+  HAVE_MEMORY(r->job->report);
+done:
+  airy_facts_clear(&report.facts);
+  return rc;
+}
+
+// Collective.
+static int convert(run *r, airy_err *err) {
+  int rc = check_targets(r, err);
+  return rc ? rc : airy_agree(r->comm, is_root(r) ? convert_alone(r, err) : AIRY_OK, err);
+}
+
 // Collective. The commands' readers and formats call HDF5 and CFITSIO freely, so this thread has
 // their lock except while the units are computed.
 static int run_as_guest(run *r, airy_err *err) {
   AIRY_AS_GUEST(r->ctx.settings.threads);
   AIRY_HOLDING(AIRY_LOCK_HDF5);
   const airy_held *outer = airy_held_use(r->job->held); // a callback may run another job
-  int rc = read_and_compute(r, err);
-  r->command->free(r->output.job);
+  int rc = r->command->convert ? convert(r, err) : read_and_compute(r, err);
+  if (r->command->free) r->command->free(r->output.job);
   airy_held_use(outer);
   airy_h5_restore_handler();
   return rc;

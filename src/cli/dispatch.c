@@ -68,5 +68,7 @@ int airy_cli_dispatch(airy_cli *cli, airy_err *err) {
   const airy_command *command;
   int rc = airy_command_find(word, bench ? (const char *[]){NULL} : others, &command, err);
   if (rc) return rc;
+  if (bench && !command->make_bench)
+    return FAILURE(AIRY_EINPUT, "airy %s has no benchmark; see airy bench vis", command->name);
   return bench ? airy_cli_bench(cli, command, err) : airy_cli_run(cli, command, err);
 }

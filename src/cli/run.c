@@ -17,7 +17,7 @@ static int print_help(airy_cli *cli, const airy_command *command, airy_err *err)
   int rc = AIRY_OK;
   printf("Usage: airy %s %s -o OUTPUT%s [options]\n\n%c%s.\n", command->name, command->input,
          command->format->extensions[0], toupper(command->summary[0]), command->summary + 1);
-  airy_cli_print_options("Options", command->options, false);
+  if (command->options->name) airy_cli_print_options("Options", command->options, false);
   if (airy_opt_find(command->options, "op")) rc = airy_cli_print_ops(cli, err);
   airy_cli_print_options("Options of every command", airy_shared_options, false);
   airy_cli_print_options(NULL, airy_run_options, false);

@@ -109,6 +109,21 @@ done:
   return rc;
 }
 
+int airy_fits_open_any(const char *path, airy_fits_image *image, bool *is_table, airy_err *err) {
+  int rc, status = 0, kind = IMAGE_HDU, rank = 0;
+  image->path = path;
+  TRY(airy_file_check(path, NULL, err));
+  TRY(airy_fits_check(fits_open_diskfile(&image->fits, path, READONLY, &status), path,
+                      "not a FITS file", err));
+  TRY(airy_fits_check_tiles(image->fits, path, err));
+  while (kind == IMAGE_HDU && !fits_get_img_dim(image->fits, &rank, &status) && !rank)
+    NEED(!fits_movrel_hdu(image->fits, 1, &kind, &status), AIRY_EINPUT,
+         "%s holds no image and no table", path);
+  *is_table = kind != IMAGE_HDU;
+done:
+  return rc;
+}
+
 void airy_fits_close(airy_fits_image *image) {
   if (image->fits) fits_close_file(image->fits, &(int){0});
   image->fits = NULL;
@@ -120,16 +135,47 @@ airy_phrase airy_fits_text(const airy_fits_image *image, const char *key) {
   return value;
 }
 
+int airy_fits_long_text(const airy_fits_image *image, const char *key, airy_pool *pool,
+                        const char **text, airy_err *err) {
+  char *value = NULL;
+  fits_read_key_longstr(image->fits, key, &value, NULL, &(int){0});
+  *text = airy_pool_printf(pool, "%s", value ? value : "");
+  fits_free_memory(value, &(int){0});
+  return *text ? AIRY_OK : OUT_OF_MEMORY;
+}
+
+int airy_fits_number(const airy_fits_image *image, const char *key, double otherwise, double *value,
+                     airy_err *err) {
+  int rc;
+  airy_phrase text = airy_fits_text(image, key);
+  *value = otherwise;
+  NEED(*text.text || !isnan(otherwise), AIRY_EINPUT, "%s: %s is missing", image->path, key);
+  NEED(!*text.text || (airy_text_number(text.text, value) && isfinite(*value)), AIRY_EINPUT,
+       "%s: %s is '%s', expected a number", image->path, key, text.text);
+done:
+  return rc;
+}
+
+// Plain floats hold their own NaN, and are quicker to read unchecked.
+static bool has_marks(const airy_fits_image *image) {
+  return *airy_fits_text(image, "BLANK").text || fits_is_compressed_image(image->fits, &(int){0});
+}
+
+int airy_fits_read_run(const airy_fits_image *image, int64_t first, int64_t count, double *values,
+                       airy_err *err) {
+  int status = 0;
+  fits_read_img(image->fits, TDOUBLE, first + 1, count, has_marks(image) ? &(double){NAN} : NULL,
+                values, &(int){0}, &status);
+  return airy_fits_check(status, image->path, "its image", err);
+}
+
 int airy_fits_read(const airy_fits_image *image, int64_t layer, bool as_floats, void *values,
                    airy_err *err) {
   int status = 0;
-  // Plain floats hold their own NaN, and are quicker to read unchecked.
-  bool marks =
-      *airy_fits_text(image, "BLANK").text || fits_is_compressed_image(image->fits, &status);
   void *undefined = as_floats ? (void *)&(float){NAN} : (void *)&(double){NAN};
   fits_read_pixll(image->fits, as_floats ? TFLOAT : TDOUBLE, (LONGLONG[]){1, 1, layer + 1},
-                  image->size[0] * image->size[1], marks ? undefined : NULL, values, &(int){0},
-                  &status);
+                  image->size[0] * image->size[1], has_marks(image) ? undefined : NULL, values,
+                  &(int){0}, &status);
   return airy_fits_check(status, image->path, "its image", err);
 }
 

@@ -37,10 +37,26 @@ int airy_fits_open(const char *path, airy_fits_image *image, airy_err *err);
 // `path` and `fits`.
 int airy_fits_open_descriptor(int fd, const char *path, airy_fits_image *image, airy_err *err);
 
+// The first HDU that has an image or a table, whose length is not checked. It sets only `path` and
+// `fits`.
+int airy_fits_open_any(const char *path, airy_fits_image *image, bool *is_table, airy_err *err);
+
 void airy_fits_close(airy_fits_image *image);
 
 // A card's value, or "".
 airy_phrase airy_fits_text(const airy_fits_image *image, const char *key);
+
+// The same for a text that may go on over several cards.
+int airy_fits_long_text(const airy_fits_image *image, const char *key, airy_pool *pool,
+                        const char **text, airy_err *err);
+
+// A card's finite number. `otherwise` stands in for a missing card, unless it is NaN.
+int airy_fits_number(const airy_fits_image *image, const char *key, double otherwise, double *value,
+                     airy_err *err);
+
+// Some pixels in the file's order, counted from 0. Undefined ones are NaN.
+int airy_fits_read_run(const airy_fits_image *image, int64_t first, int64_t count, double *values,
+                       airy_err *err);
 
 // One layer, as floats or doubles. Undefined pixels are NaN.
 int airy_fits_read(const airy_fits_image *image, int64_t layer, bool as_floats, void *values,

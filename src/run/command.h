@@ -35,11 +35,17 @@ typedef struct {
   const airy_format *format;
   bool writes_bytes_only; // the format's `write` does not call HDF5
 
+  // For a command that only converts a file, in place of `work` and of all below. Rank 0 does the
+  // whole of it, names its own files, and cannot resume. It gives the report's facts.
+  int (*convert)(airy_ctx *ctx, const airy_request *request, airy_facts *facts,
+                 airy_phrase *summary, airy_err *err);
+
   // Turns what -o says into the name of the output, for these inputs. May be NULL.
   int (*name_output)(const char *const *words, airy_pool *pool, const char **output, airy_err *err);
 
   // `read` and `make_bench` are collective, and agree on failure. Free *job even then. `read` lists
-  // every file that it uses in `inputs`. `make_bench` makes up a job for a benchmark.
+  // every file that it uses in `inputs`. `make_bench` makes up a job for a benchmark, if it has
+  // one.
   int (*read)(airy_ctx *ctx, const airy_request *request, airy_inputs *inputs, void **job,
               airy_err *err);
   int (*make_bench)(airy_ctx *ctx, const void *config, void **job, airy_err *err);

@@ -45,7 +45,7 @@ static int check_polarised_response(const airy_vis_model *model, const char *pat
   int rc = AIRY_OK;
   for (int64_t i = 0; i < model->beams; i++) {
     const airy_vis_analytic_type *type = model->beam[i].analytic;
-    if (!type || type->polarised) continue;
+    if (!type || type->polarised || model->beam[i].ideal_feeds) continue;
     NEED(
         model->pyuvsim_pol_angle, AIRY_EINPUT,
         "%s is polarised, but %s has no real feed's response to Q, U and V; use ShortDipoleBeam or "
@@ -81,7 +81,7 @@ static void warn_of_unequal_peaks(const airy_vis_model *model, const airy_log *l
   }
 }
 
-int airy_vis_check_model(const airy_vis_model *model, const airy_catalog *catalog,
+static int check_catalog(const airy_vis_model *model, const airy_catalog *catalog,
                          const airy_vis_kept_sources *kept, const airy_log *log, airy_err *err) {
   int rc = AIRY_OK;
   if (kept->polarised) TRY(check_polarised_response(model, catalog->path, log, err));
@@ -92,6 +92,14 @@ int airy_vis_check_model(const airy_vis_model *model, const airy_catalog *catalo
               " sources are NaN in some subbands, and are interpolated between their others; "
               "'non_nan: any' under sources drops them",
               catalog->path, kept->gapped);
+done:
+  return rc;
+}
+
+int airy_vis_check_model(const airy_vis_model *model, int64_t catalogs, const airy_catalog *catalog,
+                         const airy_vis_kept_sources *kept, const airy_log *log, airy_err *err) {
+  int rc = AIRY_OK;
+  for (int64_t i = 0; i < catalogs; i++) TRY(check_catalog(model, &catalog[i], &kept[i], log, err));
   warn_of_unequal_peaks(model, log);
 done:
   return rc;
@@ -117,12 +125,56 @@ void airy_vis_warn_of_empty_sky(const airy_vis_model *model, const double *utc_j
     if (highest + most_rise_per_day * fabs(utc_jd[i] - seen_jd) < 0) continue;
     seen_jd = utc_jd[i];
     airy_vis_epoch at = airy_vis_site_epoch(&model->site, seen_jd);
-    if (highest_source(&model->sky, &at, 1 + model->sky.sources / SAMPLE) > 0) return;
-    highest = highest_source(&model->sky, &at, 1);
+    highest = -1;
+    for (const airy_vis_sky_model *sky = model->sky; sky < model->sky + model->skies; sky++) {
+      if (highest_source(sky, &at, 1 + sky->sources / SAMPLE) > 0) return;
+      highest = fmax(highest, highest_source(sky, &at, 1));
+    }
     if (highest > 0) return;
   }
   airy_warn(log,
             "no source is above the horizon at any time, so the sky adds only zeros; check the "
             "times, and that the site is at latitude %g and longitude %g degrees",
             model->site.latitude_rad / AIRY_DEGREE, model->site.longitude_rad / AIRY_DEGREE);
+}
+
+// How many pixels past the screen's edge the farthest line of sight passes, along one axis.
+static double overshoot(const airy_vis_model *model, const airy_vis_epoch *at, airy_vis_xyz axis,
+                        int64_t size) {
+  airy_vis_screen screen = airy_vis_screen_at(&model->ionosphere, 1);
+  airy_vis_xyz low = model->beam->antenna_m, high = low;
+  for (const airy_vis_tuned_beam *beam = model->beam; beam < model->beam + model->beams; beam++) {
+    if (airy_vis_dot(axis, beam->antenna_m) < airy_vis_dot(axis, low)) low = beam->antenna_m;
+    if (airy_vis_dot(axis, beam->antenna_m) > airy_vis_dot(axis, high)) high = beam->antenna_m;
+  }
+  double most = 0;
+  for (const airy_vis_sky_model *sky = model->sky; sky < model->sky + model->skies; sky++)
+    for (int64_t i = 0; i < sky->sources; i++) {
+      airy_vis_xyz s =
+          airy_vis_direction(at, airy_vis_xyz_of(sky->xyz[0][i], sky->xyz[1][i], sky->xyz[2][i]));
+      if (s.z <= 0) continue;
+      most = fmax(most, -airy_vis_screen_position(screen, size, axis, low, s));
+      most = fmax(most, airy_vis_screen_position(screen, size, axis, high, s) - (double)(size - 1));
+    }
+  return most;
+}
+
+void airy_vis_warn_of_small_screen(const airy_vis_model *model, const double *utc_jd, int64_t times,
+                                   const airy_log *log) {
+  if (!airy_vis_has_screen(model)) return;
+  const airy_fits_image *image = &model->ionosphere.file.image;
+  int64_t samples = airy_clamp(10000000 / model->sources, airy_min(times, 2), airy_min(times, 64));
+  for (int64_t i = 0; i < samples; i++) {
+    double jd = utc_jd[i * (times - 1) / airy_max(samples - 1, 1)];
+    airy_vis_epoch at = airy_vis_site_epoch(&model->site, jd);
+    airy_vis_frame field = airy_vis_pointing_at(&model->tracking, &model->site, &at).field;
+    double pixels = fmax(overshoot(model, &at, field.x, image->size[0]),
+                         overshoot(model, &at, field.y, image->size[1]));
+    if (pixels <= 0) continue;
+    airy_warn(log,
+              "%s: at JD %.6f a source is seen %.3g km beyond its edge, whose values are repeated "
+              "there; give a wider screen, or only sources near phase_center",
+              image->path, jd, pixels * model->ionosphere.file.pixel_m / 1e3);
+    return;
+  }
 }

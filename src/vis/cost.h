@@ -18,6 +18,9 @@ typedef struct {
   double per_mixing; // what a sample costs more without tables
 } airy_vis_costs;
 
+// The point sources that the plan expects above the horizon.
+double airy_vis_risen_points(const airy_vis_job *job);
+
 // Of the job's scheme and batches, on its device and in its precision.
 airy_vis_costs airy_vis_costs_of(const airy_vis_job *job);
 

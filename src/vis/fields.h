@@ -17,7 +17,8 @@ typedef struct {
     int product;      // one that has it
     int re, im, sign; // the field is row[re] + sign i row[im], and real if sign is 0
   } field[4];
-  int of_product[4]; // set for the output's products and their transposes
+  int of_product[4];   // set for the output's products and their transposes
+  bool crosses_vanish; // xy and yx are zero, whatever their field holds
 } airy_vis_fields;
 
 static inline int airy_vis_transposed(int product) { return product / 2 + product % 2 * 2; }

@@ -117,12 +117,22 @@ static double project(const airy_vis_scheme *scheme, const vector basis[2], airy
   return sqrt(worst_m2);
 }
 
+airy_vis_xyz airy_vis_footprint_place(const airy_vis_footprint *footprint, airy_vis_xyz v) {
+  const airy_vis_xyz *axis = footprint->axis;
+  vector basis[2] = {horizontal(axis[0]), horizontal(axis[1])};
+  double first = coordinate(basis, 0, horizontal(v)), second = coordinate(basis, 1, horizontal(v));
+  return airy_vis_xyz_of(first, second, v.z - first * axis[0].z - second * axis[1].z);
+}
+
 int airy_vis_footprint_build(const airy_vis_scheme *scheme, double slack_m, double least_cell_m,
                              airy_pool *pool, airy_vis_footprint *footprint, airy_err *err) {
   int rc;
   vector basis[3] = {0};
   ALLOC(pool, footprint->term, scheme->terms);
-  footprint->lattice = find_lattice(scheme, least_cell_m, basis);
+  footprint->longest_m = 0;
+  for (int64_t t = 0; t < scheme->terms; t++)
+    footprint->longest_m = fmax(footprint->longest_m, airy_vis_length(baseline_of(scheme, t)));
+  footprint->lattice = isfinite(least_cell_m) && find_lattice(scheme, least_cell_m, basis);
   if (footprint->lattice && project(scheme, basis, footprint) <= slack_m) goto done;
   footprint->lattice = false;
   find_principal_axes(scheme, basis);

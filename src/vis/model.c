@@ -14,22 +14,45 @@ static bool mixes_planes(const airy_vis_tuned_beam *beam, int64_t channels) {
   return false;
 }
 
-int airy_vis_model_add_sky(airy_vis_model *model, const airy_catalog *catalog,
-                           const airy_vis_kept_sources *kept, int threads, const airy_log *log,
-                           airy_pool *pool, airy_err *err) {
+// A catalogue's points and its Gaussians are a sky each.
+static int add_catalog(airy_vis_model *model, const airy_catalog *catalog,
+                       const airy_vis_kept_sources *kept, bool by_place, int threads,
+                       airy_pool *pool, airy_err *err) {
+  int rc = AIRY_OK;
+  for (int gaussians = 0; gaussians < 2; gaussians++) {
+    airy_vis_kept_sources own;
+    TRY(airy_vis_keep_by_shape(catalog, kept, gaussians, pool, &own, err));
+    if (!own.count) continue;
+    airy_vis_sky_model *sky = &model->sky[model->skies++];
+    TRY(airy_vis_sky_build(catalog, &own, model->frequency_hz, model->channels, by_place,
+                           model->pyuvsim_pol_angle, threads, pool, sky, err));
+    model->sources += sky->sources;
+    model->polarised |= sky->stokes > 1;
+    model->circular |= sky->circular;
+  }
+done:
+  return rc;
+}
+
+int airy_vis_model_add_skies(airy_vis_model *model, int64_t catalogs, const airy_catalog *catalog,
+                             const airy_vis_kept_sources *kept, int threads, const airy_log *log,
+                             airy_pool *pool, airy_err *err) {
   int rc;
   bool gridded = false;
-  for (const airy_vis_tuned_beam *beam = model->beam; beam < model->beam + model->beams; beam++) {
+  for (int64_t i = 0; i < model->beams; i++) {
+    const airy_vis_tuned_beam *beam = &model->beam[i];
     gridded |= !beam->analytic;
-    if (mixes_planes(beam, model->channels)) model->table_size += beam->grid.plane_size;
+    if (mixes_planes(beam, model->channels) && !airy_vis_repeats_planes(model, i))
+      model->table_size += beam->grid.plane_size;
   }
   // A NUFFT's grid gains from sorted sources too. It takes many baselines to make one large.
   bool by_place = gridded || (model->baselines >= 1000 && model->method != AIRY_VIS_MATRIX);
-  TRY(airy_vis_sky_build(catalog, kept, model->frequency_hz, model->channels, by_place,
-                         model->pyuvsim_pol_angle, threads, pool, &model->sky, err));
+  ALLOC(pool, model->sky, 2 * catalogs);
+  for (int64_t i = 0; i < catalogs; i++)
+    TRY(add_catalog(model, &catalog[i], &kept[i], by_place, threads, pool, err));
   TRY(airy_vis_pattern_build(model->beam, model->beams, model->frequency_hz, model->channels, pool,
                              &model->pattern, err));
-  rc = airy_vis_check_model(model, catalog, kept, log, err);
+  rc = airy_vis_check_model(model, catalogs, catalog, kept, log, err);
 done:
   return rc;
 }
@@ -88,7 +111,7 @@ static int build_sky(const airy_vis_sky *sky, int threads, const airy_log *log, 
                           .values = sky->stokes_jy};
   airy_vis_kept_sources kept;
   TRY(airy_vis_apply_cuts(airy_comm_alone(), &catalog, &(airy_vis_sky_cuts){0}, pool, &kept, err));
-  rc = airy_vis_model_add_sky(model, &catalog, &kept, threads, log, pool, err);
+  rc = airy_vis_model_add_skies(model, 1, &catalog, &kept, threads, log, pool, err);
 done:
   return rc;
 }
@@ -118,8 +141,8 @@ int airy_vis_model_from_setup(const airy_vis_setup *setup, int threads, const ai
     memcpy(model->beam_of, setup->beam_of, setup->antennas * sizeof *model->beam_of);
   ALLOC(pool, model->beam, setup->beams);
   for (int64_t i = 0; i < setup->beams; i++) {
-    rc = airy_vis_beam_build(&setup->beam[i], NULL, (double[]){0, INFINITY}, model->frequency_hz,
-                             model->channels, pool, &model->beam[i], err);
+    rc = airy_vis_beam_build(&setup->beam[i], NULL, false, (double[]){0, INFINITY},
+                             model->frequency_hz, model->channels, pool, &model->beam[i], err);
     TRY(airy_err_prefix(rc, err, "beam %" PRId64, i));
     PRINT(pool, model->beam[i].name, "beam %" PRId64, i);
   }

@@ -39,6 +39,13 @@ typedef struct {
   airy_plan plan;
 } trial;
 
+static int64_t largest_sky(const trial *t) {
+  int64_t sources = 0;
+  for (int64_t i = 0; i < t->job.model.skies; i++)
+    sources = airy_max(sources, t->job.model.sky[i].sources);
+  return sources;
+}
+
 // How full one worker would leave the tighter of the cap and the GPU.
 static double load_of(trial *t) {
   const airy_plan *plan = &t->plan;
@@ -118,7 +125,8 @@ static void cut_pieces(trial *t) {
   bool uneven = t->plan.units < INT64_C(2) * FEW_CORES && t->plan.units % FEW_CORES;
   if (airy_vis_uses_nufft(&t->job) && uneven)
     pieces = airy_max(pieces, (int64_t)fmin(10 * affordable, FEW_CORES));
-  pieces = airy_min(pieces, t->job.model.sky.sources / (INT64_C(16) * AIRY_VIS_BLOCK));
+  int64_t least_blocks = airy_vis_sums_any_directly(&t->job) ? 2 : 16;
+  pieces = airy_min(pieces, largest_sky(t) / (least_blocks * AIRY_VIS_BLOCK));
   if (pieces > 1) try_choice(t, AIRY_VIS_PIECES, pieces);
 }
 
@@ -126,7 +134,7 @@ static void cut_pieces(trial *t) {
 // saves less than its memory costs to touch.
 static double count_nufft_blocks(const trial *t) {
   double samples = (double)t->job.times * (double)t->job.model.channels;
-  double all_ns = samples * t->job.risen / AIRY_VIS_BLOCK * t->costs.per_collect;
+  double all_ns = samples * airy_vis_risen_points(&t->job) / AIRY_VIS_BLOCK * t->costs.per_collect;
   double block_bytes =
       (double)(sizeof(airy_vis_block) + t->job.nufft.most_rows * sizeof(airy_vis_row));
   return fmin(25 * t->costs.per_collect / (AIRY_VIS_BLOCK * t->costs.per_source),
@@ -137,21 +145,22 @@ static void shape_cpu_blocks(trial *t) {
   double blocks = airy_vis_uses_nufft(&t->job) ? count_nufft_blocks(t) : 0;
   blocks = fmin(fmax(blocks, BATCH_BLOCKS), MOST_NUFFT_BLOCKS);
   raise_choice(t, AIRY_VIS_BATCH_BLOCKS,
-               airy_min((int64_t)blocks, airy_div_up(t->job.model.sky.sources, AIRY_VIS_BLOCK)));
+               airy_min((int64_t)blocks, airy_div_up(largest_sky(t), AIRY_VIS_BLOCK)));
   if (t->costs.per_mixing * (double)airy_min(t->job.times, 8) > 2 * t->costs.per_table)
     try_choice(t, AIRY_VIS_TABULATE, 1);
 }
 
 static void shape_gpu_blocks(trial *t) {
   const airy_vis_scheme *scheme = &t->job.scheme;
-  int64_t sources = t->job.model.sky.sources;
+  int64_t sources = largest_sky(t);
   raise_choice(t, AIRY_VIS_BLOCK_SOURCES,
                airy_min(scheme->terms ? GPU_DOTS_BLOCK : GPU_PRODUCT_BLOCK, sources));
   int64_t block = t->job.choices[AIRY_VIS_BLOCK_SOURCES];
-  int64_t busy =
-      scheme->terms ? BUSY_TERMS / scheme->terms : BUSY_PAIRS / (scheme->sums / 2 / scheme->groups);
-  if (!airy_vis_uses_nufft(&t->job))
+  if (!airy_vis_uses_nufft(&t->job) && scheme->kind != AIRY_VIS_DIRECT) {
+    int64_t busy = scheme->terms ? BUSY_TERMS / scheme->terms
+                                 : BUSY_PAIRS / (scheme->sums / 2 / scheme->groups);
     raise_choice(t, AIRY_VIS_SPLITS, airy_min(busy, block / LEAST_SPLIT));
+  }
   // Batches are even, as each repeats some work whatever its size.
   int64_t blocks = airy_div_up(sources, block);
   int64_t batches =
@@ -208,7 +217,7 @@ static void try_windows(trial *t, champion *best) {
   for (int spreading = 2; spreading <= AIRY_KAISER_WIDEST; spreading++)
     for (int reading = 1; reading <= AIRY_KAISER_WIDEST; reading++)
       if (airy_vis_nufft_set_windows(&t->job.nufft, spreading, reading))
-        challenge(t, airy_vis_nufft_choice(spreading, reading), best);
+        challenge(t, airy_vis_nufft_choice(spreading, reading, t->job.nufft.rule), best);
 }
 
 static int arrange(trial *t, airy_vis_scheme_kind kind, double most_terms, airy_pool *pool,
@@ -238,50 +247,95 @@ done:
   return rc;
 }
 
+// The kinds of sky that a model has.
+typedef struct {
+  bool gaussians, fields, wide; // the last two are of points, with an outline and without
+} sky_kinds;
+
+static sky_kinds kinds_of(const airy_vis_model *model) {
+  sky_kinds kinds = {0};
+  for (const airy_vis_sky_model *sky = model->sky; sky < model->sky + model->skies; sky++) {
+    kinds.gaussians |= sky->shapes != NULL;
+    kinds.fields |= !sky->shapes && sky->outline.points;
+    kinds.wide |= !sky->shapes && !sky->outline.points;
+  }
+  return kinds;
+}
+
+static int try_products(trial *t, airy_pool *pool, champion *best, airy_err *err) {
+  int rc;
+  TRY(arrange(t, AIRY_VIS_BY_BEAM, 0, pool, err));
+  challenge(t, AIRY_VIS_BY_BEAM, best);
+  if (t->job.model.beams == 1) goto done;
+  TRY(arrange(t, AIRY_VIS_BY_ANTENNA, 0, pool, err));
+  challenge(t, AIRY_VIS_BY_ANTENNA, best);
+done:
+  return rc;
+}
+
+// Of a trial that is arranged by baseline.
+static int try_nuffts(trial *t, sky_kinds kinds, airy_pool *pool, champion *best, airy_err *err) {
+  int rc;
+  airy_vis_job *job = &t->job;
+  job->scheme.kind = AIRY_VIS_BY_NUFFT;
+  TRY(airy_vis_job_start_nufft(job, AIRY_VIS_NO_BOXES, pool, err));
+  try_windows(t, best);
+  if (!kinds.fields) goto done;
+  TRY(airy_vis_job_start_nufft(job, AIRY_VIS_BOXES, pool, err));
+  try_windows(t, best);
+  if (!kinds.wide || job->model.method == AIRY_VIS_NUFFT) goto done;
+  if (!job->direct.slots) TRY(airy_vis_job_start_direct(job, pool, err));
+  TRY(airy_vis_job_start_nufft(job, AIRY_VIS_ONLY_BOXES, pool, err));
+  try_windows(t, best);
+done:
+  return rc;
+}
+
 // The quickest scheme that fits, or else the smallest, for the driver to refuse.
 int airy_vis_choose(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err) {
   int rc;
   airy_vis_job *job = self;
   airy_vis_method method = job->model.method;
-  bool tries_matrix = method != AIRY_VIS_NUFFT || job->compares,
-       tries_nufft = method != AIRY_VIS_MATRIX || job->compares;
+  sky_kinds kinds = kinds_of(&job->model);
+  bool has_points = kinds.fields || kinds.wide;
+  bool factors = has_points && !airy_vis_smears(&job->model.tracking); // by antenna
+  bool tries_matrix = method != AIRY_VIS_NUFFT || job->compares || !has_points;
+  bool tries_nufft = (method != AIRY_VIS_MATRIX || job->compares) && has_points &&
+                     !airy_vis_has_screen(&job->model);
   airy_vis_job_aim(job, ctx);
-  airy_pool pool = {0};
+  airy_pool pool = {0}, direct_pool = {0};
   trial t = {.job = *job,
              .cap = ctx->settings.memory_bytes,
              .device_budget = ctx->device.budget_bytes,
              .buffer_limit = airy_gpu_buffer_limit(ctx->device.gpu)};
+  t.job.scheme = t.job.direct = (airy_vis_scheme){.kind = AIRY_VIS_DIRECT};
   champion matrix = {.ns = INFINITY}, nufft = {.ns = INFINITY};
   TRY(check_scales(&job->model, err));
-  if (tries_matrix) {
-    TRY(arrange(&t, AIRY_VIS_BY_BEAM, 0, &pool, err));
-    challenge(&t, AIRY_VIS_BY_BEAM, &matrix);
-  }
-  if (tries_matrix && job->model.beams > 1) {
-    TRY(arrange(&t, AIRY_VIS_BY_ANTENNA, 0, &pool, err));
-    challenge(&t, AIRY_VIS_BY_ANTENNA, &matrix);
-  }
+  if (kinds.gaussians || (tries_matrix && !factors))
+    TRY(airy_vis_job_start_direct(&t.job, &direct_pool, err));
+  if (tries_matrix && factors) TRY(try_products(&t, &pool, &matrix, err));
+  if (tries_matrix && !factors) challenge(&t, AIRY_VIS_DIRECT, &matrix);
   // The schemes by baseline and by NUFFT share their terms. The search for those ends once neither
   // can win.
-  double by_dots = airy_vis_most_terms(job, AIRY_VIS_BY_BASELINE, matrix.ns);
+  double by_dots = factors ? airy_vis_most_terms(job, AIRY_VIS_BY_BASELINE, matrix.ns) : 0;
   double by_grid =
       job->compares ? INFINITY : airy_vis_most_terms(job, AIRY_VIS_BY_NUFFT, matrix.ns);
   TRY(arrange(&t, AIRY_VIS_BY_BASELINE, fmax(by_dots, tries_nufft ? by_grid : 0), &pool, err));
-  if (t.job.scheme.groups && tries_matrix) challenge(&t, AIRY_VIS_BY_BASELINE, &matrix);
+  if (t.job.scheme.groups && tries_matrix && factors) challenge(&t, AIRY_VIS_BY_BASELINE, &matrix);
   if (t.job.scheme.groups && tries_nufft &&
       (job->compares ||
        (double)t.job.scheme.terms < airy_vis_most_terms(job, AIRY_VIS_BY_NUFFT, matrix.ns))) {
-    t.job.scheme.kind = AIRY_VIS_BY_NUFFT;
     if (method != AIRY_VIS_NUFFT && !t.cap)
       t.roof = airy_min(most_unasked_bytes, ctx->memory_share_bytes / 2);
-    TRY(airy_vis_job_start_nufft(&t.job, &pool, err));
-    try_windows(&t, &nufft);
+    TRY(try_nuffts(&t, kinds, &pool, &nufft, err));
   }
   job->matrix_seconds = matrix.seconds;
   job->nufft_seconds = nufft.seconds;
-  bool takes_nufft = method == AIRY_VIS_AUTO ? nufft.ns < matrix.ns : method == AIRY_VIS_NUFFT;
+  bool takes_nufft =
+      method == AIRY_VIS_AUTO ? nufft.ns < matrix.ns : method == AIRY_VIS_NUFFT && has_points;
   *plan = takes_nufft ? nufft.plan : matrix.plan;
 done:
   airy_pool_free(&pool);
+  airy_pool_free(&direct_pool);
   return rc;
 }

@@ -1,19 +1,23 @@
 #include "vis/scheme.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "core/base.h"
 #include "num/vector_set.h"
 
-const char *const airy_vis_scheme_names[] = {[AIRY_VIS_BY_BEAM] = "by beam",
-                                             [AIRY_VIS_BY_ANTENNA] = "by antenna",
-                                             [AIRY_VIS_BY_BASELINE] = "by baseline",
-                                             [AIRY_VIS_BY_NUFFT] = "by NUFFT",
-                                             [AIRY_VIS_SCHEMES] = NULL};
+const char *const airy_vis_scheme_names[] = {
+    [AIRY_VIS_BY_BEAM] = "by beam",         [AIRY_VIS_BY_ANTENNA] = "by antenna",
+    [AIRY_VIS_BY_BASELINE] = "by baseline", [AIRY_VIS_BY_NUFFT] = "by NUFFT",
+    [AIRY_VIS_DIRECT] = "direct",           [AIRY_VIS_SCHEMES] = NULL};
 
 // On the CPU, so that a plane of their phasors stays in the L2 cache. On a GPU, longer runs put
 // more of a product below the diagonal, and shorter ones read the right operand more often.
 enum { MOST_SLOTS_A_RUN = 384, MOST_SLOTS_A_GPU_RUN = 128 };
+
+// The direct sum takes its terms in strips of so many second antennas, which stay in cache. With
+// more beams than this, finding each pair's fields costs more than it saves.
+enum { DIRECT_STRIP = 32, MOST_PAIRED_BEAMS = 4 };
 
 typedef struct {
   const airy_vis_model *model;
@@ -60,7 +64,7 @@ done:
 
 static airy_vis_group *add_group(builder *b, int32_t left_beam, int32_t right_beam) {
   static const airy_vis_tuned_beam any[2] = {{.real = false}, {.real = false}};
-  const airy_vis_tuned_beam *beam = b->scheme->kind == AIRY_VIS_BY_ANTENNA ? NULL : b->model->beam;
+  const airy_vis_tuned_beam *beam = b->scheme->own_beams ? NULL : b->model->beam;
   airy_vis_group *group = &b->scheme->group[b->scheme->groups++];
   *group =
       (airy_vis_group){.left_beam = left_beam, .right_beam = right_beam, .sums = b->scheme->sums};
@@ -206,6 +210,11 @@ static int build_terms(builder *b, airy_err *err) {
   TRY(find_distinct(b, &terms, &groups, err));
   if (terms.count > b->most_terms) goto done;
   TRY(fill_slots(b, 1, &start, err));
+  if (scheme->own_beams) { // one group takes all pairs of beams
+    groups.count = 1;
+    for (int64_t i = 0; i < terms.count; i++) terms.keys[i].at[3] = 0;
+    for (int64_t i = 0; i < model->baselines; i++) scheme->lookup[i].group = 0;
+  }
   ALLOC(&b->scratch, counts, groups.count);
   ALLOC(&b->scratch, place_of, terms.count);
   ALLOC(b->pool, scheme->group, groups.count);
@@ -237,20 +246,50 @@ done:
   return rc;
 }
 
+static int sort_into_strips(builder *b, airy_err *err) {
+  int rc;
+  airy_vis_scheme *scheme = b->scheme;
+  int64_t strips = airy_div_up(scheme->slots, DIRECT_STRIP), *place;
+  int32_t(*unsorted)[2];
+  ALLOC(&b->scratch, place, scheme->terms);
+  COPY(&b->scratch, unsorted, scheme->term, scheme->terms);
+  for (const airy_vis_group *g = scheme->group; g < scheme->group + scheme->groups; g++) {
+    int64_t *next, end = g->first_term + g->terms;
+    ALLOC(&b->scratch, next, strips + 1);
+    for (int64_t t = g->first_term; t < end; t++) next[unsorted[t][1] / DIRECT_STRIP + 1]++;
+    for (int64_t i = 0; i < strips; i++) next[i + 1] += next[i];
+    for (int64_t t = g->first_term; t < end; t++) {
+      place[t] = next[unsorted[t][1] / DIRECT_STRIP]++;
+      memcpy(scheme->term[g->first_term + place[t]], unsorted[t], sizeof unsorted[t]);
+    }
+  }
+  for (airy_vis_lookup *at = scheme->lookup; at < scheme->lookup + b->model->baselines; at++) {
+    const airy_vis_group *g = &scheme->group[at->group];
+    int64_t reals = INT64_C(2) * g->fields.fields;
+    at->sum = g->sums + place[g->first_term + (at->sum - g->sums) / reals] * reals;
+  }
+done:
+  return rc;
+}
+
 int airy_vis_scheme_build(const airy_vis_model *model, airy_vis_scheme_kind kind, int lanes,
                           int64_t most_terms, airy_pool *pool, airy_vis_scheme *scheme,
                           airy_err *err) {
   int rc;
-  bool dots = kind == AIRY_VIS_BY_BASELINE || kind == AIRY_VIS_BY_NUFFT;
+  bool dots = kind == AIRY_VIS_BY_BASELINE || kind == AIRY_VIS_BY_NUFFT || kind == AIRY_VIS_DIRECT;
   builder b = {.model = model,
                .scheme = scheme,
                .pool = pool,
                .lanes = dots ? 1 : lanes,
                .most_terms = most_terms};
   *scheme = (airy_vis_scheme){.kind = kind, .lanes = b.lanes};
+  scheme->own_beams = kind == AIRY_VIS_DIRECT
+                          ? lanes == AIRY_VIS_GPU_LANES || model->beams > MOST_PAIRED_BEAMS
+                          : kind == AIRY_VIS_BY_ANTENNA;
   ALLOC(&b.scratch, b.slot_of, model->antennas);
   ALLOC(pool, scheme->lookup, model->baselines);
-  rc = dots ? build_terms(&b, err) : build_panels(&b, err);
+  TRY(dots ? build_terms(&b, err) : build_panels(&b, err));
+  if (kind == AIRY_VIS_DIRECT) rc = sort_into_strips(&b, err);
 done:
   airy_pool_free(&b.scratch);
   return rc;
@@ -270,6 +309,7 @@ airy_vis_reading airy_vis_reading_of(const airy_vis_model *model, const airy_vis
                                : field[read] * g->field_stride;
     r.im[i] = r.re[i] + g->part_stride;
     r.sign[i] = at.same && field[product] == field[transposed] ? 0 : mirrored ? -1 : 1;
+    r.vanishes[i] = g->fields.crosses_vanish && product != transposed;
   }
   return r;
 }

@@ -12,6 +12,7 @@ typedef enum {
   AIRY_VIS_BY_ANTENNA,  // one matrix product, of phasors times each antenna's own Jones matrix
   AIRY_VIS_BY_BASELINE, // a dot product for each distinct baseline
   AIRY_VIS_BY_NUFFT,    // each distinct baseline, read off a Fourier transform
+  AIRY_VIS_DIRECT,      // dot products again, with weights that do not factor by antenna
   AIRY_VIS_SCHEMES
 } airy_vis_scheme_kind;
 extern const char *const airy_vis_scheme_names[];
@@ -50,6 +51,7 @@ typedef struct {
 typedef struct {
   airy_vis_scheme_kind kind;
   int lanes;
+  bool own_beams; // each slot's beam goes with its phasors, and groups have all fields
   int64_t slots;
   double *position_m[3]; // [slot]
   int32_t *beam_of;      // [slot]
@@ -66,6 +68,7 @@ typedef struct {
 typedef struct {
   int64_t re[4], im[4];
   double sign[4];
+  bool vanishes[4];
 } airy_vis_reading;
 
 airy_vis_reading airy_vis_reading_of(const airy_vis_model *model, const airy_vis_scheme *scheme,

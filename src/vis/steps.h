@@ -10,18 +10,30 @@ typedef struct {
   const airy_vis_model *model;
   airy_worker *worker;
   airy_vis_tile tile;
-  const double *input; // a streamed sky's planes for the tile
+  const double *input; // what is streamed for the tile
   double *result;
   int64_t time, channel; // within the tile
   airy_vis_epoch epoch;
+  airy_vis_pointing pointing;
+  double integration_s;
+  const airy_vis_sky_model *sky;
+  const airy_vis_scheme *scheme; // the job's own, or its direct sum
   int64_t next;          // the part of the catalogue to take next; it steps by the number of pieces
   int64_t block, blocks; // of the batch
 
   // Where a NUFFT stands.
+  airy_vis_box box;
   airy_vis_nufft_grid grid;
+  airy_vis_nufft_sweep sweep;
   const airy_vis_group *group;
   airy_vis_nufft_pass pass;
 } airy_vis_piece;
+
+static inline double airy_vis_piece_hz(const airy_vis_piece *p) {
+  return p->model->frequency_hz[p->tile.first_channel + p->channel];
+}
+
+airy_vis_smear airy_vis_piece_smear(const airy_vis_piece *p);
 
 typedef int airy_vis_step(airy_vis_piece *, airy_err *);
 
@@ -41,6 +53,7 @@ struct airy_vis_steps {
   airy_vis_step *add_dots;
   int (*add_panel)(airy_vis_piece *, const airy_vis_group *, airy_err *);
   airy_vis_step *add_by_antenna;
+  airy_vis_step *add_directly; // which finds its own phasors
 
   // By NUFFT.
   airy_vis_step *lay_grid;  // for the channel and the batch

@@ -29,9 +29,12 @@ from test_earth_orientation import finals
 from test_integrate_files import edf
 from test_integrate_sums import write_spline
 from test_relax_inputs import GRID, TEXTS
+from test_vis_field_inputs import SPELLINGS, write_lobes
+from tracking import write_image, write_screen
 
 FRAME = counts(1, (6, 8), np.int32)[0] * [1, 1, 9, 3000, 1, 1, 1, 1]
 FRAME = FRAME.astype(np.int32)
+CUBE = np.resize(FRAME, (5, 3, 4)).astype("f4")
 CATALOG = "SOURCE_ID RA_ICRS Dec_ICRS Flux [mJy] Frequency Spectral_Index\na 1 -30 2 1e8 -0.7\n"
 SELECT = """select: {bls: '[(1, 4), (9, 1)]', ant_str: 'auto,1_4,(1,4)_9x,-16', freq_chans: [0, 2],
   redundant_threshold: 0.1, antenna_names: [A1, A4, A9], blt_inds: [0, 1], no_autos: false}
@@ -146,7 +149,25 @@ def zarr_stores():
     shutil.rmtree("seed.zarr")
 
 
+def field_targets():
+    """Each replaces one file of the example of a tracked field."""
+    vis = "vis field/obsparam.yaml"
+    yield "skymodel", f"field/sky.skymodel {vis}", [text for text, _ in SPELLINGS[:2]]
+    yield "osm", f"field/sky.skymodel {vis}", [text for text, _ in SPELLINGS[2:]]
+    yield "lobes", f"field/sky.skymodel {vis}", written("sky.txt", lambda _: write_lobes())
+    cube = {"CTYPE3": "FREQ", "CRVAL3": 1.4e8, "CDELT3": 5e6, "BUNIT": "K"}
+    images = (lambda name: write_image(FRAME, name), lambda name: write_image(CUBE, name, **cube))
+    yield "sky_image", f"field/sky.skymodel {vis}", written("seed.fits", *images)
+    for name in ("position", "layout", "station_type_map", "station1/apodisation"):
+        path = f"field/array.tm/{name}.txt"
+        yield f"folder_{Path(name).name}", f"{path} {vis}", [Path(path).read_text()]
+    screens = written("tec.fits", lambda _: write_screen(CUBE))
+    yield "screen", "tec.fits vis field/screened.yaml", screens
+    yield "lzf", "in lzf", [bytes([2, 1, 2, 3, 0xE0, 9, 2, 0x20, 0])]
+
+
 def targets():
+    yield from field_targets()
     vis, integrate = "vis obsparam.yaml", "integrate in.npy --bins 9"
     yield "catalog", f"catalog.txt {vis}", [CATALOG, CATALOG.replace(" ", ";").replace(".", ",")]
     yield "layout", f"layout.csv {vis}", [LAYOUT, LAYOUT.replace(" ", '","')]
@@ -187,6 +208,8 @@ def main(folder):
     Path("layout.csv").write_text(LAYOUT)
     Path("catalog.txt").write_text(CATALOG)
     Path("gleam.yaml").write_text(examples("vis/obs*")[0].replace("catalog.txt", "sky.vot"))
+    screen = "ionosphere: {tec_screen: tec.fits, height_km: 300}\n"
+    Path("field/screened.yaml").write_text(Path("field/obsparam.yaml").read_text() + screen)
     np.save("in", counts(1, SHAPE))
     write_pa("cut.pa", GRID + 40000 * (GRID != 0))
     write_poni("FReLoN", {"splineFile": "a.spline"}, "bent.poni")

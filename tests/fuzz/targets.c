@@ -6,6 +6,7 @@
 
 #include "cli/cli.h"
 #include "io/array/frames.h"
+#include "io/codecs/lzf.h"
 #include "io/file.h"
 #include "io/folder.h"
 #include "io/hdf5/h5.h"
@@ -111,6 +112,14 @@ done:
   return rc;
 }
 
+static int read_lzf(const uint8_t *data, size_t bytes) {
+  size_t length = airy_lzf_unpack(data, bytes, NULL);
+  uint8_t *out = length ? malloc(length) : NULL;
+  if (out && airy_lzf_unpack(data, bytes, out) != length) abort();
+  free(out);
+  return AIRY_OK;
+}
+
 static int run_program(char **words, int count, airy_err *err) {
   words[count] = "--dry-run";
   words[count + 1] = "--device=cpu";
@@ -138,6 +147,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes) {
            : !strcmp(words[1], "chunk")    ? read_chunk(data, (int64_t)bytes, level, &err)
            : !strcmp(words[1], "axistags") ? read_axistags(words[0], &err)
            : !strcmp(words[1], "zarr")     ? read_zarr((const char *)data, (int64_t)bytes, &err)
+           : !strcmp(words[1], "lzf")      ? read_lzf(data, bytes)
            : !strcmp(words[1], "stack")    ? read_stack(words[0], &err)
                                            : run_program(words, count, &err);
   if (rc && !*err.text) abort(); // every failure has a message

@@ -124,16 +124,17 @@ static int simulate(airy_plan *plan, bool choose) {
 
 static airy_plan plan_of(int scheme) {
   make_bench_job(3, 5, scheme);
-  return (airy_plan){.choices = {[AIRY_VIS_SCHEME] = scheme == AIRY_VIS_BY_NUFFT
-                                                         ? airy_vis_nufft_choice(15, 1)
-                                                         : scheme,
-                                 [AIRY_VIS_TILE_TIMES] = 1,
-                                 [AIRY_VIS_TILE_CHANNELS] = 1,
-                                 [AIRY_VIS_PIECES] = 1,
-                                 [AIRY_VIS_BATCH_BLOCKS] = 2,
-                                 [AIRY_VIS_TABULATE] = 0,
-                                 [AIRY_VIS_BLOCK_SOURCES] = 400,
-                                 [AIRY_VIS_SPLITS] = 2}};
+  return (airy_plan){
+      .choices = {[AIRY_VIS_SCHEME] = scheme == AIRY_VIS_BY_NUFFT
+                                          ? airy_vis_nufft_choice(15, 1, AIRY_VIS_NO_BOXES)
+                                          : scheme,
+                  [AIRY_VIS_TILE_TIMES] = 1,
+                  [AIRY_VIS_TILE_CHANNELS] = 1,
+                  [AIRY_VIS_PIECES] = 1,
+                  [AIRY_VIS_BATCH_BLOCKS] = 2,
+                  [AIRY_VIS_TABULATE] = 0,
+                  [AIRY_VIS_BLOCK_SOURCES] = 400,
+                  [AIRY_VIS_SPLITS] = 2}};
 }
 
 TEST(each_failed_call_of_a_job_is_one_error_and_leaves_nothing) {

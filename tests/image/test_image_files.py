@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 import h5py
+import hdf5plugin
 import numpy as np
 import pytest
 import tifffile
@@ -156,7 +157,8 @@ def test_hdf5_axistags_links_and_layouts():
             file[axes] = DATA.transpose([*map("tczyx".index, axes)])
             tags = [{"key": key, "description": "." * 100} for key in axes]
             file[axes].attrs["axistags"] = json.dumps({"axes": tags}, indent=2)
-        file.create_dataset("lzf", data=np.zeros((30, 30), "u2"), compression="lzf")
+        file.create_dataset("lzf", data=DATA, compression="lzf")
+        file.create_dataset("bzip2", data=np.zeros((30, 30), "u2"), **hdf5plugin.BZip2())
         layout = h5py.VirtualLayout((5, 6), "u2")
         layout[:] = h5py.VirtualSource("lost.h5", "data", (5, 6))
         file.create_virtual_dataset("virtual", layout)
@@ -164,7 +166,8 @@ def test_hdf5_axistags_links_and_layouts():
     for axes in "tzyxc", "ztcyx":
         np.testing.assert_array_equal(converted(f"in.h5:/{axes}")[0], DATA)
     assert "has the axes tcxyz" in refused("in.h5:/tcxyz")
-    assert "filter 32000 (lzf)" in refused("in.h5:/lzf")
+    np.testing.assert_array_equal(converted("in.h5:/lzf")[0], DATA)
+    assert "filter 307 (bzip2)" in refused("in.h5:/bzip2")
     assert "virtual source lost.h5, which is missing" in refused("in.h5:/virtual")
     with h5py.File("link.h5", "w") as file:
         file["data"] = h5py.ExternalLink("in.h5", "large")

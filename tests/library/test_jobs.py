@@ -398,7 +398,11 @@ def test_a_chain_that_would_spill_to_disk_is_refused():
 
 
 def test_the_description_has_all_that_the_help_has():
-    assert [command["name"] for command in DESCRIPTION["commands"]] == COMMANDS
+    assert [command["name"] for command in DESCRIPTION["commands"]] == [
+        *COMMANDS,
+        "export",
+        "dirty",
+    ]
     for command in DESCRIPTION["commands"]:
         text = airy(command["name"], "--help").stdout
         names = [option["name"] for option in command["options"] + DESCRIPTION["options"]]

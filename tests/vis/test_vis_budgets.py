@@ -5,9 +5,11 @@ import os
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 from conftest import airy, write_large_job
 from counting import all_launches, counts_of
+from tracking import HZ, TIMES, field_sources, observe, write_folder, write_sources
 
 HERA = "ants=350 beams=1 beam-step=0 method=matrix"
 LATTICE = "ants=350 beams=1 beam-step=5 array=lattice method=nufft"
@@ -105,3 +107,17 @@ def test_auto_opens_no_card_for_a_job_that_the_bus_would_lose():
     said = airy("vis", "obsparam.yaml", "--dry-run", env=variables).stdout
     assert float(re.search(r"estimated core seconds: +(\S+)", said)[1]) > 100
     assert not counts.exists()
+
+
+def test_the_direct_sum_and_a_stations_elements():
+    rng = np.random.default_rng(1)
+    stations = [{"layout.txt": rng.uniform(-9, 9, (64, 2))} for _ in range(2)]
+    write_sources(field_sources(256, gaussians=256))
+    telescope = write_folder(stations * 16, rng.uniform(-500, 500, (32, 3)))
+    observe(telescope=telescope, smearing=["time", "frequency"], select={"times": TIMES[:1]})
+    counts = counts_of("vis", "obsparam.yaml", "-o", "out.uvh5")
+    samples, baselines = 256 * len(HZ), 32 * 33 // 2
+    assert instructions(counts, "add_pairs") / (samples * baselines) < 1
+    assert instructions(counts, "find_ends") / (samples * 32) < 1
+    assert instructions(counts, "find_jones") / (samples * 2 * 64) < 1
+    assert all_launches(counts) / len(HZ) <= 12

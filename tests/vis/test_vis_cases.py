@@ -1,4 +1,4 @@
-"""The reference cases, whose answers are pyuvsim's and astropy's."""
+"""The reference cases, whose answers are those of pyuvsim, astropy, OSKAR and DP3."""
 
 import os
 from pathlib import Path
@@ -118,3 +118,21 @@ def test_directions_and_sidereal_times_match_astropy():
         expected = np.exp(1j * np.array(toward)) * (toward[2] > 0)
         assert np.abs(simulate(*ON_DEVICE)[1:4, 0, 0] - expected).max() < 1e-11
         assert abs(header("lst_array")[0] - lst) < 1e-11
+
+
+@pytest.mark.parametrize(
+    ("name", "method"),
+    [
+        (name, method)
+        for name in ("stations", "smeared", "gains", "screen", "gaussians")
+        for method in ("matrix", "nufft")
+        if (name, method) != ("screen", "nufft")
+    ],
+)
+def test_a_tracked_case_matches_oskar_or_dp3(name, method):
+    found = run_case(f"next/{name}", "--method", method)
+    expected = np.loadtxt(CASES / f"next/expected/{name}.txt")[:, 4:].copy().view(complex)
+    assert error(found.reshape(-1, 4), expected) < (2e-2 if name == "screen" else 5e-4)
+    if DEVICE == "cpu":
+        open_strictly()
+        assert np.array_equal(run_case(f"next/{name}", "--method", method, ranks=3), found)

@@ -76,7 +76,7 @@ static int64_t roll_windows(dice *d, airy_vis_nufft_plan *nufft) {
     int spreading = roll(d, 2, AIRY_KAISER_WIDEST), reading = roll(d, 1, AIRY_KAISER_WIDEST);
     if (airy_vis_nufft_set_windows(nufft, spreading, reading) &&
         nufft->spreading.oversampling * nufft->reading.oversampling < 5)
-      return airy_vis_nufft_choice(spreading, reading);
+      return airy_vis_nufft_choice(spreading, reading, nufft->rule);
   }
 }
 
@@ -92,7 +92,7 @@ static void check_setup(int seed, int shape, double tolerance) {
   assert_true(airy_vis_uses_nufft(&job));
   if (shape <= ROUGH_LATTICE) assert_true(job.nufft.footprint.lattice);
   if (shape == LATTICE || shape == TILTED)
-    assert_int_equal(airy_vis_nufft_grid_at(&job.nufft, job.nufft.top_hz).layers, 1);
+    assert_int_equal(airy_vis_nufft_grid_for(&job.nufft, &job.nufft.widest).layers, 1);
   if (seed % 2) {
     plan.choices[AIRY_VIS_SCHEME] = roll_windows(&d, &job.nufft);
     for (int i = AIRY_VIS_TILE_CHANNELS; i <= AIRY_VIS_BATCH_BLOCKS; i++)

@@ -16,6 +16,7 @@ import fftvis
 import h5py
 import matvis
 import numpy as np
+import vis_fields
 from astropy import units
 from astropy.coordinates import AltAz, EarthLocation, SkyCoord
 from astropy.time import Time
@@ -361,10 +362,11 @@ def compare(name: str, cores: int, runs: int) -> bool:
 
 
 def main() -> int:
-    options = parser_for("vis", __doc__, JOBS).parse_args()
+    names = dict.fromkeys(JOBS, compare) | dict.fromkeys(vis_fields.JOBS, vis_fields.compare)
+    options = parser_for("vis", __doc__, names).parse_args()
     iers.conf.auto_download = False
     print("benchmark   peer    airy s  peer s   ratio     error from peer  goal", flush=True)
-    results = [compare(name, options.cores, options.runs) for name in options.names or JOBS]
+    results = [names[name](name, options.cores, options.runs) for name in options.names or names]
     return 0 if all(results) else 1
 
 

@@ -117,6 +117,28 @@ DEVICE void airy_vis_short_dipole_beam(airy_vis_beam_shape beam, airy_vis_direct
   }
 }
 
+// cos(pi / 2 cos psi) / sin^2 psi, in a form that stays exact along the wire.
+DEVICE double airy_vis_half_wave_gain(double cos_psi) {
+  double gap = 1 - fabs(cos_psi);
+  gap = gap < 1e-30 ? 1e-30 : gap;
+  return airy_vis_sin_of_multiple(AIRY_VIS_TURN / 4, gap) / (gap * (2 - gap));
+}
+
+DEVICE void airy_vis_half_wave_dipole_beam(airy_vis_beam_shape beam, airy_vis_directions s,
+                                           airy_vis_row *jones) {
+  airy_vis_short_dipole_beam(beam, s, jones);
+  for (int feed = 0; feed < 2; feed++) {
+    const double *along = feed == (int)beam.x_north ? s.cos_azimuth : s.sin_azimuth;
+    airy_vis_row *row = jones + (feed ? 4 : 0);
+    INDEPENDENT
+    for (int i = 0; i < s.count; i++) {
+      double gain = airy_vis_half_wave_gain(s.sin_zenith[i] * along[i]);
+      row[0][i] *= gain;
+      row[2][i] *= gain;
+    }
+  }
+}
+
 // The identity times a Chebyshev series in 2 sin(scale zenith angle) - 1, by Clenshaw's recurrence.
 DEVICE void airy_vis_chebyshev_beam(airy_vis_beam_shape beam, airy_vis_directions s,
                                     airy_vis_row *jones) {
@@ -142,7 +164,8 @@ typedef enum {
   AIRY_VIS_AIRY,
   AIRY_VIS_GAUSSIAN,
   AIRY_VIS_SHORT_DIPOLE,
-  AIRY_VIS_CHEBYSHEV
+  AIRY_VIS_CHEBYSHEV,
+  AIRY_VIS_HALF_WAVE_DIPOLE
 } airy_vis_formula;
 
 // `jones` is [AIRY_VIS_JONES], and its imaginary parts are left as they are.
@@ -155,6 +178,7 @@ DEVICE void airy_vis_analytic_jones(airy_vis_formula formula, airy_vis_beam_shap
     case AIRY_VIS_GAUSSIAN: airy_vis_gaussian_beam(beam, s, jones); break;
     case AIRY_VIS_SHORT_DIPOLE: airy_vis_short_dipole_beam(beam, s, jones); break;
     case AIRY_VIS_CHEBYSHEV: airy_vis_chebyshev_beam(beam, s, jones); break;
+    case AIRY_VIS_HALF_WAVE_DIPOLE: airy_vis_half_wave_dipole_beam(beam, s, jones); break;
   }
 }
 

@@ -24,19 +24,20 @@ typedef struct __attribute__((aligned(16))) {
 // whether it is imaginary. The arguments before `pairing` are those of find_jones.
 KERNEL keep_rows(airy_vis_kernel_block block, airy_vis_gpu_sample sample,
                  GLOBAL const double *batch, GLOBAL const int64_t *source_of,
-                 GLOBAL const double *sky_planes, GLOBAL const double *power_law,
+                 GLOBAL const double *sky_planes, GLOBAL const double *spectra,
                  GLOBAL const airy_vis_gpu_beam *beams, GLOBAL const airy_vis_gpu_channel *channels,
                  GLOBAL const double *planes, GLOBAL const double *pattern,
-                 airy_vis_gpu_pairing pairing, int64_t count, int64_t parts, GLOBAL double *rows) {
+                 GLOBAL const double *input, airy_vis_gpu_pairing pairing, int64_t count,
+                 int64_t parts, GLOBAL double *rows) {
   int64_t i = ITEM(0);
   if (i >= block.count) return;
   airy_vis_coherency c = coherency_at(i, block.batch_stride, batch, source_of, sample.sky,
-                                      sample.flux, sky_planes, power_law);
+                                      sample.flux, sky_planes, spectra);
   airy_vis_feed j[2], weighted[2];
   for (int side = 0; side < 1 + (pairing.left_beam != pairing.right_beam); side++) {
     int64_t b = side ? pairing.right_beam : pairing.left_beam;
-    jones_at(batch + i, block.batch_stride, beams[b], channels + sample.channel * sample.beams + b,
-             planes, pattern, j);
+    jones_at(batch + i, block.batch_stride, sample, beams[b],
+             channels + sample.channel * sample.beams + b, planes, pattern, input, j);
     if (side) break;
     weighted[0] = airy_vis_feed_times(j[0], c);
     weighted[1] = airy_vis_feed_times(j[1], c);
@@ -226,7 +227,8 @@ KERNEL spread_tiles(airy_vis_nufft_grid grid, airy_vis_nufft_pass pass,
           int pads = source >= held; // with a copy of the first, of no strength
           int place = (int)(entries[pads ? first : first + source] & 0x7FFFFFFF);
           real_pair at = position[place];
-          double up = grid.layers > 1 ? batch[AIRY_VIS_ROW_UP * stride + place] : 0;
+          double up =
+              grid.layers > 1 ? airy_vis_nufft_depth(grid.depth, column(batch, stride, place)) : 0;
           double lane[AIRY_VIS_NUFFT_LANES] = {0, 0, 0, 0}, weight = 1;
 #pragma unroll
           for (int i = 0; i < AIRY_VIS_NUFFT_LANES; i++) {
@@ -272,19 +274,16 @@ KERNEL add_splits(int64_t count, int64_t splits, GLOBAL double *cells) {
   cells[i] = sum;
 }
 
-// An item for each term of a group. `modes` is the forward transform of real cells, so the sum that
-// is wanted is its conjugate, or its mirror image.
-KERNEL read_modes(airy_vis_nufft_grid grid, airy_vis_nufft_pass pass,
-                  GLOBAL const airy_kaiser_taps *taps, int64_t first_term, int64_t terms,
-                  GLOBAL const double *footprint, GLOBAL const airy_vis_complex *modes,
-                  int64_t first_sum, GLOBAL value *sums) {
-  if (ITEM(0) >= terms) return;
-  GLOBAL const double *term = footprint + 3 * (first_term + ITEM(0));
+// Adds what one reading finds to the sums of each lane. `modes` is the forward transform of real
+// cells, so the sum that is wanted is its conjugate, or its mirror image.
+DEVICE void add_reading(airy_vis_nufft_grid grid, airy_vis_nufft_pass pass,
+                        GLOBAL const airy_kaiser_taps *taps, airy_vis_nufft_reading reading,
+                        GLOBAL const airy_vis_complex *modes, airy_vis_complex *sum) {
   int64_t width = grid.reading.width, across = grid.axis[0].size, down = grid.axis[1].size;
   int64_t first[2], row = across / 2 + 1;
-  double window[2][AIRY_KAISER_WIDEST], gain = 1;
+  double window[2][AIRY_KAISER_WIDEST], gain = reading.weight;
   for (int k = 0; k < 2; k++) {
-    double mode = airy_vis_nufft_mode(grid.axis[k], term[k], term[0]);
+    double mode = reading.mode[k];
     first[k] = first_cell(width, grid.axis[k].size, mode);
     gain *= correction_of(grid.spreading, mode / (double)grid.axis[k].size);
     for (int tap = 0; tap < width; tap++) window[k][tap] = tap_of(taps + 1, width, tap, mode);
@@ -302,16 +301,34 @@ KERNEL read_modes(airy_vis_nufft_grid grid, airy_vis_nufft_pass pass,
         if (lane >= pass.lanes) continue;
         airy_vis_complex z = modes[lane * down * row + at];
         re[lane] += weight * z.re;
-        im[lane] += (stored == (term[0] < 0) ? weight : -weight) * z.im;
+        im[lane] += (stored == reading.mirrored ? weight : -weight) * z.im;
       }
     }
+  for (int lane = 0; lane < AIRY_VIS_NUFFT_LANES; lane++) {
+    if (lane >= pass.lanes) continue;
+    double half_turns = 2 * (reading.depth_turns * pass.up[lane] + reading.turns);
+    double cosine = gain * cospi(half_turns), sine = gain * sinpi(half_turns);
+    sum[lane].re += cosine * re[lane] - sine * im[lane];
+    sum[lane].im += cosine * im[lane] + sine * re[lane];
+  }
+}
+
+// An item for each term of a group.
+KERNEL read_modes(airy_vis_nufft_grid grid, airy_vis_nufft_pass pass, airy_vis_nufft_sweep sweep,
+                  GLOBAL const airy_kaiser_taps *taps, int64_t first_term, int64_t terms,
+                  GLOBAL const double *footprint, GLOBAL const airy_vis_complex *modes,
+                  int64_t first_sum, GLOBAL value *sums) {
+  if (ITEM(0) >= terms) return;
+  airy_vis_xyz term = column(footprint, 1, 3 * (first_term + ITEM(0)));
+  airy_vis_complex sum[AIRY_VIS_NUFFT_LANES] = {{0, 0}, {0, 0}, {0, 0}, {0, 0}};
+  for (int band = 0; band < (int)sweep.band.count; band++)
+    for (int time = 0; time < (int)sweep.time.count; time++)
+      add_reading(grid, pass, taps, airy_vis_nufft_reading_of(&grid, &sweep, term, band, time),
+                  modes, sum);
   GLOBAL value *out = sums + first_sum + ITEM(0) * pass.fields;
   for (int lane = 0; lane < AIRY_VIS_NUFFT_LANES; lane++) {
     if (lane >= pass.lanes) continue;
-    double half_turns = 2 * term[2] * grid.per_wavelength * pass.up[lane];
-    double cosine = gain * cospi(half_turns), sine = gain * sinpi(half_turns);
-    airy_vis_complex z = airy_vis_complex_of(cosine * re[lane] - sine * im[lane],
-                                             cosine * im[lane] + sine * re[lane]);
+    airy_vis_complex z = sum[lane];
     for (int field = 0; field < pass.fields; field++) {
       double real = pass.as_real[field][lane], imaginary = pass.as_imaginary[field][lane];
       out[field].re += (REAL)(real * z.re - imaginary * z.im);

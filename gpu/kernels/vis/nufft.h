@@ -5,7 +5,7 @@
 
 #ifndef AIRY_KAISER_H // kernels get their files as one text
 #include "gpu/kernels/kaiser.h"
-#include "gpu/kernels/vis/shared.h"
+#include "gpu/kernels/vis/field.h"
 #endif
 
 enum {
@@ -23,22 +23,34 @@ DEVICE int airy_vis_nufft_bin_reach(int64_t width) {
 // One of the grid's two axes, at one channel.
 typedef struct {
   airy_vis_xyz toward;   // a source stands at the cell toward . s,
-  double period;         // less a multiple of this; 0 unless the array is a lattice
+  double shift;          // less this,
+  double period;         // and less a multiple of this; 0 unless the array is a lattice
   double per_coordinate; // takes a baseline's coordinate to cycles per cell
   int64_t size;          // of the FFT
   int64_t origin, cells; // windows touch the cells from -origin up to cells - origin
   int64_t reach;         // and baselines read the modes from -reach to reach
 } airy_vis_nufft_axis;
 
+// A source's depth is toward . s - shift, from 0 to 1. The layers interpolate in it.
+typedef struct {
+  airy_vis_xyz toward;
+  double shift;
+} airy_vis_nufft_depth_axis;
+
+DEVICE double airy_vis_nufft_depth(airy_vis_nufft_depth_axis axis, airy_vis_xyz s) {
+  return airy_vis_dot(axis.toward, s) - axis.shift;
+}
+
 typedef struct {
   airy_vis_nufft_axis axis[2];
+  airy_vis_nufft_depth_axis depth;
   airy_kaiser spreading, reading;
   int64_t layers;
   double per_wavelength;
 } airy_vis_nufft_grid;
 
 DEVICE double airy_vis_nufft_cell(airy_vis_nufft_axis axis, double east, double north, double up) {
-  double x = airy_vis_dot(axis.toward, airy_vis_xyz_of(east, north, up));
+  double x = airy_vis_dot(axis.toward, airy_vis_xyz_of(east, north, up)) - axis.shift;
   return x - axis.period * floor(x * (axis.period > 0 ? 1 / axis.period : 0));
 }
 
@@ -46,6 +58,64 @@ DEVICE double airy_vis_nufft_cell(airy_vis_nufft_axis axis, double east, double 
 // is negative is read at its mirror image, and conjugated.
 DEVICE double airy_vis_nufft_mode(airy_vis_nufft_axis axis, double coordinate, double first) {
   return (first < 0 ? -coordinate : coordinate) * axis.per_coordinate * (double)axis.size;
+}
+
+// Gauss-Legendre nodes, in equal panels from -1 to 1. The weights of all add up to 1.
+enum { AIRY_VIS_NUFFT_ORDER = 8 };
+typedef struct {
+  int64_t count, order;                                            // in all, and in a panel
+  double node[AIRY_VIS_NUFFT_ORDER], weight[AIRY_VIS_NUFFT_ORDER]; // of the first panel
+  double panel_width;
+} airy_vis_nufft_rule;
+
+// Where baselines read the grid at one time and channel. Vectors are in the footprint's
+// coordinates, and vis/box.h has the terms.
+typedef struct {
+  double slope[2], span;
+  airy_vis_xyz corner; // the box's middle, and its lowest
+  // A smeared baseline b is read at b (1 + x half_band) + y spin b, for the nodes x and y.
+  double half_band;
+  airy_vis_frame spin;
+  airy_vis_xyz centre; // of phase
+  airy_vis_nufft_rule band, time;
+} airy_vis_nufft_sweep;
+
+// A term's reading at one pair of nodes. The modes there are multiplied by weight exp(2 pi i (turns
+// + a layer's depth_turns)).
+typedef struct {
+  double mode[2];
+  double turns, depth_turns, weight;
+  int mirrored;
+} airy_vis_nufft_reading;
+
+// A node and its weight.
+DEVICE airy_vis_complex airy_vis_nufft_node(const airy_vis_nufft_rule *rule, int index) {
+  int panel = index / (int)rule->order, own = index - panel * (int)rule->order;
+  return airy_vis_complex_of(rule->node[own] + panel * rule->panel_width, rule->weight[own]);
+}
+
+DEVICE airy_vis_nufft_reading airy_vis_nufft_reading_of(const airy_vis_nufft_grid *grid,
+                                                        const airy_vis_nufft_sweep *sweep,
+                                                        airy_vis_xyz term, int band, int time) {
+  airy_vis_nufft_reading reading;
+  double phasing_m = 0; // phasing takes out only the term's own delay
+  reading.weight = 1;
+  if (sweep->band.count * sweep->time.count > 1) {
+    airy_vis_complex x = airy_vis_nufft_node(&sweep->band, band);
+    airy_vis_complex y = airy_vis_nufft_node(&sweep->time, time);
+    airy_vis_xyz step =
+        airy_vis_blend(x.re * sweep->half_band, term, y.re, airy_vis_in_frame(sweep->spin, term));
+    term = airy_vis_blend(1, term, 1, step);
+    phasing_m = airy_vis_dot(step, sweep->centre);
+    reading.weight = x.im * y.im;
+  }
+  double first = term.x + term.z * sweep->slope[0], second = term.y + term.z * sweep->slope[1];
+  reading.mode[0] = airy_vis_nufft_mode(grid->axis[0], first, first);
+  reading.mode[1] = airy_vis_nufft_mode(grid->axis[1], second, first);
+  reading.mirrored = first < 0;
+  reading.turns = (airy_vis_dot(term, sweep->corner) - phasing_m) * grid->per_wavelength;
+  reading.depth_turns = term.z * sweep->span * grid->per_wavelength;
+  return reading;
 }
 
 // A pass transforms a few lanes side by side. Each is one row of a group's fields in one layer.

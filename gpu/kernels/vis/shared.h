@@ -37,6 +37,20 @@ DEVICE airy_vis_xyz airy_vis_blend(double of_a, airy_vis_xyz a, double of_b, air
   return airy_vis_xyz_of(of_a * a.x + of_b * b.x, of_a * a.y + of_b * b.y, of_a * a.z + of_b * b.z);
 }
 
+DEVICE airy_vis_xyz airy_vis_scaled(double factor, airy_vis_xyz v) {
+  return airy_vis_xyz_of(factor * v.x, factor * v.y, factor * v.z);
+}
+
+DEVICE airy_vis_xyz airy_vis_cross(airy_vis_xyz a, airy_vis_xyz b) {
+  return airy_vis_xyz_of(a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x);
+}
+
+DEVICE double airy_vis_length(airy_vis_xyz v) { return sqrt(airy_vis_dot(v, v)); }
+
+DEVICE airy_vis_xyz airy_vis_unit(airy_vis_xyz v) {
+  return airy_vis_scaled(1 / airy_vis_length(v), v);
+}
+
 // What takes an ICRS direction to east, north, up at one time.
 typedef struct {
   airy_vis_xyz from_sun;     // unit vector
@@ -218,6 +232,16 @@ DEVICE airy_vis_pixel_stencil airy_vis_pixel_stencil_at(int64_t nside, double ze
   return s;
 }
 
+enum { AIRY_VIS_FIXED, AIRY_VIS_ALT_AZ, AIRY_VIS_EQUATORIAL };
+
+// How a beam is held. Zeros leave it in the site's frame.
+typedef struct {
+  int64_t moved; // it follows the phase centre, or is turned
+  int64_t mount;
+  double cos_turn, sin_turn; // about its axis, from east towards north
+  double least_cosine;       // of the angle from its axis; beyond that a beam that follows is zero
+} airy_vis_mounting;
+
 // A job, as the GPU's kernels get it.
 
 // The rows of a batch of risen sources. Their places in the sky are held apart.
@@ -245,16 +269,9 @@ typedef struct {
 } airy_vis_gpu_channel;
 
 typedef struct {
-  int64_t sources, stokes, power_law;
+  int64_t sources, stokes, logarithmic_terms, linear_terms;
   double mirror;
 } airy_vis_gpu_sky;
-
-// What the sky and the beams need to know of the current channel.
-typedef struct {
-  airy_vis_gpu_sky sky;
-  airy_vis_gpu_channel flux;
-  int64_t beams, channel;
-} airy_vis_gpu_sample;
 
 enum { AIRY_VIS_GPU_SLOTS = 64 }; // whose phasors one item makes
 
@@ -266,6 +283,10 @@ typedef struct {
   int64_t width;          // of a grid's stencil
   airy_vis_grid_axis zenith, azimuth;
   double wrap_rad;
+  int64_t ideal_feeds;
+  airy_vis_mounting mounting;
+  int64_t elements, first_element; // of a station, among the planes
+  airy_vis_xyz antenna_m;          // under a screen
 } airy_vis_gpu_beam;
 
 // A pair of beams. Field f is the product in bits 2 f and 2 f + 1.

@@ -1,6 +1,6 @@
-// The directions, the sky and the beams of airy vis. Needs prelude.h, bspline.h, vis/shared.h and
-// vis/beams.h. Sources run along the first axis of every grid and the last of every array. Nothing
-// is atomic, so every run gives the same bits.
+// The directions, the sky and the beams of airy vis. Needs prelude.h, bspline.h, vis/shared.h,
+// vis/field.h and vis/beams.h. Sources run along the first axis of every grid and the last of every
+// array. Nothing is atomic, so every run gives the same bits.
 
 typedef struct __attribute__((aligned(2 * sizeof(REAL)))) {
   REAL re, im;
@@ -20,6 +20,18 @@ DEVICE value times_conjugate(value a, value b) {
 
 DEVICE airy_vis_xyz column(GLOBAL const double *rows, int64_t stride, int64_t at) {
   return airy_vis_xyz_of(rows[at], rows[stride + at], rows[2 * stride + at]);
+}
+
+// exp(2 pi i turns)
+DEVICE airy_vis_complex turned_by(double turns) {
+  double half_turns = 2 * (turns - rint(turns));
+#ifdef __CUDACC__
+  airy_vis_complex z;
+  sincospi(half_turns, &z.im, &z.re);
+  return z;
+#else
+  return airy_vis_complex_of(cospi(half_turns), sinpi(half_turns));
+#endif
 }
 
 // The sum of `own` over this item and those before it. Leaves all such sums in `sums`.
@@ -76,17 +88,27 @@ KERNEL pack_risen(airy_vis_epoch epoch, GLOBAL const double *xyz, int64_t source
   batch[AIRY_VIS_ROW_SIN_2CHI * stride + place] = twice_chi.im;
 }
 
-// Of the source at this place in the batch. `power_law` holds the spectral indices, then the
-// logarithms of their frequencies.
+// A source's flux over that at its own frequency. `own` is its column of the sky's spectra.
+DEVICE double spectrum_at(airy_vis_gpu_sky sky, GLOBAL const double *own, double log_hz) {
+  double log_ratio = log_hz - own[0], index = 0, line = 0;
+  for (int k = (int)sky.logarithmic_terms; k > 0; k--)
+    index = index * log_ratio + own[k * sky.sources];
+  double factor = exp(index * log_ratio);
+  if (!sky.linear_terms) return factor;
+  double step = exp(log_ratio) - 1;
+  for (int k = (int)sky.linear_terms; k > 0; k--)
+    line = (line + own[(sky.logarithmic_terms + k) * sky.sources]) * step;
+  return factor + line;
+}
+
+// Of the source at this place in the batch.
 DEVICE airy_vis_coherency coherency_at(int64_t at, int64_t stride, GLOBAL const double *batch,
                                        GLOBAL const int64_t *source_of, airy_vis_gpu_sky sky,
                                        airy_vis_gpu_channel channel, GLOBAL const double *planes,
-                                       GLOBAL const double *power_law) {
+                                       GLOBAL const double *spectra) {
   int64_t source = source_of[at];
   double scale =
-      sky.power_law
-          ? 0.5 * exp(power_law[source] * (channel.scale - power_law[sky.sources + source]))
-          : 0.5;
+      sky.logarithmic_terms ? 0.5 * spectrum_at(sky, spectra + source, channel.scale) : 0.5;
   double stokes[4] = {0, 0, 0, 0};
   for (int s = 0; s < 4; s++)
     for (int tap = 0; tap < 4; tap++)
@@ -152,29 +174,106 @@ DEVICE void apply_formula(airy_vis_gpu_beam beam, GLOBAL const airy_vis_gpu_chan
   j[1] = airy_vis_feed_of(jones[4][0], 0, jones[6][0], 0);
 }
 
-// One beam's two feeds, for the source whose column of the batch starts at `own`.
-DEVICE void jones_at(GLOBAL const double *own, int64_t stride, airy_vis_gpu_beam beam,
-                     GLOBAL const airy_vis_gpu_channel *tuned, GLOBAL const double *planes,
-                     GLOBAL const double *pattern, airy_vis_feed *j) {
-  double zenith_rad = own[AIRY_VIS_ROW_ZENITH * stride];
+// A direction, with its angles in the frame that it is given in.
+typedef struct {
+  airy_vis_xyz s;
+  double zenith_rad, azimuth_rad;
+} sighting;
+
+DEVICE void element_at(sighting at, airy_vis_gpu_beam beam,
+                       GLOBAL const airy_vis_gpu_channel *tuned, GLOBAL const double *planes,
+                       GLOBAL const double *pattern, airy_vis_feed *j) {
   if (beam.formula == AIRY_VIS_NO_FORMULA) {
-    double azimuth_rad = own[AIRY_VIS_ROW_AZIMUTH * stride];
     if (beam.nside)
-      look_up_pixels(beam, tuned, planes, zenith_rad, azimuth_rad, j);
+      look_up_pixels(beam, tuned, planes, at.zenith_rad, at.azimuth_rad, j);
     else
-      look_up(beam, tuned, planes, zenith_rad, azimuth_rad, j);
+      look_up(beam, tuned, planes, at.zenith_rad, at.azimuth_rad, j);
     return;
   }
-  airy_vis_xyz s = column(own, stride, 0);
-  airy_vis_bearing bearing = airy_vis_bearing_of(s.x, s.y);
+  airy_vis_bearing bearing = airy_vis_bearing_of(at.s.x, at.s.y);
   airy_vis_directions source;
   source.count = 1;
-  source.zenith_rad = &zenith_rad;
-  source.cos_zenith = &s.z;
+  source.zenith_rad = &at.zenith_rad;
+  source.cos_zenith = &at.s.z;
   source.sin_zenith = &bearing.sin_zenith;
   source.cos_azimuth = &bearing.cos_azimuth;
   source.sin_azimuth = &bearing.sin_azimuth;
   apply_formula(beam, tuned, planes, pattern, source, j);
+  if (beam.ideal_feeds)
+    airy_vis_ideal_feeds(j[0].re0, bearing.cos_azimuth, bearing.sin_azimuth, beam.x_north, j,
+                         j + 1);
+}
+
+DEVICE sighting sighting_of(airy_vis_xyz s) {
+  airy_vis_bearing bearing = airy_vis_bearing_of(s.x, s.y);
+  sighting at = {s, atan2(bearing.sin_zenith, s.z),
+                 atan2(bearing.sin_azimuth, bearing.cos_azimuth)};
+  return at;
+}
+
+// The element on its mount, in the site's basis. The angles of `at` count only if it has them.
+DEVICE void mounted_at(sighting at, int has_angles, airy_vis_pointing pointing,
+                       airy_vis_gpu_beam beam, GLOBAL const airy_vis_gpu_channel *tuned,
+                       GLOBAL const double *planes, GLOBAL const double *pattern,
+                       airy_vis_feed *j) {
+  airy_vis_complex twist = airy_vis_complex_of(1, 0);
+  if (beam.mounting.moved) {
+    airy_vis_frame frame = airy_vis_frame_of(beam.mounting, pointing);
+    airy_vis_xyz s = at.s;
+    at.s = airy_vis_in_frame(frame, s);
+    if (beam.mounting.mount != AIRY_VIS_FIXED)
+      twist = at.s.z < beam.mounting.least_cosine
+                  ? airy_vis_complex_of(0, 0)
+                  : airy_vis_twist(frame, airy_vis_bearing_of(at.s.x, at.s.y), at.s.z,
+                                   airy_vis_bearing_of(s.x, s.y), s.z);
+  }
+  if (beam.mounting.moved || !has_angles) at = sighting_of(at.s);
+  element_at(at, beam, tuned, planes, pattern, j);
+  if (beam.mounting.mount == AIRY_VIS_FIXED) return;
+  j[0] = airy_vis_feed_twisted(j[0], twist);
+  j[1] = airy_vis_feed_twisted(j[1], twist);
+}
+
+// `offset` is the source less the centre, in turns for each metre.
+DEVICE airy_vis_complex array_factor(GLOBAL const double *element, int count, airy_vis_xyz offset) {
+  airy_vis_complex sum = airy_vis_complex_of(0, 0);
+  for (int k = 0; k < count; k++, element += AIRY_VIS_ELEMENT_REALS) {
+    airy_vis_complex z = turned_by(-airy_vis_dot(column(element, 1, 0), offset));
+    sum.re += element[3] * z.re;
+    sum.im += element[3] * z.im;
+  }
+  return sum;
+}
+
+// One beam's two feeds, for the source whose column of the batch starts at `own`.
+DEVICE void jones_at(GLOBAL const double *own, int64_t stride, airy_vis_gpu_sample sample,
+                     airy_vis_gpu_beam beam, GLOBAL const airy_vis_gpu_channel *tuned,
+                     GLOBAL const double *planes, GLOBAL const double *pattern,
+                     GLOBAL const double *input, airy_vis_feed *j) {
+  airy_vis_xyz s = column(own, stride, 0), centre = sample.pointing.field.z;
+  double gain = 1;
+  // A station first looks at the centre. As a loop, this compiles the elements' code only once.
+#pragma unroll 1
+  for (int at_source = !beam.elements; at_source < 2; at_source++) {
+    sighting at = {at_source ? s : centre, own[AIRY_VIS_ROW_ZENITH * stride],
+                   own[AIRY_VIS_ROW_AZIMUTH * stride]};
+    mounted_at(at, at_source, sample.pointing, beam, tuned, planes, pattern, j);
+    if (!at_source) gain = airy_vis_station_gain(j[0], j[1]);
+  }
+  if (beam.elements) {
+    airy_vis_complex z =
+        array_factor(planes + beam.first_element, (int)beam.elements,
+                     airy_vis_blend(sample.per_wavelength, s, -sample.per_wavelength, centre));
+    z = airy_vis_complex_of(gain * z.re, gain * z.im);
+    j[0] = airy_vis_feed_scaled(j[0], z);
+    j[1] = airy_vis_feed_scaled(j[1], z);
+  }
+  if (sample.screen.columns) {
+    airy_vis_complex z = turned_by(airy_vis_screen_turns(sample.screen, input + sample.screen_start,
+                                                         sample.pointing.field, beam.antenna_m, s));
+    j[0] = airy_vis_feed_scaled(j[0], z);
+    j[1] = airy_vis_feed_scaled(j[1], z);
+  }
 }
 
 // The matrices are [beam][J, J C][feed][4][block].
@@ -196,18 +295,19 @@ DEVICE airy_vis_feed load_feed(GLOBAL const double *at, int64_t stride) {
 // The second axis runs over beams. `channels` is [channel][beam].
 KERNEL find_jones(airy_vis_kernel_block block, airy_vis_gpu_sample sample,
                   GLOBAL const double *batch, GLOBAL const int64_t *source_of,
-                  GLOBAL const double *sky_planes, GLOBAL const double *power_law,
+                  GLOBAL const double *sky_planes, GLOBAL const double *spectra,
                   GLOBAL const airy_vis_gpu_beam *beams,
                   GLOBAL const airy_vis_gpu_channel *channels, GLOBAL const double *planes,
-                  GLOBAL const double *pattern, GLOBAL double *matrices) {
+                  GLOBAL const double *pattern, GLOBAL const double *input,
+                  GLOBAL double *matrices) {
   int64_t i = ITEM(0), at = block.first + i, stride = block.stride;
   if (i >= block.count) return;
   airy_vis_coherency c = coherency_at(at, block.batch_stride, batch, source_of, sample.sky,
-                                      sample.flux, sky_planes, power_law);
+                                      sample.flux, sky_planes, spectra);
   for (int64_t b = GROUP(1); b < sample.beams; b += GROUPS(1)) {
     airy_vis_feed j[2];
-    jones_at(batch + at, block.batch_stride, beams[b], channels + sample.channel * sample.beams + b,
-             planes, pattern, j);
+    jones_at(batch + at, block.batch_stride, sample, beams[b],
+             channels + sample.channel * sample.beams + b, planes, pattern, input, j);
     for (int feed = 0; feed < 2; feed++) {
       store_feed(matrices + feed_start(b, 0, feed, stride) + i, stride, j[feed]);
       store_feed(matrices + feed_start(b, 1, feed, stride) + i, stride,
@@ -217,12 +317,12 @@ KERNEL find_jones(airy_vis_kernel_block block, airy_vis_gpu_sample sample,
 }
 
 // Adds the splits of one time and channel to a tile. A reading is four times a sum's place, plus
-// one more than the sign of its imaginary part.
+// one more than the sign of its imaginary part, or plus 3 for a product that is zero.
 KERNEL collect(int64_t count, GLOBAL const int64_t *readings, int64_t splits, int64_t sum_count,
                GLOBAL const value *sums, int64_t products, int64_t first, int64_t row_stride,
                GLOBAL airy_vis_complex *tile) {
   int64_t i = ITEM(0);
-  if (i >= count) return;
+  if (i >= count || readings[i] % 4 == 3) return;
   double re = 0, im = 0;
   for (int64_t split = 0; split < splits; split++) {
     value part = sums[split * sum_count + readings[i] / 4];

@@ -3,8 +3,9 @@
 #include <blosc.h>
 
 #include "core/base.h"
+#include "io/codecs/lzf.h"
 
-enum { FILTER_BLOSC = 32001, FILTER_LZ4 = 32004, FILTER_BITSHUFFLE = 32008 };
+enum { FILTER_LZF = 32000, FILTER_BLOSC = 32001, FILTER_LZ4 = 32004, FILTER_BITSHUFFLE = 32008 };
 
 // Of the bitshuffle filter's settings.
 enum { VALUE_BYTES_AT = 2, COMPRESSION_AT = 4, WITH_LZ4 = 2, WITH_ZSTD = 3 };
@@ -76,13 +77,28 @@ static size_t blosc(unsigned flags, size_t count, const unsigned settings[], siz
   return flags & H5Z_FLAG_REVERSE ? unpack_chunk(AIRY_STORED_BLOSC, 1, bytes, room, buffer) : 0;
 }
 
+// h5py's filter, with which pyuvdata packs flags. Its third setting is a chunk's length.
+static size_t lzf(unsigned flags, size_t count, const unsigned settings[], size_t bytes,
+                  size_t *room, void **buffer) {
+  size_t length = flags & H5Z_FLAG_REVERSE ? airy_lzf_unpack(*buffer, bytes, NULL) : 0;
+  if (!length || (count > 2 && length < settings[2])) return 0;
+  void *out = H5allocate_memory(length, false);
+  if (!out) return 0;
+  airy_lzf_unpack(*buffer, bytes, out);
+  H5free_memory(*buffer);
+  *buffer = out;
+  *room = length;
+  return length;
+}
+
 static const struct {
   H5Z_filter_t id;
   const char *name;
   H5Z_func_t decode;
 } decoders[] = {{FILTER_BITSHUFFLE, "bitshuffle", bitshuffle},
                 {FILTER_LZ4, "lz4", lz4},
-                {FILTER_BLOSC, "blosc", blosc}};
+                {FILTER_BLOSC, "blosc", blosc},
+                {FILTER_LZF, "lzf", lzf}};
 
 // One step of a dataset's pipeline.
 typedef struct {
@@ -131,10 +147,11 @@ int airy_h5_check_filters(hid_t dataset, airy_err *err) {
     airy_err path = {""}, name = {""};
     H5Fget_name(dataset, path.text, sizeof path.text);
     H5Iget_name(dataset, name.text, sizeof name.text);
-    rc = FAILURE(AIRY_EINPUT,
-                 "%s: %s needs the filter %d (%s), expected gzip, LZ4, Blosc, or bitshuffle with "
-                 "LZ4 or Zstandard; set HDF5_PLUGIN_PATH to a folder that holds its plugin",
-                 path.text, name.text, f.id, f.name.text);
+    rc = FAILURE(
+        AIRY_EINPUT,
+        "%s: %s needs the filter %d (%s), expected gzip, LZ4, LZF, Blosc, or bitshuffle with "
+        "LZ4 or Zstandard; set HDF5_PLUGIN_PATH to a folder that holds its plugin",
+        path.text, name.text, f.id, f.name.text);
   }
   H5Pclose(layout);
   return rc;

@@ -1,5 +1,5 @@
 // The filters that detectors use, so that no plugin is needed: LZ4, bitshuffle with LZ4 or
-// Zstandard, and Blosc.
+// Zstandard, and Blosc. And h5py's LZF.
 #pragma once
 
 #include "io/array/frame.h"

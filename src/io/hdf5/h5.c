@@ -148,6 +148,22 @@ done:
   return rc;
 }
 
+hid_t airy_h5_complex_type(hid_t dataset, airy_precision precision, airy_h5_scope *scope) {
+  hid_t stored = airy_h5_keep(scope, H5Dget_type(dataset));
+  if (H5Tget_class(stored) != H5T_COMPOUND || H5Tget_nmembers(stored) != 2) return H5I_INVALID_HID;
+  hid_t real = precision == AIRY_SINGLE ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE;
+  hid_t type = airy_h5_keep(scope, H5Tcreate(H5T_COMPOUND, 2 * H5Tget_size(real)));
+  for (unsigned part = 0; part < 2; part++) {
+    H5T_class_t kind = H5Tget_member_class(stored, part);
+    char *name = H5Tget_member_name(stored, part);
+    bool added = name && (kind == H5T_FLOAT || kind == H5T_INTEGER) &&
+                 H5Tinsert(type, name, part * H5Tget_size(real), real) >= 0;
+    H5free_memory(name);
+    if (!added) return H5I_INVALID_HID;
+  }
+  return type;
+}
+
 int airy_h5_read_sparse(hid_t file, const char *name, airy_h5_gaps gaps, hid_t type, int64_t count,
                         void *values, airy_err *err) {
   int rc;

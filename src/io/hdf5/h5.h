@@ -19,6 +19,10 @@ const char *airy_h5_home(hid_t object, airy_pool *pool);
 int airy_h5_open_dataset(hid_t file, const char *name, int rank, airy_h5_scope *scope,
                          hid_t *dataset, int64_t *shape, airy_err *err);
 
+// The type that reads a dataset of complex numbers, which are compounds of two numbers, in a
+// precision. Negative if it holds anything else.
+hid_t airy_h5_complex_type(hid_t dataset, airy_precision precision, airy_h5_scope *scope);
+
 // What to do about parts of a dataset that were never written, and have no fill value.
 typedef enum {
   AIRY_GAPS_REFUSED,

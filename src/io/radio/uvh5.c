@@ -10,16 +10,40 @@
 #include "io/file.h"
 #include "io/text/ascii.h"
 
-enum { ANT_1, ANT_2, UVW, TIME, INTEGRATION, LST, APPARENT_RA, ROW_ARRAYS };
-const char *const airy_uvh5_filled[] = {"Header/ant_1_array",
-                                        "Header/ant_2_array",
-                                        "Header/uvw_array",
-                                        "Header/time_array",
-                                        "Header/integration_time",
-                                        "Header/lst_array",
-                                        "Header/phase_center_app_ra",
-                                        AIRY_UVH5_DATA,
-                                        NULL};
+// The last two are the same for all rows, unless those are phased.
+enum {
+  ANT_1,
+  ANT_2,
+  UVW,
+  TIME,
+  INTEGRATION,
+  LST,
+  APPARENT_RA,
+  APPARENT_DEC,
+  FRAME_ANGLE,
+  ROW_ARRAYS
+};
+static const char *const row_names[ROW_ARRAYS] = {[ANT_1] = "Header/ant_1_array",
+                                                  [ANT_2] = "Header/ant_2_array",
+                                                  [UVW] = "Header/uvw_array",
+                                                  [TIME] = "Header/time_array",
+                                                  [INTEGRATION] = "Header/integration_time",
+                                                  [LST] = "Header/lst_array",
+                                                  [APPARENT_RA] = "Header/phase_center_app_ra",
+                                                  [APPARENT_DEC] = "Header/phase_center_app_dec",
+                                                  [FRAME_ANGLE] = "Header/phase_center_frame_pa"};
+
+static int count_row_arrays(const airy_uvh5_header *h) {
+  return h->phased ? ROW_ARRAYS : ROW_ARRAYS - 2;
+}
+
+airy_uvh5_names airy_uvh5_filled(const airy_uvh5_header *header) {
+  airy_uvh5_names filled = {{NULL}};
+  _Static_assert(COUNT_OF(filled.name) == ROW_ARRAYS + 2, "room for the data and a NULL");
+  memcpy(filled.name, row_names, count_row_arrays(header) * sizeof *row_names);
+  filled.name[count_row_arrays(header)] = AIRY_UVH5_DATA;
+  return filled;
+}
 
 static const char pol_convention[] = "Header/pol_convention";
 
@@ -59,7 +83,7 @@ int64_t airy_uvh5_bytes(const airy_uvh5_header *h) {
   int64_t data =
       airy_round_up(h->channels, h->tile_channels) * h->products * 2 * real_bytes(h->precision);
   return airy_times(airy_round_up(count_rows(h), chunk_rows(h)),
-                    data + INT64_C(8) * (ROW_ARRAYS + 2));
+                    data + INT64_C(8) * (count_row_arrays(h) + 2));
 }
 
 static hid_t complex_type(airy_precision precision, airy_h5_scope *scope) {
@@ -121,11 +145,12 @@ static int add_scalars(hid_t file, const airy_uvh5_header *h, const char *histor
   const struct {
     const char *name;
     double value;
-  } reals[] = {{"Header/latitude", h->latitude_deg},
-               {"Header/longitude", h->longitude_deg},
-               {"Header/altitude", h->height_m},
-               {"Header/phase_center_catalog/0/cat_lon", 0},
-               {"Header/phase_center_catalog/0/cat_lat", AIRY_PI / 2}};
+  } reals[] = {
+      {"Header/latitude", h->latitude_deg},
+      {"Header/longitude", h->longitude_deg},
+      {"Header/altitude", h->height_m},
+      {"Header/phase_center_catalog/0/cat_lon", h->phased ? h->centre_ra_rad : 0},
+      {"Header/phase_center_catalog/0/cat_lat", h->phased ? h->centre_dec_rad : AIRY_PI / 2}};
   const struct {
     const char *name, *value;
   } texts[] = {{"Header/version", "1.2"},
@@ -136,14 +161,17 @@ static int add_scalars(hid_t file, const airy_uvh5_header *h, const char *histor
                {"Header/vis_units", "Jy"},
                {"Header/blt_order", h->row_order},
                {"Header/phase_center_catalog/0/cat_name", h->phase_centre_name},
-               {"Header/phase_center_catalog/0/cat_type", "unprojected"},
-               {"Header/phase_center_catalog/0/cat_frame", "altaz"}};
+               {"Header/phase_center_catalog/0/cat_type", h->phased ? "sidereal" : "unprojected"},
+               {"Header/phase_center_catalog/0/cat_frame", h->phased ? "icrs" : "altaz"}};
   for (int i = 0; i < COUNT_OF(counts); i++)
     TRY(airy_h5_add(file, counts[i].name, H5T_NATIVE_INT64,
                     (airy_h5_dataset){.values = &counts[i].value}, err));
   for (int i = 0; i < COUNT_OF(reals); i++)
     TRY(airy_h5_add(file, reals[i].name, H5T_NATIVE_DOUBLE,
                     (airy_h5_dataset){.values = &reals[i].value}, err));
+  if (h->phased)
+    TRY(airy_h5_add(file, "Header/phase_center_catalog/0/cat_epoch", H5T_NATIVE_DOUBLE,
+                    (airy_h5_dataset){.values = &(double){2000}}, err));
   for (int i = 0; i < COUNT_OF(texts); i++)
     if (texts[i].value)
       TRY(airy_h5_add_texts(file, texts[i].name, &texts[i].value, as_ascii((airy_h5_dataset){0}),
@@ -157,21 +185,25 @@ static int add_pol_convention(hid_t file, airy_err *err) {
                            as_ascii((airy_h5_dataset){0}), err);
 }
 
+void airy_uvh5_geocentric_offset(const airy_uvh5_header *h, int64_t antenna, double xyz_m[3]) {
+  double latitude = h->latitude_deg * AIRY_DEGREE, longitude = h->longitude_deg * AIRY_DEGREE;
+  const double *enu = h->enu_m + 3 * antenna;
+  double outward = enu[2] * cos(latitude) - enu[1] * sin(latitude);
+  xyz_m[0] = outward * cos(longitude) - enu[0] * sin(longitude);
+  xyz_m[1] = outward * sin(longitude) + enu[0] * cos(longitude);
+  xyz_m[2] = enu[2] * sin(latitude) + enu[1] * cos(latitude);
+}
+
 static int add_antennas(hid_t file, const airy_uvh5_header *h, airy_pool *pool, airy_err *err) {
   int rc;
   int64_t n = h->antennas;
-  double latitude = h->latitude_deg * AIRY_DEGREE, longitude = h->longitude_deg * AIRY_DEGREE,
-         *ecef_m, *angles;
+  double *ecef_m, *angles;
   const char **feeds;
   ALLOC(pool, ecef_m, 3 * n);
   ALLOC(pool, feeds, 2 * n);
   ALLOC(pool, angles, 2 * n);
   for (int64_t i = 0; i < n; i++) {
-    const double *enu = h->enu_m + 3 * i;
-    double outward = enu[2] * cos(latitude) - enu[1] * sin(latitude);
-    ecef_m[3 * i] = outward * cos(longitude) - enu[0] * sin(longitude);
-    ecef_m[3 * i + 1] = outward * sin(longitude) + enu[0] * cos(longitude);
-    ecef_m[3 * i + 2] = enu[2] * sin(latitude) + enu[1] * cos(latitude);
+    airy_uvh5_geocentric_offset(h, i, ecef_m + 3 * i);
     for (int k = 0; k < h->feeds; k++) {
       feeds[i * h->feeds + k] = h->first_feed + k ? "y" : "x";
       angles[i * h->feeds + k] = h->feed_angle_rad[2 * i + h->first_feed + k];
@@ -204,25 +236,36 @@ done:
   return rc;
 }
 
-// `lst_rad` starts at the time `first_time`.
+static void fill_uvw(const airy_uvh5_header *h, const airy_uvh5_epoch *epoch, int64_t ant1,
+                     int64_t ant2, number *uvw) {
+  double b[3];
+  for (int k = 0; k < 3; k++) b[k] = h->enu_m[3 * ant2 + k] - h->enu_m[3 * ant1 + k];
+  for (int k = 0; k < 3; k++) {
+    const double *axis = epoch->axis[k];
+    uvw[k].real = h->phased ? b[0] * axis[0] + b[1] * axis[1] + b[2] * axis[2] : b[k];
+  }
+}
+
+// `epochs` starts at the time `first_time`.
 static void fill_column(const airy_uvh5_header *h, int array, int64_t first, int64_t count,
-                        const double *lst_rad, int64_t first_time, number *column) {
+                        const airy_uvh5_epoch *epochs, int64_t first_time, number *column) {
   airy_uvh5_row at = {.time = first / h->baselines, .baseline = first % h->baselines};
   for (int64_t i = 0; i < count; i++) {
     if (h->row) at = h->row[first + i];
     int64_t ant1 = h->pairs[2 * at.baseline], ant2 = h->pairs[2 * at.baseline + 1];
+    const airy_uvh5_epoch *epoch = &epochs[at.time - first_time];
     switch (array) {
       case ANT_1: column[i].whole = h->antenna_number[ant1]; break;
       case ANT_2: column[i].whole = h->antenna_number[ant2]; break;
-      case UVW:
-        for (int k = 0; k < 3; k++)
-          column[3 * i + k].real = h->enu_m[3 * ant2 + k] - h->enu_m[3 * ant1 + k];
-        break;
+      case UVW: fill_uvw(h, epoch, ant1, ant2, column + 3 * i); break;
       case TIME: column[i].real = h->utc_jd[at.time]; break;
       case INTEGRATION:
         column[i].real = h->row ? at.integration_s : h->integration_s[at.time];
         break;
-      default: column[i].real = lst_rad[at.time - first_time];
+      case LST: column[i].real = epoch->lst_rad; break;
+      case APPARENT_RA: column[i].real = epoch->apparent_ra_rad; break;
+      case APPARENT_DEC: column[i].real = epoch->apparent_dec_rad; break;
+      default: column[i].real = epoch->frame_angle_rad;
     }
     if (++at.baseline == h->baselines) {
       at.baseline = 0;
@@ -237,17 +280,18 @@ static int add_rows(hid_t file, const airy_uvh5_header *h, airy_pool *pool, airy
   int64_t rows = count_rows(h);
   number *column = NULL;
   if (h->row) ALLOC(pool, column, 3 * rows);
-  for (int array = 0; array < ROW_ARRAYS; array++) {
-    if (column) fill_column(h, array, 0, rows, h->lst_rad, 0, column);
-    TRY(airy_h5_add(file, airy_uvh5_filled[array], row_type(array),
+  for (int array = 0; array < count_row_arrays(h); array++) {
+    if (column) fill_column(h, array, 0, rows, h->epoch, 0, column);
+    TRY(airy_h5_add(file, row_names[array], row_type(array),
                     array == UVW ? rows_of(column, rows, 3) : list_of(column, rows), err));
   }
   airy_h5_dataset same = {1, {rows}, {airy_min(rows, EMPTY_CHUNK_VALUES)}, .fill = &(int64_t){0}};
   TRY(airy_h5_add(file, "Header/phase_center_id_array", H5T_NATIVE_INT64, same, err));
+  if (h->phased) goto done;
   same.fill = &(double){0};
-  TRY(airy_h5_add(file, "Header/phase_center_frame_pa", H5T_NATIVE_DOUBLE, same, err));
+  TRY(airy_h5_add(file, row_names[FRAME_ANGLE], H5T_NATIVE_DOUBLE, same, err));
   same.fill = &(double){h->latitude_deg * AIRY_DEGREE};
-  TRY(airy_h5_add(file, "Header/phase_center_app_dec", H5T_NATIVE_DOUBLE, same, err));
+  TRY(airy_h5_add(file, row_names[APPARENT_DEC], H5T_NATIVE_DOUBLE, same, err));
 done:
   return rc;
 }
@@ -339,11 +383,12 @@ int airy_uvh5_open(const airy_comm *comm, const char *path, const airy_uvh5_head
   TRY(airy_h5_open_shared(comm, path, &file->file, err));
   file->complex = complex_type(header->precision, &file->scope);
   // Only these: MPI-IO would allocate and fill any other dataset that is opened.
-  for (int array = 0; array <= ROW_ARRAYS; array++) {
-    const char *name = airy_uvh5_filled[array];
+  airy_uvh5_names filled = airy_uvh5_filled(header);
+  for (int array = 0; filled.name[array]; array++) {
+    const char *name = filled.name[array];
     hid_t dataset = airy_h5_keep(&file->scope, H5Dopen2(file->file, name, H5P_DEFAULT));
     NEED(dataset >= 0, AIRY_ERUN, "%s: %s: %s", path, name, airy_h5_reason().text);
-    *(array < ROW_ARRAYS ? &file->rows[array] : &file->visdata) = dataset;
+    *(filled.name[array + 1] ? &file->rows[array] : &file->visdata) = dataset;
   }
 done:
   return rc;
@@ -358,15 +403,15 @@ int airy_uvh5_close(airy_uvh5 *file, airy_err *err) {
   return rc;
 }
 
-int airy_uvh5_write_rows(airy_uvh5 *file, int64_t first_time, int64_t times, const double *lst_rad,
-                         airy_err *err) {
+int airy_uvh5_write_rows(airy_uvh5 *file, int64_t first_time, int64_t times,
+                         const airy_uvh5_epoch *epoch, airy_err *err) {
   int rc = AIRY_OK;
   int64_t baselines = file->header->baselines, end = (first_time + times) * baselines;
   if (file->header->row) return AIRY_OK;
   for (int64_t first = first_time * baselines; first < end; first += ROWS_A_WRITE)
-    for (int array = 0; array < ROW_ARRAYS; array++) {
+    for (int array = 0; array < count_row_arrays(file->header); array++) {
       int64_t count = airy_min(ROWS_A_WRITE, end - first);
-      fill_column(file->header, array, first, count, lst_rad, first_time, file->column);
+      fill_column(file->header, array, first, count, epoch, first_time, file->column);
       TRY(airy_h5_write_box(file->rows[array], row_type(array), (int64_t[]){first, 0},
                             (int64_t[]){count, 3}, file->column, err));
     }

@@ -1,7 +1,7 @@
 // The header of any UVH5 file, old or new.
 #include <inttypes.h>
+#include <jansson.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -128,27 +128,90 @@ done:
   return rc;
 }
 
-static int by_id(const void *a, const void *b) {
-  return AIRY_ORDER(*(const int64_t *)a, *(const int64_t *)b);
+// One that the file lacks is left as it is.
+static int read_optional(const reader *r, const char *group, const char *leaf, double *number,
+                         airy_phrase *text, airy_err *err) {
+  airy_phrase name = airy_text_print("%s/%s", group, leaf);
+  airy_err ignored;
+  if (!airy_h5_has(r->file, name.text)) return AIRY_OK;
+  if (text) return airy_h5_read_text(r->file, name.text, text, err);
+  double value; // pyuvdata stores None as an empty dataset, and an ephemeris as a list
+  if (!airy_h5_read(r->file, name.text, H5T_NATIVE_DOUBLE, 1, &value, &ignored)) *number = value;
+  return AIRY_OK;
+}
+
+static int read_entry(const reader *r, const char *group, airy_uvh5_pointing *p, airy_err *err) {
+  int rc;
+  TRY(airy_h5_read_text(r->file, airy_text_print("%s/cat_type", group).text, &p->centre_type, err));
+  TRY(read_optional(r, group, "cat_name", NULL, &p->centre_name, err));
+  TRY(read_optional(r, group, "cat_frame", NULL, &p->centre_frame, err));
+  TRY(read_optional(r, group, "cat_lon", &p->ra_rad, NULL, err));
+  TRY(read_optional(r, group, "cat_lat", &p->dec_rad, NULL, err));
+  TRY(read_optional(r, group, "cat_epoch", &p->epoch, NULL, err));
+  p->phased |= strcmp(p->centre_type.text, "unprojected") != 0;
+done:
+  return rc;
 }
 
 // An entry is a group under its ID, and only those that rows use count.
-static int search_catalog(const reader *r, int64_t rows, bool *phased, airy_err *err) {
+static int search_catalog(const reader *r, int64_t rows, airy_uvh5_pointing *p, airy_err *err) {
+  enum { ROWS_A_READ = 1 << 16, MOST_CENTRES = 1 << 12 };
   int rc;
-  int64_t *id;
-  TRY(read_wholes(r, "Header/phase_center_id_array", rows, &id, err));
-  int64_t count = 1;
-  for (int64_t i = 1; i < rows; i++)
-    if (id[i] != id[count - 1]) id[count++] = id[i];
-  qsort(id, count, sizeof *id, by_id);
-  for (int64_t i = 0; i < count && !*phased; i++) {
-    if (i && id[i] == id[i - 1]) continue;
-    airy_phrase type, name = airy_text_print(CATALOG "/%" PRId64 "/cat_type", id[i]);
-    TRY(airy_h5_read_text(r->file, name.text, &type, err));
-    *phased = strcmp(type.text, "unprojected") != 0;
+  airy_h5_scope scope = {0};
+  hid_t dataset;
+  int64_t *id, *known, stored;
+  ALLOC(r->pool, id, ROWS_A_READ);
+  ALLOC(r->pool, known, MOST_CENTRES);
+  TRY(airy_h5_open_dataset(r->file, "Header/phase_center_id_array", 1, &scope, &dataset, &stored,
+                           err));
+  NEED(stored == rows, AIRY_EINPUT,
+       "%s: Header/phase_center_id_array has %" PRId64 " values, expected %" PRId64, r->path,
+       stored, rows);
+  for (int64_t first = 0; first < rows; first += ROWS_A_READ) {
+    int64_t count = airy_min(ROWS_A_READ, rows - first);
+    TRY(airy_h5_read_box(dataset, H5T_NATIVE_INT64, &first, &count, id, err));
+    for (int64_t i = 0; i < count; i++) {
+      if (i && id[i] == id[i - 1]) continue;
+      int64_t k = 0;
+      while (k < p->centres && known[k] != id[i]) k++;
+      if (k < p->centres || k == MOST_CENTRES) continue;
+      known[p->centres++] = id[i];
+      TRY(read_entry(r, airy_text_print(CATALOG "/%" PRId64, id[i]).text, p, err));
+    }
   }
 done:
+  airy_h5_release(&scope);
   return rc;
+}
+
+static int read_lone_centre(const reader *r, airy_uvh5_pointing *p, airy_err *err) {
+  int rc;
+  airy_phrase type = {""};
+  TRY(read_optional(r, "Header", "phase_type", NULL, &type, err));
+  p->phased = !strcmp(type.text, "phased");
+  if (!p->phased) goto done;
+  p->centres = 1;
+  p->centre_type = (airy_phrase){"sidereal"};
+  TRY(read_optional(r, "Header", "object_name", NULL, &p->centre_name, err));
+  TRY(read_optional(r, "Header", "phase_center_frame", NULL, &p->centre_frame, err));
+  TRY(read_optional(r, "Header", "phase_center_ra", &p->ra_rad, NULL, err));
+  TRY(read_optional(r, "Header", "phase_center_dec", &p->dec_rad, NULL, err));
+  rc = read_optional(r, "Header", "phase_center_epoch", &p->epoch, NULL, err);
+done:
+  return rc;
+}
+
+static void read_json_entry(const char *name, const char *text, airy_uvh5_pointing *p) {
+  const char *type = "", *frame = "icrs";
+  json_t *entry = json_loads(text, 0, NULL);
+  json_unpack(entry, "{s:s, s:F, s:F, s?s, s?F}", "cat_type", &type, "cat_lon", &p->ra_rad,
+              "cat_lat", &p->dec_rad, "cat_frame", &frame, "cat_epoch", &p->epoch);
+  p->centres++;
+  p->centre_name = airy_text_print("%s", name);
+  p->centre_type = airy_text_print("%s", type);
+  p->centre_frame = airy_text_print("%s", frame);
+  p->phased |= !strstr(text, "\"unprojected\"") && !strstr(text, "\"unphased\"");
+  json_decref(entry);
 }
 
 // The path of the catalogue's entry at an index. False past the last.
@@ -162,26 +225,24 @@ static bool name_entry(hid_t catalog, hsize_t index, airy_phrase *name) {
 }
 
 // The oldest files have one phase_type. The next have a line of JSON under each centre's name.
-static int find_phasing(const reader *r, int64_t rows, bool *phased, airy_err *err) {
+static int find_phasing(const reader *r, int64_t rows, airy_uvh5_pointing *p, airy_err *err) {
   int rc;
   airy_h5_scope scope = {0};
   airy_phrase name, text = {""};
   airy_h5_target place;
   TRY(airy_h5_resolve(r->file, CATALOG, &place, err));
   if (!place.found) {
-    if (airy_h5_has(r->file, "Header/phase_type"))
-      TRY(airy_h5_read_text(r->file, "Header/phase_type", &text, err));
-    *phased = !strcmp(text.text, "phased");
+    rc = read_lone_centre(r, p, err);
     goto done;
   }
   hid_t catalog = airy_h5_keep(&scope, H5Gopen2(place.group, place.leaf, H5P_DEFAULT));
-  for (hsize_t i = 0; !*phased && name_entry(catalog, i, &name); i++) {
+  for (hsize_t i = 0; name_entry(catalog, i, &name); i++) {
     if (airy_h5_rank(r->file, name.text) < 0) {
-      rc = search_catalog(r, rows, phased, err);
+      rc = search_catalog(r, rows, p, err);
       break;
     }
     TRY(airy_h5_read_text(r->file, name.text, &text, err));
-    *phased = !strstr(text.text, "\"unprojected\"") && !strstr(text.text, "\"unphased\"");
+    read_json_entry(name.text + sizeof CATALOG, text.text, p);
   }
 done:
   airy_h5_release(&scope);
@@ -215,19 +276,45 @@ int airy_uvh5_read_header(const char *path, airy_pool *pool, airy_pool *row_pool
   TRY(read_site(&r, header, err));
   TRY(read_antennas(&r, header, err));
   TRY(read_spectrum(&r, header, err));
-  *pointing = (airy_uvh5_pointing){0};
+  *pointing = (airy_uvh5_pointing){.centre_name = {"field"},
+                                   .centre_frame = {"icrs"},
+                                   .ra_rad = NAN,
+                                   .dec_rad = NAN,
+                                   .epoch = 2000};
   if (airy_h5_has(r.file, "Header/mount_type"))
     TRY(airy_h5_read_texts(r.file, "Header/mount_type", header->antennas, pool,
                            &pointing->mount_type, err));
   r.pool = row_pool;
   TRY(count_stated(&r, "Header/time_array", "Header/Nblts", &rows->count, err));
+  TRY(find_phasing(&r, rows->count, pointing, err));
+  airy_text_repair(pointing->centre_name.text);
+  pointing->x_angle_rad = find_x_angle(&r);
+  if (rows->only_count) goto done;
   TRY(read_reals(&r, "Header/time_array", rows->count, 0, &rows->utc_jd, err));
   TRY(read_reals(&r, "Header/integration_time", rows->count, 0, &rows->integration_s, err));
   TRY(read_wholes(&r, "Header/ant_1_array", rows->count, &rows->antenna_number[0], err));
   TRY(read_wholes(&r, "Header/ant_2_array", rows->count, &rows->antenna_number[1], err));
-  TRY(find_phasing(&r, rows->count, &pointing->phased, err));
-  pointing->x_angle_rad = find_x_angle(&r);
 done:
   airy_h5_release(&scope);
+  return rc;
+}
+
+int airy_uvh5_need_centre(const char *path, const airy_uvh5_pointing *p, airy_err *err) {
+  int rc;
+  NEED(p->phased, AIRY_EINPUT,
+       "%s is not phased; simulate it with a phase_center, or phase it with pyuvdata", path);
+  NEED(p->centres == 1, AIRY_EINPUT,
+       "%s: " CATALOG " has %" PRId64 " centres in use, expected 1; select one with pyuvdata", path,
+       p->centres);
+  NEED(!strcmp(p->centre_type.text, "sidereal"), AIRY_EINPUT,
+       "%s: its phase centre's cat_type is '%s', expected sidereal", path, p->centre_type.text);
+  NEED(!strcasecmp(p->centre_frame.text, "icrs") ||
+           (!strcasecmp(p->centre_frame.text, "fk5") && p->epoch == 2000),
+       AIRY_EINPUT, "%s: its phase centre's cat_frame is '%s' of %g, expected icrs, or fk5 of 2000",
+       path, p->centre_frame.text, p->epoch);
+  NEED(fabs(p->ra_rad) <= 2 * AIRY_PI && fabs(p->dec_rad) <= AIRY_PI / 2, AIRY_EINPUT,
+       "%s: its phase centre's cat_lon and cat_lat are %g and %g, expected radians", path,
+       p->ra_rad, p->dec_rad);
+done:
   return rc;
 }

@@ -229,15 +229,6 @@ done:
   return rc;
 }
 
-static int read_card(fitsfile *fits, const char *key, airy_pool *pool, const char **text,
-                     airy_err *err) {
-  char *value = NULL;
-  fits_read_key_longstr(fits, key, &value, NULL, &(int){0});
-  *text = airy_pool_printf(pool, "%s", value ? value : "");
-  fits_free_memory(value, &(int){0});
-  return *text ? AIRY_OK : OUT_OF_MEMORY;
-}
-
 static int read_stamp(const void *self, const airy_target *target, const char *path,
                       airy_pool *pool, airy_stamp *stamp, airy_err *err) {
   (void)target;
@@ -249,8 +240,8 @@ static int read_stamp(const void *self, const airy_target *target, const char *p
   if (task->hdf5) return airy_stamp_read_h5(path, pool, stamp, err);
   TRY(airy_fits_open(path, &file, err));
   TRY(airy_file_check(path, &bytes, err));
-  TRY(read_card(file.fits, "AIRYCMD", pool, &stamp->command, err));
-  TRY(read_card(file.fits, "AIRYSETS", pool, &stamp->settings, err));
+  TRY(airy_fits_long_text(&file, "AIRYCMD", pool, &stamp->command, err));
+  TRY(airy_fits_long_text(&file, "AIRYSETS", pool, &stamp->settings, err));
   stamp->fingerprint = airy_fingerprint_from(airy_fits_text(&file, "AIRYPRNT").text);
   fits_get_num_hdus(file.fits, &hdus, &status);
   fits_movabs_hdu(file.fits, hdus, NULL, &status);

@@ -23,11 +23,11 @@ done:
   return rc;
 }
 
-int airy_vis_beam_build(const airy_vis_beam *given, const airy_beamfits *file,
+int airy_vis_beam_build(const airy_vis_beam *given, const airy_beamfits *file, bool follows,
                         const double keep_hz[2], const double *frequency_hz, int64_t channels,
                         airy_pool *pool, airy_vis_tuned_beam *beam, airy_err *err) {
   int rc;
-  *beam = (airy_vis_tuned_beam){.given = *given, .real = true};
+  *beam = (airy_vis_tuned_beam){.given = *given, .real = true, .grid.may_stop_short = follows};
   beam->given.efield = beam->given.coefficients = NULL;
   if (given->kind == AIRY_BEAM_GRID)
     return airy_vis_beam_grid_build(given, file, keep_hz, frequency_hz, channels, pool, beam, err);
@@ -44,6 +44,18 @@ int airy_vis_beam_build(const airy_vis_beam *given, const airy_beamfits *file,
   if (type->build) rc = type->build(&builder, err);
 done:
   return rc;
+}
+
+void airy_vis_beam_mount(airy_vis_tuned_beam *beam, int mount, double turn_rad) {
+  airy_range zenith = beam->given.zenith_rad;
+  double edge_rad = AIRY_PI / 2;
+  if (!beam->analytic && !beam->grid.nside)
+    edge_rad = fmin(edge_rad, zenith.first + (double)(zenith.count - 1) * zenith.step);
+  beam->mounting = (airy_vis_mounting){.moved = mount != AIRY_VIS_FIXED || turn_rad != 0,
+                                       .mount = mount,
+                                       .cos_turn = cos(turn_rad),
+                                       .sin_turn = sin(turn_rad),
+                                       .least_cosine = cos(edge_rad)};
 }
 
 static double exact_pattern(double a) { return a ? 2 * j1(a) / a : 1; }

@@ -1,7 +1,7 @@
 // Antenna beams, readied for a job's channels.
 #pragma once
 
-#include "gpu/kernels/vis/shared.h"
+#include "gpu/kernels/vis/field.h"
 #include "io/radio/beamfits.h"
 #include "io/text/yaml_value.h"
 #include "vis/sky/sky.h"
@@ -13,24 +13,39 @@ typedef struct {
   int64_t nside;     // of a HEALPix beam, whose planes are [pixel in ring order][AIRY_VIS_JONES]
   bool ludwig_basis; // those planes are in it; see pixels.c
   airy_vis_grid_axis zenith, azimuth;
-  bool extrapolated;  // the samples stop short of the zenith or the horizon
-  bool uneven_seam;   // their last azimuth is not one step before the first
-  double wrap_rad;    // azimuths are brought into the turn that starts here
-  int64_t plane_size; // doubles in [zenith place][azimuth place][AIRY_VIS_JONES]
+  bool extrapolated;   // the samples stop short of the zenith or the horizon
+  bool may_stop_short; // of the horizon
+  bool uneven_seam;    // their last azimuth is not one step before the first
+  double wrap_rad;     // azimuths are brought into the turn that starts here
+  int64_t plane_size;  // doubles in [zenith place][azimuth place][AIRY_VIS_JONES]
   int64_t plane_count;
   const double *planes; // [plane][plane_size]
   airy_taps *taps;      // [channel]
   double *peak;         // [channel], that the samples were divided by; NULL if they were not
 } airy_vis_beam_grid;
 
+// The elements of an aperture array. Their weights add up to 1 or -1.
+typedef struct {
+  int64_t elements; // 0 for a lone antenna
+  const double (*element)[AIRY_VIS_ELEMENT_REALS];
+} airy_vis_station;
+
+// Beams that differ only in what follows `grid` share their planes.
 typedef struct {
   const char *name;                       // for messages; set by the model's maker
   airy_vis_beam given;                    // without its arrays
   const airy_vis_analytic_type *analytic; // NULL for a sampled beam
   bool scalar;                            // all four elements are the same
-  bool real;
+  bool real;                              // before a station or a screen gives it a phase
   airy_vis_beam_grid grid;
+  bool ideal_feeds; // in place of a scalar formula's own
+  airy_vis_mounting mounting;
+  airy_vis_station station;
+  airy_vis_xyz antenna_m; // under a screen, where each antenna has its own beam
 } airy_vis_tuned_beam;
+
+// Gives a built beam its mount, and turns it about its axis from east towards north.
+void airy_vis_beam_mount(airy_vis_tuned_beam *beam, int mount, double turn_rad);
 
 // An analytic beam's entry in a telescope file.
 typedef struct {
@@ -74,8 +89,9 @@ int airy_vis_beam_add_coefficients(const airy_vis_beam_builder *builder, int64_t
                                    double **coefficients, airy_err *err);
 
 // A grid comes from `file`, or from given->efield if that is NULL. Its ranges are in `given`.
-// Only its channels within `keep_hz` are used.
-int airy_vis_beam_build(const airy_vis_beam *given, const airy_beamfits *file,
+// Only its channels within `keep_hz` are used. One that `follows` a field may stop short of the
+// horizon.
+int airy_vis_beam_build(const airy_vis_beam *given, const airy_beamfits *file, bool follows,
                         const double keep_hz[2], const double *frequency_hz, int64_t channels,
                         airy_pool *pool, airy_vis_tuned_beam *beam, airy_err *err);
 

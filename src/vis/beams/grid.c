@@ -33,7 +33,8 @@ static int lay_out_zenith_angles(const builder *b, airy_err *err) {
   int rc;
   airy_range zenith = b->given->zenith_rad;
   airy_vis_beam_grid *grid = &b->beam->grid;
-  double short_steps = fmax(zenith.first, AIRY_PI / 2 - last_of(zenith)) / zenith.step;
+  double below_rad = grid->may_stop_short ? 0 : AIRY_PI / 2 - last_of(zenith);
+  double short_steps = fmax(zenith.first, below_rad) / zenith.step;
   NEED(short_steps <= 1 + step_slack, AIRY_EINPUT,
        "its zenith angles (axis 2) run from %g to %g degrees, expected the zenith to the horizon, "
        "within a step",

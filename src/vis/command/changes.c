@@ -37,5 +37,5 @@ void airy_vis_obsparam_note_changes(const airy_vis_obsparam *r, const char *eop_
   const char *change = change_since_0_1(r, eop_path, kept);
   if (change) airy_inputs_note_change(r->inputs, change);
   // A run that was stopped while Q and U were not turned must not be continued.
-  if (job->model.sky.twice_psi) airy_inputs_note(r->inputs, "galactic north");
+  if (job->model.sky->twice_psi) airy_inputs_note(r->inputs, "galactic north");
 }

@@ -100,7 +100,7 @@ static int make_bench_job(airy_ctx *ctx, const void *settings, void **job, airy_
 static void free_job(void *job) {
   airy_vis_observation *observation = job;
   if (!job) return;
-  airy_catalog_close(&observation->catalog);
+  airy_vis_observation_close(observation);
   airy_vis_job_clear(&observation->job);
   free(job);
 }
@@ -110,8 +110,12 @@ static const char *scheme_of(const airy_vis_job *job) {
   return job->nufft.footprint.lattice ? "type 1" : "type 3";
 }
 
-static void describe_nufft(const airy_vis_nufft_plan *nufft, airy_facts *facts) {
-  airy_vis_nufft_grid top = airy_vis_nufft_grid_at(nufft, nufft->top_hz);
+static void describe_nufft(const airy_vis_nufft_plan *nufft, int64_t skies, airy_facts *facts) {
+  airy_vis_nufft_sample sample = nufft->widest;
+  sample.box = (airy_vis_box){0};
+  for (int64_t i = 0; i < skies; i++)
+    if (nufft->usual[i].radius[0] > sample.box.radius[0]) sample.box = nufft->usual[i];
+  airy_vis_nufft_grid top = airy_vis_nufft_grid_for(nufft, &sample);
   ADD_FACTS(facts, {"tolerance", .number = nufft->tolerance},
             {"window_cells", .number = (double)top.spreading.width},
             {"grid_cells", .number = (double)top.axis[0].size * (double)top.axis[1].size},
@@ -130,14 +134,14 @@ static void describe(const void *self, airy_facts *facts) {
   ADD_FACTS(
       facts, {"antennas", .number = (double)model->antennas},
       {"baselines", .number = (double)model->baselines}, {"beams", .number = (double)model->beams},
-      {"sources", .number = (double)model->sky.sources},
+      {"sources", .number = (double)model->sources},
       {"channels", .number = (double)model->channels}, {"times", .number = (double)job->times},
       {"products", .number = model->products},
       {"method", .text = methods[airy_vis_uses_nufft(job) ? AIRY_VIS_NUFFT : AIRY_VIS_MATRIX]},
       {"scheme", .text = scheme_of(job)},
       {"tile_times", .number = (double)job->choices[AIRY_VIS_TILE_TIMES]},
       {"tile_channels", .number = (double)job->choices[AIRY_VIS_TILE_CHANNELS]});
-  if (airy_vis_uses_nufft(job)) describe_nufft(&job->nufft, facts);
+  if (airy_vis_uses_nufft(job)) describe_nufft(&job->nufft, model->skies, facts);
   if (job->compares)
     ADD_FACTS(facts, estimate("seconds_by_matrix", job->matrix_seconds),
               estimate("seconds_by_nufft", job->nufft_seconds));
@@ -150,7 +154,7 @@ static airy_phrase summarise(const void *self) {
   return airy_text_print("%s, %s, %s, %s", airy_text_count(job->model.baselines, "baseline").text,
                          airy_text_count(job->times, "time").text,
                          airy_text_count(job->model.channels, "channel").text,
-                         airy_text_count(job->model.sky.sources, "source").text);
+                         airy_text_count(job->model.sources, "source").text);
 }
 
 const airy_command airy_vis_command = {

@@ -81,11 +81,16 @@ static int read_axes_and_antennas(airy_vis_obsparam *r, const airy_yaml *root,
                                   const airy_yaml *telescope, airy_err *err) {
   int rc;
   const airy_yaml *node;
+  bool has_folder = airy_yaml_get(telescope, "oskar_model");
+  const airy_yaml *element = airy_yaml_get(telescope, "element");
+  NEED_AT(has_folder || !element, element, "%s", "needs an oskar_model, whose element it is");
+  if (has_folder) TRY(airy_vis_obsparam_folder(r, telescope, err));
   if (r->like_path) return airy_vis_obsparam_like(r, airy_yaml_get(telescope, "array_layout"), err);
   TRY(airy_yaml_need(root, "freq", &node, err));
   TRY(airy_vis_obsparam_frequencies(r, node, err));
   TRY(airy_yaml_need(root, "time", &node, err));
   TRY(airy_vis_obsparam_times(r, node, err));
+  if (has_folder) goto done;
   TRY(airy_yaml_need(telescope, "array_layout", &node, err));
   rc = airy_vis_obsparam_layout(r, node, err);
 done:
@@ -101,17 +106,35 @@ static void take_sizes(airy_vis_observation *observation) {
   model->pairs = header->pairs;
   model->channels = header->channels;
   model->frequency_hz = header->frequency_hz;
+  model->channel_width_hz = header->channel_width_hz;
   observation->job.times = header->times;
   observation->job.utc_jd = header->utc_jd;
 }
 
 static int read_sections(airy_vis_obsparam *r, const char *path, const char *eop_path,
                          airy_vis_sky_cuts *cuts, airy_err *err) {
-  static const char *const keys[] = {
-      "freq",     "time",        "telescope", "sources", "select", "ordering", "polarization_array",
-      "cat_name", "object_name", "filing",    NULL};
-  static const char *const telescope_keys[] = {"array_layout", "telescope_config_name", "select",
-                                               "instrument", NULL};
+  static const char *const keys[] = {"freq",
+                                     "time",
+                                     "telescope",
+                                     "sources",
+                                     "select",
+                                     "ordering",
+                                     "polarization_array",
+                                     "cat_name",
+                                     "object_name",
+                                     "filing",
+                                     "phase_center",
+                                     "smearing",
+                                     "gains",
+                                     "ionosphere",
+                                     NULL};
+  static const char *const telescope_keys[] = {"array_layout",
+                                               "telescope_config_name",
+                                               "select",
+                                               "instrument",
+                                               "oskar_model",
+                                               "element",
+                                               NULL};
   static const char *const unsupported[] = {"telescope_location", "telescope_name",
                                             "antenna_names",      "antenna_numbers",
                                             "antenna_diameters",  "x_orientation",
@@ -124,7 +147,6 @@ static int read_sections(airy_vis_obsparam *r, const char *path, const char *eop
   TRY(airy_yaml_check_keys(root, keys, NULL, err));
   if (eop_path && !airy_vis_eop_is_none(eop_path)) TRY(airy_inputs_add(r->inputs, eop_path, err));
   TRY(airy_vis_eop_read(eop_path, r->pool, &r->model->site.eop, err));
-  r->header->phase_centre_name = "unprojected";
   TRY(airy_vis_obsparam_name(r, airy_yaml_get(root, "cat_name"), &r->header->phase_centre_name,
                              err));
   TRY(airy_vis_obsparam_name(r, airy_yaml_get(root, "object_name"), &r->header->phase_centre_name,
@@ -134,12 +156,39 @@ static int read_sections(airy_vis_obsparam *r, const char *path, const char *eop
   TRY(read_axes_and_antennas(r, root, telescope, err));
   TRY(airy_vis_obsparam_select(r, root, err));
   take_sizes(r->observation);
+  TRY(airy_vis_obsparam_field(r, root, err));
   TRY(airy_yaml_need(root, "sources", &node, err));
   TRY(airy_vis_obsparam_sources(r, node, cuts, err));
   TRY(airy_vis_obsparam_telescope(r, telescope, err));
+  TRY(airy_vis_obsparam_check_centre(r, root, err));
+  TRY(airy_vis_obsparam_effects(r, root, err));
   rc = settle_products(r, root, err);
 done:
   return rc;
+}
+
+// Files that are read during the work stay open, and are watched.
+static void keep_streamed_files(airy_vis_observation *observation, airy_inputs *inputs) {
+  const airy_vis_model *model = &observation->job.model;
+  bool has_series = false;
+  for (int64_t i = 0; i < observation->catalogs; i++)
+    has_series |= observation->catalog[i].band_path != NULL;
+  if (!has_series) airy_inputs_unwatch_after(inputs, NULL);
+  for (int64_t i = 0; i < observation->catalogs; i++) {
+    airy_catalog *catalog = &observation->catalog[i];
+    if (airy_catalog_is_streamed(catalog))
+      airy_inputs_watch(inputs, catalog->path);
+    else
+      airy_catalog_close(catalog);
+  }
+  if (model->gains.table.path) airy_inputs_watch(inputs, model->gains.table.path);
+  if (airy_vis_has_screen(model)) airy_inputs_watch(inputs, model->ionosphere.file.image.path);
+}
+
+void airy_vis_observation_close(airy_vis_observation *observation) {
+  for (int64_t i = 0; i < observation->catalogs; i++) airy_catalog_close(&observation->catalog[i]);
+  airy_gain_table_close(&observation->job.model.gains.table);
+  airy_fits_close(&observation->job.model.ionosphere.file.image);
 }
 
 int airy_vis_observation_read(airy_ctx *ctx, const char *obsparam, const char *eop_path,
@@ -155,20 +204,19 @@ int airy_vis_observation_read(airy_ctx *ctx, const char *obsparam, const char *e
                          .like_path = like_path,
                          .named_products = ~0};
   airy_vis_sky_cuts cuts = {0};
-  airy_vis_kept_sources kept;
-  TRY(airy_lockstep_meet(&inputs->step, read_sections(&r, obsparam, eop_path, &cuts, err), err));
-  TRY(airy_vis_apply_cuts(ctx->comm, &observation->catalog, &cuts, r.pool, &kept, err));
-  rc = airy_vis_model_add_sky(r.model, &observation->catalog, &kept, ctx->settings.threads, r.log,
-                              r.pool, err);
+  airy_vis_kept_sources *kept = NULL;
+  rc = read_sections(&r, obsparam, eop_path, &cuts, err);
+  if (!rc) kept = airy_pool_alloc(&r.scratch, observation->catalogs, sizeof *kept);
+  TRY(airy_lockstep_meet(&inputs->step, rc || kept ? rc : OUT_OF_MEMORY, err));
+  for (int64_t i = 0; i < observation->catalogs; i++)
+    TRY(airy_vis_apply_cuts(ctx->comm, &observation->catalog[i], &cuts, r.pool, &kept[i], err));
+  rc = airy_vis_model_add_skies(r.model, observation->catalogs, observation->catalog, kept,
+                                ctx->settings.threads, r.log, r.pool, err);
   TRY(airy_agree(ctx->comm, rc, err));
   airy_vis_warn_of_empty_sky(r.model, r.header->utc_jd, r.header->times, r.log);
-  airy_vis_obsparam_note_changes(&r, eop_path, &kept);
-  if (r.model->sky.streamed) {
-    airy_inputs_watch(inputs, observation->catalog.path);
-  } else {
-    airy_inputs_unwatch_after(inputs, NULL);
-    airy_catalog_close(&observation->catalog);
-  }
+  airy_vis_warn_of_small_screen(r.model, r.header->utc_jd, r.header->times, r.log);
+  airy_vis_obsparam_note_changes(&r, eop_path, kept);
+  keep_streamed_files(observation, inputs);
 done:
   airy_pool_free(&r.scratch);
   return rc;

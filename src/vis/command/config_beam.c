@@ -125,11 +125,11 @@ static int read_feeds(airy_vis_obsparam *r, const airy_yaml *node, const airy_ya
   if (count == 1) entry->lone_feed = airy_feeds_complete(feed, angles ? given : NULL);
   if (names) EXPECT(airy_feeds_are_a_pair(feed), names, "[x, y]");
   airy_feeds_point(feed, angles ? given : NULL, north, entry->feed_angle_rad);
-  if (!angles || !entry->analytic || !entry->analytic->dipoles) goto done;
+  if (!angles || !airy_vis_has_crossed_feeds(r, entry)) goto done;
   double x = entry->feed_angle_rad[0], y = entry->feed_angle_rad[1];
   bool x_north = fabs(sin(x)) + fabs(cos(y)) < 1e-3, x_east = fabs(cos(x)) + fabs(sin(y)) < 1e-3;
-  NEED_AT(x_north || x_east, angles,
-          "is (%g, %g), but a short dipole's feeds point east (pi/2) and north (0)", x, y);
+  NEED_AT(x_north || x_east, angles, "is (%g, %g), but %s feeds point east (pi/2) and north (0)", x,
+          y, entry->analytic->dipoles ? "a short dipole's" : "with phase_center its");
   entry->feed_angle_rad[x_east] = 0;
   entry->feed_angle_rad[x_north] = AIRY_PI / 2;
 done:

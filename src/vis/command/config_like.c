@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "core/base.h"
 #include "vis/command/observation.h"
@@ -72,7 +73,7 @@ done:
 int airy_vis_obsparam_like(airy_vis_obsparam *r, const airy_yaml *layout, airy_err *err) {
   int rc;
   airy_pool pool = {0};
-  airy_uvh5_columns columns;
+  airy_uvh5_columns columns = {.only_count = false};
   const char *path = r->layout_path = r->like_path;
   TRY(airy_inputs_add(r->inputs, path, err));
   TRY(airy_uvh5_read_header(path, r->pool, &pool, r->header, &columns, &r->like, err));
@@ -90,7 +91,7 @@ done:
 
 void airy_vis_obsparam_like_feeds(airy_vis_obsparam *r, const airy_yaml *node,
                                   const airy_vis_beam_entry *entry) {
-  bool oriented = !entry->analytic || entry->analytic->dipoles;
+  bool oriented = !entry->analytic || airy_vis_has_crossed_feeds(r, entry);
   r->like_turned_dipoles |= oriented && entry->follows_like;
   if (oriented && fabs(sin(entry->feed_angle_rad[0] - r->like.x_angle_rad)) > sin(AIRY_DEGREE))
     airy_warn(r->log,
@@ -110,22 +111,52 @@ static bool tracks(const char *mount) {
          airy_words_find((const char *[]){"", "other", NULL}, mount) < 0;
 }
 
+void airy_vis_obsparam_take_like_mount(const airy_vis_obsparam *r, int64_t antenna,
+                                       airy_vis_beam_entry *entry) {
+  if (entry->mount || !r->model->tracking.tracks || !r->like.mount_type) return;
+  const char *own = r->like.mount_type[antenna];
+  int known = airy_words_find(airy_vis_mount_types, own);
+  if (known >= 0 && (tracks(own) || stands_still(own))) entry->mount = airy_vis_mount_types[known];
+  entry->mount_from_like = entry->mount;
+}
+
+// With a phase centre, a beam's own mount_type wins over the file's.
+static int check_tracking_mount(const airy_vis_obsparam *r, const char *own, const char *name,
+                                const airy_yaml *node, const airy_vis_beam_entry *entry,
+                                airy_err *err) {
+  int rc;
+  bool stated = tracks(own) || stands_still(own);
+  NEED(!entry->mount_from_like || !stated || !strcasecmp(own, entry->mount) ||
+           (stands_still(own) && stands_still(entry->mount)),
+       AIRY_EINPUT,
+       "%s: %s has the mount_type %s, but another antenna of %s has %s; give them a beam each",
+       r->like_path, name, own, airy_yaml_place(node).text, entry->mount);
+  NEED(entry->mount || !r->like.phased || (entry->analytic && !entry->analytic->scale), AIRY_EINPUT,
+       "%s does not say whether %s tracks the field; give %s 'mount_type: alt-az' or 'fixed'",
+       r->like_path, name, airy_yaml_place(node).text);
+done:
+  return rc;
+}
+
 int airy_vis_obsparam_like_mount(const airy_vis_obsparam *r, int64_t antenna, const airy_yaml *node,
                                  const airy_vis_beam_entry *entry, airy_err *err) {
-  if (!r->like.phased) return AIRY_OK;
   int rc;
   const char *own = r->like.mount_type ? r->like.mount_type[antenna] : NULL;
   const char *name = r->header->antenna_name[antenna];
+  if (!r->like_path) return AIRY_OK;
+  if (r->model->tracking.tracks) return check_tracking_mount(r, own, name, node, entry, err);
+  if (!r->like.phased) return AIRY_OK;
   bool has_main_lobe = !entry->analytic || entry->analytic->scale;
   NEED(!tracks(own) && !tracks(entry->mount), AIRY_EINPUT,
        "%s is phased and %s has the mount_type %s in %s, so it tracks the field, but the beams "
-       "would stay at the zenith; only drift scans can be modelled, so if this was one, undo the "
+       "would stay at the zenith; add 'phase_center: file' to the obsparam file, or if this was a "
+       "drift scan, undo the "
        "phasing with pyuvdata's unproject_phase",
        r->like_path, name, tracks(own) ? own : entry->mount,
        tracks(own) ? "that file" : airy_yaml_place(node).text);
   NEED(stands_still(own) || stands_still(entry->mount) || !has_main_lobe, AIRY_EINPUT,
        "%s is phased and does not say whether %s tracks the field, but the beams would stay at the "
-       "zenith; if it stands still, give %s 'mount_type: fixed'",
+       "zenith; if it stands still, give %s 'mount_type: fixed', and else add 'phase_center: file'",
        r->like_path, name, airy_yaml_place(node).text);
 done:
   return rc;

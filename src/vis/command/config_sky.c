@@ -1,5 +1,6 @@
 // The obsparam file's `sources`.
 #include <glob.h>
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -23,14 +24,12 @@ done:
 }
 
 static int read_gleam(airy_vis_obsparam *r, const airy_yaml *sources, const char *path,
-                      airy_err *err) {
+                      airy_catalog *catalog, airy_err *err) {
   static const char *const names[] = {"subband", "flat", "spectral_index", NULL};
   static const airy_spectrum spectra[] = {AIRY_SPECTRUM_SUBBAND, AIRY_SPECTRUM_FLAT,
                                           AIRY_SPECTRUM_POWER_LAW};
   int kind = 0, rc = airy_yaml_choice(airy_yaml_get(sources, "spectral_type"), names, &kind, err);
-  return rc ? rc
-            : airy_catalog_read_gleam(path, spectra[kind], &r->scratch, &r->observation->catalog,
-                                      err);
+  return rc ? rc : airy_catalog_read_gleam(path, spectra[kind], &r->scratch, catalog, err);
 }
 
 // Beside the file that names it, whose folder is no pattern.
@@ -91,11 +90,11 @@ done:
 }
 
 // Each channel takes the one file that holds it. The others are left alone.
-static int read_series(airy_vis_obsparam *r, const airy_yaml *node, airy_err *err) {
+static int read_series(airy_vis_obsparam *r, const airy_yaml *node, airy_catalog *catalog,
+                       airy_err *err) {
   int rc;
   glob_t found = {0};
   const airy_vis_model *model = r->model;
-  airy_catalog *catalog = &r->observation->catalog;
   const char **paths;
   double *hz;
   ALLOC(r->pool, paths, model->channels);
@@ -125,21 +124,75 @@ done:
 }
 
 static int read_file(airy_vis_obsparam *r, const airy_yaml *sources, const char *path,
-                     airy_err *err) {
-  airy_catalog *catalog = &r->observation->catalog;
+                     airy_catalog *catalog, airy_err *err) {
   catalog->path = path;
   if (!airy_lockstep_leads(&r->inputs->step)) return AIRY_OK;
   if (airy_text_ends_with(path, ".vot") || airy_text_ends_with(path, ".xml"))
-    return read_gleam(r, sources, path, err);
-  bool hdf5 = airy_text_ends_with(path, "h5") || airy_h5_is_hdf5(path);
-  return (hdf5 ? airy_catalog_read_skyh5 : airy_catalog_read_text)(path, &r->scratch, catalog, err);
+    return read_gleam(r, sources, path, catalog, err);
+  return airy_catalog_read(path, &r->scratch, catalog, err);
+}
+
+static int check_components(const airy_vis_obsparam *r, const airy_yaml *sources,
+                            const airy_catalog *catalog, airy_err *err) {
+  int rc;
+  bool skips = false;
+  TRY(airy_yaml_flag(airy_yaml_get(sources, "skip_unsupported"), &skips, err));
+  if (catalog->first_relative_line)
+    airy_warn(r->log,
+              "%s:%" PRId64
+              ": OrientationIsAbsolute is false, but each Gaussian's angle is taken from its own "
+              "north; the two agree near the centre of the image that the model came from",
+              catalog->path, catalog->first_relative_line);
+  if (!catalog->shapelets && !catalog->flux_lists) goto done;
+  airy_phrase count =
+      airy_text_print("%s and %s", airy_text_count(catalog->shapelets, "shapelet").text,
+                      airy_text_count(catalog->flux_lists, "flux list").text);
+  NEED(skips, AIRY_EINPUT,
+       "%s has %s, which are not supported; 'skip_unsupported: true' under sources drops them",
+       catalog->path, count.text);
+  airy_warn(r->log, "%s: %s are dropped", catalog->path, count.text);
+done:
+  return rc;
+}
+
+static int check_name(const airy_yaml *node, airy_err *err) {
+  int rc;
+  const char *name = node ? node->text : "";
+  NEED_AT(strcmp(name, "mock") != 0, node,
+          "is '%s', but mock catalogues are not supported; "
+          "write one with pyuvsim, and give its file",
+          name);
+  NEED_AT(!airy_text_ends_with(name, ".sav"), node,
+          "is '%s', but FHD catalogues are not supported; convert it to skyh5 with pyradiosky",
+          name);
+done:
+  return rc;
+}
+
+static int read_catalog(airy_vis_obsparam *r, const airy_yaml *sources, const airy_yaml *node,
+                        airy_catalog *catalog, airy_err *err) {
+  int rc;
+  const char *path;
+  TRY(check_name(node, err));
+  rc = airy_vis_obsparam_file(r, node, &path, err);
+  if (!rc)
+    rc = read_file(r, sources, path, catalog, err);
+  else if (rc == AIRY_EINPUT && strpbrk(node->text, "*?[{") && !strstr(node->text, "://"))
+    rc = read_series(r, node, catalog, err);
+  if (rc) goto done;
+  TRY(airy_catalog_share(&r->inputs->step, &r->scratch, catalog, err));
+  TRY(check_components(r, sources, catalog, err));
+  if (catalog->image.columns && airy_catalog_is_streamed(catalog))
+    COPY(r->pool, catalog->pixel, catalog->pixel, catalog->sources);
+done:
+  return rc;
 }
 
 int airy_vis_obsparam_sources(airy_vis_obsparam *r, const airy_yaml *sources,
                               airy_vis_sky_cuts *cuts, airy_err *err) {
-  static const char *const keys[] = {"catalog",      "min_flux",       "max_flux",
-                                     "non_negative", "non_nan",        "spectral_type",
-                                     "filetype",     "horizon_buffer", NULL};
+  static const char *const keys[] = {
+      "catalog",       "min_flux", "max_flux",       "non_negative",     "non_nan",
+      "spectral_type", "filetype", "horizon_buffer", "skip_unsupported", NULL};
   static const char *const unsupported[] = {"mock_arrangement",
                                             "diffuse_model",
                                             "diffuse_params",
@@ -158,23 +211,18 @@ int airy_vis_obsparam_sources(airy_vis_obsparam *r, const airy_yaml *sources,
                                             NULL};
   int rc;
   const airy_yaml *node = airy_yaml_get(sources, "catalog");
-  const char *path, *name = node ? node->text : "";
-  NEED_AT(strcmp(name, "mock") != 0, node,
-          "is '%s', but mock catalogues are not supported; "
-          "write one with pyuvsim, and give its file",
-          name);
-  NEED_AT(!airy_text_ends_with(name, ".sav"), node,
-          "is '%s', but FHD catalogues are not supported; convert it to skyh5 with pyradiosky",
-          name);
+  airy_vis_observation *observation = r->observation;
+  TRY(check_name(node, err));
   TRY(airy_yaml_check_keys(sources, keys, unsupported, err));
   TRY(airy_yaml_need(sources, "catalog", &node, err));
   TRY(read_cuts(sources, cuts, err));
-  rc = airy_vis_obsparam_file(r, node, &path, err);
-  if (!rc)
-    rc = read_file(r, sources, path, err);
-  else if (rc == AIRY_EINPUT && strpbrk(name, "*?[{") && !strstr(name, "://"))
-    rc = read_series(r, node, err);
-  if (!rc) rc = airy_catalog_share(&r->inputs->step, &r->scratch, &r->observation->catalog, err);
+  bool is_list = node->kind == AIRY_YAML_LIST;
+  int64_t count = is_list ? node->count : 1;
+  NEED_AT(count, node, "%s", "is an empty list, expected one or more files");
+  ALLOC(r->pool, observation->catalog, count);
+  observation->catalogs = count;
+  for (int64_t i = 0; i < count; i++)
+    TRY(read_catalog(r, sources, is_list ? node->items[i] : node, &observation->catalog[i], err));
 done:
   return rc;
 }

@@ -47,9 +47,6 @@ static int read_site(airy_vis_obsparam *r, const airy_yaml *root, airy_err *err)
   r->header->longitude_deg = at[1];
   r->header->height_m = at[2];
 done:
-  r->model->site.latitude_rad = r->header->latitude_deg * AIRY_DEGREE;
-  r->model->site.longitude_rad = r->header->longitude_deg * AIRY_DEGREE;
-  r->model->site.height_m = r->header->height_m;
   return rc;
 }
 
@@ -131,7 +128,7 @@ done:
 }
 
 static int build_beam(airy_vis_obsparam *r, const telescope *t, const airy_yaml *node,
-                      listed_beam *listed, airy_err *err) {
+                      int64_t antenna, listed_beam *listed, airy_err *err) {
   int rc;
   airy_vis_model *model = r->model;
   airy_vis_beam_entry *entry = &listed->entry;
@@ -145,6 +142,7 @@ static int build_beam(airy_vis_obsparam *r, const telescope *t, const airy_yaml 
     TRY_AT(node, airy_beamfits_open(path, &r->inputs->step, &file, err));
     TRY_AT(node, take_from_file(&file, entry, err));
   }
+  airy_vis_obsparam_take_like_mount(r, antenna, entry);
   int feeds = entry->lone_feed ? 1 : 2, first_feed = entry->lone_feed / 2;
   NEED_AT(!model->beams || (feeds == r->header->feeds && first_feed == r->header->first_feed), node,
           "%s", "has other feeds than an earlier beam, expected the same in all");
@@ -153,12 +151,18 @@ static int build_beam(airy_vis_obsparam *r, const telescope *t, const airy_yaml 
   if (r->like_path) airy_vis_obsparam_like_feeds(r, node, entry);
   double keep_hz[2] = {t->keep_hz[0], t->keep_hz[1]};
   TRY(narrow_range(r, entry->range, keep_hz, err));
+  int mount;
+  TRY(airy_vis_obsparam_mount(r, node, entry, &mount, err));
   listed->built = true;
   listed->index = (int32_t)model->beams++;
-  rc = airy_vis_beam_build(&entry->beam, path ? &file : NULL, keep_hz, model->frequency_hz,
-                           model->channels, r->pool, &model->beam[listed->index], err);
+  airy_vis_tuned_beam *beam = &model->beam[listed->index];
+  rc = airy_vis_beam_build(&entry->beam, path ? &file : NULL, mount != AIRY_VIS_FIXED, keep_hz,
+                           model->frequency_hz, model->channels, r->pool, beam, err);
   TRY_AT(node, path ? airy_err_prefix(rc, err, "%s", path) : rc);
-  model->beam[listed->index].name = path ? path : entry->analytic->class_name;
+  beam->name = path ? path : entry->analytic->class_name;
+  beam->ideal_feeds = beam->scalar && model->tracking.tracks;
+  beam->scalar &= !beam->ideal_feeds;
+  airy_vis_beam_mount(beam, mount, 0);
 done:
   airy_beamfits_close(&file);
   return rc;
@@ -170,6 +174,7 @@ static int list_beams(airy_vis_obsparam *r, const telescope *t, listed_beam **li
   const airy_yaml *paths = t->beam_paths;
   EXPECT(paths->kind == AIRY_YAML_MAP, paths, "a map from each BeamID to its beam");
   ALLOC(&r->scratch, *listed, paths->count);
+  if (r->folder.antennas) goto done; // its one element has no BeamID
   for (int64_t i = 0; i < paths->count; i++) {
     double id;
     NEED_AT(airy_text_number(paths->items[i]->key, &id) && airy_is_whole(id), paths->items[i], "%s",
@@ -224,7 +229,8 @@ static int assign_beams(airy_vis_obsparam *r, const telescope *t, airy_err *err)
     if (!listed[at].parsed)
       TRY(airy_vis_obsparam_beam(r, paths->items[at], t->root, &listed[at].entry, err));
     listed[at].parsed = true;
-    if (in_use[i] && !listed[at].built) TRY(build_beam(r, t, paths->items[at], &listed[at], err));
+    if (in_use[i] && !listed[at].built)
+      TRY(build_beam(r, t, paths->items[at], i, &listed[at], err));
     if (in_use[i])
       TRY(airy_vis_obsparam_like_mount(r, i, paths->items[at], &listed[at].entry, err));
     place_of[i] = at;
@@ -240,7 +246,8 @@ done:
   return rc;
 }
 
-int airy_vis_obsparam_telescope(airy_vis_obsparam *r, const airy_yaml *section, airy_err *err) {
+static int read_telescope_file(airy_vis_obsparam *r, const airy_yaml *section, telescope *t,
+                               airy_err *err) {
   static const char *const keys[] = {"ref_freq",
                                      "spectral_index",
                                      "telescope_name",
@@ -258,30 +265,60 @@ int airy_vis_obsparam_telescope(airy_vis_obsparam *r, const airy_yaml *section, 
                                      "Nants",
                                      NULL};
   int rc;
-  telescope t = {.peak_normalize = true, .keep_hz = {0, INFINITY}};
   const airy_yaml *node;
   const char *path;
   TRY(airy_yaml_need(section, "telescope_config_name", &node, err));
   TRY(airy_vis_obsparam_file(r, node, &path, err));
-  TRY(airy_yaml_read(path, &r->scratch, &t.root, err));
-  TRY(airy_yaml_check_keys(t.root, keys, (const char *[]){"lunar_ellipsoid", NULL}, err));
-  TRY(read_site(r, t.root, err));
+  TRY(airy_yaml_read(path, &r->scratch, &t->root, err));
+  TRY(airy_yaml_check_keys(t->root, keys, (const char *[]){"lunar_ellipsoid", NULL}, err));
+  TRY(read_site(r, t->root, err));
+  TRY(read_interpolation(t, err));
+  TRY(airy_yaml_flag(airy_yaml_get(t->root, "peak_normalize"), &t->peak_normalize, err));
+  TRY(read_beam_band(r, t->root, t->keep_hz, err));
+  rc = airy_yaml_need(t->root, "beam_paths", &t->beam_paths, err);
+done:
+  return rc;
+}
+
+// A folder's element stands for a `beam_paths` of one entry.
+static int list_element(airy_vis_obsparam *r, const airy_yaml *section, telescope *t,
+                        airy_err *err) {
+  int rc;
+  const airy_yaml *element = airy_yaml_get(section, "element");
+  if (!element)
+    TRY(airy_yaml_parse("half_wave_dipole", airy_yaml_get(section, "oskar_model"), &r->scratch,
+                        &element, err));
+  airy_yaml paths = *section;
+  paths.count = 1;
+  COPY(&r->scratch, paths.items, &element, 1);
+  COPY(&r->scratch, t->beam_paths, &paths, 1);
+done:
+  return rc;
+}
+
+int airy_vis_obsparam_telescope(airy_vis_obsparam *r, const airy_yaml *section, airy_err *err) {
+  int rc;
+  telescope t = {.peak_normalize = true, .keep_hz = {0, INFINITY}};
+  const airy_yaml *node;
+  TRY(read_beam_band(r, section, t.keep_hz, err));
+  TRY((r->folder.antennas ? list_element : read_telescope_file)(r, section, &t, err));
+  r->model->site.latitude_rad = r->header->latitude_deg * AIRY_DEGREE;
+  r->model->site.longitude_rad = r->header->longitude_deg * AIRY_DEGREE;
+  r->model->site.height_m = r->header->height_m;
   r->header->instrument = r->header->telescope_name;
   TRY(airy_vis_obsparam_name(r, airy_yaml_get(section, "instrument"), &r->header->instrument, err));
-  TRY(read_interpolation(&t, err));
-  TRY(airy_yaml_flag(airy_yaml_get(t.root, "peak_normalize"), &t.peak_normalize, err));
-  TRY(read_beam_band(r, section, t.keep_hz, err));
-  TRY(read_beam_band(r, t.root, t.keep_hz, err));
-  TRY(airy_yaml_need(t.root, "beam_paths", &t.beam_paths, err));
   TRY(assign_beams(r, &t, err));
+  if (r->folder.antennas) TRY(airy_vis_obsparam_stations(r, err));
   for (const char *const *key = airy_vis_beam_only_keys; *key; key++)
     if ((node = airy_yaml_get(t.root, *key)))
       airy_warn(r->log, "%s is not used; a beam takes its own settings under beam_paths",
                 airy_yaml_place(node).text);
-  if (r->like.phased)
-    airy_warn(r->log,
-              "%s is phased, but the output is unprojected; phase it with pyuvdata to compare them",
-              r->like_path);
+  if (r->like.phased && !r->model->tracking.tracks)
+    airy_warn(
+        r->log,
+        "%s is phased, but the output is unprojected; phase it with pyuvdata to compare them, "
+        "or add 'phase_center: file' to the obsparam file",
+        r->like_path);
 done:
   return rc;
 }

@@ -1,6 +1,7 @@
 // A job as the command has it: read from pyuvsim's files, and bound for a UVH5 file.
 #pragma once
 
+#include "io/radio/oskar_model.h"
 #include "io/radio/uvh5.h"
 #include "io/text/yaml_value.h"
 #include "run/files/inputs.h"
@@ -9,7 +10,8 @@
 typedef struct {
   airy_vis_job job; // first, so that the driver may take this for one
   airy_uvh5_header header;
-  airy_catalog catalog; // without its arrays, but open if the sky is streamed
+  int64_t catalogs;
+  airy_catalog *catalog; // without their arrays, unless they are streamed
   airy_uvh5 *file;
   bool filled; // this run has opened the output to write it
   const airy_log *log;
@@ -19,6 +21,9 @@ typedef struct {
 int airy_vis_observation_read(airy_ctx *ctx, const char *obsparam, const char *eop_path,
                               const char *like_path, airy_inputs *inputs,
                               airy_vis_observation *observation, airy_err *err);
+
+// Closes the files that it streams.
+void airy_vis_observation_close(airy_vis_observation *observation);
 
 // What the readers of the obsparam file's sections share.
 
@@ -50,6 +55,7 @@ typedef struct {
   int64_t *beam_id;   // [antenna], as in the layout; NULL if there is none
   int32_t *by_number; // antennas in order of their numbers
   const char *layout_path, *beam_id_path, *like_path;
+  airy_oskar_model folder;  // zeros unless there is an oskar_model
   airy_uvh5_pointing like;  // of --like's file
   bool like_turned_dipoles; // some point north for that file's sake alone
   double band_hz[2];        // before any selection
@@ -94,7 +100,20 @@ int airy_vis_obsparam_sources(airy_vis_obsparam *r, const airy_yaml *sources,
                               airy_vis_sky_cuts *cuts, airy_err *err);
 int airy_vis_obsparam_telescope(airy_vis_obsparam *r, const airy_yaml *section, airy_err *err);
 
-// Adds to the fingerprint what the job's files do not show, once the model is whole.
+// `oskar_model` gives the site and the antennas, unless --like does. Once the model has its element
+// as the one beam, airy_vis_obsparam_stations makes the stations of that.
+int airy_vis_obsparam_folder(airy_vis_obsparam *r, const airy_yaml *section, airy_err *err);
+int airy_vis_obsparam_stations(airy_vis_obsparam *r, airy_err *err);
+
+// The phase centre and the smearing come before the telescope. The centre's altitude, the gains and
+// the ionosphere come after it.
+int airy_vis_obsparam_field(airy_vis_obsparam *r, const airy_yaml *root, airy_err *err);
+int airy_vis_obsparam_check_centre(const airy_vis_obsparam *r, const airy_yaml *root,
+                                   airy_err *err);
+int airy_vis_obsparam_effects(airy_vis_obsparam *r, const airy_yaml *root, airy_err *err);
+
+// Adds to the fingerprint what the job's files do not show, once the model is whole. `kept` is
+// [catalogue].
 void airy_vis_obsparam_note_changes(const airy_vis_obsparam *r, const char *eop_path,
                                     const airy_vis_kept_sources *kept);
 
@@ -108,11 +127,27 @@ typedef struct {
   double feed_angle_rad[2];
   bool follows_like; // its feed x points north only because that of --like's file does
   const char *mount; // NULL if not given
+  bool mount_from_like;
 } airy_vis_beam_entry;
+
+// Its feeds point east and north: it is a pair of dipoles, or a scalar beam that gets ideal ones.
+static inline bool airy_vis_has_crossed_feeds(const airy_vis_obsparam *r,
+                                              const airy_vis_beam_entry *entry) {
+  const airy_vis_analytic_type *type = entry->analytic;
+  return type && (type->dipoles || (type->scalar && r->model->tracking.tracks));
+}
 
 // `telescope` is the file's top level, whose diameter, sigma and x_orientation are defaults.
 int airy_vis_obsparam_beam(airy_vis_obsparam *r, const airy_yaml *node, const airy_yaml *telescope,
                            airy_vis_beam_entry *entry, airy_err *err);
+
+// Whether and how the beam follows the phase centre.
+int airy_vis_obsparam_mount(const airy_vis_obsparam *r, const airy_yaml *node,
+                            const airy_vis_beam_entry *entry, int *mount, airy_err *err);
+
+// With --like and a phase centre, a beam that names no mount takes that of an antenna in the file.
+void airy_vis_obsparam_take_like_mount(const airy_vis_obsparam *r, int64_t antenna,
+                                       airy_vis_beam_entry *entry);
 
 // With --like, these hold a beam against where the file's feeds and one of its antennas point.
 void airy_vis_obsparam_like_feeds(airy_vis_obsparam *r, const airy_yaml *node,

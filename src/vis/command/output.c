@@ -1,5 +1,7 @@
 #include "vis/command/output.h"
 
+#include <erfa.h>
+
 static airy_uvh5_header planned_header(const airy_vis_observation *observation) {
   airy_uvh5_header header = observation->header;
   header.precision = observation->job.precision;
@@ -13,17 +15,38 @@ int64_t airy_vis_output_bytes(const airy_vis_observation *observation) {
   return airy_uvh5_bytes(&header);
 }
 
+// The hour angle and the declination are about the Earth's axis, and pyuvdata turns their axes by
+// the frame's angle to get u and v.
+static airy_uvh5_epoch epoch_at(const airy_vis_model *model, double utc_jd) {
+  airy_vis_epoch at = airy_vis_site_epoch(&model->site, utc_jd);
+  airy_uvh5_epoch epoch = {.lst_rad = at.lst_rad, .apparent_ra_rad = at.lst_rad};
+  if (!model->tracking.tracks) return epoch;
+  airy_vis_frame field = airy_vis_pointing_at(&model->tracking, &model->site, &at).field;
+  const airy_vis_xyz pole = airy_vis_pole(&model->site), east = {1, 0, 0};
+  double meridian = airy_vis_dot(field.z, airy_vis_cross(east, pole));
+  double hour_rad = atan2(-field.z.x, meridian);
+  epoch.apparent_ra_rad = eraAnp(at.lst_rad - hour_rad);
+  epoch.apparent_dec_rad = atan2(airy_vis_dot(field.z, pole), hypot(field.z.x, meridian));
+  airy_vis_xyz own_east =
+      airy_vis_blend(cos(hour_rad), east, sin(hour_rad), airy_vis_cross(east, pole));
+  epoch.frame_angle_rad = atan2(airy_vis_dot(field.y, own_east), airy_vis_dot(field.x, own_east));
+  const airy_vis_xyz axes[3] = {field.x, field.y, field.z};
+  for (int k = 0; k < 3; k++)
+    memcpy(epoch.axis[k], (double[]){axes[k].x, axes[k].y, axes[k].z}, sizeof epoch.axis[k]);
+  return epoch;
+}
+
 static int create(void *job, const char *path, const airy_stamp *stamp, airy_err *err) {
   int rc;
   const airy_vis_observation *observation = job;
   airy_uvh5_header header = planned_header(observation);
   airy_pool pool = {0};
-  double *lst_rad;
-  ALLOC(&pool, lst_rad, header.times);
+  airy_uvh5_epoch *epoch;
+  ALLOC(&pool, epoch, header.times);
   if (header.row)
     for (int64_t i = 0; i < header.times; i++)
-      lst_rad[i] = airy_vis_site_epoch(&observation->job.model.site, header.utc_jd[i]).lst_rad;
-  header.lst_rad = lst_rad;
+      epoch[i] = epoch_at(&observation->job.model, header.utc_jd[i]);
+  header.epoch = epoch;
   rc = airy_uvh5_create(path, &header, stamp, err);
 done:
   airy_pool_free(&pool);
@@ -44,14 +67,30 @@ static int close_file(void *job, airy_err *err) {
   return airy_uvh5_close(file, err);
 }
 
+// A drift scan's rows need only the sidereal times, which come with the result.
+static int write_rows(airy_vis_observation *observation, airy_vis_tile tile, const double *lst_rad,
+                      airy_err *err) {
+  int rc;
+  const airy_vis_job *job = &observation->job;
+  airy_pool pool = {0};
+  airy_uvh5_epoch *epoch;
+  ALLOC(&pool, epoch, tile.times);
+  for (int64_t i = 0; i < tile.times; i++)
+    epoch[i] = job->model.tracking.tracks
+                   ? epoch_at(&job->model, job->utc_jd[tile.first_time + i])
+                   : (airy_uvh5_epoch){.lst_rad = lst_rad[i], .apparent_ra_rad = lst_rad[i]};
+  rc = airy_uvh5_write_rows(observation->file, tile.first_time, tile.times, epoch, err);
+done:
+  airy_pool_free(&pool);
+  return rc;
+}
+
 // The tiles of the first channel bring their rows' part of the header, so ranks share that too.
 static int write_tile(void *job, int64_t unit, void *result, airy_err *err) {
   airy_vis_observation *observation = job;
   airy_vis_tile tile = airy_vis_tile_of(&observation->job, unit);
   const double *lst_rad = airy_vis_tile_lst_rad(&observation->job.model, tile, result);
-  int rc = tile.first_channel
-               ? AIRY_OK
-               : airy_uvh5_write_rows(observation->file, tile.first_time, tile.times, lst_rad, err);
+  int rc = tile.first_channel ? AIRY_OK : write_rows(observation, tile, lst_rad, err);
   return rc ? rc
             : airy_uvh5_write_tile(observation->file, tile.first_time, tile.times,
                                    tile.first_channel, tile.channels, result, err);
@@ -87,16 +126,17 @@ static int locate(const void *job, const char *path, int64_t unit, airy_audit *a
   int rc;
   const airy_vis_observation *observation = job;
   const airy_uvh5_header *h = &observation->header;
+  airy_uvh5_names filled = airy_uvh5_filled(h);
   if (unit == AIRY_HEADERS)
-    return airy_audit_h5_header(
-        audit, path, h->row ? (const char *[]){AIRY_UVH5_DATA, NULL} : airy_uvh5_filled, err);
+    return airy_audit_h5_header(audit, path,
+                                h->row ? (const char *[]){AIRY_UVH5_DATA, NULL} : filled.name, err);
   airy_vis_tile tile = airy_vis_tile_of(&observation->job, unit);
   int64_t first = tile.first_time * h->baselines, rows = tile.times * h->baselines;
   if (h->row) return locate_listed(h, path, tile, audit, err);
   TRY(airy_audit_box(audit, path, AIRY_UVH5_DATA, 2, (int64_t[]){first, tile.first_channel},
                      (int64_t[]){rows, tile.channels}, err));
   if (tile.first_channel) goto done;
-  for (const char *const *name = airy_uvh5_filled; *name; name++)
+  for (const char *const *name = filled.name; *name; name++)
     if (strcmp(*name, AIRY_UVH5_DATA) != 0)
       TRY(airy_audit_box(audit, path, *name, 1, &first, &rows, err));
 done:

@@ -2,29 +2,7 @@
 #include <string.h>
 
 #include "core/base.h"
-#include "vis/steps.h"
-
-// Arrays of a complex number for each slot and each source of a block.
-typedef enum { PHASORS, LEFT, RIGHT_X, RIGHT_Y, OPERANDS } operand_kind;
-
-typedef struct {
-  airy_vis_block *batch;
-  airy_vis_row *directions, *coherency, *rows;
-  airy_vis_matrices *jones, *weighted; // [beam]: J, and J C
-  airy_vis_mix flux, *grid;            // of the current channel, and [beam]
-  double *scale;                       // [beam]
-  double *tables;                      // [channel of the tile][beam that needs one][plane]
-  int64_t *tabulated;                  // [channel of the tile], the one that is there plus 1
-  char *operand[OPERANDS];
-  double *sums;
-  airy_vis_row *kept_rows; // [block][row of the group], for a NUFFT
-  airy_vis_nufft_work nufft;
-} scratch;
-
-static scratch *scratch_of(const airy_vis_piece *p) { return p->worker->scratch; }
-static const airy_vis_block *block_of(const airy_vis_piece *p) {
-  return &scratch_of(p)->batch[p->block];
-}
+#include "vis/cpu/cpu.h"
 
 static void release(void *kept) { airy_fft_free(((scratch *)kept)->nufft.fft); }
 
@@ -35,6 +13,16 @@ static int equip(const airy_vis_job *job, airy_worker *worker, airy_err *err) {
   airy_pool *pool = &worker->pool;
   scratch s = {0}, *kept;
   ALLOC_HUGE(pool, s.batch, choices[AIRY_VIS_BATCH_BLOCKS] + 1);
+  bool moved = false, stations = false;
+  for (int64_t i = 0; i < model->beams; i++) {
+    moved |= model->beam[i].mounting.moved;
+    stations |= model->beam[i].station.elements > 0;
+  }
+  if (moved) ALLOC(pool, s.seen, 1);
+  if (stations) {
+    ALLOC(pool, s.centre, 1);
+    ALLOC(pool, s.station_gain, model->beams);
+  }
   ALLOC(pool, s.directions, 3);
   ALLOC(pool, s.coherency, 4);
   ALLOC(pool, s.rows, AIRY_VIS_MOST_ROWS);
@@ -55,10 +43,16 @@ static int equip(const airy_vis_job *job, airy_worker *worker, airy_err *err) {
     for (int i = 0; i < (job->scheme.kind == AIRY_VIS_BY_ANTENNA ? OPERANDS : 1); i++)
       ALLOC(pool, s.operand[i], operand_bytes);
   }
-  ALLOC(pool, s.sums, job->scheme.sums);
+  if (job->direct.slots) ALLOC_HUGE(pool, s.ends, job->direct.slots);
+  if (job->direct.own_beams) {
+    ALLOC_HUGE(pool, s.weighted_ends, job->direct.slots);
+    ALLOC_HUGE(pool, s.unweighted_ends, job->direct.slots);
+  }
+  int64_t sums = airy_max(job->scheme.sums, job->direct.sums);
+  ALLOC(pool, s.sums, sums);
   ALLOC(pool, kept, 1);
   if (pool->measuring) goto done;
-  memset(s.sums, 0, job->scheme.sums * sizeof *s.sums); // a page that is read first faults twice
+  memset(s.sums, 0, sums * sizeof *s.sums); // a page that is read first faults twice
   *kept = s;
   worker->scratch = kept;
   worker->release = release;
@@ -84,7 +78,7 @@ static int begin(airy_vis_piece *p, airy_err *err) {
 // The catalogue's parts are blocks.
 static int rise(airy_vis_piece *p, airy_err *err) {
   (void)err;
-  const airy_vis_sky_model *sky = &p->model->sky;
+  const airy_vis_sky_model *sky = p->sky;
   const airy_vis_job *job = p->job;
   airy_vis_row *enu = scratch_of(p)->directions;
   airy_vis_block *batch = scratch_of(p)->batch, *block = batch;
@@ -105,65 +99,17 @@ static int rise(airy_vis_piece *p, airy_err *err) {
     }
   }
   block->count = n;
+  for (int i = n; i < airy_vis_padded(block); i++) {
+    for (int axis = 0; axis < 3; axis++) block->enu[axis][i] = block->enu[axis][0];
+    block->source[i] = block->source[0];
+  }
   bool in_radians = false;
   for (const airy_vis_tuned_beam *beam = p->model->beam; beam < p->model->beam + p->model->beams;
        beam++)
-    in_radians |= !beam->analytic || !beam->analytic->skips_zenith_rad;
+    in_radians |= reads_radians(beam) && !beam->mounting.moved;
   p->blocks = block - batch + (n > 0);
   for (int64_t i = 0; i < p->blocks; i++)
     job->sky_kernels->angles(sky, &p->epoch, in_radians, &batch[i]);
-  return AIRY_OK;
-}
-
-static airy_vis_mix mix_of(const airy_taps *taps, const double *planes, int64_t plane_size) {
-  airy_vis_mix mix = {.count = taps->count};
-  for (int i = 0; i < taps->count; i++) {
-    mix.plane[i] = planes + taps->index[i] * plane_size;
-    mix.weight[i] = taps->weight[i];
-  }
-  return mix;
-}
-
-// Points at the current channel's sky and beams.
-static void tune(const airy_vis_piece *p) {
-  const airy_vis_model *model = p->model;
-  scratch *s = scratch_of(p);
-  int64_t channel = p->tile.first_channel + p->channel;
-  double *table = s->tables ? s->tables + p->channel * model->table_size : NULL;
-  for (int64_t i = 0; i < model->beams; i++) {
-    const airy_vis_beam_grid *grid = &model->beam[i].grid;
-    s->scale[i] = airy_vis_beam_scale(&model->beam[i], model->frequency_hz[channel]);
-    if (!grid->planes) continue;
-    s->grid[i] = mix_of(&grid->taps[channel], grid->planes, grid->plane_size);
-    if (!table || s->grid[i].count == 1) continue;
-    if (s->tabulated[p->channel] != channel + 1) airy_vis_beam_tabulate(grid, channel, table);
-    s->grid[i] = (airy_vis_mix){.count = 1, .plane = {table}, .weight = {1}};
-    table += grid->plane_size;
-  }
-  if (table) s->tabulated[p->channel] = channel + 1;
-  airy_taps taps = airy_vis_sky_taps(&model->sky, p->tile.first_channel, channel);
-  s->flux = mix_of(&taps, model->sky.streamed ? p->input : model->sky.planes,
-                   model->sky.stokes * model->sky.sources);
-}
-
-static double frequency_hz(const airy_vis_piece *p) {
-  return p->model->frequency_hz[p->tile.first_channel + p->channel];
-}
-
-static int beams(airy_vis_piece *p, airy_err *err) {
-  (void)err;
-  const airy_vis_sky_kernels *kernels = p->job->sky_kernels;
-  const airy_vis_model *model = p->model;
-  const airy_vis_block *block = block_of(p);
-  scratch *s = scratch_of(p);
-  if (!p->block) tune(p);
-  kernels->coherency(model, &s->flux, frequency_hz(p), block, s->coherency);
-  for (int64_t i = 0; i < model->beams; i++) {
-    if (p->group && i != p->group->left_beam && i != p->group->right_beam) continue;
-    kernels->jones(&model->beam[i], &model->pattern, s->scale[i], &s->grid[i], block, &s->jones[i]);
-    kernels->weigh(&s->jones[i], (const airy_vis_row *)s->coherency, airy_vis_padded(block),
-                   &s->weighted[i]);
-  }
   return AIRY_OK;
 }
 
@@ -172,7 +118,8 @@ static int phasors(airy_vis_piece *p, airy_err *err) {
   const airy_vis_sum_kernels *kernels = p->job->sum_kernels;
   const airy_vis_scheme *scheme = &p->job->scheme;
   (scheme->kind == AIRY_VIS_BY_BASELINE ? kernels->row_phasors : kernels->strip_phasors)(
-      scheme, frequency_hz(p) / AIRY_VIS_LIGHT_SPEED, block_of(p), scratch_of(p)->operand[PHASORS]);
+      scheme, airy_vis_piece_hz(p) / AIRY_VIS_LIGHT_SPEED, block_of(p),
+      scratch_of(p)->operand[PHASORS]);
   return AIRY_OK;
 }
 
@@ -242,6 +189,35 @@ static int add_by_antenna(airy_vis_piece *p, airy_err *err) {
   return AIRY_OK;
 }
 
+static int add_directly(airy_vis_piece *p, airy_err *err) {
+  const airy_vis_direct_kernels *kernels = p->job->direct_kernels;
+  const airy_vis_scheme *scheme = p->scheme;
+  scratch *s = scratch_of(p);
+  int count = airy_vis_padded(block_of(p));
+  airy_vis_direct_sample sample = {.sky = p->sky,
+                                   .epoch = &p->epoch,
+                                   .smear = airy_vis_piece_smear(p),
+                                   .smeared = airy_vis_smears(&p->model->tracking)};
+  kernels->find_ends(&sample, scheme, block_of(p), s->ends);
+  int rc = airy_worker_lap(p->worker, AIRY_VIS_PHASOR, err);
+  if (scheme->own_beams) {
+    for (int64_t slot = 0; slot < scheme->slots; slot++) {
+      int32_t beam = scheme->beam_of[slot];
+      kernels->fold_beam(&s->ends[slot], &s->weighted[beam], count, &s->weighted_ends[slot]);
+      kernels->fold_beam(&s->ends[slot], &s->jones[beam], count, &s->unweighted_ends[slot]);
+    }
+    kernels->add_by_matrices(&sample, scheme, s->ends, s->weighted_ends, s->unweighted_ends, count,
+                             s->sums);
+    return rc;
+  }
+  for (const airy_vis_group *g = scheme->group; g < scheme->group + scheme->groups; g++) {
+    find_rows(p, g, s->rows);
+    kernels->add_by_fields(&sample, g, (const int32_t(*)[2])scheme->term + g->first_term, s->ends,
+                           (const airy_vis_row *)s->rows, count, s->sums + g->sums);
+  }
+  return rc;
+}
+
 static int lay_grid(airy_vis_piece *p, airy_err *err) {
   (void)err;
   airy_vis_nufft_lay_grid(&p->grid, &scratch_of(p)->nufft);
@@ -255,7 +231,7 @@ static airy_vis_row *kept_rows(const airy_vis_piece *p) {
 static int keep_rows(airy_vis_piece *p, airy_err *err) {
   int rc = AIRY_OK;
   for (p->block = 0; p->block < p->blocks; p->block++) {
-    TRY(beams(p, err));
+    TRY(airy_vis_cpu_beams(p, err));
     find_rows(p, p->group, kept_rows(p));
   }
 done:
@@ -274,15 +250,15 @@ static int spread(airy_vis_piece *p, airy_err *err) {
 
 static int transform(airy_vis_piece *p, airy_err *err) {
   scratch *s = scratch_of(p);
-  if (!p->pass.index) airy_vis_nufft_sort_terms(&p->job->nufft, p->group, &s->nufft);
-  return p->job->nufft_kernels->transform(&p->job->nufft, &p->pass, p->group, p->worker, &s->nufft,
+  if (!p->pass.index) airy_vis_nufft_sort_terms(&p->job->nufft, &p->sweep, p->group, &s->nufft);
+  return p->job->nufft_kernels->transform(&p->job->nufft, &p->pass, p->worker, &s->nufft,
                                           s->sums + p->group->sums, err);
 }
 
 static int collect(airy_vis_piece *p, airy_err *err) {
   (void)err;
   const airy_vis_model *model = p->model;
-  const airy_vis_scheme *scheme = &p->job->scheme;
+  const airy_vis_scheme *scheme = p->scheme;
   int64_t products = model->products, stride = p->tile.channels * products * 2;
   double *sums = scratch_of(p)->sums;
   double *restrict out =
@@ -299,6 +275,7 @@ static int collect(airy_vis_piece *p, airy_err *err) {
       r = airy_vis_reading_of(model, scheme, last = at);
     __builtin_prefetch(out + 16 * stride, 1);
     for (int64_t i = 0; i < products; i++) {
+      if (r.vanishes[i]) continue;
       out[2 * i] += sums[at.sum + r.re[i]];
       out[2 * i + 1] += sums[at.sum + r.im[i]] * r.sign[i];
     }
@@ -317,11 +294,12 @@ const airy_vis_steps airy_vis_on_cpu = {.measure = measure,
                                         .equip = equip,
                                         .begin = begin,
                                         .rise = rise,
-                                        .beams = beams,
+                                        .beams = airy_vis_cpu_beams,
                                         .phasors = phasors,
                                         .add_dots = add_dots,
                                         .add_panel = add_panel,
                                         .add_by_antenna = add_by_antenna,
+                                        .add_directly = add_directly,
                                         .lay_grid = lay_grid,
                                         .keep_rows = keep_rows,
                                         .spread = spread,

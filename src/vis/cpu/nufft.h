@@ -8,10 +8,8 @@
 #include "vis/nufft.h"
 
 typedef struct {
-  double mode[2];
-  double turns; // its height in wavelengths
+  airy_vis_nufft_reading at;
   int64_t term; // within its group
-  bool mirrored;
 } airy_vis_nufft_reader;
 
 // A worker's arrays, each large enough for the top channel.
@@ -24,8 +22,8 @@ typedef struct {
   // [axis][cell]: its place in the FFT, and the reading window's correction.
   int32_t *place[2];
   double *correction[2];
-  airy_vis_nufft_reader *readers; // a group's terms, by the first column that they read
-  int64_t *column_start;
+  airy_vis_nufft_reader *readers; // of a group's terms, by the first column that they read
+  int64_t reader_count, *column_start;
   airy_fft *fft;
 } airy_vis_nufft_work;
 
@@ -52,8 +50,8 @@ int airy_vis_nufft_work_create(const airy_vis_nufft_plan *nufft, const airy_vis_
 
 // Before each channel, group and pass.
 void airy_vis_nufft_lay_grid(const airy_vis_nufft_grid *grid, airy_vis_nufft_work *work);
-void airy_vis_nufft_sort_terms(const airy_vis_nufft_plan *nufft, const airy_vis_group *group,
-                               airy_vis_nufft_work *work);
+void airy_vis_nufft_sort_terms(const airy_vis_nufft_plan *nufft, const airy_vis_nufft_sweep *sweep,
+                               const airy_vis_group *group, airy_vis_nufft_work *work);
 void airy_vis_nufft_clear(const airy_vis_nufft_pass *pass, airy_vis_nufft_work *work);
 
 typedef struct {
@@ -62,8 +60,8 @@ typedef struct {
                  const airy_vis_block *block, const airy_vis_row *rows, airy_vis_nufft_work *work);
   // Transforms the cells, which it spoils, and adds to a group's sums. It may be abandoned.
   int (*transform)(const airy_vis_nufft_plan *nufft, const airy_vis_nufft_pass *pass,
-                   const airy_vis_group *group, const airy_worker *worker,
-                   airy_vis_nufft_work *work, double *sums, airy_err *err);
+                   const airy_worker *worker, airy_vis_nufft_work *work, double *sums,
+                   airy_err *err);
 } airy_vis_nufft_kernels;
 
 extern const airy_vis_nufft_kernels AIRY_LEVEL_TABLES(airy_vis_nufft);

@@ -1,4 +1,5 @@
-// The matrix path's steps on a GPU: the kernels of vis.cl and matrix.cl, and the library's GEMM.
+// The matrix path's steps on a GPU: the kernels of vis.cl, matrix.cl and direct.cl, and the
+// library's GEMM.
 //
 // A product's result is small and its inner size large, which would leave most of a card idle. So a
 // block's sources are cut into splits, a batch of products with sums of their own.
@@ -18,9 +19,10 @@ static const char *const kernel_names[KERNELS] = {
     [COUNT_DIGITS] = "count_digits",   [SUM_COUNTS] = "sum_counts",
     [MOVE_ENTRIES] = "move_entries",   [FIND_STARTS] = "find_starts",
     [SPREAD_TILES] = "spread_tiles",   [ADD_SPLITS] = "add_splits",
-    [READ_MODES] = "read_modes"};
+    [READ_MODES] = "read_modes",       [FIND_ENDS] = "find_ends",
+    [ADD_PAIRS] = "add_pairs"};
 
-enum { SPLIT_STEP = 16, ROWS_A_THREAD = 16, BEAMS_A_THREAD = 4 };
+enum { SPLIT_STEP = 16, ROWS_A_THREAD = 16, BEAMS_A_THREAD = 4, BUSY_ITEMS = 1 << 18 };
 
 static int64_t value_bytes(const airy_vis_job *job) {
   return job->precision == AIRY_SINGLE ? 8 : 16;
@@ -32,8 +34,13 @@ static int64_t block_stride(const airy_vis_job *job) {
          job->choices[AIRY_VIS_SPLITS] * SPLIT_STEP;
 }
 
-static int64_t input_bytes(const airy_vis_sky_model *sky, int64_t channels) {
-  return sky->streamed ? airy_times(channels, sky->stokes * sky->sources * 8) : 0;
+// The gains stay on the host.
+static int64_t input_bytes(const airy_vis_job *job) { return 8 * airy_vis_gains_start(job, 0, 0); }
+
+// Enough to fill a card, however few the terms.
+static int64_t direct_splits(const airy_vis_job *job) {
+  return airy_clamp(BUSY_ITEMS / job->direct.terms, 1,
+                    airy_div_up(airy_vis_direct_gpu_chunk(job), SPLIT_STEP));
 }
 
 // With one beam all groups have the same fields, so the left operand is made along with the
@@ -49,7 +56,6 @@ static void find_block_sizes(const airy_vis_job *job, int64_t bytes[BUFFERS]) {
     left_rows =
         airy_max(left_rows, g->fields.fields * (weighs_once(job) ? scheme->slots : g->panel.lefts));
   if (scheme->kind == AIRY_VIS_BY_ANTENNA) left_rows = right_rows = 4 * scheme->slots;
-  bytes[MATRICES] = job->model.beams * stride * 2 * AIRY_VIS_JONES * 8;
   bytes[LEFT] = left_rows * stride * value_bytes(job);
   bytes[RIGHT] = right_rows * stride * value_bytes(job);
 }
@@ -60,11 +66,17 @@ static void find_sizes(const airy_vis_job *job, int64_t sorting_group, int64_t b
     airy_vis_nufft_gpu_sizes(job, sorting_group, bytes);
   else
     find_block_sizes(job, bytes);
+  if (!airy_vis_uses_nufft(job) || job->direct.slots)
+    bytes[MATRICES] = job->model.beams * block_stride(job) * 2 * AIRY_VIS_JONES * 8;
+  if (job->direct.slots) {
+    bytes[ENDS] = airy_vis_direct_gpu_chunk(job) * AIRY_VIS_END_ROWS * job->direct.slots * 8;
+    bytes[DIRECT_SUMS] = direct_splits(job) * job->direct.sums / 2 * value_bytes(job);
+  }
   bytes[RANKS] = bytes[COUNTS] = batch * 4;
   bytes[TOTAL] = 8;
   bytes[BATCH] = batch * AIRY_VIS_BATCH_ROWS * 8;
   bytes[SOURCE_OF] = batch * 8;
-  bytes[INPUT] = input_bytes(&job->model.sky, job->choices[AIRY_VIS_TILE_CHANNELS]);
+  bytes[INPUT] = input_bytes(job);
   bytes[SUMS] = job->choices[AIRY_VIS_SPLITS] * sum_count(job) * value_bytes(job);
   bytes[TILE] = airy_times(airy_vis_tile_reals(&job->model, job->choices[AIRY_VIS_TILE_TIMES],
                                                job->choices[AIRY_VIS_TILE_CHANNELS]),
@@ -109,9 +121,8 @@ static int64_t tile_bytes(const airy_vis_piece *p) {
 static int begin(airy_vis_piece *p, airy_err *err) {
   int rc;
   scratch *s = scratch_of(p);
-  if (s->loaded != p->tile.first_channel + 1)
-    TRY(airy_gpu_upload(p->worker->stream, s->buf[INPUT], p->input,
-                        input_bytes(&p->model->sky, p->tile.channels), err));
+  if (s->loaded != p->tile.first_channel + 1 || airy_vis_has_screen(p->model))
+    TRY(airy_gpu_upload(p->worker->stream, s->buf[INPUT], p->input, input_bytes(p->job), err));
   s->loaded = p->tile.first_channel + 1;
   rc = airy_gpu_zero(p->worker->stream, s->buf[TILE], tile_bytes(p), err);
 done:
@@ -123,18 +134,18 @@ done:
 static int rise(airy_vis_piece *p, airy_err *err) {
   int rc = AIRY_OK;
   scratch *s = scratch_of(p);
-  int64_t sources = p->model->sky.sources, batch = batch_sources(p->job);
+  int64_t sources = p->sky->sources, batch = batch_sources(p->job);
   size_t group =
       (size_t)airy_min((int64_t)s->kernel[COUNT_RISEN].group, (int64_t)s->kernel[PACK_RISEN].group);
   s->risen = 0;
   while (!s->risen && p->next * batch < sources) {
     int64_t first = p->next * batch, count = airy_min(batch, sources - first);
     airy_grid grid = {.items = {count, 1, 1}, .group = {group}};
-    TRY(LAUNCH(COUNT_RISEN, grid, AIRY_VALUE(p->epoch), RESIDENT(AIRY_VIS_ON_XYZ),
+    TRY(LAUNCH(COUNT_RISEN, grid, AIRY_VALUE(p->epoch), OF_SKY(AIRY_VIS_ON_XYZ),
                AIRY_VALUE(sources), AIRY_VALUE(first), AIRY_VALUE(count), OWN(RANKS), OWN(COUNTS)));
-    TRY(LAUNCH(PACK_RISEN, grid, AIRY_VALUE(p->epoch), RESIDENT(AIRY_VIS_ON_XYZ),
-               AIRY_VALUE(sources), AIRY_VALUE(first), AIRY_VALUE(count), OWN(RANKS), OWN(COUNTS),
-               AIRY_VALUE(batch), OWN(BATCH), OWN(SOURCE_OF), OWN(TOTAL)));
+    TRY(LAUNCH(PACK_RISEN, grid, AIRY_VALUE(p->epoch), OF_SKY(AIRY_VIS_ON_XYZ), AIRY_VALUE(sources),
+               AIRY_VALUE(first), AIRY_VALUE(count), OWN(RANKS), OWN(COUNTS), AIRY_VALUE(batch),
+               OWN(BATCH), OWN(SOURCE_OF), OWN(TOTAL)));
     TRY(airy_gpu_download(p->worker->stream, s->pinned, s->buf[TOTAL], sizeof s->risen, err));
     TRY(airy_stream_sync(p->worker->stream, err));
     memcpy(&s->risen, s->pinned, sizeof s->risen);
@@ -163,17 +174,24 @@ static airy_vis_kernel_block block_of(const airy_vis_piece *p) {
 
 airy_vis_gpu_sample airy_vis_gpu_sample_of(const airy_vis_piece *p) {
   const airy_vis_model *model = p->model;
-  const airy_vis_sky_model *sky = &model->sky;
+  const airy_vis_sky_model *sky = p->sky;
   int64_t channel = p->tile.first_channel + p->channel;
+  double hz = airy_vis_piece_hz(p);
   airy_taps taps = airy_vis_sky_taps(sky, p->tile.first_channel, channel);
-  return (airy_vis_gpu_sample){.sky = {.sources = sky->sources,
-                                       .stokes = sky->stokes,
-                                       .power_law = sky->spectral_index != NULL,
-                                       .mirror = model->pyuvsim_pol_angle ? -1 : 1},
-                               .flux = airy_vis_channel_of(&taps, 0, sky->stokes * sky->sources,
-                                                           log(model->frequency_hz[channel])),
-                               .beams = model->beams,
-                               .channel = channel};
+  return (airy_vis_gpu_sample){
+      .sky = {.sources = sky->sources,
+              .stokes = sky->stokes,
+              .logarithmic_terms = sky->logarithmic_terms,
+              .linear_terms = sky->linear_terms,
+              .mirror = model->pyuvsim_pol_angle ? -1 : 1},
+      .flux = airy_vis_channel_of(&taps, sky->streamed ? airy_vis_sky_start(p->job, sky) : 0,
+                                  sky->stokes * sky->sources, log(hz)),
+      .beams = model->beams,
+      .channel = channel,
+      .per_wavelength = hz / AIRY_VIS_LIGHT_SPEED,
+      .pointing = p->pointing,
+      .screen = airy_vis_screen_at(&model->ionosphere, hz),
+      .screen_start = airy_vis_screen_start(p->job, p->time)};
 }
 
 static int beams(airy_vis_piece *p, airy_err *err) {
@@ -187,16 +205,15 @@ static int phasors(airy_vis_piece *p, airy_err *err) {
   const airy_vis_scheme *scheme = &p->job->scheme;
   airy_vis_kernel_block block = block_of(p);
   airy_grid grid = grid_of(block.padded, airy_div_up(scheme->slots, AIRY_VIS_GPU_SLOTS));
-  double per_wavelength =
-      p->model->frequency_hz[p->tile.first_channel + p->channel] / AIRY_VIS_LIGHT_SPEED;
+  double per_wavelength = airy_vis_piece_hz(p) / AIRY_VIS_LIGHT_SPEED;
   if (scheme->kind == AIRY_VIS_BY_ANTENNA)
     return LAUNCH(MODULATE_PHASORS, grid, AIRY_VALUE(block), OWN(BATCH), AIRY_VALUE(scheme->slots),
-                  RESIDENT(AIRY_VIS_ON_POSITIONS), AIRY_VALUE(per_wavelength),
-                  RESIDENT(AIRY_VIS_ON_BEAM_OF), OWN(MATRICES), OWN(RIGHT), OWN(LEFT));
+                  OF_SCHEME(AIRY_VIS_ON_POSITIONS), AIRY_VALUE(per_wavelength),
+                  OF_SCHEME(AIRY_VIS_ON_BEAM_OF), OWN(MATRICES), OWN(RIGHT), OWN(LEFT));
   airy_vis_gpu_pairing pairing = {.fields = 0};
   if (weighs_once(p->job)) pairing = airy_vis_pairing_of(scheme->group);
   return LAUNCH(FIND_PHASORS, grid, AIRY_VALUE(block), OWN(BATCH), AIRY_VALUE(scheme->slots),
-                RESIDENT(AIRY_VIS_ON_POSITIONS), AIRY_VALUE(per_wavelength), AIRY_VALUE(pairing),
+                OF_SCHEME(AIRY_VIS_ON_POSITIONS), AIRY_VALUE(per_wavelength), AIRY_VALUE(pairing),
                 OWN(MATRICES), OWN(RIGHT), OWN(LEFT));
 }
 
@@ -204,7 +221,7 @@ static int add_dots(airy_vis_piece *p, airy_err *err) {
   airy_vis_kernel_block block = block_of(p);
   int64_t items = p->job->scheme.terms * (int64_t)scratch_of(p)->kernel[ADD_DOTS].group;
   return LAUNCH(ADD_DOTS, grid_of(items, splits_of(p, block.count)), AIRY_VALUE(block),
-                RESIDENT(AIRY_VIS_ON_TERMS), OWN(MATRICES), OWN(RIGHT),
+                OF_SCHEME(AIRY_VIS_ON_TERMS), OWN(MATRICES), OWN(RIGHT),
                 AIRY_INDEX(sum_count(p->job)), OWN(SUMS));
 }
 
@@ -290,18 +307,44 @@ done:
   return rc;
 }
 
+static int add_directly(airy_vis_piece *p, airy_err *err) {
+  int rc = AIRY_OK;
+  const airy_vis_scheme *scheme = p->scheme;
+  airy_vis_kernel_block block = block_of(p);
+  airy_vis_smear smear = airy_vis_piece_smear(p);
+  airy_vis_gpu_pairing pairing = airy_vis_pairing_of(scheme->group);
+  int64_t chunk = airy_vis_direct_gpu_chunk(p->job);
+  int64_t gaussians = p->sky->shapes ? p->sky->sources : 0;
+  for (int64_t first = 0; first < block.count; first += chunk) {
+    int64_t count = airy_min(chunk, block.count - first);
+    TRY(LAUNCH(FIND_ENDS, grid_of(count * scheme->slots, 1), AIRY_VALUE(block), AIRY_VALUE(first),
+               AIRY_VALUE(count), AIRY_VALUE(p->epoch), AIRY_VALUE(smear), OWN(BATCH),
+               OWN(SOURCE_OF), AIRY_VALUE(gaussians), OF_SKY(AIRY_VIS_ON_SHAPES),
+               AIRY_VALUE(scheme->slots), OF_SCHEME(AIRY_VIS_ON_POSITIONS),
+               OF_SCHEME(AIRY_VIS_ON_BEAM_OF), OWN(MATRICES), OWN(ENDS)));
+    TRY(LAUNCH(ADD_PAIRS, grid_of(scheme->terms, airy_min(direct_splits(p->job), count)),
+               AIRY_VALUE(count), AIRY_VALUE(scheme->slots), AIRY_VALUE(scheme->terms),
+               OF_SCHEME(AIRY_VIS_ON_TERMS), AIRY_INDEX(airy_vis_smears(&p->model->tracking)),
+               AIRY_INDEX(gaussians > 0), AIRY_VALUE(pairing.fields), AIRY_VALUE(pairing.products),
+               OWN(ENDS), OWN(DIRECT_SUMS)));
+  }
+done:
+  return rc;
+}
+
 static int collect(airy_vis_piece *p, airy_err *err) {
   const airy_vis_model *model = p->model;
   int64_t products = model->products, count = model->baselines * products,
           stride = p->tile.channels * products;
-  int64_t splits = splits_of(p, scratch_of(p)->risen), sums = sum_count(p->job);
-  int rc = LAUNCH(COLLECT, grid_of(count, 1), AIRY_VALUE(count), RESIDENT(AIRY_VIS_ON_READINGS),
-                  AIRY_VALUE(splits), AIRY_VALUE(sums), OWN(SUMS), AIRY_VALUE(products),
+  bool direct = p->scheme->kind == AIRY_VIS_DIRECT;
+  int64_t splits = direct ? direct_splits(p->job) : splits_of(p, scratch_of(p)->risen);
+  int64_t sums = p->scheme->sums / 2;
+  airy_buf from = scratch_of(p)->buf[direct ? DIRECT_SUMS : SUMS];
+  int rc = LAUNCH(COLLECT, grid_of(count, 1), AIRY_VALUE(count), OF_SCHEME(AIRY_VIS_ON_READINGS),
+                  AIRY_VALUE(splits), AIRY_VALUE(sums), AIRY_BUF(from), AIRY_VALUE(products),
                   AIRY_INDEX(p->time * model->baselines * stride + p->channel * products),
                   AIRY_VALUE(stride), OWN(TILE));
-  return rc ? rc
-            : airy_gpu_zero(p->worker->stream, scratch_of(p)->buf[SUMS],
-                            splits * sums * value_bytes(p->job), err);
+  return rc ? rc : airy_gpu_zero(p->worker->stream, from, splits * sums * value_bytes(p->job), err);
 }
 
 static int end(airy_vis_piece *p, airy_err *err) {
@@ -324,6 +367,7 @@ const airy_vis_steps airy_vis_on_gpu = {.measure = measure,
                                         .add_dots = add_dots,
                                         .add_panel = add_panel,
                                         .add_by_antenna = add_by_antenna,
+                                        .add_directly = add_directly,
                                         .lay_grid = airy_vis_nufft_gpu_lay_grid,
                                         .keep_rows = airy_vis_nufft_gpu_keep_rows,
                                         .spread = airy_vis_nufft_gpu_spread,

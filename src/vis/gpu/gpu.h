@@ -12,6 +12,8 @@ enum {
   WEIGH_PHASORS,
   MODULATE_PHASORS,
   ADD_DOTS,
+  FIND_ENDS,
+  ADD_PAIRS,
   COLLECT,
   KEEP_ROWS,
   FIND_BINS,
@@ -38,6 +40,8 @@ enum {
   RIGHT, // the phasors, or by antenna their product with the beams
   SUMS,
   TILE,
+  ENDS, // of the direct sum
+  DIRECT_SUMS,
   KEPT_ROWS,
   POSITION,
   ENTRIES,
@@ -66,6 +70,10 @@ static inline int64_t batch_sources(const airy_vis_job *job) {
 
 #define OWN(which) AIRY_BUF(scratch_of(p)->buf[which])
 #define RESIDENT(which) AIRY_BUF(p->job->resident->buf[which])
+#define OF_SKY(which) AIRY_BUF(p->job->resident->sky[p->sky - p->model->sky][which])
+#define OF_SCHEME(which) \
+  AIRY_BUF(              \
+      (p->scheme == &p->job->direct ? p->job->resident->direct : p->job->resident->scheme)[which])
 #define LAUNCH(which, grid, ...)                                                                  \
   airy_gpu_launch(p->worker->stream, &scratch_of(p)->kernel[which], grid, AIRY_ARGS(__VA_ARGS__), \
                   err)
@@ -80,13 +88,13 @@ airy_vis_gpu_sample airy_vis_gpu_sample_of(const airy_vis_piece *p);
 // The arguments from which a kernel finds sources' coherencies and Jones matrices.
 #define SKY_AND_BEAMS(block, sample)                                                              \
   AIRY_VALUE(block), AIRY_VALUE(sample), OWN(BATCH), OWN(SOURCE_OF), AIRY_BUF(*sky_planes_of(p)), \
-      RESIDENT(AIRY_VIS_ON_POWER_LAW), RESIDENT(AIRY_VIS_ON_BEAMS),                               \
+      OF_SKY(AIRY_VIS_ON_SPECTRA), RESIDENT(AIRY_VIS_ON_BEAMS),                                   \
       RESIDENT(AIRY_VIS_ON_BEAM_CHANNELS), RESIDENT(AIRY_VIS_ON_BEAM_PLANES),                     \
-      RESIDENT(AIRY_VIS_ON_PATTERN)
+      RESIDENT(AIRY_VIS_ON_PATTERN), OWN(INPUT)
 
 static inline const airy_buf *sky_planes_of(const airy_vis_piece *p) {
-  return p->model->sky.streamed ? &scratch_of(p)->buf[INPUT]
-                                : &p->job->resident->buf[AIRY_VIS_ON_SKY_PLANES];
+  return p->sky->streamed ? &scratch_of(p)->buf[INPUT]
+                          : &p->job->resident->sky[p->sky - p->model->sky][AIRY_VIS_ON_SKY_PLANES];
 }
 
 // The buffers from KEPT_ROWS on. The sort's kernels run in groups of `sorting_group`.

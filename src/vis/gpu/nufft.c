@@ -31,7 +31,7 @@ static int64_t splits_of(int64_t tiles, int64_t sources) {
 
 void airy_vis_nufft_gpu_sizes(const airy_vis_job *job, int64_t sorting_group,
                               int64_t bytes[BUFFERS]) {
-  airy_vis_nufft_grid top = airy_vis_nufft_grid_at(&job->nufft, job->nufft.top_hz);
+  airy_vis_nufft_grid top = airy_vis_nufft_grid_for(&job->nufft, &job->nufft.widest);
   int64_t batch = batch_sources(job);
   int64_t split_reals = splits_of(1, batch) * AIRY_VIS_NUFFT_TILE * (AIRY_VIS_NUFFT_TILE + 2);
   bytes[KEPT_ROWS] = batch * job->nufft.most_rows * 8;
@@ -113,7 +113,7 @@ int airy_vis_nufft_gpu_transform(airy_vis_piece *p, airy_err *err) {
   int rc = airy_fft_run(s->fft, &shape, false, s->buf[CELLS], err);
   return rc ? rc
             : LAUNCH(READ_MODES, grid_of(g->terms, 1), AIRY_VALUE(p->grid), AIRY_VALUE(p->pass),
-                     RESIDENT(AIRY_VIS_ON_TAPS), AIRY_VALUE(g->first_term), AIRY_VALUE(g->terms),
-                     RESIDENT(AIRY_VIS_ON_FOOTPRINT), OWN(CELLS), AIRY_INDEX(g->sums / 2),
-                     OWN(SUMS));
+                     AIRY_VALUE(p->sweep), RESIDENT(AIRY_VIS_ON_TAPS), AIRY_VALUE(g->first_term),
+                     AIRY_VALUE(g->terms), RESIDENT(AIRY_VIS_ON_FOOTPRINT), OWN(CELLS),
+                     AIRY_INDEX(g->sums / 2), OWN(SUMS));
 }

@@ -22,7 +22,12 @@ enum { VALUES_A_READ = 1 << 20 };
 airy_err airy_vis_catalog_place(const airy_catalog *catalog, int64_t source) {
   airy_err place;
   if (catalog->line)
-    airy_err_set(&place, "%s:%" PRId64, catalog->path, catalog->line[source]);
+    airy_err_set(&place, "%s:%s%" PRId64, catalog->path, catalog->by_row ? " row " : "",
+                 catalog->line[source]);
+  else if (catalog->image.columns)
+    airy_err_set(&place, "%s: pixel (%" PRId64 ", %" PRId64 ")", catalog->path,
+                 catalog->pixel[source] % catalog->image.columns + 1,
+                 catalog->pixel[source] / catalog->image.columns + 1);
   else
     airy_err_set(&place, "%s: component %" PRId64, catalog->path, source);
   return place;
@@ -134,5 +139,24 @@ int airy_vis_apply_cuts(const airy_comm *comm, const airy_catalog *catalog,
   rc = airy_agree(comm, choose(catalog, cuts->nan_rule, marks, pool, kept, err), err);
 done:
   airy_pool_free(&scratch);
+  return rc;
+}
+
+int airy_vis_keep_by_shape(const airy_catalog *catalog, const airy_vis_kept_sources *kept,
+                           bool gaussians, airy_pool *pool, airy_vis_kept_sources *own,
+                           airy_err *err) {
+  int rc;
+  int64_t *chosen;
+  *own = *kept;
+  own->gaussians = gaussians;
+  if (gaussians || catalog->shape) own->count = 0;
+  if (!catalog->shape) return AIRY_OK;
+  ALLOC(pool, chosen, kept->count);
+  for (int64_t i = 0; i < kept->count; i++) {
+    int64_t source = kept->source ? kept->source[i] : i;
+    if (airy_gaussian_has_size(catalog->shape[source]) == gaussians) chosen[own->count++] = source;
+  }
+  own->source = chosen;
+done:
   return rc;
 }

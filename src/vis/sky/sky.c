@@ -8,6 +8,7 @@
 
 #include "core/base.h"
 #include "num/healpix.h"
+#include "vis/field/tracking.h"
 
 static const double boltzmann = 1.380649e-23, jansky = 1e-26;
 
@@ -36,6 +37,8 @@ static void rotation_to_icrs(airy_sky_frame frame, double rotation[3][3]) {
 static void place_in_own_frame(const airy_catalog *catalog, int64_t source, double v[3]) {
   if (catalog->nside)
     airy_healpix_centre(catalog->nside, catalog->nested, catalog->pixel[source], v);
+  else if (catalog->image.columns)
+    airy_sky_image_direction(&catalog->image, catalog->pixel[source], v);
   else
     eraS2c(catalog->longitude_rad[source], catalog->latitude_rad[source], v);
 }
@@ -59,7 +62,7 @@ static int place_sources(const airy_catalog *catalog, int threads, airy_pool *po
                          airy_vis_sky_model *sky, airy_err *err) {
   int rc;
   for (int axis = 0; axis < 3; axis++) ALLOC(pool, sky->xyz[axis], sky->sources);
-  if (!catalog->nside) TRY(check_positions(catalog, sky, err));
+  if (!catalog->pixel) TRY(check_positions(catalog, sky, err));
   double r[3][3];
   rotation_to_icrs(catalog->frame, r);
 #pragma omp parallel for num_threads(threads) if (sky->sources > 20000)
@@ -135,19 +138,44 @@ done:
   return rc;
 }
 
-static int copy_power_law(const airy_catalog *catalog, airy_pool *pool, airy_vis_sky_model *sky,
-                          airy_err *err) {
+static int copy_spectra(const airy_catalog *catalog, airy_pool *pool, airy_vis_sky_model *sky,
+                        airy_err *err) {
   int rc;
-  ALLOC(pool, sky->spectral_index, sky->sources);
-  ALLOC(pool, sky->log_reference_hz, sky->sources);
+  sky->logarithmic_terms = 1 + catalog->curvature_terms;
+  sky->linear_terms = catalog->linear_terms;
+  int64_t terms = sky->logarithmic_terms + sky->linear_terms;
+  ALLOC(pool, sky->spectra, (1 + terms) * sky->sources);
   for (int64_t i = 0; i < sky->sources; i++) {
     int64_t source = source_of(sky->order, i);
     double index = catalog->spectral_index[source], hz = catalog->reference_hz[source];
     NEED(isfinite(index) && isfinite(hz) && hz > 0, AIRY_EINPUT,
          "%s: the spectral index is %g at %g Hz, expected a number at a positive frequency",
          airy_vis_catalog_place(catalog, source).text, index, hz);
-    sky->spectral_index[i] = index;
-    sky->log_reference_hz[i] = log(hz);
+    sky->spectra[i] = log(hz);
+    sky->spectra[sky->sources + i] = index;
+    for (int64_t k = 0; k < terms - 1; k++)
+      sky->spectra[(2 + k) * sky->sources + i] = catalog->more_terms[k * catalog->sources + source];
+  }
+done:
+  return rc;
+}
+
+// Only catalogues in ICRS have shapes.
+static int copy_shapes(const airy_catalog *catalog, airy_pool *pool, airy_vis_sky_model *sky,
+                       airy_err *err) {
+  int rc;
+  ALLOC(pool, sky->shapes, AIRY_VIS_SHAPE_ROWS * sky->sources);
+  for (int64_t i = 0; i < sky->sources; i++) {
+    int64_t source = source_of(sky->order, i);
+    const airy_gaussian *shape = &catalog->shape[source];
+    airy_vis_frame own =
+        airy_vis_icrs_frame(catalog->longitude_rad[source], catalog->latitude_rad[source]);
+    airy_vis_xyz axis = airy_vis_blend(cos(shape->angle_rad), own.y, sin(shape->angle_rad), own.x);
+    const double rows[AIRY_VIS_SHAPE_ROWS] = {
+        axis.x, axis.y,
+        axis.z, [AIRY_VIS_MAJOR] = shape->major_rad, [AIRY_VIS_MINOR] = shape->minor_rad};
+    for (int row = 0; row < AIRY_VIS_SHAPE_ROWS; row++)
+      sky->shapes[row * sky->sources + i] = rows[row];
   }
 done:
   return rc;
@@ -333,9 +361,9 @@ int airy_vis_sky_build(const airy_catalog *catalog, const airy_vis_kept_sources 
   band *bands;
   double *band_hz, *planes, *work;
   bool curved = kept->gapped;
-  bool streamed = catalog->spectrum == AIRY_SPECTRUM_FULL && !catalog->values;
+  bool streamed = airy_catalog_is_streamed(catalog);
   *sky = (airy_vis_sky_model){.sources = kept->count,
-                              .by_place = by_place || catalog->nside,
+                              .by_place = by_place || catalog->pixel,
                               .stokes = kept->stokes,
                               .circular = kept->circular,
                               .streamed = streamed ? catalog : NULL,
@@ -351,10 +379,14 @@ int airy_vis_sky_build(const airy_catalog *catalog, const airy_vis_kept_sources 
     curved |= taps->count > 1;
   }
   TRY(place_sources(catalog, threads, pool, sky, err));
-  if (by_place && !catalog->nside) TRY(sort_by_place(&scratch, pool, sky, err));
+  if (by_place && !catalog->pixel) TRY(sort_by_place(&scratch, pool, sky, err));
   if (kept->stokes > 1 && catalog->frame == AIRY_GALACTIC && !icrs_north)
     TRY(find_turns(catalog, threads, pool, sky, err));
-  if (catalog->spectrum == AIRY_SPECTRUM_POWER_LAW) TRY(copy_power_law(catalog, pool, sky, err));
+  if (catalog->spectrum == AIRY_SPECTRUM_POWER_LAW) TRY(copy_spectra(catalog, pool, sky, err));
+  if (kept->gaussians)
+    TRY(copy_shapes(catalog, pool, sky, err));
+  else
+    TRY(airy_vis_outline_build(sky->xyz, sky->sources, pool, &sky->outline, err));
   if (streamed) goto done;
   TRY(hold_planes(catalog, bands, band_hz, curved, pool, sky, &planes, err));
   if (!kept->gapped) goto done;

@@ -3,6 +3,7 @@
 
 #include "num/spline.h"
 #include "vis/sky/cuts.h"
+#include "vis/sky/outline.h"
 
 #define AIRY_VIS_LIGHT_SPEED 299792458.0
 #define AIRY_VIS_SAME_FREQUENCY_HZ 1.0
@@ -17,13 +18,24 @@ typedef struct {
   double (*twice_psi)[2]; // [source][cos, sin], to turn Q and U as they are read; or NULL
   airy_taps *taps;        // [channel], with weights that give Jy
   int64_t plane_count;
-  const double *planes;                      // [plane][stokes][source]; NULL if streamed
-  double *spectral_index, *log_reference_hz; // [source], for a power law
+  const double *planes; // [plane][stokes][source]; NULL if streamed
+
+  // With x a channel over a source's own frequency, its planes are multiplied by
+  // exp(a0 ln x + a1 ln^2 x + ...) + b0 (x - 1) + b1 (x - 1)^2 + ...
+  int64_t logarithmic_terms, linear_terms;
+  double *spectra; // [ln of that frequency, each a, each b][source]; or NULL
+
+  double *shapes; // [AIRY_VIS_SHAPE_ROWS][source] for Gaussians; NULL for points
+  airy_vis_outline outline;
+  double risen; // the sources that the plan expects above the horizon
 
   // A `full` spectrum stays in its file, and taps give its bands.
   const airy_catalog *streamed;
-
 } airy_vis_sky_model;
+
+static inline int64_t airy_vis_spectra_rows(const airy_vis_sky_model *sky) {
+  return sky->spectra ? 1 + sky->logarithmic_terms + sky->linear_terms : 0;
+}
 
 // Arrays live in the pool. A streamed sky borrows the catalogue and kept->source.
 // `by_place` sorts point sources so that neighbours on the sky are neighbours in memory.

@@ -46,14 +46,19 @@ AIRY_INLINE void find_windows(const airy_kaiser_taps *taps, int64_t width, const
 }
 
 // The Lagrange polynomial of a Chebyshev node a is (2 sum of T_m(a) T_m(x) - 1) / layers.
-static void weigh_layer(int64_t layers, double node, const airy_vis_block *b, double *weight) {
+static void weigh_layer(const airy_vis_nufft_grid *grid, double node, const airy_vis_block *b,
+                        double *weight) {
   int count = airy_vis_padded(b);
+  int64_t layers = grid->layers;
+  const airy_vis_nufft_depth_axis depth = grid->depth;
   airy_vis_row twice, before, now;
   double a = 2 * node - 1, node_before = 1, node_now = a, share = 1 / (double)layers;
   for (int i = 0; i < count; i++) {
     weight[i] = share;
     before[i] = 1;
-    now[i] = 2 * b->enu[2][i] - 1;
+    now[i] =
+        2 * airy_vis_nufft_depth(depth, airy_vis_xyz_of(b->enu[0][i], b->enu[1][i], b->enu[2][i])) -
+        1;
     twice[i] = 2 * now[i];
   }
   for (int64_t m = 1; m < layers; m++) {
@@ -110,7 +115,7 @@ static void spread(const airy_vis_nufft_plan *nufft, const airy_vis_nufft_pass *
   for (int lane = 0; lane < reals; lane++) {
     bool used = lane < pass->lanes;
     if (used && (!lane || pass->up[lane] != pass->up[lane - 1]))
-      weigh_layer(grid->layers, pass->up[lane], b, weight);
+      weigh_layer(grid, pass->up[lane], b, weight);
     for (int i = 0; i < padded; i++) values[lane][i] = used * weight[i] * rows[pass->row[lane]][i];
   }
   windows found[2];
@@ -217,12 +222,15 @@ typedef struct {
 static void prepare_readers(const airy_vis_nufft_plan *nufft, const plane *p,
                             const airy_vis_nufft_reader *own, int count, readers *r) {
   const airy_vis_nufft_grid *grid = p->grid;
-  run gain, turns = {0}, x = {0};
-  for (int i = 0; i < RUN; i++) gain.at[i] = 1;
-  for (int i = 0; i < count; i++) turns.at[i] = own[i].turns;
+  run gain = {0}, turns = {0}, depth_turns = {0}, x = {0};
+  for (int i = 0; i < count; i++) {
+    gain.at[i] = own[i].at.weight;
+    turns.at[i] = own[i].at.turns;
+    depth_turns.at[i] = own[i].at.depth_turns;
+  }
   for (int k = 0; k < 2; k++) {
     double per_mode = 1 / (double)grid->axis[k].size;
-    for (int i = 0; i < count; i++) x.at[i] = own[i].mode[k];
+    for (int i = 0; i < count; i++) x.at[i] = own[i].at.mode[k];
 #pragma omp simd
     for (int i = 0; i < RUN; i++)
       gain.at[i] *= airy_kaiser_correction(grid->spreading, x.at[i] * per_mode);
@@ -232,7 +240,7 @@ static void prepare_readers(const airy_vis_nufft_plan *nufft, const plane *p,
 #pragma omp simd
     for (int i = 0; i < RUN; i++) {
       double sine, cosine;
-      airy_sincos_turns(turns.at[i] * p->pass->up[lane], &sine, &cosine);
+      airy_sincos_turns(depth_turns.at[i] * p->pass->up[lane] + turns.at[i], &sine, &cosine);
       r->re[lane].at[i] = gain.at[i] * cosine;
       r->im[lane].at[i] = gain.at[i] * sine;
     }
@@ -291,8 +299,8 @@ static void add_term(const plane *p, const readers *r, int i, bool mirrored, pai
 // Terms come in the order of their columns, so each column is transformed only if it is needed,
 // and is read while it is in cache.
 static int transform(const airy_vis_nufft_plan *nufft, const airy_vis_nufft_pass *pass,
-                     const airy_vis_group *group, const airy_worker *worker,
-                     airy_vis_nufft_work *work, double *sums, airy_err *err) {
+                     const airy_worker *worker, airy_vis_nufft_work *work, double *sums,
+                     airy_err *err) {
   int rc = AIRY_OK, reals = airy_vis_nufft_cell_reals(pass->lanes);
   const airy_vis_nufft_grid *grid = &work->grid;
   plane p = {.pass = pass,
@@ -307,9 +315,9 @@ static int transform(const airy_vis_nufft_plan *nufft, const airy_vis_nufft_pass
   }
   int64_t width = grid->reading.width, next = 0;
   readers r;
-  for (int64_t first = 0; first < group->terms; first += RUN) {
+  for (int64_t first = 0; first < work->reader_count; first += RUN) {
     if (airy_worker_abandoned(worker)) goto done;
-    int count = (int)airy_min(RUN, group->terms - first);
+    int count = (int)airy_min(RUN, work->reader_count - first);
     const airy_vis_nufft_reader *own = work->readers + first;
     for (int i = 0; i < count; i++)
       __builtin_prefetch((pair *)sums + own[i].term * pass->fields, 1);
@@ -318,7 +326,7 @@ static int transform(const airy_vis_nufft_plan *nufft, const airy_vis_nufft_pass
       int64_t column = r.found[0].first[i] + width;
       for (next = airy_max(next, column); next < column + width; next++)
         TRY(transform_column(&p, next, err));
-      add_term(&p, &r, i, own[i].mirrored, (pair *)sums + own[i].term * pass->fields);
+      add_term(&p, &r, i, own[i].at.mirrored, (pair *)sums + own[i].term * pass->fields);
     }
   }
 done:

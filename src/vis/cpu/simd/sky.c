@@ -48,13 +48,48 @@ static void angles(const airy_vis_sky_model *sky, const airy_vis_epoch *epoch, b
     b->cos_azimuth[i] = bearing.cos_azimuth;
     b->sin_azimuth[i] = bearing.sin_azimuth;
   }
-  if (sky->stokes > 1) polarisation_angles(sky, epoch, b);
+  if (sky && sky->stokes > 1) polarisation_angles(sky, epoch, b);
   if (!in_radians) return;
 #pragma omp simd
   for (int i = 0; i < count; i++) {
     b->zenith_rad[i] = airy_angle(b->sin_zenith[i], b->enu[2][i]);
     b->azimuth_rad[i] = airy_angle(b->enu[1][i], b->enu[0][i]);
   }
+}
+
+// Horner's rule, over some rows of the sky's spectra.
+AIRY_INLINE void sum_series(const airy_vis_sky_model *sky, int64_t first_row, int64_t terms,
+                            const airy_vis_block *b, const double *x, double *restrict sum) {
+  int count = airy_vis_padded(b);
+  for (int64_t k = terms - 1; k >= 0; k--) {
+    const double *row = sky->spectra + (first_row + k) * sky->sources;
+    if (k == terms - 1) {
+#pragma omp simd
+      for (int i = 0; i < count; i++) sum[i] = row[b->source[i]];
+    } else {
+#pragma omp simd
+      for (int i = 0; i < count; i++) sum[i] = sum[i] * x[i] + row[b->source[i]];
+    }
+  }
+}
+
+static void apply_spectra(const airy_vis_sky_model *sky, double frequency_hz,
+                          const airy_vis_block *b, double *restrict scale) {
+  int count = airy_vis_padded(b);
+  double log_frequency = log(frequency_hz);
+  airy_vis_row x = {0}, series = {0}, factor;
+#pragma omp simd
+  for (int i = 0; i < count; i++) x[i] = log_frequency - sky->spectra[b->source[i]];
+  sum_series(sky, 1, sky->logarithmic_terms, b, x, series);
+#pragma omp simd
+  for (int i = 0; i < count; i++) factor[i] = airy_exp(series[i] * x[i]);
+  if (sky->linear_terms) {
+#pragma omp simd
+    for (int i = 0; i < count; i++) x[i] = airy_exp(x[i]) - 1;
+    sum_series(sky, 1 + sky->logarithmic_terms, sky->linear_terms, b, x, series);
+    for (int i = 0; i < count; i++) factor[i] += series[i] * x[i];
+  }
+  for (int i = 0; i < count; i++) scale[i] *= factor[i];
 }
 
 // Half of each Stokes parameter.
@@ -64,13 +99,7 @@ static void gather_stokes(const airy_vis_sky_model *sky, const airy_vis_mix *flu
   int count = airy_vis_padded(b);
   airy_vis_row scale;
   for (int i = 0; i < count; i++) scale[i] = i < b->count ? 0.5 : 0;
-  if (sky->spectral_index) {
-    const double *index = sky->spectral_index, *log_reference = sky->log_reference_hz;
-    double log_frequency = log(frequency_hz);
-#pragma omp simd
-    for (int i = 0; i < count; i++)
-      scale[i] *= airy_exp(index[b->source[i]] * (log_frequency - log_reference[b->source[i]]));
-  }
+  if (sky->spectra) apply_spectra(sky, frequency_hz, b, scale);
   for (int stokes = 0; stokes < sky->stokes; stokes++) {
     for (int i = 0; i < count; i++) half[stokes][i] = 0;
     for (int tap = 0; tap < flux->count; tap++) {
@@ -81,18 +110,18 @@ static void gather_stokes(const airy_vis_sky_model *sky, const airy_vis_mix *flu
   }
 }
 
-static void coherency(const airy_vis_model *model, const airy_vis_mix *flux, double frequency_hz,
-                      const airy_vis_block *b, airy_vis_row *c) {
+static void coherency(const airy_vis_sky_model *sky, bool mirrored, const airy_vis_mix *flux,
+                      double frequency_hz, const airy_vis_block *b, airy_vis_row *c) {
   int count = airy_vis_padded(b);
-  gather_stokes(&model->sky, flux, frequency_hz, b, c);
-  if (model->sky.stokes == 1) {
+  gather_stokes(sky, flux, frequency_hz, b, c);
+  if (sky->stokes == 1) {
     for (int i = 0; i < count; i++) {
       c[1][i] = c[0][i];
       c[2][i] = c[3][i] = 0;
     }
     return;
   }
-  double mirror = model->pyuvsim_pol_angle ? -1 : 1;
+  double mirror = mirrored ? -1 : 1;
   INDEPENDENT
   for (int i = 0; i < count; i++) {
     airy_vis_coherency own =
@@ -103,17 +132,6 @@ static void coherency(const airy_vis_model *model, const airy_vis_mix *flux, dou
     c[2][i] = own.re;
     c[3][i] = own.im;
   }
-}
-
-AIRY_INLINE airy_vis_feed load_feed(const airy_vis_row *rows, int i) {
-  return airy_vis_feed_of(rows[0][i], rows[1][i], rows[2][i], rows[3][i]);
-}
-
-AIRY_INLINE void store_feed(airy_vis_row *rows, int i, airy_vis_feed feed) {
-  rows[0][i] = feed.re0;
-  rows[1][i] = feed.im0;
-  rows[2][i] = feed.re1;
-  rows[3][i] = feed.im1;
 }
 
 typedef struct {
@@ -225,11 +243,12 @@ static void weigh(const airy_vis_matrices *jones, const airy_vis_row *c, int cou
     airy_vis_row *m = weighted->part + feed;
     INDEPENDENT
     for (int i = 0; i < count; i++)
-      store_feed(m, i,
-                 airy_vis_feed_times(
-                     load_feed(j, i),
-                     (airy_vis_coherency){
-                         .first = c[0][i], .second = c[1][i], .re = c[2][i], .im = c[3][i]}));
+      airy_vis_store_feed(
+          m, i,
+          airy_vis_feed_times(
+              airy_vis_load_feed(j, i),
+              (airy_vis_coherency){
+                  .first = c[0][i], .second = c[1][i], .re = c[2][i], .im = c[3][i]}));
   }
 }
 
@@ -241,7 +260,8 @@ static void apparent(const airy_vis_fields *fields, const airy_vis_matrices *wei
                        *k = jones->part + (product & 1 ? 4 : 0);
     INDEPENDENT
     for (int i = 0; i < count; i++) {
-      airy_vis_complex a = airy_vis_feed_product(load_feed(m, i), load_feed(k, i));
+      airy_vis_complex a =
+          airy_vis_feed_product(airy_vis_load_feed(m, i), airy_vis_load_feed(k, i));
       rows[row][i] = im ? a.im : a.re;
     }
   }

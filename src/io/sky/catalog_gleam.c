@@ -8,7 +8,7 @@
 #include <strings.h>
 
 #include "core/base.h"
-#include "io/radio/catalog.h"
+#include "io/sky/catalog.h"
 
 enum { SUBBANDS = 20, RA = 0, DEC, FLUX, MOST_USED = FLUX + SUBBANDS, MOST_FIELDS = 4096 };
 enum { MOST_LEVELS = 64 };

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "io/radio/catalog.h"
+#include "io/sky/catalog.h"
 
 typedef struct {
   hid_t file;

@@ -6,7 +6,7 @@
 #include <strings.h>
 
 #include "core/base.h"
-#include "io/radio/catalog.h"
+#include "io/sky/catalog.h"
 #include "io/text/table.h"
 
 enum { ID, LONGITUDE, LATITUDE, FLUX, FREQUENCY, INDEX, ROLES };

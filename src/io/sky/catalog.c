@@ -1,10 +1,13 @@
-#include "io/radio/catalog.h"
+#include "io/sky/catalog.h"
 
 #include <string.h>
 
 #include "core/base.h"
 
-void airy_catalog_close(airy_catalog *catalog) { airy_h5_release(&catalog->scope); }
+void airy_catalog_close(airy_catalog *catalog) {
+  airy_h5_release(&catalog->scope);
+  airy_fits_close(&catalog->file);
+}
 
 static int read_lone_band(const char *path, int stokes, int64_t sources, double *values,
                           airy_err *err) {
@@ -28,6 +31,12 @@ int airy_catalog_read_bands(const airy_catalog *catalog, int stokes, int64_t fir
     for (int64_t i = 0; i < count && !rc; i++)
       rc =
           read_lone_band(catalog->band_path[first + i], stokes, sources, values + i * sources, err);
+    return rc;
+  }
+  if (!catalog->values && catalog->image.columns) {
+    int rc = AIRY_OK;
+    for (int64_t i = 0; i < count && !rc; i++)
+      rc = airy_catalog_read_image_band(catalog, first + i, values + i * sources, err);
     return rc;
   }
   if (!catalog->values)
@@ -74,14 +83,20 @@ int airy_catalog_share(airy_lockstep *step, airy_pool *pool, airy_catalog *catal
   given.path = catalog->path;
   given.band_path = catalog->band_path;
   given.scope = catalog->scope;
+  given.file = catalog->file;
   *catalog = given;
   void *const of_sources[] = {&catalog->line,  &catalog->longitude_rad, &catalog->latitude_rad,
                               &catalog->pixel, &catalog->reference_hz,  &catalog->spectral_index};
   for (int i = 0; i < COUNT_OF(of_sources); i++)
     TRY(share_array(step, of_sources[i], given.sources, pool, err));
+  TRY(share_array(step, &catalog->shape, 3 * given.sources, pool, err));
+  TRY(share_array(step, &catalog->more_terms,
+                  (given.curvature_terms + given.linear_terms) * given.sources, pool, err));
   TRY(share_array(step, &catalog->band_hz, given.bands, pool, err));
   TRY(share_array(step, &catalog->values, given.stokes * given.bands * given.sources, pool, err));
   if (leads || catalog->values || catalog->band_path) goto done;
+  if (catalog->image.columns)
+    return airy_fits_open_any(catalog->path, &catalog->file, &(bool){false}, err);
   TRY(airy_h5_open(catalog->path, &catalog->scope, &file, err));
   rc = airy_h5_open_dataset(file, "Data/stokes", 3, &catalog->scope, &catalog->dataset,
                             (int64_t[3]){0}, err);
