@@ -1,5 +1,7 @@
 #include "optics/engine.h"
 
+#include <omp.h>
+
 // A stream holds its buffers to the end, so they grow by steps.
 int airy_optics_buffers_fit_device(airy_optics_buffers *room, airy_stream *stream, int64_t bytes,
                                    airy_err *err) {
@@ -25,21 +27,27 @@ int64_t airy_optics_sheet_offset(const airy_optics_program *program, int64_t she
 // Draws the layers that have changed. Rows of other ranks take no memory, as they are never
 // touched.
 static int draw(airy_optics_engine *e, const airy_optics_propagation *propagation,
-                const airy_optics_screen *screen, airy_optics_drawn *drawn, airy_err *err) {
+                const airy_optics_screen *whole, airy_optics_drawn *drawn, airy_err *err) {
   int rc = AIRY_OK;
+  airy_optics_screen own, *screen = memcpy(&own, whole, sizeof own);
+  if (e->worker->stream) airy_optics_screen_leave_to_gpu(screen, propagation->system);
   bool same = !memcmp((const char *)&drawn->screen, (const char *)screen, sizeof *screen);
-  unsigned stale = screen->layers & (!same                                ? ~0U
-                                     : drawn->point != propagation->point ? screen->swept_layers
-                                                                          : 0);
+  bool is_new = !same || drawn->point != propagation->point;
+  unsigned stale = screen->layers & (!same ? ~0U : is_new ? screen->swept_layers : 0);
   int64_t width = airy_optics_window_side(&screen->box, 0),
-          bytes = airy_optics_window_area(&screen->box) * 8;
-  if (!stale) return rc;
-  drawn->screen.layers = 0;
+          bytes = airy_optics_window_area(&screen->box) * 8,
+          end = stale ? screen->box.end[1] : screen->box.first[1];
+  if (!stale && !(is_new && screen->leaves_to_gpu)) return rc;
+  drawn->screen.end_plane = 0;
+  if (stale && e->worker->stream) {
+    TRY(e->kernels->release(e, err));
+    omp_set_max_active_levels(omp_get_active_level() + 1); // for this worker's own team
+  }
   for (int i = 0; i < AIRY_OPTICS_LAYERS; i++)
     if (stale >> i & 1) TRY(airy_buffer_renew(&drawn->layer[i].host, bytes, err));
-#pragma omp parallel for num_threads(e->threads) if (e->threads > 1) \
+#pragma omp parallel for num_threads(e->threads) if (e->threads > 1 && stale) \
     schedule(dynamic, AIRY_OPTICS_BLOCK_LINES)
-  for (int64_t row = screen->box.first[1]; row < screen->box.end[1]; row++) {
+  for (int64_t row = screen->box.first[1]; row < end; row++) {
     double *rows[AIRY_OPTICS_LAYERS];
     for (int i = 0; i < AIRY_OPTICS_LAYERS; i++)
       rows[i] = stale >> i & 1
@@ -48,15 +56,9 @@ static int draw(airy_optics_engine *e, const airy_optics_propagation *propagatio
     if (airy_optics_slab_owner(e->slabs, row) == e->slabs.rank)
       airy_optics_screen_draw(screen, propagation->system, row, rows);
   }
-  if (e->worker->stream)
-    for (int i = 0; i < AIRY_OPTICS_LAYERS; i++) {
-      if (!(stale >> i & 1)) continue;
-      TRY(airy_optics_buffers_fit_device(&drawn->layer[i], e->worker->stream, bytes, err));
-      TRY(airy_gpu_upload(e->worker->stream, drawn->layer[i].buf, drawn->layer[i].host.at, bytes,
-                          err));
-    }
   memcpy(&drawn->screen, screen, sizeof *screen);
   drawn->point = propagation->point;
+  if (e->worker->stream) TRY(e->kernels->send(e, propagation->system, drawn, stale, err));
   rc = airy_worker_lap(e->worker, AIRY_OPTICS_STAGE_SCREENS, err);
 done:
   return rc;
@@ -121,7 +123,8 @@ int airy_optics_engine_propagate(airy_optics_engine *e, airy_optics_propagation 
   }
   airy_exact_share(e->slabs.comm, &propagation->tally, 1);
 done:
-  if (e->worker->stream) { // copies may still be using the host's memory
+  if (e->worker->stream &&
+      (rc || airy_worker_abandoned(e->worker))) { // copies may still be using the host's memory
     int synced = airy_stream_sync(e->worker->stream, rc ? &(airy_err){""} : err);
     rc = rc ? rc : synced;
   }

@@ -40,8 +40,9 @@ static inline int64_t airy_optics_slab_lines(airy_optics_slabs slabs, int64_t fi
   return count;
 }
 
-// A GPU takes so many samples through a pass at once.
-enum { AIRY_OPTICS_GPU_BATCH_SAMPLES = 1 << 22 };
+// A GPU takes so many bytes of lines through a pass at once, so that two such batches stay in an
+// H100's cache of 50 MB. Small uploads wait in so much pinned memory.
+enum { AIRY_OPTICS_GPU_BATCH_BYTES = 16000000, AIRY_OPTICS_GPU_STAGING_BYTES = 1 << 22 };
 
 // An array on the host, on a GPU or on both. Either is replaced when more is needed.
 typedef struct {
@@ -55,6 +56,7 @@ typedef struct {
   airy_optics_screen screen;
   int64_t point;
   airy_optics_buffers layer[AIRY_OPTICS_LAYERS];
+  airy_optics_buffers whole_path; // on a GPU, the OPD with what the screen leaves to it
 } airy_optics_drawn;
 
 typedef struct airy_optics_engine airy_optics_engine;
@@ -67,6 +69,9 @@ typedef struct {
   double scale;   // on the intensity
   double *result; // this rank's rows of each sheet in turn, with a field's real and imaginary parts
   airy_exact_sum tally;
+  // On a GPU: the intensity is added to the one that was held there; and is held there, not
+  // fetched.
+  bool adds, holds;
 } airy_optics_propagation;
 
 typedef struct {
@@ -74,6 +79,11 @@ typedef struct {
   // `drawn` is NULL if the pass has no screen, or is to draw it as it goes.
   int (*run)(airy_optics_engine *engine, airy_optics_propagation *propagation,
              const airy_optics_pass *pass, const airy_optics_drawn *drawn, airy_err *err);
+  // On a GPU, around the drawing of a screen: frees its layers on the host to be drawn anew; and
+  // sends those that were, and adds what the screen leaves to the GPU.
+  int (*release)(airy_optics_engine *engine, airy_err *err);
+  int (*send)(airy_optics_engine *engine, const airy_optics_system *system,
+              airy_optics_drawn *drawn, unsigned layers, airy_err *err);
   void (*close)(airy_optics_engine *engine);
 } airy_optics_engine_kernels;
 
@@ -81,6 +91,10 @@ extern const airy_optics_engine_kernels airy_optics_cpu, airy_optics_gpu;
 
 // The largest buffer that a pass takes on a GPU, leaving out its fields and its screen.
 int64_t airy_optics_gpu_buffer_bytes(const airy_optics_pass *pass, airy_precision precision);
+
+// The time of a pass on an H100, with its screen drawn and sent if that is to be done anew.
+double airy_optics_gpu_pass_seconds(const airy_optics_pass *pass, const airy_optics_system *system,
+                                    airy_precision precision);
 
 struct airy_optics_engine {
   // Given by the caller.

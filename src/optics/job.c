@@ -7,6 +7,9 @@
 
 enum { SAMPLED_POINTS = 8, TRIED_VALUES = 64, LONG_SWEEP = 10000 };
 
+// What a GPU's host takes to read a point and to fetch it, as measured on a card that does nothing.
+static const double point_on_host_s = 2e-4;
+
 int airy_optics_point(const airy_optics_job *job, int64_t point, airy_inputs *inputs,
                       airy_pool *pool, airy_optics_system *system, airy_err *err) {
   int rc;
@@ -66,7 +69,8 @@ static int64_t largest_gpu_buffer(const airy_optics_pass *pass, int64_t field_sa
 }
 
 // `times` is the number of wavelengths that the program stands for.
-static void note_needs(airy_optics_job *job, const airy_optics_program *program, double times) {
+static void note_needs(airy_optics_job *job, const airy_optics_system *s,
+                       const airy_optics_program *program, double times) {
   int64_t fields[AIRY_OPTICS_FIELDS] = {0}, screens = 0;
   for (const airy_optics_pass *pass = program->pass; pass < program->pass + program->passes;
        pass++) {
@@ -80,8 +84,10 @@ static void note_needs(airy_optics_job *job, const airy_optics_program *program,
                                          job->ctx->settings.precision);
     job->gpu_buffer_bytes = airy_max(job->gpu_buffer_bytes, largest);
     if (pass->screen && (pass->screen->lasting || job->style.on_gpu))
-      screens +=
-          airy_optics_window_area(&pass->screen->box) * __builtin_popcount(pass->screen->layers);
+      screens += airy_optics_window_area(&pass->screen->box) *
+                 (__builtin_popcount(pass->screen->layers) +
+                  (job->style.on_gpu && pass->screen->swept_layers));
+    job->gpu_seconds += times * airy_optics_gpu_pass_seconds(pass, s, job->ctx->settings.precision);
     job->seconds +=
         2 * lines *
         airy_optics_line_seconds(AIRY_OPTICS_LINE_AS_IS, 0,
@@ -99,6 +105,7 @@ static void note_needs(airy_optics_job *job, const airy_optics_program *program,
   int64_t all_fields = 0;
   for (int i = 0; i < AIRY_OPTICS_FIELDS; i++) all_fields += fields[i];
   job->field_samples = airy_max(job->field_samples, all_fields);
+  job->scales_late |= program->tallies || s->normalization == AIRY_OPTICS_NORM_LAST;
   job->screen_samples = airy_max(job->screen_samples, screens);
 }
 
@@ -114,9 +121,10 @@ static int check_wavelengths(airy_optics_job *job, const airy_optics_system *s, 
     airy_optics_program program;
     TRY(airy_optics_program_build(s, tried.at[i], job->style, &pool, &program, err));
     TRY(check_shape(job, s, &program, err));
-    note_needs(job, &program, (double)all->count / (double)tried.count);
+    note_needs(job, s, &program, (double)all->count / (double)tried.count);
     airy_pool_free(&pool);
   }
+  job->gpu_seconds += point_on_host_s;
   job->pairs += all->count;
   job->most_wavelengths = airy_max(job->most_wavelengths, all->count);
 done:
@@ -285,7 +293,7 @@ done:
 static void join_needs(airy_optics_job *job, const airy_comm *comm) {
   int64_t *const most[] = {&job->most_wavelengths, &job->field_samples,    &job->screen_samples,
                            &job->scratch_samples,  &job->gpu_buffer_bytes, &job->steepest,
-                           &job->most_npix};
+                           &job->scales_late,      &job->most_npix};
   int64_t *const sums[] = {&job->pairs, &job->ffts, &job->matrices};
   for (int i = 0; i < COUNT_OF(most); i++) airy_comm_max(comm, most[i]);
   for (int i = 0; i < COUNT_OF(sums); i++) airy_comm_sum_integers(comm, sums[i], 1);
@@ -293,6 +301,7 @@ static void join_needs(airy_optics_job *job, const airy_comm *comm) {
   airy_comm_max(comm, &first_change);
   job->changes = first_change ? 1U << (INT32_MAX - first_change) : 0;
   airy_comm_sum(comm, &job->seconds, 1);
+  airy_comm_sum(comm, &job->gpu_seconds, 1);
   airy_comm_broadcast(comm, &job->first_flux, sizeof job->first_flux);
 }
 
@@ -303,7 +312,7 @@ static int survey(airy_optics_job *job, airy_lockstep *step, airy_err *err) {
   for (bool settled = false; !settled;) {
     airy_optics_shared_grid needed = job->least = airy_optics_sampling_shared(&job->base);
     job->pairs = job->ffts = job->matrices = job->steepest = 0;
-    job->seconds = 0;
+    job->seconds = job->gpu_seconds = 0;
     TRY(airy_optics_program_build(&job->base, job->base.wavelengths_m.at[0], job->style, &job->pool,
                                   &job->sample, err));
     TRY(airy_lockstep_meet(step, check_points(job, comm, &needed, err), err));

@@ -39,8 +39,10 @@ typedef struct {
   int64_t field_samples, screen_samples, scratch_samples; // the most that a program needs
   int64_t gpu_buffer_bytes; // the largest that one would make on a GPU
   int64_t ffts, matrices;   // transforms of lines in all
-  double seconds;
+  int64_t scales_late;      // not 0 if a flux is known only once its wavelength has been propagated
+  double seconds, gpu_seconds;
 
+  bool sums_on_gpu;        // a point is one piece
   bool together;           // as the plan is
   airy_optics_slabs slabs; // one rank, unless ranks share each wavefront
   airy_worker worker;      // the rank's, if together

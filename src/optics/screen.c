@@ -56,6 +56,31 @@ void airy_optics_screen_init(airy_optics_screen *s, const airy_optics_system *sy
   s->box = airy_optics_window_within(within, airy_optics_bounds_window(all, ruler, within));
 }
 
+void airy_optics_screen_leave_to_gpu(airy_optics_screen *s, const airy_optics_system *system) {
+  unsigned path = 1U << AIRY_OPTICS_OPD, on_host = ~path, swept_on_host = ~path;
+  if (s->at_points) return;
+  for (const airy_optics_optic *optic = system->plane + s->first_plane;
+       optic < system->plane + s->end_plane; optic++) {
+    s->leaves_to_gpu |= airy_optics_gpu_sums(optic);
+    if (airy_optics_gpu_sums(optic)) continue;
+    on_host |= optic->layers;
+    swept_on_host |= optic->swept_layers;
+  }
+  s->layers &= on_host;
+  s->swept_layers &= swept_on_host;
+}
+
+static void draw_optic(const airy_optics_screen *s, const airy_optics_optic *optic,
+                       const airy_optics_run_of_samples *run) {
+  if (!s->leaves_to_gpu || !airy_optics_gpu_sums(optic)) {
+    airy_optics_optic_draw(optic, *run);
+  } else if (optic->stops) {
+    airy_optics_optic stop = *optic;
+    stop.draw = airy_optics_draw_circle;
+    airy_optics_optic_draw(&stop, *run);
+  }
+}
+
 // A smooth step from 1 to 0, eight samples from the axis.
 static double taper(double radius, double pitch) {
   double place = radius / (2 * pitch) - 4;
@@ -96,7 +121,7 @@ void airy_optics_screen_draw(const airy_optics_screen *s, const airy_optics_syst
       run.ruler.pitch = s->ruler.pitch * unit;
       for (int a = 0; a < 2; a++) run.ruler.origin[a] = s->ruler.origin[a] * unit;
       run.pixel = fabs(run.ruler.pitch) * (s->at_points ? 1e-3 : 1);
-      if (optic->layers & wanted) airy_optics_optic_draw(optic, run);
+      if (optic->layers & wanted) draw_optic(s, optic, &run);
     }
   }
   if (layer[AIRY_OPTICS_T] && (s->taper[0] || s->taper[1]))

@@ -12,9 +12,10 @@ typedef struct {
   double taper[2];        // a vortex's grid: the pitch of the one before and its own, or 0
   airy_optics_window box; // beyond which T is 1 if `clear`, else 0
   bool clear;
-  bool less_one;  // it multiplies by the mask less 1
-  bool at_points; // its edges are not grey, as it lies on the samples of a result
-  bool lasting;   // the same at every wavelength
+  bool less_one;      // it multiplies by the mask less 1
+  bool at_points;     // its edges are not grey, as it lies on the samples of a result
+  bool leaves_to_gpu; // the OPDs that a GPU sums
+  bool lasting;       // the same at every wavelength
   unsigned layers, swept_layers;
 } airy_optics_screen;
 
@@ -29,6 +30,14 @@ airy_optics_bounds airy_optics_planes_light(const airy_optics_system *system, in
 void airy_optics_screen_init(airy_optics_screen *screen, const airy_optics_system *system,
                              int64_t first, int64_t end, airy_optics_ruler ruler,
                              double arcsec_per_unit, airy_optics_window within);
+
+// A GPU sums the Zernikes of a sweep itself, from their coefficients.
+static inline bool airy_optics_gpu_sums(const airy_optics_optic *plane) {
+  return plane->draw == airy_optics_draw_zernikes && plane->swept_layers;
+}
+
+// What is left for the host to draw of a screen that goes to a GPU.
+void airy_optics_screen_leave_to_gpu(airy_optics_screen *screen, const airy_optics_system *system);
 
 // One row of the box, into those layers that are not NULL.
 void airy_optics_screen_draw(const airy_optics_screen *screen, const airy_optics_system *system,

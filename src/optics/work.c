@@ -1,6 +1,7 @@
 // A unit is a point of the sweep, and its pieces are its wavelengths. With too few of those for the
 // ranks or the threads, ranks work together: they take wavelengths in turn, or share each as slabs,
-// and threads share lines. Wavelengths are added in order either way, so the bits are the same.
+// and threads share lines. A GPU takes a point as one piece, and keeps its sum. Wavelengths are
+// added in order either way, so the bits are the same.
 #include <inttypes.h>
 
 #include "optics/job.h"
@@ -42,17 +43,22 @@ static int adopt(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err
                       .result_bytes = result,
                       .worker_bytes = screens,
                       .device_buffer_bytes = ctx->device.gpu ? job->gpu_buffer_bytes : 0,
-                      .seconds = job->seconds / (ctx->device.gpu ? 50 : 1)};
-  if (ctx->device.gpu)
+                      .seconds = ctx->device.gpu ? job->gpu_seconds : job->seconds,
+                      .gpu_seconds = job->gpu_seconds};
+  if (ctx->device.gpu) {
     plan->device_worker_bytes =
-        fields + screens + result + scratch +
-        2 * size * airy_min(AIRY_OPTICS_GPU_BATCH_SAMPLES, 8 * job->field_samples);
-  else
+        fields + screens + 2 * result + scratch +
+        2 * airy_min(AIRY_OPTICS_GPU_BATCH_BYTES, 8 * size * job->field_samples);
+    plan->worker_bytes += result + AIRY_OPTICS_GPU_STAGING_BYTES;
+  } else {
     plan->worker_bytes += fields + scratch;
+  }
   plan->together = sharers > 1 || is_quicker_together(plan, ranks, threads) ||
                    (threads > 1 && ranks == 1 && plan->worker_bytes + result > most_apart_bytes);
   plan->together |= job->runs_again && (threads == 1 ? !ctx->device.gpu : job->pairs == 1);
   job->together = plan->together;
+  job->sums_on_gpu = ctx->device.gpu && !plan->together && !job->scales_late;
+  if (job->sums_on_gpu) plan->pieces = 1;
   if (plan->together)
     plan->worker_bytes += (threads - 1) * airy_min(scratch, size * 32 * job->base.grid);
 done:
@@ -120,11 +126,14 @@ static int propagate(const airy_optics_job *job, airy_optics_tracer *tracer, int
   double flux = late || s->normalization == AIRY_OPTICS_NORM_NONE
                     ? 1
                     : tracer->first_flux * program.tally_factor;
-  airy_optics_propagation propagation = {.system = s,
-                                         .program = &program,
-                                         .point = tracer->point + job->renewals,
-                                         .scale = late ? 1 : weight / flux,
-                                         .result = result};
+  airy_optics_propagation propagation = {
+      .system = s,
+      .program = &program,
+      .point = tracer->point + job->renewals,
+      .scale = late ? 1 : weight / flux,
+      .result = result,
+      .adds = job->sums_on_gpu && index > 0,
+      .holds = job->sums_on_gpu && index < s->wavelengths_m.count - 1};
   TRY(airy_optics_engine_propagate(&tracer->engine, &propagation, err));
   if (airy_worker_abandoned(tracer->engine.worker)) goto done;
   if (late)
@@ -153,12 +162,13 @@ static int equip(const void *self, airy_worker *worker, airy_err *err) {
   airy_optics_tracer *tracer;
   ALLOC(&worker->pool, tracer, 1);
   tracer->point = -1;
-  tracer->engine = (airy_optics_engine){.worker = worker,
-                                        .slabs = job->slabs,
-                                        .threads = job->together ? settings->threads : 1,
-                                        .cpu_level = job->ctx->cpu_level,
-                                        .precision = settings->precision,
-                                        .keeps_screens = job->pairs > 1 || job->runs_again};
+  tracer->engine =
+      (airy_optics_engine){.worker = worker,
+                           .slabs = job->slabs,
+                           .threads = job->together || worker->stream ? settings->threads : 1,
+                           .cpu_level = job->ctx->cpu_level,
+                           .precision = settings->precision,
+                           .keeps_screens = job->pairs > 1 || job->runs_again};
   if (job->together) {
     int64_t count = result_count(job);
     ALLOC_HUGE(&worker->pool, tracer->sum, count);
@@ -177,7 +187,11 @@ static int run(const void *self, airy_worker *worker, int64_t point, int64_t ind
   airy_optics_tracer *tracer = worker->scratch;
   (void)input;
   TRY(go_to_point(job, tracer, point, err));
-  if (index < tracer->system.wavelengths_m.count)
+  if (job->sums_on_gpu)
+    for (int64_t i = 0; i < tracer->system.wavelengths_m.count && !airy_worker_abandoned(worker);
+         i++)
+      TRY(propagate(job, tracer, i, result, err));
+  else if (index < tracer->system.wavelengths_m.count)
     rc = propagate(job, tracer, index, result, err);
   else
     memset(result, 0, result_count(job) * 8);

@@ -25,9 +25,10 @@ static void assert_gives(const airy_optics_setup *setup, const double *expected)
   static double found[MOST_VALUES];
   for (int single = 0; single < 2; single++) {
     airy_optics_shape shape = propagate(setup, device, single ? AIRY_SINGLE : AIRY_DOUBLE, found);
+    int64_t count = shape.points * shape.height * shape.width;
     double peak = 0;
-    for (int64_t i = 0; i < shape.height * shape.width; i++) peak = fmax(peak, expected[i]);
-    for (int64_t i = 0; i < shape.height * shape.width; i++)
+    for (int64_t i = 0; i < count; i++) peak = fmax(peak, expected[i]);
+    for (int64_t i = 0; i < count; i++)
       CHECK(fabs(found[i] - expected[i]) < (single ? 1e-4 : 1e-11) * peak,
             "%g, expected %g in\n%s\n", found[i], expected[i], setup->system);
   }
@@ -114,6 +115,19 @@ TEST(one_tiny_system_with_every_kernel) {
                         "normalize: exit_pupil");
 }
 
+// Two sums of Zernikes on another path, and wavelengths that are added on the device.
+TEST(a_sweep_of_zernikes_over_a_band_matches_the_cpu) {
+  check_against_the_cpu(
+      "npix: 10\nwavelength: [1 um, 1.2 um, 1.5 um]\nplanes:\n"
+      "- {optic: ZernikeWFE, name: a, radius: 1 m, aperture_stop: true, gray_pixel: true, "
+      "coefficients: [0 nm]}\n"
+      "- {optic: SineWaveWFE, amplitude: 50 nm}\n"
+      "- {optic: ZernikeWFE, name: a, radius: 0.7 m, shift_x: 0.1 m, rotation: 20 deg, "
+      "coefficients: [0 nm]}\n" DETECTOR
+      "sweep: [a.coefficients: [[9 nm, 20 nm], [1 nm, 9 nm, 20 nm, 31 nm, 7 nm, 12 nm, 30 nm, 8 "
+      "nm, 22 nm, 5 nm, 17 nm, 9 nm, 25 nm], [70 nm]]]");
+}
+
 TEST(the_other_propagations_match_the_cpu) {
   check_against_the_cpu(PUPIL "- {optic: IdealFQPM}\n- {optic: CircularAperture}\n" DETECTOR);
   check_against_the_cpu(PUPIL
@@ -176,11 +190,13 @@ TEST(a_kept_system_gives_the_bits_of_a_new_one) {
 }
 
 int main(int argc, char **argv) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(random_coronagraphs_match_plain_sums),
-                                     cmocka_unit_test(one_tiny_system_with_every_kernel),
-                                     cmocka_unit_test(the_other_propagations_match_the_cpu),
-                                     cmocka_unit_test(each_propagation_reads_the_arrays_anew),
-                                     cmocka_unit_test(a_kept_system_gives_the_bits_of_a_new_one)};
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(random_coronagraphs_match_plain_sums),
+      cmocka_unit_test(one_tiny_system_with_every_kernel),
+      cmocka_unit_test(a_sweep_of_zernikes_over_a_band_matches_the_cpu),
+      cmocka_unit_test(the_other_propagations_match_the_cpu),
+      cmocka_unit_test(each_propagation_reads_the_arrays_anew),
+      cmocka_unit_test(a_kept_system_gives_the_bits_of_a_new_one)};
   airy_ctx ctx;
   int code = open_named_device(argc, argv, &ctx);
   if (argc > 1) device = argv[1];

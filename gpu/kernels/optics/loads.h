@@ -24,6 +24,12 @@ typedef struct {
   airy_optics_chirp across;
 } airy_optics_gpu_store;
 
+// A ZernikeWFE over a screen's box. Its own frame has sample (0, 0) at (first pitch - shift).
+typedef struct {
+  int64_t width, height, order, adds;
+  double first[2], shift[2], pitch, cosine, sine, rim, per_radius;
+} airy_optics_gpu_zernikes;
+
 enum { AIRY_OPTICS_STORE_TILE = 32 };
 
 #endif

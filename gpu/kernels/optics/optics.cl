@@ -48,11 +48,22 @@ DEVICE cplx turned_at(const airy_optics_gpu_load *load, GLOBAL const cplx *field
   return sum;
 }
 
-KERNEL load_lines(airy_optics_gpu_load load, int64_t first, int64_t first_line, int64_t count,
-                  GLOBAL const cplx *one, GLOBAL const cplx *other, GLOBAL const double *t,
-                  GLOBAL const double *opd, GLOBAL const double *phase, GLOBAL cplx *out) {
+DEVICE cplx chirp_at(const airy_optics_line_op *op, double size, int64_t i) {
+  return phasor(size * airy_optics_chirp_size(&op->chirp, (double)i),
+                airy_optics_chirp_turns(&op->chirp, (double)i));
+}
+
+// It packs them for an op, as chirp_lines does.
+KERNEL load_lines(airy_optics_gpu_load load, airy_optics_line_op op, double size, int64_t first,
+                  int64_t first_line, int64_t count, GLOBAL const cplx *one,
+                  GLOBAL const cplx *other, GLOBAL const double *t, GLOBAL const double *opd,
+                  GLOBAL const double *phase, GLOBAL cplx *out) {
   int64_t i = first + ITEM(0), line = first_line + GROUP(1);
   if (ITEM(0) >= count) return;
+  if (ITEM(0) >= op.in) {
+    out[GROUP(1) * count + ITEM(0)] = complex_of(0, 0);
+    return;
+  }
   cplx value =
       load.turn.taps ? turned_at(&load, one, i, line) : term_at(&load.term[0], one, i, line);
   cplx second = term_at(&load.term[1], other, i, line), mask = complex_of(load.outside, 0);
@@ -66,7 +77,7 @@ KERNEL load_lines(airy_optics_gpu_load load, int64_t first, int64_t first_line, 
                                                 (load.layers & 4 ? phase[at] : 0));
     mask.re -= (REAL)load.less;
   }
-  out[GROUP(1) * count + ITEM(0)] = times(value, mask);
+  out[GROUP(1) * count + ITEM(0)] = times(times(value, mask), chirp_at(&op, size, ITEM(0)));
 }
 
 KERNEL tally_lines(GLOBAL const cplx *lines, int64_t count, GLOBAL double *sums,
@@ -91,10 +102,7 @@ KERNEL chirp_lines(airy_optics_line_op op, double size, GLOBAL const cplx *in, i
   int64_t i = ITEM(0);
   if (i >= count) return;
   out[GROUP(1) * count + i] =
-      i < op.in ? times(in[GROUP(1) * pitch + skip + i],
-                        phasor(size * airy_optics_chirp_size(&op.chirp, (double)i),
-                               airy_optics_chirp_turns(&op.chirp, (double)i)))
-                : complex_of(0, 0);
+      i < op.in ? times(in[GROUP(1) * pitch + skip + i], chirp_at(&op, size, i)) : complex_of(0, 0);
 }
 
 // [output][input], from `offset` on.
@@ -134,5 +142,47 @@ KERNEL store_lines(airy_optics_gpu_store store, GLOBAL const cplx *in, int64_t p
       sheet[2 * (store.offset + to) + 1] = z.im;
     } else
       field[store.offset + to] = z;
+  }
+}
+
+// A sum of its own, which rounds as the host's does.
+KERNEL add_sheet(int64_t count, GLOBAL const double *sheet, GLOBAL double *total) {
+  if (ITEM(0) < count) total[ITEM(0)] += sheet[ITEM(0)];
+}
+
+// A product that is rounded before it is added, as the host's is. A sample on a rim then falls on
+// the same side on both.
+DEVICE double rounded_product(double a, double b) {
+  volatile double product = a * b;
+  return product;
+}
+
+// `pairs` run through n for each m in turn. Angular parts are powers of x + i y.
+KERNEL sum_zernikes(airy_optics_gpu_zernikes z, GLOBAL const airy_optics_zernike_pair *pairs,
+                    GLOBAL const double *rest, GLOBAL double *path) {
+  if (ITEM(0) >= z.width) return;
+  double along = rounded_product(z.first[0] + (double)ITEM(0), z.pitch) - z.shift[0];
+  for (int64_t row = GROUP(1); row < z.height; row += GROUPS(1)) {
+    double up = rounded_product(z.first[1] + (double)row, z.pitch) - z.shift[1];
+    double x = z.cosine * along + z.sine * up, y = z.cosine * up - z.sine * along, sum = 0, re = 1,
+           im = 0;
+    int order = sqrt(rounded_product(x, x) + rounded_product(y, y)) > z.rim ? -1 : (int)z.order;
+    x *= z.per_radius;
+    y *= z.per_radius;
+    GLOBAL const airy_optics_zernike_pair *pair = pairs;
+    for (int m = 0; m <= order; m++) {
+      double now = 1, before = 0, turned = re * x - im * y;
+      for (int n = m; n <= order; n += 2, pair++) {
+        sum += now * (pair->of_cosine * re + pair->of_sine * im);
+        double higher = airy_optics_next_radial(pair->rate, pair->shift, pair->lower, x * x + y * y,
+                                                now, before);
+        before = now;
+        now = higher;
+      }
+      im = re * y + im * x;
+      re = turned;
+    }
+    int64_t at = row * z.width + ITEM(0);
+    path[at] = z.adds ? rest[at] + sum : sum;
   }
 }

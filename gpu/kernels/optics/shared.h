@@ -126,6 +126,17 @@ DEVICE void airy_optics_matrix_entry(int64_t kind, double inputs, double row, do
   }
 }
 
+// The Zernike terms of one n and m. Their radial part R goes on to the next n by Jacobi's
+// recurrence, as (rate r^2 - shift) R - lower R', where R' is that of the n before.
+typedef struct {
+  double of_cosine, of_sine, rate, shift, lower;
+} airy_optics_zernike_pair;
+
+DEVICE double airy_optics_next_radial(double rate, double shift, double lower, double r_squared,
+                                      double now, double before) {
+  return (rate * r_squared - shift) * now - lower * before;
+}
+
 // Sample (x, y) is taken from matrix (x, y) + offset: from the nearest sample if `taps` is 1, and
 // from B-spline coefficients if it is 4.
 typedef struct {

@@ -124,6 +124,7 @@ static int make_bench_job(airy_ctx *ctx, const void *settings, void **job, airy_
   airy_optics_task *task = *job = calloc(1, sizeof *task);
   HAVE_MEMORY(task);
   task->job.style.on_gpu = ctx->device.gpu;
+  task->job.said = ~0U; // a benchmark's grid is no choice of the user's
   PRINT(&task->job.pool, text, benchmark_texts[c->benchmark],
         c->npix               ? (int)c->npix
         : c->benchmark == FFT ? 1024

@@ -172,6 +172,14 @@ enum {
   AIRY_OPTICS_MOST_ACTUATORS = 1024 // along an axis
 };
 
+airy_optics_zernike_pair airy_optics_zernike_pair_of(const airy_optics_numbers_list *coefficients,
+                                                     int n, int m);
+
+// The radius out to which a ZernikeWFE is drawn.
+static inline double airy_optics_zernike_rim(const airy_optics_optic *optic, double pixel) {
+  return optic->radius + (optic->grey ? AIRY_OPTICS_PIXEL_REACH * pixel : 0);
+}
+
 // True if a map's pixels are the grid's.
 bool airy_optics_map_coincides(const airy_optics_map *map, double pixel, airy_optics_ruler ruler);
 

@@ -9,6 +9,24 @@ static int64_t noll_index(int64_t n, int64_t m, bool sine) {
   return first + (m > 0 && first % 2 != !sine);
 }
 
+airy_optics_zernike_pair airy_optics_zernike_pair_of(const airy_optics_numbers_list *coefficients,
+                                                     int n, int m) {
+  double of[2], norm = sqrt((n + 1) * (m ? 2 : 1));
+  for (int sine = 0; sine < 2; sine++) {
+    int64_t j = noll_index(n, m, sine);
+    of[sine] = j < coefficients->count ? norm * coefficients->at[j] : 0;
+  }
+  double next = n + 2, scale = next / (next * next - m * m),
+         lower = n ? (double)(n * n - m * m) / n : 0;
+  double shift = (next + m) * (next + m) / next + (n ? (double)(n - m) * (n - m) / n : 0);
+  if (n == m) shift = 4 * (n + 1.) * (m + 1) / (m + 2);
+  return (airy_optics_zernike_pair){.of_cosine = of[0],
+                                    .of_sine = of[1],
+                                    .rate = scale * 4 * (n + 1),
+                                    .shift = scale * shift,
+                                    .lower = scale * lower};
+}
+
 // At points of the unit disc. Radial parts follow Jacobi's recurrence, and angular ones are powers.
 static void sum_zernikes(const airy_optics_numbers_list *coefficients, int order, const double *x,
                          const double *y, double *sum) {
@@ -24,19 +42,11 @@ static void sum_zernikes(const airy_optics_numbers_list *coefficients, int order
       before[i] = 0;
     }
     for (int n = m; n <= order; n += 2) {
-      double of[2], norm = sqrt((n + 1) * (m ? 2 : 1));
-      for (int sine = 0; sine < 2; sine++) {
-        int64_t j = noll_index(n, m, sine);
-        of[sine] = j < coefficients->count ? norm * coefficients->at[j] : 0;
-      }
-      double next = n + 2, scale = next / (next * next - m * m),
-             lower = n ? (double)(n * n - m * m) / n : 0;
-      double shift = (next + m) * (next + m) / next + (n ? (double)(n - m) * (n - m) / n : 0);
-      if (n == m) shift = 4 * (n + 1.) * (m + 1) / (m + 2);
+      airy_optics_zernike_pair z = airy_optics_zernike_pair_of(coefficients, n, m);
       for (int i = 0; i < count; i++) {
-        sum[i] += now[i] * (of[0] * re[i] + of[1] * im[i]);
-        double higher = scale * ((4 * (n + 1) * (x[i] * x[i] + y[i] * y[i]) - shift) * now[i] -
-                                 lower * before[i]);
+        sum[i] += now[i] * (z.of_cosine * re[i] + z.of_sine * im[i]);
+        double higher = airy_optics_next_radial(z.rate, z.shift, z.lower, x[i] * x[i] + y[i] * y[i],
+                                                now[i], before[i]);
         before[i] = now[i];
         now[i] = higher;
       }
@@ -56,7 +66,7 @@ void airy_optics_draw_zernikes(const airy_optics_optic *optic,
                                const airy_optics_run_of_samples *run) {
   const double *x = run->x, *y = run->y;
   int64_t first = 0, end = run->count;
-  double rim = optic->radius + (optic->grey ? AIRY_OPTICS_PIXEL_REACH * run->pixel : 0);
+  double rim = airy_optics_zernike_rim(optic, run->pixel);
   while (first < end && sqrt(x[first] * x[first] + y[first] * y[first]) > rim) first++;
   while (end > first && sqrt(x[end - 1] * x[end - 1] + y[end - 1] * y[end - 1]) > rim) end--;
   if (optic->stops && !run->skips_t) airy_optics_draw_circle(optic, run);
