@@ -41,7 +41,7 @@ include(cmake/hdf5.cmake)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
   ${cairo} blosc cfitsio erfa expat fftw3 fftw3f jansson libdeflate liblz4 libtiff-4>=4.5 libzstd
-  yaml-0.1)
+  muparser yaml-0.1)
 
 # What all of our code is compiled with.
 add_library(airy_flags INTERFACE)

@@ -274,7 +274,8 @@ typedef enum {
   AIRY_ERRORS_NO,
   AIRY_ERRORS_POISSON,
   AIRY_ERRORS_AZIMUTHAL,
-  AIRY_ERRORS_VARIANCE // from images that come with the frames
+  AIRY_ERRORS_VARIANCE, // from images that come with the frames
+  AIRY_ERRORS_COUNTS    // as Poisson's, but right for few counts too
 } airy_error_model;
 
 // Zeros give the program's defaults.
@@ -303,6 +304,12 @@ typedef struct {
   double sigma_clip; // above 0, it implies AIRY_SPLIT_NO
   int64_t clip_iterations;
   bool median;
+
+  // The second axis's, and so that of azimuth_range_deg. NULL is chi_deg. Any pair of units but a
+  // radial one with chi_deg implies AIRY_SPLIT_NO.
+  const char *azimuth_unit;
+  double incidence_deg, tilt_deg; // for the units of grazing incidence
+  int sample_orientation;         // 1 to 8; 0 is 1
 } airy_integrate_setup;
 
 typedef struct {

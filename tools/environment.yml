@@ -23,6 +23,7 @@ dependencies:
   - liberfa
   - libtiff
   - lz4-c
+  - muparser
   - yaml
   - zlib
   - zstd

@@ -6,7 +6,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 build_packages=(
   build-essential cmake file pkg-config openmpi-bin libopenmpi-dev libhdf5-openmpi-dev liberfa-dev
   libcfitsio-dev libyaml-dev libjansson-dev libcairo2-dev zlib1g-dev libfftw3-dev libcmocka-dev
-  liblz4-dev libzstd-dev libblosc-dev libdeflate-dev libtiff-dev libexpat1-dev
+  liblz4-dev libzstd-dev libblosc-dev libdeflate-dev libtiff-dev libexpat1-dev libmuparser-dev
   fonts-dejavu-core ocl-icd-opencl-dev libclblast-dev libvkfft-dev libfftw3-mpi-dev
 )
 

@@ -98,8 +98,10 @@ static int check_usage(const run *r, airy_err *err) {
   const airy_command *command = r->command;
   const airy_common_options *options = &r->values.common;
   const char *const *words = r->request.words;
-  NEED(words[0], AIRY_EINPUT, "%s is missing; see airy %s --help", command->input, command->name);
-  NEED(!words[1] || command->many_inputs, AIRY_EINPUT,
+  bool listed = command->input_option && airy_request_gives(&r->request, command->input_option);
+  NEED(words[0] || listed, AIRY_EINPUT, "%s is missing; see airy %s --help", command->input,
+       command->name);
+  NEED(!words[0] || !words[1] || command->many_inputs, AIRY_EINPUT,
        "'%s' is one input too many; airy %s takes one", words[1], command->name);
   NEED(!command->convert || !(options->resume || options->time_limit_s || options->plot),
        AIRY_EINPUT, "airy %s takes no --resume, --time-limit or --plot", command->name);
@@ -293,7 +295,9 @@ static int gather_results(run *r, airy_err *err) {
   results->numbered = r->command->name_output && r->request.words[1];
   for (int64_t i = 0; i < r->targets.count; i++) {
     const airy_target *target = r->targets.at[i];
-    if (airy_target_is_in_memory(target) && target->kind == AIRY_TARGET_FILLED)
+    bool stands_in =
+        target->kind == AIRY_TARGET_EXPORTED && r->targets.at[0]->kind == AIRY_TARGET_STAGING;
+    if (airy_target_is_in_memory(target) && (target->kind == AIRY_TARGET_FILLED || stands_in))
       TRY(airy_results_take_file(results, target->item, &target->memory, err));
   }
   if (r->command->add_results) rc = r->command->add_results(r->output.job, results, err);

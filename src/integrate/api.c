@@ -6,7 +6,7 @@
 
 #include "core/base.h"
 #include "core/guest.h"
-#include "integrate/job.h"
+#include "integrate/units.h"
 #include "integrate/validity.h"
 #include "run/device.h"
 #include "run/driver.h"
@@ -53,8 +53,6 @@ int airy_integrator_create(const airy_integrate_setup *setup, const airy_setting
   TRY(airy_ctx_open_alone(&self->ctx,
                           settings ? settings : &(airy_settings){.precision = AIRY_SINGLE}, err));
   if (setup->poni_path) TRY(airy_poni_read(setup->poni_path, pool, &calibration, err));
-  NEED(!calibration.parallax, AIRY_EINPUT,
-       "%s asks for the parallax correction, which is not supported", calibration.source);
   if (setup->dark) TRY(judge_dark(&judged, &calibration.poni, &scratch, err));
   TRY(airy_integrate_model_create(&self->ctx, &judged, &calibration, "a frame", pool,
                                   &self->job.model, err));
@@ -76,10 +74,10 @@ void airy_integrator_axes(const airy_integrator *integrator, airy_range *radial,
 static int copy_batch(void *integrator, int64_t unit, void *result, airy_err *err) {
   (void)err;
   const airy_integrator *self = integrator;
-  airy_integrate_batch_results batch = airy_integrate_batch(&self->job, unit, result);
+  airy_integrate_share batch = airy_integrate_share_of(&self->job, unit, result);
   const airy_integrate_results *from = &batch.results, *to = self->results;
-  int64_t first = batch.first * self->job.model.weights.bins;
-  size_t count = batch.frames * self->job.model.weights.bins;
+  int64_t first = batch.first_row * self->job.model.weights.bins;
+  size_t count = batch.rows * self->job.model.weights.bins;
 #define COPY_ROWS(field) \
   if (to->field) memcpy(to->field + first, from->field, count * sizeof *to->field)
   COPY_ROWS(intensity);

@@ -13,3 +13,10 @@ list(TRANSFORM rows REPLACE "^(.+),(.*),([a-z]+),(.+,.+),(.+,.+),(.*),(.*)$"
   "{\"\\1\", \"\\2\", AIRY_INTEGRATE_DETECTOR_\\3, {\\4}, {\\5}, {\"\\6\", \"\\7\"}},")
 list(JOIN rows "\n" rows)
 file(CONFIGURE OUTPUT generated/detector_rows.inc CONTENT "${rows}\n")
+
+# So does that of the sensors' attenuation.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/integrate/sensors.csv)
+file(STRINGS src/integrate/sensors.csv rows REGEX "^[A-Z]")
+list(TRANSFORM rows REPLACE "^([^,]+),(.+)$" "{\"\\1\", \\2},")
+list(JOIN rows "\n" rows)
+file(CONFIGURE OUTPUT generated/sensor_rows.inc CONTENT "${rows}\n")

@@ -45,7 +45,9 @@ int airy_integrate_detector_find(const char *name, const airy_integrate_detector
                        : "expected one of pyFAI's names, or Detector with its pixel sizes");
   }
   NEED((*detector)->kind != AIRY_INTEGRATE_DETECTOR_uneven, AIRY_EINPUT,
-       "the detector %s has uneven pixels, which are not supported", (*detector)->name);
+       "the detector %s has uneven pixels; write their corners with pyFAI's detector2nexus, and "
+       "name that file as a NexusDetector",
+       (*detector)->name);
 done:
   return rc;
 }

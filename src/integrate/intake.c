@@ -17,8 +17,8 @@ static int excuse(const airy_integrate_piece *piece, int lane, airy_frame_fault 
   return AIRY_OK;
 }
 
-int airy_integrate_intake_reject(const airy_integrate_piece *piece, int lane,
-                                 airy_frame_fault fault, airy_err *err) {
+int airy_integrate_reject(const airy_integrate_piece *piece, int lane, airy_frame_fault fault,
+                          airy_err *err) {
   return excuse(piece, lane, fault,
                 airy_frame_refuse(&piece->frame[AIRY_INTEGRATE_VALUES][lane], fault, err), err);
 }

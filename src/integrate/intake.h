@@ -35,14 +35,10 @@ int airy_integrate_intake_read(airy_integrate_intake *intake, int64_t count,
 int airy_integrate_intake_read_all(airy_integrate_intake *intake, float *values, float *variances,
                                    airy_err *err);
 
-// The same for a fault that the caller found.
-int airy_integrate_intake_reject(const airy_integrate_piece *piece, int lane,
-                                 airy_frame_fault fault, airy_err *err);
-
 void airy_integrate_intake_clear(airy_integrate_intake *intake);
 
 // The normalization and the monitor.
 static inline double airy_integrate_intake_divisor(const airy_integrate_piece *piece, int lane) {
   double monitor = piece->frame[AIRY_INTEGRATE_VALUES][lane].monitor;
-  return piece->job->model.setup.normalization * (monitor ? monitor : 1);
+  return airy_integrate_model_divisor(&piece->job->model) * (monitor ? monitor : 1);
 }

@@ -1,6 +1,8 @@
-// A device calls this last, once a batch's results are on the host.
+// The check of a row of results, on any device.
 #pragma once
 
-#include "integrate/job.h"
+#include "core/error.h"
 
-int airy_integrate_check_results(const airy_integrate_piece *p, airy_err *err);
+// The message calls the row so, with this number.
+int airy_integrate_check_row(const airy_integrate_results *results, int64_t row, int64_t bins,
+                             const char *noun, int64_t number, airy_err *err);

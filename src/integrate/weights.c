@@ -70,9 +70,15 @@ int airy_integrate_weights_find_limits(const airy_ctx *ctx, const airy_integrate
         low = fmin(low, own->low[axis][p]);
         high = fmax(high, own->high[axis][p]);
       }
-    bool logarithmic = geometry->unit.kind == AIRY_INTEGRATE_RADIAL_LOG_Q;
-    binning->low[axis] = fmax(low, axis ? geometry->chi_start_deg : logarithmic ? low : 0);
-    binning->high[axis] = axis ? fmin(high, geometry->chi_start_deg + 360) : high;
+    airy_integrate_quantity kind = geometry->unit[axis].kind;
+    if (binning->periodic[axis]) {
+      low = fmax(low, geometry->chi_start_deg);
+      high = fmin(high, geometry->chi_start_deg + 360);
+    } else if (airy_integrate_is_radial(kind) && kind != AIRY_INTEGRATE_RADIAL_LOG_Q) {
+      low = fmax(low, 0);
+    }
+    binning->low[axis] = low;
+    binning->high[axis] = high;
   }
 done:
   airy_pool_free(&pool);
@@ -191,6 +197,7 @@ static void add_to_totals(airy_integrate_weights *weights, int64_t tile, const d
       total.norm += weight * norm[g->pixel[i]];
       total.dark += weight * dark[g->pixel[i]];
       total.count += weight;
+      total.squares += weight * weight;
       total.entries += g->pixel[i] < AIRY_INTEGRATE_TILE_PIXELS;
     }
     weights->total[g->bin] = total;

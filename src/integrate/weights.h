@@ -19,9 +19,9 @@ typedef struct {
   int64_t groups;
 } airy_integrate_weight_tile;
 
-// Over all of a bin's weights w: the sums of w n, w dark and w, and their number.
+// Over all of a bin's weights w: the sums of w n, w dark, w and w^2, and their number.
 typedef struct {
-  double norm, dark, count;
+  double norm, dark, count, squares;
   int64_t entries;
 } airy_integrate_bin_total;
 
@@ -42,6 +42,15 @@ typedef struct {
   const uint8_t *mask;
   const float *flat, *dark;
 } airy_integrate_corrections;
+
+static inline void airy_integrate_add_sums(airy_integrate_row_sums *to,
+                                           airy_integrate_row_sums more) {
+  to->signal += more.signal;
+  to->norm += more.norm;
+  to->count += more.count;
+  to->variance += more.variance;
+  to->squares += more.squares;
+}
 
 // Fills in the limits that are NaN with the extremes of the unmasked pixels, or with infinities if
 // there are none.

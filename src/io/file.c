@@ -193,6 +193,14 @@ done:
   return rc;
 }
 
+int airy_file_sync(const char *path, airy_err *err) {
+  int rc, fd = open(path, O_WRONLY | O_CLOEXEC);
+  NEED(fd >= 0 && !fsync(fd), AIRY_ERUN, "%s: %s", path, strerror(errno));
+done:
+  if (fd >= 0) close(fd);
+  return rc;
+}
+
 void airy_file_write_back(const char *path) {
   int fd = open(path, O_WRONLY | O_CLOEXEC);
   if (fd < 0) return;

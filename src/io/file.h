@@ -45,6 +45,8 @@ int airy_file_open(const char *path, int *fd, int64_t *bytes, airy_err *err);
 int airy_file_read_at(int fd, const char *path, int64_t offset, int64_t bytes, void *data,
                       airy_err *err);
 
+int airy_file_sync(const char *path, airy_err *err);
+
 // Has the disk start on what was written, so that a later sync is short.
 void airy_file_write_back(const char *path);
 

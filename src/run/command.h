@@ -28,6 +28,7 @@ typedef struct {
   const char *input;   // its name in the usage line
   const char *example; // arguments
   bool many_inputs;
+  const char *input_option; // one that may stand in for the inputs, or NULL
   airy_precision precision; // unless one is asked for
   const airy_opt *options, *bench_options;
   size_t config_bytes; // of the struct that both tables set

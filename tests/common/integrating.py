@@ -7,7 +7,7 @@ from pathlib import Path
 import h5py
 import hdf5plugin
 import numpy as np
-from conftest import airy
+from conftest import airy, snapshot
 
 SHAPE = (22, 27)
 PONI = {
@@ -46,10 +46,55 @@ def write_nexus(path, frames, data="entry/data/data", group=None, packing=None, 
     return path
 
 
+def write_goniometer(path="arm.json", motors=("arm", "lift"), **formulas):
+    names = {"param_names": ["d", "scale"], "pos_names": motors}
+    transformation = names | {
+        "dist_expr": "d + scale * lift**2",
+        "poni1_expr": str(PONI["Poni1"]),
+        "poni2_expr": "across",
+        "rot1_expr": "-(arm / 100)**2",
+        "rot2_expr": "arm * pi / 180",
+        "rot3_expr": "arctan2 (log(lift), 9)",
+        "constants": {"pi": np.pi, "across": PONI["Poni2"]},
+    }
+    keys = names | {
+        "content": "Goniometer calibration v2",
+        "detector": "Detector",
+        "detector_config": {"pixel1": PIXEL_M[0], "pixel2": PIXEL_M[1]},
+        "wavelength": PONI["Wavelength"],
+        "param": [0.02, 1e-3],
+        "trans_function": transformation | formulas,
+    }
+    Path(path).write_text(json.dumps(keys, indent=2))
+
+
+def write_corners(corners=None, path="grid.h5", **keys):
+    """A NexusDetector, by default of the plain grid. Returns its corners."""
+    if corners is None:
+        steps = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
+        places = (np.moveaxis(np.indices(SHAPE), 0, -1)[:, :, None] + steps) * PIXEL_M
+        corners = np.insert(places, 0, 0, axis=-1)
+    keys = {"pixel_size": PIXEL_M, "shape": SHAPE, "pixel_corners": corners} | keys
+    write_nexus(path, None, group="entry/pyFAI/Detector", **keys)
+    return corners
+
+
 def run(*arguments, output="out.h5", **launch):
     device = ["--device", os.environ["AIRY_DEVICE"]]
-    poni = [] if {"--poni", "--config"} & set(arguments) else ["--poni", "cal.poni"]
+    poni = (
+        []
+        if {"--poni", "--config", "--goniometer", "--detectors"} & set(arguments)
+        else ["--poni", "cal.poni"]
+    )
     return airy("integrate", *poni, *device, "-o", output, "--overwrite", *arguments, **launch)
+
+
+def refused(*arguments, **launch):
+    """The message of a run that exits 2 and changes no file."""
+    before = snapshot()
+    said = run(*arguments, code=2, **launch).stderr
+    assert snapshot() == before
+    return said
 
 
 def results(path="out.h5"):

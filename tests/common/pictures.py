@@ -173,8 +173,12 @@ def assert_relax_plot(png, potential):
 
 def assert_integrate_plot(png, output, log=False):
     with h5py.File(output) as file:
-        radial, first = file["entry/results/radial"][:], file["entry/results/intensity"][0]
-    first[first == 0] = np.nan  # an empty bin
+        radial, rows = file["entry/results/radial"][:], file["entry/results/intensity"]
+        curves = rows.ndim == 2 and len(rows) > 1  # they make one image
+        first = rows[:] if curves else rows[0]
+    first[..., ~first.any(0) if curves else first == 0] = np.nan  # an empty bin
+    if curves and log:
+        first = np.maximum(first, np.quantile(first[first > 0], 0.01))
     (panel,) = read_panels(png)
     if first.ndim == 1:
         assert_curve(panel, radial, first, log)

@@ -23,7 +23,7 @@ sys.path[:0] = [
 import vendors
 from conftest import LAYOUT, ROOT
 from imaging import save_hyperstack
-from integrating import PONI, SHAPE, counts, write_poni
+from integrating import PONI, SHAPE, counts, write_corners, write_goniometer, write_poni
 from relaxing import write_pa, write_surfaces
 from test_earth_orientation import finals
 from test_integrate_files import edf
@@ -125,7 +125,10 @@ def workers():
     new = {"version": 5, "poni": poni, "method": ["full", "csr"], "dark_current": ["in.npy"]}
     new |= {"polarization_description": [0.9, 0], "radial_range": [3, 30], "nbpt_azim": 3}
     old = {"version": 3, **poni, "do_poisson": True, "mask_file": "fabio:in.npy", "do_mask": False}
-    return [json.dumps(keys | {"nbpt_rad": 9, "unit": "2th_deg"}) for keys in (new, old)]
+    unit = {"name": "qip_A^-1", "incident_angle": 0.1, "sample_orientation": 6}
+    fiber = {"version": 5, "poni": poni, "integrator_class": "FiberIntegrator", "unit_ip": unit}
+    fiber |= {"npt_ip": 4, "npt_oop": 3, "oop_range": [-9, 9]}
+    return [json.dumps(keys | {"nbpt_rad": 9, "unit": "2th_deg"}) for keys in (new, old, fiber)]
 
 
 def fits_images():
@@ -184,8 +187,16 @@ def targets():
     surfaces = written("seed.pa-surf", lambda name: write_surfaces(name, pairs))
     yield "surfaces", "cut.pa-surf relax cut.pa", surfaces
     ponis = written("seed.poni", lambda name: write_poni(path=name))
+    sensor = {"pixel1": 1e-3, "pixel2": 1e-3, "sensor": {"material": "Si", "thickness": 1e-3}}
+    ponis += written("seed.poni", lambda name: write_poni("Detector", sensor, name, Parallax=True))
     yield "poni", f"cal.poni {integrate} --poni cal.poni", [*ponis, *examples("integrate/*.poni")]
     yield "spline", f"a.spline {integrate} --poni bent.poni", written("a.spline", write_spline)
+    arm = f"arm.json {integrate} --goniometer arm.json --position 1 --position 2"
+    yield "goniometer", arm, written("arm.json", write_goniometer)
+    listed = (
+        "- {frames: [in.npy], poni: grid.poni}\n- {frames: in.npy, poni: grid.poni, dark: in.npy}"
+    )
+    yield "detectors", "in.yaml integrate --detectors in.yaml --bins 9", [listed]
     yield "worker", "in.json integrate in.npy --config in.json", workers()
     yield "chain", "in.yaml image in.tif --pipeline in.yaml", [*examples("image/*.yaml"), CHAIN]
     frames = [edf(FRAME, Dummy=-1, DDummy=0.5) + edf(FRAME.astype(">f4"), "\r\n")]
@@ -212,6 +223,8 @@ def main(folder):
     Path("field/screened.yaml").write_text(Path("field/obsparam.yaml").read_text() + screen)
     np.save("in", counts(1, SHAPE))
     write_pa("cut.pa", GRID + 40000 * (GRID != 0))
+    write_corners()
+    write_poni("NexusDetector", {"filename": "grid.h5"}, "grid.poni")
     write_poni("FReLoN", {"splineFile": "a.spline"}, "bent.poni")
     save_hyperstack("in.tif", counts(6, (8, 9))[None, None])
     for name, line, seeds in targets():

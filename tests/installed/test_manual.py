@@ -8,12 +8,13 @@ import subprocess
 from pathlib import Path
 
 import fabio
+import h5py
 import numpy as np
 import pytest
 import tifffile
 from conftest import ROOT, airy, needs
 from imaging import save_hyperstack
-from integrating import SHAPE, counts, write_poni
+from integrating import SHAPE, counts, write_goniometer, write_poni
 from relaxing import write_pa
 from test_integrate_files import hdf5
 
@@ -38,6 +39,12 @@ def write_stand_ins():
     fabio.edfimage.EdfImage(np.eye(*SHAPE, dtype="u1")).write("mask.edf")
     fabio.edfimage.EdfImage(counts()[0]).write("frame.edf")
     fabio.cbfimage.CbfImage(counts(dtype="i4")[0]).write("frame.cbf")
+    shutil.copy("frame.edf", "film.edf")
+    write_goniometer(motors=["arm"], dist_expr="d", rot3_expr="0")
+    Path("log.csv").write_text("tth,Seconds\n10,0.1\n")
+    with h5py.File("scan.h5", "w") as file:
+        scan = {"eiger": np.ones((2000, *SHAPE), "u1"), "i0": 2.0, "samx": np.arange(2000)}
+        file.create_group("1.1/measurement").update(scan)
     Path("worker.json").write_text(json.dumps({"version": 5, "poni": "cal.poni"}))
     save_hyperstack("cells.tif", counts(8).reshape(1, 2, 4, *SHAPE))
     save_hyperstack("a.tif", counts(4)[None, None])

@@ -613,7 +613,7 @@ REFUSALS = {
     "takes none of the 4 frames": lambda: ["in.npy", "--frames", "4:"],
     "expected a slice": lambda: ["in.npy", "--frames", "::0"],
     "out.xy cannot hold a cake": lambda: ["in.npy", "--azimuth-bins", 4, "-o", "out.xy"],
-    "put %05d in the name": lambda: ["in.npy", "-o", "out.xy"],
+    "put %05d or %s in the name": lambda: ["in.npy", "-o", "out.xy"],
     "would replace the input": lambda: [master(), "-o", "run é/data_2.h5"],
     "links to data_2.h5": lambda: without("run é/data_2.h5", master()),
     "source 1.h5, which is missing": lambda: without("sub/1.h5", interleaved()),
@@ -628,7 +628,6 @@ REFUSALS = {
     "version is '2'": lambda: worker(version=2),
     "extra_options is not supported": lambda: worker(extra_options={"thres": 3}),
     "integrator_method is 'medfilt1d_ng'": lambda: worker(integrator_method="medfilt1d_ng"),
-    "grazing incidence": lambda: worker(integrator_class="FiberIntegrator"),
     "w.json:1: unit: unit is 'qx'": lambda: worker(unit="qx"),
     "the calibration is missing": lambda: worker(),
 }

@@ -1,6 +1,6 @@
 // Integration on a device, through the library and on compressed frames.
 #include "device.h"
-#include "integrate/job.h"
+#include "integrate/units.h"
 #include "packing.h"
 #include "run/driver.h"
 
@@ -145,13 +145,13 @@ typedef struct {
 static int keep(void *self, int64_t unit, void *result, airy_err *err) {
   (void)err;
   const attempt *a = self;
-  airy_integrate_batch_results batch = airy_integrate_batch(&a->job, unit, result);
+  airy_integrate_share batch = airy_integrate_share_of(&a->job, unit, result);
   int64_t bins = a->job.model.weights.bins;
-  size_t bytes = batch.frames * bins * sizeof(float);
-  memcpy(a->out->intensity + batch.first * bins, batch.results.intensity, bytes);
+  size_t bytes = batch.rows * bins * sizeof(float);
+  memcpy(a->out->intensity + batch.first_row * bins, batch.results.intensity, bytes);
   if (batch.results.errors)
-    memcpy(a->out->errors + batch.first * bins, batch.results.errors, bytes);
-  memcpy(a->out->fault + batch.first, batch.fault, batch.frames);
+    memcpy(a->out->errors + batch.first_row * bins, batch.results.errors, bytes);
+  memcpy(a->out->fault + batch.first_row, batch.fault, batch.rows);
   return AIRY_OK;
 }
 

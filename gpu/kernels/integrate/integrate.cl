@@ -225,6 +225,7 @@ DEVICE airy_integrate_bin_sums add_sums(airy_integrate_bin_sums a, airy_integrat
   a.variance += b.variance;
   a.cross += b.cross;
   a.norm_squared += b.norm_squared;
+  a.squares += b.squares;
   return a;
 }
 
@@ -245,7 +246,8 @@ KERNEL sum_bins(GLOBAL const int64_t *starts, GLOBAL const airy_integrate_entry 
                                   .count = 0,
                                   .variance = 0,
                                   .cross = 0,
-                                  .norm_squared = 0},
+                                  .norm_squared = 0,
+                                  .squares = 0},
                           total = none;
   uint32_t low = 0, high = 0xFFFFFFFFu, median = 0;
   int passes = 1 + (task.median ? 32 : (int)task.clip_iterations);
@@ -266,7 +268,8 @@ KERNEL sum_bins(GLOBAL const int64_t *starts, GLOBAL const airy_integrate_entry 
         sums.variance += ws * ws;
         sums.cross += ws * wn;
       }
-      if (task.poisson) sums.variance += w * w * fmax(raw, 1.0f);
+      if (task.poisson) sums.variance += w * w * fmax(raw, task.counts ? 0.0f : 1.0f);
+      if (task.counts) sums.squares += w * w;
       if (task.has_variance) sums.variance += w * w * variances[entry.pixel * task.lanes + lane];
       if (task.azimuthal || task.clip_iterations) sums.norm_squared += wn * wn;
     }
@@ -288,7 +291,10 @@ KERNEL sum_bins(GLOBAL const int64_t *starts, GLOBAL const airy_integrate_entry 
       high = to < high ? to : high;
     }
   }
-  if (exists && !slice) {
+  if (exists && !slice && task.adds) {
+    ((GLOBAL airy_integrate_row_sums *)kept_sums)[lane * task.bins + bin] =
+        airy_integrate_frame_sums(total, frames[lane].divisor);
+  } else if (exists && !slice) {
     int64_t at = lane * task.bins + bin, plane = task.frames * task.bins;
     double divisor = frames[lane].divisor;
     double signal = task.median ? value_at(median) * total.norm : total.signal;

@@ -28,15 +28,36 @@ DEVICE float airy_integrate_judge(airy_integrate_valid_values valid, double raw)
   return is_valid ? (float)raw : NAN;
 }
 
-// Over a bin's valid pixels: the sums of w s, w n, w, w^2 v, w^2 s n and w^2 n^2. The azimuthal
-// model sums s^2 as v, as it cannot know the intensity beforehand.
+// Over a bin's valid pixels: the sums of w s, w n, w, w^2 v, w^2 s n, w^2 n^2 and w^2. The
+// azimuthal model sums s^2 as v, as it cannot know the intensity beforehand. The last is 0 but for
+// the model of counts.
 typedef struct {
-  double signal, norm, count, variance, cross, norm_squared;
+  double signal, norm, count, variance, cross, norm_squared, squares;
 } airy_integrate_bin_sums;
+
+// Those that add up over frames and detectors. Here n includes the frame's divisor.
+typedef struct {
+  double signal, norm, count, variance, squares;
+} airy_integrate_row_sums;
+
+DEVICE airy_integrate_row_sums airy_integrate_frame_sums(airy_integrate_bin_sums sums,
+                                                         double divisor) {
+  airy_integrate_row_sums own = {.signal = sums.signal,
+                                 .norm = sums.norm * divisor,
+                                 .count = sums.count,
+                                 .variance = sums.variance,
+                                 .squares = sums.squares};
+  return own;
+}
+
+// A bin without counts has the variance of one.
+DEVICE double airy_integrate_floor_variance(double variance, double squares, double count) {
+  return squares > 0 && count > 0 && variance * count < squares ? squares / count : variance;
+}
 
 // The sum of w^2 v. For the azimuthal model, v = (s - I n)^2.
 DEVICE double airy_integrate_bin_variance(airy_integrate_bin_sums sums, bool azimuthal) {
-  if (!azimuthal) return sums.variance;
+  if (!azimuthal) return airy_integrate_floor_variance(sums.variance, sums.squares, sums.count);
   double mean = sums.signal / sums.norm;
   double scatter = sums.variance - mean * (2 * sums.cross - mean * sums.norm_squared);
   return scatter <= 0 ? 0 : scatter; // which keeps the NaN of an overflow
@@ -76,6 +97,8 @@ typedef struct {
   int64_t lanes;  // a power of two that holds the frames
   int64_t slices; // of a bin, which as many items sum
   int64_t has_dark, poisson, azimuthal, has_variance, clip_iterations, median, keeps_sums;
+  int64_t counts; // with `poisson`, for the model of counts
+  int64_t adds;   // each frame's airy_integrate_row_sums are its only result
   double sigma_clip, empty;
 } airy_integrate_gpu_task;
 

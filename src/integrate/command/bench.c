@@ -82,7 +82,9 @@ int airy_integrate_make_bench(const airy_ctx *ctx, const airy_integrate_config *
                NULL, pixel_m, pixel_m}};
   airy_integrate_setup setup;
   airy_frame *frames;
-  TRY(airy_integrate_config_setup(config, &job->pool, &setup, err));
+  airy_integrate_config own = *config; // a benchmark has no such option
+  own.azimuth_unit = airy_words_find(airy_integrate_unit_names, "chi_deg");
+  TRY(airy_integrate_config_setup(&own, &job->pool, &setup, err));
   setup.rows = config->rows;
   setup.columns = config->columns;
   setup.polarised = true;

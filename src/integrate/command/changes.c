@@ -46,6 +46,7 @@ static const char *find_change(const airy_integrate_reduction *r, bool correctio
   if (source->pixel_masks.count > source->usual_masks)
     return "the masks of the frames' detector and master file, and a virtual dataset's gaps, are "
            "applied";
+  if (source->shadows_key) return "a monitor is looked for beside the frames first";
   if (source->lacks_parts) return "a virtual frame that lacks a module is a bad frame";
   if (*model->detector->gaps[0] || *model->detector->gaps[1])
     if (model->pixel_binning[0] > 1 || model->pixel_binning[1] > 1)

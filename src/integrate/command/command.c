@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "integrate/command/output.h"
+#include "integrate/command/output/output.h"
 
 static int start(const airy_ctx *ctx, void **job, airy_err *err) {
   int rc;
@@ -26,12 +26,18 @@ static int make_bench_job(airy_ctx *ctx, const void *config, void **job, airy_er
   return airy_agree(ctx->comm, rc ? rc : airy_integrate_make_bench(ctx, config, *job, err), err);
 }
 
+static void clear_detector(airy_integrate_job *job, airy_frames *sources) {
+  airy_frames_clear(&sources[AIRY_INTEGRATE_VALUES]);
+  airy_frames_clear(&sources[AIRY_INTEGRATE_VARIANCES]);
+  airy_integrate_job_clear(job);
+}
+
 static void free_job(void *job) {
   airy_integrate_reduction *r = job;
   if (!job) return;
-  airy_frames_clear(&r->sources[AIRY_INTEGRATE_VALUES]);
-  airy_frames_clear(&r->sources[AIRY_INTEGRATE_VARIANCES]);
-  airy_integrate_job_clear(&r->job);
+  for (int64_t i = 0; i < r->further_count; i++)
+    clear_detector(&r->further[i].job, r->further[i].sources);
+  clear_detector(&r->job, r->sources);
   free(job);
 }
 
@@ -39,6 +45,8 @@ static void describe(const void *job, airy_facts *facts) {
   const airy_integrate_reduction *r = job;
   const airy_integrate_model *model = &r->job.model;
   ADD_FACTS(facts, {"frames", .number = (double)r->job.frames},
+            {"merged_frames", .number = (double)airy_integrate_merge(&r->job)},
+            {"detectors", .number = (double)airy_integrate_detectors(&r->job)},
             {"bad_frames", .number = (double)r->bad_frames},
             {"rows", .number = (double)model->setup.rows},
             {"columns", .number = (double)model->setup.columns},
@@ -56,14 +64,23 @@ static void describe(const void *job, airy_facts *facts) {
 static airy_phrase summarise(const void *self) {
   const airy_integrate_reduction *r = self;
   const airy_integrate_setup *setup = &r->job.model.setup;
-  airy_phrase sectors = {""}, bad = {""};
+  airy_phrase sectors = {""}, added = {""}, bad = {""};
   if (setup->azimuth_bins)
     sectors = airy_text_print(", %s", airy_text_count(setup->azimuth_bins, "sector").text);
+  if (r->job.adds)
+    added = airy_text_print(
+        "%s, added to %s",
+        r->further_count
+            ? airy_text_print(" and %s", airy_text_count(r->further_count, "other detector").text)
+                  .text
+            : "",
+        airy_text_count(airy_integrate_rows(&r->job), "row").text);
   if (r->bad_frames)
     bad = airy_text_print(", %s", airy_text_count(r->bad_frames, "bad frame").text);
-  return airy_text_print("%s of %" PRId64 " x %" PRId64 ", %s%s%s",
+  return airy_text_print("%s of %" PRId64 " x %" PRId64 "%s, %s%s%s",
                          airy_text_count(r->job.frames, "frame").text, setup->rows, setup->columns,
-                         airy_text_count(setup->bins, "bin").text, sectors.text, bad.text);
+                         added.text, airy_text_count(setup->bins, "bin").text, sectors.text,
+                         bad.text);
 }
 
 const airy_command airy_integrate_command = {
@@ -72,6 +89,7 @@ const airy_command airy_integrate_command = {
     .input = "FRAMES...",
     .example = "inputs/integrate/ceria_master.h5 --poni inputs/integrate/ceria.poni -o ceria.h5",
     .many_inputs = true,
+    .input_option = "detectors",
     .precision = AIRY_SINGLE,
     .options = airy_integrate_options,
     .bench_options = airy_integrate_bench_options,

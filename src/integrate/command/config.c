@@ -3,28 +3,47 @@
 #include <math.h>
 #include <string.h>
 
+#include "core/base.h"
+
 #define AT(field) offsetof(airy_integrate_config, field)
 
 static const char *const splits[] = {"bbox", "no", "full", NULL};
-static const char *const error_models[] = {"no", "poisson", "azimuthal", NULL};
+static const char *const error_models[] = {"no", "poisson", "azimuthal", "counts", NULL};
+static const airy_error_model error_model_of[] = {AIRY_ERRORS_NO, AIRY_ERRORS_POISSON,
+                                                  AIRY_ERRORS_AZIMUTHAL, AIRY_ERRORS_COUNTS};
 
 const airy_opt airy_integrate_options[] = {
     {"poni", AIRY_OPT_TEXT, AT(poni_path), .value = "FILE", .role = AIRY_OPT_FILES,
      .help = "pyFAI's calibration", .once = true},
     {"config", AIRY_OPT_TEXT, AT(config_path), .value = "FILE.json", .role = AIRY_OPT_FILES,
      .help = "a pyFAI worker's settings; flags win", .once = true},
-    {"bins", AIRY_OPT_INTEGER, AT(bins), "1000", "N", "radial bins", 1, AIRY_INTEGRATE_MOST_BINS},
+    {"goniometer", AIRY_OPT_TEXT, AT(goniometer_path), .value = "FILE.json", .role = AIRY_OPT_FILES,
+     .help = "pyFAI's calibration of a detector that moves", .once = true},
+    {"position", AIRY_OPT_LIST, AT(positions), .value = "SOURCE",
+     .help = "of a motor of --goniometer; repeat for each"},
+    {"detectors", AIRY_OPT_TEXT, AT(detectors_path), .value = "FILE.yaml", .role = AIRY_OPT_FILES,
+     .help = "several detectors' frames and calibrations, in place of the inputs", .once = true},
+    {"bins", AIRY_OPT_INTEGER, AT(bins), "1000", "N", "bins of the first axis", 1,
+     AIRY_INTEGRATE_MOST_BINS},
     {"azimuth-bins", AIRY_OPT_INTEGER, AT(azimuth_bins), NULL, "M",
-     "make a cake with so many sectors", 1, AIRY_INTEGRATE_MOST_BINS},
-    {"unit", AIRY_OPT_CHOICE, AT(unit), "q_nm^-1", .choices = airy_integrate_radial_unit_names,
-     .help = "of the radial axis"},
+     "make a cake or map, with so many bins of the second axis", 1, AIRY_INTEGRATE_MOST_BINS},
+    {"unit", AIRY_OPT_CHOICE, AT(unit), "q_nm^-1", .choices = airy_integrate_unit_names,
+     .help = "of the first axis"},
+    {"azimuth-unit", AIRY_OPT_CHOICE, AT(azimuth_unit), "chi_deg",
+     .choices = airy_integrate_unit_names, .help = "of the second axis"},
     {"split", AIRY_OPT_CHOICE, AT(split), "bbox", .choices = splits,
      .help = "how a pixel is shared between bins"},
     {"radial-range", AIRY_OPT_TEXT, AT(radial_range), .value = "LO,HI",
-     .help = "in the unit [all the data]", .once = true},
+     .help = "of the first axis [all the data]", .once = true},
     {"azimuth-range", AIRY_OPT_TEXT, AT(azimuth_range), .value = "LO,HI",
-     .help = "in degrees; it may cross the seam [all the data]", .once = true},
+     .help = "of the second axis; chi may cross the seam [all the data]", .once = true},
     {"chi-zero", AIRY_OPT_FLAG, AT(chi_zero), .help = "azimuths run from 0 to 360, not from -180"},
+    {"incidence", AIRY_OPT_TEXT, AT(incidence), .value = "SOURCE",
+     .help = "the angle of grazing incidence, in degrees [0]", .once = true},
+    {"tilt", AIRY_OPT_REAL, AT(tilt_deg), "0", "DEG", "of the film about the beam", -360, 360,
+     .once = true},
+    {"sample-orientation", AIRY_OPT_INTEGER, AT(sample_orientation), "1", "N",
+     "1 to 8: how the film lies on the detector", 1, 8},
     {"mask", AIRY_OPT_LIST, AT(masks), .value = "FILE", .role = AIRY_OPT_FILES,
      .help = "nonzero pixels are left out; repeat to join"},
     {"mask-rows", AIRY_OPT_CHOICE, AT(mask_rows), "auto",
@@ -40,8 +59,15 @@ const airy_opt airy_integrate_options[] = {
      .help = "do not correct for each pixel's solid angle"},
     {"normalization", AIRY_OPT_REAL, AT(normalization), "1", "X", "divides every frame", 1e-300,
      1e300, .once = true},
-    {"monitor", AIRY_OPT_LIST, AT(monitors), .value = "KEY",
-     .help = "each frame's divisor: an EDF key or an HDF5 dataset; repeat to multiply"},
+    {"monitor", AIRY_OPT_LIST, AT(monitors), .value = "SOURCE",
+     .help = "each frame's divisor; repeat to multiply"},
+    {"keep", AIRY_OPT_LIST, AT(keeps), .value = "NAME=SOURCE",
+     .help = "write this number beside each row; repeat for more"},
+    {"merge", AIRY_OPT_TEXT, AT(merge), .value = "N|all",
+     .help = "add so many frames into each row [1]", .once = true},
+    {"scan-shape", AIRY_OPT_TEXT, AT(scan_shape), .value = "A,B[,C]",
+     .help = "the rows form a map, whose last axis is the fastest", .once = true},
+    {"zigzag", AIRY_OPT_FLAG, AT(zigzag), .help = "every other line of the map ran backward"},
     {"dummy", AIRY_OPT_TEXT, AT(dummy), .value = "V", .help = "this value is invalid",
      .once = true},
     {"delta-dummy", AIRY_OPT_REAL, AT(delta_dummy), "0", "D",
@@ -63,8 +89,9 @@ const airy_opt airy_integrate_options[] = {
     {"orientation", AIRY_OPT_INTEGER, AT(orientation), NULL, "N",
      "1 to 4, in place of the calibration's", 1, 4},
     {"ignore-parallax", AIRY_OPT_FLAG, AT(ignore_parallax),
-     .help = "take a calibration with Parallax: True, and do not correct"},
+     .help = "do not apply a calibration's Parallax: True"},
     {"sums", AIRY_OPT_FLAG, AT(sums), .help = "also write each bin's three sums"},
+    {"bare", AIRY_OPT_FLAG, AT(bare), .help = "columns of text without comments or empty bins"},
     {"skip-bad", AIRY_OPT_FLAG, AT(skip_bad), .role = AIRY_OPT_LIMIT,
      .help = "warn of a bad frame, monitor or data file, and go on"},
     {"no-checksum", AIRY_OPT_FLAG, AT(no_checksum), .role = AIRY_OPT_LIMIT,
@@ -113,11 +140,67 @@ done:
   return rc;
 }
 
+static int check_axes(const airy_request *request, airy_err *err) {
+  static const char *const of_films[] = {"incidence", "tilt", "sample-orientation"};
+  int rc;
+  const airy_integrate_config *c = request->config;
+  airy_integrate_setup axes = {.unit = airy_integrate_unit_names[c->unit],
+                               .azimuth_unit = airy_integrate_unit_names[c->azimuth_unit]};
+  bool grazing = airy_integrate_is_grazing(airy_integrate_units[c->unit].kind) ||
+                 airy_integrate_is_grazing(airy_integrate_units[c->azimuth_unit].kind);
+  for (int i = 0; i < COUNT_OF(of_films); i++)
+    NEED(grazing || !airy_request_gives(request, of_films[i]), AIRY_EINPUT,
+         "--%s needs a unit of grazing incidence, such as qip_nm^-1, qoop_nm^-1 or chigi_deg",
+         of_films[i]);
+  bool chosen = airy_request_gives(request, "split") || c->config_gives_split;
+  NEED(!chosen || c->split == AIRY_SPLIT_NO || !airy_integrate_has_free_axes(&axes), AIRY_EINPUT,
+       "--split is %s, but pixels cannot be split over %s and %s; expected --split no",
+       splits[c->split], axes.unit, axes.azimuth_unit);
+done:
+  return rc;
+}
+
+static int check_geometries(const airy_request *request, airy_err *err) {
+  int rc;
+  const airy_integrate_config *c = request->config;
+  const char *images = c->masks.count   ? "mask"
+                       : c->darks.count ? "dark"
+                       : c->flats.count ? "flat"
+                                        : NULL;
+  NEED(!c->goniometer_path || !c->detectors_path, AIRY_EINPUT,
+       "--goniometer and --detectors exclude each other");
+  NEED(!airy_request_gives(request, "poni") || !(c->goniometer_path || c->detectors_path),
+       AIRY_EINPUT, "--%s gives the calibration; leave out --poni",
+       c->goniometer_path ? "goniometer" : "detectors");
+  NEED(c->goniometer_path || !c->positions.count, AIRY_EINPUT, "--position needs --goniometer");
+  NEED(!c->detectors_path || !images, AIRY_EINPUT,
+       "--%s cannot serve several detectors; give each its %s in %s", images, images,
+       c->detectors_path);
+  NEED(!c->detectors_path || !c->variances.count, AIRY_EINPUT,
+       "--variance cannot serve --detectors; pass --errors");
+done:
+  return rc;
+}
+
+int airy_integrate_config_check(const airy_request *request, airy_err *err) {
+  int rc;
+  const airy_integrate_config *c = request->config;
+  const char *adder = c->merge ? "merge" : c->detectors_path ? "detectors" : NULL;
+  TRY(check_axes(request, err));
+  TRY(check_geometries(request, err));
+  NEED(!adder || (!c->median && error_model_of[c->errors] != AIRY_ERRORS_AZIMUTHAL), AIRY_EINPUT,
+       "--%s adds the frames' sums, which %s does not allow", adder,
+       c->median ? "--median" : "--errors azimuthal");
+  NEED(c->scan_shape || !c->zigzag, AIRY_EINPUT, "--zigzag needs --scan-shape");
+done:
+  return rc;
+}
+
 int airy_integrate_config_setup(const airy_integrate_config *c, airy_pool *pool,
                                 airy_integrate_setup *s, airy_err *err) {
   int rc;
   *s = (airy_integrate_setup){
-      .unit = airy_integrate_radial_unit_names[c->unit],
+      .unit = airy_integrate_unit_names[c->unit],
       .split = (airy_split)c->split,
       .bins = c->bins,
       .azimuth_bins = c->azimuth_bins,
@@ -126,10 +209,13 @@ int airy_integrate_config_setup(const airy_integrate_config *c, airy_pool *pool,
       .polarization_axis_rad = c->polarization_axis_rad,
       .normalization = c->normalization,
       .delta_dummy = c->delta_dummy,
-      .errors = c->variances.count ? AIRY_ERRORS_VARIANCE : (airy_error_model)c->errors,
+      .errors = c->variances.count ? AIRY_ERRORS_VARIANCE : error_model_of[c->errors],
       .sigma_clip = c->sigma_clip,
       .clip_iterations = c->clip_iterations,
-      .median = c->median};
+      .median = c->median,
+      .azimuth_unit = airy_integrate_unit_names[c->azimuth_unit],
+      .tilt_deg = c->tilt_deg,
+      .sample_orientation = (int)c->sample_orientation};
   NEED(!c->variances.count || !c->errors, AIRY_EINPUT,
        "--variance is an error model of its own; leave out --errors");
   NEED(c->dummy || !c->delta_dummy, AIRY_EINPUT, "--delta-dummy needs --dummy");

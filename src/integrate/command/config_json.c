@@ -148,10 +148,13 @@ done:
 // ["bbox", "csr", "cython"], or one of pyFAI's older names, such as "csr" and "splitpixel".
 static int set_split(const reading *r, airy_err *err) {
   const airy_yaml *method = get(r, "method", NULL);
+  airy_integrate_config *config = r->request->config;
   if (!method) return AIRY_OK;
+  config->config_gives_split = true;
   if (method->count) {
     const airy_yaml *split = method->items[method->count == 5]; // after the dimensions
-    return split->null || !strcmp(split->text, "*") ? AIRY_OK : set(r, "split", split, err);
+    config->config_gives_split = !split->null && strcmp(split->text, "*") != 0;
+    return config->config_gives_split ? set(r, "split", split, err) : AIRY_OK;
   }
   const char *name = method->text;
   bool full = strcasestr(name, "full") || strcasestr(name, "splitpix");
@@ -169,16 +172,85 @@ static int set_binning(const reading *r, airy_err *err) {
   TRY(airy_yaml_integer(sectors, &count, err));
   if (count > 1) TRY(set(r, "azimuth-bins", sectors, err));
   if (unit && unit->count) { // a cake's may name both axes
-    EXPECT(unit->count == 2 && !strcmp(unit->items[1]->text, "chi_deg"), unit,
-           "a radial unit, and if any other, chi_deg");
+    EXPECT(unit->count == 2, unit, "the unit of one axis or of two");
+    TRY(set(r, "azimuth-unit", unit->items[1], err));
     unit = unit->items[0];
   }
   TRY(set(r, "unit", unit, err));
   config->config_gives_unit = unit;
-  TRY(set_split(r, err));
-  TRY(set_flag(r, "chi-zero", get(r, "chi_discontinuity_at_0", NULL), true, err));
   TRY(set_range(r, "radial-range", "radial_range", "do_radial_range", err));
   rc = set_range(r, "azimuth-range", "azimuth_range", "do_azimuthal_range", err);
+done:
+  return rc;
+}
+
+// The film's angles come with each unit that depends on them.
+static int set_film(const reading *r, const airy_yaml *unit, const airy_yaml *other,
+                    airy_err *err) {
+  static const struct {
+    const char *key, *option;
+    double factor, preset;
+  } keys[] = {{"incident_angle", "incidence", 1 / AIRY_DEGREE, 0},
+              {"tilt_angle", "tilt", 1 / AIRY_DEGREE, 0},
+              {"sample_orientation", "sample-orientation", 1, 1}};
+  int rc;
+  for (int i = 0; i < COUNT_OF(keys); i++) {
+    const airy_yaml *node = airy_yaml_get(unit, keys[i].key);
+    double value = keys[i].preset, twin = keys[i].preset;
+    const char *text;
+    TRY(airy_yaml_number(node, &value, err));
+    TRY(airy_yaml_number(airy_yaml_get(other, keys[i].key), &twin, err));
+    NEED_AT(!other || value == twin || airy_request_gives(r->request, keys[i].option), unit,
+            "has the %s %g, but the other unit has %g", keys[i].key, value, twin);
+    PRINT(r->pool, text, "%.17g", value * keys[i].factor);
+    if (node) TRY(set_to(r, keys[i].option, node, text, err));
+  }
+done:
+  return rc;
+}
+
+// Gives the unit's map if the axis depends on the film's angles, and otherwise NULL.
+static int set_fiber_axis(const reading *r, int axis, const airy_yaml **film, airy_err *err) {
+  static const struct {
+    const char *name, *bins, *unit, *range;
+  } axes[] = {{"ip", "bins", "unit", "radial-range"},
+              {"oop", "azimuth-bins", "azimuth-unit", "azimuth-range"}};
+  int rc;
+  const airy_integrate_config *config = r->request->config;
+  const char *own = axes[axis].name, *text;
+  const airy_yaml *bins = get(r, airy_text_print("npt_%s", own).text, NULL);
+  const airy_yaml *unit = get(r, airy_text_print("unit_%s", own).text, NULL), *name = unit;
+  TRY(set_to(r, axes[axis].bins, bins ? bins : r->root, bins ? bins->text : "1000", err));
+  if (unit && unit->kind == AIRY_YAML_MAP) TRY(airy_yaml_need(unit, "name", &name, err));
+  if (!name)
+    PRINT(r->pool, text, "q%s_nm^-1", own);
+  else if (!strncmp(name->text, "qtot_", strlen("qtot_")))
+    PRINT(r->pool, text, "q_%s", name->text + strlen("qtot_"));
+  else
+    text = name->text;
+  TRY(set_to(r, axes[axis].unit, name ? name : r->root, text, err));
+  bool grazing = airy_integrate_is_grazing(
+      airy_integrate_units[axis ? config->azimuth_unit : config->unit].kind);
+  *film = grazing && name != unit ? unit : NULL;
+  rc = set_range(r, axes[axis].range, airy_text_print("%s_range", own).text,
+                 airy_text_print("do_%s_range", own).text, err);
+done:
+  return rc;
+}
+
+static int set_fiber_binning(const reading *r, airy_err *err) {
+  int rc;
+  const airy_yaml *cut = get(r, "integration_1d", NULL), *film[2];
+  bool is_cut = false;
+  TRY(airy_yaml_flag(cut, &is_cut, err));
+  NEED_AT(
+      !is_cut, cut, "%s",
+      "is not supported; for a cut, pass --unit and --bins for its axis, and --azimuth-unit and "
+      "--azimuth-range for its band");
+  for (int axis = 0; axis < 2; axis++) TRY(set_fiber_axis(r, axis, &film[axis], err));
+  ((airy_integrate_config *)r->request->config)->config_gives_unit = true;
+  if (film[0] || film[1])
+    rc = film[0] ? set_film(r, film[0], film[1], err) : set_film(r, film[1], NULL, err);
 done:
   return rc;
 }
@@ -260,6 +332,19 @@ static int check_spelling(const airy_yaml *item, airy_err *err) {
                                      "do_dark",
                                      "do_flat",
                                      "do_poisson",
+                                     "npt_ip",
+                                     "npt_oop",
+                                     "unit_ip",
+                                     "unit_oop",
+                                     "ip_range",
+                                     "oop_range",
+                                     "ip_range_min",
+                                     "ip_range_max",
+                                     "oop_range_min",
+                                     "oop_range_max",
+                                     "do_ip_range",
+                                     "do_oop_range",
+                                     "integration_1d",
                                      NULL};
   int rc;
   const char *meant = airy_misspelt_word(keys, item->key);
@@ -274,15 +359,12 @@ static int check_worker(const reading *r, airy_err *err) {
   int rc;
   const airy_yaml *version, *extra = get(r, "extra_options", NULL);
   const airy_yaml *method = get(r, "integrator_method", NULL);
-  const airy_yaml *kind = get(r, "integrator_class", NULL);
   int64_t number = 0;
   EXPECT(r->root->kind == AIRY_YAML_MAP, r->root, "a pyFAI worker's settings");
   TRY(airy_yaml_need(r->root, "version", &version, err));
   TRY(airy_yaml_integer(version, &number, err));
   EXPECT(number >= 3 && number <= 5, version, "3, 4 or 5");
   NEED_AT(!extra, extra, "%s", "is not supported; expected it to be empty");
-  EXPECT(!kind || strcmp(kind->text, "FiberIntegrator") != 0, kind,
-         "AzimuthalIntegrator; grazing incidence is not supported");
   EXPECT(!method || !strncmp(method->text, "integrate1d", 11) ||
              !strncmp(method->text, "integrate2d", 11),
          method, "integrate1d or integrate2d; --sigma-clip and --median do the others");
@@ -301,7 +383,11 @@ int airy_integrate_config_read(const airy_request *request, airy_pool *pool, air
   reading r = {.request = request, .pool = pool};
   TRY(airy_yaml_read(config->config_path, pool, &r.root, err));
   TRY(check_worker(&r, err));
-  TRY(set_binning(&r, err));
+  const airy_yaml *kind = get(&r, "integrator_class", NULL);
+  bool fiber = kind && !strcmp(kind->text, "FiberIntegrator");
+  TRY(fiber ? set_fiber_binning(&r, err) : set_binning(&r, err));
+  TRY(set_split(&r, err));
+  TRY(set_flag(&r, "chi-zero", get(&r, "chi_discontinuity_at_0", NULL), true, err));
   TRY(set_corrections(&r, err));
   const airy_yaml *poni = get(&r, "poni", NULL);
   if (poni && poni->kind == AIRY_YAML_SCALAR)

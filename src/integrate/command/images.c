@@ -44,21 +44,29 @@ done:
   return rc;
 }
 
-int airy_integrate_images_list(const airy_integrate_images *images, const char *const *names,
-                               int64_t count, airy_frames *frames, airy_err *err) {
+int airy_integrate_images_list_again(const airy_integrate_images *images, const char *const *names,
+                                     int64_t count, airy_frames *frames, airy_err *err) {
   int rc;
   frames->cpu_level = images->ctx->cpu_level;
   frames->threads = images->ctx->settings.threads;
-  frames->log = images->ctx->log;
   frames->room_bytes = airy_integrate_fetch_room(images->ctx);
-  airy_inputs_begin_list(images->inputs);
   const airy_array **given = airy_pool_alloc(&frames->pool, count, sizeof(const airy_array *));
   HAVE_MEMORY(given);
-  for (int64_t i = 0; i < count; i++) {
-    given[i] = airy_inputs_find_array(images->inputs, names[i]);
-    TRY(add_input(images->inputs, names[i], given[i], &frames->pool, err));
-  }
-  TRY(airy_frames_add(frames, &images->inputs->step, names, given, count, err));
+  for (int64_t i = 0; i < count; i++) given[i] = airy_inputs_find_array(images->inputs, names[i]);
+  rc = airy_frames_add(frames, &images->inputs->step, names, given, count, err);
+done:
+  return rc;
+}
+
+int airy_integrate_images_list(const airy_integrate_images *images, const char *const *names,
+                               int64_t count, airy_frames *frames, airy_err *err) {
+  int rc;
+  frames->log = images->ctx->log;
+  airy_inputs_begin_list(images->inputs);
+  for (int64_t i = 0; i < count; i++)
+    TRY(add_input(images->inputs, names[i], airy_inputs_find_array(images->inputs, names[i]),
+                  &frames->pool, err));
+  TRY(airy_integrate_images_list_again(images, names, count, frames, err));
   NEED(frames->list.count, AIRY_EINPUT, "%s holds no frames", names[0]);
   if (images->no_checksum)
     for (int64_t i = 0; i < frames->list.count; i++) *frames->list.at[i].md5.text = 0;
@@ -67,32 +75,6 @@ int airy_integrate_images_list(const airy_integrate_images *images, const char *
   if (frames->converts)
     airy_inputs_note_change(images->inputs, "HDF5 numbers of an unusual format are read rightly");
 done:
-  return rc;
-}
-
-int airy_integrate_images_take_monitor(const airy_integrate_images *images, const char *name,
-                                       int number, airy_frames *frames, airy_err *err) {
-  int rc;
-  airy_pool pool = {0};
-  airy_array_choice choice = {.given = airy_inputs_find_array(images->inputs, name)};
-  airy_stored_array monitor;
-  airy_array_reader reader = {0};
-  airy_array_box all = {0};
-  double *values;
-  TRY(airy_inputs_add(images->inputs, name, err));
-  TRY(airy_array_open(name, choice, &pool, &monitor, err));
-  int64_t count = airy_array_count(monitor.shape, monitor.rank);
-  NEED(count == 1 || count == frames->list.count, AIRY_EINPUT,
-       "the monitor %s has %" PRId64 " values, expected 1 or one for each of %" PRId64 " frames",
-       name, count, frames->list.count);
-  ALLOC(&pool, values, count);
-  memcpy(all.size, monitor.shape, sizeof all.size);
-  TRY(airy_array_read_doubles(&reader, &monitor, &all, values, err));
-  for (int64_t i = 0; i < frames->list.count; i++)
-    airy_frame_add_monitor(&frames->list.at[i], number, values[i % count]);
-done:
-  airy_array_reader_close(&reader);
-  airy_pool_free(&pool);
   return rc;
 }
 
@@ -262,16 +244,15 @@ done:
   return rc;
 }
 
-int airy_integrate_images_mask(airy_integrate_images *images, const airy_integrate_config *config,
+int airy_integrate_images_mask(airy_integrate_images *images, const airy_texts *masks, int rows,
                                airy_frames *frames, airy_pool *pool, airy_err *err) {
   int rc = AIRY_OK;
   uint8_t *joined;
-  if (!config->masks.count && !frames->pixel_masks.count) goto done;
+  if (!masks->count && !frames->pixel_masks.count) goto done;
   ALLOC(pool, joined, images->like->rows * images->like->columns);
   images->mask = joined;
   TRY(visit_all(images, frames, &frames->pixel_masks, mask_low_bits, joined, err));
-  for (int i = 0; i < config->masks.count; i++)
-    TRY(add_mask(images, config->masks.at[i], config->mask_rows, joined, err));
+  for (int i = 0; i < masks->count; i++) TRY(add_mask(images, masks->at[i], rows, joined, err));
   rc = airy_lockstep_share(&images->inputs->step, AIRY_OK, joined,
                            images->like->rows * images->like->columns, err);
 done:

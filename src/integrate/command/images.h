@@ -21,10 +21,9 @@ typedef struct {
 int airy_integrate_images_list(const airy_integrate_images *images, const char *const *names,
                                int64_t count, airy_frames *frames, airy_err *err);
 
-// From the array that the library's caller has put under this name: one value, or one for each
-// frame. `number` is as in airy_frame_add_monitor.
-int airy_integrate_images_take_monitor(const airy_integrate_images *images, const char *name,
-                                       int number, airy_frames *frames, airy_err *err);
+// Lists the frames of files that are inputs already.
+int airy_integrate_images_list_again(const airy_integrate_images *images, const char *const *names,
+                                     int64_t count, airy_frames *frames, airy_err *err);
 
 int airy_integrate_images_check_shape(const airy_frame *frame, const airy_frame *like,
                                       airy_err *err);
@@ -43,6 +42,7 @@ int airy_integrate_images_read_mean(airy_integrate_images *images, airy_integrat
                                     const airy_texts *names, airy_pool *pool, const float **mean,
                                     airy_err *err);
 
-// Joins the options' masks and those that came with the frames into images->mask, in the pool.
-int airy_integrate_images_mask(airy_integrate_images *images, const airy_integrate_config *config,
+// Joins the named masks, whose `rows` are as --mask-rows says, and those that came with the frames
+// into images->mask, in the pool.
+int airy_integrate_images_mask(airy_integrate_images *images, const airy_texts *masks, int rows,
                                airy_frames *frames, airy_pool *pool, airy_err *err);

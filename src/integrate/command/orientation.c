@@ -95,10 +95,9 @@ static double misfit(const airy_integrate_geometry *g, bool upside_down, patch *
 
 int airy_integrate_check_orientation(const airy_integrate_images *images, airy_frames *frames,
                                      const airy_integrate_model *model, airy_err *err) {
-  if (images->has_orientation || !airy_lockstep_leads(&images->inputs->step)) return AIRY_OK;
   int rc;
   airy_pool pool = {0};
-  airy_integrate_geometry geometry;
+  const airy_integrate_geometry *geometry = &model->geometry;
   const airy_frame *frame = images->like;
   int64_t step = (int64_t)ceil(sqrt((double)(frame->rows * frame->columns)) / GRID);
   sampling s = {.columns = frame->columns,
@@ -108,7 +107,6 @@ int airy_integrate_check_orientation(const airy_integrate_images *images, airy_f
                 .across = frame->columns / step,
                 .valid = airy_integrate_valid_in_frame(model, frame->type, frame->marks),
                 .mask = images->mask};
-  TRY(airy_integrate_geometry_init(&geometry, &model->setup, model->unit, NULL, &pool, err));
   ALLOC(&pool, s.patches, s.down * s.across);
   rc = airy_frames_visit(frames, frame, add_values, &s, err);
   if (rc) {
@@ -116,8 +114,8 @@ int airy_integrate_check_orientation(const airy_integrate_images *images, airy_f
     goto done;
   }
   int64_t count = keep_whole_patches(&s);
-  double variance = 0, upright = misfit(&geometry, false, s.patches, count, &variance);
-  double gain = upright - misfit(&geometry, true, s.patches, count, &variance);
+  double variance = 0, upright = misfit(geometry, false, s.patches, count, &variance);
+  double gain = upright - misfit(geometry, true, s.patches, count, &variance);
   NEED(gain <= fmax(least_gain * upright, least_deviations * sqrt(variance)), AIRY_EINPUT,
        "it states no orientation, and the rings of %s fit it better upside down, as Dioptas turns "
        "frames; pass --orientation 2 if Dioptas made it, or 3 if pyFAI did",

@@ -6,6 +6,6 @@
 #include "integrate/model.h"
 
 // Refuses a calibration without an orientation if the rings of images->like, which is one of
-// `frames`, are clearly rounder upside down. Only rank 0 looks.
+// `frames`, are clearly rounder upside down.
 int airy_integrate_check_orientation(const airy_integrate_images *images, airy_frames *frames,
                                      const airy_integrate_model *model, airy_err *err);

@@ -1,249 +1,271 @@
 #include "integrate/command/reduction.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
+#include <math.h>
 
 #include "core/base.h"
 #include "integrate/command/changes.h"
-#include "integrate/command/images.h"
-#include "integrate/command/orientation.h"
-#include "integrate/command/text_output.h"
+#include "integrate/command/detectors.h"
+#include "integrate/command/first_frame.h"
+#include "integrate/command/output/output.h"
+#include "integrate/command/selection.h"
+
+// One detector, while the job is read.
+typedef struct {
+  airy_integrate_job *job;
+  airy_frames *sources;
+  airy_calibration calibration;
+  airy_integrate_images images;
+} detector;
 
 typedef struct {
-  int64_t first, step, count;
-} slice;
+  const airy_ctx *ctx;
+  const airy_request *request;
+  const airy_integrate_config *config;
+  airy_inputs *inputs;
+  airy_integrate_reduction *reduction;
+  airy_integrate_setup setup;  // what all detectors share
+  airy_goniometer *goniometer; // may be NULL
+  airy_pool scratch;
+  detector *detectors;
+  int64_t count;
+} reading;
 
-// Python's rules, where one number alone is an index.
-static int read_slice(const char *text, int64_t total, slice *s, airy_err *err) {
-  int rc = AIRY_OK;
-  int64_t number[3] = {0, 0, 1};
-  bool given[3] = {false};
-  int parts = 0;
-  const char *at = text ? text : ":";
-  for (char *end;; at = end + 1) {
-    int64_t value = airy_clamp(strtoll(at, &end, 10), -INT32_MAX, INT32_MAX);
-    if (end != at) {
-      number[parts] = value;
-      given[parts] = true;
-    }
-    NEED((*end == ':' ? ++parts < 3 : !*end) && number[2], AIRY_EINPUT,
-         "--frames is '%s', expected a slice such as 0:100 or ::10", text);
-    if (!*end) break;
-  }
-  int64_t step = number[2], low = step > 0 ? 0 : -1, high = low + total;
-  for (int i = 0; i < 2; i++)
-    if (number[i] < 0) number[i] += total;
-  if (!parts) {
-    number[1] = number[0] + 1;
-    given[1] = true;
-  }
-  int64_t first = given[0] ? airy_clamp(number[0], low, high) : step > 0 ? low : high;
-  int64_t stop = given[1] ? airy_clamp(number[1], low, high) : step > 0 ? high : low;
-  *s = (slice){.first = first,
-               .step = step,
-               .count = airy_div_up(step > 0 ? stop - first : first - stop, llabs(step))};
-  NEED(s->count > 0, AIRY_EINPUT, "--frames %s takes none of the %" PRId64 " frames", text, total);
-done:
-  return rc;
-}
-
-// Keeps only the frames of the slice.
-static void cut(airy_frame_list *list, slice s) {
-  int64_t lowest = airy_min(s.first, s.first + (s.count - 1) * s.step);
-  for (int64_t i = 0; i < s.count; i++) list->at[i] = list->at[lowest + i * llabs(s.step)];
-  list->count = s.count;
-  if (s.step > 0) return;
-  for (int64_t i = 0, j = s.count - 1; i < j; i++, j--) {
-    airy_frame frame = list->at[i];
-    list->at[i] = list->at[j];
-    list->at[j] = frame;
-  }
-}
-
-// *model is a frame whose shape all must have, or else becomes the first sound one.
-static int check_frames(const airy_frames *frames, bool skips_bad, const airy_frame **model,
-                        airy_err *err) {
-  int rc = AIRY_OK;
-  const airy_frame *first = frames->list.at, *end = first + frames->list.count;
-  for (const airy_frame *f = first; f < end && !*model; f++)
-    if (!f->fault) *model = f;
-  if (!*model) {
-    airy_frame_refuse(first, first->fault, err);
-    return AIRY_EINPUT;
-  }
-  for (const airy_frame *f = first; f < end; f++) {
-    if (f->fault && skips_bad) continue;
-    if (f->fault) {
-      airy_frame_refuse(f, f->fault, err);
-      return airy_integrate_offer_skip(err);
-    }
-    TRY(airy_integrate_images_check_shape(f, *model, err));
-  }
-done:
-  return rc;
-}
-
-// One image, which is then held in memory, or one for each frame of the input or of the slice.
-static int read_variances(airy_integrate_images *images, const airy_texts *names, int64_t total,
-                          slice s, airy_integrate_reduction *r, airy_err *err) {
+static int read_geometry(reading *r, const char *poni_path, airy_calibration *calibration,
+                         airy_err *err) {
   int rc;
-  airy_frames *source = &r->sources[AIRY_INTEGRATE_VARIANCES];
-  airy_frame_list *list = &source->list;
-  source->missing_files = r->sources[AIRY_INTEGRATE_VALUES].missing_files;
-  TRY(airy_integrate_images_list(images, names->at, names->count, source, err));
-  NEED(list->count == 1 || list->count == total || list->count == s.count, AIRY_EINPUT,
-       "%s: there are %" PRId64 " images of variances, expected 1 or one for each of %" PRId64
-       " frames",
-       names->at[0], list->count, total);
-  if (list->count == total) cut(list, s);
-  TRY(check_frames(source, r->job.skips_bad, &images->like, err));
-  r->job.rows[AIRY_INTEGRATE_VARIANCES] = (airy_integrate_frame_rows){list->at, source};
-  if (list->count == s.count) goto done;
-  airy_frame *copies,
-      one = {.rows = list->at->rows, .columns = list->at->columns, .type = {AIRY_FLOAT, 4}};
-  const float *values;
-  TRY(airy_integrate_images_average(images, AIRY_INTEGRATE_FLAT, source, &r->job.pool, &values,
-                                    err));
-  one.memory = values;
-  one.bytes = airy_frame_unpacked_bytes(&one);
-  ALLOC(&r->job.pool, copies, s.count);
-  for (int64_t i = 0; i < s.count; i++) copies[i] = one;
-  r->job.rows[AIRY_INTEGRATE_VARIANCES].frame = copies;
-done:
-  return rc;
-}
-
-// The monitors in the order of a frame's product: keys of the frames' files, a NULL, and then the
-// names of arrays that the library's caller holds.
-typedef struct {
-  const char **names;
-  int keys, count;
-} monitors;
-
-static int sort_monitors(const airy_texts *given, const airy_inputs *inputs, airy_pool *pool,
-                         monitors *m, airy_err *err) {
-  int rc;
-  *m = (monitors){.count = given->count};
-  ALLOC(pool, m->names, given->count + 1);
-  for (int i = 0, last = given->count; i < given->count; i++)
-    m->names[airy_inputs_find_array(inputs, given->at[i]) ? last-- : m->keys++] = given->at[i];
-done:
-  return rc;
-}
-
-static const char *monitor_name(const monitors *m, int number) {
-  return m->names[number < m->keys ? number : number + 1];
-}
-
-// A lost beam makes a monitor 0, negative or NaN.
-static int fault_bad_monitors(const monitors *m, airy_frames *frames, airy_err *err) {
-  int rc = AIRY_OK;
-  for (airy_frame *f = frames->list.at; f < frames->list.at + frames->list.count; f++) {
-    if (f->fault || f->monitors == m->count) continue;
-    PRINT(&frames->pool, f->problem, "%s: the monitor %s is %s, expected a positive number",
-          airy_frame_name(f).text, monitor_name(m, f->monitors),
-          f->monitor ? "negative or not finite" : "missing or 0");
-    f->fault = AIRY_FRAME_BAD_MONITOR;
+  const airy_integrate_config *config = r->config;
+  airy_pool *pool = &r->reduction->job.pool;
+  if (config->goniometer_path) {
+    ALLOC(pool, r->goniometer, 1);
+    TRY(airy_inputs_add(r->inputs, config->goniometer_path, err));
+    TRY(airy_goniometer_read(config->goniometer_path, pool, r->goniometer, err));
+    *calibration = r->goniometer->calibration;
+  } else if (poni_path) {
+    TRY(airy_inputs_add(r->inputs, poni_path, err));
+    rc = airy_poni_read(poni_path, pool, calibration, err);
+  } else {
+    NEED(config->poni_map, AIRY_EINPUT,
+         "the calibration is missing; pass --poni FILE, or a --config that holds one");
+    rc = airy_poni_from_map(config->poni_map, pool, calibration, err);
   }
 done:
   return rc;
 }
 
-static int read_frames(airy_integrate_images *images, const airy_request *request,
-                       airy_integrate_reduction *r, airy_err *err) {
+static int read_calibration(reading *r, const char *poni_path, detector *d, airy_err *err) {
   int rc;
-  const airy_integrate_config *config = request->config;
-  airy_frames *source = &r->sources[AIRY_INTEGRATE_VALUES];
-  int64_t words = 0;
-  slice s;
-  monitors m;
-  while (request->words[words]) words++;
-  TRY(sort_monitors(&config->monitors, images->inputs, &source->pool, &m, err));
-  source->monitor_keys = m.names;
-  source->missing_files = config->skip_bad ? AIRY_MISSING_TAKEN : AIRY_MISSING_OFFERED;
-  TRY(airy_integrate_images_list(images, request->words, words, source, err));
-  for (int i = m.keys; i < m.count; i++)
-    TRY(airy_integrate_images_take_monitor(images, monitor_name(&m, i), i, source, err));
-  int64_t total = source->list.count;
-  TRY(read_slice(config->frames, total, &s, err));
-  cut(&source->list, s);
-  TRY(fault_bad_monitors(&m, source, err));
-  TRY(check_frames(source, config->skip_bad, &images->like, err));
-  for (int64_t i = 0; i < s.count; i++) images->dectris |= source->list.at[i].marks.dectris;
-  r->job.frames = s.count;
-  r->job.rows[AIRY_INTEGRATE_VALUES] = (airy_integrate_frame_rows){source->list.at, source};
-  if (config->variances.count) rc = read_variances(images, &config->variances, total, s, r, err);
-done:
-  return rc;
-}
-
-static int read_calibration(const airy_integrate_config *config, airy_inputs *inputs,
-                            airy_pool *pool, airy_calibration *calibration, airy_err *err) {
-  int rc;
-  NEED(config->poni_path || config->poni_map, AIRY_EINPUT,
-       "the calibration is missing; pass --poni FILE, or a --config that holds one");
-  if (config->poni_path) TRY(airy_inputs_add(inputs, config->poni_path, err));
-  TRY(config->poni_path ? airy_poni_read(config->poni_path, pool, calibration, err)
-                        : airy_poni_from_map(config->poni_map, pool, calibration, err));
-  NEED(!calibration->parallax || config->ignore_parallax, AIRY_EINPUT,
-       "%s asks for the parallax correction, which is not supported; pass --ignore-parallax to go "
-       "without",
-       calibration->source);
-  if (config->orientation) calibration->poni.orientation = (int)config->orientation;
+  airy_calibration *calibration = &d->calibration;
+  const airy_integrate_detector *named;
+  TRY(read_geometry(r, poni_path, calibration, err));
+  if (r->config->ignore_parallax) calibration->parallax = false;
+  if (r->config->orientation) calibration->poni.orientation = (int)r->config->orientation;
   if (calibration->poni.spline_path)
-    rc = airy_inputs_add(inputs, calibration->poni.spline_path, err);
+    TRY(airy_inputs_add(r->inputs, calibration->poni.spline_path, err));
+  if (calibration->nexus_path) TRY(airy_inputs_add(r->inputs, calibration->nexus_path, err));
+  rc = airy_integrate_detector_find(calibration->poni.detector, &named, err);
+  TRY(airy_err_prefix(rc, err, "%s", calibration->source));
+  d->images.dectris = named->kind == AIRY_INTEGRATE_DETECTOR_dectris;
+  // Dioptas writes neither a goniometer nor a NexusDetector.
+  d->images.has_orientation =
+      calibration->poni.orientation || r->goniometer || calibration->nexus_path;
+done:
+  return rc;
+}
+
+static int note_calibration(const reading *r, const detector *d, airy_err *err) {
+  int rc = AIRY_OK;
+  airy_integrate_reduction *reduction = r->reduction;
+  const airy_calibration *c = &d->calibration;
+  if (!r->config->detectors_path) {
+    reduction->poni_text = c->text;
+    goto done;
+  }
+  airy_phrase source = airy_text_print("%s", c->source);
+  airy_text_repair(source.text);
+  PRINT(&reduction->job.pool, reduction->poni_text, "%s# %s\n%s\n",
+        reduction->poni_text ? reduction->poni_text : "", source.text, c->text);
+done:
+  return rc;
+}
+
+// The first detector's frames settle the scan and the output's files.
+static int join_scan(reading *r, const detector *d, const airy_integrate_selection *selection,
+                     airy_err *err) {
+  int rc;
+  airy_integrate_reduction *reduction = r->reduction;
+  airy_integrate_job *first = &reduction->job;
+  if (d->job == first) {
+    TRY(airy_integrate_scan_read(r->config, selection, first, &reduction->scan, err));
+    reduction->input_frames = selection->total;
+    TRY(airy_integrate_output_check(reduction, r->request, &r->setup, err));
+  }
+  NEED(selection->total == reduction->input_frames, AIRY_EINPUT,
+       "%s: the detector of %s has %s, but the first has %" PRId64, r->config->detectors_path,
+       selection->names[0], airy_text_count(selection->total, "frame").text,
+       reduction->input_frames);
+  d->job->merge = first->merge;
+  d->job->adds = first->merge > 1 || r->count > 1;
+done:
+  return rc;
+}
+
+static void take_pose(airy_integrate_pose pose, airy_poni *poni, airy_integrate_setup *setup) {
+  poni->distance_m = pose.distance_m;
+  poni->poni1_m = pose.poni1_m;
+  poni->poni2_m = pose.poni2_m;
+  poni->rot1_rad = pose.rot1_rad;
+  poni->rot2_rad = pose.rot2_rad;
+  poni->rot3_rad = pose.rot3_rad;
+  setup->incidence_deg = pose.incidence_deg;
+}
+
+// All but its limits and weights.
+static int read_detector(reading *r, const airy_integrate_detector_files *files, detector *d,
+                         airy_err *err) {
+  int rc;
+  const airy_integrate_config *config = r->config;
+  airy_integrate_job *job = d->job;
+  airy_integrate_images *images = &d->images;
+  airy_integrate_selection selection = {.names = files->frames, .name_count = files->frame_names};
+  airy_integrate_pose pose;
+  *images = (airy_integrate_images){
+      .ctx = r->ctx, .inputs = r->inputs, .no_checksum = config->no_checksum};
+  job->keeps_sums = config->sums;
+  job->skips_bad = config->skip_bad;
+  job->model.per_steradian = config->goniometer_path || config->detectors_path;
+  TRY(read_calibration(r, files->poni_path, d, err));
+  TRY(note_calibration(r, d, err));
+  TRY(airy_integrate_select_frames(config, images, &selection, d->sources, job, err));
+  TRY(airy_integrate_scan_poses(config, &selection, r->goniometer, &d->calibration.poni, job, &pose,
+                                err));
+  TRY(join_scan(r, d, &selection, err));
+  const airy_input *last_frames = r->inputs->last;
+  airy_pool *pool =
+      job->poses ? &job->pool : &r->scratch; // each frame's weights will need all this
+  airy_integrate_setup setup = r->setup;
+  take_pose(pose, &d->calibration.poni, &setup);
+  setup.rows = images->like->rows;
+  setup.columns = images->like->columns;
+  setup.normalization *= files->normalization;
+  TRY(airy_integrate_images_mask(images, files->masks, config->mask_rows, d->sources, &r->scratch,
+                                 err));
+  setup.mask = images->mask;
+  TRY(airy_integrate_images_read_mean(images, AIRY_INTEGRATE_DARK, files->darks, &r->scratch,
+                                      &setup.dark, err));
+  TRY(airy_integrate_images_read_mean(images, AIRY_INTEGRATE_FLAT, files->flats, pool, &setup.flat,
+                                      err));
+  airy_inputs_unwatch_after(r->inputs, last_frames);
+  rc = airy_integrate_model_prepare(r->ctx, &setup, &d->calibration, images->like->path, &job->pool,
+                                    pool, &job->model, err);
+done:
+  return rc;
+}
+
+// False for a frame that needs no weights, or only those of the one before.
+static bool has_new_pose(const airy_integrate_job *job, int64_t frame) {
+  return !job->rows->frame[frame].fault &&
+         (!frame || !airy_integrate_poses_are_equal(&job->poses[frame], &job->poses[frame - 1]));
+}
+
+// Ranks share out the poses.
+static int find_extent(const reading *r, airy_integrate_extent *extent, airy_err *err) {
+  int rc;
+  const airy_comm *comm = airy_lockstep_comm(&r->inputs->step);
+  int64_t poses = 0;
+  *extent = AIRY_INTEGRATE_NO_EXTENT;
+  for (const airy_integrate_job *job = &r->reduction->job; job; job = job->next) {
+    if (!job->poses) TRY(airy_integrate_model_widen(r->ctx, &job->model, NULL, extent, err));
+    for (int64_t i = 0; job->poses && i < job->frames; i++)
+      if (has_new_pose(job, i) && poses++ % airy_comm_size(comm) == airy_comm_rank(comm))
+        TRY(airy_integrate_model_widen(r->ctx, &job->model, &job->poses[i], extent, err));
+  }
+  TRY(airy_lockstep_meet(&r->inputs->step, AIRY_OK, err));
+  for (int axis = 0; axis < 2; axis++) airy_comm_max_reals(comm, extent->reach[axis], 2);
+done:
+  return rc;
+}
+
+// Those of the first frame that has any, which only tell their sizes.
+static int sample_weights(const airy_ctx *ctx, airy_integrate_job *job, airy_err *err) {
+  int rc = AIRY_OK;
+  airy_integrate_weights *weights = &job->model.weights;
+  for (int64_t i = 0; !rc && !weights->entries && i < job->frames; i++) {
+    if (!has_new_pose(job, i)) continue;
+    airy_pool pool = {0};
+    rc = airy_integrate_model_weigh(ctx, &job->model, &job->poses[i], &pool, err);
+    job->frame_weights_bytes = 2 * pool.bytes;
+    *weights = (airy_integrate_weights){.pixels = weights->pixels,
+                                        .bins = weights->bins,
+                                        .entries = weights->entries,
+                                        .dark = weights->dark};
+    airy_pool_free(&pool);
+  }
+  return rc;
+}
+
+static int find_weights(const reading *r, airy_err *err) {
+  int rc;
+  airy_integrate_extent extent;
+  int64_t entries = 0;
+  TRY(find_extent(r, &extent, err));
+  for (const detector *d = r->detectors; d < r->detectors + r->count; d++) {
+    airy_integrate_job *job = d->job;
+    rc = airy_integrate_model_set_limits(&job->model, extent, err);
+    if (!rc)
+      rc = job->poses ? sample_weights(r->ctx, job, err)
+                      : airy_integrate_model_weigh(r->ctx, &job->model, NULL, &job->pool, err);
+    if (!rc) rc = airy_integrate_check_first_frame(&d->images, d->sources, &job->model, err);
+    TRY(airy_err_prefix(rc, err, "%s", d->calibration.source));
+    entries += job->model.weights.entries;
+  }
+  if (entries) goto done;
+  rc = airy_integrate_model_refuse_range(&r->reduction->job.model, err);
+  airy_err_prefix(rc, err, "%s",
+                  r->count > 1 ? r->config->detectors_path : r->detectors->calibration.source);
+done:
+  return rc;
+}
+
+static int read_detectors(reading *r, airy_err *err) {
+  int rc;
+  airy_integrate_reduction *reduction = r->reduction;
+  airy_integrate_detector_files *files;
+  TRY(airy_integrate_detectors_list(r->request, r->inputs, &reduction->job.pool, &files, &r->count,
+                                    err));
+  ALLOC(&r->scratch, r->detectors, r->count);
+  ALLOC(&reduction->job.pool, reduction->further, r->count - 1);
+  reduction->further_count = r->count - 1;
+  r->detectors[0] = (detector){.job = &reduction->job, .sources = reduction->sources};
+  for (int64_t i = 1; i < r->count; i++) {
+    airy_integrate_further_detector *further = &reduction->further[i - 1];
+    r->detectors[i] = (detector){.job = &further->job, .sources = further->sources};
+    r->detectors[i - 1].job->next = &further->job;
+  }
+  for (int64_t i = 0; i < r->count; i++) TRY(read_detector(r, &files[i], &r->detectors[i], err));
 done:
   return rc;
 }
 
 int airy_integrate_reduction_read(const airy_ctx *ctx, const airy_request *request,
-                                  airy_inputs *inputs, airy_integrate_reduction *r, airy_err *err) {
+                                  airy_inputs *inputs, airy_integrate_reduction *reduction,
+                                  airy_err *err) {
   int rc;
   airy_integrate_config *config = request->config;
-  airy_pool *pool = &r->job.pool, scratch = {0};
-  airy_integrate_images images = {.ctx = ctx, .inputs = inputs, .no_checksum = config->no_checksum};
-  airy_integrate_setup setup;
-  airy_calibration calibration;
-  const airy_integrate_detector *detector;
+  airy_pool *pool = &reduction->job.pool;
+  reading r = {
+      .ctx = ctx, .request = request, .config = config, .inputs = inputs, .reduction = reduction};
   if (config->config_path) {
     TRY(airy_inputs_add(inputs, config->config_path, err));
     TRY(airy_integrate_config_read(request, pool, err));
   }
-  TRY(airy_integrate_config_setup(config, pool, &setup, err));
-  config->split = setup.split; // the record shows what clipping implies
-  TRY(read_calibration(config, inputs, pool, &calibration, err));
-  rc = airy_integrate_detector_find(calibration.poni.detector, &detector, err);
-  TRY(airy_err_prefix(rc, err, "%s", calibration.source));
-  images.dectris = detector->kind == AIRY_INTEGRATE_DETECTOR_dectris;
-  images.has_orientation = calibration.poni.orientation;
-  r->poni_text = calibration.text;
-  r->output = request->output;
-  r->job.keeps_sums = config->sums;
-  r->job.skips_bad = config->skip_bad;
-  TRY(read_frames(&images, request, r, err));
-  const airy_input *last_frames = inputs->last;
-  TRY(airy_integrate_text_output_check(r, &setup, err));
-  if (r->as_text && !airy_request_gives(request, "unit") && !config->config_gives_unit)
-    TRY(airy_integrate_text_output_check_default_unit(r, err));
-  if (r->as_text) TRY(airy_integrate_text_output_list(r, request, err));
-  setup.rows = images.like->rows;
-  setup.columns = images.like->columns;
-  TRY(airy_integrate_images_mask(&images, config, &r->sources[AIRY_INTEGRATE_VALUES], &scratch,
-                                 err));
-  setup.mask = images.mask;
-  TRY(airy_integrate_images_read_mean(&images, AIRY_INTEGRATE_DARK, &config->darks, &scratch,
-                                      &setup.dark, err));
-  TRY(airy_integrate_images_read_mean(&images, AIRY_INTEGRATE_FLAT, &config->flats, &scratch,
-                                      &setup.flat, err));
-  airy_inputs_unwatch_after(inputs, last_frames);
-  TRY(airy_integrate_model_create(ctx, &setup, &calibration, images.like->path, pool, &r->job.model,
-                                  err));
-  rc = airy_integrate_check_orientation(&images, &r->sources[AIRY_INTEGRATE_VALUES], &r->job.model,
-                                        err);
-  TRY(airy_err_prefix(rc, err, "%s", calibration.source));
-  airy_integrate_note_changes(r, images.found_invalid, inputs);
+  TRY(airy_integrate_config_check(request, err));
+  TRY(airy_integrate_config_setup(config, pool, &r.setup, err));
+  config->split = r.setup.split; // the record shows what clipping and the units imply
+  TRY(read_detectors(&r, err));
+  TRY(find_weights(&r, err));
+  airy_integrate_note_changes(reduction, r.detectors->images.found_invalid, inputs);
 done:
-  airy_pool_free(&scratch);
+  airy_pool_free(&r.scratch);
   return rc;
 }

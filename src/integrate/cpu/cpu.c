@@ -2,7 +2,6 @@
 // weights are read once for all of them and no whole frame is ever held.
 #include "core/base.h"
 #include "integrate/intake.h"
-#include "integrate/overflow.h"
 
 enum { ROBUST_BATCH = 4 };
 
@@ -26,7 +25,9 @@ static int allocate(const airy_integrate_job *job, airy_pool *pool, scratch *s, 
     ALLOC_HUGE(pool, s->values[kind],
                robust ? weights->pixels + AIRY_INTEGRATE_LANES : AIRY_INTEGRATE_TILE_FLOATS);
   if (robust) {
-    ALLOC(pool, s->bin, airy_integrate_bin_scratch_floats(weights));
+    airy_integrate_weights longest = {.longest_bin =
+                                          job->poses ? weights->pixels : weights->longest_bin};
+    ALLOC(pool, s->bin, airy_integrate_bin_scratch_floats(&longest));
   } else {
     ALLOC_HUGE(pool, s->sums.sum,
                weights->bins * airy_integrate_sum_planes(errors) * AIRY_INTEGRATE_LANES);
@@ -53,13 +54,12 @@ static void clear_intakes(void *self) {
     airy_integrate_intake_clear(&s->intake[lane]);
 }
 
-static int equip(const airy_integrate_job *job, airy_worker *worker, airy_err *err) {
+static int equip(const airy_integrate_job *job, airy_worker *worker, void **out, airy_err *err) {
   int rc;
   scratch *s;
   ALLOC(&worker->pool, s, 1);
   TRY(allocate(job, &worker->pool, s, err));
-  worker->scratch = s;
-  worker->release = clear_intakes;
+  *out = s;
 done:
   return rc;
 }
@@ -68,7 +68,7 @@ static int add_tile(const airy_integrate_piece *p, int64_t tile, airy_err *err) 
   int rc;
   const airy_integrate_model *model = &p->job->model;
   const airy_integrate_lane_kernels *kernels = airy_integrate_lane_kernels_of(p->job);
-  scratch *s = p->worker->scratch;
+  scratch *s = p->scratch;
   int64_t pixels = airy_min(AIRY_INTEGRATE_TILE_PIXELS,
                             model->weights.pixels - tile * AIRY_INTEGRATE_TILE_PIXELS);
   bool wanted = model->weights.tile[tile].groups;
@@ -96,7 +96,7 @@ done:
 static int add_row(const airy_integrate_piece *p, int64_t tile, airy_err *err) {
   int rc;
   const airy_integrate_model *model = &p->job->model;
-  scratch *s = p->worker->scratch;
+  scratch *s = p->scratch;
   int64_t pixels = airy_min(AIRY_INTEGRATE_TILE_PIXELS,
                             model->weights.pixels - tile * AIRY_INTEGRATE_TILE_PIXELS);
   TRY(airy_integrate_intake_read(
@@ -109,13 +109,26 @@ done:
   return rc;
 }
 
+static void finish(const airy_integrate_piece *p, const double *divisors) {
+  const airy_integrate_lane_kernels *kernels = airy_integrate_lane_kernels_of(p->job);
+  scratch *s = p->scratch;
+  if (!p->job->adds) {
+    kernels->finish(&p->job->model, &s->sums, p->batch.frames, divisors, &p->batch.results);
+    return;
+  }
+  airy_integrate_row_sums *rows[AIRY_INTEGRATE_LANES];
+  for (int lane = 0; lane < p->batch.frames; lane++)
+    rows[lane] = p->batch.fault[lane] ? NULL : p->row_sums[lane];
+  kernels->add_up(&p->job->model, &s->sums, p->batch.frames, divisors, rows);
+}
+
 static int run_in_lanes(const airy_integrate_piece *p, airy_err *err) {
   int rc;
-  scratch *s = p->worker->scratch;
+  scratch *s = p->scratch;
   double divisors[AIRY_INTEGRATE_LANES];
   bool alone = p->batch.frames == 1 && p->job->precision == AIRY_SINGLE &&
                (p->job->model.setup.errors == AIRY_ERRORS_NO ||
-                p->job->model.setup.errors == AIRY_ERRORS_POISSON);
+                airy_integrate_counts_photons(&p->job->model));
   for (int lane = 0; lane < AIRY_INTEGRATE_LANES; lane++) {
     divisors[lane] = lane < p->batch.frames ? airy_integrate_intake_divisor(p, lane) : 1;
     if (lane < p->batch.frames) TRY(airy_integrate_intake_start(&s->intake[lane], p, lane, err));
@@ -124,8 +137,7 @@ static int run_in_lanes(const airy_integrate_piece *p, airy_err *err) {
     if (airy_worker_abandoned(p->worker)) return AIRY_OK;
     TRY((alone ? add_row : add_tile)(p, tile, err));
   }
-  airy_integrate_lane_kernels_of(p->job)->finish(&p->job->model, &s->sums, p->batch.frames,
-                                                 divisors, &p->batch.results);
+  finish(p, divisors);
   rc = airy_worker_lap(p->worker, AIRY_INTEGRATE_STAGE_FINISH, err);
 done:
   return rc;
@@ -135,7 +147,7 @@ static int run_frame_by_frame(const airy_integrate_piece *p, airy_err *err) {
   static const airy_integrate_bin_kernels *const kernels_at[] = {
       AIRY_LEVEL_ADDRESSES(airy_integrate_bins)};
   int rc = AIRY_OK;
-  scratch *s = p->worker->scratch;
+  scratch *s = p->scratch;
   for (int lane = 0; lane < p->batch.frames && !airy_worker_abandoned(p->worker); lane++) {
     TRY(airy_integrate_intake_start(s->intake, p, lane, err));
     TRY(airy_integrate_intake_read_all(s->intake, s->values[0], s->values[1], err));
@@ -143,7 +155,7 @@ static int run_frame_by_frame(const airy_integrate_piece *p, airy_err *err) {
     if (p->batch.fault[lane]) continue;
     kernels_at[p->job->cpu_level]->reduce(&p->job->model, s->values[0], s->values[1],
                                           airy_integrate_intake_divisor(p, lane), s->bin,
-                                          &p->batch.results, lane);
+                                          &p->batch.results, lane, p->row_sums[lane]);
     TRY(airy_worker_lap(p->worker, AIRY_INTEGRATE_STAGE_PRODUCT, err));
   }
 done:
@@ -151,9 +163,11 @@ done:
 }
 
 static int run(const airy_integrate_piece *p, airy_err *err) {
-  int rc = (airy_integrate_is_robust(&p->job->model) ? run_frame_by_frame : run_in_lanes)(p, err);
-  return rc || airy_worker_abandoned(p->worker) ? rc : airy_integrate_check_results(p, err);
+  return (airy_integrate_is_robust(&p->job->model) ? run_frame_by_frame : run_in_lanes)(p, err);
 }
 
-const airy_integrate_device airy_integrate_cpu = {
-    .most_frames = most_frames, .measure = measure, .equip = equip, .run = run};
+const airy_integrate_device airy_integrate_cpu = {.most_frames = most_frames,
+                                                  .measure = measure,
+                                                  .equip = equip,
+                                                  .release = clear_intakes,
+                                                  .run = run};

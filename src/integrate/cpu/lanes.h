@@ -10,7 +10,7 @@ enum { AIRY_INTEGRATE_TILE_FLOATS = (AIRY_INTEGRATE_TILE_PIXELS + 1) * AIRY_INTE
 
 // What a bin lacks of its totals, through pixels that are invalid in a frame.
 typedef struct {
-  double norm[AIRY_INTEGRATE_LANES], count[AIRY_INTEGRATE_LANES];
+  double norm[AIRY_INTEGRATE_LANES], count[AIRY_INTEGRATE_LANES], squares[AIRY_INTEGRATE_LANES];
   int32_t entries[AIRY_INTEGRATE_LANES];
 } airy_integrate_losses;
 
@@ -42,13 +42,16 @@ typedef struct {
   void (*transpose)(float *tile, int64_t pixels, unsigned lanes);
   void (*add_tile)(const airy_integrate_model *model, airy_precision precision, int64_t tile,
                    const float *values, const float *variances, airy_integrate_lane_sums *sums);
-  // Quicker for one frame in single precision, with Poisson's errors or none. `row` has the tile's
-  // pixels and a zero, and `values` is a tile to work in.
+  // Quicker for one frame in single precision, with errors from counts or none. `row` has the
+  // tile's pixels and a zero, and `values` is a tile to work in.
   void (*add_row)(const airy_integrate_model *model, int64_t tile, const float *row, float *values,
                   airy_integrate_lane_sums *sums);
   // Fills a row of the results for each of the first lanes, and clears the sums.
   void (*finish)(const airy_integrate_model *model, airy_integrate_lane_sums *sums, int frames,
                  const double *divisors, const airy_integrate_results *results);
+  // In its place: adds the first lanes in turn to their rows[lane][bin], but for NULL ones.
+  void (*add_up)(const airy_integrate_model *model, airy_integrate_lane_sums *sums, int frames,
+                 const double *divisors, airy_integrate_row_sums *const *rows);
 } airy_integrate_lane_kernels;
 
 extern const airy_integrate_lane_kernels AIRY_LEVEL_TABLES(airy_integrate_lanes);
@@ -58,11 +61,12 @@ static inline int64_t airy_integrate_bin_scratch_floats(const airy_integrate_wei
   return 4 * (weights->longest_bin + AIRY_INTEGRATE_LANES);
 }
 
-// Sigma clipping or the median of one whole frame, into row `row` of the results.
+// Sigma clipping or the median of one whole frame, into row `row` of the results, or if `row_sums`
+// is not NULL, added to those.
 typedef struct {
   void (*reduce)(const airy_integrate_model *model, const float *values, const float *variances,
-                 double divisor, float *scratch, const airy_integrate_results *results,
-                 int64_t row);
+                 double divisor, float *scratch, const airy_integrate_results *results, int64_t row,
+                 airy_integrate_row_sums *row_sums);
 } airy_integrate_bin_kernels;
 
 extern const airy_integrate_bin_kernels AIRY_LEVEL_TABLES(airy_integrate_bins);

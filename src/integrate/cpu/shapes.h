@@ -7,18 +7,26 @@
 
 enum { AIRY_INTEGRATE_STRIP = 128, AIRY_INTEGRATE_STRIP_ROOM = AIRY_INTEGRATE_STRIP + 8 };
 enum { AIRY_INTEGRATE_RADIAL, AIRY_INTEGRATE_AZIMUTH };
+
+// A strip's two lines of corners, and its centres. Pixels that share no corners have two more
+// lines.
 enum {
   AIRY_INTEGRATE_ABOVE,
   AIRY_INTEGRATE_BELOW,
-  AIRY_INTEGRATE_MIDDLE
-}; // a strip's two lines of corners, and its centres
+  AIRY_INTEGRATE_MIDDLE,
+  AIRY_INTEGRATE_BELOW_NEXT,
+  AIRY_INTEGRATE_ABOVE_NEXT,
+  AIRY_INTEGRATE_LINES
+};
 
 typedef struct {
   airy_split split;
   bool cake;
-  bool sector; // a curve of part of the azimuth
+  bool sector;      // a curve of part of the second axis
+  bool free_axes;   // they are not a radial quantity and chi, and pixels are points
+  bool periodic[2]; // the axis is chi
   int64_t bins[2];
-  double low[2], high[2]; // in the radial unit, and in degrees
+  double low[2], high[2]; // in the axes' units
 } airy_integrate_binning;
 
 typedef double airy_integrate_strip_values[AIRY_INTEGRATE_STRIP_ROOM];
@@ -27,8 +35,9 @@ typedef struct {
   int64_t row, first_column, count;
 
   // From `outline`.
-  airy_integrate_strip_values shift[3][2]; // [line][x, y], by the spline
-  airy_integrate_strip_values at[2][3];    // [axis][line]
+  bool own_corners;
+  airy_integrate_strip_values shift[3][2];                 // [line][x, y], by the spline
+  airy_integrate_strip_values at[2][AIRY_INTEGRATE_LINES]; // [axis][line]
   airy_integrate_strip_values low[2], high[2];
   airy_integrate_strip_values
       corner[2][4]; // [axis][in turn around the pixel], with azimuths near the centre's

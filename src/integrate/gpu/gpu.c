@@ -5,7 +5,6 @@
 
 #include "core/base.h"
 #include "integrate/intake.h"
-#include "integrate/overflow.h"
 #include "run/card_model.h"
 
 extern const airy_gpu_program airy_integrate_program;
@@ -86,6 +85,10 @@ static void find_sizes(const airy_integrate_job *job, int64_t bytes[BUFFERS]) {
   bytes[CORRUPT] = job->batch * 4;
   bytes[CURVES] = plane * (job->model.setup.errors ? 8 : 4);
   bytes[SUMS] = job->keeps_sums ? plane * 3 * 8 : 0;
+  if (job->adds) {
+    bytes[CURVES] = 0;
+    bytes[SUMS] = plane * (int64_t)sizeof(airy_integrate_row_sums);
+  }
   bytes[ROWS] = job->batch * pixels * 4;
   bytes[VALUES] = lanes_for(job->batch) * pixels * 4;
   bytes[VARIANCES] = has_variances(job) ? bytes[VALUES] : 0;
@@ -106,6 +109,11 @@ static double estimate_seconds(const airy_integrate_job *job) {
     bool packed = may_cross_packed(job, f);
     work.bus_bytes += packed ? (double)f->bytes : 4 * pixels * (1 + has_variances(job));
     host_s += packed ? copy_s * (double)f->bytes : decode_s * pixels;
+  }
+  if (job->adds) {
+    double bytes = frames * (double)job->model.weights.bins * sizeof(airy_integrate_row_sums);
+    work.bus_bytes += bytes;
+    host_s += copy_s * bytes;
   }
   return sort_s * entries + fmax(airy_card_seconds(work), host_s / AIRY_CORES_PER_CARD);
 }
@@ -160,7 +168,7 @@ static void clear_intakes(void *self) {
     airy_integrate_intake_clear(&s->intake[lane]);
 }
 
-static int equip(const airy_integrate_job *job, airy_worker *worker, airy_err *err) {
+static int equip(const airy_integrate_job *job, airy_worker *worker, void **out, airy_err *err) {
   int rc;
   scratch *s;
   ALLOC(&worker->pool, s, 1);
@@ -172,30 +180,29 @@ static int equip(const airy_integrate_job *job, airy_worker *worker, airy_err *e
     TRY(airy_gpu_alloc(worker->stream, s->bytes[i], &s->buf[i], err));
     if (i < ROWS) TRY(airy_gpu_pin(worker->stream, s->bytes[i], &s->pinned[i], err));
   }
-  worker->scratch = s;
-  worker->release = clear_intakes;
+  *out = s;
 done:
   return rc;
 }
 
 // One frame's part of a buffer.
 static int64_t share_of(const airy_integrate_piece *p, int buffer) {
-  return ((const scratch *)p->worker->scratch)->bytes[buffer] / p->job->batch;
+  return ((const scratch *)p->scratch)->bytes[buffer] / p->job->batch;
 }
 
 static airy_integrate_gpu_frame *gpu_frame(const airy_integrate_piece *p, int lane) {
-  return (airy_integrate_gpu_frame *)((scratch *)p->worker->scratch)->pinned[FRAMES] + lane;
+  return (airy_integrate_gpu_frame *)((scratch *)p->scratch)->pinned[FRAMES] + lane;
 }
 
 static float *decoded(const airy_integrate_piece *p, int lane, int kind) {
-  const scratch *s = p->worker->scratch;
+  const scratch *s = p->scratch;
   return s->decoded + (lane * (1 + has_variances(p->job)) + kind) * decoded_floats(p->job);
 }
 
 // Reads a frame as it is stored and finds its blocks, which the kernel can then trust to lie there.
 static int find_blocks(const airy_integrate_piece *p, int lane, airy_err *err) {
   int rc;
-  scratch *s = p->worker->scratch;
+  scratch *s = p->scratch;
   airy_integrate_gpu_frame *frame = gpu_frame(p, lane);
   int64_t first = lane * share_of(p, STORED), at = 0, bytes, pixels = p->job->model.weights.pixels;
   int64_t *starts = (int64_t *)s->pinned[BLOCKS] + lane * share_of(p, BLOCKS) / 8;
@@ -207,7 +214,7 @@ static int find_blocks(const airy_integrate_piece *p, int lane, airy_err *err) {
     at += LENGTH_BYTES + airy_big_endian(stored + at, LENGTH_BYTES);
   }
   if (found < blocks || bytes - at != pixels % 8 * frame->value_bytes)
-    return airy_integrate_intake_reject(p, lane, AIRY_FRAME_CORRUPT, err);
+    return airy_integrate_reject(p, lane, AIRY_FRAME_CORRUPT, err);
   starts[blocks] = first + at;
   frame->blocks = blocks + 1;
 done:
@@ -217,7 +224,7 @@ done:
 // Starts each frame's reader, and settles whether the device or the host will decode it.
 static int start_frames(const airy_integrate_piece *p, airy_err *err) {
   int rc = AIRY_OK;
-  scratch *s = p->worker->scratch;
+  scratch *s = p->scratch;
   for (int lane = 0; lane < p->batch.frames; lane++) {
     const airy_frame *frame = &p->frame[AIRY_INTEGRATE_VALUES][lane];
     TRY(airy_integrate_intake_start(&s->intake[lane], p, lane, err));
@@ -240,7 +247,7 @@ done:
 }
 
 static int read_frame(const airy_integrate_piece *p, int lane, airy_err *err) {
-  scratch *s = p->worker->scratch;
+  scratch *s = p->scratch;
   if (p->batch.fault[lane]) return AIRY_OK;
   if (gpu_frame(p, lane)->block_values) return find_blocks(p, lane, err);
   return airy_integrate_intake_read_all(
@@ -268,7 +275,7 @@ static int read_frames(const airy_integrate_piece *p, airy_err *err) {
 
 static int upload_share(const airy_integrate_piece *p, int buffer, int lane, int64_t bytes,
                         airy_err *err) {
-  const scratch *s = p->worker->scratch;
+  const scratch *s = p->scratch;
   int64_t at = lane * share_of(p, buffer);
   return airy_gpu_upload(p->worker->stream, airy_buf_at(s->buf[buffer], at),
                          (const char *)s->pinned[buffer] + at, bytes, err);
@@ -277,7 +284,7 @@ static int upload_share(const airy_integrate_piece *p, int buffer, int lane, int
 // Fills ROWS with the values, or with the variances.
 static int send_frames(const airy_integrate_piece *p, int kind, airy_err *err) {
   int rc = AIRY_OK;
-  scratch *s = p->worker->scratch;
+  scratch *s = p->scratch;
   int64_t pixels = p->job->model.weights.pixels, blocks = 0;
   for (int lane = 0; lane < p->batch.frames; lane++) {
     const airy_integrate_gpu_frame *frame = gpu_frame(p, lane);
@@ -304,7 +311,7 @@ done:
 static airy_integrate_gpu_task task_of(const airy_integrate_piece *p) {
   const airy_integrate_setup *setup = &p->job->model.setup;
   const airy_integrate_weights *weights = &p->job->model.weights;
-  int64_t group = (int64_t)((const scratch *)p->worker->scratch)->kernel[SUM_BINS].group;
+  int64_t group = (int64_t)((const scratch *)p->scratch)->kernel[SUM_BINS].group;
   bool sliced = weights->entries / weights->bins >= LONG_BIN;
   return (airy_integrate_gpu_task){
       .bins = weights->bins,
@@ -312,38 +319,51 @@ static airy_integrate_gpu_task task_of(const airy_integrate_piece *p) {
       .lanes = lanes_for(p->batch.frames),
       .slices = sliced ? airy_clamp(group / AIRY_INTEGRATE_GPU_LANES, 1, SLICES) : 1,
       .has_dark = weights->dark != NULL,
-      .poisson = setup->errors == AIRY_ERRORS_POISSON,
+      .poisson = airy_integrate_counts_photons(&p->job->model),
       .azimuthal = setup->errors == AIRY_ERRORS_AZIMUTHAL,
       .has_variance = has_variances(p->job),
       .clip_iterations = setup->sigma_clip ? setup->clip_iterations : 0,
       .median = setup->median,
       .keeps_sums = p->job->keeps_sums,
+      .counts = setup->errors == AIRY_ERRORS_COUNTS,
+      .adds = p->job->adds,
       .sigma_clip = setup->sigma_clip,
       .empty = setup->empty};
 }
 
+static void add_up(const airy_integrate_piece *p) {
+  const airy_integrate_row_sums *sums = ((const scratch *)p->scratch)->pinned[SUMS];
+  int64_t bins = p->job->model.weights.bins;
+  for (int lane = 0; lane < p->batch.frames; lane++, sums += bins)
+    if (!p->batch.fault[lane])
+      for (int64_t bin = 0; bin < bins; bin++)
+        airy_integrate_add_sums(&p->row_sums[lane][bin], sums[bin]);
+}
+
 static int fetch_results(const airy_integrate_piece *p, airy_err *err) {
   int rc;
-  const scratch *s = p->worker->scratch;
+  const scratch *s = p->scratch;
   const airy_integrate_batch_results *batch = &p->batch;
   for (int i = CORRUPT; i <= SUMS; i++)
     TRY(airy_gpu_download(p->worker->stream, s->pinned[i], s->buf[i],
                           batch->frames * share_of(p, i), err));
   TRY(airy_worker_lap(p->worker, AIRY_INTEGRATE_STAGE_FINISH, err));
   TRY(airy_stream_sync(p->worker->stream, err));
-  memcpy(batch->results.intensity, s->pinned[CURVES], batch->frames * share_of(p, CURVES));
+  if (batch->results.intensity)
+    memcpy(batch->results.intensity, s->pinned[CURVES], batch->frames * share_of(p, CURVES));
   if (batch->results.sum_signal)
     memcpy(batch->results.sum_signal, s->pinned[SUMS], batch->frames * share_of(p, SUMS));
   for (int lane = 0; lane < batch->frames; lane++)
     if (((const int32_t *)s->pinned[CORRUPT])[lane])
-      TRY(airy_integrate_intake_reject(p, lane, AIRY_FRAME_CORRUPT, err));
+      TRY(airy_integrate_reject(p, lane, AIRY_FRAME_CORRUPT, err));
+  if (p->job->adds) add_up(p);
 done:
   return rc;
 }
 
 static int run(const airy_integrate_piece *p, airy_err *err) {
   int rc;
-  scratch *s = p->worker->scratch;
+  scratch *s = p->scratch;
   int64_t pixels = p->job->model.weights.pixels;
   airy_integrate_gpu_task task = task_of(p);
   TRY(start_frames(p, err));
@@ -364,11 +384,14 @@ static int run(const airy_integrate_piece *p, airy_err *err) {
   TRY(LAUNCH(SUM_BINS, bins, RESIDENT(STARTS), RESIDENT(ENTRIES), RESIDENT(DARKS), OWN(VALUES),
              OWN(VARIANCES), OWN(FRAMES), AIRY_VALUE(task), OWN(CURVES), OWN(SUMS)));
   TRY(airy_worker_lap(p->worker, AIRY_INTEGRATE_STAGE_PRODUCT, err));
-  TRY(fetch_results(p, err));
-  rc = airy_integrate_check_results(p, err);
+  rc = fetch_results(p, err);
 done:
   return rc;
 }
 
-const airy_integrate_device airy_integrate_gpu = {
-    .most_frames = most_frames, .measure = measure, .start = start, .equip = equip, .run = run};
+const airy_integrate_device airy_integrate_gpu = {.most_frames = most_frames,
+                                                  .measure = measure,
+                                                  .start = start,
+                                                  .equip = equip,
+                                                  .release = clear_intakes,
+                                                  .run = run};

@@ -59,8 +59,15 @@ int64_t airy_storage_most_ratio(airy_storage storage) {
 
 void airy_frame_add_monitor(airy_frame *frame, int number, double value) {
   if (frame->monitors != number) return;
+  frame->has_monitor = true;
   frame->monitor = number ? frame->monitor * value : value;
   if (frame->monitor > 0 && isfinite(frame->monitor)) frame->monitors++;
+}
+
+void airy_frame_lack_monitor(airy_frame *frame, int number) {
+  if (frame->monitors != number) return;
+  frame->monitor = 0;
+  frame->has_monitor = false;
 }
 
 airy_err airy_frame_name(const airy_frame *frame) {

@@ -65,11 +65,13 @@ typedef struct airy_frame {
   const char *problem; // the whole message, for a fault that needs more words
   double monitor;      // the product of its monitors, or the first bad one; 0 if there is none
   int monitors;        // those in the product
+  bool has_monitor;    // false too if the bad one is not in its file, and so counts as 0
 } airy_frame;
 
 // Multiplies in the next of a frame's monitors, which count from 0. One that is not positive and
 // finite ends the product, and then `monitors` is its number.
 void airy_frame_add_monitor(airy_frame *frame, int number, double value);
+void airy_frame_lack_monitor(airy_frame *frame, int number);
 
 static inline int64_t airy_frame_unpacked_bytes(const airy_frame *frame) {
   return frame->rows * frame->columns * frame->type.bytes;

@@ -42,6 +42,8 @@ typedef struct {
   airy_log log;
   airy_missing_files missing_files;
   const char *const *monitor_keys; // EDF header keys or HDF5 datasets, up to a NULL; may be NULL
+  const char *key_noun;            // what a message calls such a dataset
+  bool needs_whole_keys;           // one with parts that were never written is refused
   int64_t room_bytes; // for a copy of a gzipped stack, or for frames of deep chunks; 0 for any
 
   airy_pool pool;
@@ -51,6 +53,7 @@ typedef struct {
   const airy_linked_file *linked;  // the files that HDF5 inputs name, the last first
   const airy_linked_file *masters; // of the data files of an Eiger among all those, the last first
   bool lacks_parts;    // a virtual frame is bad, as a mapping that others have leaves it out
+  bool shadows_key;    // a key is found beside the frames, and also at the root of their file
   bool converts;       // HDF5 converts some of the values from a type that is not standard
   int64_t chunk_bytes; // the most that a fetch takes to unpack one chunk, besides the room
 

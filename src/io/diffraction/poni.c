@@ -1,5 +1,6 @@
 #include "io/diffraction/poni.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -48,8 +49,8 @@ done:
   return rc;
 }
 
-// A calibration often names its spline by a path of the machine where it was made.
-static int locate_spline(const airy_yaml *node, airy_pool *pool, const char **path, airy_err *err) {
+// A calibration often names its spline or detector by a path of the machine where it was made.
+static int locate_file(const airy_yaml *node, airy_pool *pool, const char **path, airy_err *err) {
   int rc;
   const char *base = node->text, *folder = airy_file_folder(node->path, pool);
   HAVE_MEMORY(folder);
@@ -67,7 +68,7 @@ done:
 }
 
 static const char *const config_keys[] = {"pixel1",      "pixel2", "max_shape", "splineFile",
-                                          "orientation", "sensor", NULL};
+                                          "orientation", "sensor", "filename",  NULL};
 
 static int check_config(const airy_yaml *config, airy_err *err) {
   int rc;
@@ -81,8 +82,37 @@ done:
   return rc;
 }
 
-static int read_detector(const airy_yaml *map, airy_pool *pool, airy_calibration *calibration,
-                         airy_err *err) {
+static int read_sensor(const airy_yaml *sensor, airy_calibration *calibration, airy_err *err) {
+  static const char *const known[] = {"material", "thickness", NULL};
+  int rc;
+  TRY(airy_yaml_check_keys(sensor, known, NULL, err));
+  TRY(airy_yaml_text(find(sensor, "material"), &calibration->sensor_material, err));
+  const airy_yaml *thickness = find(sensor, "thickness");
+  calibration->sensor_thickness_m = INFINITY;
+  if (thickness && strcmp(thickness->text, "Infinity") != 0)
+    rc = airy_yaml_positive(thickness, &calibration->sensor_thickness_m, err);
+done:
+  return rc;
+}
+
+// Its file describes it, so that it needs no name.
+static int read_nexus_name(const airy_yaml *map, const airy_yaml *file, airy_pool *pool,
+                           airy_calibration *calibration, airy_err *err) {
+  int rc;
+  airy_poni *poni = &calibration->poni;
+  bool named = poni->detector && !strcasecmp(poni->detector, "NexusDetector");
+  NEED(!named || (file && *file->text), AIRY_EINPUT,
+       "%s: a NexusDetector needs its filename in Detector_config", map->path);
+  if (!file) goto done;
+  NEED_AT(named && !poni->spline_path, file, "%s", "needs Detector: NexusDetector, and no spline");
+  poni->detector = NULL;
+  rc = locate_file(file, pool, &calibration->nexus_path, err);
+done:
+  return rc;
+}
+
+int airy_poni_read_detector(const airy_yaml *map, airy_pool *pool, airy_calibration *calibration,
+                            airy_err *err) {
   int rc;
   airy_poni *poni = &calibration->poni;
   const airy_yaml *config = find(map, "Detector_config");
@@ -106,7 +136,10 @@ static int read_detector(const airy_yaml *map, airy_pool *pool, airy_calibration
       EXPECT(calibration->max_shape[axis] > 0, shape->items[axis], "a positive number");
     }
   const airy_yaml *spline = either(find(config, "splineFile"), find(map, "SplineFile"));
-  if (spline && *spline->text) rc = locate_spline(spline, pool, &poni->spline_path, err);
+  if (spline && *spline->text) TRY(locate_file(spline, pool, &poni->spline_path, err));
+  if (calibration->parallax && find(config, "sensor"))
+    TRY(read_sensor(find(config, "sensor"), calibration, err));
+  rc = read_nexus_name(map, find(config, "filename"), pool, calibration, err);
 done:
   return rc;
 }
@@ -121,7 +154,7 @@ static int read_keys(const airy_yaml *map, airy_pool *pool, airy_calibration *ca
          "1, 2, 2.1 or 3");
   TRY(read_numbers(map, &calibration->poni, err));
   TRY(airy_yaml_flag(find(map, "Parallax"), &calibration->parallax, err));
-  rc = read_detector(map, pool, calibration, err);
+  rc = airy_poni_read_detector(map, pool, calibration, err);
 done:
   return rc;
 }
@@ -143,7 +176,8 @@ static const char *const keys[] = {
 static int check_key(const airy_yaml *item, airy_err *err) {
   int rc = AIRY_OK;
   if (airy_words_find(keys, item->key) >= 0) goto done;
-  NEED_AT(airy_words_find(config_keys, item->key) < 0, item, "%s", "belongs in Detector_config");
+  NEED_AT(airy_words_find(config_keys, item->key) < 0 || !strcasecmp(item->key, "filename"), item,
+          "%s", "belongs in Detector_config");
   airy_phrase advice = airy_words_suggest(keys, item->key);
   // A short word is near to anything, and a slip in one shows as a missing number.
   NEED_AT(strlen(item->key) < 7 || !strchr(advice.text, '?'), item, "is an unknown key; %s",
@@ -219,13 +253,23 @@ int airy_poni_from_map(const airy_yaml *map, airy_pool *pool, airy_calibration *
           (double)calibration->max_shape[0], (double)calibration->max_shape[1]);
   if (poni->spline_path && !strpbrk(poni->spline_path, "\"\\\n"))
     PRINT(pool, config, "%s, \"splineFile\": \"%s\"", config, poni->spline_path);
+  if (calibration->nexus_path && !strpbrk(calibration->nexus_path, "\"\\\n"))
+    PRINT(pool, config, "%s, \"filename\": \"%s\"", config, calibration->nexus_path);
+  if (calibration->sensor_material)
+    PRINT(pool, config, "%s, \"sensor\": {\"material\": \"%s\", \"thickness\": %s}", config,
+          calibration->sensor_material,
+          isinf(calibration->sensor_thickness_m)
+              ? "null"
+              : airy_text_print("%.15g", calibration->sensor_thickness_m).text);
   if (poni->wavelength_m) PRINT(pool, wavelength, "Wavelength: %.17g\n", poni->wavelength_m);
+  const char *unnamed = calibration->nexus_path ? "NexusDetector" : "Detector";
   PRINT(pool, calibration->text,
-        "poni_version: 2.1\nDetector: %s\nDetector_config: {\"orientation\": %d%s}\n"
-        "Distance: %.17g\nPoni1: %.17g\nPoni2: %.17g\nRot1: %.17g\nRot2: %.17g\nRot3: %.17g\n%s",
-        poni->detector ? poni->detector : "Detector", poni->orientation ? poni->orientation : 3,
-        config, poni->distance_m, poni->poni1_m, poni->poni2_m, poni->rot1_rad, poni->rot2_rad,
-        poni->rot3_rad, wavelength);
+        "poni_version: %s\nDetector: %s\nDetector_config: {\"orientation\": %d%s}\n"
+        "Distance: %.17g\nPoni1: %.17g\nPoni2: %.17g\nRot1: %.17g\nRot2: %.17g\nRot3: %.17g\n%s%s",
+        calibration->parallax ? "3" : "2.1", poni->detector ? poni->detector : unnamed,
+        poni->orientation ? poni->orientation : 3, config, poni->distance_m, poni->poni1_m,
+        poni->poni2_m, poni->rot1_rad, poni->rot2_rad, poni->rot3_rad, wavelength,
+        calibration->parallax ? "Parallax: True\n" : "");
 done:
   return rc;
 }

@@ -51,6 +51,7 @@ static bool is_later(const airy_target *target, const airy_target *output) {
 // What stands under the results' final names.
 typedef struct {
   int64_t ours;
+  bool any_unstamped;
   bool all_there;              // and none has another job's stamp
   const airy_target *stranger; // the first that has, or that should have a stamp but has none
   airy_phrase difference;      // empty for the latter
@@ -65,6 +66,7 @@ static int inspect_finals(const airy_output *output, finals *found, airy_err *er
     if (!is_result(target)) continue;
     bool exists = airy_file_exists(target->path);
     found->all_there &= exists && !(target->unstamped && is_later(target, output->targets->at[0]));
+    found->any_unstamped |= exists && target->unstamped;
     if (!exists || target->unstamped) continue;
     int foreign = compare_stamp(output, target, target->path, &difference, err);
     if (foreign != AIRY_EINPUT) TRY(foreign);
@@ -192,8 +194,9 @@ static int settle_standings(airy_targets *targets, airy_course course, const fin
   const airy_target *first = targets->at[0];
   const char *difference = found->difference.text;
   // Only computing it again can show whose an output without a stamp is.
-  bool begun =
-      course != AIRY_START || found->ours || (first->unstamped && airy_file_exists(first->path));
+  bool exported = first->kind == AIRY_TARGET_STAGING && found->any_unstamped;
+  bool begun = course != AIRY_START || found->ours ||
+               (first->unstamped && (exported || airy_file_exists(first->path)));
   NEED(!found->stranger, AIRY_EINPUT,
        "%s exists, from other inputs or settings (%s); pass --overwrite to replace it",
        found->stranger->name, *difference ? difference : "it has no record of them");

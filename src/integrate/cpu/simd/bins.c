@@ -17,6 +17,7 @@ static double gather(const airy_integrate_model *model, int64_t bin, const float
   const airy_integrate_entry *last = weights->entry + weights->entries - 1;
   double total = 0;
   int count = 0;
+  float least = airy_integrate_least_variance(model);
   for (const airy_integrate_entry *e = weights->entry + weights->start[bin];
        e < weights->entry + weights->start[bin + 1]; e++) {
     int32_t ahead = (last - e < PREFETCH_AHEAD ? last : e + PREFETCH_AHEAD)->pixel;
@@ -27,7 +28,7 @@ static double gather(const airy_integrate_model *model, int64_t bin, const float
     float signal = weights->dark ? raw - weights->dark[e->pixel] : raw;
     p->signal[count] = e->weight * signal;
     p->norm[count] = e->weight * norm;
-    p->variance[count] = variances ? variances[e->pixel] : raw > 1 ? raw : 1;
+    p->variance[count] = variances ? variances[e->pixel] : raw > least ? raw : least;
     p->ratio[count++] = signal / norm;
     total += e->weight;
   }
@@ -81,7 +82,8 @@ static airy_integrate_bin_sums clip(const airy_integrate_setup *setup, const pix
                                     airy_integrate_bin_sums sums) {
   bool azimuthal = setup->errors == AIRY_ERRORS_AZIMUTHAL;
   float low = -INFINITY, high = INFINITY;
-  double before = INFINITY;
+  double before = INFINITY, square = setup->errors == AIRY_ERRORS_COUNTS; // no pixel is split
+  sums.squares = square * sums.count;
   for (int64_t i = 0; i < setup->clip_iterations && sums.count && sums.count < before; i++) {
     double mean = sums.signal / sums.norm,
            reach = airy_integrate_clip_reach(sums, setup->sigma_clip, azimuthal);
@@ -89,6 +91,7 @@ static airy_integrate_bin_sums clip(const airy_integrate_setup *setup, const pix
     high = fminf(high, (float)(mean + reach));
     before = sums.count;
     sums = sum_between(p, low, high, azimuthal);
+    sums.squares = square * sums.count;
   }
   return sums;
 }
@@ -122,7 +125,7 @@ static float find_median(const pixels *p, double wanted) {
 
 static void reduce(const airy_integrate_model *model, const float *values, const float *variances,
                    double divisor, float *scratch, const airy_integrate_results *results,
-                   int64_t row) {
+                   int64_t row, airy_integrate_row_sums *row_sums) {
   const airy_integrate_setup *setup = &model->setup;
   int64_t length = airy_integrate_bin_scratch_floats(&model->weights) / 4,
           bins = model->weights.bins;
@@ -136,6 +139,10 @@ static void reduce(const airy_integrate_model *model, const float *values, const
     airy_integrate_bin_sums sums = sum_between(&p, -INFINITY, INFINITY, azimuthal);
     sums.count = count;
     if (!setup->median) sums = clip(setup, &p, sums);
+    if (row_sums) {
+      airy_integrate_add_sums(&row_sums[bin], airy_integrate_frame_sums(sums, divisor));
+      continue;
+    }
     double signal =
         setup->median && p.count ? find_median(&p, sums.norm / 2) * sums.norm : sums.signal;
     results->intensity[at] =

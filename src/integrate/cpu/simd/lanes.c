@@ -123,6 +123,7 @@ typedef struct {
   airy_integrate_lane_sums *sums;
   int64_t planes;
   bool scattered;
+  float least_variance;
 } pass;
 
 AIRY_INLINE airy_doubles *sum_at(const pass *p, int32_t bin, int plane, int part) {
@@ -150,6 +151,7 @@ static void record_losses(const pass *p, const airy_integrate_weight_group *g, i
       airy_doubles weight = airy_widen(lost, half);
       ((airy_doubles *)losses->norm)[2 * part + half] += weight * (double)p->norm[g->pixel[i]];
       ((airy_doubles *)losses->count)[2 * part + half] += weight;
+      ((airy_doubles *)losses->squares)[2 * part + half] += weight * weight;
       if (p->dark) signal[half] += weight * (double)p->dark[g->pixel[i]];
     }
   }
@@ -178,7 +180,7 @@ AIRY_INLINE group_sums sum_group(const pass *p, const airy_integrate_weight_grou
                                  bool poisson, bool careful) {
   group_sums sums = {0};
   EACH(i, WEIGHTS) {
-    airy_floats x = p->values[g->pixel[i] * PARTS + part], v = airy_at_least(1, x);
+    airy_floats x = p->values[g->pixel[i] * PARTS + part], v = airy_at_least(p->least_variance, x);
     if (careful) {
       v = unless_nan(x, v);
       x = unless_nan(x, x);
@@ -195,7 +197,8 @@ AIRY_INLINE void add_in_floats(const pass *shared, airy_integrate_weight_tile ti
   const pass p = {.values = shared->values,
                   .sums = &(airy_integrate_lane_sums){shared->sums->sum},
                   .planes = 1 + poisson,
-                  .scattered = shared->scattered};
+                  .scattered = shared->scattered,
+                  .least_variance = shared->least_variance};
   for (const airy_integrate_weight_group *g = tile.group; g < tile.group + tile.groups; g++)
     EACH(part, PARTS) {
       prefetch_groups(g);
@@ -232,7 +235,8 @@ AIRY_INLINE void add_in_doubles(const pass *p, airy_integrate_weight_tile tile,
         airy_floats x = p->values[at];
         invalid |= airy_nan_bits(x);
         airy_floats raw = unless_nan(x, x), weight = unless_nan(x, zeros + g->weight[i]);
-        airy_floats v = unless_nan(x, p->variances ? p->variances[at] : airy_at_least(1, x));
+        airy_floats v =
+            unless_nan(x, p->variances ? p->variances[at] : airy_at_least(p->least_variance, x));
         EACH(half, 2) {
           airy_doubles w = airy_widen(weight, half), ws = w * airy_widen(raw, half);
           sums[AIRY_INTEGRATE_SUM_SIGNAL][half] += ws;
@@ -265,18 +269,20 @@ static pass pass_of(const airy_integrate_model *model, int64_t tile, const float
                 .dark = weights->dark ? weights->dark + first : NULL,
                 .sums = sums,
                 .planes = airy_integrate_sum_planes(model->setup.errors),
-                .scattered = model->binning.cake};
+                .scattered = model->binning.cake,
+                .least_variance = airy_integrate_least_variance(model)};
 }
 
 // The first lane's arithmetic, to the bit. A group with an invalid pixel goes through the tile.
 AIRY_INLINE void add_alone(const pass *p, airy_integrate_weight_tile tile, const float *row,
                            float *values, bool poisson) {
   double *sums = p->sums->sum;
+  const float least = p->least_variance;
   for (const airy_integrate_weight_group *g = tile.group; g < tile.group + tile.groups; g++) {
     float signal = 0, variance = 0;
     prefetch_groups(g);
     EACH(i, WEIGHTS) {
-      float x = row[g->pixel[i]], w = g->weight[i], v = (x > 1 ? x : 1) * w;
+      float x = row[g->pixel[i]], w = g->weight[i], v = (x > least ? x : least) * w;
       signal = airy_fused_one(x, w, signal);
       variance = airy_fused_one(v, w, variance);
     }
@@ -343,6 +349,9 @@ AIRY_INLINE void finish_bin(const airy_integrate_model *model, airy_integrate_la
                                      .norm_squared = cross[AIRY_INTEGRATE_LANES + lane]};
       sum[AIRY_INTEGRATE_LANES + lane] = airy_integrate_bin_variance(all, true);
     }
+  if (errors == AIRY_ERRORS_COUNTS)
+    EACH_LANE sum[AIRY_INTEGRATE_LANES + lane] = airy_integrate_floor_variance(
+        variance[lane], total.squares - losses->squares[lane], total.count - losses->count[lane]);
   if (errors)
     EACH_LANE error[lane] =
         airy_integrate_bin_value(sqrt(variance[lane]), norm[lane], divisors[lane], empty);
@@ -371,6 +380,11 @@ static void store_rows(const airy_floats *square, int64_t bins, int64_t first, i
       memcpy(rows + lane * bins + first, turned + lane * PARTS, (bins - first) * sizeof *rows);
 }
 
+static void clear_losses(airy_integrate_lane_sums *sums) {
+  memset(sums->losses + 1, 0, sums->lost * sizeof *sums->losses);
+  sums->lost = 0;
+}
+
 static void finish(const airy_integrate_model *model, airy_integrate_lane_sums *sums, int frames,
                    const double *divisors, const airy_integrate_results *results) {
   int64_t bins = model->weights.bins;
@@ -383,12 +397,42 @@ static void finish(const airy_integrate_model *model, airy_integrate_lane_sums *
     if (results->errors)
       store_rows((const airy_floats *)error, bins, first, frames, results->errors);
   }
-  memset(sums->losses + 1, 0, sums->lost * sizeof *sums->losses);
-  sums->lost = 0;
+  clear_losses(sums);
+}
+
+static void add_up(const airy_integrate_model *model, airy_integrate_lane_sums *sums, int frames,
+                   const double *divisors, airy_integrate_row_sums *const *rows) {
+  int64_t planes = airy_integrate_sum_planes(model->setup.errors);
+  for (int64_t bin = 0; bin < model->weights.bins; bin++) {
+    airy_integrate_bin_total total = model->weights.total[bin];
+    if (!total.entries) continue;
+    double *sum = sums->sum + bin * planes * AIRY_INTEGRATE_LANES;
+    const airy_integrate_losses *losses = &sums->losses[sums->loss_of[bin]];
+    for (int lane = 0; lane < frames;) { // the lanes of one row add up in registers
+      airy_integrate_row_sums *row = rows[lane],
+                              own = row ? row[bin] : (airy_integrate_row_sums){0};
+      for (; lane < frames && rows[lane] == row; lane++) {
+        if (losses->entries[lane] >= (int32_t)total.entries) continue;
+        airy_integrate_add_sums(
+            &own,
+            (airy_integrate_row_sums){.signal = sum[lane] - total.dark,
+                                      .norm = (total.norm - losses->norm[lane]) * divisors[lane],
+                                      .count = total.count - losses->count[lane],
+                                      .variance = planes > 1 ? sum[AIRY_INTEGRATE_LANES + lane] : 0,
+                                      .squares = total.squares - losses->squares[lane]});
+      }
+      if (row) row[bin] = own;
+    }
+    for (int64_t plane = 0; plane < planes; plane++)
+      EACH_LANE sum[plane * AIRY_INTEGRATE_LANES + lane] = 0;
+    sums->loss_of[bin] = 0;
+  }
+  clear_losses(sums);
 }
 
 const airy_integrate_lane_kernels AIRY_AT_LEVEL(airy_integrate_lanes) = {.convert = convert,
                                                                          .transpose = transpose,
                                                                          .add_tile = add_tile,
                                                                          .add_row = add_row,
-                                                                         .finish = finish};
+                                                                         .finish = finish,
+                                                                         .add_up = add_up};

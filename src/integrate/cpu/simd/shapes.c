@@ -2,6 +2,10 @@
 #include <float.h>
 
 #include "integrate/cpu/simd/strip_loops.h"
+#include "integrate/parallax.h"
+#include "io/diffraction/nexus_detector.h"
+
+enum { PIXEL_FLOATS = AIRY_PIXEL_CORNERS * AIRY_CORNER_FLOATS };
 
 static double row_at(const airy_integrate_geometry *g, const airy_integrate_strip *strip,
                      int line) {
@@ -28,25 +32,93 @@ typedef struct {
   airy_integrate_strip_values x, y, z;
 } positions;
 
-static void find_positions(const airy_integrate_geometry *restrict g,
-                           const airy_integrate_strip *restrict strip, int line, int count,
-                           positions *restrict out) {
-  const double *column_at = g->column_at[line == AIRY_INTEGRATE_MIDDLE] + strip->first_column;
-  double row = row_at(g, strip, line);
-  EACH_PIXEL {
-    double p1 = (row + strip->shift[line][AIRY_Y][p]) * g->poni.pixel1_m - g->poni.poni1_m;
-    double p2 = (column_at[p] + strip->shift[line][AIRY_X][p]) * g->poni.pixel2_m - g->poni.poni2_m;
-    out->x[p] = g->x[0] * p1 + g->x[1] * p2 + g->x[2];
-    out->y[p] = g->y[0] * p1 + g->y[1] * p2 + g->y[2];
-    out->z[p] = g->z[0] * p1 + g->z[1] * p2 + g->z[2];
+// Points from the sample along the detector's own axes: down its rows, across them, and to it.
+typedef struct {
+  airy_integrate_strip_values p1, p2, p3;
+} offsets;
+
+// Going around a pixel, the line of each corner: with its step along it, or if it is not shared.
+static const int corner_line[4] = {AIRY_INTEGRATE_ABOVE, AIRY_INTEGRATE_BELOW, AIRY_INTEGRATE_BELOW,
+                                   AIRY_INTEGRATE_ABOVE};
+static const int corner_step[4] = {0, 0, 1, 1};
+static const int own_corner_line[4] = {AIRY_INTEGRATE_ABOVE, AIRY_INTEGRATE_BELOW,
+                                       AIRY_INTEGRATE_BELOW_NEXT, AIRY_INTEGRATE_ABOVE_NEXT};
+
+static const float *corners_of(const airy_integrate_geometry *g,
+                               const airy_integrate_strip *strip) {
+  return g->corners + (strip->row * g->columns + strip->first_column) * PIXEL_FLOATS;
+}
+
+static void find_corner_offsets(const airy_integrate_geometry *restrict g,
+                                const airy_integrate_strip *restrict strip, int line, int count,
+                                offsets *restrict out) {
+  double share[4];
+  for (int c = 0; c < 4; c++)
+    share[c] = line == AIRY_INTEGRATE_MIDDLE ? 0.25 : line == own_corner_line[c];
+  const float *corner = corners_of(g, strip);
+  for (int p = 0; p < count; p++) {
+    double sum[3] = {g->poni.distance_m, -g->poni.poni1_m, -g->poni.poni2_m};
+    for (int c = 0; c < 4; c++)
+      for (int k = 0; k < 3; k++) sum[k] += share[c] * *corner++;
+    out->p3[p] = sum[0];
+    out->p1[p] = sum[1];
+    out->p2[p] = sum[2];
   }
 }
 
-static void find_radii(const airy_integrate_geometry *g, const positions *restrict at, int count,
-                       double *restrict radial) {
-  airy_integrate_radial_kind kind = g->unit.kind;
-  double factor = g->unit.factor;
-  if (kind < AIRY_INTEGRATE_RADIAL_Q) {
+static void find_offsets(const airy_integrate_geometry *restrict g,
+                         const airy_integrate_strip *restrict strip, int line, int count,
+                         offsets *restrict out) {
+  if (g->corners) {
+    find_corner_offsets(g, strip, line, count, out);
+    return;
+  }
+  const double *column_at = g->column_at[line == AIRY_INTEGRATE_MIDDLE] + strip->first_column;
+  double row = row_at(g, strip, line);
+  EACH_PIXEL {
+    out->p1[p] = (row + strip->shift[line][AIRY_Y][p]) * g->poni.pixel1_m - g->poni.poni1_m;
+    out->p2[p] =
+        (column_at[p] + strip->shift[line][AIRY_X][p]) * g->poni.pixel2_m - g->poni.poni2_m;
+    out->p3[p] = g->poni.distance_m;
+  }
+}
+
+static void undo_parallax(const double *restrict table, int count, offsets *restrict at) {
+  EACH_PIXEL {
+    double p1 = at->p1[p], p2 = at->p2[p], p3 = at->p3[p];
+    double inverse = 1 / sqrt(p1 * p1 + p2 * p2 + p3 * p3);
+    double place = lesser(fabs(p3) * inverse, 1) * AIRY_INTEGRATE_PARALLAX_STEPS;
+    int step = (int)place;
+    double kept = 1 - inverse * (table[step] + (place - step) * (table[step + 1] - table[step]));
+    at->p1[p] = kept * p1;
+    at->p2[p] = kept * p2;
+  }
+}
+
+static void find_positions(const airy_integrate_geometry *restrict g,
+                           const airy_integrate_strip *restrict strip, int line, int count,
+                           positions *restrict out) {
+  offsets at;
+  find_offsets(g, strip, line, count, &at);
+  if (g->parallax) undo_parallax(g->parallax, count, &at);
+  EACH_PIXEL {
+    out->x[p] = g->x[0] * at.p1[p] + g->x[1] * at.p2[p] + g->x[2];
+    out->y[p] = g->y[0] * at.p1[p] + g->y[1] * at.p2[p] + g->y[2];
+    out->z[p] = g->z[0] * at.p1[p] + g->z[1] * at.p2[p] + g->z[2];
+  }
+  if (g->corners) EACH_PIXEL {
+      double further = at.p3[p] / g->poni.distance_m - 1;
+      out->x[p] += further * g->x[2];
+      out->y[p] += further * g->y[2];
+      out->z[p] += further * g->z[2];
+    }
+}
+
+static void find_radii(const airy_integrate_geometry *g, airy_integrate_unit unit,
+                       const positions *restrict at, int count, double *restrict radial) {
+  airy_integrate_quantity kind = unit.kind;
+  double factor = unit.factor;
+  if (!airy_integrate_needs_wavelength(kind)) {
     EACH_PIXEL radial[p] = sqrt(at->x[p] * at->x[p] + at->y[p] * at->y[p]);
     if (kind == AIRY_INTEGRATE_RADIAL_TWO_THETA)
       EACH_PIXEL radial[p] = airy_angle(radial[p], at->z[p]);
@@ -68,36 +140,89 @@ static void find_radii(const airy_integrate_geometry *g, const positions *restri
     for (int p = 0; p < count; p++) radial[p] = log10(radial[p]);
 }
 
+static void find_azimuths(const airy_integrate_geometry *g, const positions *restrict at, int count,
+                          double *restrict azimuth) {
+  double last_deg = g->chi_start_deg + 360;
+  EACH_PIXEL {
+    double chi = airy_angle(at->y[p], at->x[p]) * (1 / AIRY_DEGREE);
+    azimuth[p] = chi > last_deg ? chi - 360 : chi;
+  }
+}
+
+// The scattering vector in a film's own axes, over the wavenumber.
+typedef struct {
+  airy_integrate_strip_values in_plane, out_of_plane;
+} film_vectors;
+
+static void find_film_vectors(const airy_integrate_geometry *restrict g,
+                              const positions *restrict at, int count, film_vectors *restrict q) {
+  double cos_incidence = cos(g->incidence_rad), sin_incidence = sin(g->incidence_rad);
+  double cos_tilt = cos(g->tilt_rad), sin_tilt = sin(g->tilt_rad);
+  EACH_PIXEL {
+    double x = at->x[p], y = at->y[p], z = at->z[p], inverse = 1 / sqrt(x * x + y * y + z * z);
+    double beam = z * inverse - 1;
+    double horizontal = (g->sample[0][0] * x + g->sample[0][1] * y) * inverse;
+    double vertical = (g->sample[1][0] * x + g->sample[1][1] * y) * inverse;
+    double raised = vertical * cos_incidence - beam * sin_incidence;
+    double along = beam * cos_incidence + vertical * sin_incidence;
+    double across = horizontal * cos_tilt + raised * sin_tilt;
+    double length = sqrt(along * along + across * across);
+    q->in_plane[p] = across > 0 ? length : -length;
+    q->out_of_plane[p] = raised * cos_tilt - horizontal * sin_tilt;
+  }
+}
+
+static void find_grazing(const airy_integrate_geometry *g, airy_integrate_unit unit,
+                         const film_vectors *restrict q, int count, double *restrict values) {
+  if (unit.kind == AIRY_INTEGRATE_GRAZING_CHI) {
+    EACH_PIXEL values[p] =
+        copysign(airy_angle(fabs(q->in_plane[p]), q->out_of_plane[p]), q->in_plane[p]) *
+        unit.factor;
+    return;
+  }
+  const double *part =
+      unit.kind == AIRY_INTEGRATE_GRAZING_Q_IN_PLANE ? q->in_plane : q->out_of_plane;
+  double wavenumber = 2 * AIRY_PI / g->poni.wavelength_m * unit.factor;
+  EACH_PIXEL values[p] = wavenumber * part[p];
+}
+
 static void locate(const airy_integrate_geometry *g, const airy_integrate_binning *binning,
                    int line, airy_integrate_strip *strip) {
-  int count = (int)strip->count + (line != AIRY_INTEGRATE_MIDDLE);
+  int count = (int)strip->count + (line != AIRY_INTEGRATE_MIDDLE && !g->corners);
   positions at;
+  film_vectors q;
   if (g->spline)
     for (int axis = AIRY_X; axis <= AIRY_Y; axis++)
       find_shifts(g, strip, axis, line, line == AIRY_INTEGRATE_MIDDLE, strip->shift[line][axis]);
   find_positions(g, strip, line, count, &at);
-  find_radii(g, &at, count, strip->at[AIRY_INTEGRATE_RADIAL][line]);
-  if (axes_of(binning) == 1) return;
-  double last_deg = g->chi_start_deg + 360;
-  EACH_PIXEL {
-    double chi = airy_angle(at.y[p], at.x[p]) * (1 / AIRY_DEGREE);
-    strip->at[AIRY_INTEGRATE_AZIMUTH][line][p] = chi > last_deg ? chi - 360 : chi;
+  if (airy_integrate_is_grazing(g->unit[0].kind) || airy_integrate_is_grazing(g->unit[1].kind))
+    find_film_vectors(g, &at, count, &q);
+  for (int axis = 0; axis < axes_of(binning); axis++) {
+    airy_integrate_unit unit = g->unit[axis];
+    if (airy_integrate_is_radial(unit.kind))
+      find_radii(g, unit, &at, count, strip->at[axis][line]);
+    else if (airy_integrate_is_grazing(unit.kind))
+      find_grazing(g, unit, &q, count, strip->at[axis][line]);
+    else
+      find_azimuths(g, &at, count, strip->at[axis][line]);
   }
 }
 
-// Going around a pixel, the line of each corner and its step along it.
-static const int corner_line[4] = {AIRY_INTEGRATE_ABOVE, AIRY_INTEGRATE_BELOW, AIRY_INTEGRATE_BELOW,
-                                   AIRY_INTEGRATE_ABOVE};
-static const int corner_step[4] = {0, 0, 1, 1};
+static const double *corner_at(const airy_integrate_strip *strip, int axis, int c) {
+  if (strip->own_corners) return strip->at[axis][own_corner_line[c]];
+  return strip->at[axis][corner_line[c]] + corner_step[c];
+}
 
 // The corners, and the bounding box about the centre.
 AIRY_INLINE void find_box(airy_integrate_strip *restrict strip, int axis) {
   int count = (int)strip->count;
+  const double *at[4];
+  for (int c = 0; c < 4; c++) at[c] = corner_at(strip, axis, c);
   EACH_PIXEL {
     double centre = strip->at[axis][AIRY_INTEGRATE_MIDDLE][p], reach = 0;
     AIRY_UNROLL
     for (int c = 0; c < 4; c++) {
-      double corner = strip->at[axis][corner_line[c]][p + corner_step[c]];
+      double corner = at[c][p];
       if (axis == AIRY_INTEGRATE_AZIMUTH) corner -= 360 * rint((corner - centre) * (1 / 360.));
       strip->corner[axis][c][p] = corner;
       reach = greater(reach, fabs(corner - centre));
@@ -136,9 +261,11 @@ static void outline(const airy_integrate_geometry *g, const airy_integrate_binni
                     const uint8_t *mask, airy_integrate_strip *strip) {
   int count = (int)strip->count;
   bool points = binning->split == AIRY_SPLIT_NO;
-  for (int line = points ? AIRY_INTEGRATE_MIDDLE : AIRY_INTEGRATE_ABOVE;
-       line <= AIRY_INTEGRATE_MIDDLE; line++)
-    locate(g, binning, line, strip);
+  strip->own_corners = g->corners;
+  locate(g, binning, AIRY_INTEGRATE_MIDDLE, strip);
+  if (!points)
+    for (int c = 0; c < (strip->own_corners ? 4 : 2); c++)
+      locate(g, binning, own_corner_line[c], strip);
   for (int axis = 0; axis < axes_of(binning); axis++)
     if (points)
       EACH_PIXEL strip->low[axis][p] = strip->high[axis][p] =
@@ -150,9 +277,8 @@ static void outline(const airy_integrate_geometry *g, const airy_integrate_binni
   if (binning->split == AIRY_SPLIT_FULL) tighten_box(strip);
   EACH_PIXEL strip->used[p] = !mask[p];
   // A spacing or a logarithm is infinite on the beam.
-  EACH_PIXEL strip->used[p] *=
-      strip->high[AIRY_INTEGRATE_RADIAL][p] - strip->low[AIRY_INTEGRATE_RADIAL][p] <= DBL_MAX ? 1
-                                                                                              : 0;
+  for (int axis = 0; axis < (binning->free_axes ? axes_of(binning) : 1); axis++)
+    EACH_PIXEL strip->used[p] *= strip->high[axis][p] - strip->low[axis][p] <= DBL_MAX ? 1 : 0;
   if (!g->masks_outside_spline) return;
   const double *column_at = g->column_at[AIRY_INTEGRATE_CENTRES] + strip->first_column;
   double row = row_at(g, strip, AIRY_INTEGRATE_MIDDLE), rows = (double)g->rows,
@@ -179,10 +305,35 @@ static void extend(const airy_integrate_binning *binning, const airy_integrate_s
   bool by_corners = binning->split == AIRY_SPLIT_FULL;
   for (int axis = 0; axis <= binning->cake; axis++)
     for (int c = 0; c < (by_corners ? 4 : 1); c++) {
-      const double *corner = strip->at[axis][corner_line[c]] + corner_step[c];
+      const double *corner = corner_at(strip, axis, c);
       extend_by(strip, by_corners ? corner : strip->low[axis],
                 by_corners ? corner : strip->high[axis], extremes->low[axis], extremes->high[axis]);
     }
+}
+
+// The cubed cosine between a pixel's normal and the ray to it, which parallax has not moved.
+static void apply_solid_angles(const airy_integrate_geometry *restrict g,
+                               const airy_integrate_strip *restrict strip,
+                               double *restrict factor) {
+  int count = (int)strip->count;
+  offsets ray;
+  airy_integrate_strip_values facing; // the ray's length along the normal
+  find_offsets(g, strip, AIRY_INTEGRATE_MIDDLE, count, &ray);
+  EACH_PIXEL facing[p] = ray.p3[p];
+  if (g->corners) EACH_PIXEL {
+      const float *a = corners_of(g, strip) + (int64_t)p * PIXEL_FLOATS, *b = a + 3, *c = a + 6,
+                  *d = a + 9;
+      double u3 = (double)c[0] - a[0], u1 = (double)c[1] - a[1], u2 = (double)c[2] - a[2];
+      double v3 = (double)d[0] - b[0], v1 = (double)d[1] - b[1], v2 = (double)d[2] - b[2];
+      double n1 = u2 * v3 - u3 * v2, n2 = u3 * v1 - u1 * v3, n3 = u1 * v2 - u2 * v1;
+      facing[p] =
+          (n1 * ray.p1[p] + n2 * ray.p2[p] + n3 * ray.p3[p]) / sqrt(n1 * n1 + n2 * n2 + n3 * n3);
+    }
+  EACH_PIXEL {
+    double square = facing[p] * facing[p] /
+                    (ray.p1[p] * ray.p1[p] + ray.p2[p] * ray.p2[p] + ray.p3[p] * ray.p3[p]);
+    factor[p] *= square * sqrt(square);
+  }
 }
 
 static void normalise(const airy_integrate_geometry *restrict g, const float *flat,
@@ -192,7 +343,9 @@ static void normalise(const airy_integrate_geometry *restrict g, const float *fl
   positions at;
   airy_integrate_strip_values factor, along_x, above, below;
   find_positions(g, strip, AIRY_INTEGRATE_MIDDLE, count, &at);
-  double distance_squared = g->poni.distance_m * g->poni.distance_m, corrects = g->solid_angle;
+  bool flat_and_unmoved = !g->corners && !g->parallax;
+  double distance_squared = g->poni.distance_m * g->poni.distance_m;
+  double corrects = g->solid_angle && flat_and_unmoved;
   EACH_PIXEL {
     double x = at.x[p], y = at.y[p], z = at.z[p], inverse = 1 / (x * x + y * y + z * z);
     double aligned = g->polarization_xy[0] * (x * x - y * y) + g->polarization_xy[1] * 2 * x * y;
@@ -200,6 +353,7 @@ static void normalise(const airy_integrate_geometry *restrict g, const float *fl
     factor[p] = (corrects ? cosine_squared * sqrt(cosine_squared) : 1) *
                 (g->polarised ? (1 + (z * z - aligned) * inverse) / 2 : 1);
   }
+  if (g->solid_angle && !flat_and_unmoved) apply_solid_angles(g, strip, factor);
   if (g->spline && g->solid_angle) {
     double across = g->flip_columns ? -1 : 1, down = g->flip_rows ? -1 : 1;
     find_shifts(g, strip, AIRY_X, AIRY_INTEGRATE_MIDDLE, AIRY_INTEGRATE_CORNERS, along_x);

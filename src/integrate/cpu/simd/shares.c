@@ -76,7 +76,30 @@ static int most_used(const airy_integrate_strip *restrict strip, const double *v
   return (int)most;
 }
 
+// Either axis may be periodic, and each pixel has one bin.
+static void find_free_bins(const airy_integrate_binning *binning,
+                           airy_integrate_strip *restrict strip) {
+  int count = (int)strip->count;
+  for (int axis = 0; axis < axes_of(binning); axis++) {
+    double origin = binning->low[axis], scale = bins_per_unit(binning, axis);
+    double bins = (double)binning->bins[axis], turn = 360 * scale, *at = strip->low[axis];
+    EACH_PIXEL at[p] = (at[p] - origin) * scale;
+    if (binning->periodic[axis])
+      EACH_PIXEL at[p] -= (at[p] >= 0) & (at[p] < bins) ? 0 : round_down(at[p] / turn) * turn;
+    EACH_PIXEL {
+      strip->used[p] *= (at[p] >= 0) & (at[p] < bins) ? 1 : 0;
+      strip->first[axis][p] = round_down(within(at[p], 0, bins - 1));
+    }
+  }
+  strip->most_span[AIRY_INTEGRATE_RADIAL] = most_used(strip, strip->used);
+  strip->most_span[AIRY_INTEGRATE_AZIMUTH] = 1;
+}
+
 static void find_bins(const airy_integrate_binning *binning, airy_integrate_strip *restrict strip) {
+  if (binning->free_axes) {
+    find_free_bins(binning, strip);
+    return;
+  }
   int count = (int)strip->count;
   bool full = binning->split == AIRY_SPLIT_FULL;
   for (int axis = 0; axis < axes_of(binning); axis++) {
@@ -169,6 +192,14 @@ static void weigh(const airy_integrate_binning *binning, const airy_integrate_st
   double sectors = (double)binning->bins[AIRY_INTEGRATE_AZIMUTH],
          bins = (double)binning->bins[AIRY_INTEGRATE_RADIAL];
   double cake = binning->cake;
+  if (binning->free_axes) {
+    EACH_PIXEL {
+      weight[p] = (float)strip->used[p];
+      bin[p] = (int32_t)(strip->first[AIRY_INTEGRATE_AZIMUTH][p] * bins +
+                         strip->first[AIRY_INTEGRATE_RADIAL][p]);
+    }
+    return;
+  }
   if (!cake)
     add_shares(binning, false, strip, radial_step, 0, 0, share);
   else

@@ -109,7 +109,7 @@ static size_t next_word(const char **text) {
 }
 
 // A key, or as in pyFAI `counter/mon` for the value in counter_pos that counter_mne calls mon.
-static double read_monitor(const header *h, const char *key) {
+static bool read_monitor(const header *h, const char *key, double *monitor) {
   const char *value = value_of(h, key), *slash = strchr(key, '/');
   airy_phrase word;
   if (!value && slash) {
@@ -117,7 +117,7 @@ static double read_monitor(const header *h, const char *key) {
     const char *names = value_of(h, word.text);
     snprintf(word.text, sizeof word.text, "%.*s_pos", (int)(slash - key), key);
     const char *values = value_of(h, word.text);
-    if (!names || !values) return 0;
+    if (!names || !values) return false;
     for (size_t length; (length = next_word(&names)); names += length) {
       size_t digits = next_word(&values);
       if (length == strlen(slash + 1) && !strncmp(names, slash + 1, length)) {
@@ -127,8 +127,7 @@ static double read_monitor(const header *h, const char *key) {
       values += digits;
     }
   }
-  double monitor;
-  return value && airy_text_number(value, &monitor) ? monitor : 0;
+  return value && airy_text_number(value, monitor);
 }
 
 // Leaves *number as it is if the key is absent or has no value.
@@ -199,7 +198,13 @@ static int list_block(const header *h, int64_t size, int64_t *offset, airy_err *
          "room for all its values");
   TRY(read_dummy(h, &frame.marks, err));
   const char *const *keys = h->source->monitor_keys;
-  for (int i = 0; keys && keys[i]; i++) airy_frame_add_monitor(&frame, i, read_monitor(h, keys[i]));
+  for (int i = 0; keys && keys[i]; i++) {
+    double value;
+    if (read_monitor(h, keys[i], &value))
+      airy_frame_add_monitor(&frame, i, value);
+    else
+      airy_frame_lack_monitor(&frame, i);
+  }
   *offset += airy_max(size, needed);
   bool holds_variances = is_named(h, ".Error") && h->source->list->count; // of a frame before it
   if (!holds_variances) rc = airy_array_source_add(h->source, frame, frames, err);

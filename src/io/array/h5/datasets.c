@@ -98,6 +98,20 @@ static void drop_unflushed(airy_frame_list *list, int64_t first) {
     list->count--;
 }
 
+// A relative name is tried beside the frames first, so that it can follow several scans of a file.
+static int locate_key(airy_frames *frames, const input *in, airy_pool *pool, const char **key,
+                      airy_err *err) {
+  int rc = AIRY_OK;
+  const char *slash = strrchr(in->dataset, '/'), *beside;
+  if (**key == '/' || !slash || slash == in->dataset) goto done;
+  PRINT(pool, beside, "%.*s/%s", (int)(slash - in->dataset), in->dataset, *key);
+  if (!airy_h5_has(in->file, beside)) goto done;
+  frames->shadows_key |= airy_h5_has(in->file, *key);
+  *key = beside;
+done:
+  return rc;
+}
+
 // One value for each frame, or one for all. An unfinished run may have more or fewer. A value that
 // is not there counts as 0, which matters only for a frame that is used.
 static int read_monitor(airy_frames *frames, const input *in, int number, airy_err *err) {
@@ -106,17 +120,24 @@ static int read_monitor(airy_frames *frames, const input *in, int number, airy_e
   const char *key = frames->monitor_keys[number];
   int64_t count, wanted = frames->list.count - in->first;
   double *values;
-  TRY(airy_h5_read_doubles(in->file, key, AIRY_GAPS_TAKEN, &pool, &values, &count, err));
+  airy_h5_gaps gaps =
+      frames->needs_whole_keys && !in->unfinished ? AIRY_GAPS_REFUSED : AIRY_GAPS_TAKEN;
+  TRY(locate_key(frames, in, &pool, &key, err));
+  TRY(airy_h5_read_doubles(in->file, key, gaps, &pool, &values, &count, err));
   bool shared = count == 1 && !(in->unfinished && airy_h5_rank(in->file, key));
   NEED(shared || count == wanted || in->unfinished, AIRY_EINPUT,
        "%s: %s has %" PRId64 " values, expected %" PRId64, frames->input, key, count, wanted);
   for (int64_t i = 0; i < wanted; i++) {
     int64_t at = shared ? 0 : i;
-    airy_frame_add_monitor(&frames->list.at[in->first + i], number, at < count ? values[at] : 0);
+    airy_frame *frame = &frames->list.at[in->first + i];
+    if (at < count)
+      airy_frame_add_monitor(frame, number, values[at]);
+    else
+      airy_frame_lack_monitor(frame, number);
   }
 done:
   airy_pool_free(&pool);
-  return airy_err_prefix(rc, err, "the monitor");
+  return airy_err_prefix(rc, err, "%s", frames->key_noun ? frames->key_noun : "a key");
 }
 
 int airy_h5_list_frames(airy_frames *frames, const char *path, const char *dataset, airy_err *err) {

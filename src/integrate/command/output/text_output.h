@@ -1,4 +1,4 @@
-// Results as columns of text, a file for each frame.
+// Results as text, a file for each row.
 #pragma once
 
 #include "integrate/command/reduction.h"
@@ -7,13 +7,10 @@ enum { AIRY_INTEGRATE_TEXT_NUMBER_BYTES = 15 };
 
 // Settles whether the output is text, and refuses what text cannot hold.
 int airy_integrate_text_output_check(airy_integrate_reduction *reduction,
-                                     const airy_integrate_setup *setup, airy_err *err);
+                                     const airy_request *request, airy_integrate_setup *setup,
+                                     airy_err *err);
 
-// For text whose unit the user did not choose. Its readers assume one, so this refuses or warns.
-int airy_integrate_text_output_check_default_unit(const airy_integrate_reduction *reduction,
-                                                  airy_err *err);
-
-// Adds a target for each frame. The output's own partial file then only stages their rows.
+// Adds a target for each row. The output's own partial file then only stages their rows.
 int airy_integrate_text_output_list(airy_integrate_reduction *reduction,
                                     const airy_request *request, airy_err *err);
 
@@ -21,11 +18,12 @@ int airy_integrate_text_output_list(airy_integrate_reduction *reduction,
 int airy_integrate_text_output_write(const airy_integrate_reduction *reduction, airy_ctx *ctx,
                                      const char *partial, const airy_stamp *stamp, airy_err *err);
 
-int airy_integrate_text_output_read_stamp(const char *path, airy_pool *pool, airy_stamp *stamp,
+int airy_integrate_text_output_read_stamp(const airy_integrate_reduction *reduction,
+                                          const char *path, airy_pool *pool, airy_stamp *stamp,
                                           airy_err *err);
 
 int64_t airy_integrate_text_output_bad_frames(const airy_integrate_reduction *reduction);
 
-// The first file's intensities, as [azimuth][radial].
-int airy_integrate_text_output_read(const airy_integrate_reduction *reduction, float *intensity,
-                                    airy_err *err);
+// A row's intensities, as [azimuth][radial], with NaN for those that its file leaves out.
+int airy_integrate_text_output_read(const airy_integrate_reduction *reduction, int64_t row,
+                                    float *intensity, airy_err *err);
