@@ -12,5 +12,6 @@ int airy_relax_gpu_tail(const airy_relax_job *job);
 int64_t airy_relax_layer_count(const airy_relax_job *job);
 void airy_relax_list_layers(const airy_relax_job *job, airy_relax_layer *layers);
 
-// The box takes whole rows. The caller sets the colour, the target and the factor.
-airy_relax_op airy_relax_op_on(const airy_relax_job *job, int level, int kind, airy_relax_box box);
+// On the level of that index. The box takes whole rows. The caller sets the colour, the target and
+// the factor.
+airy_relax_op airy_relax_op_on(const airy_relax_job *job, int index, int kind, airy_relax_box box);

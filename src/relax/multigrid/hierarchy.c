@@ -181,7 +181,8 @@ static void find_drops(const airy_relax_level *level, terms t) {
 // -1 for the first of a pair, 1 for the second, and 0 for a node that is alone.
 static float side_in_pair(const airy_relax_level_axis *axis, int64_t i) {
   if (!axis->halved) return 0;
-  return i % 2 ? 1 : i == axis->nodes - 1 ? 0 : -1;
+  if (i % 2) return 1;
+  return i == axis->nodes - 1 ? 0.F : -1.F;
 }
 
 static void gather_drops(const airy_relax_level *level, airy_relax_row row, const float *drop,
