@@ -43,9 +43,15 @@ enum { AIRY_RELAX_CYCLE_REACH = AIRY_RELAX_HALF_SWEEPS + 1 };
 // seam and room for its tables. The sweeps have a ring of the potential, and one of colours, and a
 // row for the cut nodes.
 enum { AIRY_RELAX_CYCLE_PLANES = 2 * (AIRY_RELAX_CYCLE_REACH + 2) + AIRY_RELAX_CYCLE_REACH + 3 };
-static inline int64_t airy_relax_sweep_slots(int64_t stages) { return 2 * stages + 1; }
-static inline int64_t airy_relax_sweep_planes(int64_t stages, bool cut) {
-  return airy_relax_sweep_slots(stages) + stages + 2 + cut;
+
+// A stage of 2-D sweeps takes so many rows at a time. A 3-D plane fills L1 by itself.
+enum { AIRY_RELAX_MOST_FRONTS = 4 };
+static inline int64_t airy_relax_sweep_fronts(const airy_relax_level *level) {
+  return level->flat ? AIRY_RELAX_MOST_FRONTS : 1;
+}
+
+static inline int64_t airy_relax_sweep_planes(int64_t stages, int64_t fronts, bool cut) {
+  return (2 * stages + fronts) + (stages + fronts) + 1 + cut;
 }
 
 // Rows there have a margin of one row step on each side, which no reach exceeds, and a gap.

@@ -11,8 +11,8 @@
 #endif
 
 enum {
-  CYCLE_STRIP = 4096, // nodes
-  SWEEP_STRIP = 1024,
+  CYCLE_STRIP = 4096,       // nodes
+  SWEEP_STRIP = 768,        // so that the rows of a stage fit 48 KiB of L1
   WAVE_BYTES = 800 << 10,   // of scratch that a 3-D block aims at, to stay in L2
   LEAST_BLOCK_NODES = 12000 // fewer do not repay waking a thread
 };
@@ -46,7 +46,8 @@ static traits smoothing(const airy_relax_level *level) {
 
 static traits sweeping(const airy_relax_job *job) {
   int64_t stages = job->sweeping.stages,
-          bytes = 8 * airy_relax_sweep_planes(stages, job->cuts.any_nodes);
+          bytes = 8 * airy_relax_sweep_planes(stages, airy_relax_sweep_fronts(job->level),
+                                              job->cuts.any_nodes);
   return (traits){
       .reach = stages, .strip_nodes = SWEEP_STRIP, .scratch_bytes = bytes, .cached_bytes = bytes};
 }

@@ -3,6 +3,7 @@
 //
 // Stage 0 loads the potential as REAL. Each later one writes a plane over the last stage's plane
 // before it, which nothing needs any more, so all stages share one ring.
+#include "num/simd/lanes.h"
 #include "relax/cpu/simd/rows.h"
 
 // MEAN takes all nodes as free, for a row whose few fixed ones are then put back.
@@ -18,10 +19,11 @@ typedef struct {
 typedef struct {
   const airy_relax_job *job;
   rule how;
-  airy_relax_box box; // of the last stage
-  int64_t stages;
+  airy_relax_box box;                        // of the last stage
+  int64_t stages, fronts, slots, turn_slots; // the last two are the rings' planes
   int64_t from, count, nodes; // along x, with the margins; `nodes` leaves out padding
   int64_t pitch, plane, first_y;
+  int64_t share; // of a row, that a stage prefetches
   REAL *ring, *turns, *cut_values;
   const double *no_source;
   int ends;
@@ -90,6 +92,32 @@ static void sweep_cuts(const pass *p, sweep s, int64_t at) {
   }
 }
 
+#if AIRY_VECTOR_BYTES == 64
+typedef AIRY_LOOSE_VECTOR(REAL) reals;
+#define JOINED(low, high, skipped) \
+  (reals) _mm512_alignr_epi32((__m512i)(high), (__m512i)(low), (skipped) * sizeof(REAL) / 4)
+
+// A vector that starts one node off would cross a cache line, so it is made of two that do not.
+// Returns the nodes done.
+AIRY_INLINE int64_t sweep_flat_means(const sweep *s, int64_t count) {
+  enum { REALS = sizeof(reals) / sizeof(REAL) };
+  static const int near[AIRY_RELAX_SIDES] = {0, 1, 0, 0, 2, 3};
+  const reals *u = (const reals *)s->u, *below = (const reals *)(s->u + s->near[4]),
+              *above = (const reals *)(s->u + s->near[5]);
+  reals *out = (reals *)s->out, last = u[-1], own = u[0];
+  _Pragma("GCC unroll 2") for (int64_t i = 0; i < count / REALS; i++) {
+    reals next = u[i + 1];
+    reals around[] = {JOINED(last, own, REALS - 1), JOINED(own, next, 1), below[i], above[i]};
+    out[i] = AIRY_RELAX_MEAN(REAL, true, around, near);
+    last = own;
+    own = next;
+  }
+  return count;
+}
+#else
+#define sweep_flat_means(s, count) 0
+#endif
+
 // The ends and the cut nodes go first, as the row overwrites what they read.
 AIRY_INLINE void sweep_row(rule how, bool flat, const pass *p, sweep s) {
   double omega = p->job->sweeping.omega;
@@ -105,8 +133,9 @@ AIRY_INLINE void sweep_row(rule how, bool flat, const pass *p, sweep s) {
   s.near[0] = -1;
   s.near[1] = 1;
   int64_t count = p->count & -AIRY_RELAX_ROW_STEP;
+  int64_t done = how == MEAN && flat ? sweep_flat_means(&s, count) : 0;
   INDEPENDENT
-  for (int64_t i = 0; i < count; i++) s.out[i] = next_value(how, flat, &s, &l, omega, i);
+  for (int64_t i = done; i < count; i++) s.out[i] = next_value(how, flat, &s, &l, omega, i);
   for (int e = 0; e < p->ends; e++) s.out[p->end_x[e] - p->from] = ends[e];
   if (how < BY_CELLS) return;
   EACH_CUT_NODE(p->job, l.s.at, cut) {
@@ -167,12 +196,15 @@ AIRY_INLINE void mirror(const airy_relax_level_axis *axis, int64_t i, int64_t be
   near[1] = has_layer(axis, i + 1) ? above : below;
 }
 
+AIRY_INLINE int64_t next_slot(int64_t slot, int64_t slots) {
+  return slot + 1 < slots ? slot + 1 : 0;
+}
+
 // `slot` is the output's place in the ring.
 static void sweep_plane(const pass *p, int64_t stage, const airy_relax_box *box, int64_t z,
                         int64_t slot, REAL *turns) {
   const airy_relax_level_axis *axis = p->job->level->axis;
-  int64_t slots = airy_relax_sweep_slots(p->stages), centre = slot + 1 < slots ? slot + 1 : 0;
-  int64_t above = centre + 1 < slots ? centre + 1 : 0;
+  int64_t centre = next_slot(slot, p->slots), above = next_slot(centre, p->slots);
   sweep s = {.colour = (REAL)((stage - 1) & (p->job->sweeping.colours - 1))};
   mirror(&axis[AIRY_RELAX_Z], z, (slot - centre) * p->plane, (above - centre) * p->plane,
          s.near + 4);
@@ -188,6 +220,44 @@ static void sweep_plane(const pass *p, int64_t stage, const airy_relax_box *box,
     else
       load_row(p, s.row, s.out, turns + row);
     if (stage == p->stages) store_row(p, s.row, s.out);
+  }
+}
+
+// Only the first stage and the last touch memory, and would wait for it. So each stage of a 2-D
+// pass fetches its share of a row that the next fronts will load, and of one that they will store.
+AIRY_INLINE void prefetch_share(const pass *p, int64_t stage, int64_t loaded, int64_t stored) {
+  enum { LINE = 8 };
+  int64_t end = airy_min((stage + 1) * p->share, p->count);
+  for (int64_t x = stage * p->share; x < end; x += LINE) {
+    __builtin_prefetch(p->job->potential + loaded + x, 0, 2);
+    __builtin_prefetch(p->job->next_potential + stored + x, 1, 2);
+  }
+}
+
+// Each stage takes several planes in turn, so that most of what it reads is still in L1.
+static void run_fronts(const pass *p, const airy_relax_box *boxes, int64_t front) {
+  const airy_relax_level *level = p->job->level;
+  int64_t passed = front - boxes->first[AIRY_RELAX_Z];
+  int64_t first_slot = passed % p->slots, first_turn = passed % p->turn_slots;
+  int64_t loaded[AIRY_RELAX_MOST_FRONTS], stored[AIRY_RELAX_MOST_FRONTS];
+  for (int64_t i = 0; i < p->fronts; i++) {
+    int64_t z = airy_min(front + p->fronts + i, boxes->end[AIRY_RELAX_Z] - 1);
+    loaded[i] = p->from + airy_relax_place(&level->axis[AIRY_RELAX_Z], z);
+    z = airy_max(z - p->stages, p->box.first[AIRY_RELAX_Z]);
+    stored[i] = p->from + airy_relax_place(&level->axis[AIRY_RELAX_Z], z);
+  }
+  for (int64_t stage = 0; stage <= p->stages; stage++) {
+    const airy_relax_box *box = &boxes[stage];
+    for (int64_t i = 0, slot = first_slot, turn = first_turn; i < p->fronts; i++) {
+      int64_t z = front - stage + i;
+      if (level->flat) prefetch_share(p, stage, loaded[i], stored[i]);
+      if (z >= box->first[AIRY_RELAX_Z] && z < box->end[AIRY_RELAX_Z])
+        sweep_plane(p, stage, box, z, slot, p->turns + turn * p->plane);
+      slot = next_slot(slot, p->slots);
+      turn = next_slot(turn, p->turn_slots);
+    }
+    first_slot += first_slot < 2 ? p->slots - 2 : -2;
+    first_turn += first_turn ? -1 : p->turn_slots - 1;
   }
 }
 
@@ -223,24 +293,20 @@ void AIRY_AT_LEVEL(AIRY_JOIN(airy_relax_sweep, REAL))(const airy_relax_block_tas
   p.pitch = p.count + AIRY_RELAX_LANES;
   p.plane = p.pitch * airy_relax_box_side(boxes, AIRY_RELAX_Y);
   p.first_y = boxes->first[AIRY_RELAX_Y];
-  int64_t slots = airy_relax_sweep_slots(p.stages), first = boxes->first[AIRY_RELAX_Z];
+  p.share = airy_round_up(airy_div_up(p.count, p.stages + 1), 8);
+  p.fronts = airy_relax_sweep_fronts(level);
+  p.slots = 2 * p.stages + p.fronts;
+  p.turn_slots = p.stages + p.fronts;
+  int64_t first = boxes->first[AIRY_RELAX_Z];
   // The gaps between rows are read, and must be finite.
   double *no_source =
       memset(block->scratch, 0,
-             p.count * sizeof *no_source + (slots * p.plane + AIRY_RELAX_LANES) * sizeof(REAL));
+             p.count * sizeof *no_source + (p.slots * p.plane + AIRY_RELAX_LANES) * sizeof(REAL));
   p.no_source = no_source;
   p.ring = (REAL *)(no_source + p.count) + AIRY_RELAX_LANES;
-  p.turns = p.ring + slots * p.plane;
-  p.cut_values = p.turns + (p.stages + 1) * p.plane;
+  p.turns = p.ring + p.slots * p.plane;
+  p.cut_values = p.turns + p.turn_slots * p.plane;
   find_ends(&p);
-  for (int64_t front = first; front < p.box.end[AIRY_RELAX_Z] + p.stages; front++) {
-    int64_t slot = (front - first) % slots, turn = (front - first) % (p.stages + 1);
-    for (int64_t stage = 0, z = front; stage <= p.stages && z >= boxes[stage].first[AIRY_RELAX_Z];
-         stage++, z--) {
-      if (z < boxes[stage].end[AIRY_RELAX_Z])
-        sweep_plane(&p, stage, &boxes[stage], z, slot, p.turns + turn * p.plane);
-      slot += slot < 2 ? slots - 2 : -2;
-      turn += turn ? -1 : p.stages;
-    }
-  }
+  for (int64_t front = first; front < p.box.end[AIRY_RELAX_Z] + p.stages; front += p.fronts)
+    run_fronts(&p, boxes, front);
 }
