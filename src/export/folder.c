@@ -2,9 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -12,24 +9,8 @@
 
 #include "io/draft.h"
 #include "io/file.h"
+#include "io/folder.h"
 #include "run/files/targets.h"
-
-static int remove_below(const char *path, const struct stat *status, int kind, struct FTW *at) {
-  (void)status;
-  (void)kind;
-  return at->level ? remove(path) : 0;
-}
-
-static int empty(const char *folder) { return nftw(folder, remove_below, 8, FTW_DEPTH | FTW_PHYS); }
-
-static bool holds(const char *folder, const char *path) {
-  char *outer = realpath(folder, NULL), *inner = realpath(path, NULL);
-  bool inside =
-      outer && inner && !strncmp(outer, inner, strlen(outer)) && inner[strlen(outer)] == '/';
-  free(outer);
-  free(inner);
-  return inside;
-}
 
 static int check_vacant(const airy_export_folder *folder, airy_err *err) {
   int rc = AIRY_OK;
@@ -54,7 +35,7 @@ int airy_export_folder_check(airy_export_folder *folder, const char *name, const
   // casacore would expand these, and so write somewhere else.
   NEED(!strchr(folder->path, '$') && *folder->path != '~' && !strstr(folder->path, "::"),
        AIRY_EINPUT, "-o %s has a $, a :: or a leading ~, which casacore cannot take", name);
-  NEED(!holds(folder->path, input) && !holds(folder->partial, input), AIRY_EINPUT,
+  NEED(!airy_folder_holds(folder->path, input) && !airy_folder_holds(folder->partial, input), AIRY_EINPUT,
        "-o %s would replace the input %s; choose another name", name, input);
   TRY(check_vacant(folder, err));
   NEED(overwrite || !airy_file_exists(folder->partial), AIRY_EINPUT,
@@ -63,34 +44,40 @@ done:
   return rc;
 }
 
-int airy_export_folder_begin(airy_export_folder *folder, airy_err *err) {
-  int rc, fd = -1;
-  NEED(!mkdir(folder->partial, 0777) || (errno == EEXIST && folder->overwrite), AIRY_EINPUT,
-       "%s: %s", folder->partial, strerror(errno));
-  fd = open(folder->partial, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-  NEED(fd >= 0, AIRY_EINPUT, "%s: %s", folder->partial, strerror(errno));
-  NEED(!flock(fd, LOCK_EX | LOCK_NB) || errno != EWOULDBLOCK, AIRY_EINPUT,
+// The lock is on the folder itself, and so ends with the run that holds it.
+static int lock(const airy_export_folder *folder, int *fd, airy_err *err) {
+  int rc;
+  *fd = open(folder->partial, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+  NEED(*fd >= 0, AIRY_EINPUT, "%s: %s", folder->partial, strerror(errno));
+  NEED(!flock(*fd, LOCK_EX | LOCK_NB) || errno != EWOULDBLOCK, AIRY_EINPUT,
        "another run is writing %s", folder->partial);
-  folder->lock = fd;
-  fd = -1;
-  NEED(!empty(folder->partial), AIRY_ERUN, "%s: %s", folder->partial, strerror(errno));
 done:
-  if (fd >= 0) close(fd);
   return rc;
 }
 
-// An old one changes places with the new, and is then discarded as the partial folder.
+int airy_export_folder_begin(airy_export_folder *folder, airy_err *err) {
+  int rc, old = -1, own = -1;
+  if (folder->overwrite && airy_file_exists(folder->partial)) {
+    TRY(lock(folder, &old, err));
+    TRY(airy_folder_remove(folder->partial, err));
+  }
+  NEED(!mkdir(folder->partial, 0777), AIRY_EINPUT, "%s: %s", folder->partial, strerror(errno));
+  TRY(lock(folder, &own, err));
+  folder->lock = own;
+  own = -1;
+done:
+  if (old >= 0) close(old);
+  if (own >= 0) close(own);
+  return rc;
+}
+
 int airy_export_folder_publish(airy_export_folder *folder, airy_err *err) {
   int rc;
   TRY(check_vacant(folder, err));
-  if (!airy_file_exists(folder->path) ||
-      renameat2(AT_FDCWD, folder->partial, AT_FDCWD, folder->path, RENAME_EXCHANGE)) {
-    empty(folder->path); // on a file system that cannot exchange names
-    NEED(!rename(folder->partial, folder->path), AIRY_ERUN, "%s: %s", folder->path,
-         strerror(errno));
-    close(folder->lock);
-    folder->lock = -1;
-  }
+  airy_folder_sync(folder->partial);
+  TRY(airy_folder_rename(folder->partial, folder->path, folder->overwrite, err));
+  close(folder->lock);
+  folder->lock = -1;
   rc = airy_draft_sync_folder(folder->path, err);
 done:
   return rc;
@@ -98,8 +85,7 @@ done:
 
 void airy_export_folder_discard(airy_export_folder *folder) {
   if (folder->lock < 0) return;
-  empty(folder->partial);
-  rmdir(folder->partial);
+  airy_folder_remove(folder->partial, &(airy_err){""});
   close(folder->lock);
   folder->lock = -1;
 }

@@ -249,8 +249,8 @@ static double gpu_products_ns(const airy_vis_job *job, const airy_vis_sky_model 
 
 // The same for the direct sum.
 static double gpu_direct_ns(const airy_vis_job *job, const airy_vis_sky_model *sky) {
-  double pair = 110 + (airy_vis_smears(&job->model.tracking) ? 90 : 0) + (sky->shapes ? 50 : 0);
-  double instructions = (double)job->direct.terms * pair + (double)job->direct.slots * 700;
+  double pair = 90 + (airy_vis_smears(&job->model.tracking) ? 65 : 0) + (sky->shapes ? 50 : 0);
+  double instructions = (double)job->direct.terms * pair + (double)job->direct.slots * 520;
   double chunks = ceil(sky->risen / (double)airy_vis_direct_gpu_chunk(job));
   return sky->risen * instructions * gpu_instruction_ns + 2 * chunks * gpu_launch_ns;
 }

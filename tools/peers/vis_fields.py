@@ -131,7 +131,7 @@ def meerkat(cores: int) -> Sides:
     line = f"msin=in.ms msout=dp3.ms msout.overwrite=true steps=[predict] numthreads={cores}"
     line += " predict.sourcedb=sky.txt predict.correctfreqsmearing=true"
     line += " predict.correcttimesmearing=true showprogress=false"
-    program = [sys.executable, str(Path(sys.executable).with_name("DP3"))]
+    program = [sys.executable, str(Path(sys.executable).with_name("DP3.py"))]
 
     def difference() -> float:
         with table("in.ms", ack=False) as ours, table("dp3.ms", ack=False) as theirs:
