@@ -124,7 +124,8 @@ typedef enum {
   AIRY_BEAM_GAUSSIAN,
   AIRY_BEAM_SHORT_DIPOLE,
   AIRY_BEAM_GRID,
-  AIRY_BEAM_CHEBYSHEV
+  AIRY_BEAM_CHEBYSHEV,
+  AIRY_BEAM_HALF_WAVE_DIPOLE
 } airy_beam_kind;
 
 typedef enum { AIRY_CUBIC, AIRY_LINEAR, AIRY_NEAREST } airy_interpolation;
@@ -140,7 +141,7 @@ typedef struct {
   double diameter_m; // Airy; Gaussian, in place of sigma_rad
   // Gaussian: the field's width is sigma_rad * (frequency / reference_hz)^spectral_index.
   double sigma_rad, reference_hz, spectral_index;
-  bool x_north;  // short dipole: feed x points north and y east
+  bool x_north;  // dipoles: feed x points north and y east
   bool unscaled; // grid: take the values as they are, without scaling each frequency to a peak of 1
 
   // Grid: [frequency][zenith angle][azimuth][feed x, y][along zenith angle, azimuth][re, im].
