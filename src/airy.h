@@ -392,6 +392,13 @@ typedef struct {
   double volume_um3, centroid_um[3], mean, min, max, sum;
 } airy_image_object;
 
+// The rest of a row, with columns=all.
+typedef struct {
+  double std, weighted_um[3];
+  int64_t box[6];    // z0, y0, x0, z1, y1, x1
+  double axes_um[3]; // major, middle, minor
+} airy_image_shape;
+
 typedef struct airy_chain airy_chain;
 
 // `ops` ends with NULL, and each is as for --op, but `measure` takes no file. `settings` may be
@@ -408,6 +415,9 @@ AIRY_API int airy_chain_run(airy_chain *chain, const void *input, void *output, 
 AIRY_API const airy_image_object *airy_chain_objects(const airy_chain *chain, int measure,
                                                      int64_t t, int64_t c, int64_t *count);
 
+// One for each of those objects, or NULL without columns=all.
+AIRY_API const airy_image_shape *airy_chain_shapes(const airy_chain *chain, int measure, int64_t t,
+                                                   int64_t c);
 AIRY_API void airy_chain_free(airy_chain *chain);
 
 // Richardson-Lucy deconvolution. docs/deconvolve.md gives the iteration and the PSFs.

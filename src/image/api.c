@@ -11,15 +11,13 @@ struct airy_chain {
   airy_image_job job;
   airy_ctx ctx;
   airy_plan plan;
-  airy_buffer *objects; // [table][volume]
+  airy_image_kept_rows *objects; // [table][volume]
 };
 
 static int keep(void *self, const airy_image_table_piece *piece, airy_err *err) {
   airy_chain *chain = self;
-  airy_buffer *room = &chain->objects[piece->table * chain->job.volumes + piece->volume];
-  if (piece->first) room->used = 0;
-  return airy_buffer_append(room, piece->objects, piece->count * (int64_t)sizeof *piece->objects,
-                            err);
+  return airy_image_rows_keep(&chain->objects[piece->table * chain->job.volumes + piece->volume],
+                              piece, err);
 }
 
 int airy_chain_create(const char *const *ops, const airy_image_layout *input,
@@ -71,24 +69,33 @@ int airy_chain_run(airy_chain *chain, const void *input, void *output, airy_err 
                   &(airy_sink){.self = job, .write = airy_image_job_write}, err);
 }
 
-const airy_image_object *airy_chain_objects(const airy_chain *chain, int measure, int64_t t,
-                                            int64_t c, int64_t *count) {
+static const airy_image_kept_rows *find_rows(const airy_chain *chain, int measure, int64_t t,
+                                             int64_t c) {
+  static const airy_image_kept_rows none;
   const airy_stack *output = &chain->job.series.at->output;
-  *count = 0;
   if (measure < 0 || measure >= chain->job.tables || t < 0 || t >= output->times || c < 0 ||
       c >= output->channels)
-    return NULL;
-  const airy_buffer *room =
-      &chain->objects[measure * chain->job.volumes + t * output->channels + c];
-  *count = room->used / (int64_t)sizeof(airy_image_object);
-  return (const airy_image_object *)room->at;
+    return &none;
+  return &chain->objects[measure * chain->job.volumes + t * output->channels + c];
+}
+
+const airy_image_object *airy_chain_objects(const airy_chain *chain, int measure, int64_t t,
+                                            int64_t c, int64_t *count) {
+  const airy_buffer *objects = &find_rows(chain, measure, t, c)->objects;
+  *count = objects->used / (int64_t)sizeof(airy_image_object);
+  return (const airy_image_object *)objects->at;
+}
+
+const airy_image_shape *airy_chain_shapes(const airy_chain *chain, int measure, int64_t t,
+                                          int64_t c) {
+  return (const airy_image_shape *)find_rows(chain, measure, t, c)->shapes.at;
 }
 
 void airy_chain_free(airy_chain *chain) {
   if (!chain) return;
   if (chain->objects)
     for (int64_t i = 0; i < chain->job.tables * chain->job.volumes; i++)
-      airy_buffer_free(&chain->objects[i]);
+      airy_image_rows_free(&chain->objects[i]);
   airy_image_job_clear(&chain->job);
   airy_device_close(&chain->ctx);
   free(chain);

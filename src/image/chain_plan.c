@@ -20,7 +20,8 @@ static int64_t slots_bytes(const airy_image_phase *phase) {
 }
 
 int64_t airy_image_phase_host_bytes(const airy_image_phase *phase, bool on_gpu) {
-  return (on_gpu ? phase->needs.slot_bytes : slots_bytes(phase)) + phase->decoder_bytes;
+  return (on_gpu ? phase->needs.slot_bytes : slots_bytes(phase)) + phase->decoder_bytes +
+         phase->own_bytes;
 }
 
 int64_t airy_image_phase_device_bytes(const airy_image_phase *phase, bool on_gpu) {
@@ -92,7 +93,7 @@ static double source_ns(const airy_stack *source, const int64_t *box,
 // What a tile takes on its way through some steps.
 typedef struct {
   int64_t voxels, bytes; // the most in one buffer
-  int64_t spares;
+  int64_t spares, host_bytes;
   double ns;
 } tile_cost;
 
@@ -111,6 +112,10 @@ static void add_steps(const airy_image_step *first, const airy_image_step *end, 
     if (step->other) width = airy_max(width, airy_sample_bytes(step->other->form.type));
     cost->voxels = airy_max(cost->voxels, airy_max(in, out));
     cost->bytes = airy_max(cost->bytes, airy_times(cost->voxels, width));
+    cost->host_bytes = airy_max(cost->host_bytes, airy_times(airy_max(in, out), step->host_bytes));
+    int64_t section = airy_max(reach[AXIS_Z] * reach[AXIS_X], box[AXIS_Z] * box[AXIS_X]);
+    cost->host_bytes = airy_max(cost->host_bytes, section * step->section_bytes);
+    cost->ns += copy_ns * (double)(section * step->section_bytes);
     cost->spares = airy_max(cost->spares, step->spares);
     cost->ns += step->ns * (double)out + step->halo_ns * (double)in +
                 row_ns * (double)(box[AXIS_Z] * box[AXIS_Y] + reach[AXIS_Z] * reach[AXIS_Y]);
@@ -126,6 +131,13 @@ static void add_whole_step(airy_image_phase *phase, const int64_t *box, bool map
   cost->bytes = airy_max(cost->bytes, airy_voxels(box) * (step->other ? 8 : 4));
   cost->spares = step->spares;
   cost->ns = step->halo_ns * (double)airy_voxels(box);
+  if (step->host_bytes) { // it has a rim, and may look some voxels beyond that
+    const int64_t *size = phase->form.size;
+    cost->host_bytes =
+        airy_times(airy_voxels((int64_t[]){box[0] + 2, box[1] + 2, box[2] + 2}), step->host_bytes);
+    cost->ns = step->halo_ns *
+               (double)(airy_min(box[0] + 8, size[0]) * airy_min(box[1] + 8, size[1]) * box[2]);
+  }
   if (!step->other || !step->move_count) return;
   add_steps(step->moves, step->moves + step->move_count, reach, cost);
   cost->ns += read_ns(step->other, reach, maps, phase);
@@ -145,6 +157,8 @@ static void assess(const airy_image_chain_plan *chain_plan, const airy_stack *so
   phase->needs = (airy_image_needs){
       .slots = AIRY_IMAGE_FIRST_SPARE + (int)airy_max(cost.spares, limits->on_gpu),
       .slot_bytes = cost.bytes + 64};
+  if (phase->whole_step && phase->whole_step->host_bytes) phase->needs.slot_bytes = 64;
+  phase->own_bytes = cost.host_bytes;
   phase->tiles = airy_tiles_count(phase->form.size, phase->tile);
   phase->result_bytes =
       phase->stores ? airy_voxels(phase->tile) * airy_sample_bytes(phase->stored_type) : 0;
@@ -223,6 +237,16 @@ static bool is_cheap(const airy_image_chain_plan *chain_plan, int first, int end
   return !source || !source->grain[AXIS_Z];
 }
 
+// An op that reads its own tiles needs them as they lie, and not packed.
+static bool needs_store(const airy_image_chain_plan *chain_plan, int first, int end,
+                        const airy_stack *source) {
+  if (chain_plan->steps[end].deconvolution) return first < end;
+  if (chain_plan->steps[end].host_bytes)
+    for (int i = first; i < end; i++)
+      if (chain_plan->steps[i].op.run) return true;
+  return !is_cheap(chain_plan, first, end, source);
+}
+
 // Whether the steps up to and with `end` are quicker as two phases, as where halos would be huge.
 static bool breaks_before(const airy_image_chain_plan *chain_plan, int first, int end,
                           const airy_stack *source, const airy_image_tile_limits *limits) {
@@ -247,9 +271,8 @@ int airy_image_chain_plan_make(airy_image_chain_plan *chain_plan,
   airy_image_phase *phase = chain_plan->phases;
   for (int i = 0; i < chain_plan->step_count; i++) {
     const airy_image_step *step = &chain_plan->steps[i];
-    if (step->deconvolution  ? first < i
-        : step->op.run_whole ? !is_cheap(chain_plan, first, i, source)
-                             : breaks_before(chain_plan, first, i, source, limits)) {
+    if (step->op.run_whole ? needs_store(chain_plan, first, i, source)
+                           : breaks_before(chain_plan, first, i, source, limits)) {
       *phase++ = plan_phase(chain_plan, first, i, NULL, source, limits);
       first = i;
       source = NULL;

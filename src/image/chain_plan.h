@@ -13,8 +13,8 @@ typedef struct {
   airy_sample stored_type;
   int64_t tile[3], tiles;
   airy_image_needs needs;
-  int64_t result_bytes, decoder_bytes;
-  double read_ns, work_ns, wall_ns; // for one volume
+  int64_t result_bytes, decoder_bytes, own_bytes; // the last are an op's, on the host
+  double read_ns, work_ns, wall_ns;               // for one volume
 } airy_image_phase;
 
 typedef struct {

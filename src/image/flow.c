@@ -86,6 +86,18 @@ static int fetch(const airy_image_flow *flow, airy_image_worker *w, airy_box box
   return airy_image_upload(w, view, w->slots[0], view, err);
 }
 
+int airy_image_flow_read(const airy_image_flow *flow, airy_image_worker *w, airy_box box,
+                         airy_buffer *room, airy_view *view, airy_err *err) {
+  const airy_image_location *from = &flow->source;
+  if (!from->stack) {
+    *view = airy_view_part(&from->view, box);
+    return AIRY_OK;
+  }
+  int rc =
+      airy_buffer_fit(room, airy_voxels(box.size) * airy_sample_bytes(from->stack->form.type), err);
+  return rc ? rc : airy_stack_read(w->readers, from->stack, from->volume, box, room->at, view, err);
+}
+
 int airy_image_flow_tile(const airy_image_flow *flow, airy_image_worker *w, int64_t tile,
                          airy_image_visitor *visit, void *self, const airy_view *to,
                          airy_err *err) {
@@ -94,6 +106,10 @@ int airy_image_flow_tile(const airy_image_flow *flow, airy_image_worker *w, int6
   const airy_image_step *steps = flow->chain_plan->steps;
   airy_box boxes[AIRY_IMAGE_MOST_STEPS + 1];
   airy_view in, out;
+  if (phase->whole_step && phase->whole_step->host_bytes) {
+    TRY(visit(self, w, tile, NULL, to, err));
+    return airy_worker_lap(w->worker, phase->whole_step->op.stage, err);
+  }
   boxes[phase->end] = airy_image_phase_box(phase, tile);
   for (int i = phase->end - 1; i >= phase->first; i--) {
     boxes[i] = airy_image_step_source(&steps[i], boxes[i + 1]);

@@ -45,6 +45,22 @@ int airy_image_flow_sweep(airy_image_flow *flow, airy_image_visitor *visit, void
 // Collective. All the phases, and last into `output`.
 int airy_image_flow_run(airy_image_flow *flow, airy_image_location output, airy_err *err);
 
+// A box of the phase's source, on the host: where it lies, or else in `room`.
+int airy_image_flow_read(const airy_image_flow *flow, airy_image_worker *w, airy_box box,
+                         airy_buffer *room, airy_view *view, airy_err *err);
+
+extern const char *const airy_image_level_methods[];
+
+// Collective. Sets the step's entry of flow->levels from the volume's histogram. In
+// ops/threshold.c.
+int airy_image_find_level(airy_image_flow *flow, const airy_image_step *step, int method,
+                          airy_err *err);
+
+// A row of a view on the host. Refuses values that are no labels. In ops/relabel.c.
+int airy_image_load_labels(const airy_image_worker *w, const airy_image_step *step,
+                           const airy_view *view, int64_t z, int64_t y, uint32_t *labels,
+                           airy_err *err);
+
 // The failure for values that an op cannot take or give: an overflow, unless the chain has a
 // distance.
 int airy_image_flow_not_finite(const airy_image_flow *flow, const char *what, airy_err *err);

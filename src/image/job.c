@@ -12,6 +12,13 @@
 #include "io/file.h"
 #include "volume/chunk_cache.h"
 
+static int count_thresholds(const airy_image_chain_plan *chain_plan, const airy_image_step *end) {
+  int count = 0;
+  for (const airy_image_step *step = chain_plan->steps; step < end; step++)
+    count += step->op.stage == AIRY_IMAGE_STAGE_HISTOGRAM;
+  return count;
+}
+
 int airy_image_job_bind(airy_image_job *job, airy_inputs *inputs, airy_err *err) {
   int rc;
   for (int i = 0; i < job->entries.count; i++)
@@ -35,8 +42,40 @@ int airy_image_job_bind(airy_image_job *job, airy_inputs *inputs, airy_err *err)
       if (step->warning)
         airy_warn(&job->ctx->log, "%s: %s: %s", pair->name, step->entry->text, step->warning);
   }
+  job->thresholds =
+      count_thresholds(job->chain_plans, job->chain_plans->steps + job->chain_plans->step_count);
+  ALLOC(&job->pool, job->levels, job->volumes * job->thresholds);
+  for (int64_t i = 0; i < job->volumes * job->thresholds; i++) job->levels[i] = -INFINITY;
 done:
   return rc;
+}
+
+void airy_image_job_note_level(airy_image_job *job, const airy_image_chain_plan *chain_plan,
+                               int64_t volume, const airy_image_step *step, double level) {
+  job->levels[(chain_plan->first_volume + volume) * job->thresholds +
+              count_thresholds(chain_plan, step)] = level;
+}
+
+int airy_image_rows_keep(airy_image_kept_rows *rows, const airy_image_table_piece *piece,
+                         airy_err *err) {
+  if (piece->first) rows->objects.used = rows->shapes.used = 0;
+  int rc = airy_buffer_append(&rows->objects, piece->objects,
+                              piece->count * (int64_t)sizeof *piece->objects, err);
+  if (rc || !piece->shapes) return rc;
+  return airy_buffer_append(&rows->shapes, piece->shapes,
+                            piece->count * (int64_t)sizeof *piece->shapes, err);
+}
+
+void airy_image_rows_free(airy_image_kept_rows *rows) {
+  airy_buffer_free(&rows->objects);
+  airy_buffer_free(&rows->shapes);
+}
+
+bool airy_image_job_has_all_columns(const airy_image_job *job, int table) {
+  const airy_image_chain_plan *first = job->chain_plans;
+  for (const airy_image_step *step = first->steps; step < first->steps + first->step_count; step++)
+    if (step->all_columns && step->table_number == table) return true;
+  return false;
 }
 
 // One with less room than a cell for each thread would keep them waiting.

@@ -19,6 +19,7 @@ typedef struct {
   int table;
   int64_t volume, count;
   const airy_image_object *objects;
+  const airy_image_shape *shapes; // NULL unless the table has all columns
   bool first, last;
 } airy_image_table_piece;
 
@@ -31,6 +32,8 @@ typedef struct {
   airy_image_chain_plan *chain_plans; // one for each input
   int64_t volumes;
   int tables;
+  int thresholds; // steps that find a level
+  double *levels; // [volume][threshold], as this rank has found them; else minus infinity
   // Called by any thread of one rank.
   int (*keep)(void *job, const airy_image_table_piece *piece, airy_err *err);
 
@@ -52,6 +55,20 @@ extern const airy_work airy_image_work;
 
 // Once the series and the entries are there. `inputs` may be NULL.
 int airy_image_job_bind(airy_image_job *job, airy_inputs *inputs, airy_err *err);
+
+void airy_image_job_note_level(airy_image_job *job, const airy_image_chain_plan *chain_plan,
+                               int64_t volume, const airy_image_step *step, double level);
+
+// Rows that are kept in memory, of one table and volume. Starts zeroed.
+typedef struct {
+  airy_buffer objects, shapes;
+} airy_image_kept_rows;
+
+int airy_image_rows_keep(airy_image_kept_rows *rows, const airy_image_table_piece *piece,
+                         airy_err *err);
+void airy_image_rows_free(airy_image_kept_rows *rows);
+
+bool airy_image_job_has_all_columns(const airy_image_job *job, int table);
 
 // As airy_sink.write.
 int airy_image_job_write(void *self, int64_t unit, void *result, airy_err *err);

@@ -103,9 +103,14 @@ struct airy_image_step {
   // A voxel needs the input from `before` its place on the map to `after` it.
   image_map map;
   int64_t before[3], after[3];
-  bool paints;        // its whole-volume op writes the result, from tiles of whole rows
-  bool transforms;    // by FFT
-  int spares;         // buffers that `run` takes with airy_image_spare
+  bool paints;     // its whole-volume op writes the result, from tiles of whole rows
+  bool transforms; // by FFT
+  int spares;      // buffers that `run` takes with airy_image_spare
+  // What it holds on the host for each voxel of a tile. A whole-volume op that sets this works
+  // there, and reads its tiles itself, by airy_image_flow_read.
+  int host_bytes;
+  int section_bytes;  // the same for each voxel of a tile's section in z and x
+  bool all_columns;   // of its table
   double ns, halo_ns; // for each voxel of the output, and of the input, on one core
 
   airy_image_formula formula;

@@ -34,6 +34,7 @@ static void need_too(const airy_image_phase *phase, airy_image_phase *most) {
   most->needs.slots = (int)airy_max(most->needs.slots, phase->needs.slots);
   most->needs.slot_bytes = airy_max(most->needs.slot_bytes, phase->needs.slot_bytes);
   most->decoder_bytes = airy_max(most->decoder_bytes, phase->decoder_bytes);
+  most->own_bytes = airy_max(most->own_bytes, phase->own_bytes);
   most->result_bytes = airy_max(most->result_bytes, phase->result_bytes);
 }
 
@@ -185,9 +186,12 @@ int airy_image_choose(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err
   choices[BYTES] = device->gpu ? airy_min(bytes, device->budget_bytes) : bytes;
   choices[CACHE] = choose_cache_bytes(job, choices[BYTES]);
   TRY(airy_image_adopt(job, ctx, plan, err));
-  bool fused = true, deconvolves = false;
-  for (int i = 0; i < job->entries.count; i++)
-    deconvolves |= job->entries.at[i].op->stage == AIRY_IMAGE_STAGE_DECONVOLVE;
+  bool fused = true, needs_sweeps = false;
+  for (int i = 0; i < job->chain_plans->step_count; i++) {
+    const airy_image_step *step = &job->chain_plans->steps[i];
+    // Ops that read their own tiles cannot take them from a volume on a GPU.
+    needs_sweeps |= step->deconvolution || (device->gpu && step->op.run_whole && step->host_bytes);
+  }
   for (int64_t i = 0; i < job->series.count; i++)
     fused &= job->chain_plans[i].phase_count == 1 && !job->chain_plans[i].phases->whole_step;
   if (fused) {
@@ -206,7 +210,7 @@ int airy_image_choose(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err
           ? job->volumes >= ranks && plan->device_buffer_bytes <= airy_gpu_buffer_limit(device->gpu)
           : (largest <= SMALL_VOLUME_BYTES && plan->seconds < brief_s && !*job->series.tile) ||
                 (largest <= MOST_LONE_BYTES && job->volumes >= 2 * ranks * threads);
-  if (suits && !deconvolves &&
+  if (suits && !needs_sweeps &&
       airy_min(threads, job->volumes) *
               (plan->worker_bytes + plan->device_worker_bytes + 2 * plan->result_bytes) <=
           choices[BYTES])

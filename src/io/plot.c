@@ -16,7 +16,7 @@ enum { BAR_GAP = 25, BAR_WIDTH = 22, TICK = 5, MOST_DECADES = 12, BANDS = 24, LE
 // Maps values, or their logarithms, from low to high onto pixels.
 typedef struct {
   double low, high, from_pixel, to_pixel;
-  bool log;
+  bool log, grey;
   double band; // the step between contours, or 0
 } scale;
 
@@ -65,13 +65,14 @@ static double banded(const scale *s, double value) {
   return (floor(fmin(value, s->high - s->band / 2) / s->band + 1e-6) + 0.5) * s->band;
 }
 
-// Dark blue through green to yellow, growing steadily lighter. As 0xRRGGBB.
+// Grey, or dark blue through green to yellow, growing steadily lighter. As 0xRRGGBB.
 static uint32_t colour_of(const scale *s, double value) {
   static const double stops[][3] = {{0.27, 0.00, 0.33},
                                     {0.23, 0.32, 0.55},
                                     {0.13, 0.57, 0.55},
                                     {0.37, 0.79, 0.38},
                                     {0.95, 0.85, 0.10}};
+  if (s->grey) return 0x010101 * (uint32_t)(255 * fmin(fmax(fraction(s, value), 0), 1));
   double at = fmin(fmax(fraction(s, banded(s, value)), 0), 1) * (COUNT_OF(stops) - 1);
   int k = (int)fmin(at, COUNT_OF(stops) - 2);
   uint32_t rgb = 0;
@@ -204,6 +205,21 @@ static double value_at(const airy_picture *plot, const scale *x, const scale *y,
   return plot->log ? log10(value) : value;
 }
 
+// Hues go round by the golden angle, so that labels with near numbers are far apart in colour.
+static uint32_t tint(const airy_picture *plot, const scale *x, const scale *y, int column, int row,
+                     uint32_t grey) {
+  int64_t i = llround(sample_at(&plot->x, x, column + 0.5)),
+          j = llround(sample_at(&plot->y, y, row + 0.5));
+  double label = plot->regions[j * plot->x.count + i], hue = fmod(label * 0.6180339887498949, 1);
+  double light = 0.6 + 0.4 * (grey & 255) / 255, pale = fmod(label, 3) * 0.15;
+  uint32_t rgb = 0;
+  for (int c = 0; c < 3; c++) {
+    double share = fmin(fmax(fabs(fmod(6 * hue + 4 * c, 6) - 3) - 1, 0), 1);
+    rgb = rgb << 8 | (uint32_t)(255 * light * (pale + (1 - pale) * share));
+  }
+  return label ? rgb : grey;
+}
+
 static void shrink(scale *s, double pixels) {
   double middle = (s->from_pixel + s->to_pixel) / 2, half = s->to_pixel - middle;
   half = copysign(fmin(fabs(half), fmax(pixels, LEAST_SIDE) / 2), half);
@@ -216,6 +232,7 @@ static void draw_picture(cairo_t *cr, const void *what, int panel) {
   scale x = axis_scale(plot->x, plot->contours, LEFT, RIGHT);
   scale y = axis_scale(plot->y, plot->contours, BOTTOM, TOP);
   scale colour = fit_scale(plot->values, plot->x.count * plot->y.count, plot->log, 0, BOTTOM, TOP);
+  colour.grey = plot->regions;
   double aspect = (x.high - x.low) / (y.high - y.low);
   if (plot->to_scale) {
     shrink(&x, (BOTTOM - TOP) * aspect);
@@ -234,6 +251,7 @@ static void draw_picture(cairo_t *cr, const void *what, int panel) {
     for (int column = (int)x.from_pixel; column < x.to_pixel; column++) {
       double value = value_at(plot, &x, &y, column, row);
       uint32_t rgb = isfinite(value) ? colour_of(&colour, value) : 0xFFFFFF;
+      if (plot->regions) rgb = tint(plot, &x, &y, column, row, rgb);
       bool border = plot->contours && ((below[column] && below[column] != rgb) ||
                                        (below[column - 1] && below[column - 1] != rgb));
       pixels[row * cairo_image_surface_get_width(surface) + panel * WIDTH + column] =

@@ -22,8 +22,9 @@ int airy_plot_scatter(const char *path, const airy_scatter *scatter, airy_err *e
 // Row 0 is at the bottom. Values that cannot be shown, such as NaN, are left white.
 typedef struct {
   airy_plot_labels labels;
-  airy_range x, y;      // of the samples' centres
-  const double *values; // [y][x]
+  airy_range x, y;       // of the samples' centres
+  const double *values;  // [y][x]
+  const double *regions; // [y][x], or NULL. Each number but 0 tints the values, which are grey.
   bool log;
   bool contours; // filled bands between round values, in place of a cell for each sample
   bool to_scale; // a unit is as long on both axes, unless that would leave a sliver

@@ -63,3 +63,18 @@ def test_stores_are_read(name):
     data, attributes = converted(CASES / "next" / name, "--level", 1, *DEVICE)
     assert data.shape == (1, 1, 12, 14, 16)
     np.testing.assert_allclose(attributes["element_size_um"], (0.3, 0.26, 0.26))
+
+
+@pytest.mark.parametrize("options", [[], ["--tile", "3x7x99"], ["--memory", "500K"]])
+@pytest.mark.parametrize(("name", "keys"), [("", ""), ("_tolerance", ",tolerance=12")])
+def test_the_watershed_matches(name, keys, options):
+    labels = image(CASES / "next/hills.tif", *options, *DEVICE, ops=[f"watershed:above=5{keys}"])
+    expected = tifffile.imread(CASES / f"next/expected/watershed{name}.tif")
+    np.testing.assert_array_equal(labels, expected)
+
+
+def test_the_deskew_matches():
+    found = image(CASES / "small.ome.tif", *DEVICE, ops=["deskew:angle=32"])
+    expected = tifffile.imread(CASES / "next/expected/deskew_y0-28-9.tif")
+    assert found.shape == (17, 28, 52)
+    np.testing.assert_allclose(found[:, ::9], expected, rtol=0, atol=1e-4 * expected.max())

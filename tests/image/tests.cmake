@@ -14,6 +14,8 @@ endif()
 if(NOT AIRY_SANITIZE)
   foreach(device cpu cuda opencl)
     airy_python_test(image_measures ${device})
+    airy_python_test(image_objects ${device})
+    airy_python_test(image_resampling ${device})
   endforeach()
   foreach(device cuda opencl) # which see the same headers, and so need only the values
     airy_python_test(image_vendors ${device} -k filter)

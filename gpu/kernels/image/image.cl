@@ -200,6 +200,21 @@ KERNEL image_resample(GLOBAL const char *from, image_view in, image_map map, GLO
   store(to, &out, z, y, x, sum);
 }
 
+KERNEL image_deskew(GLOBAL const char *from, image_view in, image_map map, GLOBAL char *to,
+                    image_view out) {
+  OWN_VOXEL(out);
+  const bool along_x = map.slide_axis == 2;
+  REAL sum = 0;
+  for (int later = 0; later < 2; later++) {
+    image_pair pair = image_slide(&map, z, y, x, later);
+    for (int i = 0; i < 2; i++)
+      if (pair.shares[i] != 0)
+        sum += (REAL)pair.shares[i] * load(from, &in, pair.plane, along_x ? y : pair.cell + i,
+                                           along_x ? pair.cell + i : x);
+  }
+  store(to, &out, z, y, x, sum);
+}
+
 KERNEL image_reduce(GLOBAL const char *from, image_view in, image_window w, double divisor,
                     GLOBAL char *to, image_view out) {
   OWN_VOXEL(out);

@@ -58,6 +58,11 @@ typedef struct {
   double m[3][4];
   int64_t size[3]; // the input volume's
   int64_t linear, zero_outside;
+  int64_t by_axes; // it only scales and moves each axis, and repeats the edge
+  // Unless that axis is 0: each plane is read `slide` further along it for each plane that the
+  // place lies beyond it.
+  int64_t slide_axis;
+  double slide;
 } image_map;
 
 // A part's weight counts its voxels in the core, or with `on_border` only those at the volume's.
@@ -77,6 +82,29 @@ DEVICE int64_t image_weigh_run(const image_rule *rule, int64_t z, int64_t y, int
 
 DEVICE double image_place(const double *row, int64_t z, int64_t y, int64_t x) {
   return row[2] * (double)x + (row[0] * (double)z + row[1] * (double)y + row[3]);
+}
+
+// Two neighbours in a plane, and their shares of a voxel, which are 0 outside the volume.
+typedef struct {
+  int64_t plane, cell;
+  double shares[2];
+} image_pair;
+
+// For a map that slides: in the plane before the voxel's place, or with `later` in the one after.
+DEVICE image_pair image_slide(const image_map *map, int64_t z, int64_t y, int64_t x, int later) {
+  const bool along_x = map->slide_axis == 2;
+  const int64_t length = along_x ? map->size[2] : map->size[1];
+  double depth = image_place(map->m[0], z, y, x), plane = floor(depth) + later;
+  double place = (along_x ? image_place(map->m[2], z, y, x) : image_place(map->m[1], z, y, x)) +
+                 (depth - plane) * map->slide;
+  double cell = floor(place),
+         share = plane >= 0 && plane < (double)map->size[0] ? 1 - fabs(depth - plane) : 0;
+  image_pair pair;
+  pair.plane = (int64_t)plane;
+  pair.cell = (int64_t)cell;
+  pair.shares[0] = pair.cell >= 0 && pair.cell < length ? share * (1 - (place - cell)) : 0;
+  pair.shares[1] = pair.cell >= -1 && pair.cell + 1 < length ? share * (place - cell) : 0;
+  return pair;
 }
 
 DEVICE int32_t image_float_bin(double value, double low, double span) {

@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
   airy_image_task task;
   bool in_memory;
-  airy_buffer *rows; // [table][volume]
+  airy_image_kept_rows *rows; // [table][volume]
 } image_run;
 
 #define AT(field) offsetof(image_config, field)
@@ -55,10 +55,8 @@ done:
 
 static int keep_rows(void *self, const airy_image_table_piece *piece, airy_err *err) {
   image_run *run = self;
-  airy_buffer *rows = &run->rows[piece->table * run->task.job.volumes + piece->volume];
-  if (piece->first) rows->used = 0;
-  return airy_buffer_append(rows, piece->objects, piece->count * (int64_t)sizeof *piece->objects,
-                            err);
+  return airy_image_rows_keep(&run->rows[piece->table * run->task.job.volumes + piece->volume],
+                              piece, err);
 }
 
 static int check_table(const airy_image_entry *entry, bool in_memory, airy_err *err) {
@@ -133,50 +131,35 @@ static void free_job(void *self) {
   image_run *run = self;
   if (!run) return;
   int64_t buffers = run->rows ? run->task.job.tables * run->task.job.volumes : 0;
-  for (int64_t i = 0; i < buffers; i++) airy_buffer_free(&run->rows[i]);
+  for (int64_t i = 0; i < buffers; i++) airy_image_rows_free(&run->rows[i]);
   airy_image_job_clear(self);
   free(run);
 }
 
-// Its columns are named as in the CSV file.
-static int add_table(const airy_buffer *rows, int64_t volumes, int64_t input, int table,
-                     airy_results *results, airy_err *err) {
-#define COLUMN(name, kind, field) \
-  { name, kind, offsetof(airy_image_object, field) }
-  static const struct {
-    const char *name;
-    airy_element_kind kind;
-    size_t offset;
-  } columns[] = {COLUMN("t", AIRY_SIGNED, t),
-                 COLUMN("c", AIRY_SIGNED, c),
-                 COLUMN("label", AIRY_SIGNED, label),
-                 COLUMN("voxels", AIRY_SIGNED, voxels),
-                 COLUMN("volume", AIRY_FLOAT, volume_um3),
-                 COLUMN("z", AIRY_FLOAT, centroid_um[AXIS_Z]),
-                 COLUMN("y", AIRY_FLOAT, centroid_um[AXIS_Y]),
-                 COLUMN("x", AIRY_FLOAT, centroid_um[AXIS_X]),
-                 COLUMN("mean", AIRY_FLOAT, mean),
-                 COLUMN("min", AIRY_FLOAT, min),
-                 COLUMN("max", AIRY_FLOAT, max),
-                 COLUMN("sum", AIRY_FLOAT, sum)};
+// The columns of the objects, or those of their shapes.
+static int add_columns(const airy_image_kept_rows *rows, int64_t volumes, int64_t input, int table,
+                       bool shapes, airy_results *results, airy_err *err) {
   int rc;
-  int64_t bytes = 0, each = sizeof(airy_image_object);
+  int64_t count = 0, each = shapes ? sizeof(airy_image_shape) : sizeof(airy_image_object);
   char *all;
-  for (int64_t volume = 0; volume < volumes; volume++) bytes += rows[volume].used;
-  ALLOC(&results->pool, all, bytes + each);
-  char *end = all;
   for (int64_t volume = 0; volume < volumes; volume++)
-    if (rows[volume].used) end = mempcpy(end, rows[volume].at, rows[volume].used);
-  for (int i = 0; i < COUNT_OF(columns); i++) {
-    airy_array column = {.type = {.kind = columns[i].kind,
-                                  .bytes = 8,
-                                  .big_endian = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__},
-                         .rank = 1,
-                         .shape = {bytes / each},
-                         .strides = {each},
-                         .data = all + columns[i].offset};
-    airy_phrase name = airy_text_print("tables/%d/%s", table, columns[i].name);
-    TRY(airy_results_add(results, input, name.text, column, err));
+    count += rows[volume].objects.used / (int64_t)sizeof(airy_image_object);
+  ALLOC(&results->pool, all, (count + 1) * each);
+  char *end = all;
+  for (int64_t volume = 0; volume < volumes; volume++) {
+    const airy_buffer *part = shapes ? &rows[volume].shapes : &rows[volume].objects;
+    if (part->used) end = mempcpy(end, part->at, part->used);
+  }
+  for (const airy_image_column *c = shapes ? airy_image_shape_columns : airy_image_object_columns;
+       c->name; c++) {
+    airy_array column = {
+        .type = {.kind = c->kind, .bytes = 8, .big_endian = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__},
+        .rank = 1,
+        .shape = {count},
+        .strides = {each},
+        .data = all + c->offset};
+    TRY(airy_results_add(results, input, airy_text_print("tables/%d/%s", table, c->name).text,
+                         column, err));
   }
 done:
   return rc;
@@ -189,8 +172,9 @@ static int add_tables(const void *self, airy_results *results, airy_err *err) {
   for (int64_t input = 0; input < job->series.count; input++) {
     const airy_image_chain_plan *chain_plan = &job->chain_plans[input];
     for (int table = 0; table < job->tables; table++)
-      TRY(add_table(run->rows + table * job->volumes + chain_plan->first_volume,
-                    chain_plan->volumes, input, table, results, err));
+      for (int shapes = 0; shapes <= airy_image_job_has_all_columns(job, table); shapes++)
+        TRY(add_columns(run->rows + table * job->volumes + chain_plan->first_volume,
+                        chain_plan->volumes, input, table, shapes, results, err));
   }
 done:
   return rc;
@@ -209,6 +193,9 @@ static void describe(const void *self, airy_facts *facts) {
             {"tile_rows", .number = (double)tile[AXIS_Y]},
             {"tile_columns", .number = (double)tile[AXIS_X]},
             {"spill_bytes", .number = (double)(job->spills ? first->held_bytes : 0)});
+  if (job->thresholds && ((const airy_image_task *)self)->has_all_levels)
+    ADD_FACTS(facts, {"threshold_levels", .number = (double)(job->volumes * job->thresholds),
+                      .list = job->levels});
 }
 
 static airy_phrase summarise(const void *self) {
@@ -219,15 +206,32 @@ static airy_phrase summarise(const void *self) {
                          airy_text_count(job->entries.count, "op").text);
 }
 
-static int plot(const void *job, const char *output, const char *png, airy_err *err) {
-  (void)job;
+static bool moves_voxels(const airy_image_chain_plan *chain_plan) {
+  for (int i = 0; i < chain_plan->step_count; i++)
+    if (chain_plan->steps[i].op.stage == AIRY_IMAGE_STAGE_GEOMETRY) return true;
+  return false;
+}
+
+// Labels are drawn over the input, if they still lie as it does.
+static int plot(const void *self, const char *output, const char *png, airy_err *err) {
   int rc;
+  const airy_image_chain_plan *first = ((const airy_image_job *)self)->chain_plans;
   airy_pool pool = {0};
   airy_stack stack;
   airy_picture picture = {{"Maximum projection of the first volume", .colour = "value"}};
   TRY(airy_stack_open(output, (airy_stack_choice){-1}, &pool, &stack, err));
   stack.trusted = true;
   TRY(airy_stack_project(&stack, 0, &pool, &picture, err));
+  if (stack.form.type == AIRY_U32) {
+    picture.labels.title = "Labels of the first volume, projected along z";
+    picture.regions = picture.values;
+    if (moves_voxels(first))
+      picture.values = airy_pool_alloc(&pool, picture.y.count * picture.x.count, sizeof(double));
+    else
+      TRY(airy_stack_project(&first->pair->input, airy_pair_source(first->pair, 0), &pool, &picture,
+                             err));
+    HAVE_MEMORY(picture.values);
+  }
   rc = airy_plot_picture(png, &picture, err);
 done:
   airy_pool_free(&pool);

@@ -80,7 +80,9 @@ static int read_stamp(const void *self, const airy_target *target, const char *p
 static int export(void *self, airy_ctx *ctx, const char *partial, const airy_stamp *stamp,
                   airy_err *err) {
   (void)partial;
-  const airy_image_task *task = self;
+  airy_image_task *task = self;
+  airy_comm_max_reals(ctx->comm, task->job.levels, (int)(task->job.volumes * task->job.thresholds));
+  task->has_all_levels = true;
   bool has_tables = task->tables && task->job.tables && !airy_comm_rank(ctx->comm);
   int rc = airy_agree(ctx->comm, has_tables ? airy_image_tables_export(task, err) : AIRY_OK, err);
   return rc ? rc : airy_series_export(&task->job.series, ctx, stamp, err);

@@ -14,7 +14,8 @@
 #include "image/command/task.h"
 #include "io/file.h"
 
-// Its objects follow. A kill may tear the last record of a journal, which the checksum shows.
+// Its objects follow, and then any shapes. A kill may tear the last record of a journal, which the
+// checksum shows.
 typedef struct {
   int32_t table;
   // Other pieces of this volume's rows come before, or after. Version 0.1 wrote zeros here.
@@ -31,17 +32,57 @@ typedef struct {
 
 enum { PIECE_OBJECTS = 512 };
 
-static int64_t record_bytes(int64_t objects) {
-  return (int64_t)sizeof(record) + airy_times(objects, sizeof(airy_image_object));
+const airy_image_column airy_image_object_columns[] = {
+    {"t", AIRY_SIGNED, offsetof(airy_image_object, t)},
+    {"c", AIRY_SIGNED, offsetof(airy_image_object, c)},
+    {"label", AIRY_SIGNED, offsetof(airy_image_object, label)},
+    {"voxels", AIRY_SIGNED, offsetof(airy_image_object, voxels)},
+    {"volume", AIRY_FLOAT, offsetof(airy_image_object, volume_um3)},
+    {"z", AIRY_FLOAT, offsetof(airy_image_object, centroid_um[0])},
+    {"y", AIRY_FLOAT, offsetof(airy_image_object, centroid_um[1])},
+    {"x", AIRY_FLOAT, offsetof(airy_image_object, centroid_um[2])},
+    {"mean", AIRY_FLOAT, offsetof(airy_image_object, mean)},
+    {"min", AIRY_FLOAT, offsetof(airy_image_object, min)},
+    {"max", AIRY_FLOAT, offsetof(airy_image_object, max)},
+    {"sum", AIRY_FLOAT, offsetof(airy_image_object, sum)},
+    {0}};
+
+const airy_image_column airy_image_shape_columns[] = {
+    {"std", AIRY_FLOAT, offsetof(airy_image_shape, std)},
+    {"wz", AIRY_FLOAT, offsetof(airy_image_shape, weighted_um[0])},
+    {"wy", AIRY_FLOAT, offsetof(airy_image_shape, weighted_um[1])},
+    {"wx", AIRY_FLOAT, offsetof(airy_image_shape, weighted_um[2])},
+    {"z0", AIRY_SIGNED, offsetof(airy_image_shape, box[0])},
+    {"y0", AIRY_SIGNED, offsetof(airy_image_shape, box[1])},
+    {"x0", AIRY_SIGNED, offsetof(airy_image_shape, box[2])},
+    {"z1", AIRY_SIGNED, offsetof(airy_image_shape, box[3])},
+    {"y1", AIRY_SIGNED, offsetof(airy_image_shape, box[4])},
+    {"x1", AIRY_SIGNED, offsetof(airy_image_shape, box[5])},
+    {"major", AIRY_FLOAT, offsetof(airy_image_shape, axes_um[0])},
+    {"middle", AIRY_FLOAT, offsetof(airy_image_shape, axes_um[1])},
+    {"minor", AIRY_FLOAT, offsetof(airy_image_shape, axes_um[2])},
+    {0}};
+
+static int64_t shape_bytes(const airy_image_job *job, const record *head) {
+  return airy_image_job_has_all_columns(job, head->table) ? sizeof(airy_image_shape) : 0;
+}
+
+static int64_t record_bytes(const airy_image_job *job, const record *head) {
+  return (int64_t)sizeof(record) +
+         airy_times(head->count, (int64_t)sizeof(airy_image_object) + shape_bytes(job, head));
 }
 
 static uint32_t checksum_of_head(const record *head) {
   return libdeflate_crc32(0, head, offsetof(record, checksum));
 }
 
-static void add_to_checksum(void *crc, const airy_image_object *objects, int64_t count) {
-  if (count)
-    *(uint32_t *)crc = libdeflate_crc32(*(uint32_t *)crc, objects, count * sizeof *objects);
+// Objects and shapes have a checksum each, and a record holds both.
+static void add_to_checksums(void *self, const airy_image_table_piece *piece) {
+  uint32_t *crcs = self;
+  if (!piece->count) return;
+  crcs[0] = libdeflate_crc32(crcs[0], piece->objects, piece->count * sizeof *piece->objects);
+  if (piece->shapes)
+    crcs[1] = libdeflate_crc32(crcs[1], piece->shapes, piece->count * sizeof *piece->shapes);
 }
 
 static bool write_all(int fd, const void *data, int64_t bytes) {
@@ -50,7 +91,7 @@ static bool write_all(int fd, const void *data, int64_t bytes) {
   return true;
 }
 
-static int append(airy_image_task *task, const record *head, const airy_image_object *objects,
+static int append(airy_image_task *task, const record *head, const airy_image_table_piece *piece,
                   airy_err *err) {
   char path[PATH_MAX];
   snprintf(path, sizeof path, "%s/rows-XXXXXX", task->job.folder);
@@ -60,8 +101,10 @@ static int append(airy_image_task *task, const record *head, const airy_image_ob
     if (lost && task->journal >= 0) unlink(path); // the folder is another run's now
     if (lost) return lost;
   }
-  bool ok = task->journal >= 0 && write_all(task->journal, head, sizeof *head) &&
-            write_all(task->journal, objects, head->count * (int64_t)sizeof *objects);
+  bool ok =
+      task->journal >= 0 && write_all(task->journal, head, sizeof *head) &&
+      write_all(task->journal, piece->objects, head->count * (int64_t)sizeof *piece->objects) &&
+      write_all(task->journal, piece->shapes, head->count * shape_bytes(&task->job, head));
   if (ok) return AIRY_OK;
   int rc = FAILURE(AIRY_ERUN, "%s: %s", task->job.folder, strerror(errno));
   // Nothing may follow a torn record.
@@ -80,24 +123,32 @@ int airy_image_tables_keep(void *task, const airy_image_table_piece *piece, airy
                  .unfinished = !piece->last,
                  .volume = piece->volume,
                  .count = piece->count};
-  uint32_t crc = checksum_of_head(&head);
-  add_to_checksum(&crc, piece->objects, piece->count);
-  head.checksum = crc;
+  uint32_t crcs[2] = {checksum_of_head(&head)};
+  add_to_checksums(crcs, piece);
+  head.checksum = crcs[0] ^ crcs[1];
 #pragma omp critical(airy_image_journal)
-  rc = append(task, &head, piece->objects, err);
+  rc = append(task, &head, piece, err);
   return rc;
 }
 
-// Reads the objects of the record at an offset, a few at a time, for `take`.
-static int visit_objects(int fd, const char *path, int64_t offset, const record *head,
-                         void (*take)(void *self, const airy_image_object *objects, int64_t count),
-                         void *self, airy_err *err) {
+// Reads the rows of the record at an offset, a few at a time, for `take`.
+static int visit_rows(const airy_image_job *job, int fd, const char *path, int64_t offset,
+                      const record *head,
+                      void (*take)(void *self, const airy_image_table_piece *piece), void *self,
+                      airy_err *err) {
   int rc = AIRY_OK;
-  airy_image_object piece[PIECE_OBJECTS];
+  airy_image_object objects[PIECE_OBJECTS];
+  airy_image_shape shapes[PIECE_OBJECTS];
+  const int64_t each = sizeof *objects, more = shape_bytes(job, head),
+                start = offset + (int64_t)sizeof *head;
   for (int64_t first = 0; first < head->count; first += PIECE_OBJECTS) {
-    int64_t count = airy_min(PIECE_OBJECTS, head->count - first), each = sizeof *piece;
-    TRY(airy_file_read_at(fd, path, offset + record_bytes(first), count * each, piece, err));
-    take(self, piece, count);
+    int64_t count = airy_min(PIECE_OBJECTS, head->count - first);
+    TRY(airy_file_read_at(fd, path, start + first * each, count * each, objects, err));
+    if (more)
+      TRY(airy_file_read_at(fd, path, start + head->count * each + first * more, count * more,
+                            shapes, err));
+    take(self, &(airy_image_table_piece){
+                   .count = count, .objects = objects, .shapes = more ? shapes : NULL});
   }
 done:
   return rc;
@@ -109,72 +160,84 @@ static int index_journal(const airy_image_job *job, const char *path, place *pla
   int64_t bytes;
   record head;
   TRY(airy_file_open(path, &fd, &bytes, err));
-  for (int64_t at = 0; at + record_bytes(0) <= bytes; at += record_bytes(head.count)) {
+  for (int64_t at = 0; at + (int64_t)sizeof head <= bytes; at += record_bytes(job, &head)) {
     TRY(airy_file_read_at(fd, path, at, sizeof head, &head, err));
     if (head.table < 0 || head.table >= job->tables || head.volume < 0 ||
-        head.volume >= job->volumes || head.count < 0 || record_bytes(head.count) > bytes - at)
+        head.volume >= job->volumes || head.count < 0 || record_bytes(job, &head) > bytes - at)
       break;
-    uint32_t crc = checksum_of_head(&head);
-    TRY(visit_objects(fd, path, at, &head, add_to_checksum, &crc, err));
-    if (crc != head.checksum) break;
+    uint32_t crcs[2] = {checksum_of_head(&head)};
+    TRY(visit_rows(job, fd, path, at, &head, add_to_checksums, crcs, err));
+    if ((crcs[0] ^ crcs[1]) != head.checksum) break;
     place *found = &places[head.table * job->volumes + head.volume];
     if (!head.continues) found->begun = at;
     if (!head.unfinished)
-      *found = (place){.path = path, .first = found->begun, .end = at + record_bytes(head.count)};
+      *found = (place){.path = path, .first = found->begun, .end = at + record_bytes(job, &head)};
   }
 done:
   if (fd >= 0) close(fd);
   return rc;
 }
 
-static void print_objects(void *out, const airy_image_object *objects, int64_t count) {
-  for (const airy_image_object *o = objects; o < objects + count; o++) {
-    const double numbers[] = {o->volume_um3,
-                              o->centroid_um[0],
-                              o->centroid_um[1],
-                              o->centroid_um[2],
-                              o->mean,
-                              o->min,
-                              o->max,
-                              o->sum};
-    fprintf(out, "%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64, o->t, o->c, o->label, o->voxels);
-    for (int i = 0; i < COUNT_OF(numbers); i++)
-      if (airy_is_whole(numbers[i]) && fabs(numbers[i]) < 1e10) // the same text, and far quicker
-        fprintf(out, ",%" PRId64, (int64_t)numbers[i]);
-      else
-        fprintf(out, ",%.10g", numbers[i]);
+static void print_fields(FILE *out, const airy_image_column *columns, const void *row) {
+  for (const airy_image_column *c = columns; c->name; c++) {
+    const void *field = (const char *)row + c->offset;
+    double number = c->kind == AIRY_FLOAT ? *(const double *)field : 0;
+    if (c != airy_image_object_columns) fputc(',', out);
+    if (c->kind != AIRY_FLOAT)
+      fprintf(out, "%" PRId64, *(const int64_t *)field);
+    else if (airy_is_whole(number) && fabs(number) < 1e10) // the same text, and far quicker
+      fprintf(out, "%" PRId64, (int64_t)number);
+    else
+      fprintf(out, "%.10g", number);
+  }
+}
+
+static void print_rows(void *out, const airy_image_table_piece *piece) {
+  for (int64_t i = 0; i < piece->count; i++) {
+    print_fields(out, airy_image_object_columns, &piece->objects[i]);
+    if (piece->shapes) print_fields(out, airy_image_shape_columns, &piece->shapes[i]);
     fputc('\n', out);
   }
 }
 
-static int print_volume(FILE *out, const place *where, airy_err *err) {
+static void print_heading(FILE *out, bool all_columns) {
+  for (const airy_image_column *c = airy_image_object_columns; c->name; c++)
+    fprintf(out, c == airy_image_object_columns ? "%s" : ",%s", c->name);
+  if (all_columns)
+    for (const airy_image_column *c = airy_image_shape_columns; c->name; c++)
+      fprintf(out, ",%s", c->name);
+  fputc('\n', out);
+}
+
+static int print_volume(const airy_image_job *job, FILE *out, const place *where, airy_err *err) {
   int rc, fd;
   record head, own = {0};
   TRY(airy_file_open(where->path, &fd, NULL, err));
-  for (int64_t at = where->first; at < where->end; at += record_bytes(head.count)) {
+  for (int64_t at = where->first; at < where->end; at += record_bytes(job, &head)) {
     TRY(airy_file_read_at(fd, where->path, at, sizeof head, &head, err));
     if (at == where->first) own = head;
     if (head.table == own.table && head.volume == own.volume)
-      TRY(visit_objects(fd, where->path, at, &head, print_objects, out, err));
+      TRY(visit_rows(job, fd, where->path, at, &head, print_rows, out, err));
   }
 done:
   if (fd >= 0) close(fd);
   return rc;
 }
 
-static int draft_table(airy_targets *targets, airy_target *table, const place *places,
+static int draft_table(const airy_image_task *task, int64_t number, const place *places,
                        int64_t volumes, airy_err *err) {
   int rc;
   FILE *out = NULL;
-  TRY(airy_target_begin(targets, table, err));
+  airy_target *table = task->tables[number];
+  TRY(airy_target_begin(task->targets, table, err));
   out = fopen(table->partial, "r+e");
   NEED(out, AIRY_ERUN, "%s: %s", table->partial, strerror(errno));
-  fputs("t,c,label,voxels,volume,z,y,x,mean,min,max,sum\n", out);
+  print_heading(out, airy_image_job_has_all_columns(&task->job, (int)(number % task->job.tables)));
   for (int64_t volume = 0; volume < volumes; volume++) {
     NEED(places[volume].path, AIRY_EINPUT,
          "the saved rows of %s are lost; pass --overwrite without --resume to start afresh",
          table->name);
-    TRY(print_volume(out, &places[volume], err));
+    TRY(print_volume(&task->job, out, &places[volume], err));
   }
   NEED(!fflush(out) && !ferror(out) && !fsync(fileno(out)), AIRY_ERUN, "%s: %s", table->partial,
        strerror(errno));
@@ -201,7 +264,7 @@ int airy_image_tables_export(const airy_image_task *task, airy_err *err) {
   for (int64_t i = 0; i < count; i++) {
     const airy_image_chain_plan *chain_plan = &job->chain_plans[i / job->tables];
     const place *first = places + i % job->tables * job->volumes + chain_plan->first_volume;
-    TRY(draft_table(task->targets, task->tables[i], first, chain_plan->volumes, err));
+    TRY(draft_table(task, i, first, chain_plan->volumes, err));
   }
   rc = airy_targets_publish(task->targets, task->tables, count, err);
 done:

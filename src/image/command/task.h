@@ -9,7 +9,17 @@ typedef struct {
   airy_targets *targets;
   airy_target **tables; // [input][table]
   int journal;          // this rank's file of tables' rows, or -1
+  bool has_all_levels;  // the job has those of the other ranks too
 } airy_image_task;
+
+// A field of 8 bytes in a table's row. Lists end with {0}.
+typedef struct {
+  const char *name;
+  airy_element_kind kind;
+  size_t offset;
+} airy_image_column;
+
+extern const airy_image_column airy_image_object_columns[], airy_image_shape_columns[];
 
 extern const airy_format airy_image_format;
 

@@ -117,7 +117,13 @@ static void pick_nearest(const airy_image_worker *w, const airy_view *in, const 
 
 int airy_image_cpu_resample(airy_image_worker *w, const airy_view *in, const image_map *map,
                             const airy_view *out, airy_err *err) {
+  static const airy_image_blends *const levels[2][AIRY_CPU_V4 + 1] = {
+      {AIRY_LEVEL_ADDRESSES(airy_image_blends_float)},
+      {AIRY_LEVEL_ADDRESSES(airy_image_blends_double)}};
   int rc = AIRY_OK;
+  const airy_image_blends *blends = levels[out->type == AIRY_F64][w->level];
+  if (map->slide_axis) return blends->slide(w, in, map, out, err);
+  if (map->by_axes && map->linear) return blends->scale(w, in, map, out, err);
   if (keeps_rows(map)) return shift_rows(w, in, map, out, err);
   if (!map->linear) {
     pick_nearest(w, in, map, out);

@@ -78,6 +78,16 @@ typedef struct {
                   const airy_view *out, airy_err *err);
 } airy_image_distance;
 
+// The same for `resample`, with a map that is `by_axes`, or that slides.
+typedef struct {
+  int (*scale)(airy_image_worker *w, const airy_view *in, const image_map *map,
+               const airy_view *out, airy_err *err);
+  int (*slide)(airy_image_worker *w, const airy_view *in, const image_map *map,
+               const airy_view *out, airy_err *err);
+} airy_image_blends;
+
+extern const airy_image_blends AIRY_LEVEL_TABLES(airy_image_blends_float),
+    AIRY_LEVEL_TABLES(airy_image_blends_double);
 extern const airy_image_distance AIRY_LEVEL_TABLES(airy_image_distance_float),
     AIRY_LEVEL_TABLES(airy_image_distance_double);
 extern const airy_image_rows AIRY_LEVEL_TABLES(airy_image_rows);

@@ -14,6 +14,7 @@ static double step_seconds(const airy_image_step *step) {
   double on_core_s = 1e-9 * step->halo_ns * voxels;
   if (!step->op.run && !step->op.run_whole) return 0;
   if (step->deconvolution) return on_core_s / deconvolution_gain;
+  if (step->host_bytes) return on_core_s / WORKERS;
   switch (step->op.stage) {
     case AIRY_IMAGE_STAGE_MEASURE: return on_core_s / WORKERS; // summed on the host
     case AIRY_IMAGE_STAGE_HISTOGRAM:

@@ -15,6 +15,7 @@ enum {
   MEDIAN_1X5,
   MEDIAN_3X3,
   RESAMPLE,
+  DESKEW,
   REDUCE,
   ENVELOPE,
   MULTIPLY,
@@ -61,20 +62,15 @@ static bool is_wide(const airy_view *a, const airy_view *b) {
 
 static int find(airy_image_worker *w, int which, bool wide, const airy_kernel **found,
                 airy_err *err) {
-  static const char *const names[] = {[POINT] = "image_point",
-                                      [FILTER] = "image_filter",
-                                      [RESAMPLE] = "image_resample",
-                                      [REDUCE] = "image_reduce",
-                                      [ENVELOPE] = "image_envelope",
-                                      [MULTIPLY] = "image_multiply",
-                                      [RANGE] = "image_range",
-                                      [COUNT] = "image_count",
-                                      [PARTS] = "image_parts",
-                                      [ALONG_ROWS] = "image_along_rows",
-                                      [ACROSS_ROWS] = "image_across_rows",
-                                      [MEDIAN_1X3] = "image_median_1x3",
-                                      [MEDIAN_1X5] = "image_median_1x5",
-                                      [MEDIAN_3X3] = "image_median_3x3"};
+  static const char *const names[] = {
+      [POINT] = "image_point",           [FILTER] = "image_filter",
+      [RESAMPLE] = "image_resample",     [DESKEW] = "image_deskew",
+      [REDUCE] = "image_reduce",         [ENVELOPE] = "image_envelope",
+      [MULTIPLY] = "image_multiply",     [RANGE] = "image_range",
+      [COUNT] = "image_count",           [PARTS] = "image_parts",
+      [ALONG_ROWS] = "image_along_rows", [ACROSS_ROWS] = "image_across_rows",
+      [MEDIAN_1X3] = "image_median_1x3", [MEDIAN_1X5] = "image_median_1x5",
+      [MEDIAN_3X3] = "image_median_3x3"};
   airy_kernel *kernel = &w->device->kernels[which][wide];
   *found = kernel;
   return kernel->handle
@@ -264,7 +260,7 @@ done:
 
 static int resample(airy_image_worker *w, const airy_view *in, const image_map *map,
                     const airy_view *out, airy_err *err) {
-  return launch(w, RESAMPLE, is_wide(in, out), voxels(out),
+  return launch(w, map->slide_axis ? DESKEW : RESAMPLE, is_wide(in, out), voxels(out),
                 AIRY_ARGS(VIEW(in), AIRY_VALUE(*map), VIEW(out)), err);
 }
 

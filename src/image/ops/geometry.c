@@ -88,17 +88,68 @@ static void allow_fractions(airy_image_step *step, int axis, bool linear) {
   if (linear) step->out.type = step->real;
 }
 
+enum { ALONG_X, ALONG_Y };
+static const char *const scan_axes[] = {[ALONG_X] = "x", [ALONG_Y] = "y", NULL};
+
 typedef struct {
-  double shift;
+  double shift, angle_deg;
+  int axis;
 } deskew_keys;
 
 static const airy_opt deskew_options[] = {
     {"shift", AIRY_OPT_REAL, offsetof(deskew_keys, shift), .value = "PIXELS", AIRY_OPT_FINITE,
-     .required = true, .help = "along x, from each plane to the next"},
+     .help = "along x, from each plane to the next"},
+    {"angle", AIRY_OPT_REAL, offsetof(deskew_keys, angle_deg), .value = "DEGREES", .min = -90,
+     .max = 90, .help = "in place of shift: of a light sheet to the coverslip"},
+    {"axis", AIRY_OPT_CHOICE, offsetof(deskew_keys, axis), .preset = "x", .choices = scan_axes,
+     .help = "with angle: the axis of a plane that slopes"},
     {0}};
+
+// In voxels of the sloping axis, the input's (z, x) lies at Z = x sin A, X = x cos A + z s.
+static int bind_angle(airy_image_step *step, airy_err *err) {
+  int rc;
+  const deskew_keys *keys = step->keys;
+  const int axis = keys->axis == ALONG_X ? AXIS_X : AXIS_Y;
+  const int64_t *size = step->in.size;
+  double angle = fabs(keys->angle_deg) * AIRY_DEGREE, sine = sin(angle), cosine = cos(angle);
+  double stride = step->in.voxel_um[AXIS_Z] / step->in.voxel_um[axis],
+         sign = copysign(1, keys->angle_deg);
+  double length = (double)(size[axis] - 1) * cosine + (double)(size[AXIS_Z] - 1) * stride;
+  NEED(fabs(keys->angle_deg) >= 1e-3 && fabs(keys->angle_deg) < 90, AIRY_EINPUT,
+       "angle is %g, expected a size between 0 and 90 degrees", keys->angle_deg);
+  NEED(step->in.known[AXIS_Z] && step->in.known[axis], AIRY_EINPUT,
+       "an angle needs the stage's step and the pixel's size; pass --voxel ZxYxX");
+  NEED(length < AIRY_LONGEST_AXIS && stride > 1e-3, AIRY_EINPUT,
+       "the stage's step is %g pixels, which is out of range", stride);
+  step->out.size[AXIS_Z] = (int64_t)((double)(size[axis] - 1) * sine + 1e-6) + 1;
+  step->out.size[axis] = (int64_t)(length + 1e-6) + 1;
+  step->out.voxel_um[AXIS_Z] = step->in.voxel_um[axis];
+  image_map *map = &step->map;
+  map->m[AXIS_Z][AXIS_Z] = -sign * cosine / sine / stride;
+  map->m[AXIS_Z][axis] = sign / stride;
+  map->m[AXIS_Z][3] = sign < 0 ? (double)(size[AXIS_Z] - 1) : 0;
+  map->m[axis][AXIS_Z] = 1 / sine;
+  map->m[axis][axis] = 0;
+  map->slide_axis = axis;
+  map->slide = sign * stride * cosine;
+  allow_fractions(step, AXIS_Z, true);
+  step->before[axis] = step->after[axis] = (int64_t)(stride * cosine) + 3;
+  step->may_overflow = false;
+  step->ns = 0.4;
+  step->halo_ns = 0.3;
+  if (axis == AXIS_X) step->section_bytes = 128;
+done:
+  return rc;
+}
 
 static AIRY_IMAGE_BIND(bind_deskew) {
   const deskew_keys *keys = step->keys;
+  bool has_angle = airy_image_step_has_key(step, "angle");
+  if (has_angle == airy_image_step_has_key(step, "shift"))
+    return FAILURE(AIRY_EINPUT, "deskew needs shift or angle, as in deskew:angle=30, but not both");
+  if (has_angle) return bind_angle(step, err);
+  if (airy_image_step_has_key(step, "axis"))
+    return FAILURE(AIRY_EINPUT, "axis applies only to an angle");
   double shift = keys->shift, travel = fabs(shift) * (double)(step->in.size[AXIS_Z] - 1);
   if (travel > AIRY_LONGEST_AXIS)
     return FAILURE(AIRY_EINPUT, "shift is %g, which would make rows of over %d voxels", shift,
@@ -322,6 +373,46 @@ done:
   return rc;
 }
 
+typedef struct {
+  airy_image_size_key voxel;
+  int interpolation;
+} resample_keys;
+
+static const airy_opt resample_options[] = {
+    {"voxel", AIRY_OPT_PARSED, offsetof(resample_keys, voxel), .value = "ZxYxX",
+     .parser = &airy_image_size_parser, .required = true, .help = "the new voxel's size in um"},
+    {"interpolation", AIRY_OPT_CHOICE, offsetof(resample_keys, interpolation), .preset = "linear",
+     .choices = interpolations, .help = "nearest keeps the type"},
+    {0}};
+
+static AIRY_IMAGE_BIND(bind_resample) {
+  int rc;
+  const resample_keys *keys = step->keys;
+  const double *um = keys->voxel.size.along;
+  TRY(airy_form_check_um(&step->in, NULL, "a new voxel", err));
+  step->map.by_axes = true;
+  step->map.linear = keys->interpolation == LINEAR;
+  if (step->map.linear) step->out.type = step->real;
+  for (int a = 0; a < 3; a++) {
+    if (step->in.size[a] == 1) continue;
+    double ratio = um[a] / step->in.voxel_um[a],
+           length = rint((double)step->in.size[a] * step->in.voxel_um[a] / um[a]);
+    NEED(length >= 1 && length <= AIRY_LONGEST_AXIS, AIRY_EINPUT,
+         "a voxel of %g um along %s would leave %g voxels, expected 1 to %d", um[a], axis_names[a],
+         length, AIRY_LONGEST_AXIS);
+    step->out.size[a] = (int64_t)length;
+    step->out.voxel_um[a] = um[a];
+    step->map.m[a][a] = ratio;
+    step->map.m[a][3] = ratio / 2 - 0.5;
+    allow_fractions(step, a, step->map.linear);
+  }
+  step->takes_numbers = true;
+  step->ns = step->map.linear ? 0.3 : 3;
+  step->halo_ns = 0.5;
+done:
+  return rc;
+}
+
 // A step for each axis, which needs all of it. So the planner can cut the volume anew between them.
 static AIRY_IMAGE_BIND(bind_distance) {
   int axis = step->part;
@@ -360,7 +451,8 @@ const airy_image_op airy_image_geometry_ops[] = {
      .run = run_blocks,
      .stage = AIRY_IMAGE_STAGE_GEOMETRY},
     {.name = "deskew",
-     .summary = "each plane moved along x, with linear interpolation and zeros outside",
+     .summary =
+         "a stage scan sheared or turned upright, with linear interpolation and zeros outside",
      AIRY_IMAGE_KEYS(deskew_options, deskew_keys),
      .bind = bind_deskew,
      .run = run_map,
@@ -387,6 +479,12 @@ const airy_image_op airy_image_geometry_ops[] = {
      .summary = "the input resampled, as by SciPy's affine_transform",
      AIRY_IMAGE_KEYS(affine_options, affine_keys),
      .bind = bind_affine,
+     .run = run_map,
+     .stage = AIRY_IMAGE_STAGE_GEOMETRY},
+    {.name = "resample",
+     .summary = "the same volume on voxels of another size",
+     AIRY_IMAGE_KEYS(resample_options, resample_keys),
+     .bind = bind_resample,
      .run = run_map,
      .stage = AIRY_IMAGE_STAGE_GEOMETRY},
     {.name = "distance",

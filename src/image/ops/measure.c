@@ -6,20 +6,25 @@
 #include <stdlib.h>
 
 #include "image/flow.h"
+#include "image/moments.h"
 #include "io/array/element.h"
 #include "num/finite.h"
-
-__extension__ typedef __int128 wide_sum;
 
 typedef struct {
   int64_t label, voxels;
   double min, max;
-  wide_sum places[3], sum; // twice the indices, and the intensities times `scale`
+  airy_wide_sum places[3], sum; // twice the indices, and the intensities times `scale`
 } object;
+
+typedef struct {
+  object object;
+  airy_image_moments moments;
+} full_object;
 
 typedef struct {
   airy_image_flow *flow;
   const airy_image_step *step;
+  airy_sample intensity_type;
   double scale;        // 0 in the sweep that finds `largest`
   double largest;      // in size, of the objects' intensities
   int64_t first_label; // of this sweep
@@ -34,6 +39,16 @@ static void merge(void *into, const void *from) {
   a->min = b->min < a->min ? b->min : a->min;
   a->max = b->max > a->max ? b->max : a->max;
   for (int axis = 0; axis < 3; axis++) a->places[axis] += b->places[axis];
+}
+
+static void merge_fully(void *into, const void *from) {
+  merge(into, from);
+  airy_image_moments_add(&((full_object *)into)->moments, &((const full_object *)from)->moments);
+}
+
+// Floats keep 46 bits for the further columns, so that their squares add up too.
+static double moment_scale(const measuring *m) {
+  return image_is_float(m->intensity_type) ? m->scale / 0x1p16 : 1;
 }
 
 // Objects are looked up by their labels' low bits. One that loses its place is listed again.
@@ -57,18 +72,24 @@ static int measure_row(const measuring *m, const double *labels, const double *v
     object run = {
         .label = (int64_t)label, .voxels = x - begin, .min = values[begin], .max = values[begin]};
     const int64_t twice_middle[] = {2 * at[AXIS_Z], 2 * at[AXIS_Y], 2 * at[AXIS_X] + begin + x - 1};
-    for (int a = 0; a < 3; a++) run.places[a] = (wide_sum)run.voxels * twice_middle[a];
+    for (int a = 0; a < 3; a++) run.places[a] = (airy_wide_sum)run.voxels * twice_middle[a];
     for (int64_t i = begin; i < x; i++) {
       run.min = values[i] < run.min ? values[i] : run.min;
       run.max = values[i] > run.max ? values[i] : run.max;
       run.sum += (int64_t)(values[i] * m->scale);
     }
+    full_object full;
+    full.object = run;
+    if (m->step->all_columns)
+      full.moments =
+          airy_image_moments_of_run((int64_t[]){at[AXIS_Z], at[AXIS_Y], at[AXIS_X] + begin},
+                                    run.voxels, values + begin, moment_scale(m));
     int64_t *place = &places[run.label % PLACES];
     if (*place < list->used && ((object *)(list->at + *place))->label == run.label) {
-      merge(list->at + *place, &run);
+      m->objects.merge(list->at + *place, &full);
     } else {
       *place = list->used;
-      TRY(airy_buffer_append(list, &run, sizeof run, err));
+      TRY(airy_buffer_append(list, &full, m->objects.item_bytes, err));
     }
   }
 done:
@@ -198,17 +219,25 @@ static int keep(const measuring *m, int64_t count, airy_err *err) {
   airy_pool pool = {0};
   airy_image_object *rows;
   const airy_image_flow *flow = m->flow;
-  const object *objects = (const object *)m->objects.items.at;
+  airy_image_shape *shapes = NULL;
+  if (m->step->all_columns) ALLOC(&pool, shapes, airy_min(count, ROWS_AT_ONCE));
   ALLOC(&pool, rows, airy_min(count, ROWS_AT_ONCE));
   for (int64_t first = 0; first < airy_max(count, 1); first += ROWS_AT_ONCE) {
     airy_image_table_piece piece = {
         .table = m->step->table_number,
         .volume = flow->chain_plan->first_volume + flow->volume,
         .objects = rows,
+        .shapes = shapes,
         .count = airy_min(count - first, ROWS_AT_ONCE),
         .first = !first && !m->first_label,
         .last = first + ROWS_AT_ONCE >= count && m->objects.end_key == AIRY_IMAGE_ALL_KEYS};
-    for (int64_t i = 0; i < piece.count; i++) TRY(make_row(m, &objects[first + i], &rows[i], err));
+    for (int64_t i = 0; i < piece.count; i++) {
+      const void *item = m->objects.items.at + (first + i) * m->objects.item_bytes;
+      TRY(make_row(m, item, &rows[i], err));
+      if (shapes)
+        shapes[i] = airy_image_moments_shape(&((const full_object *)item)->moments, rows[i].voxels,
+                                             moment_scale(m), &m->step->in);
+    }
     if (flow->job->keep) TRY(flow->job->keep(flow->job, &piece, err));
   }
 done:
@@ -235,8 +264,10 @@ static int run_whole(airy_image_flow *flow, const airy_image_step *step, airy_er
   bool floats = image_is_float(intensity_type(step)), keeps = airy_comm_rank(flow->comm) == 0;
   measuring m = {.flow = flow,
                  .step = step,
+                 .intensity_type = intensity_type(step),
                  .scale = floats ? 0 : 1,
-                 .objects = {.item_bytes = sizeof(object), .merge = merge}};
+                 .objects = {.item_bytes = step->all_columns ? sizeof(full_object) : sizeof(object),
+                             .merge = step->all_columns ? merge_fully : merge}};
   if (floats) TRY(find_scale(&m, err));
   for (int64_t count; m.first_label < AIRY_IMAGE_ALL_KEYS; m.first_label = m.objects.end_key) {
     m.objects.items.used = m.objects.settled_bytes = 0;
@@ -250,9 +281,13 @@ done:
   return rc;
 }
 
+enum { BASIC, ALL };
+static const char *const column_sets[] = {[BASIC] = "basic", [ALL] = "all", NULL};
+
 typedef struct {
   const char *file, *intensity;
   int64_t channel;
+  int columns;
 } measure_keys;
 
 static const airy_opt measure_options[] = {
@@ -263,6 +298,9 @@ static const airy_opt measure_options[] = {
      .help = "the stack whose values are measured [the input, moved as the labels were]"},
     {"channel", AIRY_OPT_INTEGER, offsetof(measure_keys, channel), .value = "N", .max = 1e9,
      .help = "of that stack, from 0 [the labels']"},
+    {"columns", AIRY_OPT_CHOICE, offsetof(measure_keys, columns), .preset = "basic",
+     .choices = column_sets,
+     .help = "all adds the spread of the values, their centroid, the box and the axes"},
     {0}};
 
 static bool drops_thickness(const airy_image_step *move) {
@@ -290,6 +328,7 @@ static AIRY_IMAGE_BIND(bind) {
     step->other = &step->pair->input;
   if (step->move_count) step->change = "measure moves the intensities as the labels have moved";
   step->spares = step->move_count ? SPARES_WITH_MOVES : 1;
+  step->all_columns = keys->columns == ALL;
   step->halo_ns = 1.5;
   NEED(step->other_channel < step->other->channels, AIRY_EINPUT,
        "channel is %" PRId64 ", expected 0 to %" PRId64, keys->channel, step->other->channels - 1);

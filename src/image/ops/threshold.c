@@ -4,7 +4,7 @@
 #include "image/flow.h"
 
 enum { OTSU, TRIANGLE };
-static const char *const methods[] = {[OTSU] = "otsu", [TRIANGLE] = "triangle", NULL};
+const char *const airy_image_level_methods[] = {[OTSU] = "otsu", [TRIANGLE] = "triangle", NULL};
 
 typedef struct {
   int method;
@@ -13,7 +13,7 @@ typedef struct {
 
 static const airy_opt threshold_options[] = {
     {"method", AIRY_OPT_CHOICE, offsetof(threshold_keys, method), .preset = "otsu",
-     .choices = methods, .help = "finds the level from the volume's histogram"},
+     .choices = airy_image_level_methods, .help = "finds the level from the volume's histogram"},
     {"value", AIRY_OPT_REAL, offsetof(threshold_keys, value), .value = "V", AIRY_OPT_FINITE,
      .help = "the level, in place of a method"},
     {0}};
@@ -156,9 +156,9 @@ static int64_t triangle(const filled_bin *bins, int64_t count) {
   return chosen;
 }
 
-static int run_whole(airy_image_flow *flow, const airy_image_step *step, airy_err *err) {
+int airy_image_find_level(airy_image_flow *flow, const airy_image_step *step, int method,
+                          airy_err *err) {
   int rc = AIRY_OK;
-  const threshold_keys *keys = step->keys;
   airy_sample type = step->in.type;
   histogram h = {
       .flow = flow,
@@ -185,13 +185,17 @@ static int run_whole(airy_image_flow *flow, const airy_image_step *step, airy_er
                : (airy_image_bins){.low = low, .count = (int64_t)span + 1};
   TRY(fill(&h, step, &count, err));
   NEED(count > 0, AIRY_ERUN, "%s: the device gave an empty histogram", step->pair->name);
-  double bin =
-      (double)(keys->method == OTSU ? otsu : triangle)((filled_bin *)h.filled.items.at, count);
+  double bin = (double)(method == OTSU ? otsu : triangle)((filled_bin *)h.filled.items.at, count);
   *level += image_is_float(type) ? (bin + 0.5) * span / IMAGE_FLOAT_BINS : bin;
 done:
+  if (!rc) airy_image_job_note_level(flow->job, flow->chain_plan, flow->volume, step, *level);
   free(h.counts);
   airy_buffer_free(&h.filled.items);
   return rc;
+}
+
+static int run_whole(airy_image_flow *flow, const airy_image_step *step, airy_err *err) {
+  return airy_image_find_level(flow, step, ((const threshold_keys *)step->keys)->method, err);
 }
 
 // Floats are compared with the greatest float that is not above the level.
