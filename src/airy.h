@@ -422,19 +422,29 @@ AIRY_API void airy_chain_free(airy_chain *chain);
 
 // Richardson-Lucy deconvolution. docs/deconvolve.md gives the iteration and the PSFs.
 
-typedef enum { AIRY_PSF_SAMPLES, AIRY_PSF_WIDEFIELD, AIRY_PSF_GAUSSIAN } airy_psf_kind;
+typedef enum {
+  AIRY_PSF_SAMPLES,
+  AIRY_PSF_WIDEFIELD,
+  AIRY_PSF_GAUSSIAN,
+  AIRY_PSF_VECTORIAL,
+  AIRY_PSF_CONFOCAL
+} airy_psf_kind;
+
+enum { AIRY_WIDEST_PINHOLE = 20 };
 
 typedef struct {
   airy_psf_kind kind;
   const char *name; // for messages; may be NULL
-  int64_t size[3];  // of the samples, or of the widefield model, where zeros give the defaults
+  int64_t size[3];  // of the samples, or of an objective's model, where zeros give the defaults
   const double *values;
   double offset;      // which comes off the samples
   double voxel_um[3]; // of the samples, to be checked against the image's; zeros: unknown
   double aperture, immersion_index, wavelength_nm;
   double sigma[3]; // in voxels
   bool sigma_in_um;
-  bool origin_at_peak; // of the samples, as --psf-origin peak
+  bool origin_at_peak;           // of the samples, as --psf-origin peak
+  double sample_index, depth_um; // as --ns and --depth; an index of 0 is the immersion's
+  double excitation_nm, pinhole; // in Airy units, and 0 is 1
 } airy_psf_source;
 
 enum { AIRY_MOST_ITERATIONS = 1000000 };
@@ -453,6 +463,8 @@ typedef struct {
   double tv;
   int64_t tile[3];
   const int64_t *halo; // [3]
+  bool wiener;         // as --method wiener
+  double alpha;        // of that method
 } airy_deconvolve_setup;
 
 typedef struct airy_deconvolver airy_deconvolver;

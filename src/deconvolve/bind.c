@@ -5,6 +5,7 @@
 #include "deconvolve/job.h"
 
 enum { DEFAULT_ITERATIONS = 20 };
+static const double default_alpha = 0.03;
 
 // A list has one entry, or one for each channel of the file, or one for each that was chosen.
 static int pick(const airy_stack_pair *pair, int64_t channel, int64_t count, const char *what,
@@ -72,6 +73,9 @@ static int bind_channel(airy_deconvolve_job *job, const airy_deconvolve_setup *s
   if (!rc)
     rc = airy_deconvolve_psf_prepare(source, &pair->output.form, job->ctx->settings.threads,
                                      &job->pool, psf, err);
+  if (!rc && setup->wiener)
+    rc = airy_deconvolve_psf_invert(psf, setup->alpha ? setup->alpha : default_alpha, &job->pool,
+                                    err);
   if (source->name) airy_err_prefix(rc, err, "%s", source->name);
   if (psf->shifted) job->change = "a PSF's origin is its centroid, and not its brightest voxel";
   channel->psf = psf;
@@ -125,9 +129,15 @@ int airy_deconvolve_job_bind(airy_deconvolve_job *job, const airy_deconvolve_set
        AIRY_MOST_ITERATIONS);
   NEED(setup->tv >= 0, AIRY_EINPUT, "the weight of total variation is %g, expected 0 or more",
        setup->tv);
+  NEED(!setup->wiener || !setup->tv, AIRY_EINPUT,
+       "the wiener method takes no total variation; raise alpha to damp noise");
+  NEED(setup->alpha >= 0 && isfinite(setup->alpha), AIRY_EINPUT,
+       "alpha is %g, expected a positive number", setup->alpha);
   job->streams = setup->streams;
-  method->iterations = setup->iterations ? setup->iterations : DEFAULT_ITERATIONS;
-  method->momentum = !setup->plain;
+  method->iterations = setup->iterations ? setup->iterations
+                       : setup->wiener   ? AIRY_WIENER_ITERATIONS
+                                         : DEFAULT_ITERATIONS;
+  method->momentum = !setup->plain && !setup->wiener;
   method->periodic = setup->periodic;
   method->tv = setup->tv;
   for (int a = 0; a < 3; a++) {

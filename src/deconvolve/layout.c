@@ -139,8 +139,11 @@ int airy_deconvolve_shape_to(airy_deconvolve_solver *s, const airy_deconvolve_sh
     fill_weights(s, s->w.first + row / s->w.rows, row % s->w.rows,
                  s->rows + s->row_length * omp_get_thread_num());
   TRY(s->engine->open(s, err));
-  TRY(s->engine->planes(s, (airy_deconvolve_step){AIRY_DECONVOLVE_PSF}, err));
-  TRY(s->engine->columns(s, AIRY_DECONVOLVE_ON_PSF, err));
+  for (int kernel = 0; kernel < (shape->psf->back ? 2 : 1); kernel++) {
+    s->uses_back = kernel;
+    TRY(s->engine->planes(s, (airy_deconvolve_step){AIRY_DECONVOLVE_PSF}, err));
+    TRY(s->engine->columns(s, AIRY_DECONVOLVE_ON_PSF, err));
+  }
   rc = airy_worker_lap(s->worker, AIRY_DECONVOLVE_STAGE_TRANSFER, err);
 done:
   if (rc) airy_deconvolve_clear(s);

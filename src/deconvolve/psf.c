@@ -177,6 +177,8 @@ int airy_deconvolve_psf_prepare(const airy_psf_source *source, const airy_form *
        AIRY_EINPUT, "the PSF has no voxels");
   TRY(find_support(&samples, &s, err));
   memcpy(origin, s.brightest, sizeof origin);
+  if (airy_deconvolve_psf_is_vectorial(source)) // its pixels may be brighter in another plane
+    for (int a = 0; a < 3; a++) origin[a] = samples.size[a] / 2;
   if (source->kind == AIRY_PSF_SAMPLES && !source->origin_at_peak)
     TRY(airy_deconvolve_psf_shift(&samples, origin, &psf->shifted, &scratch, err));
   if (psf->shifted) TRY(find_support(&samples, &s, err));

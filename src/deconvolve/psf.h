@@ -4,7 +4,7 @@
 #include "core/pool.h"
 #include "volume/stack.h"
 
-typedef struct {
+typedef struct airy_deconvolve_psf {
   int64_t radius[3];
   double *h;    // [2 r + 1] on each axis, of sum 1
   double *sums; // [2 r + 2] on each axis: of h below each index
@@ -12,7 +12,10 @@ typedef struct {
   int64_t reach[3][2];
   bool shifted;  // so that its centroid, and not its brightest voxel, is the origin
   bool mirrored; // in z, and through the axis, so that its transform is real and even in z
+  const struct airy_deconvolve_psf *back; // of the Wiener method, with g for h; or NULL
 } airy_deconvolve_psf;
+
+enum { AIRY_WIENER_ITERATIONS = 5 }; // by default
 
 #define AIRY_DECONVOLVE_LEAST_SENSITIVITY 0.01 // s, for a w that is not 0
 
@@ -36,6 +39,14 @@ int airy_deconvolve_psf_shift(airy_psf_source *source, int64_t *origin, bool *sh
 // From any kind of source. It lives in the pool.
 int airy_deconvolve_psf_prepare(const airy_psf_source *source, const airy_form *image, int threads,
                                 airy_pool *pool, airy_deconvolve_psf *psf, airy_err *err);
+
+// Gives it its `back`, in the pool.
+int airy_deconvolve_psf_invert(airy_deconvolve_psf *psf, double alpha, airy_pool *pool,
+                               airy_err *err);
+
+static inline bool airy_deconvolve_psf_is_vectorial(const airy_psf_source *source) {
+  return source->kind == AIRY_PSF_VECTORIAL || source->kind == AIRY_PSF_CONFOCAL;
+}
 
 static inline int64_t airy_deconvolve_psf_side(const airy_deconvolve_psf *psf, int axis) {
   return 2 * psf->radius[axis] + 1;

@@ -72,6 +72,7 @@ int airy_deconvolve_iterate(airy_deconvolve_solver *s, const airy_deconvolve_wat
                                    .fresh = !k,
                                    .last = s->iteration + 1 == method->iterations,
                                    .momentum = method->momentum ? k / (k + 3) : 0};
+    s->uses_back = k && s->shape.psf->back;
     show_progress(s, watch);
     TRY(airy_poll_ask(&poll, s->iteration, false, err));
     if (k) TRY(sweep_columns(s, AIRY_DECONVOLVE_ON_GRID, err)); // H of a constant is that constant

@@ -114,8 +114,19 @@ struct airy_deconvolve_solver {
 
   double mean, background; // the background is in units of the mean
   int64_t iteration;
+  bool uses_back;    // the sweeps draw g, or the ratio goes back by it, in place of h
   double divergence; // summed over this rank's voxels, in the last ratio
 };
+
+static inline const airy_deconvolve_psf *airy_deconvolve_kernel(const airy_deconvolve_solver *s) {
+  return s->uses_back ? s->shape.psf->back : s->shape.psf;
+}
+
+// Whether a sweep over columns from this side takes g's transfer function.
+static inline bool airy_deconvolve_goes_by_back(const airy_deconvolve_solver *s,
+                                                airy_deconvolve_side from) {
+  return s->uses_back && from != AIRY_DECONVOLVE_ON_GRID;
+}
 
 // For engines. The least length of an axis's transform, and then the one that was chosen. The
 // image's own will do for periodic edges if the transform is cyclic.

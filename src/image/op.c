@@ -4,10 +4,11 @@
 #include <string.h>
 
 // A family is a file in image/ops, with a table that ends with {0}.
-#define EACH_FAMILY(DO)                                                                    \
-  DO(filter)                                                                               \
-  DO(convolve) DO(point) DO(geometry) DO(deconvolve) DO(threshold) DO(label) DO(watershed) \
-      DO(relabel) DO(measure)
+#define EACH_FAMILY(DO) \
+  DO(filter)            \
+  DO(convolve)          \
+  DO(point)             \
+  DO(geometry) DO(deconvolve) DO(threshold) DO(label) DO(watershed) DO(relabel) DO(measure)
 
 #define DECLARE(family) extern const airy_image_op airy_image_##family##_ops[];
 #define LIST(family) airy_image_##family##_ops,

@@ -64,3 +64,16 @@ def test_the_widefield_psf_is_deconwolfs():
 def test_a_psf_of_other_voxels_is_refused():
     with pytest.raises(AssertionError, match=r"0\.25 um along z"):
         run("small.ome.tif --psf psfgen1.tif")
+
+
+@pytest.mark.parametrize(("name", "more"), [("vectorial", ""), ("confocal", "--excitation 488")])
+def test_the_psfs_of_real_objectives_match(name, more):
+    objective = "--NA 1.3 --ni 1.515 --ns 1.4 --depth 8 --lambda 520 --size 17 --nslice 13"
+    run(f"small.ome.tif --psf {name} {more} {objective} --save-psf saved.tif")
+    stored = tifffile.imread(CASES / f"next/expected/{name}.tif")
+    assert distance(tifffile.imread("saved.tif"), stored) < 2e-3
+
+
+def test_the_wiener_method_matches():
+    found = run("dapi_001.tif --psf expected/psf_461.tif --method wiener")
+    assert distance(found[20], tifffile.imread(CASES / "next/expected/wiener_z20.tif")) < 1e-4

@@ -12,6 +12,7 @@ if(NOT AIRY_SANITIZE)
   airy_python_test(deconvolve_runs cpu)
   foreach(device cpu cuda opencl)
     airy_python_test(deconvolve_origin ${device})
+    airy_python_test(deconvolve_objectives ${device})
   endforeach()
 endif()
 

@@ -24,13 +24,19 @@ def run(op, *options):
 
 @pytest.mark.parametrize(
     ("voxel", "order", "precision"),
-    [((0.13, 0.17, 0.061), 1, "single"), ((0.71, 0.05, 0.3), 1, "double"), ((0.11,) * 3, 0, "single")],
+    [
+        ((0.13, 0.17, 0.061), 1, "single"),
+        ((0.71, 0.05, 0.3), 1, "double"),
+        ((0.11,) * 3, 0, "single"),
+    ],
 )
 def test_resampling(voxel, order, precision):
     op = f"resample:voxel={'x'.join(map(str, voxel))}" + ("" if order else ",interpolation=nearest")
     found, found_voxel = run(op, "--precision", precision)
     ratios = voxel / VOXEL
-    lines = [(np.arange(round(n / r)) + 0.5) * r - 0.5 for n, r in zip(VOLUME.shape, ratios, strict=True)]
+    lines = [
+        (np.arange(round(n / r)) + 0.5) * r - 0.5 for n, r in zip(VOLUME.shape, ratios, strict=True)
+    ]
     places = np.meshgrid(*lines, indexing="ij")
     expected = ndimage.map_coordinates(VOLUME.astype(float), places, order=order, mode="nearest")
     np.testing.assert_allclose(found, expected, atol=1e-9 if precision == "double" else 1e-3)

@@ -42,7 +42,7 @@ DEVICE REAL expected_at(rl_batch b, GLOBAL const REAL *planes, int64_t place) {
 KERNEL find_ratio(rl_batch b, GLOBAL REAL *spectrum, GLOBAL const REAL *y) {
   rl_row row = take_row(b, spectrum);
   y += index_of(b, row.z - b.first_held, row.y, 0);
-  EACH_VOXEL(row, x) row.values[x] = y[x] / expected_at(b, row.values, x);
+  EACH_VOXEL(row, x) row.values[x] = y[x] / expected_at(b, row.values, x) - (REAL)b.wiener;
 }
 
 // An item sums the I-divergence down a column of a plane.
@@ -66,6 +66,7 @@ DEVICE int64_t step_within(int64_t at, int by, int64_t count) {
 
 DEVICE void update_row(rl_batch b, bool fresh, bool varies, GLOBAL REAL *spectrum, GLOBAL REAL *x,
                        GLOBAL const REAL *p, GLOBAL REAL *next, GLOBAL const REAL *w) {
+  const bool wiener = b.wiener != 0;
   rl_row row = take_row(b, spectrum);
   int64_t held = index_of(b, row.z - b.first_held, row.y, 0);
   x += held;
@@ -83,7 +84,7 @@ DEVICE void update_row(rl_batch b, bool fresh, bool varies, GLOBAL REAL *spectru
       RL_CURVATURE(AT, curvature);
       damped /= 1 - (REAL)b.tv * curvature;
     }
-    REAL n = rl_estimate(damped, w[i], row.values[i]);
+    REAL n = rl_estimate(damped, wiener ? (REAL)(w[i] > 0) : w[i], row.values[i] + (REAL)wiener);
     REAL predicted = fresh ? n : rl_prediction(n, x[i], (REAL)b.momentum);
     x[i] = n;
     next[i] = predicted;

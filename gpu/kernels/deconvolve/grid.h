@@ -35,7 +35,7 @@ typedef struct {
   int64_t padded_rows, pitch;
   rl_span z, y, x;
   rl_plateau z_plateau, y_plateau;
-  int64_t w_rows, fresh;
+  int64_t w_rows, fresh, wiener;
   double background, momentum, tv, per_z, per_y;
 } rl_batch;
 

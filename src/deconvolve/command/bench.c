@@ -50,7 +50,8 @@ int airy_deconvolve_make_bench(const airy_deconvolve_config *config, airy_deconv
                                  .psfs = 1,
                                  .psf = &psf,
                                  .iterations = config->iterations,
-                                 .plain = config->method,
+                                 .plain = config->method == AIRY_METHOD_RL,
+                                 .wiener = config->method == AIRY_METHOD_WIENER,
                                  .periodic = config->edge,
                                  .tv = config->tv};
   TRY(airy_series_make_bench(&job->series, &setup.image, err));

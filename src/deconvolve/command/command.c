@@ -35,6 +35,7 @@ static int read_own(const airy_ctx *ctx, const airy_request *request, airy_input
   airy_deconvolve_job *job = &task->job;
   task->tile_option = &config->stacks.tile;
   job->method.tallies = request->reports;
+  if (!airy_request_gives(request, "iterations")) airy_deconvolve_config_default_iterations(config);
   TRY(check_usage(ctx, config, err));
   TRY(airy_series_read(&job->series, request, inputs, err));
   TRY(airy_deconvolve_config_read(config, inputs, &pool, &setup, err));

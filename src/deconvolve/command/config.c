@@ -8,11 +8,15 @@
 
 #define AT(field) offsetof(airy_deconvolve_config, field)
 
-static const char *const methods[] = {"accelerated", "rl", NULL};
+static const char *const methods[] = {[AIRY_METHOD_ACCELERATED] = "accelerated",
+                                      [AIRY_METHOD_RL] = "rl",
+                                      [AIRY_METHOD_WIENER] = "wiener",
+                                      NULL};
 static const char *const edges[] = {"free", "periodic", NULL};
 enum { CENTROID, PEAK };
 static const char *const origins[] = {[CENTROID] = "centroid", [PEAK] = "peak", NULL};
-const char *const airy_deconvolve_psf_models[] = {"widefield", "gaussian", NULL};
+const char *const airy_deconvolve_psf_models[] = {"widefield", "gaussian", "vectorial", "confocal",
+                                                  NULL};
 
 #define ITERATION_OPTIONS                                                               \
   {"iterations", AIRY_OPT_INTEGER,     AT(iterations), "20",                            \
@@ -21,7 +25,7 @@ const char *const airy_deconvolve_psf_models[] = {"widefield", "gaussian", NULL}
        AIRY_OPT_CHOICE,                                                                 \
        AT(method),                                                                      \
        "accelerated",                                                                   \
-       .help = "with or without momentum",                                              \
+       .help = "with or without momentum, or with a Wiener filter and 5 iterations",    \
        .choices = methods},                                                             \
       {"tv",    AIRY_OPT_REAL, AT(tv),                                                  \
        "0",     "L",           "the weight of total variation, usually 0.001 to 0.005", \
@@ -32,9 +36,13 @@ const char *const airy_deconvolve_psf_models[] = {"widefield", "gaussian", NULL}
   }
 
 const airy_opt airy_deconvolve_options[] = {
-    {"psf", AIRY_OPT_LIST, AT(psfs), .value = "FILE|widefield|gaussian",
-     .help = "once for all channels, or once for each", .role = AIRY_OPT_FILES},
+    {"psf", AIRY_OPT_LIST, AT(psfs), .value = "FILE|MODEL",
+     .help = "once for all channels, or once for each; MODEL is vectorial, confocal, widefield or "
+             "gaussian",
+     .role = AIRY_OPT_FILES},
     ITERATION_OPTIONS,
+    {"alpha", AIRY_OPT_REAL, AT(alpha), .value = "A",
+     .help = "wiener: more damps noise, and less sharpens sooner [0.03]", .min = 1e-12, .max = 1e6},
     {"background", AIRY_OPT_TEXT, AT(background), "0", "B,...",
      "the camera's offset in counts, for all channels or for each"},
     {"psf-background", AIRY_OPT_TEXT, AT(psf_background), .value = "V|auto",
@@ -45,16 +53,25 @@ const airy_opt airy_deconvolve_options[] = {
     {"ignore-psf-voxel", AIRY_OPT_FLAG, AT(ignores_psf_voxel),
      .help = "take a PSF whose voxels differ from the image's", .role = AIRY_OPT_LIMIT},
     {"save-psf", AIRY_OPT_TEXT, AT(save_psf), .value = "FILE", .help = "write the prepared PSFs"},
-    {"NA", AIRY_OPT_REAL, AT(aperture), .value = "NA", .help = "widefield: the numerical aperture",
+    {"NA", AIRY_OPT_REAL, AT(aperture), .value = "NA", .help = "objective: the numerical aperture",
      .min = 1e-3, .max = 10},
     {"ni", AIRY_OPT_REAL, AT(immersion_index), .value = "N",
-     .help = "widefield: the immersion medium's index", .min = 1, .max = 10},
+     .help = "objective: the immersion medium's index", .min = 1, .max = 10},
     {"lambda", AIRY_OPT_TEXT, AT(wavelengths), .value = "NM,...",
-     .help = "widefield: the emission wavelength, for all channels or for each"},
+     .help = "objective: the emission wavelength, for all channels or for each"},
     {"size", AIRY_OPT_INTEGER, AT(psf_size), .value = "N",
-     .help = "widefield: pixels in y and x, odd [181]", .min = 1, .max = 1e9},
+     .help = "objective: pixels in y and x, odd [181]", .min = 1, .max = 1e9},
     {"nslice", AIRY_OPT_INTEGER, AT(psf_planes), .value = "N",
-     .help = "widefield: planes, odd [twice the image's, less one]", .min = 1, .max = 1e9},
+     .help = "objective: planes, odd [twice the image's, less one]", .min = 1, .max = 1e9},
+    {"ns", AIRY_OPT_REAL, AT(sample_index), .value = "N",
+     .help = "vectorial, confocal: the sample's index [ni]", .min = 1, .max = 10},
+    {"depth", AIRY_OPT_REAL, AT(depth_um), "0", "UM",
+     "vectorial, confocal: above the coverslip; negative if planes go towards it", .min = -1e4,
+     .max = 1e4},
+    {"excitation", AIRY_OPT_TEXT, AT(excitations), .value = "NM,...",
+     .help = "confocal: the laser's wavelength, for all channels or for each"},
+    {"pinhole", AIRY_OPT_REAL, AT(pinhole), .value = "P",
+     .help = "confocal: its diameter in Airy units [1]", .min = 1e-9, .max = AIRY_WIDEST_PINHOLE},
     {"sigma", AIRY_OPT_TEXT, AT(sigma), .value = "ZxYxX",
      .help = "gaussian: in voxels, or with the suffix um"},
     AIRY_STACK_OPTIONS,
@@ -139,29 +156,46 @@ done:
   return rc;
 }
 
-// An option of one kind of PSF is an error without that kind, and some are needed with it.
+// An option of some kinds of PSF is an error without one of them, and some are needed with them.
 static int check_models(const airy_deconvolve_config *config, airy_err *err) {
-  bool used[AIRY_PSF_GAUSSIAN + 1] = {0};
-  for (int i = 0; i < config->psfs.count; i++)
-    used[airy_words_find(airy_deconvolve_psf_models, config->psfs.at[i]) + 1] = true;
+  enum {
+    SAMPLES = 1 << AIRY_PSF_SAMPLES,
+    GAUSSIAN = 1 << AIRY_PSF_GAUSSIAN,
+    CONFOCAL = 1 << AIRY_PSF_CONFOCAL,
+    VECTORIAL = 1 << AIRY_PSF_VECTORIAL | CONFOCAL,
+    OBJECTIVE = 1 << AIRY_PSF_WIDEFIELD | VECTORIAL
+  };
   const struct {
     const char *name;
-    airy_psf_kind kind;
+    int kinds;
     bool given, needed;
-  } options[] = {{"NA", AIRY_PSF_WIDEFIELD, config->aperture > 0, true},
-                 {"ni", AIRY_PSF_WIDEFIELD, config->immersion_index > 0, true},
-                 {"lambda", AIRY_PSF_WIDEFIELD, config->wavelengths, true},
-                 {"size", AIRY_PSF_WIDEFIELD, config->psf_size > 0},
-                 {"nslice", AIRY_PSF_WIDEFIELD, config->psf_planes > 0},
-                 {"sigma", AIRY_PSF_GAUSSIAN, config->sigma, true},
-                 {"psf-background", AIRY_PSF_SAMPLES, config->psf_background},
-                 {"psf-origin", AIRY_PSF_SAMPLES, config->psf_origin == PEAK}};
+  } options[] = {{"NA", OBJECTIVE, config->aperture > 0, true},
+                 {"ni", OBJECTIVE, config->immersion_index > 0, true},
+                 {"lambda", OBJECTIVE, config->wavelengths, true},
+                 {"size", OBJECTIVE, config->psf_size > 0},
+                 {"nslice", OBJECTIVE, config->psf_planes > 0},
+                 {"ns", VECTORIAL, config->sample_index > 0},
+                 {"depth", VECTORIAL, config->depth_um != 0},
+                 {"excitation", CONFOCAL, config->excitations, true},
+                 {"pinhole", CONFOCAL, config->pinhole > 0},
+                 {"sigma", GAUSSIAN, config->sigma, true},
+                 {"psf-background", SAMPLES, config->psf_background},
+                 {"psf-origin", SAMPLES, config->psf_origin == PEAK}};
   for (int i = 0; i < COUNT_OF(options); i++) {
-    const char *kind = options[i].kind ? airy_deconvolve_psf_models[options[i].kind - 1] : "FILE";
-    if (options[i].given && !used[options[i].kind])
-      return FAILURE(AIRY_EINPUT, "--%s applies only to --psf %s", options[i].name, kind);
-    if (!options[i].given && options[i].needed && used[options[i].kind])
-      return FAILURE(AIRY_EINPUT, "--psf %s needs --%s", kind, options[i].name);
+    const char *user = NULL, *kinds[AIRY_PSF_CONFOCAL + 2] = {0}, **last = kinds;
+    for (int k = 0; k < config->psfs.count; k++)
+      if (options[i].kinds >>
+              (airy_words_find(airy_deconvolve_psf_models, config->psfs.at[k]) + 1) &
+          1)
+        user = config->psfs.at[k];
+    for (int kind = 0; kind <= AIRY_PSF_CONFOCAL; kind++)
+      if (options[i].kinds >> kind & 1)
+        *last++ = kind ? airy_deconvolve_psf_models[kind - 1] : "FILE";
+    if (options[i].given && !user)
+      return FAILURE(AIRY_EINPUT, "--%s applies only to --psf %s", options[i].name,
+                     airy_words_list(kinds).text);
+    if (!options[i].given && options[i].needed && user)
+      return FAILURE(AIRY_EINPUT, "--psf %s needs --%s", user, options[i].name);
   }
   return AIRY_OK;
 }
@@ -169,12 +203,12 @@ static int check_models(const airy_deconvolve_config *config, airy_err *err) {
 static int read_psfs(const airy_deconvolve_config *config, airy_inputs *inputs, airy_pool *pool,
                      airy_deconvolve_setup *setup, airy_err *err) {
   int rc;
-  int64_t named = config->psfs.count, colours = 1;
-  const double *wavelengths_nm = &(double){0};
+  int64_t named = config->psfs.count, colours = 1, lasers = 1;
+  const double *wavelengths_nm = &(double){0}, *excitations_nm = wavelengths_nm;
   airy_size sigma = {0};
   airy_psf_source *sources;
   NEED(named, AIRY_EINPUT,
-       "the PSF is missing; pass --psf FILE, --psf widefield or --psf gaussian");
+       "the PSF is missing; pass --psf FILE, or a model such as --psf vectorial");
   TRY(check_models(config, err));
   if (config->wavelengths)
     TRY(parse_numbers("lambda", config->wavelengths, pool, &colours, &wavelengths_nm, err));
@@ -182,7 +216,13 @@ static int read_psfs(const airy_deconvolve_config *config, airy_inputs *inputs, 
        "--lambda is '%s', expected one wavelength, or one for each --psf", config->wavelengths);
   NEED(!config->sigma || airy_size_parse(config->sigma, &sigma), AIRY_EINPUT,
        "--sigma is '%s', expected ZxYxX, such as 2x1x1 or 0.4x0.15x0.15um", config->sigma);
+  if (config->excitations)
+    TRY(parse_numbers("excitation", config->excitations, pool, &lasers, &excitations_nm, err));
   setup->psfs = airy_max(named, colours);
+  NEED(lasers == 1 || setup->psfs == 1 || lasers == setup->psfs, AIRY_EINPUT,
+       "--excitation is '%s', expected one wavelength, or one for each --psf or --lambda",
+       config->excitations);
+  setup->psfs = airy_max(setup->psfs, lasers);
   ALLOC(pool, sources, setup->psfs);
   setup->psf = sources;
   for (int64_t i = 0; i < setup->psfs; i++) {
@@ -197,11 +237,19 @@ static int read_psfs(const airy_deconvolve_config *config, airy_inputs *inputs, 
                                    .wavelength_nm = wavelengths_nm[i % colours],
                                    .sigma = {sigma.along[0], sigma.along[1], sigma.along[2]},
                                    .sigma_in_um = sigma.in_um,
-                                   .origin_at_peak = config->psf_origin == PEAK};
+                                   .origin_at_peak = config->psf_origin == PEAK,
+                                   .sample_index = config->sample_index,
+                                   .depth_um = config->depth_um,
+                                   .excitation_nm = excitations_nm[i % lasers],
+                                   .pinhole = config->pinhole};
     if (model < 0) TRY(read_file(config, inputs, pool, &sources[i], err));
   }
 done:
   return rc;
+}
+
+void airy_deconvolve_config_default_iterations(airy_deconvolve_config *config) {
+  if (config->method == AIRY_METHOD_WIENER) config->iterations = AIRY_WIENER_ITERATIONS;
 }
 
 int airy_deconvolve_config_read(const airy_deconvolve_config *config, airy_inputs *inputs,
@@ -211,7 +259,10 @@ int airy_deconvolve_config_read(const airy_deconvolve_config *config, airy_input
   setup->iterations = config->iterations;
   setup->tv = config->tv;
   setup->streams = config->streams;
-  setup->plain = config->method;
+  setup->plain = config->method == AIRY_METHOD_RL;
+  setup->wiener = config->method == AIRY_METHOD_WIENER;
+  setup->alpha = config->alpha;
+  NEED(setup->wiener || !config->alpha, AIRY_EINPUT, "--alpha applies only to --method wiener");
   setup->periodic = config->edge;
   TRY(parse_numbers("background", config->background, pool, &setup->backgrounds, &setup->background,
                     err));

@@ -19,7 +19,8 @@ typedef struct {
   char *foreign;  // its columns of the other ranks' planes
   char *scratch;
   void *roots[3];
-  double *divergences; // [plane][strip]
+  void *transfer_of[2]; // h, and g
+  double *divergences;  // [plane][strip]
   airy_transfer *transfers;
 } cpu;
 
@@ -101,11 +102,14 @@ static int allocate(airy_deconvolve_solver *s, airy_err *err) {
     ALLOC_HUGE(pool, c->foreign, airy_times(planes, c->own_bytes));
     ALLOC(pool, c->transfers, planes + own_planes * m->ranks + 4);
   }
-  sweeps->transfer = airy_pool_alloc_huge(
-      pool, airy_times(own_columns, s->shape.psf->mirrored ? depth / 2 + 1 : 2 * depth),
-      c->point_bytes / 2);
+  for (int kernel = 0; kernel < (s->shape.psf->back ? 2 : 1); kernel++) {
+    c->transfer_of[kernel] = airy_pool_alloc_huge(
+        pool, airy_times(own_columns, s->shape.psf->mirrored ? depth / 2 + 1 : 2 * depth),
+        c->point_bytes / 2);
+    HAVE_MEMORY(c->transfer_of[kernel]);
+  }
   sweeps->turns = airy_pool_alloc(pool, half, root_bytes);
-  HAVE_MEMORY(sweeps->transfer && sweeps->turns);
+  HAVE_MEMORY(sweeps->turns);
   for (int a = 0; a < 3; a++) {
     sweeps->plan[a].roots = c->roots[a] = airy_pool_alloc(pool, sweeps->plan[a].length, root_bytes);
     HAVE_MEMORY(c->roots[a]);
@@ -275,7 +279,8 @@ static void exchange(const airy_deconvolve_solver *s, airy_deconvolve_side side,
 
 static int sweep_columns(airy_deconvolve_solver *s, airy_deconvolve_side from, airy_err *err) {
   (void)err;
-  const cpu *c = s->state;
+  cpu *c = s->state;
+  c->sweeps.transfer = c->transfer_of[airy_deconvolve_goes_by_back(s, from)];
   airy_deconvolve_side to =
       from == AIRY_DECONVOLVE_ON_GRID ? AIRY_DECONVOLVE_ON_IMAGE : AIRY_DECONVOLVE_ON_GRID;
   int64_t columns = share_size(s, c->columns, s->method.rank);

@@ -40,7 +40,8 @@ typedef struct {
   airy_lines_plan plan;
   airy_fft_shape batch;
   int64_t columns, pitch, plane_bytes;
-  airy_buf spectrum, transfer, roots, planes, passes, sums;
+  airy_buf spectrum, roots, planes, passes, sums;
+  airy_buf transfer_of[2]; // h, and g
   airy_deconvolve_sheets next_p, *host[ARRAYS];
   airy_deconvolve_sheets psf_plane;
   double *host_sums;
@@ -143,8 +144,9 @@ static int allocate(airy_deconvolve_solver *s, airy_err *err) {
   }
   TRY(allocate_arrays(s, err));
   TRY(take(s, airy_times(planes, g->plane_bytes), &g->spectrum, err));
-  TRY(take(s, airy_times(s->shape.psf->mirrored ? depth / 2 + 1 : 2 * depth, g->plane_bytes / 2),
-           &g->transfer, err));
+  for (int kernel = 0; kernel < (s->shape.psf->back ? 2 : 1); kernel++)
+    TRY(take(s, airy_times(s->shape.psf->mirrored ? depth / 2 + 1 : 2 * depth, g->plane_bytes / 2),
+             &g->transfer_of[kernel], err));
   TRY(take(s, g->plan.passes * depth * 2 * s->x.real_bytes, &g->roots, err));
   TRY(take(s, PLANE_ROWS * depth * 8, &g->planes, err));
   TRY(take(s, AIRY_MOST_PASSES * sizeof(rl_pass), &g->passes, err));
@@ -349,7 +351,8 @@ static int give_psf(const airy_deconvolve_solver *s, const lane *l, const rl_bat
   for (int64_t i = 0; i < b->count; i++) {
     memset(g->psf_plane.data, 0, g->plane_bytes);
     for (int64_t y = b->y.offset; y <= -b->y.offset; y++) {
-      const double *h = airy_deconvolve_psf_row(s->shape.psf, b->z.offset + b->first + i, y);
+      const double *h =
+          airy_deconvolve_psf_row(airy_deconvolve_kernel(s), b->z.offset + b->first + i, y);
       int64_t place = (y + length[AXIS_Y]) % length[AXIS_Y];
       airy_deconvolve_sheets_get(&g->psf_plane, 0, place, row);
       for (int64_t x = b->x.offset; x <= -b->x.offset; x++)
@@ -452,6 +455,7 @@ static int sweep_planes(airy_deconvolve_solver *s, airy_deconvolve_step step, ai
                 .y_plateau = s->plateau[AXIS_Y],
                 .w_rows = s->w.rows,
                 .fresh = step.fresh,
+                .wiener = s->uses_back,
                 .background = s->background,
                 .momentum = step.momentum,
                 .tv = s->method.tv,
@@ -493,7 +497,8 @@ static int sweep_columns(airy_deconvolve_solver *s, airy_deconvolve_side from, a
     c.width_bits--;
   size_t groups = (size_t)airy_div_up(c.columns, INT64_C(1) << c.width_bits);
   return airy_gpu_launch(s->worker->stream, kernel, (airy_grid){{groups * kernel->group, 1, 1}},
-                         AIRY_ARGS(AIRY_VALUE(c), AIRY_BUF(g->spectrum), AIRY_BUF(g->transfer),
+                         AIRY_ARGS(AIRY_VALUE(c), AIRY_BUF(g->spectrum),
+                                   AIRY_BUF(g->transfer_of[airy_deconvolve_goes_by_back(s, from)]),
                                    AIRY_BUF(g->roots), AIRY_BUF(g->planes), AIRY_BUF(g->passes)),
                          err);
 }

@@ -51,6 +51,8 @@ static AIRY_IMAGE_BIND(bind) {
   ALLOC(pool, job, 1);
   COPY(pool, job->series.at, step->pair, 1);
   config->psfs.count = 1;
+  if (!airy_image_step_has_key(step, "iterations"))
+    airy_deconvolve_config_default_iterations(config);
   if (step->entry->file)
     TRY(airy_series_name(step->entry->file, step->pair->name, false, &scratch, config->psfs.at,
                          err));

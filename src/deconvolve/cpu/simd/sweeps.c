@@ -132,6 +132,8 @@ static double find_ratio(const airy_deconvolve_solver *s, bool fresh, int64_t z,
     for (int i = 0; i < WIDTH && strip * WIDTH + i < s->y.columns; i++) total += sum[i];
   }
   for (int64_t j = 0; j < count; j++) rows[j] = y[j] / rl_expected(rows[j], background);
+  if (s->uses_back)
+    for (int64_t j = 0; j < count; j++) rows[j] -= 1;
   return total;
 }
 
@@ -145,6 +147,13 @@ static void update(const airy_deconvolve_sweeps *c, airy_deconvolve_step step, i
   const reals *w = airy_deconvolve_sheets_strip(&s->w, rl_stored(s->plateau[AXIS_Z], z), strip);
   const rl_plateau plateau = s->plateau[AXIS_Y];
   const REAL momentum = (REAL)step.momentum;
+  if (s->uses_back) {
+    for (int64_t j = 0, count = s->x.rows; j < count; j++) {
+      p[j] = rl_estimate(p[j], choose(w[rl_stored(plateau, j)] > 0, zeros + 1, zeros), 1 + rows[j]);
+      rows[j] = p[j] - RL_FLOOR;
+    }
+    return;
+  }
   for (int64_t j = 0, count = s->x.rows; j < count; j++) {
     reals n = rl_estimate(step.fresh ? zeros + 1 : damped[j], w[rl_stored(plateau, j)], rows[j]);
     reals next = step.fresh ? n : rl_prediction(n, x[j], momentum);
@@ -159,8 +168,9 @@ static void draw_psf(const airy_deconvolve_solver *s, int64_t z, int64_t strip, 
   int64_t first = strip * WIDTH, count = airy_min(span[AXIS_X].count - first, WIDTH);
   for (int64_t j = 0; j < span[AXIS_Y].count; j++) {
     int64_t y = j + span[AXIS_Y].offset;
-    const double *h = airy_deconvolve_psf_row(s->shape.psf, z + span[AXIS_Z].offset, y) +
-                      span[AXIS_X].offset + first;
+    const double *h =
+        airy_deconvolve_psf_row(airy_deconvolve_kernel(s), z + span[AXIS_Z].offset, y) +
+        span[AXIS_X].offset + first;
     reals *row = rows + place_of(span[AXIS_Y], j, s->length[AXIS_Y]);
     *row = zeros;
     for (int64_t i = 0; i < count; i++) ((REAL *)row)[i] = (REAL)(y < 0 ? -h[i] : h[i]);
