@@ -138,6 +138,7 @@ def test_the_wiener_iteration(symmetric, edge):
 def test_a_stopped_wiener_run_resumes():
     write_scene(False)
     run = ["in.tif", "--psf", "psf.tif", "--method", "wiener", "--iterations", 3000, "--threads", 1]
+    run += ["--alpha", 100]
     expected = deconvolve(*run)
     stop = f"kill -{signal.SIGTERM.value} $PPID"
     meddling = {

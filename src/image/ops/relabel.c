@@ -180,12 +180,13 @@ static const airy_opt expand_options[] = {
      .parser = &length_parser, .required = true, .help = "the farthest that a label spreads"},
     {0}};
 
-// Squared lengths are whole numbers of this unit, so that sums are exact and ties are ties. The
-// distance itself is about 2^48 of them.
+// Squared lengths are whole numbers of a decimal unit, so that sums are exact and ties are ties.
+// The distance itself has seven digits in that unit.
 static double square_in_units(const airy_image_step *step, double um) {
-  double side_um = step->in.voxel_um[AXIS_X],
-         reach = ((const expand_keys *)step->keys)->distance.um / side_um;
-  return rint(ldexp(um / side_um * (um / side_um), (int)fmin(47 - 2 * logb(fmax(reach, 1)), 36)));
+  double longest_um =
+      fmax(((const expand_keys *)step->keys)->distance.um, step->in.voxel_um[AXIS_X]);
+  double length = um * pow(10, floor(7.5 - log10(longest_um)));
+  return rint(fmin(length * length, 1e300));
 }
 
 // The nearest label so far, for each voxel of a box.
