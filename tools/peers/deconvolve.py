@@ -2,6 +2,8 @@
 
 Both go from a uint16 TIFF and a PSF's file to a float32 TIFF, in 20 iterations. The peer is warm,
 its imports are not counted, and it does not sync its output.
+
+`wiener` times that method beside the default one, and `periodic` those edges beside RedLionfish.
 """
 
 import argparse
@@ -9,6 +11,8 @@ import os
 import sys
 import tempfile
 import time
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import numexpr
@@ -29,6 +33,10 @@ BENCHMARKS: dict[str, tuple[Shape, str, Shape]] = {
     "plane": ((1, 2048, 2048), "widefield", (1, 65, 65)),
     "deep": ((701, 67, 83), "lightsheet", (41, 15, 17)),
     "wide": ((21, 1024, 1344), "widefield", (21, 61, 61)),
+}
+METHODS: dict[str, tuple[Shape, str, Shape]] = {
+    "wiener": ((100, 512, 640), "lightsheet", (35, 23, 27)),
+    "periodic": ((101, 201, 201), "widefield", (101, 101, 101)),
 }
 
 
@@ -71,6 +79,11 @@ def run_peer(cores: int) -> float:
     return seconds
 
 
+def print_row(name: str, ours: float, theirs: float, differ: float, result: str) -> None:
+    times = f"{ours:7.3f} {theirs:7.3f} {theirs / ours:6.1f}x"
+    print(f"{name:12} {times} {differ:10.1e}  {result}", flush=True)
+
+
 def compare(name: str, options: argparse.Namespace) -> bool:
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
@@ -80,18 +93,53 @@ def compare(name: str, options: argparse.Namespace) -> bool:
         ours, theirs = race(*sides, options.runs)
         found, expected = (tifffile.imread(f"{side}.tif").ravel() for side in ("airy", "peer"))
         differ = float(np.linalg.norm(found - expected) / np.linalg.norm(expected))
-    result = verdict(differ < MOST_DIFFERENCE, theirs / ours, GOAL)
-    print(
-        f"{name:12} {ours:7.3f} {theirs:7.3f} {theirs / ours:6.1f}x {differ:10.1e}  {result}",
-        flush=True,
-    )
+    print_row(name, ours, theirs, differ, verdict(differ < MOST_DIFFERENCE, theirs / ours, GOAL))
     return differ < MOST_DIFFERENCE
 
 
+def run_method(cores: int, *options: str) -> float:
+    words = ["image.tif", "--psf", "psf.tif", *options]
+    return time_airy("deconvolve", *words, output="airy.tif", cores=cores)
+
+
+def run_redlionfish(cores: int) -> float:
+    """Its transforms wrap round at the image's own size."""
+    module = import_module("RedLionfishDeconv.RLDeconv3DScipy")
+    with scipy.fft.set_workers(cores):
+        began = time.perf_counter()
+        arrays = (tifffile.imread(f"{name}.tif") for name in ("image", "psf"))
+        result = module.doRLDeconvolution_DL2_4(*arrays, niter=ITERATIONS)
+        tifffile.imwrite("peer.tif", result, photometric="minisblack")
+        return time.perf_counter() - began
+
+
+def compare_method(name: str, options: argparse.Namespace) -> bool:
+    """The two sides are other iterations, so their results need only be alike."""
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        write_inputs(*METHODS[name])
+        if name == "wiener":
+            goal, words, peer = 3, ["--method=wiener"], partial(run_airy, options.cores)
+            peer()
+            os.rename("airy.tif", "peer.tif")
+        else:
+            goal, words = 2, ["--method=rl", "--edge=periodic"]
+            peer = partial(run_redlionfish, options.cores)
+            peer()
+        theirs, ours = race(peer, partial(run_method, options.cores, *words), options.runs)
+        found, expected = (tifffile.imread(f"{side}.tif").ravel() for side in ("airy", "peer"))
+        differ = 1 - float(np.corrcoef(found, expected)[0, 1])
+    print_row(name, ours, theirs, differ, verdict(differ < 0.2, theirs / ours, goal))
+    return differ < 0.2
+
+
 def main() -> int:
-    options = parser_for("deconvolve", __doc__, BENCHMARKS).parse_args()
+    options = parser_for("deconvolve", __doc__, BENCHMARKS | METHODS).parse_args()
     print("benchmark     airy s  peer s   ratio difference  goal", flush=True)
-    results = [compare(name, options) for name in options.names or list(BENCHMARKS)[:2]]
+    results = [
+        (compare_method if name in METHODS else compare)(name, options)
+        for name in options.names or list(BENCHMARKS)[:2]
+    ]
     return 0 if all(results) else 1
 
 

@@ -30,13 +30,13 @@ class Layout(c.Structure):
     )
 
 
-def run_chain(ops: list[str], stack: Array, threads: int) -> Array:
+def run_chain(ops: list[str], stack: Array, threads: int, voxel_um: tuple[float, ...]) -> Array:
     """Plans the chain and runs it on a TCZYX array, into a new one."""
     library = c.CDLL(str(AIRY.with_name("libairy.so")))
     library.airy_chain_output.restype = Layout
     chain, message = c.c_void_p(), c.create_string_buffer(1024)
     texts = (c.c_char_p * (len(ops) + 1))(*(op.encode() for op in ops))
-    layout = Layout(stack.shape, KINDS.index(stack.dtype.kind), stack.itemsize)
+    layout = Layout(stack.shape, KINDS.index(stack.dtype.kind), stack.itemsize, False, voxel_um)
     arguments = map(c.byref, (layout, Settings(threads=threads), chain))
     if library.airy_chain_create(texts, *arguments, message):
         raise RuntimeError(message.value.decode())
