@@ -35,83 +35,96 @@ done:
   return rc;
 }
 
-// A row's coordinates, in cells and planes for each Hz.
+// Up to AIRY_DIRTY_RUN cross-correlations, of the rows that were read last.
 typedef struct {
-  double per_hz[3];
-  double turns_per_hz; // of the phase that is taken out
-  float sign;          // -1 if it was mirrored to make w positive, which conjugates it
-} track;
+  int count;
+  int64_t row[AIRY_DIRTY_RUN];
+  double sign[AIRY_DIRTY_RUN]; // -1 if it is mirrored to make w positive, which conjugates it
+  airy_dirty_tracks tracks;
+} row_run;
 
-static track track_of(const airy_dirty_shape *shape, const double uvw_m[3]) {
-  double sign = uvw_m[2] < 0 ? -1 : 1, per_m = sign / light_speed;
+// From the row *next on, which it moves. False once there are no more.
+static bool take_run(const airy_dirty_job *job, int64_t *next, int64_t rows, row_run *run) {
+  const airy_uvh5_stream *in = &job->input;
+  const airy_dirty_shape *shape = &job->shape;
   double cells = shape->pixel_rad * (double)shape->fft.length;
-  return (track){.per_hz = {-cells * per_m * uvw_m[0], cells * per_m * uvw_m[1], // l falls along x
-                            per_m * uvw_m[2] / shape->step_w},
-                 .turns_per_hz = -shape->middle_z * per_m * uvw_m[2],
-                 .sign = (float)sign};
+  const double scale[3] = {-cells / light_speed, // l falls along x
+                           cells / light_speed, 1 / shape->step_w / light_speed};
+  for (run->count = 0; *next < rows && run->count < AIRY_DIRTY_RUN; ++*next) {
+    if (in->antenna_number[0][*next] == in->antenna_number[1][*next]) continue;
+    const double *uvw_m = in->uvw_m[*next];
+    int i = run->count++;
+    run->row[i] = *next;
+    run->sign[i] = copysign(1, uvw_m[2]);
+    for (int k = 0; k < 3; k++) run->tracks.per_hz[k][i] = run->sign[i] * scale[k] * uvw_m[k];
+    run->tracks.turns_per_hz[i] = -shape->middle_z / light_speed * fabs(uvw_m[2]);
+  }
+  return run->count;
 }
 
-// The grid is periodic, as the pixels are evenly spaced.
-AIRY_INLINE int64_t place_on(int64_t width, int64_t side, double x, float *offset) {
-  double from = x - 0.5 * (double)width;
-  int64_t first = (int64_t)from;
-  first += (double)first < from;
-  *offset = (float)(2 * ((double)first - x) + (double)(width - 1));
-  if (!side) return first;
-  if (first < -side || first >= side) first %= side;
-  return first < 0 ? first + side : first;
-}
-
-// Returns its bucket.
-AIRY_INLINE int64_t place(const airy_dirty_shape *shape, const track *row, double hz,
-                          airy_dirty_point *point) {
-  int64_t width = shape->window.width, side = shape->fft.length;
-  point->u = (int32_t)place_on(width, side, row->per_hz[0] * hz, &point->offset[0]);
-  point->v = (int32_t)place_on(width, side, row->per_hz[1] * hz, &point->offset[1]);
-  int64_t plane =
-      place_on(width, 0, row->per_hz[2] * hz + airy_dirty_lead(shape), &point->offset[2]);
-  return airy_min(plane, shape->planes - 1) * side + point->v;
-}
-
-static bool is_cross(const airy_uvh5_stream *in, int64_t row) {
-  return in->antenna_number[0][row] != in->antenna_number[1][row];
+static int64_t bucket_of(const airy_dirty_shape *shape, const airy_dirty_places *at, int i) {
+  return airy_min(at->first[2][i], shape->planes - 1) * shape->fft.length + at->first[1][i];
 }
 
 // Each bucket's count goes two places on, so that filling it in leaves its start where it belongs.
 static void count_rows(const airy_dirty_job *job, int64_t rows, uint32_t *start) {
-  const airy_uvh5_stream *in = &job->input;
-  for (int64_t i = 0; i < rows; i++) {
-    if (!is_cross(in, i)) continue;
-    track row = track_of(&job->shape, in->uvw_m[i]);
-    airy_dirty_point point;
-    for (int64_t c = 0; c < in->header.channels; c++)
-      start[place(&job->shape, &row, in->header.frequency_hz[c], &point) + 2]++;
-  }
+  const airy_uvh5_header *header = &job->input.header;
+  row_run run = {0};
+  airy_dirty_places at;
+  for (int64_t next = 0; take_run(job, &next, rows, &run);)
+    for (int64_t c = 0; c < header->channels; c++) {
+      job->kernels->locate(&job->shape, &run.tracks, header->frequency_hz[c], false, &at);
+      for (int i = 0; i < run.count; i++) start[bucket_of(&job->shape, &at, i) + 2]++;
+    }
 }
 
-// Returns the sum of the weights, or NaN if a value is not finite.
-static double add_row(const airy_dirty_job *job, int64_t i, airy_dirty_points *points) {
+// Adds to *weights. Returns a row that has a value which is not finite, or -1.
+static int64_t add_channel(const airy_dirty_job *job, const row_run *run, int64_t channel,
+                           airy_dirty_points *points, double *weights) {
   const airy_uvh5_stream *in = &job->input;
-  track row = track_of(&job->shape, in->uvw_m[i]);
-  double weights = 0;
-  for (int64_t c = 0; c < in->header.channels; c++) {
-    int64_t cell = (i * in->header.channels + c) * in->header.products;
+  airy_dirty_places at;
+  airy_dirty_point *point[AIRY_DIRTY_RUN];
+  double sum = 0;
+  job->kernels->locate(&job->shape, &run->tracks, in->header.frequency_hz[channel], true, &at);
+  for (int i = 0; i < run->count; i++) {
+    point[i] = &points->point[points->start[bucket_of(&job->shape, &at, i) + 1]++];
+    __builtin_prefetch(point[i], 1);
+  }
+  for (int i = 0; i < run->count; i++) {
+    int64_t cell = (run->row[i] * in->header.channels + channel) * in->header.products;
     int64_t xx = cell + job->parallel[0], yy = cell + job->parallel[1];
-    double hz = in->header.frequency_hz[c], sine, cosine;
-    airy_dirty_point point = {.re = 0};
-    int64_t bucket = place(&job->shape, &row, hz, &point);
+    double re = 0, im = 0;
     if (!in->flags[xx] && !in->flags[yy]) {
       double weight = in->samples[xx];
-      double re = weight * (in->values[xx][0] + in->values[yy][0]);
-      double im = weight * (in->values[xx][1] + in->values[yy][1]) * row.sign;
-      airy_sincos_turns(row.turns_per_hz * hz, &sine, &cosine);
-      point.re = (float)(re * cosine - im * sine);
-      point.im = (float)(re * sine + im * cosine);
-      weights += isfinite(point.re) && isfinite(point.im) ? weight : NAN;
+      re = weight * (in->values[xx][0] + in->values[yy][0]);
+      im = weight * (in->values[xx][1] + in->values[yy][1]) * run->sign[i];
+      sum += weight;
+      if (!isfinite(re + im)) return run->row[i];
     }
-    points->point[points->start[bucket + 1]++] = point;
+    *point[i] = (airy_dirty_point){.cell = (uint32_t)at.first[0][i] * AIRY_DIRTY_ROWS +
+                                           (uint32_t)at.first[1][i] % AIRY_DIRTY_ROWS,
+                                   .offset = {at.offset[0][i], at.offset[1][i], at.offset[2][i]},
+                                   .re = (float)(re * at.cosine[i] - im * at.sine[i]),
+                                   .im = (float)(re * at.sine[i] + im * at.cosine[i])};
   }
-  return weights;
+  *weights += sum;
+  return -1;
+}
+
+static int add_rows(const airy_dirty_job *job, int64_t first, int64_t rows,
+                    airy_dirty_points *points, double *weight, airy_err *err) {
+  int rc = AIRY_OK;
+  row_run run = {0};
+  for (int64_t next = 0; take_run(job, &next, rows, &run);)
+    for (int64_t c = 0; c < job->input.header.channels; c++) {
+      int64_t bad = add_channel(job, &run, c, points, weight);
+      NEED(bad < 0, AIRY_EINPUT,
+           "%s: row %" PRId64 " of " AIRY_UVH5_DATA
+           " has a value that is not finite, and not flagged",
+           job->input.path, first + bad);
+    }
+done:
+  return rc;
 }
 
 int airy_dirty_read_points(airy_dirty_job *job, int64_t first_row, int64_t rows,
@@ -130,13 +143,7 @@ int airy_dirty_read_points(airy_dirty_job *job, int64_t first_row, int64_t rows,
     int64_t count = airy_min(in->most_rows, end - first);
     TRY(airy_uvh5_stream_read_rows(in, first, count, err));
     TRY(airy_uvh5_stream_read_data(in, first, count, err));
-    for (int64_t i = 0; i < count; i++) {
-      if (is_cross(in, i)) *weight += add_row(job, i, points);
-      NEED(!isnan(*weight), AIRY_EINPUT,
-           "%s: row %" PRId64 " of " AIRY_UVH5_DATA
-           " has a value that is not finite, and not flagged",
-           in->path, first + i);
-    }
+    TRY(add_rows(job, first, count, points, weight, err));
   }
 done:
   return rc;

@@ -42,6 +42,10 @@ static int prepare(airy_dirty_state *s, airy_err *err) {
     int64_t pixel = (airy_lines_frequency(&shape->fft, place) + middle) % side;
     if (pixel < shape->size) s->tables.place[pixel] = place;
   }
+  // One thread sorts, so all of them share the first touch of its memory.
+  int64_t points = job->batch_rows * job->input.header.channels;
+#pragma omp parallel for num_threads(s->ctx->settings.threads)
+  for (int64_t i = 0; i < points; i += 1 << 16) s->points.point[i].cell = 0;
   if (!airy_comm_rank(s->ctx->comm) && !job->image)
     ALLOC_HUGE(&job->pool, job->image, shape->size * shape->size);
 done:

@@ -33,10 +33,26 @@ AIRY_INLINE double airy_dirty_depth(double pixel_rad, double middle_z, double x,
   return sqrt(square > 0 ? square : 0) - 1 - middle_z;
 }
 
+enum { AIRY_DIRTY_ROWS = 64 }; // more than a strip's windows span
+
+// Some rows of the file: their coordinates in cells and planes, and the phase that is taken out,
+// for each Hz.
+enum { AIRY_DIRTY_RUN = 32 };
+typedef struct {
+  double per_hz[3][AIRY_DIRTY_RUN], turns_per_hz[AIRY_DIRTY_RUN];
+} airy_dirty_tracks;
+
+// The same at one channel.
+typedef struct {
+  int32_t first[3][AIRY_DIRTY_RUN];
+  float offset[3][AIRY_DIRTY_RUN];
+  double cosine[AIRY_DIRTY_RUN], sine[AIRY_DIRTY_RUN];
+} airy_dirty_places;
+
 // A weighted visibility, with the first cells of its windows and airy_kaiser_offset along each
 // axis.
 typedef struct {
-  int32_t u, v;
+  uint32_t cell; // u times AIRY_DIRTY_ROWS, plus the remainder of v by that
   float offset[3];
   float re, im;
 } airy_dirty_point;
@@ -58,6 +74,8 @@ typedef struct {
 typedef struct {
   int lanes;
   int64_t point_bytes; // of a line
+  void (*locate)(const airy_dirty_shape *shape, const airy_dirty_tracks *tracks, double hz,
+                 bool with_phases, airy_dirty_places *places);
   void (*shift_taps)(const airy_dirty_shape *shape, airy_dirty_tables *tables);
   // Fills a line with a strip of a plane. False, with the line untouched, if the strip is empty.
   bool (*grid)(const airy_dirty_shape *shape, const airy_dirty_tables *tables,

@@ -8,6 +8,26 @@ enum { RUN = 32 }; // points whose windows are found together
 
 #define SINCOS_TURNS _Generic((real)0, float : airy_sincosf_turns, double : airy_sincos_turns)
 
+// The grid is periodic along u and v, as the pixels are evenly spaced.
+static void locate(const airy_dirty_shape *shape, const airy_dirty_tracks *tracks, double hz,
+                   bool with_phases, airy_dirty_places *places) {
+  const int64_t width = shape->window.width;
+  const double side = (double)shape->fft.length;
+  for (int axis = 0; axis < 3; axis++) {
+    const double lead = axis == 2 ? airy_dirty_lead(shape) : 0, per_side = axis == 2 ? 0 : 1 / side;
+#pragma omp simd
+    for (int i = 0; i < AIRY_DIRTY_RUN; i++) {
+      double x = tracks->per_hz[axis][i] * hz + lead, first = airy_kaiser_first(width, x);
+      places->offset[axis][i] = (float)(2 * (first - x) + (double)(width - 1));
+      places->first[axis][i] = (int32_t)(first - side * floor((first + 0.5) * per_side));
+    }
+  }
+  if (!with_phases) return;
+#pragma omp simd
+  for (int i = 0; i < AIRY_DIRTY_RUN; i++)
+    airy_sincos_turns(tracks->turns_per_hz[i] * hz, &places->sine[i], &places->cosine[i]);
+}
+
 static int64_t powers_of(const airy_dirty_tables *tables) { return 2 * tables->taps.terms; }
 
 static real coefficient(const airy_kaiser_taps *taps, int64_t width, int64_t tap, int64_t power) {
@@ -64,7 +84,8 @@ AIRY_INLINE void add_run(const airy_dirty_tables *tables, const int width, int w
   find_taps(&tables->taps, mirrored ? width - 1 - w_tap : w_tap, &along_w, w_taps, w_taps + 1);
   int64_t powers = powers_of(tables);
   for (int i = 0; i < count; i++) {
-    const airy_reals *c = (const airy_reals *)tables->shifted + (point[i].v - top) * powers;
+    uint32_t shift = (point[i].cell - (uint32_t)top) % AIRY_DIRTY_ROWS;
+    const airy_reals *c = (const airy_reals *)tables->shifted + shift * powers;
     real t = point[i].offset[1], square = t * t, weight = w_taps[mirrored].at[i];
     airy_reals odd = c[0], even = c[1];
     for (int64_t k = 2; k < powers; k += 2) {
@@ -73,7 +94,7 @@ AIRY_INLINE void add_run(const airy_dirty_tables *tables, const int width, int w
     }
     airy_reals down = even + t * odd;
     airy_reals re = down * (weight * point[i].re), im = down * (weight * point[i].im);
-    fft_point *at = line + point[i].u;
+    fft_point *at = line + point[i].cell / AIRY_DIRTY_ROWS;
     AIRY_UNROLL
     for (int tap = 0; tap < width; tap++) {
       real across = u_taps[tap].at[i];
@@ -197,6 +218,7 @@ static void unblock(const airy_dirty_shape *shape, const void *sum, float *image
 
 const airy_dirty_kernels AIRY_IN_PRECISION(airy_dirty_planes) = {.lanes = AIRY_REALS,
                                                                  .point_bytes = sizeof(fft_point),
+                                                                 .locate = locate,
                                                                  .shift_taps = shift_taps,
                                                                  .grid = grid,
                                                                  .add_lane = add_lane,
