@@ -44,6 +44,10 @@ def needs(*words):
             pytest.skip(f"this build has no {part}")
 
 
+def has_casacore():
+    return Path(os.environ["AIRY"]).with_name("libairy-casacore.so").exists()
+
+
 def command(*arguments, ranks=None):
     """Open MPI leaks, so ranks are not checked for that."""
     needs(*arguments, "mpirun" if ranks else "")

@@ -35,8 +35,8 @@ int airy_export_folder_check(airy_export_folder *folder, const char *name, const
   // casacore would expand these, and so write somewhere else.
   NEED(!strchr(folder->path, '$') && *folder->path != '~' && !strstr(folder->path, "::"),
        AIRY_EINPUT, "-o %s has a $, a :: or a leading ~, which casacore cannot take", name);
-  NEED(!airy_folder_holds(folder->path, input) && !airy_folder_holds(folder->partial, input), AIRY_EINPUT,
-       "-o %s would replace the input %s; choose another name", name, input);
+  NEED(!airy_folder_holds(folder->path, input) && !airy_folder_holds(folder->partial, input),
+       AIRY_EINPUT, "-o %s would replace the input %s; choose another name", name, input);
   TRY(check_vacant(folder, err));
   NEED(overwrite || !airy_file_exists(folder->partial), AIRY_EINPUT,
        "%s exists, from a run that is going on or was killed; pass --overwrite", folder->partial);

@@ -12,7 +12,7 @@ import h5py
 import numpy as np
 import pytest
 import tifffile
-from conftest import ROOT, airy, needs
+from conftest import ROOT, airy, has_casacore, needs
 from imaging import save_hyperstack
 from integrating import SHAPE, counts, write_goniometer, write_poni
 from relaxing import write_pa
@@ -21,6 +21,7 @@ from test_integrate_files import hdf5
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 # A test machine has neither the card nor the cores.
 SMALLER = {r"-n \d+": "-n 2", "--device cuda": "", r"ants=\d+ sources=\d+": "ants=3 --device cpu"}
+SMALLER["--size 4096"] = "--size 64"
 
 
 def commands(page):
@@ -33,6 +34,7 @@ def write_stand_ins():
     Path("inputs").symlink_to(ROOT / "inputs")
     Path("out").mkdir()
     airy("vis", "obsparam.yaml", "-o", "zen.2459122.25.uvh5")
+    airy("vis", "inputs/vis/field/obsparam.yaml", "-o", "field.uvh5")
     write_pa("lens.pa#", np.pad(np.diag([40001, 40002]), 2))
     write_poni()
     hdf5("run_master.h5", counts(), "entry/data/data")
@@ -60,6 +62,8 @@ def test_the_commands_run(page):
     before = set(Path().iterdir())
     for line in commands(page):
         needs(line)
+        if "airy export" in line and not has_casacore():
+            pytest.skip("this build has no casacore")
         if "inputs/vis/" in line:  # a path is tried as given first
             Path("layout.csv").rename("other.csv"), Path("telescope.yaml").rename("other.yaml")
         for pattern, replacement in SMALLER.items():
@@ -69,7 +73,7 @@ def test_the_commands_run(page):
         assert result.returncode == 0 and "warning" not in result.stderr, line + result.stderr
         assert "airy: wrote" in result.stderr or result.stdout
         for path in set(Path().iterdir()) - before - {Path("times.json")}:
-            path.unlink()
+            (shutil.rmtree if path.is_dir() else Path.unlink)(path)
 
 
 def test_the_tables_of_options_are_current():

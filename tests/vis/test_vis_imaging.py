@@ -15,6 +15,7 @@ from conftest import (
     JD,
     airy,
     error,
+    has_casacore,
     header,
     open_strictly,
     report,
@@ -25,10 +26,7 @@ from conftest import (
 from tracking import CENTRE, LIGHT_SPEED, field_sources, observe, write_layout, write_sources
 
 EXPORT = ["export", "out.uvh5", "-o", "out.ms"]
-with_casacore = pytest.mark.skipif(
-    not Path(os.environ["AIRY"]).with_name("libairy-casacore.so").exists(),
-    reason="this build has no casacore",
-)
+with_casacore = pytest.mark.skipif(not has_casacore(), reason="this build has no casacore")
 
 
 @pytest.fixture(autouse=True)
@@ -81,11 +79,9 @@ def test_a_measurement_set_has_its_own_conventions_and_reads_back(convention):
     assert error(back.data_array, factor * ours.data_array) < 1e-7
     assert np.array_equal(back.baseline_array, ours.baseline_array)
     assert np.array_equal(back.freq_array, ours.freq_array)
-    places = [
-        data.telescope.antenna_positions[np.argsort(data.telescope.antenna_numbers)]
-        for data in (back, ours)
-    ]
-    assert np.abs(places[0] - places[1]).max() < 1e-6
+    # pyuvdata keeps the rows that no antenna has.
+    places = back.telescope.antenna_positions[ours.telescope.antenna_numbers]
+    assert np.abs(places - ours.telescope.antenna_positions).max() < 1e-6
 
 
 def place_source(size, scale_arcsec, x, y):

@@ -131,6 +131,8 @@ def meerkat(cores: int) -> Sides:
     line = f"msin=in.ms msout=dp3.ms msout.overwrite=true steps=[predict] numthreads={cores}"
     line += " predict.sourcedb=sky.txt predict.correctfreqsmearing=true"
     line += " predict.correcttimesmearing=true showprogress=false"
+    Path("casarc").write_text("measures.directory: /usr/share/casacore/data\n")
+    os.environ["CASARCFILES"] = str(Path("casarc").resolve())
     program = [sys.executable, str(Path(sys.executable).with_name("DP3.py"))]
 
     def difference() -> float:
@@ -146,7 +148,7 @@ def meerkat(cores: int) -> Sides:
             lambda: subprocess.run([*program, *line.split()], check=True, capture_output=True)
         ),
         difference=difference,
-        most_difference=5e-2,
+        most_difference=2e-3,
     )
 
 
@@ -184,7 +186,7 @@ def field(cores: int) -> Sides:
         difference=lambda: relative(
             2 * stored("Data/visdata")[:, 0, 0], np.concatenate(results[-2:])
         ),
-        most_difference=5e-2,
+        most_difference=2e-3,
     )
 
 
