@@ -8,7 +8,9 @@ if(AIRY_CASACORE)
     list(APPEND casacore_libraries ${CASACORE_${part}_LIBRARY})
   endforeach()
 endif()
-if(AIRY_CASACORE AND CASACORE_INCLUDE_DIR AND NOT casacore_libraries MATCHES NOTFOUND)
+# Sanitizers would report what casacore keeps until the end.
+if(AIRY_CASACORE AND CASACORE_INCLUDE_DIR AND NOT casacore_libraries MATCHES NOTFOUND
+   AND NOT AIRY_SANITIZE)
   include(CheckLanguage)
   check_language(CXX)
   if(CMAKE_CXX_COMPILER)

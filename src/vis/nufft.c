@@ -249,7 +249,7 @@ static airy_vis_nufft_rule size_rule(const airy_vis_nufft_plan *nufft,
 static void place_nodes(airy_vis_nufft_rule *rule) {
   int n = (int)rule->order;
   double half = rule->panel_width / 2;
-  for (int i = 0; i < n; i++) {
+  for (int i = 0; 2 * i < n; i++) {
     double x = cos(AIRY_PI * (i + 0.75) / (n + 0.5)), slope = 1;
     for (int step = 0; step < 6; step++) {
       double before = 0, now = 1;
@@ -261,7 +261,7 @@ static void place_nodes(airy_vis_nufft_rule *rule) {
       slope = n * (x * now - before) / (x * x - 1);
       x -= now / slope;
     }
-    rule->node[i] = half * (x + 1) - 1;
+    rule->node[i] = x;
     rule->weight[i] = half / ((1 - x * x) * slope * slope);
   }
 }

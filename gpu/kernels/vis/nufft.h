@@ -63,8 +63,9 @@ DEVICE double airy_vis_nufft_mode(airy_vis_nufft_axis axis, double coordinate, d
 // Gauss-Legendre nodes, in equal panels from -1 to 1. The weights of all add up to 1.
 enum { AIRY_VIS_NUFFT_ORDER = 8 };
 typedef struct {
-  int64_t count, order;                                            // in all, and in a panel
-  double node[AIRY_VIS_NUFFT_ORDER], weight[AIRY_VIS_NUFFT_ORDER]; // of the first panel
+  int64_t count, order; // in all, and in a panel
+  // Of a panel from -1 to 1. Only half are held, as OpenCL promises a kernel 1 KiB of arguments.
+  double node[AIRY_VIS_NUFFT_ORDER / 2], weight[AIRY_VIS_NUFFT_ORDER / 2];
   double panel_width;
 } airy_vis_nufft_rule;
 
@@ -91,7 +92,10 @@ typedef struct {
 // A node and its weight.
 DEVICE airy_vis_complex airy_vis_nufft_node(const airy_vis_nufft_rule *rule, int index) {
   int panel = index / (int)rule->order, own = index - panel * (int)rule->order;
-  return airy_vis_complex_of(rule->node[own] + panel * rule->panel_width, rule->weight[own]);
+  int mirrored = 2 * own >= (int)rule->order;
+  if (mirrored) own = (int)rule->order - 1 - own;
+  double x = mirrored ? -rule->node[own] : rule->node[own];
+  return airy_vis_complex_of((0.5 * (x + 1) + panel) * rule->panel_width - 1, rule->weight[own]);
 }
 
 DEVICE airy_vis_nufft_reading airy_vis_nufft_reading_of(const airy_vis_nufft_grid *grid,

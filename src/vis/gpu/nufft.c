@@ -7,6 +7,11 @@ enum {
   TILE_CELLS = AIRY_VIS_NUFFT_TILE * AIRY_VIS_NUFFT_TILE
 };
 
+_Static_assert(sizeof(airy_vis_nufft_grid) + sizeof(airy_vis_nufft_pass) +
+                       sizeof(airy_vis_nufft_sweep) + 7 * sizeof(int64_t) <=
+                   1024,
+               "the arguments of read_modes fit what OpenCL promises");
+
 // Every pass transforms this many, so that it needs no plan of its own.
 static int64_t lanes_of(const airy_vis_job *job, const airy_vis_nufft_grid *grid) {
   return airy_vis_nufft_cell_reals(grid->layers * job->nufft.most_rows);
