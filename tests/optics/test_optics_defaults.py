@@ -1,7 +1,5 @@
 """Systems that leave their grids to airy, against radial integrals and closed forms."""
 
-import os
-
 import numpy as np
 import pytest
 import radial_optics as radial
@@ -14,8 +12,6 @@ from scipy import special
 CIRCLE = optic("CircularAperture", radius="1 m")
 UNIT = 0.5e-6  # lambda / D, in radians
 FRESNEL = {"propagation": "fresnel"}
-# The grids are chosen on the host, so the other devices take one system of each method.
-on_the_cpu = pytest.mark.skipif(os.environ["AIRY_DEVICE"] != "cpu", reason="the same on all")
 
 
 def circle(radius, **more):
@@ -76,7 +72,6 @@ def test_fresnel_light_does_not_wrap(radius, focal_length, distance, pixels, pit
     assert error(found, expected / (np.pi * radius**2)) < 0.01
 
 
-@on_the_cpu
 @pytest.mark.parametrize(
     "last", [camera(256, 50e-6, 0.3), optic("ScalarTransmission", distance="0.3 m")]
 )
@@ -87,7 +82,6 @@ def test_a_tilted_beam_leaves_the_axis(last):
     assert report()["centroid_x"][0] == pytest.approx(3e-3, 0.01)
 
 
-@on_the_cpu
 @pytest.mark.parametrize("distance", [0.05, 0.9, 1, 1.002, 1.3])
 def test_a_beam_ratio_changes_no_orientation(distance):
     shape = optic("GaussianAperture", w="1 mm", shift_x="0.5 mm", shift_y="-0.2 mm")
@@ -113,7 +107,6 @@ def test_a_lyot_coronagraph_keeps_all_that_its_stop_passes(spot, stop):
     assert error(found, expected) < 0.01 and found.sum() == pytest.approx(expected.sum(), 0.01)
 
 
-@on_the_cpu
 @pytest.mark.parametrize(
     "between", [optic("ScalarTransmission"), optic("SineWaveWFE", amplitude="0 m")]
 )
@@ -126,7 +119,6 @@ def test_with_no_stop_a_detector_sees_the_mask(between):
     assert "amplitude" in between or error(found, expected) < 0.01
 
 
-@on_the_cpu
 def test_a_phase_mask_gives_the_next_pupil():
     mask = optic("CircularPhaseMask", radius=angle(0.75), retardance=0.25)
     found = propagate(CIRCLE, mask, optic("ScalarTransmission"), normalize="none", npix=256)
@@ -165,7 +157,6 @@ def bench(mask, stop, *rest):
     ]
 
 
-@on_the_cpu
 def test_a_vortex_at_a_fresnel_focus_nulls():
     assert propagate(*bench(optic("VortexMask", charge=2), 0.9), npix=256, **FRESNEL).sum() < 1e-3
 
@@ -178,7 +169,6 @@ def test_a_lyot_coronagraph_on_a_bench():
     assert error(found, lyot_image(3, 0.8, 65)) < 0.01
 
 
-@on_the_cpu
 @pytest.mark.parametrize(("pixel", "pixels"), [(2.56, 31), (1.1, 8), (15.4, 6)])
 def test_coarse_pixels_are_integrated(pixel, pixels):
     write_bare(CIRCLE, optic("Detector", pixelscale=angle(pixel), fov_pixels=pixels))
@@ -189,7 +179,6 @@ def test_coarse_pixels_are_integrated(pixel, pixels):
     assert error(found, expected / np.pi) < 0.01
 
 
-@on_the_cpu
 @pytest.mark.parametrize("keys", [{}, {"npix": 256, "beam_ratio": 0.25}])
 def test_coarse_fresnel_pixels_are_integrated(keys):
     found = propagate(
@@ -204,7 +193,6 @@ def test_coarse_fresnel_pixels_are_integrated(keys):
     assert fits.getval("out.fits", "PIXELSCL") == pytest.approx(60e-6)
 
 
-@on_the_cpu
 def test_the_points_of_a_sweep_share_the_finest_detector():
     last = optic("Detector", pixelscale=angle(0.8), fov_pixels=5)
     write_bare(CIRCLE, last, npix=256, sweep=[{"wavelength": ["1 um"] * 10 + ["0.4 um", "1 um"]}])
@@ -218,7 +206,6 @@ def pair(kind, **size):
     return optic("CompoundAnalyticOptic", mergemode="or", opticslist=parts)
 
 
-@on_the_cpu
 @pytest.mark.parametrize(
     ("planes", "area"),
     [
@@ -249,7 +236,6 @@ def test_the_grid_holds_the_aperture(planes, area):
     )
 
 
-@on_the_cpu
 @pytest.mark.parametrize(("radius", "keys"), [(4, {}), (6, {}), (6, {"npix": 256})])
 def test_thin_supports_have_their_area(radius, keys):
     spider = optic("SecondaryObscuration", secondary_radius="0 m", support_angle_offset="0 deg")
@@ -267,7 +253,6 @@ def write_map(name, values, **cards):
     fits.writeto(name, values, fits.Header({"PIXELSCL": 2 / len(values)} | cards), overwrite=True)
 
 
-@on_the_cpu
 def test_a_fine_ripple_makes_no_false_speckles():
     write_map(
         "opd.fits", 5 * np.sin(np.pi * 246 * places(2048, 2 / 2048).real).astype("f4"), BUNIT="nm"
@@ -281,14 +266,12 @@ def test_a_fine_ripple_makes_no_false_speckles():
     assert "raise npix to 1024" in said(CIRCLE, sine, detector(96), npix=256, code=2)
 
 
-@on_the_cpu
 def test_a_star_and_a_detector_alias_together():
     planes, star = [CIRCLE, detector(256, 0.5)], {"source_offset_r": angle(60)}
     assert "from the star, which would alias" in said(*planes, npix=128, code=2, **star)
     assert error(propagate(*planes, **star), airy_pattern(places(256, 0.5) - 60j) / 4) < 0.01
 
 
-@on_the_cpu
 @pytest.mark.parametrize("ranks", [None, 3])
 def test_every_point_is_checked_for_steep_phases(ranks):
     rows = [["0 m", "0 m", "0 m", f"{20 * (point == 5)} um"] for point in range(100)]
@@ -297,7 +280,6 @@ def test_every_point_is_checked_for_steep_phases(ranks):
     assert airy("optics", "in.yaml", "-o", "a.h5", ranks=ranks).stderr.count("phase steps") == 1
 
 
-@on_the_cpu
 @pytest.mark.parametrize("npix", [256, 512, 200])
 def test_a_phase_that_wraps_is_resampled_as_a_field(npix):
     z = places(256, 2 / 256)
@@ -315,7 +297,6 @@ def test_a_phase_that_wraps_is_resampled_as_a_field(npix):
     )
 
 
-@on_the_cpu
 @pytest.mark.parametrize("own_aperture", [False, True])
 @pytest.mark.parametrize("npix", [100, 200])
 def test_the_opd_of_dark_pixels_does_not_count(own_aperture, npix):
@@ -331,7 +312,6 @@ def test_the_opd_of_dark_pixels_does_not_count(own_aperture, npix):
     assert error(*found) < 1e-9
 
 
-@on_the_cpu
 def test_a_piston_leaves_a_vortex_dark():
     piston = optic("ZernikeWFE", radius="1 m", coefficients=["200 nm"])
     assert (
@@ -348,7 +328,6 @@ SEGMENTS = optic(
 NEAR_FOCUS = [circle(5e-3), optic("QuadraticLens", f_lens="0.2 m"), camera(24, 2e-6, 0.2006)]
 
 
-@on_the_cpu
 @pytest.mark.parametrize(
     ("planes", "keys", "message", "cure"),
     [
@@ -399,14 +378,12 @@ def test_a_doubtful_key_gets_a_warning_with_its_cure(planes, keys, message, cure
     assert cure is None or "warning" not in said(*planes, **cure)
 
 
-@on_the_cpu
 @pytest.mark.parametrize("planes", [[CIRCLE, DEFOCUS], [SEGMENTS]])
 @pytest.mark.parametrize("npix", [128, None])
 def test_an_edge_is_no_steep_phase(planes, npix):
     assert "warning" not in said(*planes, npix=npix)
 
 
-@on_the_cpu
 @pytest.mark.parametrize(
     ("planes", "keys", "message"),
     [
@@ -419,7 +396,6 @@ def test_a_grid_that_cannot_be_chosen_is_refused(planes, keys, message):
     assert message in said(*planes, code=2, **keys)
 
 
-@on_the_cpu
 def test_a_dry_run_shows_the_choices():
     write_bare(
         circle(1, shift_x="0.5 m"),
@@ -440,7 +416,6 @@ def test_a_dry_run_shows_the_choices():
     assert "patch" in printed and "1024" in printed
 
 
-@on_the_cpu
 @pytest.mark.parametrize("normalize", ["first", "exit_pupil", "last", "none"])
 @pytest.mark.parametrize(
     "between", [[], [optic("RectangularFieldStop", width="9 deg", height="9 deg")]]
@@ -457,13 +432,11 @@ def test_encircled_energy_is_that_of_the_star(normalize, between):
     assert np.radians(report()["ee80_radius"][0] / 3600) / UNIT == pytest.approx(0.897, 0.02)
 
 
-@on_the_cpu
 def test_an_image_with_too_little_light_has_no_radius():
     propagate(CIRCLE, detector(14, 0.1), options=["--report", "report.json"], npix=256)
     assert report()["ee80_radius"] == [None] and report()["ee50_radius"][0] > 0
 
 
-@on_the_cpu
 @pytest.mark.parametrize(
     ("planes", "keys"),
     [

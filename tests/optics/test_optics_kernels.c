@@ -135,6 +135,9 @@ TEST(the_other_propagations_match_the_cpu) {
   check_against_the_cpu(PUPIL
                         "- {optic: QuadraticLens, f_lens: 9 m}\n- {optic: Detector, distance: 9 m,"
                         " pixelscale: 3 um, fov_pixels: 9}\npropagation: fresnel");
+  check_against_the_cpu(PUPIL
+                        "- {optic: Detector, distance: 9 km, pixelscale: 0.4 m, fov_pixels: "
+                        "5}\npropagation: fresnel");
 }
 
 TEST(each_propagation_reads_the_arrays_anew) {
