@@ -42,7 +42,7 @@ from tracking import (
 BOTH = ["time", "frequency"]
 # A GPU's NUFFT is slow to compile, so it gets only the tests that reach its own code.
 METHODS = ["matrix", "nufft"] if DEVICE == "cpu" else ["matrix"]
-on_the_cpu = pytest.mark.skipif(DEVICE != "cpu", reason="this is the same on every device")
+on_the_cpu = pytest.mark.skipif(DEVICE != "cpu", reason="this is the host's work on every device")
 
 
 @pytest.fixture(autouse=True)
@@ -264,7 +264,8 @@ def test_a_list_of_a_cube_an_image_in_kelvin_and_sources(method):
     assert report()["sources"] == 2 * np.count_nonzero(plane) + len(rows)
 
 
-@pytest.mark.parametrize("seed", range(6 if DEVICE == "cpu" else 1))
+@on_the_cpu
+@pytest.mark.parametrize("seed", range(6))
 def test_a_nufft_the_size_of_a_field_that_may_be_setting(seed):
     rng = np.random.default_rng(seed)
     write_telescope("short_dipole")

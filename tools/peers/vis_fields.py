@@ -65,7 +65,8 @@ def write_sources(count: int, gaussians: int, path: str = "sky.txt") -> str:
         ra, dec = np.array([RA_DEG, DEC_DEG]) + rng.uniform(-2, 2, 2)
         kind, shape = "POINT", ",,"
         if i < gaussians:
-            kind, shape = "GAUSSIAN", ",".join(map(str, rng.uniform([30, 10, 0], [90, 30, 180])))
+            axes: Array = rng.uniform([30, 10, 0], [90, 30, 180])
+            kind, shape = "GAUSSIAN", ",".join(map(str, axes))
         spectrum = f"{rng.uniform(0, 1) ** 4},[{rng.normal(-0.8, 0.2)}],true,150e6"
         rows.append(f"s{i},{kind},{ra}deg,{dec}deg,{spectrum},{shape}")
     Path(path).write_text("\n".join([*rows, ""]))

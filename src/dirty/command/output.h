@@ -6,4 +6,4 @@
 
 extern const airy_format airy_dirty_format;
 
-int airy_dirty_plot(const void *job, const char *output, const char *png, airy_err *err);
+int airy_dirty_plot(const void *self, const char *output, const char *png, airy_err *err);

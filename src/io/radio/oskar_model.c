@@ -211,13 +211,14 @@ static int add_tiles(reader *r, const char *folder, const char **paths, int64_t 
         paths[i]);
     whole.turn_rad = turn_rad;
   }
-  for (int64_t i = 0; i < station->elements; i++) whole.elements += tile[i % count].elements;
+  for (int64_t i = 0; i < station->elements; i++)
+    whole.elements += tile[count == 1 ? 0 : i].elements;
   NEED(whole.elements <= MOST_ELEMENTS, AIRY_EINPUT, "%s has over %d elements", folder,
        MOST_ELEMENTS);
   ALLOC(&r->scratch, whole.element, whole.elements);
   for (int64_t i = 0, next = 0; i < station->elements; i++)
-    for (int64_t k = 0; k < tile[i % count].elements; k++, next++) {
-      const double *outer = station->element[i], *inner = tile[i % count].element[k];
+    for (int64_t k = 0; k < tile[count == 1 ? 0 : i].elements; k++, next++) {
+      const double *outer = station->element[i], *inner = tile[count == 1 ? 0 : i].element[k];
       for (int axis = 0; axis < 3; axis++) whole.element[next][axis] = outer[axis] + inner[axis];
       whole.element[next][3] = outer[3] * inner[3];
     }
@@ -283,7 +284,7 @@ static int read_stations(reader *r, const char *folder, const table *layout,
   ALLOC(r->pool, model->station, count);
   ALLOC(r->pool, model->station_of, model->antennas);
   for (int64_t i = 0; i < model->antennas; i++) {
-    double type = map.path ? map.value[i][0] : (double)(i % count);
+    double type = map.path ? map.value[i][0] : (double)(count == 1 ? 0 : i);
     NEED(airy_is_whole(type) && type >= 0 && type < (double)count, AIRY_EINPUT,
          "%s: row %" PRId64 " is %g, expected the index of one of %s, from 0", map.path, i + 1,
          type, airy_text_count(count, "subfolder").text);
