@@ -9,7 +9,7 @@
 
 enum { OWN = sizeof(REAL) == 4 ? AIRY_F32 : AIRY_F64 };
 enum { LEAST_BRICKS = 4, MOST_BRICKS = 128, MOST_PATH = 1024, MOST_REMEMBERED = 1 << 16 };
-enum { NO_BASIN = ~0 };
+enum { NO_BASIN = ~0, SHORTENING_SWEEPS = 3 };
 
 static const int64_t brick_sides[] = {4, 8, 256};
 
@@ -283,21 +283,36 @@ done:
   return rc;
 }
 
-// Most voxels point to one that is known already, so a row first takes a step in vectors.
+enum { BLOCK = 32 };
+
+// Each voxel of a block takes over the pointer of the one that it points to. Returns a bit for each
+// that still has no basin.
+AIRY_INLINE uint32_t jump(int32_t *next, int32_t first, int32_t length) {
+  int32_t all = -1, further[BLOCK];
+  uint32_t open = 0;
+  for (int32_t i = 0; i < length; i++) all &= next[first + i];
+  if (all < 0) return 0;
+  SIMD for (int32_t i = 0; i < length; i++) {
+    int32_t own = next[first + i];
+    further[i] = own < 0 ? first + i : own;
+  }
+  _Pragma("GCC unroll 8") for (int32_t i = 0; i < length; i++) next[first + i] = next[further[i]];
+  for (int32_t i = 0; i < length; i++) open |= (uint32_t)(next[first + i] >= 0) << i;
+  return open;
+}
+
+// A sweep shortens all the steps that go against it to one. Unlike a walk along each path, its
+// loads do not wait for each other.
+static void shorten_paths(const search *s, bool backwards) {
+  int32_t blocks = (int32_t)(cells_of(&s->own) / BLOCK);
+  for (int32_t i = 0; i < blocks; i++) jump(s->next, (backwards ? blocks - 1 - i : i) * BLOCK, BLOCK);
+}
+
 static int resolve_row(search *s, int32_t start, int32_t count, airy_err *err) {
-  enum { BLOCK = 32 };
   int rc = AIRY_OK;
-  int32_t *next = s->next;
   for (int32_t first = start; first < start + count; first += BLOCK) {
-    int32_t length = (int32_t)airy_min(BLOCK, start + count - first), all = -1;
-    uint32_t open = 0;
-    for (int32_t i = 0; i < length; i++) all &= next[first + i];
-    if (all < 0) continue;
-    for (int32_t i = 0; i < length; i++) {
-      int32_t own = next[first + i], further = next[own < 0 ? first + i : own];
-      next[first + i] = further < 0 ? further : own;
-      open |= (uint32_t)(further >= 0) << i;
-    }
+    int32_t left = start + count - first;
+    uint32_t open = left >= BLOCK ? jump(s->next, first, BLOCK) : jump(s->next, first, left);
     for (; open; open &= open - 1) TRY(resolve_voxel(s, first + __builtin_ctz(open), err));
   }
 done:
@@ -380,6 +395,7 @@ static int find(const airy_image_landscape *land, airy_image_worker *w, airy_box
   if (seed_bytes) s.own.seeds = (uint32_t *)(s.next + cells);
   TRY(load(&s, &s.own, err));
   TRY(point_uphill(&s, err));
+  for (int sweep = 0; sweep < SHORTENING_SWEEPS; sweep++) shorten_paths(&s, sweep % 2 == 0);
   AIRY_EACH_ROW(box, z, y) {
     TRY(resolve_row(&s, (int32_t)index_in(&s.own, z, y, box.at[AXIS_X]), (int32_t)box.size[AXIS_X],
                     err));
