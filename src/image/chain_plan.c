@@ -11,6 +11,7 @@
 // In nanoseconds on one core, for each byte or each event.
 static const double copy_ns = 0.12, decode_ns = 4, store_ns = 0.8, call_ns = 2500, row_ns = 25;
 static const double tile_ns[] = {3e4, 2e6}, cached_bytes[] = {4e6, 128e6}; // on the CPU, and a GPU
+static const double chunk_ns = 1.2;        // of unpacking zstd or deflate, with no other work
 static const double scattered_bytes = 1e5; // of each write, which cost the file system more
 static const double fresh_ns = 1;          // for a worker's results, whose pages Linux must clear
 static const double long_tile_ns = 5e8, unfit_ns = 1e30;
@@ -78,16 +79,21 @@ static double write_ns(const airy_image_chain_plan *chain_plan, const airy_image
          store_ns / 2 * fmin(bytes, writes * scattered_bytes);
 }
 
-// If the cache holds all that a layer of tiles touches, each chunk is unpacked just once.
+// If the cache holds all that a layer of tiles touches, each chunk is unpacked just once. If it
+// holds a row of tiles, that is once for each layer.
 static double source_ns(const airy_stack *source, const int64_t *box,
                         const airy_image_tile_limits *limits, airy_image_phase *phase) {
-  double ns = read_ns(source, box, limits->maps, phase);
+  const int64_t *size = source->form.size, depth = box[AXIS_Z];
+  double ns = read_ns(source, box, limits->maps, phase), share = 1 / (double)phase->tiles;
   if (!airy_stack_has_chunks(source) ||
-      airy_chunk_cache_span_bytes(source, box[AXIS_Z]) > limits->cache_bytes)
+      airy_chunk_cache_span_bytes(source, depth, box[AXIS_Y]) > limits->cache_bytes)
     return ns;
+  if (airy_chunk_cache_span_bytes(source, depth, size[AXIS_Y]) > limits->cache_bytes)
+    share *= (double)(airy_div_up(phase->form.size[AXIS_Z], phase->tile[AXIS_Z]) *
+                      airy_min(depth + source->grain[AXIS_Z] - 1, size[AXIS_Z])) /
+             (double)size[AXIS_Z];
   double bytes = (double)(airy_voxels(box) * airy_sample_bytes(source->form.type));
-  return 2 * copy_ns * bytes +
-         decode_ns * (double)airy_form_bytes(&source->form) / (double)phase->tiles;
+  return fmin(ns, 2 * copy_ns * bytes + share * chunk_ns * (double)airy_form_bytes(&source->form));
 }
 
 // What a tile takes on its way through some steps.

@@ -26,7 +26,8 @@ static int64_t choose_cache_bytes(const airy_image_job *job, int64_t budget_byte
   int64_t bytes = 0;
   for (const airy_stack_pair *p = job->series.at; p < job->series.at + job->series.count; p++)
     if (airy_stack_has_chunks(&p->input))
-      bytes = airy_max(bytes, airy_chunk_cache_span_bytes(&p->input, CACHED_PLANES));
+      bytes = airy_max(
+          bytes, airy_chunk_cache_span_bytes(&p->input, CACHED_PLANES, p->input.form.size[AXIS_Y]));
   return airy_min(bytes, budget_bytes / 4);
 }
 

@@ -36,10 +36,11 @@ int64_t airy_chunk_cache_cell(const airy_stack *stack, int64_t *sides) {
   return airy_times(airy_voxels(sides), bytes);
 }
 
-int64_t airy_chunk_cache_span_bytes(const airy_stack *stack, int64_t planes) {
+int64_t airy_chunk_cache_span_bytes(const airy_stack *stack, int64_t planes, int64_t rows) {
   const int64_t *size = stack->form.size;
   int64_t sides[3], bytes = airy_chunk_cache_cell(stack, sides);
-  int64_t deep[] = {airy_min(planes + sides[AXIS_Z], size[AXIS_Z]), size[AXIS_Y], size[AXIS_X]};
+  int64_t deep[] = {airy_min(planes + sides[AXIS_Z], size[AXIS_Z]),
+                    airy_min(rows + sides[AXIS_Y], size[AXIS_Y]), size[AXIS_X]};
   return airy_times(airy_tiles_count(deep, sides), bytes);
 }
 

@@ -11,8 +11,8 @@ bool airy_stack_has_chunks(const airy_stack *stack);
 // The sides of such a stack's cells. Returns the bytes of one.
 int64_t airy_chunk_cache_cell(const airy_stack *stack, int64_t *sides);
 
-// The bytes of all the cells that a box of so many planes may touch, wherever it lies in y and x.
-int64_t airy_chunk_cache_span_bytes(const airy_stack *stack, int64_t planes);
+// The bytes of all the cells that so many planes of so many whole rows may touch.
+int64_t airy_chunk_cache_span_bytes(const airy_stack *stack, int64_t planes, int64_t rows);
 
 // For cells of up to `cell_bytes`. Memory is taken as they are read.
 int airy_chunk_cache_create(int64_t cells, int64_t cell_bytes, airy_chunk_cache **cache,

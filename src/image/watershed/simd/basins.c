@@ -305,7 +305,8 @@ AIRY_INLINE uint32_t jump(int32_t *next, int32_t first, int32_t length) {
 // loads do not wait for each other.
 static void shorten_paths(const search *s, bool backwards) {
   int32_t blocks = (int32_t)(cells_of(&s->own) / BLOCK);
-  for (int32_t i = 0; i < blocks; i++) jump(s->next, (backwards ? blocks - 1 - i : i) * BLOCK, BLOCK);
+  for (int32_t i = 0; i < blocks; i++)
+    jump(s->next, (backwards ? blocks - 1 - i : i) * BLOCK, BLOCK);
 }
 
 static int resolve_row(search *s, int32_t start, int32_t count, airy_err *err) {
