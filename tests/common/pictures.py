@@ -4,6 +4,7 @@ Text is not read. A scale is fitted between the data and what is drawn, and then
 stand at a round value of that scale.
 """
 
+import colorsys
 from dataclasses import dataclass
 
 import h5py
@@ -197,3 +198,13 @@ def assert_projections(png, *volumes):
     """A panel for each ZYX volume."""
     for panel, volume in zip(read_panels(png), volumes, strict=True):
         assert_picture(panel, volume.max(axis=0))
+
+
+def assert_labels(png, volume):
+    """Each label that the projection shows has a hue of its own, on a grey image."""
+    pixels = np.asarray(Image.open(png).convert("RGB")).reshape(-1, 3)
+    colours, counts = np.unique(pixels[np.ptp(pixels, axis=1) > 80], axis=0, return_counts=True)
+    hues = np.array([colorsys.rgb_to_hsv(*colour)[0] for colour in colours / 255])
+    for label in np.unique(volume.max(axis=0))[1:13]:
+        assert counts[abs(hues - label * 0.6180339887 % 1) < 0.01].sum() > 10, label
+    assert counts.sum() < len(pixels) / 2

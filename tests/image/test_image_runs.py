@@ -1,6 +1,5 @@
 """Ranks, threads, tiles, short memory, several inputs and stopped runs."""
 
-import colorsys
 import json
 import os
 import signal
@@ -11,17 +10,11 @@ import pytest
 import tifffile
 from conftest import airy, marked_units, report, run_until_a_commit
 from imaging import SEGMENT, as_options, blobs, image, refused, save_hyperstack, table
-from pictures import assert_projections
-from PIL import Image
+from pictures import assert_labels
 from scipy import ndimage
 
 EXAMPLES = Path(os.environ["AIRY_EXAMPLES"]) / "image"
 REPORT = ["--report", "report.json"]
-
-
-def rgb_to_hues(pixels):
-    colours, counts = np.unique(pixels, axis=0, return_counts=True)
-    return np.repeat([colorsys.rgb_to_hsv(*colour)[0] for colour in colours / 255], counts)
 
 
 def leftovers():
@@ -78,11 +71,7 @@ def test_the_example_has_twelve_nuclei_of_which_four_are_marked():
     options = [EXAMPLES / "nuclei.tif", "--channel", 0]
     labels = image(*options, "--pipeline", EXAMPLES / "segment.yaml", "--plot", "labels.png")
     assert labels.max() == 12
-    pixels = np.asarray(Image.open("labels.png").convert("RGB")).reshape(-1, 3)
-    hues = rgb_to_hues(pixels[np.ptp(pixels, axis=1) > 80])
-    assert (np.histogram(hues, 100, (0, 1))[0] > 300).sum() >= len(np.unique(labels.max(0))) - 1
-    airy("image", *options, "-o", "plain.tif", "--plot", "plain.png")
-    assert_projections("plain.png", tifffile.imread("plain.tif"))
+    assert_labels("labels.png", labels)
     image(
         "out.tif",
         ops=[f"measure:file=objects.csv,intensity={options[0]},channel=1"],

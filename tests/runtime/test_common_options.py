@@ -12,6 +12,7 @@ from astropy.io import fits
 from conftest import ROOT, airy, report
 from pictures import (
     assert_integrate_plot,
+    assert_labels,
     assert_optics_plot,
     assert_projections,
     assert_relax_plot,
@@ -51,7 +52,7 @@ def assert_drawn(png, command, source, output):
     elif command == "deconvolve":
         assert_projections(png, tifffile.imread(source), tifffile.imread(output))
     else:
-        assert_projections(png, tifffile.imread(output)[:, 0])  # of ZCYX
+        assert_labels(png, tifffile.imread(output)[:, 0])  # of ZCYX
 
 
 def test_a_run_draws_reports_and_guards_its_files(line):
