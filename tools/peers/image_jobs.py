@@ -108,7 +108,7 @@ def components(a: Array) -> Array:
 
 
 def watershed(a: Array) -> Array:
-    flags = {"high first", "labels", "no gaps"}
+    flags = {"high first", "labels"}
     return np.asarray(diplib().Watershed(a, connectivity=3, maxDepth=0, flags=flags))
 
 
