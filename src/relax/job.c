@@ -42,6 +42,7 @@ void *airy_relax_host(const airy_relax_job *job, airy_relax_buffer buffer) {
                                              [AIRY_RELAX_CUT_ROWS] = job->cuts.rows,
                                              [AIRY_RELAX_CUT_NODES] = job->cuts.nodes,
                                              [AIRY_RELAX_WALLS] = job->walls,
+                                             [AIRY_RELAX_TERMS] = job->regrouping.terms,
                                              [AIRY_RELAX_INVERSE] = job->inverse};
   return buffers[buffer];
 }
@@ -55,6 +56,8 @@ int64_t airy_relax_bytes(const airy_relax_job *job, airy_relax_buffer buffer) {
       return job->cuts.rows ? 8 * (airy_relax_stored_rows(job->level) + 1) : 0;
     case AIRY_RELAX_CUT_NODES: return job->cuts.count * (int64_t)sizeof *job->cuts.nodes;
     case AIRY_RELAX_WALLS: return job->walls ? 8 * (job->electrodes + 1) : 0;
+    case AIRY_RELAX_TERMS:
+      return job->regrouping.start[AIRY_RELAX_TERM_LISTS] * (int64_t)sizeof(airy_relax_term);
     case AIRY_RELAX_INVERSE: return INT64_C(8) * AIRY_RELAX_DIRECT_NODES * AIRY_RELAX_DIRECT_NODES;
     default: return airy_relax_host(job, buffer) ? airy_times(size, 8) : 0;
   }

@@ -25,6 +25,7 @@ typedef enum {
   AIRY_RELAX_CUT_ROWS,
   AIRY_RELAX_CUT_NODES,
   AIRY_RELAX_WALLS,
+  AIRY_RELAX_TERMS,
   AIRY_RELAX_INVERSE,
   AIRY_RELAX_BUFFERS
 } airy_relax_buffer;
@@ -98,6 +99,20 @@ typedef struct {
   airy_relax_gap *gaps;       // of the tile's nodes, in their order
 } airy_relax_cuts;
 
+typedef enum {
+  AIRY_RELAX_COARSE_TERMS, // constants, for the second level's links and leaks
+  AIRY_RELAX_DOWN_TERMS,   // after the restriction
+  AIRY_RELAX_UP_TERMS,     // before the prolongation
+  AIRY_RELAX_TERM_LISTS
+} airy_relax_term_list;
+
+// See multigrid/regroup.h.
+typedef struct {
+  bool any;                                 // node has moved, on any rank
+  int64_t start[AIRY_RELAX_TERM_LISTS + 1]; // of each list, and their end
+  airy_relax_term *terms;
+} airy_relax_regrouping;
+
 typedef struct airy_relax_kernels airy_relax_kernels;
 
 // Starts zeroed.
@@ -139,6 +154,7 @@ typedef struct {
   int64_t loaded_bytes;
   int64_t spare_bytes; // that the plan leaves for the cuts
   airy_relax_cuts cuts;
+  airy_relax_regrouping regrouping;
   // [electrode], from 1. The first stands for a Dirichlet edge.
   double *given_walls, *walls; // the input's potentials; the latest unit's, less `offset`
   double *wall_sources;        // what each takes of the source beside it, in C or W

@@ -29,7 +29,10 @@ struct airy_relax_kernels {
   // Smooths from zero or from the last visit's result, and restricts what is left of r. With a
   // tally, sums z times (r and what is left). Where the next level is gathered, the rest of it is
   // 0. But for an odd seam, it also leaves the red z of AIRY_RELAX_SMOOTHED_GHOSTS ghost layers.
+  // If any node has moved, it leaves the tile's black z too.
   void (*descend)(airy_relax_job *job, int level, bool from_zero, airy_relax_tally *tally);
+  // One of job->regrouping's lists.
+  void (*add_terms)(airy_relax_job *job, airy_relax_term_list list);
   // All visits to job->tail.
   void (*finish_cycle)(airy_relax_job *job);
   // Corrects and smooths z, and stores z + keep p as p. With a tally, sums r p and finds max |z|.

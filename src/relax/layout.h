@@ -36,6 +36,14 @@ static inline int64_t airy_relax_box_nodes(const airy_relax_box *box) {
   return airy_relax_box_side(box, AIRY_RELAX_X) * airy_relax_box_rows(box);
 }
 
+// Along an axis that is not split, a rank has all nodes.
+static inline bool airy_relax_holds(const airy_relax_level *level, const airy_relax_box *box,
+                                    const int64_t node[3]) {
+  for (int a = 0; a < 3; a++)
+    if (level->axis[a].split && (node[a] < box->first[a] || node[a] >= box->end[a])) return false;
+  return true;
+}
+
 typedef struct {
   int64_t y, z;
 } airy_relax_row;

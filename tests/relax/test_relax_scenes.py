@@ -95,6 +95,28 @@ def test_a_round_material_has_its_size_and_costs_few_iterations(dimensions, k):
     assert report()["iterations"] <= 11
 
 
+@pytest.mark.parametrize("seed", seeds(8, 2))
+def test_a_thin_poor_layer_within_a_pair_of_nodes_costs_few_iterations(seed):
+    """A heated block in glue, whose faces all part the two nodes of a coarse cell."""
+    rng = np.random.default_rng(seed)
+    dimensions = 3 - seed % 2
+    nodes = rng.integers(26, 32, dimensions)
+    low, high = (2 * rng.integers(at, at + 3, dimensions) + 0.4 for at in (2, 9))
+    edges = {"xyz"[a]: "neumann" for a in range(dimensions)}
+    if seed % 4 < 2:  # the block reaches round a period, which is odd for the first two seeds
+        nodes[-1], low[-1], high[-1] = 27 + seed // 4, -FAR, FAR
+        edges["xyz"[dimensions - 1]] = "periodic"
+    materials = [
+        {"coefficient": 400} | layer(dimensions, 0, -FAR, FAR),
+        {"coefficient": 0.05} | box(low - 0.2, high + 0.2),
+        {"coefficient": rng.choice([100, 400]), "source": 1} | box(low, high),
+    ]
+    write_scene(nodes, [electrode("base", 0, layer(dimensions, 0, 0, 0))], materials, edges)
+    found = solve(seed // 2, "in.yaml", "--report", "report.json")
+    assert found["charge"][0] == pytest.approx(-np.prod(np.minimum(high - low, nodes)), 2e-5)
+    assert report()["iterations"] <= (18 if dimensions == 3 else 13)  # else about 25 and 20
+
+
 def between_circles(a, b, apart):
     return 2 * np.pi / np.arccosh((a * a + b * b - apart**2) / (2 * a * b))
 

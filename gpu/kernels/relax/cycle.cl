@@ -407,3 +407,11 @@ KERNEL IN_64_REGISTERS run_ops(GLOBAL const airy_relax_op *ops, int64_t count,
     GLOBAL_BARRIER();
   }
 }
+
+// The first term of each target does them all.
+KERNEL add_terms(GLOBAL const airy_relax_term *terms, int64_t first, int64_t end,
+                 GLOBAL float *floats) {
+  int64_t i = first + (int64_t)GROUP(0) * LSIZE(0) + LID(0);
+  if (i < end && (i == first || terms[i].target != terms[i - 1].target))
+    airy_relax_add_terms(terms, i, end, floats);
+}

@@ -74,6 +74,23 @@ typedef struct {
   int x;
 } airy_relax_cut_node;
 
+// Adds one of the levels' floats, times a weight, to another. Lists are sorted by the target.
+typedef struct {
+  int64_t target, source;
+  double weight;
+} airy_relax_term;
+
+// The term at `first`, and those after it that have its target. Returns the next.
+DEVICE int64_t airy_relax_add_terms(GLOBAL const airy_relax_term *terms, int64_t first, int64_t end,
+                                    GLOBAL float *floats) {
+  int64_t target = terms[first].target, i = first;
+  double sum = floats[target];
+  for (; i < end && terms[i].target == target; i++)
+    sum += terms[i].weight * floats[terms[i].source];
+  floats[target] = (float)sum;
+  return i;
+}
+
 DEVICE int64_t airy_relax_wrap(const airy_relax_level_axis *axis, int64_t i) {
   if (!axis->periodic || (i >= 0 && i < axis->nodes)) return i;
   int rest = (int)i % (int)axis->nodes; // NOLINT(clang-analyzer-core.DivideZero): never 0

@@ -182,6 +182,12 @@ static void descend(airy_relax_job *job, int level, bool from_zero, airy_relax_t
       cycles[job->cpu_level]->descend, smoothing(&job->level[level]), 0, tally);
 }
 
+static void add_terms(airy_relax_job *job, airy_relax_term_list list) {
+  const int64_t *start = job->regrouping.start + list;
+  for (int64_t i = start[0]; i < start[1];)
+    i = airy_relax_add_terms(job->regrouping.terms, i, start[1], job->floats);
+}
+
 static void solve_coarsest(airy_relax_job *job) {
   const airy_relax_level *level = &job->level[job->tail];
   const airy_relax_level_axis *axis = level->axis;
@@ -257,6 +263,7 @@ const airy_relax_kernels airy_relax_cpu = {.open = open_cpu,
                                            .unpack = unpack,
                                            .residual = residual,
                                            .descend = descend,
+                                           .add_terms = add_terms,
                                            .finish_cycle = solve_coarsest,
                                            .ascend = ascend,
                                            .coarse_dot = coarse_dot,

@@ -11,6 +11,7 @@ enum {
   SWEEP_NODES,
   RESTRICT_NODES,
   TALLY_NODES,
+  ADD_TERMS,
   RUN_OPS,
   FIND_RESIDUAL,
   TAKE_STEP,
@@ -20,17 +21,13 @@ enum {
   COPY_RUNS,
   KERNELS
 };
-static const char *const kernel_names[KERNELS] = {[PREPARE_NODES] = "prepare_nodes",
-                                                  [SWEEP_NODES] = "sweep_nodes",
-                                                  [RESTRICT_NODES] = "restrict_nodes",
-                                                  [TALLY_NODES] = "tally_nodes",
-                                                  [RUN_OPS] = "run_ops",
-                                                  [FIND_RESIDUAL] = "find_residual",
-                                                  [TAKE_STEP] = "take_step",
-                                                  [FIND_MOST] = "find_most",
-                                                  [SWEEP_ONCE] = "sweep_once",
-                                                  [SWEEP_TILES] = "sweep_tiles",
-                                                  [COPY_RUNS] = "copy_runs"};
+static const char *const kernel_names[KERNELS] = {
+    [PREPARE_NODES] = "prepare_nodes",   [SWEEP_NODES] = "sweep_nodes",
+    [RESTRICT_NODES] = "restrict_nodes", [TALLY_NODES] = "tally_nodes",
+    [ADD_TERMS] = "add_terms",           [RUN_OPS] = "run_ops",
+    [FIND_RESIDUAL] = "find_residual",   [TAKE_STEP] = "take_step",
+    [FIND_MOST] = "find_most",           [SWEEP_ONCE] = "sweep_once",
+    [SWEEP_TILES] = "sweep_tiles",       [COPY_RUNS] = "copy_runs"};
 
 static const int kernel_of_op[] = {
     [AIRY_RELAX_OP_FROM_ZERO] = PREPARE_NODES, [AIRY_RELAX_OP_PROLONG] = PREPARE_NODES,
@@ -275,8 +272,8 @@ static void put_constants(airy_relax_job *job, const airy_relax_layer *layers) {
   for (int i = 0; i < BUFFERS; i++)
     if (tables[i]) ATTEMPT(job, airy_gpu_upload, d->buf[i], tables[i], buffer_bytes(job, i));
   const airy_relax_buffer constant[] = {AIRY_RELAX_RESISTIVITY, AIRY_RELAX_FREE,
-                                        AIRY_RELAX_CUT_ROWS, AIRY_RELAX_CUT_NODES,
-                                        AIRY_RELAX_INVERSE};
+                                        AIRY_RELAX_CUT_ROWS,    AIRY_RELAX_CUT_NODES,
+                                        AIRY_RELAX_TERMS,       AIRY_RELAX_INVERSE};
   for (int i = 0; i < COUNT_OF(constant); i++)
     put(job, constant[i], 0, airy_relax_bytes(job, constant[i]));
   if (job->estimates)
@@ -333,6 +330,15 @@ static void descend(airy_relax_job *job, int level, bool from_zero, airy_relax_t
         4 * coarse->size);
   smooth_down(job, level, from_zero);
   collect(job, tally);
+}
+
+static void add_terms(airy_relax_job *job, airy_relax_term_list list) {
+  const device *d = device_of(job);
+  const int64_t *start = job->regrouping.start + list;
+  if (start[0] == start[1]) return;
+  launch(job, ADD_TERMS, airy_div_up(start[1] - start[0], (int64_t)d->kernel[ADD_TERMS].group),
+         AIRY_ARGS(AIRY_BUF(d->buf[AIRY_RELAX_TERMS]), AIRY_VALUE(start[0]), AIRY_VALUE(start[1]),
+                   AIRY_BUF(d->buf[AIRY_RELAX_FLOATS])));
 }
 
 static void finish_cycle(airy_relax_job *job) {
@@ -420,6 +426,7 @@ const airy_relax_kernels airy_relax_gpu = {.open = open_gpu,
                                            .unpack = unpack,
                                            .residual = residual,
                                            .descend = descend,
+                                           .add_terms = add_terms,
                                            .finish_cycle = finish_cycle,
                                            .ascend = ascend,
                                            .coarse_dot = coarse_dot,

@@ -7,10 +7,21 @@ double airy_relax_total(const airy_relax_job *job, airy_relax_tally *tally) {
   return airy_exact_value(&tally->sum);
 }
 
+// The terms read both colours of z near the tile, and then change it. A residual's exchange covers
+// that, and all that the way up reads.
+static void exchange_smoothed(airy_relax_job *job) {
+  airy_relax_complete(job, 0, AIRY_RELAX_Z_DOWN, AIRY_RELAX_HALO_RESIDUAL);
+}
+
 static void descend(airy_relax_job *job, int level, bool from_zero, airy_relax_tally *tally) {
+  bool regroups = level == 0 && job->regrouping.any;
   job->kernels->descend(job, level, from_zero, tally);
+  if (regroups) {
+    exchange_smoothed(job);
+    job->kernels->add_terms(job, AIRY_RELAX_DOWN_TERMS);
+  }
   airy_relax_complete(job, level + 1, AIRY_RELAX_RESIDUAL, AIRY_RELAX_HALO_RESIDUAL);
-  airy_relax_complete(job, level, AIRY_RELAX_Z_DOWN, AIRY_RELAX_HALO_SMOOTHED);
+  if (!regroups) airy_relax_complete(job, level, AIRY_RELAX_Z_DOWN, AIRY_RELAX_HALO_SMOOTHED);
 }
 
 static void visit(airy_relax_job *job, int level) {
@@ -41,6 +52,10 @@ double airy_relax_cycle_down(airy_relax_job *job) {
 
 double airy_relax_cycle_up(airy_relax_job *job, double keep, double *most) {
   airy_relax_tally tally = {0};
+  if (job->regrouping.any) {
+    job->kernels->add_terms(job, AIRY_RELAX_UP_TERMS);
+    exchange_smoothed(job);
+  }
   job->kernels->ascend(job, 0, (float)keep, &tally);
   airy_relax_complete(job, 0, AIRY_RELAX_Z_UP, AIRY_RELAX_HALO_RESULT);
   airy_comm_max_reals(job->comm, &tally.most, 1);

@@ -6,6 +6,7 @@
 #include "relax/halo.h"
 #include "relax/multigrid/coarsest.h"
 #include "relax/multigrid/leaks.h"
+#include "relax/multigrid/regroup.h"
 #include "relax/surfaces/cuts.h"
 
 enum {
@@ -214,6 +215,8 @@ static void coarsen_row(const airy_relax_job *job, const airy_relax_level *level
         load_terms(job, level, row, fine);
       else
         link_row(job, row, fine);
+      if (level == job->level && job->regrouping.any)
+        airy_relax_detach_moved(job, row, fine.of[LEAK], fine.of + LINK);
       if (job->matches_leaks) {
         find_drops(level, fine);
         gather_drops(level, row, fine.of[DROP], coarse);
@@ -329,6 +332,7 @@ int airy_relax_build_levels(airy_relax_job *job, airy_err *err) {
     for (int64_t i = 0; i < airy_relax_box_rows(&parents); i++)
       coarsen_row(job, fine, airy_relax_box_row(&parents, i),
                   scratch + omp_get_thread_num() * room);
+    if (index == 1) airy_relax_attach_moved(job);
     complete_level(job, index);
   }
   airy_relax_invert_coarsest(job);

@@ -43,13 +43,6 @@ typedef struct {
   int electrode;
 } conductor;
 
-// Along an axis that is not split, a rank has all nodes.
-static bool holds(const airy_relax_level *level, const airy_relax_box *box, const int64_t node[3]) {
-  for (int a = 0; a < 3; a++)
-    if (level->axis[a].split && (node[a] < box->first[a] || node[a] >= box->end[a])) return false;
-  return true;
-}
-
 static int side_at(const link *l, int end) { return 2 * l->axis + !end; }
 
 static double coefficient(const link *l, double from, double to) {
@@ -69,7 +62,7 @@ static bool follows_from_nodes(const link *l, double k) {
 
 static int add_cut(const link *l, int end, double k, double share, int wall, airy_err *err) {
   const airy_relax_level *level = l->cutter->job->level;
-  if (!l->free[end] || !holds(level, &l->cutter->cut_box, l->node[end])) return AIRY_OK;
+  if (!l->free[end] || !airy_relax_holds(level, &l->cutter->cut_box, l->node[end])) return AIRY_OK;
   airy_relax_cut cut = airy_relax_cut_of(level, l->node[end], side_at(l, end), k, share);
   cut.wall = (uint16_t)wall;
   l->findings->k.low = airy_relax_lesser(l->findings->k.low, k);
@@ -118,7 +111,7 @@ static int bridge(const link *l, conductor low, conductor high, airy_err *err) {
                           .own = (uint16_t)(end ? high : low).electrode,
                           .other = (uint16_t)(end ? low : high).electrode,
                           .side = side_at(l, end)};
-    if (holds(level, &l->cutter->tile, l->node[end]))
+    if (airy_relax_holds(level, &l->cutter->tile, l->node[end]))
       TRY(airy_buffer_append(&l->findings->list.gaps, &gap, sizeof gap, err));
   }
 done:

@@ -1,4 +1,5 @@
 // Runs the passes that turn a scene into a tile's equations.
+#include "relax/multigrid/regroup.h"
 #include "relax/scene/passes.h"
 #include "relax/surfaces/cuts.h"
 #include "relax/tile.h"
@@ -34,6 +35,7 @@ int airy_relax_scene_load(airy_relax_scene *scene, airy_relax_job *job, const ch
   airy_relax_mark_free(job, AIRY_RELAX_FREE_AS_MARKED);
   airy_relax_settle_links(job);
   TRY(airy_relax_find_cuts(&geometry, job, log, err));
+  TRY(airy_relax_regroup(job, err));
   if (job->source) {
     TRY(airy_relax_share_sources(&geometry, job, &sources_moved, err));
     TRY(airy_relax_settle_source(job, name, err));

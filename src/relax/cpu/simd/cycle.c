@@ -43,6 +43,7 @@ typedef struct {
   float *floats, *coarse;      // moved along x to the first lane
   int64_t at[AIRY_RELAX_ARRAYS];
   bool down, from_zero, tallies;
+  bool keeps_black;
   float keep;
 
   airy_relax_box box;
@@ -321,15 +322,18 @@ static void restrict_row(const pass *p, const layer *y, const layer *z) {
   }
 }
 
+AIRY_INLINE void keep_colour(const pass *p, const layer *y, const layer *z, int64_t colour) {
+  float *kept = p->floats + z->at + y->at + p->margin + p->at[AIRY_RELAX_Z_DOWN];
+  const float *values = p->ring + z->ring + y->ring + p->margin;
+  int64_t half = colour ^ y->odd ^ z->odd;
+  copy_lanes(kept + half * p->half, values + half * p->ring_half, p->own_lanes);
+}
+
 // The way up needs only the red nodes, but for across a seam. They are kept once they are final,
 // and blocks at a tile's edge keep what that stage covers of the ghosts too.
 AIRY_INLINE void keep_row(const pass *p, const layer *y, const layer *z) {
-  float *kept = p->floats + z->at + y->at + p->margin + p->at[AIRY_RELAX_Z_DOWN];
-  const float *values = p->ring + z->ring + y->ring + p->margin;
-  for (int64_t other = 0; other <= p->level->odd_seam; other++) {
-    int64_t half = RED ^ other ^ y->odd ^ z->odd;
-    copy_lanes(kept + half * p->half, values + half * p->ring_half, p->own_lanes);
-  }
+  keep_colour(p, y, z, RED);
+  if (p->level->odd_seam) keep_colour(p, y, z, BLACK);
 }
 
 AIRY_INLINE void finish_down(form f, const pass *p, const layer *y, const layer *z) {
@@ -339,7 +343,9 @@ AIRY_INLINE void finish_down(form f, const pass *p, const layer *y, const layer 
     run_half(f, true, p, s, y, z, half, p->spare + half * p->ring_half);
   }
   if (y->restricts && z->restricts) restrict_row(p, y, z);
-  if (!p->tallies || !y->own || !z->own) return;
+  if (!y->own || !z->own) return;
+  if (p->keeps_black) keep_colour(p, y, z, BLACK);
+  if (!p->tallies) return;
   const float *floats = p->floats + z->at + y->at + p->margin;
   const float *values = p->ring + z->ring + y->ring + p->margin;
   airy_exact_add(&p->block->tally.sum,
@@ -493,6 +499,7 @@ static void smooth(const airy_relax_block_task *task, airy_relax_block *block, a
             .down = down,
             .from_zero = task->from_zero,
             .tallies = task->tallies,
+            .keeps_black = level == task->job->level && task->job->regrouping.any,
             .keep = (float)task->factor,
             .box = box,
             .reach = AIRY_RELAX_HALF_SWEEPS + (down && !task->from_zero),
