@@ -53,35 +53,92 @@ static bool is_buried(const airy_relax_job *job, int64_t at, int64_t x, const in
   return !free;
 }
 
-static void add_node_charges(const airy_relax_job *job, airy_relax_row row, airy_exact_sum *sums) {
-  int64_t at = airy_relax_node(job->level, 0, row.y, row.z), length = job->grid.nodes[0];
-  int64_t inner_step[AIRY_RELAX_SIDES], step[AIRY_RELAX_SIDES];
-  double charge = 0, g[AIRY_RELAX_SIDES];
-  airy_relax_steps(job->level, 1, row.y, row.z, inner_step);
-  EACH_FIXED(job->free + at, length, x) {
-    int electrode = job->electrode[at + x];
-    if (!electrode) continue;
-    if (!is_buried(job, at, x, inner_step)) {
-      node_links(job, x, row, step, g);
-      charge -= AIRY_RELAX_FLUX(job->level->flat, g, job->potential + at + x, step);
+// Sums a row's terms, and hands them in whenever the electrode changes.
+typedef struct {
+  airy_exact_sum *sums;
+  int electrode;
+  double charge;
+} row_charge;
+
+static void hand_in(row_charge *c) {
+  if (!c->electrode) return;
+  airy_lock(AIRY_LOCK_BRIEF);
+  airy_exact_add(&c->sums[c->electrode - 1], c->charge);
+  airy_unlock(AIRY_LOCK_BRIEF);
+}
+
+static void add_charge(row_charge *c, int electrode, double charge) {
+  if (electrode != c->electrode) {
+    hand_in(c);
+    c->electrode = electrode;
+    c->charge = 0;
+  }
+  c->charge += charge;
+}
+
+// In a scene, a cut node sees to all its links that end on electrodes. An array's ghosts do not
+// know their electrodes, so there the fixed node does.
+static bool cut_nodes_find_charges(const airy_relax_job *job) { return job->walls; }
+
+static uint64_t eight_marks(const uint8_t *marks) {
+  uint64_t word;
+  memcpy(&word, marks, sizeof word);
+  return word;
+}
+
+// Whether any of the eight nodes from x on may be fixed, with a link that is its to see to. Both
+// ends of a row are taken to be so.
+static bool may_be_charged(const airy_relax_job *job, int64_t at, int64_t x, const int64_t *step) {
+  const uint64_t each_free = UINT64_MAX / 255 * AIRY_RELAX_IS_FREE;
+  const uint8_t *marks = job->free + at + x;
+  uint64_t fixed = ~eight_marks(marks) & each_free, beside = 0;
+  if (!fixed) return false;
+  if (x == 0 || x + 8 >= job->grid.nodes[0]) return true;
+  AIRY_RELAX_EACH_SIDE(job->level->flat, side) {
+    uint64_t theirs = eight_marks(marks + step[side]);
+    beside |= cut_nodes_find_charges(job) ? theirs & ~(theirs / AIRY_RELAX_IS_CUT) : theirs;
+  }
+  return fixed & beside;
+}
+
+static double node_charge(const airy_relax_job *job, int64_t at, int64_t x, airy_relax_row row) {
+  int64_t step[AIRY_RELAX_SIDES];
+  double g[AIRY_RELAX_SIDES];
+  node_links(job, x, row, step, g);
+  for (int side = 0; side < AIRY_RELAX_SIDES; side++)
+    if (g[side] > 0 && cut_nodes_find_charges(job) &&
+        job->free[at + x + step[side]] & AIRY_RELAX_IS_CUT)
+      g[side] = 0;
+  return -AIRY_RELAX_FLUX(job->level->flat, g, job->potential + at + x, step);
+}
+
+static void add_cut_charges(const airy_relax_job *job, int64_t at, airy_relax_row row,
+                            row_charge *c) {
+  EACH_CUT_NODE(job, at, cut) {
+    int64_t here = at + cut->x, step[AIRY_RELAX_SIDES];
+    airy_relax_steps(job->level, cut->x, row.y, row.z, step);
+    for (int side = 0; side < AIRY_RELAX_SIDES; side++) {
+      int wall = cut->wall[side];
+      if (!wall && cut->g[side] > 0 && !job->free[here + step[side]])
+        wall = job->electrode[here + step[side]];
+      if (wall) add_charge(c, wall, cut->g[side] * (job->walls[wall] - job->potential[here]));
     }
-    if (x + 1 < length && job->electrode[at + x + 1] == electrode) continue;
-    airy_lock(AIRY_LOCK_BRIEF);
-    airy_exact_add(&sums[electrode - 1], charge);
-    airy_unlock(AIRY_LOCK_BRIEF);
-    charge = 0;
   }
 }
 
-static void add_wall_charges(const airy_relax_job *job, int64_t at, airy_exact_sum *sums) {
-  EACH_CUT_NODE(job, at, cut) {
-    for (int side = 0; side < AIRY_RELAX_SIDES; side++) {
-      int wall = cut->wall[side];
-      if (!wall) continue;
-      double drop = job->walls[wall] - job->potential[at + cut->x];
-      airy_exact_add(&sums[wall - 1], cut->g[side] * drop);
-    }
+static void add_row_charges(const airy_relax_job *job, airy_relax_row row, airy_exact_sum *sums) {
+  int64_t at = airy_relax_node(job->level, 0, row.y, row.z), length = job->grid.nodes[0];
+  int64_t inner_step[AIRY_RELAX_SIDES];
+  row_charge c = {.sums = sums};
+  airy_relax_steps(job->level, 1, row.y, row.z, inner_step);
+  for (int64_t first = 0; first < length; first += 8) {
+    if (!may_be_charged(job, at, first, inner_step)) continue;
+    for (int64_t x = first; x < airy_min(first + 8, length); x++)
+      if (!job->free[at + x] && job->electrode[at + x] && !is_buried(job, at, x, inner_step))
+        add_charge(&c, job->electrode[at + x], node_charge(job, at, x, row));
   }
+  if (cut_nodes_find_charges(job)) add_cut_charges(job, at, row, &c);
+  hand_in(&c);
 }
 
 static void add_gap_charges(const airy_relax_job *job, airy_exact_sum *sums) {
@@ -97,9 +154,7 @@ int airy_relax_find_charges(const airy_relax_job *job, double *charges, airy_err
   airy_pool pool = {0};
   airy_exact_sum *sums = airy_pool_alloc(&pool, job->electrodes, sizeof *sums);
   TRY(airy_agree(job->comm, sums ? AIRY_OK : OUT_OF_MEMORY, err));
-  EACH_TILE_ROW(job, ) add_node_charges(job, airy_relax_box_row(&tile, index), sums);
-  for (int64_t index = 0; index < rows; index++)
-    add_wall_charges(job, airy_relax_tile_place(job, &tile, index), sums);
+  EACH_TILE_ROW(job, ) add_row_charges(job, airy_relax_box_row(&tile, index), sums);
   add_gap_charges(job, sums);
   airy_exact_share(job->comm, sums, job->electrodes);
   for (int64_t e = 0; e < job->electrodes; e++) {
