@@ -207,7 +207,8 @@ static int settle_terms(airy_relax_job *job, lister *l, airy_err *err) {
   for (int list = 0; list < AIRY_RELAX_TERM_LISTS; list++) {
     ranked_term *ranked = (ranked_term *)l->lists[list].at;
     int64_t count = start[list + 1] - start[list];
-    if (count) qsort(ranked, count, sizeof *ranked, compare_terms);
+    if (!ranked) continue;
+    qsort(ranked, count, sizeof *ranked, compare_terms);
     for (int64_t i = 0; i < count; i++) job->regrouping.terms[start[list] + i] = ranked[i].term;
   }
 done:
