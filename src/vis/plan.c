@@ -155,7 +155,7 @@ static void shape_gpu_blocks(trial *t) {
   int64_t sources = largest_sky(t);
   raise_choice(t, AIRY_VIS_BLOCK_SOURCES,
                airy_min(scheme->terms ? GPU_DOTS_BLOCK : GPU_PRODUCT_BLOCK, sources));
-  int64_t block = t->job.choices[AIRY_VIS_BLOCK_SOURCES];
+  int64_t block = airy_max(1, t->job.choices[AIRY_VIS_BLOCK_SOURCES]);
   if (!airy_vis_uses_nufft(&t->job) && scheme->kind != AIRY_VIS_DIRECT) {
     int64_t busy = scheme->terms ? BUSY_TERMS / scheme->terms
                                  : BUSY_PAIRS / (scheme->sums / 2 / scheme->groups);
@@ -164,7 +164,7 @@ static void shape_gpu_blocks(trial *t) {
   // Batches are even, as each repeats some work whatever its size.
   int64_t blocks = airy_div_up(sources, block);
   int64_t batches =
-      airy_div_up(sources, airy_vis_uses_nufft(&t->job) ? GPU_NUFFT_BATCH : GPU_BATCH);
+      airy_max(1, airy_div_up(sources, airy_vis_uses_nufft(&t->job) ? GPU_NUFFT_BATCH : GPU_BATCH));
   while (batches < blocks && !try_choice(t, AIRY_VIS_BATCH_BLOCKS, airy_div_up(blocks, batches)))
     batches += airy_div_up(batches, 4);
 }

@@ -88,7 +88,7 @@ static void add_panel(builder *b, const run *left, const run *right) {
   group->part_stride = for_gpu(b) ? 1 : pairs;
   group->field_stride = for_gpu(b) ? 2 * group->panel.rights : 3 * pairs;
   b->scheme->sums +=
-      (group->panel.stacked ? 4 : group->fields.fields) * (for_gpu(b) ? 2 : 3) * pairs;
+      (group->panel.stacked ? 4 : group->fields.fields) * pairs * (for_gpu(b) ? 2 : 3);
 }
 
 // Where the sums of a pair of slots start among those of its group.

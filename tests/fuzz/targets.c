@@ -65,7 +65,8 @@ static int read_stack(const char *path, airy_err *err) {
   airy_view view;
   char *room;
   TRY(airy_stack_open(path, (airy_stack_choice){.series = 0}, &pool, &stack, err));
-  if (airy_voxels(stack.form.size) > MOST_VALUES || stack.chunk_bytes > 64 * MOST_VALUES) goto done;
+  if (airy_voxels(stack.form.size) > MOST_VALUES || stack.chunk_bytes > (int64_t)64 * MOST_VALUES)
+    goto done;
   ALLOC(&pool, room, airy_form_bytes(&stack.form));
   for (int64_t volume = 0; volume < airy_min(stack.times * stack.channels, MOST_IMAGES); volume++)
     TRY(airy_stack_read(&reader, &stack, volume, airy_form_box(&stack.form), room, &view, err));

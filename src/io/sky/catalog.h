@@ -36,7 +36,7 @@ static inline void airy_sky_image_direction(const airy_sky_image *image, int64_t
     v[k] = l * image->axis[0][k] + m * image->axis[1][k] + n * image->axis[2][k];
 }
 
-typedef struct {
+typedef struct { // NOLINT(clang-analyzer-optin.performance.Padding): grouped by meaning
   const char *path;
   const int64_t *line; // [source], for text
   bool by_row;         // those are a table's rows

@@ -74,7 +74,7 @@ static const char blanks[] = " \t";
 static char *find_bare(char *at, const char *stops) {
   for (char closing = 0; *at && (closing || !strchr(stops, *at)); at++) {
     if (closing)
-      closing = *at == closing ? 0 : closing;
+      closing = (char)(*at == closing ? 0 : closing);
     else if (*at == '[')
       closing = ']';
     else if (*at == '\'' || *at == '"')

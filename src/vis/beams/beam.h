@@ -64,7 +64,7 @@ typedef struct {
 } airy_vis_beam_builder;
 
 // A row of beams/analytic.c. Only `kind`, `class_name` and `formula` are required.
-struct airy_vis_analytic_type {
+struct airy_vis_analytic_type { // NOLINT(clang-analyzer-optin.performance.Padding): a row's order
   airy_beam_kind kind;
   const char *class_name;  // as in !AnalyticBeam {class: ...}
   const char *type_name;   // as in {type: ...}, or bare

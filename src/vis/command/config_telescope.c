@@ -290,7 +290,7 @@ static int list_element(airy_vis_obsparam *r, const airy_yaml *section, telescop
                         &element, err));
   airy_yaml paths = *section;
   paths.count = 1;
-  COPY(&r->scratch, paths.items, &element, 1);
+  COPY(&r->scratch, paths.items, &element, 1); // NOLINT(bugprone-sizeof-expression): of pointers
   COPY(&r->scratch, t->beam_paths, &paths, 1);
 done:
   return rc;

@@ -35,12 +35,12 @@ static void rotation_to_icrs(airy_sky_frame frame, double rotation[3][3]) {
 }
 
 static void place_in_own_frame(const airy_catalog *catalog, int64_t source, double v[3]) {
-  if (catalog->nside)
-    airy_healpix_centre(catalog->nside, catalog->nested, catalog->pixel[source], v);
-  else if (catalog->image.columns)
-    airy_sky_image_direction(&catalog->image, catalog->pixel[source], v);
-  else
+  if (!catalog->pixel)
     eraS2c(catalog->longitude_rad[source], catalog->latitude_rad[source], v);
+  else if (catalog->nside)
+    airy_healpix_centre(catalog->nside, catalog->nested, catalog->pixel[source], v);
+  else
+    airy_sky_image_direction(&catalog->image, catalog->pixel[source], v);
 }
 
 static int check_positions(const airy_catalog *catalog, const airy_vis_sky_model *sky,
