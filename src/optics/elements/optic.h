@@ -90,6 +90,7 @@ struct airy_optics_optic {
   bool image;
   unsigned layers, swept_layers; // a bit for each
   bool swept;
+  bool names_method; // its plane has the key `method`
   airy_optics_bounds bounds;
   double shift[2], rotation_rad; // with those of the optics that hold it
   double diameter_m;             // that POPPY would take for the grid, or 0
@@ -97,9 +98,9 @@ struct airy_optics_optic {
   // What the sampling must allow for.
   airy_optics_bounds lit; // the least box that holds the light that it passes
   bool sharp;             // T is 0 or 1, but for the pixels on an edge
+  bool radius_by_default; // the file gives none
   double most_slope;      // a bound on that of the OPD, or for a phase in turns a metre
   double ripples_per_m;   // of its finest sine
-  bool radius_by_default; // the file gives none
   double narrowest_m;     // of its supports and gaps, if they are drawn at pixel centres; or 0
 
   // Parameters, of which each class has a few. docs/optics.md lists them.
@@ -117,7 +118,6 @@ struct airy_optics_optic {
   // Of a whole plane.
   double distance_m, box_arcsec;
   int64_t method, box_oversample;
-  bool names_method;
 };
 
 // Draws an optic on a run whose x and y are yet to be found, within its bounds.

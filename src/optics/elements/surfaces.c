@@ -157,7 +157,8 @@ static void draw_upright_mirror(const airy_optics_optic *optic,
   double start = place_on(optic, 0, run->x[0]), step = run->ruler.pitch / optic->spacing;
   double rate = log(neighbour_influence), *opd = run->layer[AIRY_OPTICS_OPD];
   double ratio_step = airy_exp(-2 * rate * step), bell_bend = airy_exp(2 * rate * step * step);
-  sum_columns(optic, run->y[0], -NEAR_ACTUATORS, optic->map->size[0] + 2 * NEAR_ACTUATORS, column);
+  sum_columns(optic, run->y[0], -NEAR_ACTUATORS, optic->map->size[0] + INT64_C(2) * NEAR_ACTUATORS,
+              column);
   for (int k = 0; k < NEAR_ACTUATORS; k++) falloff[k] = influence(k);
   for (int64_t i = 0, end; i < run->count; i = end) {
     double place = start + (double)i * step, series[NEAR_ACTUATORS];
