@@ -7,7 +7,7 @@
 #include "io/hdf5/handles.h"
 
 typedef struct {
-  const airy_integrate_device *device;
+  const airy_integrate_job *job;
   int64_t detectors;
   void **scratch; // [detector], the device's
   void *input;
@@ -56,21 +56,22 @@ int64_t airy_integrate_worker_bytes(const airy_integrate_job *job) {
   allocate(job, &pool, &(workspace){0}, &(airy_err){""});
   int64_t moving_bytes = 0;
   for (const airy_integrate_job *d = job; d; d = d->next)
-    if (d->poses) moving_bytes = airy_max(moving_bytes, d->frame_weights_bytes);
+    if (d->poses && d->device != &airy_integrate_cpu_direct)
+      moving_bytes = airy_max(moving_bytes, d->frame_weights_bytes);
   return pool.bytes + moving_bytes;
 }
 
 static void release(void *self) {
   const workspace *w = self;
-  for (int64_t i = 0; i < w->detectors; i++)
-    if (w->scratch[i]) w->device->release(w->scratch[i]);
+  void **scratch = w->scratch;
+  for (const airy_integrate_job *d = w->job; d; d = d->next) d->device->release(*scratch++);
 }
 
 int airy_integrate_equip(const airy_integrate_job *job, airy_worker *worker, airy_err *err) {
   int rc;
   workspace *w;
   ALLOC(&worker->pool, w, 1);
-  w->device = job->device;
+  w->job = job;
   w->detectors = airy_integrate_detectors(job);
   ALLOC(&worker->pool, w->scratch, w->detectors);
   TRY(allocate(job, &worker->pool, w, err));
@@ -95,7 +96,9 @@ static int run_at_pose(const airy_integrate_piece *p, airy_err *err) {
   own.pool = (airy_pool){0};
   own.next = NULL;
   piece.job = &own;
-  TRY(airy_integrate_model_weigh(&ctx, &own.model, &own.poses[p->batch.first], &own.pool, err));
+  airy_integrate_geometry_place(&own.model.geometry, own.poses[p->batch.first]);
+  if (own.device == &airy_integrate_cpu_direct) return own.device->run(&piece, err);
+  TRY(airy_integrate_model_weigh(&ctx, &own.model, NULL, &own.pool, err));
   TRY(airy_integrate_start_device(&own, &ctx, err));
   TRY(airy_worker_lap(p->worker, AIRY_INTEGRATE_STAGE_WEIGHTS, err));
   rc = own.device->run(&piece, err);

@@ -18,9 +18,16 @@ int64_t airy_integrate_fetch_room(const airy_ctx *ctx) {
   return (ctx->settings.memory_bytes ? ctx->settings.memory_bytes : ctx->memory_share_bytes) / 4;
 }
 
+static const airy_integrate_device *device_for(const airy_integrate_job *job, const airy_ctx *ctx) {
+  if (ctx->device.gpu) return &airy_integrate_gpu;
+  bool needs_matrix =
+      airy_integrate_is_robust(&job->model) || job->model.setup.errors == AIRY_ERRORS_AZIMUTHAL;
+  return job->poses && !needs_matrix ? &airy_integrate_cpu_direct : &airy_integrate_cpu;
+}
+
 // Returns the most that one frame holds while it is read.
 static int64_t size_readers(airy_integrate_job *job, const airy_ctx *ctx) {
-  job->device = ctx->device.gpu ? &airy_integrate_gpu : &airy_integrate_cpu;
+  job->device = device_for(job, ctx);
   job->cpu_level = ctx->cpu_level;
   job->precision = ctx->settings.precision;
   job->threads = ctx->settings.threads;

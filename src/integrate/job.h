@@ -113,6 +113,10 @@ typedef struct airy_integrate_device {
 
 extern const airy_integrate_device airy_integrate_cpu, airy_integrate_gpu;
 
+// The CPU again, for a job with poses and without a matrix. It takes one frame at a time, and
+// neither the robust reductions nor the azimuthal errors.
+extern const airy_integrate_device airy_integrate_cpu_direct;
+
 // The plan's estimate. It is infinite unless every frame can cross the bus compressed: floats take
 // as long on the bus as the whole job on the cores.
 double airy_integrate_gpu_seconds(const airy_integrate_job *job);

@@ -88,8 +88,9 @@ void airy_integrate_spoil_row(const airy_integrate_results *r, int64_t row, int6
   }
 }
 
-static void divide_row(const airy_integrate_model *model, const airy_integrate_row_sums *sums,
-                       const airy_integrate_results *r, int64_t row) {
+void airy_integrate_divide_row(const airy_integrate_model *model,
+                               const airy_integrate_row_sums *sums, const airy_integrate_results *r,
+                               int64_t row) {
   int64_t bins = model->weights.bins;
   float empty = (float)model->setup.empty;
   bool floored = model->setup.errors == AIRY_ERRORS_COUNTS;
@@ -115,7 +116,7 @@ int airy_integrate_divide_sums(const airy_integrate_job *job, const airy_integra
       airy_integrate_spoil_row(&share->results, row, bins);
       continue;
     }
-    divide_row(&job->model, sums, &share->results, row);
+    airy_integrate_divide_row(&job->model, sums, &share->results, row);
     TRY(airy_integrate_check_row(&share->results, row, bins, "row", share->first_row + row, err));
   }
 done:

@@ -44,4 +44,8 @@ int64_t airy_integrate_unit_bytes(const airy_integrate_job *job);
 int airy_integrate_divide_sums(const airy_integrate_job *job, const airy_integrate_row_sums *sums,
                                const airy_integrate_share *share, airy_err *err);
 
+void airy_integrate_divide_row(const airy_integrate_model *model,
+                               const airy_integrate_row_sums *sums,
+                               const airy_integrate_results *results, int64_t row);
+
 void airy_integrate_spoil_row(const airy_integrate_results *results, int64_t row, int64_t bins);

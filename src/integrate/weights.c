@@ -158,20 +158,36 @@ static void pad_groups(draft *d) {
   }
 }
 
+static builder builder_for(airy_cpu_level level, const airy_integrate_geometry *geometry,
+                           const airy_integrate_binning *binning,
+                           airy_integrate_corrections corrections) {
+  return (builder){.shapes = shapes_at[level],
+                   .shares = shares_at[level],
+                   .geometry = geometry,
+                   .binning = binning,
+                   .corrections = corrections};
+}
+
+// Readies the strip that starts at this pixel for `weigh`. False if all of it is masked.
+static bool shape_strip(const builder *b, int64_t at, airy_integrate_strip *strip, float *norm) {
+  const airy_integrate_corrections *c = &b->corrections;
+  if (!memchr(c->mask + at, 0, start_strip(b->geometry, at, strip))) return false;
+  b->shapes->outline(b->geometry, b->binning, c->mask + at, strip);
+  b->shapes->normalise(b->geometry, c->flat ? c->flat + at : NULL, c->dark ? c->dark + at : NULL,
+                       strip, norm);
+  b->shares->find_bins(b->binning, strip);
+  return true;
+}
+
 static int draft_tile(const builder *b, int64_t tile, draft *d) {
   int rc = AIRY_OK;
-  const airy_integrate_corrections *c = &b->corrections;
   airy_integrate_strip *strip = &d->strip;
   int32_t bin[AIRY_INTEGRATE_STRIP];
   float weight[AIRY_INTEGRATE_STRIP];
   d->groups = 0;
   for (int64_t at = tile * AIRY_INTEGRATE_TILE_PIXELS; at < tile_end(tile, b->weights->pixels);
        at += strip->count) {
-    if (!memchr(c->mask + at, 0, start_strip(b->geometry, at, strip))) continue;
-    b->shapes->outline(b->geometry, b->binning, c->mask + at, strip);
-    b->shapes->normalise(b->geometry, c->flat ? c->flat + at : NULL, c->dark ? c->dark + at : NULL,
-                         strip, b->weights->norm + at);
-    b->shares->find_bins(b->binning, strip);
+    if (!shape_strip(b, at, strip, b->weights->norm + at)) continue;
     for (int around = 0; around < strip->most_span[AIRY_INTEGRATE_AZIMUTH]; around++)
       for (int along = 0; along < strip->most_span[AIRY_INTEGRATE_RADIAL]; along++) {
         TRY(make_room(b, d));
@@ -182,6 +198,31 @@ static int draft_tile(const builder *b, int64_t tile, draft *d) {
   pad_groups(d);
 done:
   return rc;
+}
+
+void airy_integrate_weights_apply(const airy_integrate_direct_sum *sum, int64_t tile,
+                                  const float *values, const float *variances) {
+  const builder b = builder_for(sum->level, sum->geometry, sum->binning, sum->corrections);
+  const float *dark = sum->corrections.dark;
+  airy_integrate_strip *strip = sum->strip;
+  int64_t first = tile * AIRY_INTEGRATE_TILE_PIXELS,
+          end = tile_end(tile, b.geometry->rows * b.geometry->columns);
+  int32_t bin[AIRY_INTEGRATE_STRIP];
+  float weight[AIRY_INTEGRATE_STRIP], norm[AIRY_INTEGRATE_STRIP];
+  for (int64_t at = first; at < end; at += strip->count) {
+    if (!shape_strip(&b, at, strip, norm)) continue;
+    airy_integrate_strip_pixels pixels = {.values = values + (at - first),
+                                          .variances = variances ? variances + (at - first) : NULL,
+                                          .dark = dark ? dark + at : NULL,
+                                          .norm = norm,
+                                          .least_variance = sum->least_variance,
+                                          .has_errors = sum->has_errors};
+    for (int around = 0; around < strip->most_span[AIRY_INTEGRATE_AZIMUTH]; around++)
+      for (int along = 0; along < strip->most_span[AIRY_INTEGRATE_RADIAL]; along++) {
+        b.shares->weigh(b.binning, strip, along, around, bin, weight);
+        b.shares->add(&pixels, (int)strip->count, bin, weight, sum->sums);
+      }
+  }
 }
 
 static void add_to_totals(airy_integrate_weights *weights, int64_t tile, const draft *d) {
@@ -247,13 +288,9 @@ int airy_integrate_weights_find(const airy_ctx *ctx, const airy_integrate_geomet
       .tiles = airy_div_up(pixels, AIRY_INTEGRATE_TILE_PIXELS),
       .dark = corrections.dark};
   int threads = threads_for(ctx, weights->tiles);
-  builder b = {.shapes = shapes_at[ctx->cpu_level],
-               .shares = shares_at[ctx->cpu_level],
-               .geometry = geometry,
-               .binning = binning,
-               .corrections = corrections,
-               .weights = weights,
-               .pool = pool};
+  builder b = builder_for(ctx->cpu_level, geometry, binning, corrections);
+  b.weights = weights;
+  b.pool = pool;
   b.most_groups = budget / (int64_t)sizeof(airy_integrate_weight_group);
   b.most_tile_groups = airy_min(b.most_groups / 4 / threads, INT32_MAX / 16);
   airy_pool scratch = {0};

@@ -64,5 +64,21 @@ int airy_integrate_weights_find(const airy_ctx *ctx, const airy_integrate_geomet
                                 airy_integrate_corrections corrections, airy_pool *pool,
                                 airy_integrate_weights *weights, airy_err *err);
 
+// For weights that serve one frame, and so are not worth a matrix.
+typedef struct {
+  airy_cpu_level level;
+  const airy_integrate_geometry *geometry;
+  const airy_integrate_binning *binning;
+  airy_integrate_corrections corrections;
+  bool has_errors;
+  float least_variance;
+  airy_integrate_strip *strip;   // to work in; starts zeroed
+  airy_integrate_row_sums *sums; // [bin], without the frame's divisor
+} airy_integrate_direct_sum;
+
+// Finds a tile's weights, and adds its pixels to the sums. `variances` may be NULL.
+void airy_integrate_weights_apply(const airy_integrate_direct_sum *sum, int64_t tile,
+                                  const float *values, const float *variances);
+
 // Lists the weights by bin, unless that is done.
 int airy_integrate_weights_sort(airy_integrate_weights *weights, airy_pool *pool, airy_err *err);

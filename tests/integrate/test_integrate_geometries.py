@@ -138,7 +138,14 @@ def test_pyfais_fiber_worker_gives_what_its_flags_do():
     assert "--azimuth-range for its band" in refused(*worker)
 
 
-@pytest.mark.parametrize("more", ["--split full --errors counts", "--median", "--azimuth-bins 3"])
+@pytest.mark.parametrize(
+    "more",
+    [
+        "--split full --errors counts",
+        "--median",
+        "--azimuth-bins 3 --variance in.npy --dark flat.npy",
+    ],
+)
 def test_each_position_of_a_goniometer_gives_its_calibrations_result(more):
     arm, lift = np.array([0, 10, 10, 120.0]), np.array([1, 2, 3, 4.0])
     np.savetxt("log.txt", np.c_[arm, lift], header="arm lift")

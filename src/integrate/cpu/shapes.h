@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/machine.h"
+#include "gpu/kernels/integrate/shared.h"
 #include "integrate/geometry.h"
 
 enum { AIRY_INTEGRATE_STRIP = 128, AIRY_INTEGRATE_STRIP_ROOM = AIRY_INTEGRATE_STRIP + 8 };
@@ -66,11 +67,21 @@ typedef struct {
                     airy_integrate_strip *strip, float *norm);
 } airy_integrate_shape_kernels;
 
+// Of one frame. The values are NaN where invalid, and the next two may be NULL.
+typedef struct {
+  const float *values, *variances, *dark, *norm;
+  bool has_errors;
+  float least_variance;
+} airy_integrate_strip_pixels;
+
 typedef struct {
   void (*find_bins)(const airy_integrate_binning *binning, airy_integrate_strip *strip);
   // Each pixel's share of the bin that is these steps from its first.
   void (*weigh)(const airy_integrate_binning *binning, const airy_integrate_strip *strip,
                 int radial_step, int azimuth_step, int32_t *bin, float *weight);
+  // Adds the pixels, with what `weigh` gave, to sums[bin].
+  void (*add)(const airy_integrate_strip_pixels *pixels, int count, const int32_t *bin,
+              const float *weight, airy_integrate_row_sums *sums);
 } airy_integrate_share_kernels;
 
 extern const airy_integrate_shape_kernels AIRY_LEVEL_TABLES(airy_integrate_shapes);

@@ -217,5 +217,21 @@ static void weigh(const airy_integrate_binning *binning, const airy_integrate_st
   }
 }
 
-const airy_integrate_share_kernels AIRY_AT_LEVEL(airy_integrate_shares) = {.find_bins = find_bins,
-                                                                           .weigh = weigh};
+static void add(const airy_integrate_strip_pixels *pixels, int count, const int32_t *bin,
+                const float *weight, airy_integrate_row_sums *sums) {
+  const airy_integrate_strip_pixels in = *pixels;
+  for (int p = 0; p < count; p++) {
+    double w = weight[p], raw = in.values[p];
+    if (w == 0 || isnan(raw)) continue;
+    airy_integrate_row_sums *to = &sums[bin[p]];
+    to->signal += w * (in.dark ? raw - in.dark[p] : raw);
+    to->norm += w * in.norm[p];
+    to->count += w;
+    if (!in.has_errors) continue;
+    to->variance += w * w * (in.variances ? in.variances[p] : greater(raw, in.least_variance));
+    to->squares += w * w;
+  }
+}
+
+const airy_integrate_share_kernels AIRY_AT_LEVEL(airy_integrate_shares) = {
+    .find_bins = find_bins, .weigh = weigh, .add = add};
