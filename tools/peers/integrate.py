@@ -1,8 +1,7 @@
-"""Times `airy integrate` beside pyFAI, both from files to file, and compares their curves."""
+"""Times `airy integrate` beside its peers, all from files to file, and compares their curves."""
 
 import argparse
 import logging
-import multiprocessing
 import os
 import sys
 import tempfile
@@ -15,18 +14,23 @@ from typing import Any
 import fabio
 import h5py
 import hdf5plugin
+import integrate_geometries
 import numexpr
 import numpy as np
 import pyFAI
+from bslz4_to_sparse import chunk2sparseCSC
+from integrate_geometries import on_cores, print_race, shared_array
 from pyFAI.containers import ErrorModel
 from pyFAI.integrator.azimuthal import AzimuthalIntegrator
 from pyFAI.utils.mathutil import rwp
-from race import parser_for, race, time_airy, verdict
+from race import parser_for, race, time_airy
+from scipy.sparse import csc_array
 from threadpoolctl import threadpool_limits
 
 Array = Any
 POLARIZATION, DISTINCT_FRAMES, FRAMES_PER_FILE = 0.99, 8, 200
-MOST_DIFFERENCE, MOST_RWP = 1e-4, 0.01
+MOST_RWP = 0.01
+SPARSE_CUT, MOST_INVALID = 1 << 30, 1 << 14
 METHODS = ("histogram", "lut", "csr")
 
 
@@ -41,6 +45,8 @@ class Job:
     sectors: int = 0
     split: str = "bbox"
     errors: str = "no"
+    gzipped: bool = False
+    sparse_goal: float = 0  # beside bslz4_to_sparse, which reads only such chunks
 
     @property
     def invalid(self) -> int:
@@ -52,7 +58,9 @@ class Job:
 
 
 JOBS = {
-    "eiger": Job("Eiger2_4M", np.uint32, ".h5", 800, 10),
+    "eiger": Job("Eiger2_4M", np.uint32, ".h5", 800, 10, sparse_goal=6),
+    "eiger9": Job("Eiger2_9M", np.uint32, ".h5", 400, 10, sparse_goal=6),
+    "lambda": Job("Lambda2M", np.int32, ".h5", 400, 4, gzipped=True),
     "cake": Job("Eiger2_4M", np.uint16, ".h5", 320, 7, bins=1000, sectors=360),
     "cbf": Job("Pilatus6M", np.int32, ".cbf", 320, 12, split="full", errors="poisson"),
     "single": Job("FReLoN", np.uint16, ".edf", 1, 5),
@@ -78,7 +86,8 @@ def write_spline(path: Path) -> None:
 
 def write_master(job: Job, images: list[Array]) -> None:
     with h5py.File("packed.h5", "w", driver="core", backing_store=False) as file:
-        layout = {"chunks": (1, *images[0].shape), **hdf5plugin.Bitshuffle(cname="lz4")}
+        packing = {"compression": "gzip"} if job.gzipped else hdf5plugin.Bitshuffle(cname="lz4")
+        layout = {"chunks": (1, *images[0].shape), **packing}
         packed = file.create_dataset("data", data=images, **layout)
         chunks = [packed.id.read_direct_chunk((i, 0, 0))[1] for i in range(len(images))]
     with h5py.File("master.h5", "w") as master:
@@ -165,27 +174,8 @@ def integrate(
     )
 
 
-# The peer's processes inherit this when they fork.
-peer_step: Callable[[Array], Array]
-
-
-def integrate_share(job: Job, share: Array, memory: Array) -> None:
-    read = frame_reader(job)
-    for i in share:
-        result = peer_step(read(i))
-        memory[0, i] = result.intensity
-        if job.errors != "no":
-            memory[1, i] = result.sigma
-
-
-def shared_array(*shape: int) -> Array:
-    memory = multiprocessing.RawArray("f", int(np.prod(shape)))
-    return np.ctypeslib.as_array(memory).reshape(shape)
-
-
 def run_pyfai(job: Job, cores: int, device: str) -> float:
     """One frame goes by the histogram. For more, the matrix is built once and its engine called."""
-    global peer_step
     began = time.perf_counter()
     ai = pyFAI.load("geometry.poni")
     method = ("histogram" if job.frames == 1 else "csc", "cython")
@@ -195,7 +185,7 @@ def run_pyfai(job: Job, cores: int, device: str) -> float:
     with threadpool_limits(cores):  # its set-up may use every core
         first = integrate(ai, job, frame_reader(job)(0), (job.split, *method))
     numexpr.set_num_threads(1)
-    results = shared_array(1 + (job.errors != "no"), job.frames, *first.intensity.shape)
+    results = shared_array("f", 1 + (job.errors != "no"), job.frames, *first.intensity.shape)
     results[0, 0] = first.intensity
     if job.frames > 1:
         engine = ai.engines[first.method].engine
@@ -204,20 +194,53 @@ def run_pyfai(job: Job, cores: int, device: str) -> float:
         if device != "cpu":
             options["flat_checksum"] = 1  # so that it is uploaded once
 
-        def peer_step(frame: Array) -> Array:
-            return engine.integrate_ng(frame, **options)
+        def work(share: Array) -> None:
+            read = frame_reader(job)
+            for i in share:
+                result = engine.integrate_ng(read(i), **options)
+                results[0, i] = result.intensity
+                if job.errors != "no":
+                    results[1, i] = result.sigma
 
-        shares = np.array_split(np.arange(job.frames), cores if device == "cpu" else 1)
-        fork = multiprocessing.get_context("fork")
-        others = [fork.Process(target=integrate_share, args=(job, s, results)) for s in shares[1:]]
-        for process in others:
-            process.start()
-        integrate_share(job, shares[0], results)
-        for process in others:
-            process.join()
+        on_cores(work, job.frames, cores if device == "cpu" else 1)
     with h5py.File("pyfai.h5", "w") as file:
         file.update(zip(("intensity", "intensity_errors"), results, strict=False))
         file["count"] = first.count
+    return time.perf_counter() - began
+
+
+def run_sparse(job: Job, cores: int) -> float:
+    """bslz4_to_sparse unpacks a chunk straight into pyFAI's CSC matrix.
+
+    It lists the pixels above a cut, by which the invalid ones are taken out again.
+    """
+    began = time.perf_counter()
+    ai = pyFAI.load("geometry.poni")
+    numexpr.set_num_threads(cores)
+    with threadpool_limits(cores):
+        first = integrate(ai, job, frame_reader(job)(0), (job.split, "csc", "cython"))
+    engine = ai.engines[first.method].engine
+    norm = (ai.solidAngleArray() * ai.polarization(factor=POLARIZATION)).ravel()
+    matrix = csc_array((engine.data, engine.indices, engine.indptr), (job.bins, norm.size))
+    product = chunk2sparseCSC((~np.load("mask.npy")).astype(np.uint8), engine, np.dtype(job.dtype))
+    product.values[:] = 0
+    total, results = matrix @ norm, shared_array("f", job.frames, job.bins)
+
+    def work(share: Array) -> None:
+        datasets = list(h5py.File("master.h5")["entry/data"].values())
+        for i in share:
+            chunk = datasets[i // FRAMES_PER_FILE].id.read_direct_chunk((i % FRAMES_PER_FILE, 0, 0))
+            _, (values, pixels), signal = product(chunk[1], SPARSE_CUT)
+            count = np.argmin(values[:MOST_INVALID] > 0)  # its own count comes back as a float
+            lost = matrix[:, pixels[:count]]
+            kept = total - lost @ norm[pixels[:count]]
+            signal -= lost @ values[:count].astype(float)
+            values[:count] = 0
+            np.divide(signal, kept, out=results[i], where=kept > 1e-6)
+
+    on_cores(work, job.frames, cores)
+    with h5py.File("sparse.h5", "w") as file:
+        file.update(intensity=results, count=first.count)
     return time.perf_counter() - began
 
 
@@ -228,9 +251,9 @@ def interior(count: Array) -> Array:
     return inside & (count > 0.05)
 
 
-def difference(job: Job) -> float:
+def difference(job: Job, peer: str) -> float:
     """The largest in any frame, over that frame's peak."""
-    with h5py.File("airy.h5") as ours, h5py.File("pyfai.h5") as theirs:
+    with h5py.File("airy.h5") as ours, h5py.File(peer) as theirs:
         kept = interior(theirs["count"][:])
         pairs = (
             (a[kept], b[kept])
@@ -247,10 +270,14 @@ def compare_times(name: str, options: argparse.Namespace) -> bool:
     job, where = JOBS[name], (options.cores, options.device)
     run_airy(job, *where)
     ours, theirs = race(lambda: run_airy(job, *where), lambda: run_pyfai(job, *where), options.runs)
-    goal, differ = job.goal if options.device == "cpu" else 2, difference(job)
-    print(f"{name:10} {ours:7.3f} {theirs:8.3f} {theirs / ours:6.1f}x {differ:11.1e}", end="")
-    print(f"  {verdict(differ <= MOST_DIFFERENCE, theirs / ours, goal)}", flush=True)
-    return differ <= MOST_DIFFERENCE
+    goal = job.goal if options.device == "cpu" else 2
+    agree = print_race(name, (ours, theirs), difference(job, "pyfai.h5"), goal)
+    if job.sparse_goal and options.device == "cpu":
+        times = race(
+            lambda: run_airy(job, *where), lambda: run_sparse(job, options.cores), options.runs
+        )
+        agree &= print_race("  by bslz4", times, difference(job, "sparse.h5"), job.sparse_goal)
+    return agree
 
 
 def compare_methods(job: Job, options: argparse.Namespace) -> bool:
@@ -278,20 +305,22 @@ def compare(name: str, options: argparse.Namespace) -> bool:
         folder = (options.keep or Path(scratch)) / name
         folder.mkdir(parents=True, exist_ok=True)
         os.chdir(folder)
+        if name in integrate_geometries.JOBS:
+            return integrate_geometries.compare_times(name, options)
         if not Path("geometry.poni").exists():
             write_inputs(job)
         return compare_times(name, options) if name in JOBS else compare_methods(job, options)
 
 
 def main() -> int:
-    names = [*JOBS, "rwp"]
+    names = [*JOBS, *integrate_geometries.JOBS, "rwp"]
     parser = parser_for("integrate", __doc__, names)
     parser.add_argument("--device", default="cpu", help="a GPU meets pyFAI's OpenCL CSR")
     parser.add_argument("--keep", type=os.path.abspath, help="a folder that keeps the inputs")
     options = parser.parse_args()
     options.keep = options.keep and Path(options.keep)
     logging.disable(logging.WARNING)
-    print("benchmark   airy s  pyFAI s   ratio  from pyFAI  goal", flush=True)
+    print("benchmark   airy s   peer s   ratio   from peer  goal", flush=True)
     results = [compare(name, options) for name in options.names or names]
     return 0 if all(results) else 1
 
