@@ -6,8 +6,8 @@ airy_gpu_program(common airy_integrate_program
   gpu/kernels/integrate/shared.h gpu/kernels/integrate/integrate.cl)
 
 # The table of detectors becomes the rows of a C array. Empty numbers are zeros.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/integrate/detectors.csv)
-file(STRINGS src/integrate/detectors.csv rows REGEX "^[A-Z]")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/integrate/detector/detectors.csv)
+file(STRINGS src/integrate/detector/detectors.csv rows REGEX "^[A-Z]")
 list(TRANSFORM rows REPLACE ",,,,(,,)$" ",0,0,0,0\\1")
 list(TRANSFORM rows REPLACE "^(.+),(.*),([a-z]+),(.+,.+),(.+,.+),(.*),(.*)$"
   "{\"\\1\", \"\\2\", AIRY_INTEGRATE_DETECTOR_\\3, {\\4}, {\\5}, {\"\\6\", \"\\7\"}},")
@@ -15,8 +15,8 @@ list(JOIN rows "\n" rows)
 file(CONFIGURE OUTPUT generated/detector_rows.inc CONTENT "${rows}\n")
 
 # So does that of the sensors' attenuation.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/integrate/sensors.csv)
-file(STRINGS src/integrate/sensors.csv rows REGEX "^[A-Z]")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/integrate/detector/sensors.csv)
+file(STRINGS src/integrate/detector/sensors.csv rows REGEX "^[A-Z]")
 list(TRANSFORM rows REPLACE "^([^,]+),(.+)$" "{\"\\1\", \\2},")
 list(JOIN rows "\n" rows)
 file(CONFIGURE OUTPUT generated/sensor_rows.inc CONTENT "${rows}\n")

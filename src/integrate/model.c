@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "core/base.h"
-#include "integrate/parallax.h"
+#include "integrate/detector/parallax.h"
 #include "io/array/frame.h"
 #include "io/diffraction/nexus_detector.h"
 

@@ -1,7 +1,7 @@
 // A checked set-up with its weights: all that integrating a frame needs.
 #pragma once
 
-#include "integrate/detector.h"
+#include "integrate/detector/detector.h"
 #include "integrate/weights.h"
 #include "io/diffraction/poni.h"
 

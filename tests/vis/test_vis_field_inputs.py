@@ -85,7 +85,8 @@ def curved(hz):
 SPELLINGS = [
     (
         "\ufeff# a model\r\nFORMAT = Name, Type, Patch, Ra, Dec, I, ReferenceFrequency = '1e8', "
-        "SpectralIndex='[-0.7, 0.2]', LogarithmicSI, MajorAxis, MinorAxis, Orientation, Extra\r\n\r\n"
+        "SpectralIndex='[-0.7, 0.2]', LogarithmicSI, MajorAxis, MinorAxis, Orientation, "
+        "Extra\r\n\r\n"
         " , , one, 22:02:00, -47.15.00\r\n"
         "3C 1, POINT, one, 22:02:00.0, -47.15.00, 2, , , , 500, 500\r\n"
         '"b",gaussian,one,21:55:00,-49.30.45.0,3,,[0.6,-0.9],false,900,300,30,0\r\n',
@@ -98,8 +99,7 @@ SPELLINGS = [
         flat,
     ),
     (
-        "# RA Dec I\n330.5 -47.25 2\n\n"
-        "328.75, -49.5125, 3, 0,0,0, 1e8, -2, 0, 900, 300, 30 # b\n",
+        "# RA Dec I\n330.5 -47.25 2\n\n328.75, -49.5125, 3, 0,0,0, 1e8, -2, 0, 900, 300, 30 # b\n",
         lambda hz: np.array([1, (hz / 1e8) ** -2]),
     ),
     ("330.5;-47.25;2;;\r\n328.75 -49.5125 3 0 0 0 0 -2 900 300 30\r\n", flat),

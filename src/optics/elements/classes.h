@@ -6,14 +6,14 @@
 typedef enum { PUPIL, IMAGE, EITHER } home;
 
 // A SIZE is a length or an angle, as the plane has it.
-typedef enum { NUMBER, LIST, WHOLE, FLAG, CHOICE, PIXELS, OWN } shape;
+typedef enum { NUMBER, LIST, WHOLE, FLAG, CHOICE, PIXELS, OWN } value_shape;
 enum { SIZE = AIRY_OPTICS_MEASURES };
 typedef enum { ANY, POSITIVE, NOT_NEGATIVE, NOT_ZERO } limit;
 
 // Without a preset, a missing key leaves zero. An OWN key is for the class's `finish`.
 typedef struct { // NOLINT(clang-analyzer-optin.performance.Padding): in the order of a row
   const char *key;
-  shape shape;
+  value_shape shape;
   size_t offset;
   int measure;
   const char *preset; // "" if the key is required

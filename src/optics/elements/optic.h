@@ -84,12 +84,11 @@ typedef struct {
 struct airy_optics_optic {
   const airy_yaml *node;
   const char *class_name;
-  airy_optics_optic_role role;
   void (*draw)(const airy_optics_optic *optic,
                const airy_optics_run_of_samples *run); // NULL for a mere factor
-  bool image;
+  airy_optics_optic_role role;
   unsigned layers, swept_layers; // a bit for each
-  bool swept;
+  bool image, swept;
   bool names_method; // its plane has the key `method`
   airy_optics_bounds bounds;
   double shift[2], rotation_rad; // with those of the optics that hold it

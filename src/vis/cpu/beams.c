@@ -15,7 +15,7 @@ static airy_vis_mix mix_of(const airy_taps *taps, const double *planes, int64_t 
 // Points at the current channel's sky and beams.
 static void tune(const airy_vis_piece *p) {
   const airy_vis_model *model = p->model;
-  scratch *s = scratch_of(p);
+  cpu_scratch *s = cpu_scratch_of(p);
   int64_t channel = p->tile.first_channel + p->channel;
   double *table = s->tables ? s->tables + p->channel * model->table_size : NULL;
   for (int64_t i = 0; i < model->beams; i++) {
@@ -43,7 +43,7 @@ static void tune(const airy_vis_piece *p) {
 static void find_element(const airy_vis_piece *p, int64_t index, const airy_vis_block *block) {
   const airy_vis_job *job = p->job;
   const airy_vis_tuned_beam *beam = &p->model->beam[index];
-  scratch *s = scratch_of(p);
+  cpu_scratch *s = cpu_scratch_of(p);
   airy_vis_matrices *jones = &s->jones[index];
   const airy_vis_block *seen = block;
   airy_vis_frame frame;
@@ -63,7 +63,7 @@ static void find_element(const airy_vis_piece *p, int64_t index, const airy_vis_
 }
 
 static double find_station_gain(const airy_vis_piece *p, int64_t index) {
-  scratch *s = scratch_of(p);
+  cpu_scratch *s = cpu_scratch_of(p);
   airy_vis_xyz centre = p->pointing.field.z;
   s->centre->count = 1;
   for (int i = 0; i < AIRY_VIS_PAD; i++) {
@@ -80,7 +80,7 @@ static double find_station_gain(const airy_vis_piece *p, int64_t index) {
 static void find_jones(const airy_vis_piece *p, int64_t index) {
   const airy_vis_antenna_kernels *kernels = p->job->antenna_kernels;
   const airy_vis_tuned_beam *beam = &p->model->beam[index];
-  scratch *s = scratch_of(p);
+  cpu_scratch *s = cpu_scratch_of(p);
   double hz = airy_vis_piece_hz(p);
   if (beam->station.elements && !p->block) s->station_gain[index] = find_station_gain(p, index);
   find_element(p, index, block_of(p));
@@ -98,7 +98,7 @@ int airy_vis_cpu_beams(airy_vis_piece *p, airy_err *err) {
   const airy_vis_sky_kernels *kernels = p->job->sky_kernels;
   const airy_vis_model *model = p->model;
   const airy_vis_block *block = block_of(p);
-  scratch *s = scratch_of(p);
+  cpu_scratch *s = cpu_scratch_of(p);
   if (!p->block) tune(p);
   kernels->coherency(p->sky, model->pyuvsim_pol_angle, &s->flux, airy_vis_piece_hz(p), block,
                      s->coherency);

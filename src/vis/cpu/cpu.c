@@ -4,14 +4,14 @@
 #include "core/base.h"
 #include "vis/cpu/cpu.h"
 
-static void release(void *kept) { airy_fft_free(((scratch *)kept)->nufft.fft); }
+static void release(void *kept) { airy_fft_free(((cpu_scratch *)kept)->nufft.fft); }
 
 static int equip(const airy_vis_job *job, airy_worker *worker, airy_err *err) {
   int rc;
   const airy_vis_model *model = &job->model;
   const int64_t *choices = job->choices;
   airy_pool *pool = &worker->pool;
-  scratch s = {0}, *kept;
+  cpu_scratch s = {0}, *kept;
   ALLOC_HUGE(pool, s.batch, choices[AIRY_VIS_BATCH_BLOCKS] + 1);
   bool moved = false, stations = false;
   for (int64_t i = 0; i < model->beams; i++) {
@@ -80,8 +80,8 @@ static int rise(airy_vis_piece *p, airy_err *err) {
   (void)err;
   const airy_vis_sky_model *sky = p->sky;
   const airy_vis_job *job = p->job;
-  airy_vis_row *enu = scratch_of(p)->directions;
-  airy_vis_block *batch = scratch_of(p)->batch, *block = batch;
+  airy_vis_row *enu = cpu_scratch_of(p)->directions;
+  airy_vis_block *batch = cpu_scratch_of(p)->batch, *block = batch;
   int n = 0;
   for (; p->next * AIRY_VIS_BLOCK < sky->sources; p->next += job->choices[AIRY_VIS_PIECES]) {
     if (block >= batch + job->choices[AIRY_VIS_BATCH_BLOCKS]) break; // the batch is full
@@ -119,12 +119,12 @@ static int phasors(airy_vis_piece *p, airy_err *err) {
   const airy_vis_scheme *scheme = &p->job->scheme;
   (scheme->kind == AIRY_VIS_BY_BASELINE ? kernels->row_phasors : kernels->strip_phasors)(
       scheme, airy_vis_piece_hz(p) / AIRY_VIS_LIGHT_SPEED, block_of(p),
-      scratch_of(p)->operand[PHASORS]);
+      cpu_scratch_of(p)->operand[PHASORS]);
   return AIRY_OK;
 }
 
 static void find_rows(const airy_vis_piece *p, const airy_vis_group *g, airy_vis_row *rows) {
-  scratch *s = scratch_of(p);
+  cpu_scratch *s = cpu_scratch_of(p);
   p->job->sky_kernels->apparent(&g->fields, &s->weighted[g->left_beam], &s->jones[g->right_beam],
                                 airy_vis_padded(block_of(p)), rows);
 }
@@ -132,7 +132,7 @@ static void find_rows(const airy_vis_piece *p, const airy_vis_group *g, airy_vis
 static int add_dots(airy_vis_piece *p, airy_err *err) {
   (void)err;
   const airy_vis_scheme *scheme = &p->job->scheme;
-  scratch *s = scratch_of(p);
+  cpu_scratch *s = cpu_scratch_of(p);
   for (const airy_vis_group *g = scheme->group; g < scheme->group + scheme->groups; g++) {
     find_rows(p, g, s->rows);
     p->job->sum_kernels->dots(g, (const int32_t(*)[2])scheme->term + g->first_term,
@@ -145,7 +145,7 @@ static int add_dots(airy_vis_piece *p, airy_err *err) {
 static int add_panel(airy_vis_piece *p, const airy_vis_group *g, airy_err *err) {
   (void)err;
   const airy_vis_fields *f = &g->fields;
-  scratch *s = scratch_of(p);
+  cpu_scratch *s = cpu_scratch_of(p);
   const char *both = s->operand[PHASORS];
   find_rows(p, g, s->rows);
   for (int i = 0; i < f->fields; i++)
@@ -157,19 +157,21 @@ static int add_panel(airy_vis_piece *p, const airy_vis_group *g, airy_err *err) 
 
 // Folds one element of each slot's J C, for the left operand, or J, into its phasors.
 static void modulate(const airy_vis_piece *p, int element, operand_kind operand) {
-  scratch *s = scratch_of(p);
-  p->job->sum_kernels->modulate(&p->job->scheme, operand == LEFT ? s->weighted : s->jones, element,
-                                block_of(p)->count, s->operand[PHASORS], s->operand[operand]);
+  cpu_scratch *s = cpu_scratch_of(p);
+  p->job->sum_kernels->modulate(&p->job->scheme, operand == LEFT_OPERAND ? s->weighted : s->jones,
+                                element, block_of(p)->count, s->operand[PHASORS],
+                                s->operand[operand]);
 }
 
 static void add_field(const airy_vis_piece *p, int field, operand_kind right) {
   const airy_vis_scheme *scheme = &p->job->scheme;
-  scratch *s = scratch_of(p);
+  cpu_scratch *s = cpu_scratch_of(p);
   double *ones = s->rows[0];
   for (int i = 0; i < AIRY_VIS_BLOCK; i++) ones[i] = 1;
   for (const airy_vis_group *g = scheme->group; g < scheme->group + scheme->groups; g++)
-    p->job->sum_kernels->multiply(&g->panel, s->operand[LEFT], s->operand[right], ones, ones, 0,
-                                  block_of(p)->count, s->sums + g->sums + field * g->field_stride);
+    p->job->sum_kernels->multiply(&g->panel, s->operand[LEFT_OPERAND], s->operand[right], ones,
+                                  ones, 0, block_of(p)->count,
+                                  s->sums + g->sums + field * g->field_stride);
 }
 
 // V[p][q] is the sum over the sky's two axes k of (J C)[p][k] conj(K[q][k]), with their phasors.
@@ -180,7 +182,7 @@ static int add_by_antenna(airy_vis_piece *p, airy_err *err) {
     modulate(p, k, RIGHT_X);
     modulate(p, 2 + k, RIGHT_Y);
     for (int feed = 0; feed < 2; feed++) {
-      modulate(p, 2 * feed + k, LEFT);
+      modulate(p, 2 * feed + k, LEFT_OPERAND);
       for (int i = 0; i < f->fields; i++)
         if (f->field[i].product / 2 == feed)
           add_field(p, i, f->field[i].product % 2 ? RIGHT_Y : RIGHT_X);
@@ -192,7 +194,7 @@ static int add_by_antenna(airy_vis_piece *p, airy_err *err) {
 static int add_directly(airy_vis_piece *p, airy_err *err) {
   const airy_vis_direct_kernels *kernels = p->job->direct_kernels;
   const airy_vis_scheme *scheme = p->scheme;
-  scratch *s = scratch_of(p);
+  cpu_scratch *s = cpu_scratch_of(p);
   int count = airy_vis_padded(block_of(p));
   airy_vis_direct_sample sample = {.sky = p->sky,
                                    .epoch = &p->epoch,
@@ -220,12 +222,12 @@ static int add_directly(airy_vis_piece *p, airy_err *err) {
 
 static int lay_grid(airy_vis_piece *p, airy_err *err) {
   (void)err;
-  airy_vis_nufft_lay_grid(&p->grid, &scratch_of(p)->nufft);
+  airy_vis_nufft_lay_grid(&p->grid, &cpu_scratch_of(p)->nufft);
   return AIRY_OK;
 }
 
 static airy_vis_row *kept_rows(const airy_vis_piece *p) {
-  return scratch_of(p)->kept_rows + p->block * p->group->fields.rows;
+  return cpu_scratch_of(p)->kept_rows + p->block * p->group->fields.rows;
 }
 
 static int keep_rows(airy_vis_piece *p, airy_err *err) {
@@ -240,7 +242,7 @@ done:
 
 static int spread(airy_vis_piece *p, airy_err *err) {
   (void)err;
-  airy_vis_nufft_work *work = &scratch_of(p)->nufft;
+  airy_vis_nufft_work *work = &cpu_scratch_of(p)->nufft;
   airy_vis_nufft_clear(&p->pass, work);
   for (p->block = 0; p->block < p->blocks; p->block++)
     p->job->nufft_kernels->spread(&p->job->nufft, &p->pass, block_of(p),
@@ -249,7 +251,7 @@ static int spread(airy_vis_piece *p, airy_err *err) {
 }
 
 static int transform(airy_vis_piece *p, airy_err *err) {
-  scratch *s = scratch_of(p);
+  cpu_scratch *s = cpu_scratch_of(p);
   if (!p->pass.index) airy_vis_nufft_sort_terms(&p->job->nufft, &p->sweep, p->group, &s->nufft);
   return p->job->nufft_kernels->transform(&p->job->nufft, &p->pass, p->worker, &s->nufft,
                                           s->sums + p->group->sums, err);
@@ -260,7 +262,7 @@ static int collect(airy_vis_piece *p, airy_err *err) {
   const airy_vis_model *model = p->model;
   const airy_vis_scheme *scheme = p->scheme;
   int64_t products = model->products, stride = p->tile.channels * products * 2;
-  double *sums = scratch_of(p)->sums;
+  double *sums = cpu_scratch_of(p)->sums;
   double *restrict out =
       p->result + p->time * model->baselines * stride + p->channel * products * 2;
   if (!scheme->terms)

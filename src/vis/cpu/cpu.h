@@ -4,7 +4,7 @@
 #include "vis/steps.h"
 
 // Arrays of a complex number for each slot and each source of a block.
-typedef enum { PHASORS, LEFT, RIGHT_X, RIGHT_Y, OPERANDS } operand_kind;
+typedef enum { PHASORS, LEFT_OPERAND, RIGHT_X, RIGHT_Y, OPERANDS } operand_kind;
 
 typedef struct {
   airy_vis_block *batch;
@@ -21,12 +21,12 @@ typedef struct {
   airy_vis_nufft_work nufft;
   airy_vis_end *ends;                                 // [slot], for the direct sum
   airy_vis_matrices *weighted_ends, *unweighted_ends; // the same, with each one's beam folded in
-} scratch;
+} cpu_scratch;
 
-static inline scratch *scratch_of(const airy_vis_piece *p) { return p->worker->scratch; }
+static inline cpu_scratch *cpu_scratch_of(const airy_vis_piece *p) { return p->worker->scratch; }
 
 static inline const airy_vis_block *block_of(const airy_vis_piece *p) {
-  return &scratch_of(p)->batch[p->block];
+  return &cpu_scratch_of(p)->batch[p->block];
 }
 
 static inline bool reads_radians(const airy_vis_tuned_beam *beam) {

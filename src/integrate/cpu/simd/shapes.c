@@ -2,7 +2,7 @@
 #include <float.h>
 
 #include "integrate/cpu/simd/strip_loops.h"
-#include "integrate/parallax.h"
+#include "integrate/detector/parallax.h"
 #include "io/diffraction/nexus_detector.h"
 
 enum { PIXEL_FLOATS = AIRY_PIXEL_CORNERS * AIRY_CORNER_FLOATS };

@@ -1,4 +1,4 @@
-#include "integrate/detector.h"
+#include "integrate/detector/detector.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 // A ray that meets the sensor at rho0 from the PONI is seen at rho0 + sin(a) x its mean path in the
 // sensor, as in pyFAI's ThinSensor. That is solved for rho0 by iteration.
-#include "integrate/parallax.h"
+#include "integrate/detector/parallax.h"
 
 #include <math.h>
 #include <string.h>
