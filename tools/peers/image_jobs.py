@@ -301,7 +301,7 @@ def load(source: str) -> Array:
         return import_module("h5py").File(source)["data"][...]
     if source == "in.ome.zarr":
         return open_store(f"{source}/0")[0, 0].read().result()
-    return np.asarray(tifffile.memmap(source, mode="r"))
+    return np.asarray(tifffile.memmap(source, mode="c"))  # cc3d takes no read-only array
 
 
 def main(name: str, peer: str, cores: str) -> None:
