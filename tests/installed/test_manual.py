@@ -52,7 +52,8 @@ def write_stand_ins():
     save_hyperstack("a.tif", counts(4)[None, None])
     for name in ("b.tif", "stack.tif"):
         shutil.copy("a.tif", name)
-    for name in ("dapi.tif", "gfp.tif"):
+    Path("scan").mkdir()
+    for name in ("dapi.tif", "gfp.tif", "scan/c0_z0.tif", "scan/c0_z1.tif"):
         tifffile.imwrite(name, np.pad(np.ones((1, 3, 3), "f4"), 2))
 
 

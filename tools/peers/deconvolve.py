@@ -107,8 +107,9 @@ def run_redlionfish(cores: int) -> float:
     module = import_module("RedLionfishDeconv.RLDeconv3DScipy")
     with scipy.fft.set_workers(cores):
         began = time.perf_counter()
-        arrays = (tifffile.imread(f"{name}.tif") for name in ("image", "psf"))
-        result = module.doRLDeconvolution_DL2_4(*arrays, niter=ITERATIONS)
+        image, psf = (tifffile.imread(f"{name}.tif") for name in ("image", "psf"))
+        result = module.doRLDeconvolution_DL2_4(image, psf, niter=ITERATIONS)
+        result = result[..., : image.shape[-1]]  # an odd width gains a column
         tifffile.imwrite("peer.tif", result, photometric="minisblack")
         return time.perf_counter() - began
 
