@@ -81,7 +81,7 @@ done:
 // `terms` is [ray][order][z][re, im], and `field` has room for one ray's.
 static void sum_rays(const ray *rays, int count, const double *terms, double radial_rate,
                      int64_t length, double *restrict field, double *intensity) {
-  memset(field, 0, ORDERS * 2 * length * sizeof *field);
+  memset(field, 0, 2 * length * ORDERS * sizeof *field);
   for (int q = 0; q < count; q++) {
     double x = radial_rate * rays[q].sine, bessel[] = {j0(x), j1(x), 0};
     bessel[2] = fabs(x) > 1e-3 ? 2 * bessel[1] / x - bessel[0] : x * x / 8;
@@ -100,7 +100,7 @@ static int tabulate(const airy_psf_source *source, double wavelength_nm, planes 
                ns = sample_index(source);
   const double farthest_um = fmax(fabs(z.first), fabs(z.first + (double)z.count)) * fabs(z.step_um);
   const double droop = 1 - cos(asin(source->aperture / ni));
-  const int64_t each = ORDERS * 2 * z.count;
+  const int64_t each = 2 * z.count * ORDERS;
   double *terms, *fields;
   ray *rays;
   double path_um = source->aperture * reach_um + ni * droop * farthest_um +

@@ -106,7 +106,7 @@ int airy_image_flow_tile(const airy_image_flow *flow, airy_image_worker *w, int6
   const airy_image_step *steps = flow->chain_plan->steps;
   airy_box boxes[AIRY_IMAGE_MOST_STEPS + 1];
   airy_view in, out;
-  if (phase->whole_step && phase->whole_step->host_bytes) {
+  if (visit && phase->whole_step && phase->whole_step->host_bytes) {
     TRY(visit(self, w, tile, NULL, to, err));
     return airy_worker_lap(w->worker, phase->whole_step->op.stage, err);
   }

@@ -102,9 +102,9 @@ static void measure(airy_integrate_job *job, int64_t batch, int64_t unit_rows, a
 }
 
 static int64_t most_frames(const airy_integrate_job *job) {
-  for (const airy_integrate_job *d = job; d; d = d->next)
-    if (d->poses) return 1;
-  return job->device->most_frames(job);
+  for (const airy_integrate_job *d = job; d->next; d = d->next)
+    if (d->next->poses) return 1;
+  return job->poses ? 1 : job->device->most_frames(job);
 }
 
 static int64_t most_unit_rows(const airy_integrate_job *job, int64_t batch) {
@@ -132,8 +132,9 @@ static bool fits(const airy_integrate_job *job, const airy_ctx *ctx, const airy_
 // Full batches are quickest, unless they would leave workers idle.
 static int choose(void *self, const airy_ctx *ctx, airy_plan *plan, airy_err *err) {
   airy_integrate_job *job = self;
-  int64_t held = 1;
-  for (airy_integrate_job *d = job; d; d = d->next) held = airy_max(held, size_readers(d, ctx));
+  int64_t held = airy_max(1, size_readers(job, ctx));
+  for (airy_integrate_job *d = job->next; d; d = d->next)
+    held = airy_max(held, size_readers(d, ctx));
   int64_t most = most_frames(job), rows = airy_integrate_rows(job);
   if (!ctx->device.gpu) most = airy_clamp(MOST_BATCH_BYTES / held, 1, most);
   int64_t workers = (int64_t)airy_comm_size(ctx->comm) * (ctx->device.gpu ? 1 : job->threads);
@@ -176,7 +177,8 @@ static int start(void *self, const airy_ctx *ctx, airy_err *err) {
   for (airy_integrate_job *d = self; d; d = d->next) {
     d->ctx = ctx;
     if (d->adds && !d->fetching) {
-      ALLOC(&d->pool, d->fetching, 1);
+      d->fetching = airy_pool_alloc(&d->pool, 1, sizeof(pthread_mutex_t));
+      HAVE_MEMORY(d->fetching);
       pthread_mutex_init(d->fetching, NULL);
     }
     if (!d->poses) TRY(airy_integrate_start_device(d, ctx, err));

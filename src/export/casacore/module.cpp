@@ -27,7 +27,7 @@ struct airy_ms {
   MeasurementSet table;
   std::unique_ptr<MSMainColumns> columns;
   double last_time_s = NAN, last_interval_s = NAN; // that were put
-  double start_s = INFINITY, end_s = -INFINITY;
+  double start_s = HUGE_VAL, end_s = -HUGE_VAL;
 };
 
 namespace {
@@ -46,7 +46,7 @@ int guarded(const char *folder, airy_err *err, Action action) {
   }
 }
 
-void bind_tiled(SetupNewTable &setup, MS::PredefinedColumns column, IPosition cell) {
+void bind_tiled(SetupNewTable &setup, MS::PredefinedColumns column, const IPosition &cell) {
   IPosition tile =
       cell.concatenate(IPosition(1, std::max<int64_t>(tile_values / cell.product(), 1)));
   setup.bindColumn(MS::columnName(column),

@@ -66,9 +66,10 @@ static airy_image_pass *passes_of(record *r) {
 }
 static record *after(record *r) { return (record *)(passes_of(r) + r->passes); }
 
-#define EACH_RECORD(f, r)                                                                        \
-  for (record *r = (record *)(f)->records.at; (char *)(r) < (f)->records.at + (f)->records.used; \
-       (r) = after(r))
+static record *first_record(const flooding *f) { return (record *)f->records.at; }
+static record *records_end(const flooding *f) {
+  return (record *)(f->records.at + f->records.used);
+}
 
 static int note_tile(void *self, airy_image_worker *w, int64_t tile, const airy_view *in,
                      const airy_view *out, airy_err *err) {
@@ -105,7 +106,7 @@ typedef struct {
 static int merge_tiles(flooding *f, groups *g, airy_image_pass **passes, airy_err *err) {
   int rc = AIRY_OK;
   airy_key_map by_key = {0};
-  EACH_RECORD(f, r) {
+  for (record *r = first_record(f); r < records_end(f); r = after(r)) {
     uint32_t *numbers = f->labels + f->starts[r->tile] + 1;
     for (int64_t i = 0; i < r->basins; i++) {
       const airy_image_basin *basin = &basins_of(r)[i];
@@ -170,7 +171,7 @@ static int join_basins(flooding *f, airy_err *err) {
   groups g = {0};
   int64_t count = 0;
   ALLOC(&f->pool, f->starts, tiles + 1);
-  EACH_RECORD(f, r) {
+  for (record *r = first_record(f); r < records_end(f); r = after(r)) {
     f->starts[r->tile + 1] = r->basins + 1;
     count += r->passes;
   }

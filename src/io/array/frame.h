@@ -48,16 +48,16 @@ typedef struct airy_frame {
   const char *path, *dataset; // the second is NULL but in HDF5
   int64_t index;              // within those
   int64_t rows, columns;
-  airy_element type;
   airy_marks marks;
+  airy_element type;
   airy_storage storage;
   int64_t offset, bytes;
   int64_t stride[2]; // bytes from row to row and from column to column, if it is strided
   airy_frame_decoder *decode;
-  int sample, more_samples; // of a TIFF's page: which this is, and how many follow its first
-  bool interleaved;         // and whether they alternate
   const void *memory;       // if set, the stored bytes are here and not in the file
   int64_t unzipped_bytes;   // of a gzipped file, if it is to be unzipped at one stroke
+  int sample, more_samples; // of a TIFF's page: which this is, and how many follow its first
+  bool interleaved;         // and whether they alternate
   bool gzipped, in_tiff;
   bool needs_fetch;  // by airy_frames_fetch, before a reader can have it
   airy_md5_text md5; // that the stored bytes must have, or ""

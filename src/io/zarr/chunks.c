@@ -247,14 +247,15 @@ done:
 static int read_box(void **state, const airy_stored_array *array, const airy_array_box *box,
                     void *values, airy_err *err) {
   int rc;
+  const int rank = array->rank;
   int64_t along[AXES] = {0}, indices[AXES] = {0};
   TRY(equip(state, ((const airy_zarr *)array->own)->codec, err));
-  for (int axis = 0; axis < array->rank; axis++)
+  for (int axis = 0; axis < rank; axis++)
     along[axis] =
         airy_div_up(box->at[axis] % array->grain[axis] + box->size[axis], array->grain[axis]);
-  for (int64_t i = 0, count = airy_array_count(along, array->rank); i < count; i++) {
+  for (int64_t i = 0, count = airy_array_count(along, rank); i < count; i++) {
     int64_t rest = i;
-    for (int axis = array->rank - 1; axis >= 0; axis--) {
+    for (int axis = rank - 1; axis >= 0; axis--) {
       indices[axis] = box->at[axis] / array->grain[axis] + rest % along[axis];
       rest /= along[axis];
     }

@@ -208,7 +208,7 @@ done:
 static int follow_wishes(airy_optics_system *s, airy_err *err) {
   int rc = AIRY_OK;
   airy_pool pool = {0};
-  airy_optics_program program;
+  airy_optics_program program = {0};
   for (int64_t tried = 0; tried != s->npix; airy_pool_free(&pool)) {
     tried = s->npix;
     TRY(airy_optics_program_build(s, s->band_m[0], (airy_optics_program_style){0}, &pool, &program,

@@ -11,7 +11,7 @@ target_link_libraries(cuda_stand_in PRIVATE airy_flags PkgConfig::LIBRARIES
   fftw3_threads fftw3f_threads Threads::Threads m)
 target_link_options(cuda_stand_in PRIVATE LINKER:--no-undefined,--as-needed)
 set_source_files_properties(${here}/cublas.c PROPERTIES
-  COMPILE_OPTIONS "-fcx-limited-range;-march=native")
+  COMPILE_OPTIONS -march=native)
 
 # Each of the other two gives its symbols its own name as their version.
 set(versions "")

@@ -37,7 +37,7 @@ static double complex number_at(const product *p, const void *start, int64_t ind
 
 static void set_number(const product *p, void *start, int64_t index, double complex value) {
   const double parts[] = {creal(value), cimag(value)};
-  for (int part = 0; part < p->parts; part++) {
+  for (int part = 0; part < (p->parts == 2 ? 2 : 1); part++) {
     if (p->number_bytes == sizeof(float))
       ((float *)start)[index * p->parts + part] = (float)parts[part];
     else
@@ -60,6 +60,12 @@ static int64_t flops_of(const product *p) {
   return 2 * p->m * p->n * p->k * p->batch * p->parts * p->parts;
 }
 
+// Without the checks for infinities of C's own product, which keep a loop out of vectors.
+static inline double complex times(double complex a, double complex b) {
+  return __builtin_complex(creal(a) * creal(b) - cimag(a) * cimag(b),
+                           creal(a) * cimag(b) + cimag(a) * creal(b));
+}
+
 static void multiply(const product *p, int64_t member) {
   double complex *a = malloc((p->k + 1) * p->m * sizeof *a), *sums = a + p->k * p->m;
   REQUIRE(a);
@@ -73,7 +79,7 @@ static void multiply(const product *p, int64_t member) {
     for (int64_t i = 0; i < p->k; i++) {
       double complex b = element(p, &p->b, member, i, column);
       if (finite && b == 0) continue; // airy times a card with a large product of zeros
-      for (int64_t row = 0; row < p->m; row++) sums[row] += a[i * p->m + row] * b;
+      for (int64_t row = 0; row < p->m; row++) sums[row] += times(a[i * p->m + row], b);
     }
     for (int64_t row = 0; row < p->m; row++) {
       double complex kept = p->beta != 0 ? p->beta * element(p, &p->c, member, row, column) : 0;

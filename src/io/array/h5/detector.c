@@ -98,7 +98,8 @@ done:
 // An Eiger calls its files RUN_master.h5 and RUN_data_000001.h5. NULL for any other name.
 static int name_master(const char *path, airy_pool *pool, const char **master, airy_err *err) {
   static const char example[] = "_data_000001.h5";
-  int rc = AIRY_OK, run = (int)strlen(path) - (int)strlen(example), digits = run + strlen("_data_");
+  int rc = AIRY_OK, run = (int)strlen(path) - (int)strlen(example);
+  int digits = run + (int)strlen("_data_");
   *master = NULL;
   if (run >= 0 && !strncmp(path + run, example, digits - run) &&
       !strcmp(path + digits + strspn(path + digits, "0123456789"), ".h5"))
