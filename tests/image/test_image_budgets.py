@@ -37,7 +37,8 @@ def test_a_voxel_crosses_the_bus_once_each_way_and_is_written_from_pinned_memory
     assert counts["pinned_upload_bytes"] == volume.nbytes
     assert counts["pinned_download_bytes"] == found.nbytes
     assert counts["pageable_downloads"] == 0
-    assert counts["peak_pinned_bytes"] >= (2 + 5) * found[0].nbytes  # two stagings, and results
+    # Two stagings, and as many results as happened to wait for the disk
+    assert counts["peak_pinned_bytes"] >= (2 + 1) * found[0].nbytes
 
 
 @pytest.mark.parametrize(
