@@ -53,7 +53,9 @@ def write_stand_ins():
     for name in ("b.tif", "stack.tif"):
         shutil.copy("a.tif", name)
     Path("scan").mkdir()
-    for name in ("dapi.tif", "gfp.tif", "scan/c0_z0.tif", "scan/c0_z1.tif"):
+    for z, plane in enumerate(counts(2)):
+        tifffile.imwrite(f"scan/c0_z{z}.tif", plane)
+    for name in ("dapi.tif", "gfp.tif"):
         tifffile.imwrite(name, np.pad(np.ones((1, 3, 3), "f4"), 2))
 
 

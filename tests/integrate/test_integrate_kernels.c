@@ -178,12 +178,11 @@ static void compare_with_plain_frames(dice *d, airy_integrate_setup setup, int s
   setup.has_dummy = true;
   setup.dummy = 5;
   for (int i = 0; i < count; i++) {
-    plain[i] = (airy_frame){"test",
-                            NULL,
-                            i,
-                            setup.rows,
-                            setup.columns,
-                            {AIRY_UNSIGNED, 2},
+    plain[i] = (airy_frame){.path = "test",
+                            .index = i,
+                            .rows = setup.rows,
+                            .columns = setup.columns,
+                            .type = {AIRY_UNSIGNED, 2},
                             .bytes = 2 * pixels,
                             .memory = counts + i * pixels,
                             .monitor = 1 + i};
