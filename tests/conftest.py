@@ -114,6 +114,17 @@ def workers_of(process):
     return sorted(int(pid) for task in tasks for pid in (task / "children").read_text().split())
 
 
+def wait_after_kill(process):
+    """Once its ranks are killed, Open MPI's launcher now and then deadlocks in its own exit."""
+    try:
+        return process.wait(15)
+    except subprocess.TimeoutExpired:
+        for pid in workers_of(process):
+            assert "zombie" in Path(f"/proc/{pid}/status").read_text()
+        process.kill()
+        return process.wait()
+
+
 @contextlib.contextmanager
 def run_until_a_commit(*options, ranks=None, output=None):
     """Holds a run back with SIGSTOP, so that on any machine it commits long before its end."""
@@ -134,6 +145,7 @@ def run_until_a_commit(*options, ranks=None, output=None):
             yield process, workers
         finally:
             process.terminate()
+            wait_after_kill(process)
 
 
 def write_obsparam(**sections):

@@ -7,7 +7,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from conftest import airy, report, run_until_a_commit
+from conftest import airy, report, run_until_a_commit, wait_after_kill
 from integrating import counts, integrate, results, run, write_poni
 from pictures import assert_integrate_plot
 
@@ -107,7 +107,7 @@ def test_a_killed_run_resumes_to_the_same_bits(first, second):
     with run_until_a_commit(*job, "-o", "out.h5", ranks=first) as (process, workers):
         for pid in workers:
             os.kill(pid, signal.SIGKILL)
-        process.wait(60)
+        wait_after_kill(process)
     assert not Path("out.h5").exists()
     resume = (*job, "-o", "out.h5", "--resume")
     assert "other inputs or settings" in airy(*resume, "--bins", 999, code=2).stderr

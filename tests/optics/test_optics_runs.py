@@ -7,7 +7,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from conftest import ROOT, airy, error, marked_units, report, run_until_a_commit
+from conftest import ROOT, airy, error, marked_units, report, run_until_a_commit, wait_after_kill
 from pictures import assert_optics_plot
 from propagating import open_verified, optic, run_system, write_system
 
@@ -55,7 +55,7 @@ def test_a_killed_sweep_resumes_on_another_rank_count(output, ranks):
     with run_until_a_commit(*run, ranks=ranks[0]) as (process, workers):
         for pid in workers:
             os.kill(pid, signal.SIGKILL)
-        process.wait()
+        wait_after_kill(process)
     saved = marked_units(output)
     airy(*run, ranks=ranks[1])
     assert 0 < saved == report()["resumed_from"] < 1200

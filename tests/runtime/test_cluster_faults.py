@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import airy, command, marked_units, run_until_a_commit, workers_of
+from conftest import airy, command, marked_units, run_until_a_commit, wait_after_kill, workers_of
 from long_jobs import JOBS, assert_same, output_of, stored
 
 pytestmark = pytest.mark.parametrize("name", JOBS)
@@ -68,7 +68,8 @@ def test_thirty_kills_lose_nothing(name):
                     time.sleep(seconds)
             if process.poll() is None:
                 send(signal.SIGKILL, workers if dice.random() < 0.7 else [dice.choice(workers)])
-            assert "airy: error" not in process.communicate(timeout=60)[1]
+            wait_after_kill(process)
+            assert "airy: error" not in process.stderr.read()
         kills += process.returncode != 0
         kept = max(kept, marked_units(output))
         if output.exists():  # however late the kill, the name means that it is whole

@@ -21,6 +21,7 @@ from conftest import (
     simulate,
     snapshot,
     visibilities,
+    wait_after_kill,
     write_large_job,
     write_obsparam,
 )
@@ -65,7 +66,7 @@ def test_a_killed_run_resumes_on_other_ranks(long_job, first, second):
     with run_until_a_commit(*RUN, "--resume", ranks=first) as (process, workers):
         for pid in workers:
             os.kill(pid, signal.SIGKILL)
-        process.wait(60)
+        wait_after_kill(process)
     kept = marked_units()
     Path(f"{PARTIAL}-3901126142-236.lock").touch()  # as Open MPI leaves between nodes
     assert not Path("out.uvh5").exists()
