@@ -102,9 +102,10 @@ static void measure(airy_integrate_job *job, int64_t batch, int64_t unit_rows, a
 }
 
 static int64_t most_frames(const airy_integrate_job *job) {
-  for (const airy_integrate_job *d = job; d->next; d = d->next)
-    if (d->next->poses) return 1;
-  return job->poses ? 1 : job->device->most_frames(job);
+  for (const airy_integrate_job *d = job; d; d = d->next)
+    if (d->poses) return 1;
+  // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the list is never empty
+  return job->device->most_frames(job);
 }
 
 static int64_t most_unit_rows(const airy_integrate_job *job, int64_t batch) {

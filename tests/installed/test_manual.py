@@ -52,6 +52,7 @@ def write_stand_ins():
     save_hyperstack("a.tif", counts(4)[None, None])
     for name in ("b.tif", "stack.tif"):
         shutil.copy("a.tif", name)
+    airy("image", "a.tif", "--levels", 2, "-o", "embryo.ome.zarr")
     Path("scan").mkdir()
     for z, plane in enumerate(counts(2)):
         tifffile.imwrite(f"scan/c0_z{z}.tif", plane)

@@ -49,23 +49,23 @@ typedef struct airy_frame {
   int64_t index;              // within those
   int64_t rows, columns;
   airy_marks marks;
-  airy_element type;
-  airy_storage storage;
   int64_t offset, bytes;
   int64_t stride[2]; // bytes from row to row and from column to column, if it is strided
   airy_frame_decoder *decode;
-  const void *memory;       // if set, the stored bytes are here and not in the file
-  int64_t unzipped_bytes;   // of a gzipped file, if it is to be unzipped at one stroke
+  const void *memory;     // if set, the stored bytes are here and not in the file
+  int64_t unzipped_bytes; // of a gzipped file, if it is to be unzipped at one stroke
+  const char *problem;    // the whole message, for a fault that needs more words
+  double monitor;         // the product of its monitors, or the first bad one; 0 if there is none
+  int monitors;           // those in the product
+  airy_frame_fault fault;
+  airy_storage storage;
   int sample, more_samples; // of a TIFF's page: which this is, and how many follow its first
-  bool interleaved;         // and whether they alternate
+  airy_element type;
+  bool interleaved; // the samples alternate
   bool gzipped, in_tiff;
+  bool has_monitor;  // false too if the bad one is not in its file, and so counts as 0
   bool needs_fetch;  // by airy_frames_fetch, before a reader can have it
   airy_md5_text md5; // that the stored bytes must have, or ""
-  airy_frame_fault fault;
-  const char *problem; // the whole message, for a fault that needs more words
-  double monitor;      // the product of its monitors, or the first bad one; 0 if there is none
-  int monitors;        // those in the product
-  bool has_monitor;    // false too if the bad one is not in its file, and so counts as 0
 } airy_frame;
 
 // Multiplies in the next of a frame's monitors, which count from 0. One that is not positive and

@@ -256,6 +256,7 @@ static int read_box(void **state, const airy_stored_array *array, const airy_arr
   for (int64_t i = 0, count = airy_array_count(along, rank); i < count; i++) {
     int64_t rest = i;
     for (int axis = rank - 1; axis >= 0; axis--) {
+      // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): `count` would be 0 too
       indices[axis] = box->at[axis] / array->grain[axis] + rest % along[axis];
       rest /= along[axis];
     }
