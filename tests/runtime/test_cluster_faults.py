@@ -87,9 +87,11 @@ def test_signals_and_a_time_limit_exit_75_soon(name):
     assert "--resume" in airy(*words, "--time-limit", "1s", ranks=2, code=75).stderr
     assert time.monotonic() < began + 5
     for number, ranks in ((signal.SIGTERM, 3), (signal.SIGUSR1, 2), (signal.SIGUSR1, None)):
+        # On a busy machine, a second may not be enough for one unit.
+        seconds = 1 if ranks or marked_units(output_of(words)) else 5
         arguments = command(*words, "--resume", "--threads", 1, ranks=ranks)
         with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as process:
-            time.sleep(1)
+            time.sleep(seconds)
             send(number, workers_of(process)[-1:])
             assert process.wait(5) == 75, process.stderr.read()
     assert marked_units(output_of(words))

@@ -50,19 +50,22 @@ typedef double work_function(void *arguments);
 void enqueue(CUstream stream, work_function *run, const void *arguments, size_t bytes);
 void drain(CUstream stream);
 
-#define TALLIES(X)                                                                        \
-  X(waits)                                                                                \
-  X(products)                                                                             \
-  X(product_sums)                                                                         \
-  X(product_flops)                                                                        \
-  X(product_bytes)                                                                        \
-  X(ffts)                                                                                 \
-  X(fft_bytes)                                                                            \
-  X(zeroings)                                                                             \
-  X(pinned_uploads)                                                                       \
-  X(pinned_upload_bytes) X(pinned_downloads) X(pinned_download_bytes) X(pageable_uploads) \
-      X(pageable_upload_bytes) X(pageable_downloads) X(pageable_download_bytes)           \
-          X(peak_device_bytes) X(peak_pinned_bytes)
+#define TALLIES(X)         \
+  X(waits)                 \
+  X(products)              \
+  X(product_sums)          \
+  X(product_flops)         \
+  X(product_bytes)         \
+  X(ffts)                  \
+  X(fft_bytes)             \
+  X(zeroings)              \
+  X(pinned_uploads)        \
+  X(pinned_upload_bytes)   \
+  X(pinned_downloads)      \
+  X(pinned_download_bytes) \
+  X(pageable_uploads)      \
+  X(pageable_upload_bytes) \
+  X(pageable_downloads) X(pageable_download_bytes) X(peak_device_bytes) X(peak_pinned_bytes)
 #define TALLY_FIELD(name) int64_t name;
 typedef struct {
   TALLIES(TALLY_FIELD)
