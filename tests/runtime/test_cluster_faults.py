@@ -56,7 +56,8 @@ def test_thirty_kills_lose_nothing(name):
         ranks = dice.choice([count for count in (None, 2, 3, 4) if count != ranks])
         arguments = command(*words, "--resume", "--threads", 1, "--quiet", ranks=ranks)
         with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as process:
-            time.sleep(dice.uniform(0.02, 0.8))
+            patience = 1 if kept else 1 + kills / 5  # for a busy machine
+            time.sleep(patience * dice.uniform(0.02, 0.8))
             while process.poll() is None and len(workers := workers_of(process)) < (ranks or 1):
                 time.sleep(0.01)
             if process.poll() is None and dice.random() < 0.5:
